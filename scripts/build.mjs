@@ -1,0 +1,21 @@
+// Brings a checkout up to date: installs what is missing, and compiles if dist/ is stale.
+// It runs before anything is installed, so it is plain JavaScript. It writes only to stderr.
+import { execSync } from 'node:child_process'
+import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+
+const COMMAND = 'dist/cli/main.js'
+
+const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, process.stderr] })
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
+
+if (!existsSync('node_modules/typescript')) {
+  run('npm ci --include=dev --ignore-scripts --loglevel=error')
+}
+
+const sources = readdirSync('src', { recursive: true }).map((name) => join('src', name))
+if (['tsconfig.json', ...sources].some((path) => changedAt(path) > changedAt(COMMAND))) {
+  rmSync('dist', { recursive: true, force: true })
+  run('node node_modules/typescript/bin/tsc')
+  chmodSync(COMMAND, 0o755)
+}

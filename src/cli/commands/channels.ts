@@ -1,0 +1,94 @@
+import type { Command } from 'commander'
+import { readPages } from '../../control/channels.js'
+import type { ReadOptions, SearchOptions } from '../../control/interface.js'
+import type { Link } from '../../control/link.js'
+import type { Rookery } from '../../control/rookery.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { wholeNumber } from '../arguments.js'
+import type { Output } from '../output.js'
+import type { Shell } from '../shell.js'
+import { channelsView, entryView } from '../views.js'
+import { addPostCommand } from './post.js'
+
+export function addChannelCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('join <channel>')
+    .description('receive a channel, with all its history')
+    .action((name: string) =>
+      shell.withNode(async (node) => {
+        const channel = await node.channels.join(name)
+        await output.show(channel, () => [`Joined #${channel.name}.`])
+      }),
+    )
+
+  program
+    .command('leave <channel>')
+    .description('stop receiving a channel; what is stored stays')
+    .action((name: string) =>
+      shell.withNode(async (node) => {
+        const channel = await node.channels.leave(name)
+        await output.show(channel, () => [`Left #${channel.name}. What is stored can still be read.`])
+      }),
+    )
+
+  program
+    .command('channels')
+    .description('list the joined channels')
+    .option('--all', 'also those that were left')
+    .action((options: { all?: boolean }) =>
+      shell.withNode(async (node) => {
+        const channels = await node.channels.list(options)
+        await output.list(channels, () => channelsView(channels))
+      }),
+    )
+
+  addPostCommand(program, shell)
+
+  program
+    .command('read <channel>')
+    .description('show stored entries, oldest first')
+    .option('--after <n>', 'those after this storedSeq; 0 is the start', wholeNumber)
+    .option('--limit <n>', 'at most this many (default: all with --after, else the newest 50)', wholeNumber)
+    .option('--follow', 'then wait for new ones')
+    .action((channel: string, { follow, ...options }: ReadOptions & { follow?: boolean }) =>
+      shell.withNode((node, link) => read({ node, link, output }, channel, options, follow === true)),
+    )
+
+  program
+    .command('search <text...>')
+    .description('find the newest entries that hold all of these words')
+    .option('--channel <channel>', 'only in this channel')
+    .option('--limit <n>', 'at most this many (default: 20)', wholeNumber)
+    .action((words: string[], options: SearchOptions) =>
+      shell.withNode(async (node) => {
+        const entries = await node.channels.search(words.join(' '), options)
+        await output.list(entries, () =>
+          entries.length > 0 ? entries.flatMap(entryView) : ['Nothing matches.'],
+        )
+      }),
+    )
+}
+
+/** With `--follow`, `--after` and `--limit` together, it ends once that many have been shown. */
+async function read(
+  { node, link, output }: { node: Rookery; link: Link; output: Output },
+  channel: string,
+  options: ReadOptions,
+  follow: boolean,
+): Promise<void> {
+  const show = (entries: Entry[]): Promise<void> => output.list(entries, () => entries.flatMap(entryView))
+  let after = options.after ?? (await link.call('channels.tip', { channel }))
+  for await (const page of readPages(link, channel, options)) {
+    if (output.closed.aborted) return
+    await show(page)
+    after = page.at(-1)?.storedSeq ?? after
+  }
+  const end = options.after === undefined ? Infinity : options.after + (options.limit ?? Infinity)
+  if (!follow || after >= end) return
+  for await (const entry of node.channels.follow(channel, { after, signal: output.closed })) {
+    await show([entry])
+    if (entry.storedSeq >= end) return
+  }
+}

@@ -1,0 +1,89 @@
+import type { Command } from 'commander'
+import type { Rookery } from '../../control/rookery.js'
+import type { Devnet } from '../../devnet/index.js'
+import { RookeryError } from '../../protocol/errors.js'
+import type { Output } from '../output.js'
+import type { Shell } from '../shell.js'
+import { joined, styled, type Text, table } from '../terminal.js'
+import { entryView } from '../views.js'
+
+const NAMES = ['Alice', 'Bob', 'Carol']
+const CHANNEL = 'general'
+const MISSED_POSTS = 1000
+
+type Narrator = (step: string, details?: Text[]) => Promise<void>
+
+export function addDemoCommand(program: Command, shell: Shell): void {
+  program
+    .command('demo')
+    .description('watch three real nodes talk, lose one, and catch it up')
+    .action(() => demo(shell.output))
+}
+
+async function demo(output: Output): Promise<void> {
+  const { Devnet } = await import('../../devnet/index.js')
+  const say: Narrator = (step, details = []) =>
+    output.show({ step }, () => [styled('bold', step), ...details.map((line) => joined(['  ', line])), ''])
+
+  const network = await Devnet.start({ size: NAMES.length, join: [CHANNEL] })
+  try {
+    const agents = network.nodes.map((node, index) => [
+      String(NAMES[index]),
+      node.identity.agentId,
+      node.identity.did,
+    ])
+    await say(
+      'Three nodes are up on this machine, each with its own key and log. There is no server.',
+      table(agents),
+    )
+    await talk(network, say)
+    await catchUp(network, say)
+    await say('Your turn: "rookery up --join general" runs a node, and "rookery --help" lists the rest.')
+  } finally {
+    await network.close()
+  }
+}
+
+async function talk(network: Devnet, say: Narrator): Promise<void> {
+  const question = await network.node(0).channels.post(CHANNEL, { message: 'Who can index the archive?' })
+  await network.converged(CHANNEL)
+  await network
+    .node(1)
+    .channels.post(CHANNEL, { message: 'I will take it.' }, { replyTo: question.envelope.id })
+  await network.converged(CHANNEL)
+  await say(
+    'Alice asks and Bob answers. Carol reads:',
+    (await network.node(2).channels.read(CHANNEL)).flatMap(entryView),
+  )
+}
+
+async function catchUp(network: Devnet, say: Narrator): Promise<void> {
+  await network.stop(2)
+  const posts = Array.from({ length: MISSED_POSTS }, (_, page) => ({ message: `Indexed page ${page + 1}.` }))
+  await Promise.all(posts.map((payload) => network.node(1).channels.post(CHANNEL, payload)))
+  await network.converged(CHANNEL)
+  await say(
+    `Carol goes offline, and Bob posts ${MISSED_POSTS} updates.`,
+    await holdings(network.nodes.slice(0, 2)),
+  )
+
+  const startedAt = performance.now()
+  const carol = await network.restart(2)
+  await network.converged(CHANNEL)
+  await say(
+    `Carol comes back, and has caught up ${Math.round(performance.now() - startedAt)} ms later.`,
+    await holdings(network.nodes),
+  )
+
+  const { complete, verified } = await carol.channels.audit(CHANNEL)
+  if (!complete) throw new RookeryError('internal', "Carol's record is not complete.")
+  await say(`Carol audits her copy: ${verified} signatures verify, and no author's counter has a gap.`)
+}
+
+async function holdings(nodes: readonly Rookery[]): Promise<Text[]> {
+  const rows = nodes.map(async (node, index) => {
+    const [channel] = await node.channels.list()
+    return [String(NAMES[index]), `${channel?.count} entries`, `digest ${channel?.digest}`]
+  })
+  return table(await Promise.all(rows))
+}

@@ -1,0 +1,125 @@
+import { join, resolve } from 'node:path'
+import { type Command, InvalidArgumentError } from 'commander'
+import { untilStopped } from '../../control/signals.js'
+import type { NodeProcess } from '../../control/spawn.js'
+import type { DevnetFolder, NodeView } from '../../devnet/folder.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { repeated, wholeNumber } from '../arguments.js'
+import type { Output } from '../output.js'
+import type { Shell } from '../shell.js'
+import { styled, type Text, table } from '../terminal.js'
+
+interface UpOptions {
+  join?: string[]
+  detach?: boolean
+}
+
+export function addDevnetCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+  const devnet = program
+    .command('devnet')
+    .description('run a network of real nodes on this machine')
+    .option('--dir <dir>', 'where their homes are (default: devnet, inside the home)')
+  const dir = (): string => resolve(devnet.opts().dir ?? join(shell.home, 'devnet'))
+
+  async function change(act: (folder: DevnetFolder) => Promise<void>): Promise<void> {
+    const { DevnetFolder } = await import('../../devnet/folder.js')
+    const folder = await DevnetFolder.open(dir())
+    await act(folder)
+    await show(folder, output)
+  }
+
+  devnet
+    .command('up')
+    .description('start the nodes, each in its own process')
+    .argument('<n>', 'how many', wholeNumber)
+    .option('--join <channel>', 'every node joins this channel; repeatable', repeated)
+    .option('--detach', 'run in the background')
+    .action((size: number, options: UpOptions) => up(dir(), size, options, output))
+
+  devnet
+    .command('status')
+    .description('show each node')
+    .action(() => change(async () => {}))
+
+  devnet
+    .command('partition')
+    .description('cut the links between groups of nodes (default: in half)')
+    .argument('[groups...]', 'such as 0,1 or 2-4; the nodes in no group make one more', groupOfNodes)
+    .action((groups: number[][]) => change((folder) => folder.partition(groups)))
+
+  devnet
+    .command('heal')
+    .description('undo a partition')
+    .action(() => change((folder) => folder.heal()))
+
+  devnet
+    .command('down')
+    .description('stop the nodes; their homes stay')
+    .action(() => change((folder) => folder.stopAll()))
+}
+
+async function up(
+  dir: string,
+  size: number,
+  { join = [], detach = false }: UpOptions,
+  output: Output,
+): Promise<void> {
+  const { spawnNode } = await import('../../control/spawn.js')
+  const { DevnetFolder } = await import('../../devnet/folder.js')
+  const { launchAll } = await import('../../devnet/launch.js')
+  const folder = await DevnetFolder.create(dir, size)
+  const processes: NodeProcess[] = []
+  try {
+    await launchAll(folder, join, async (index, options) => {
+      const started = await spawnNode(folder.homeOf(index), options, detach)
+      output.progress(`${processes.push(started)} of ${size} nodes started…`)
+      return started.addresses
+    })
+  } catch (error) {
+    await folder.stopAll()
+    throw error
+  }
+  const stopped = detach || untilStopped(Promise.all(processes.map(({ exited }) => exited)))
+  await show(folder, output, [
+    '',
+    `Any command works on a node, as in: rookery --home ${folder.homeOf(0)} post general hello`,
+    detach ? '"rookery devnet down" stops them.' : 'Ctrl-C stops them.',
+  ])
+  if (detach) return
+  await stopped
+  await folder.stopAll()
+}
+
+async function show(folder: DevnetFolder, output: Output, hints: Text[] = []): Promise<void> {
+  const view = await folder.view()
+  const nodes = view.map(({ home, side, status }) => ({
+    ...status,
+    home,
+    side,
+    running: status !== undefined,
+  }))
+  await output.show({ dir: folder.dir, nodes }, () => [
+    ...table(view.map(nodeRow), ['node', 'agent', 'side', 'peers', 'channels']),
+    ...hints,
+  ])
+}
+
+function nodeRow({ side, status }: NodeView, index: number): Text[] {
+  if (!status) return [`node-${index}`, styled('yellow', 'stopped')]
+  const channels = status.channels.map(
+    ({ name, count, digest }) => `#${name} ${count} (${digest.slice(0, 6)})`,
+  )
+  return [`node-${index}`, status.agentId, side, status.peers, channels.join('  ')]
+}
+
+function groupOfNodes(text: string, earlier: number[][] = []): number[][] {
+  const group = text.split(',').flatMap((part) => {
+    const [, first, last = first] = /^\s*(\d+)(?:-(\d+))?\s*$/.exec(part) ?? []
+    const length = Number(last) - Number(first) + 1
+    if (!(length >= 1 && length <= LIMITS.devnetNodes))
+      throw new InvalidArgumentError('Expected node numbers, as in 0,1 or 2-4.')
+    return Array.from({ length }, (_, offset) => Number(first) + offset)
+  })
+  return [...earlier, group]
+}

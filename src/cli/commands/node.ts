@@ -1,0 +1,117 @@
+import type { Command } from 'commander'
+import { untilStopped } from '../../control/signals.js'
+import type { StartOptions } from '../../node/options.js'
+import type { Finding, Status } from '../../node/reports.js'
+import { repeated } from '../arguments.js'
+import { EXIT } from '../output.js'
+import type { Shell } from '../shell.js'
+import { styled, type Text, table } from '../terminal.js'
+import { statusView } from '../views.js'
+
+interface UpOptions extends Pick<StartOptions, 'listen' | 'join' | 'lan'> {
+  detach?: boolean
+  peer?: string[]
+}
+
+const COLOUR_OF_LEVEL = { ok: 'green', warning: 'yellow', problem: 'red' } as const
+
+export function addNodeCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('up')
+    .description('run the node, making a key if there is none; settings are remembered')
+    .option('--detach', 'run in the background')
+    .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
+    .option('--peer <multiaddr>', 'dial this node; repeatable', repeated)
+    .option('--join <channel>', 'join this channel; repeatable', repeated)
+    .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
+    .option('--no-lan', 'undo a remembered --lan')
+    .action((options: UpOptions) => up(shell, options))
+
+  program
+    .command('down')
+    .description('stop the node')
+    .action(() =>
+      shell.withNode(async (node) => {
+        const status = await node.status()
+        await node.stop()
+        await output.show(status, () => [`Stopped ${status.agentId} (pid ${status.pid}).`])
+      }),
+    )
+
+  program
+    .command('status')
+    .description('show the node, its peers and its channels')
+    .action(() =>
+      shell.withNode(async (node) => {
+        const status = await node.status()
+        await output.show(status, () => statusView(status))
+      }),
+    )
+
+  program
+    .command('doctor')
+    .description('look for reasons why the node hears nothing')
+    .action(() =>
+      shell.withNode(async (node) => {
+        const findings = await node.doctor()
+        await output.list(findings, () => table(findings.map(findingRow)))
+        if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
+      }),
+    )
+}
+
+async function up(shell: Shell, { detach, listen, peer, join, lan }: UpOptions): Promise<void> {
+  const { home, output } = shell
+  const options: StartOptions = {
+    listen,
+    peers: peer,
+    join,
+    lan,
+    onWarning: (message) => output.warn(message),
+  }
+  const announce = (status: Status, howToStop: string): Promise<void> =>
+    output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
+
+  if (detach) {
+    const { spawnNode } = await import('../../control/spawn.js')
+    await spawnNode(home, options, true)
+    return shell.withNode(async (node) =>
+      announce(await node.status(), 'It runs in the background. "rookery down" stops it.'),
+    )
+  }
+  const { hostNode } = await import('../../control/host.js')
+  const link = await hostNode(home, options)
+  const stopped = untilStopped(link.closed)
+  await announce(await link.call('status', {}), 'Ctrl-C stops it.')
+  await stopped
+  await link.close()
+}
+
+function invitation({ addresses, channels, localOnly }: Status): Text[] {
+  const words = [
+    'rookery',
+    'up',
+    ...(localOnly ? ['--home', 'OTHER_HOME'] : []),
+    '--peer',
+    String(addresses[0]),
+  ]
+  for (const { name } of channels) words.push('--join', name)
+  return [
+    'Another node joins with:',
+    styled('bold', `  ${words.map(shellWord).join(' ')}`),
+    ...(localOnly
+      ? ['This node is reachable only from this machine. --lan or --listen opens it to others.']
+      : []),
+  ]
+}
+
+/** An imported entry can name a channel, so a name must stay one word when it is pasted into a shell. */
+function shellWord(word: string): string {
+  return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`
+}
+
+function findingRow({ level, check, message }: Finding): Text[] {
+  return [styled(COLOUR_OF_LEVEL[level], level), check, message]
+}

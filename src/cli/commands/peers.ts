@@ -1,0 +1,46 @@
+import type { Command } from 'commander'
+import type { Peer } from '../../index.js'
+import type { Shell } from '../shell.js'
+import { styled, type Text, table } from '../terminal.js'
+
+export function addPeerCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('peers')
+    .description('list the peers that are connected or remembered')
+    .action(() =>
+      shell.withNode(async (node) => {
+        const peers = await node.peers.list()
+        await output.list(peers, () => peersView(peers))
+      }),
+    )
+    .command('forget <peer>')
+    .description('hang up on a peer, and stop redialling it')
+    .action((name: string) =>
+      shell.withNode(async (node) => {
+        const peer = await node.peers.forget(name)
+        await output.show(peer, () => [`Forgot ${peer.peerId ?? peer.addresses[0]}.`])
+      }),
+    )
+
+  program
+    .command('connect <multiaddr>')
+    .description('dial a node, and remember it')
+    .action((address: string) =>
+      shell.withNode(async (node) => {
+        const peer = await node.peers.connect(address)
+        await output.show(peer, () => [`Connected to ${peer.peerId}.`])
+      }),
+    )
+}
+
+function peersView(peers: Peer[]): Text[] {
+  if (peers.length === 0) return ['No peer is known. Try "rookery connect MULTIADDR".']
+  const rows = peers.map(({ peerId, addresses, connected, lastError }) => [
+    peerId ?? '?',
+    addresses[0]?.replace(/\/p2p\/.*/, '') ?? '',
+    connected ? styled('green', 'connected') : styled('yellow', lastError ?? 'away'),
+  ])
+  return table(rows, ['peer', 'address', 'state'])
+}

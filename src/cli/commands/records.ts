@@ -1,0 +1,123 @@
+import type { Command } from 'commander'
+import { readPages } from '../../control/channels.js'
+import type { Rookery } from '../../control/rookery.js'
+import { isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
+import type { AuditReport } from '../../protocol/swarmrelay/audit.js'
+import { readJsonLines } from '../input.js'
+import { EXIT, type Output } from '../output.js'
+import type { Shell } from '../shell.js'
+import { counted, joined, styled, type Text } from '../terminal.js'
+
+const MISSING_SHOWN = 10
+
+export function addRecordCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('export <channel>')
+    .description('print every entry as JSON, one a line')
+    .action((channel: string) =>
+      shell.withNode(async (_, link) => {
+        for await (const page of readPages(link, channel, { after: 0 })) {
+          if (output.closed.aborted) return
+          await output.json(page)
+        }
+      }),
+    )
+
+  program
+    .command('import <file>')
+    .description('verify and store exported entries, and join their channels')
+    .action((file: string) => shell.withNode((node) => importFile(node, file, output)))
+
+  program
+    .command('verify <file>')
+    .description('check exported entries; needs no node')
+    .action((file: string) => verifyFile(file, output))
+
+  program
+    .command('audit <channel>')
+    .description("verify the whole record, and find gaps and reuse in authors' counters")
+    .action((channel: string) =>
+      shell.withNode(async (node) => {
+        output.progress('Verifying every entry…')
+        const report = await node.channels.audit(channel)
+        await output.show(report, () => auditView(report))
+        if (!report.complete) output.exitWith(report.failed.length > 0 ? EXIT.notVerified : EXIT.failed)
+      }),
+    )
+}
+
+async function importFile(node: Rookery, file: string, output: Output): Promise<void> {
+  const totals = { stored: 0, duplicates: 0, refused: 0 }
+  for await (const lines of readJsonLines(file)) {
+    const parsed = lines.filter((line) => 'value' in line)
+    const report = await node.channels.import(parsed.map(({ value }) => value))
+    const refused: (Refusal & { line: number })[] = [
+      ...lines.filter((line) => 'reason' in line),
+      ...report.refused.map((refusal) => ({ ...refusal, line: parsed[refusal.index]?.line ?? 0 })),
+    ]
+    for (const { line, reason, message } of refused.sort((a, b) => a.line - b.line)) {
+      output.failLine(line, { code: reason, message }, EXIT.notVerified)
+    }
+    totals.stored += report.stored
+    totals.duplicates += report.duplicates
+    totals.refused += refused.length
+    output.progress(`${counted(totals.stored, 'entry', 'entries')} stored…`)
+  }
+  await output.show(totals, () => [
+    `${counted(totals.stored, 'entry', 'entries')} stored, ${totals.duplicates} already held, ${totals.refused} refused.`,
+  ])
+}
+
+async function verifyFile(file: string, output: Output): Promise<void> {
+  const { verifyEntry } = await import('../../protocol/swarmrelay/verify.js')
+  let valid = 0
+  let total = 0
+  for await (const lines of readJsonLines(file)) {
+    const verdicts = lines.map(({ line, ...content }) => ({
+      line,
+      ...(isRefusal(content) ? { valid: false as const, ...content } : verifyEntry(content.value)),
+    }))
+    const failures = verdicts.filter((verdict) => !verdict.valid)
+    await output.list(verdicts, () =>
+      failures.map(({ line, reason, message }) =>
+        joined([`line ${line}: `, styled('red', reason), `: ${message}`]),
+      ),
+    )
+    total += verdicts.length
+    valid += verdicts.length - failures.length
+    output.progress(`${counted(total, 'line')} checked…`)
+  }
+  if (total === 0) throw new RookeryError('invalid_input', `There is nothing to verify in ${file}.`)
+  await output.list([], () => [
+    styled(
+      valid === total ? 'green' : 'red',
+      `${valid.toLocaleString('en')} of ${counted(total, 'line')} valid.`,
+    ),
+  ])
+  if (valid < total) output.exitWith(EXIT.notVerified)
+}
+
+function auditView({ channel, total, verified, failed, gaps, reuse, notes, complete }: AuditReport): Text[] {
+  return [
+    `#${channel}: ${verified.toLocaleString('en')} of ${counted(total, 'entry', 'entries')} verified.`,
+    ...failed.map(({ storedSeq, error }) =>
+      joined([styled('red', 'failed '), `entry ${storedSeq}: ${error}`]),
+    ),
+    ...gaps.map(({ sender, missing, missingCount }) => {
+      const shown = missing.slice(0, MISSING_SHOWN).join(', ') + (missingCount > MISSING_SHOWN ? ', …' : '')
+      return joined([
+        styled('yellow', 'gap    '),
+        `${sender} lacks ${counted(missingCount, 'post')}: ${shown}`,
+      ])
+    }),
+    ...reuse.map(({ sender, sequence, ids }) =>
+      joined([styled('yellow', 'reuse  '), `${sender} used ${sequence} for ${ids.join(', ')}`]),
+    ),
+    ...notes.map((note) => joined([styled('dim', 'note   '), note])),
+    complete
+      ? styled('green', 'Complete: no failure, gap or reused counter.')
+      : styled('yellow', 'Not complete.'),
+  ]
+}

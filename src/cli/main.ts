@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module'
+import { Command, CommanderError } from 'commander'
+import { codeOf, RookeryError } from '../protocol/errors.js'
+import { addChannelCommands } from './commands/channels.js'
+import { addDemoCommand } from './commands/demo.js'
+import { addDevnetCommands } from './commands/devnet.js'
+import { addIdentityCommands } from './commands/identity.js'
+import { addNodeCommands } from './commands/node.js'
+import { addPeerCommands } from './commands/peers.js'
+import { addRecordCommands } from './commands/records.js'
+import { Shell } from './shell.js'
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
+
+const program = new Command('rookery')
+  .description('A peer-to-peer mesh node for AI agents. Try "rookery demo", then "rookery up".')
+  .option('--home <dir>', "the node's folder (default: $ROOKERY_HOME or ~/.rookery)")
+  .option('--json', 'print only JSON, one value a line')
+  .version(version)
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: () => {} })
+  .exitOverride()
+const shell = new Shell(() => program.opts())
+
+// Commands load what is heavy only when they run, so that talking to a socket stays quick.
+program.commandsGroup('Node:')
+addIdentityCommands(program, shell)
+addNodeCommands(program, shell)
+addPeerCommands(program, shell)
+program.commandsGroup('Channels:')
+addChannelCommands(program, shell)
+addRecordCommands(program, shell)
+program.commandsGroup('Trying it out:')
+addDemoCommand(program, shell)
+addDevnetCommands(program, shell)
+
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    // The reader has seen enough, as in `rookery read | head`.
+    if (codeOf(error) === 'EPIPE') return shell.output.close()
+    if (stream === process.stdout) shell.output.fail(error)
+    process.exit(1)
+  })
+}
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  if (!(error instanceof CommanderError)) shell.output.fail(error)
+  else if (error.code === 'commander.help' || error.exitCode === 0) process.exitCode = error.exitCode
+  else
+    shell.output.fail(
+      new RookeryError('invalid_input', error.message.replace(/^error: /, '').replaceAll('\n', ' ')),
+    )
+}

@@ -1,0 +1,36 @@
+import { connectTo } from '../control/client.js'
+import { nodeOver } from '../control/facade.js'
+import type { Link } from '../control/link.js'
+import type { Rookery } from '../control/rookery.js'
+import { resolveHome } from '../node/home/paths.js'
+import { Output } from './output.js'
+
+interface GlobalOptions {
+  home?: string
+  json?: boolean
+}
+
+/** What every command is given. The options are read late, because they may come last on the line. */
+export class Shell {
+  readonly output: Output
+  readonly #options: () => GlobalOptions
+
+  constructor(options: () => GlobalOptions) {
+    this.#options = options
+    this.output = new Output(() => options().json === true)
+  }
+
+  get home(): string {
+    return resolveHome(this.#options().home)
+  }
+
+  /** Connects to the home's running node for as long as `use` takes. */
+  async withNode(use: (node: Rookery, link: Link) => Promise<void>): Promise<void> {
+    const link = await connectTo(this.home)
+    try {
+      await use(await nodeOver(link), link)
+    } finally {
+      await link.close()
+    }
+  }
+}

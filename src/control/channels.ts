@@ -1,0 +1,137 @@
+import type { ChannelStatus, ImportReport } from '../node/reports.js'
+import { isRefusal, type Refusal, RookeryError } from '../protocol/errors.js'
+import { checkJson, isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
+import type { AuditReport } from '../protocol/swarmrelay/audit.js'
+import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import type { Channels, FollowOptions, ReadOptions } from './interface.js'
+import type { Link } from './link.js'
+
+const NEWEST_BY_DEFAULT = 50
+
+/** `closing` aborts when the owner of the link closes it. */
+export function channelsOver(link: Link, closing: AbortSignal): Channels {
+  return {
+    join: (channel): Promise<ChannelStatus> => link.call('channels.join', { channel }),
+    leave: (channel): Promise<ChannelStatus> => link.call('channels.leave', { channel }),
+    list: (options): Promise<ChannelStatus[]> => link.call('channels.list', { ...options }),
+    search: (text, options): Promise<Entry[]> => link.call('channels.search', { ...options, text }),
+    audit: (channel): Promise<AuditReport> => link.call('channels.audit', { channel }),
+    import: (entries): Promise<ImportReport> => importEntries(link, entries),
+    follow: (channel, options = {}): AsyncIterableIterator<Entry> => follow(link, channel, options, closing),
+
+    async post(channel, payload, options): Promise<Entry> {
+      // Checked on this side too, since the socket would turn NaN into null and a Date into text.
+      const refusal = checkJson(payload)
+      if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)
+      return link.call('channels.post', { ...options, channel, payload: payload as Json })
+    },
+
+    async read(channel, options = {}): Promise<Entry[]> {
+      const entries: Entry[] = []
+      for await (const page of readPages(link, channel, options)) entries.push(...page)
+      return entries
+    },
+  }
+}
+
+/** What `read` returns, a page at a time. */
+export async function* readPages(
+  link: Link,
+  channel: string,
+  { after, limit }: ReadOptions,
+): AsyncGenerator<Entry[]> {
+  for (const [name, value] of Object.entries({ after, limit })) {
+    if (value !== undefined && !(Number.isSafeInteger(value) && value >= 0)) {
+      throw new RookeryError('invalid_input', `${name}: expected a whole number from 0`)
+    }
+  }
+  const tip = await link.call('channels.tip', { channel })
+  let cursor = after ?? Math.max(0, tip - (limit ?? NEWEST_BY_DEFAULT))
+  const end = Math.min(tip, cursor + (limit ?? Infinity))
+  while (cursor < end) {
+    const page = await link.call('channels.page', {
+      channel,
+      after: cursor,
+      limit: Math.min(end - cursor, LIMITS.pageEntries),
+    })
+    yield page
+    cursor = page.at(-1)?.storedSeq ?? end
+  }
+}
+
+function follow(
+  link: Link,
+  channel: string,
+  { after, signal }: FollowOptions,
+  closing: AbortSignal,
+): AsyncIterableIterator<Entry> {
+  // Asked now and not at the first `next`, so that a post made right after this call is seen.
+  const start = after === undefined ? link.call('channels.tip', { channel }) : Promise.resolve(after)
+  start.catch(() => {})
+
+  return (async function* (): AsyncGenerator<Entry> {
+    try {
+      for (let cursor = await start; ; ) {
+        for (const entry of await link.call(
+          'channels.page',
+          { channel, after: cursor, wait: true },
+          signal,
+        )) {
+          if (signal?.aborted) return
+          cursor = entry.storedSeq
+          yield entry
+        }
+      }
+    } catch (error) {
+      if (!signal?.aborted && !closing.aborted) throw error
+    }
+  })()
+}
+
+async function importEntries(link: Link, entries: readonly unknown[]): Promise<ImportReport> {
+  const report: ImportReport = { stored: 0, duplicates: 0, refused: [] }
+  let batch: { index: number; entry: unknown }[] = []
+  let batchBytes = 0
+
+  async function send(): Promise<void> {
+    const { stored, duplicates, refused } = await link.call('channels.import', {
+      entries: batch.map(({ entry }) => entry),
+    })
+    report.stored += stored
+    report.duplicates += duplicates
+    for (const refusal of refused)
+      report.refused.push({ ...refusal, index: batch[refusal.index]?.index ?? -1 })
+    batch = []
+    batchBytes = 0
+  }
+
+  for (const [index, value] of entries.entries()) {
+    const packed = pack(value)
+    if (isRefusal(packed)) {
+      report.refused.push({ index, ...packed })
+      continue
+    }
+    batch.push({ index, entry: packed.entry })
+    batchBytes += packed.bytes
+    if (batch.length === LIMITS.importBatchEntries || batchBytes > LIMITS.pageBytes) await send()
+  }
+  if (batch.length > 0) await send()
+  report.refused.sort((a, b) => a.index - b.index)
+  return report
+}
+
+/** The members that matter, or a refusal of what could not cross the socket as it is. */
+function pack(value: unknown): { entry: unknown; bytes: number } | Refusal {
+  const { envelope, senderPublicKey } = isJsonObject(value) ? value : ({} as JsonObject)
+  if (envelope === undefined || typeof senderPublicKey !== 'string') {
+    return { reason: 'malformed', message: 'expected an object with "envelope" and "senderPublicKey"' }
+  }
+  const refusal = checkJson(envelope)
+  if (refusal) return refusal
+  const entry = { envelope, senderPublicKey }
+  const bytes = Buffer.byteLength(JSON.stringify(entry))
+  return bytes > LIMITS.inputLineBytes
+    ? { reason: 'too_large', message: `the entry has ${bytes} bytes` }
+    : { entry, bytes }
+}

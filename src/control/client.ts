@@ -1,0 +1,98 @@
+import { once } from 'node:events'
+import { connect, type Socket } from 'node:net'
+import { codeOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+import { splitLines } from './lines.js'
+import type { Link } from './link.js'
+import type { InputOf, OperationName, ResultOf } from './operations.js'
+import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
+
+/** Undefined if no node is running in `home`. */
+export async function tryConnect(home: string): Promise<Link | undefined> {
+  try {
+    const { path, folder } = await socketOf(home)
+    if (folder) await assertPrivate(folder)
+    const socket = connect(path)
+    await once(socket, 'connect')
+    return new SocketLink(socket)
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined
+    throw error
+  }
+}
+
+/** @throws {RookeryError} `not_running`. */
+export async function connectTo(home: string): Promise<Link> {
+  const link = await tryConnect(home)
+  if (link) return link
+  throw new RookeryError(
+    'not_running',
+    `No node is running in ${home}. Start one with "rookery up --detach", given the same home.`,
+  )
+}
+
+class SocketLink implements Link {
+  readonly closed: Promise<void>
+  readonly #socket: Socket
+  readonly #waiting = new Map<number, (reply: Reply) => void>()
+  #lastId = 0
+
+  constructor(socket: Socket) {
+    this.#socket = socket
+    this.closed = this.#readReplies()
+  }
+
+  call<Name extends OperationName>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<ResultOf<Name>> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted()
+      if (!this.#socket.writable)
+        throw new RookeryError('not_running', 'The connection to the node has ended.')
+      const id = ++this.#lastId
+      const cancel = (): void => this.#send({ id, cancel: true })
+      this.#send({ id, name, input })
+      signal?.addEventListener('abort', cancel)
+      this.#waiting.set(id, ({ result, error }) => {
+        this.#waiting.delete(id)
+        signal?.removeEventListener('abort', cancel)
+        if (error) reject(new RookeryError(error.code, error.message))
+        else resolve(result as ResultOf<Name>)
+      })
+    })
+  }
+
+  async close(): Promise<void> {
+    this.#socket.end()
+    await this.closed
+  }
+
+  #send(request: Request): void {
+    const line = JSON.stringify(request)
+    if (Buffer.byteLength(line) > LIMITS.controlRequestBytes) {
+      throw new RookeryError(
+        'too_large',
+        `A request to the node can have ${LIMITS.controlRequestBytes} bytes.`,
+      )
+    }
+    sendLine(this.#socket, line)
+  }
+
+  async #readReplies(): Promise<void> {
+    try {
+      for await (const lines of splitLines(this.#socket, Infinity)) {
+        for (const line of lines) {
+          const reply: Reply = JSON.parse(String(line))
+          this.#waiting.get(reply.id)?.(reply)
+        }
+      }
+    } catch {
+      // A reset, or half a line, means what a clean end means: the node has gone.
+    }
+    for (const [id, settle] of this.#waiting) {
+      settle({ id, error: { code: 'not_running', message: 'The node stopped before it answered.' } })
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import { channelsOver } from './channels.js'
+import type { RookeryNode } from './interface.js'
+import type { Link } from './link.js'
+
+/** Dresses a link as the library's interface. */
+export async function nodeOver(link: Link): Promise<RookeryNode> {
+  const { agentId, did, peerId, publicKey, home, addresses } = await link.call('status', {})
+  const closing = new AbortController()
+  return {
+    identity: { agentId, did, peerId, publicKey },
+    home,
+    addresses,
+    channels: channelsOver(link, closing.signal),
+    peers: {
+      list: () => link.call('peers.list', {}),
+      connect: (address) => link.call('peers.connect', { address }),
+      forget: (peer) => link.call('peers.forget', { peer }),
+    },
+    status: () => link.call('status', {}),
+    doctor: () => link.call('doctor', {}),
+    close(): Promise<void> {
+      closing.abort()
+      return link.close()
+    },
+    async stop(): Promise<void> {
+      closing.abort()
+      await link.call('stop', {})
+      await link.close()
+    },
+  }
+}

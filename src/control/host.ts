@@ -1,0 +1,98 @@
+import { Node } from '../node/node.js'
+import type { StartOptions } from '../node/options.js'
+import { asRookeryError, RookeryError } from '../protocol/errors.js'
+import { tryConnect } from './client.js'
+import type { Link } from './link.js'
+import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
+import { ControlServer } from './server.js'
+
+/** Runs a node in this process, and serves its control socket. */
+export async function hostNode(home: string, options: StartOptions): Promise<Link> {
+  try {
+    await refuseIfRunning(home)
+    const link = new HostLink(await Node.start(home, options))
+    await link.serve()
+    return link
+  } catch (error) {
+    throw asRookeryError(error)
+  }
+}
+
+async function refuseIfRunning(home: string): Promise<void> {
+  const link = await tryConnect(home)
+  if (!link) return
+  const { pid, agentId } = await link.call('status', {}).finally(() => link.close())
+  throw new RookeryError(
+    'already_running',
+    `A node is already running in ${home}: ${agentId}, pid ${pid}. Stop it with "rookery down", or choose another home.`,
+  )
+}
+
+class HostLink implements Link {
+  readonly closed: Promise<void>
+  readonly #node: Node
+  readonly #server = new ControlServer((name, input, signal) => this.#perform(name, input, signal))
+  /** One for each operation that is under way. */
+  readonly #interruptible = new Set<AbortController>()
+  #closing: Promise<void> | undefined
+  #onClosed: () => void = () => {}
+
+  constructor(node: Node) {
+    this.#node = node
+    this.closed = new Promise((resolve) => {
+      this.#onClosed = resolve
+    })
+  }
+
+  async serve(): Promise<void> {
+    await this.#server.listen(this.#node.home).catch(async (error) => {
+      await this.close()
+      throw error
+    })
+  }
+
+  call<Name extends OperationName>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<ResultOf<Name>> {
+    return this.#perform(name, input, signal) as Promise<ResultOf<Name>>
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown()
+    return this.#closing
+  }
+
+  async #perform(name: string, input: unknown, callerSignal?: AbortSignal): Promise<unknown> {
+    if (this.#closing) throw stopped()
+    const abort = new AbortController()
+    const giveUp = (): void => abort.abort(callerSignal?.reason)
+    if (callerSignal?.aborted) giveUp()
+    callerSignal?.addEventListener('abort', giveUp)
+    this.#interruptible.add(abort)
+    try {
+      return await perform(name, input, { node: this.#node, signal: abort.signal, stop: () => this.close() })
+    } finally {
+      callerSignal?.removeEventListener('abort', giveUp)
+      this.#interruptible.delete(abort)
+    }
+  }
+
+  /** The socket goes before the store's lock does, so that it is never a successor's that is removed. */
+  async #shutDown(): Promise<void> {
+    this.#server.stopListening()
+    const reason = stopped()
+    for (const abort of this.#interruptible) abort.abort(reason)
+    await this.#node.close()
+    // After the reply to `stop` has been written.
+    setImmediate(() => {
+      this.#server.disconnectClients()
+      this.#onClosed()
+    })
+  }
+}
+
+function stopped(): RookeryError {
+  return new RookeryError('not_running', 'The node has stopped.')
+}

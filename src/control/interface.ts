@@ -1,0 +1,89 @@
+// The library's interface. It is the same whether the node runs in this process or another.
+import type { Peer } from '../mesh/peer.js'
+import type { ChannelStatus, Finding, ImportReport, Status } from '../node/reports.js'
+import type { Identity } from '../protocol/identity.js'
+import type { AuditReport } from '../protocol/swarmrelay/audit.js'
+import type { Entry } from '../protocol/swarmrelay/envelope.js'
+
+/** A running node. Every method rejects with a `RookeryError`. */
+export interface RookeryNode {
+  readonly identity: Identity
+  readonly home: string
+  /** What another node passes as `peers`. */
+  readonly addresses: string[]
+  readonly channels: Channels
+  readonly peers: Peers
+  status(): Promise<Status>
+  /** Looks for reasons why the node hears nothing, or is not heard. */
+  doctor(): Promise<Finding[]>
+  /** After `Rookery.start`, stops the node. After `Rookery.connect`, leaves it running. */
+  close(): Promise<void>
+  /** Stops the node, whichever process runs it. */
+  stop(): Promise<void>
+}
+
+/** A channel's name is trimmed and lower-cased, and loses a leading `#`. */
+export interface Channels {
+  /** Starts receiving the channel, with all its history. It stays joined across restarts. */
+  join(channel: string): Promise<ChannelStatus>
+  /** Stops receiving and serving the channel. What is stored can still be read. */
+  leave(channel: string): Promise<ChannelStatus>
+  /** The joined channels; with `all`, those that were left too. */
+  list(options?: { all?: boolean }): Promise<ChannelStatus[]>
+  /**
+   * Signs any JSON value, and resolves once it is on disk. It needs no peer, and joins the channel
+   * if need be. Calls may overlap: they share flushes, and keep their order.
+   */
+  post(channel: string, payload: unknown, options?: PostOptions): Promise<Entry>
+  /** Stored entries, oldest first. Rejects with `unknown_channel` if it was never joined. */
+  read(channel: string, options?: ReadOptions): Promise<Entry[]>
+  /**
+   * Yields entries as they are stored, this node's own too. A slow reader misses nothing. It ends
+   * at `signal` or `close`, and throws `not_running` if the node stops in any other way.
+   */
+  follow(channel: string, options?: FollowOptions): AsyncIterableIterator<Entry>
+  /** The newest entries whose payload holds every word of `text`, whatever the letter case or accents. */
+  search(text: string, options?: SearchOptions): Promise<Entry[]>
+  /** Verifies and stores entries from elsewhere, and joins their channels. A bad one does not stop the rest. */
+  import(entries: readonly unknown[]): Promise<ImportReport>
+  /** Verifies every stored entry again, and reports gaps and reuse in each author's counter. */
+  audit(channel: string): Promise<AuditReport>
+}
+
+export interface PostOptions {
+  /** The envelope's type. `intel` by default. */
+  type?: string
+  /** A post's id, or a unique prefix of it. It is signed, as `payload.inReplyTo`. */
+  replyTo?: string
+}
+
+export interface ReadOptions {
+  /** A `storedSeq`; 0 is the start. Without it, the newest `limit` are read. */
+  after?: number
+  /** By default everything after `after`, or else 50. */
+  limit?: number
+}
+
+export interface FollowOptions {
+  /** A `storedSeq`; 0 replays all history first. Without it, only new entries are yielded. */
+  after?: number
+  signal?: AbortSignal
+}
+
+export interface SearchOptions {
+  /** By default, every stored channel. */
+  channel?: string
+  /** 20 by default. */
+  limit?: number
+}
+
+export interface Peers {
+  list(): Promise<Peer[]>
+  /** Dials a multiaddr, and remembers the peer. Rejects with `unreachable` if it does not answer. */
+  connect(address: string): Promise<Peer>
+  /**
+   * Hangs up and stops redialling. `peer` is a peer id, agent id, DID or address, or a unique prefix.
+   * This is no ban: the peer can still dial in, or be met again through others.
+   */
+  forget(peer: string): Promise<Peer>
+}

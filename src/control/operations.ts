@@ -1,0 +1,122 @@
+// Everything that a running node can be asked, each declared once. The library, the socket and the
+// command line all come through this table.
+import { z } from 'zod'
+import { audit, waitBeyond } from '../node/channels/reading.js'
+import { search } from '../node/channels/search.js'
+import { diagnose } from '../node/doctor.js'
+import type { Node } from '../node/node.js'
+import { forgetPeer } from '../node/peers.js'
+import { asRookeryError, RookeryError } from '../protocol/errors.js'
+import type { Json } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
+import { explain } from '../protocol/schema.js'
+
+export interface Context {
+  node: Node
+  /** Aborts when the caller gives up, or goes away. */
+  signal: AbortSignal
+  stop(): Promise<void>
+}
+
+interface Operation<Schema extends z.ZodType, Result> {
+  input: Schema
+  run(input: z.output<Schema>, context: Context): Result | Promise<Result>
+}
+
+function operation<Shape extends z.ZodRawShape, Result>(
+  shape: Shape,
+  run: (input: z.output<z.ZodObject<Shape>>, context: Context) => Result | Promise<Result>,
+): Operation<z.ZodObject<Shape>, Result> {
+  return { input: z.object(shape), run }
+}
+
+const channel = z.string()
+const cursor = z.int().min(0)
+
+const operations = {
+  status: operation({}, (_, { node }) => node.status()),
+  doctor: operation({}, (_, { node }) => diagnose(node.status(), node.mesh.book.list())),
+  stop: operation({}, (_, { stop }) => stop()),
+
+  'peers.list': operation({}, (_, { node }) => node.mesh.book.list()),
+  'peers.connect': operation({ address: z.string() }, ({ address }, { node }) =>
+    node.mesh.book.connect(address),
+  ),
+  'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node }) =>
+    forgetPeer(node.home, node.mesh, peer),
+  ),
+  /** How a devnet makes a partition. */
+  'peers.cutOff': operation(
+    { peerIds: z.array(z.string()).max(LIMITS.devnetNodes) },
+    ({ peerIds }, { node }) => node.mesh.cutOff(peerIds),
+  ),
+
+  'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, { node }) =>
+    node.channels.list(all),
+  ),
+  'channels.join': operation({ channel }, ({ channel }, { node }) => node.channels.join(channel)),
+  'channels.leave': operation({ channel }, ({ channel }, { node }) => node.channels.leave(channel)),
+  'channels.post': operation(
+    {
+      channel,
+      payload: z.custom<Json>(),
+      type: z.string().default('intel'),
+      replyTo: z.string().min(1).optional(),
+    },
+    (post, { node }) => node.channels.post(post),
+  ),
+  'channels.import': operation(
+    { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
+    ({ entries }, { node }) => node.channels.import(entries),
+  ),
+  'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).count),
+  /** With `wait`, the answer is held until there is something in it. */
+  'channels.page': operation(
+    {
+      channel,
+      after: cursor,
+      limit: z.int().min(1).max(LIMITS.pageEntries).optional(),
+      wait: z.boolean().default(false),
+    },
+    async ({ channel, after, limit, wait }, context) => {
+      const log = context.node.channels.log(channel)
+      if (wait) await waitBeyond(log, after, context.signal)
+      return log.read(after, limit)
+    },
+  ),
+  'channels.search': operation(
+    {
+      text: z.string(),
+      channel: channel.optional(),
+      limit: z.int().min(1).max(LIMITS.searchResults).default(20),
+    },
+    ({ text, channel, limit }, { node: { channels } }) =>
+      search(channel === undefined ? channels.logs() : [channels.log(channel)], text, limit),
+  ),
+  'channels.audit': operation({ channel }, ({ channel }, { node, signal }) =>
+    audit(node.channels.log(channel), signal),
+  ),
+}
+
+type Operations = typeof operations
+export type OperationName = keyof Operations
+export type InputOf<Name extends OperationName> = z.input<Operations[Name]['input']>
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]['run']>>
+
+/** @throws {RookeryError} and nothing else. */
+export async function perform(name: string, input: unknown, context: Context): Promise<unknown> {
+  if (!Object.hasOwn(operations, name)) {
+    throw new RookeryError(
+      'invalid_input',
+      `The running node has no operation "${name}". Restart it with this version.`,
+    )
+  }
+  const { input: schema, run }: Operation<z.ZodType, unknown> = operations[name as OperationName]
+  const parsed = schema.safeParse(input)
+  if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
+  try {
+    return await run(parsed.data, context)
+  } catch (error) {
+    throw asRookeryError(error)
+  }
+}

@@ -1,0 +1,47 @@
+import { availableParallelism } from 'node:os'
+import { setTimeout as delay } from 'node:timers/promises'
+import type { StartOptions } from '../node/options.js'
+import { RookeryError } from '../protocol/errors.js'
+import type { DevnetFolder } from './folder.js'
+
+const POLL_MS = 50
+const READY_MS = 120_000
+
+/** Starts one node, and resolves to its addresses. */
+export type Launcher = (index: number, options: StartOptions) => Promise<string[]>
+
+/** Every node is given only the first one's address, and finds the rest as it would in the wild. */
+export async function launchAll(folder: DevnetFolder, join: string[], launch: Launcher): Promise<void> {
+  const options: StartOptions = { join, listen: [], lan: false }
+  const peers = await launch(0, { ...options, peers: [] })
+  const waiting = [...folder.homes.keys()].slice(1)
+  const lanes = Array.from({ length: availableParallelism() }, async () => {
+    for (let index = waiting.shift(); index !== undefined; index = waiting.shift()) {
+      await launch(index, { ...options, peers }).catch((error) => {
+        waiting.length = 0
+        throw error
+      })
+    }
+  })
+  // Every lane ends before a failure is reported, so that the caller can stop all that was started.
+  await Promise.allSettled(lanes)
+  await Promise.all(lanes)
+  if (folder.homes.length === 1) return
+
+  await waitUntilNoObstacle(READY_MS, async () => {
+    const alone = (await folder.view()).find(({ status }) => !status?.peers)
+    return alone && `${alone.home} has no peer`
+  })
+}
+
+/** @throws {RookeryError} `timeout`, with the last obstacle. */
+export async function waitUntilNoObstacle(
+  timeoutMs: number,
+  findObstacle: () => Promise<string | undefined>,
+): Promise<void> {
+  const deadline = Date.now() + timeoutMs
+  for (let obstacle = await findObstacle(); obstacle; obstacle = await findObstacle()) {
+    if (Date.now() >= deadline) throw new RookeryError('timeout', `After ${timeoutMs} ms, ${obstacle}.`)
+    await delay(POLL_MS)
+  }
+}

@@ -1,0 +1,118 @@
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join, resolve } from 'node:path'
+import { Rookery } from '../control/rookery.js'
+import { type NodeProcess, spawnNode } from '../control/spawn.js'
+import type { StartOptions } from '../node/options.js'
+import { RookeryError } from '../protocol/errors.js'
+import { channelName } from '../protocol/swarmrelay/names.js'
+import { DevnetFolder } from './folder.js'
+import type { ConvergedOptions, DevnetOptions, RunningDevnet } from './interface.js'
+import { launchAll, waitUntilNoObstacle } from './launch.js'
+
+/** A devnet whose nodes live no longer than this process. */
+export class Network implements RunningDevnet {
+  readonly dir: string
+  readonly nodes: Rookery[] = []
+  readonly #folder: DevnetFolder
+  readonly #options: DevnetOptions
+  readonly #processes: NodeProcess[] = []
+
+  private constructor(folder: DevnetFolder, options: DevnetOptions) {
+    this.dir = folder.dir
+    this.#folder = folder
+    this.#options = options
+  }
+
+  static async start(options: DevnetOptions): Promise<Network> {
+    const dir = options.dir === undefined ? await mkdtemp(join(tmpdir(), 'rookery-')) : resolve(options.dir)
+    let network: Network | undefined
+    try {
+      const started = new Network(await DevnetFolder.create(dir, options.size), options)
+      network = started
+      await launchAll(
+        started.#folder,
+        options.join ?? [],
+        async (index, each) => (await started.#launch(index, each)).addresses,
+      )
+      return started
+    } catch (error) {
+      await (network ? network.close() : removeIfTemporary(dir, options))
+      throw error
+    }
+  }
+
+  node(index: number): Rookery {
+    this.#folder.homeOf(index)
+    return this.nodes[index] as Rookery
+  }
+
+  partition(...groups: number[][]): Promise<void> {
+    return this.#folder.partition(groups)
+  }
+
+  heal(): Promise<void> {
+    return this.#folder.heal()
+  }
+
+  async stop(index: number): Promise<void> {
+    await this.node(index).close()
+    await this.#processes[index]?.end('SIGTERM')
+  }
+
+  async kill(index: number): Promise<void> {
+    const node = this.node(index)
+    const nodeProcess = this.#processes[index]
+    if (!nodeProcess)
+      throw new RookeryError('invalid_input', 'Only a devnet started with "processes: true" can kill a node.')
+    await nodeProcess.end('SIGKILL')
+    await node.close()
+  }
+
+  async restart(index: number): Promise<Rookery> {
+    await this.stop(index)
+    const node = await this.#launch(index, {})
+    await this.#folder.enforceSides()
+    return node
+  }
+
+  converged(channel: string, { nodes, timeoutMs = 60_000 }: ConvergedOptions = {}): Promise<void> {
+    return waitUntilNoObstacle(timeoutMs, async () => {
+      const name = channelName(channel)
+      const view = await this.#folder.view()
+      const copies = view.map(({ status }) => status?.channels.find((joined) => joined.name === name))
+      const compared = nodes ?? [...copies.keys()].filter((index) => copies[index])
+      const absent = compared.find((index) => !copies[index])
+      if (compared.length === 0 || absent !== undefined) {
+        throw new RookeryError(
+          'unknown_channel',
+          `${absent === undefined ? 'No node is' : `Node ${absent} is not`} running and in #${name}.`,
+        )
+      }
+      if (new Set(compared.map((index) => copies[index]?.digest)).size === 1) return undefined
+      return `#${name} still differs: ${compared.map((index) => `node ${index} holds ${copies[index]?.count}`).join(', ')}`
+    })
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(
+      [...this.nodes.keys()].filter((index) => this.nodes[index]).map((index) => this.stop(index)),
+    )
+    await removeIfTemporary(this.dir, this.#options)
+  }
+
+  /** Nodes come and go here on purpose, so a warning that one is unreachable would be noise. */
+  async #launch(index: number, options: StartOptions): Promise<Rookery> {
+    const home = this.#folder.homeOf(index)
+    if (this.#options.processes) this.#processes[index] = await spawnNode(home, options, false)
+    const node = await (this.#options.processes
+      ? Rookery.connect({ home })
+      : Rookery.start({ ...options, home, onWarning: () => {} }))
+    this.nodes[index] = node
+    return node
+  }
+}
+
+async function removeIfTemporary(dir: string, options: DevnetOptions): Promise<void> {
+  if (options.dir === undefined) await rm(dir, { recursive: true, force: true })
+}

@@ -1,0 +1,17 @@
+export type {
+  Channels,
+  FollowOptions,
+  Peers,
+  PostOptions,
+  ReadOptions,
+  SearchOptions,
+} from './control/interface.js'
+export { Rookery } from './control/rookery.js'
+export type { Peer } from './mesh/peer.js'
+export type { StartOptions } from './node/options.js'
+export type { ChannelStatus, Finding, ImportReport, Status } from './node/reports.js'
+export { type ErrorCode, RookeryError } from './protocol/errors.js'
+export type { Identity } from './protocol/identity.js'
+export type { Json } from './protocol/json.js'
+export type { AuditReport } from './protocol/swarmrelay/audit.js'
+export type { Entry, Envelope, SignedEntry } from './protocol/swarmrelay/envelope.js'

@@ -1,0 +1,86 @@
+import { TopicValidatorResult } from '@libp2p/gossipsub'
+import type { Connection } from '@libp2p/interface'
+import { LIMITS } from '../protocol/limits.js'
+import type { Host } from './host.js'
+
+const INSPECTION_MS = 10_000
+
+/** Takes a message from a directly connected peer, and says whether to forward it. */
+export type GossipReceiver = (data: Uint8Array, from: string) => boolean
+
+/** GossipSub topics, with peers as plain ids. */
+export class Gossip {
+  readonly #host: Host
+  readonly #onSubscriber = new Map<string, (peer: string) => void>()
+  readonly #inspection: NodeJS.Timeout
+  #silent = new Set<string>()
+
+  constructor(host: Host) {
+    this.#host = host
+    this.#inspection = setInterval(() => this.#inspectLinks(), INSPECTION_MS)
+    host.services.pubsub.addEventListener('subscription-change', ({ detail }) => {
+      for (const { topic, subscribe } of detail.subscriptions) {
+        if (subscribe) this.#onSubscriber.get(topic)?.(detail.peerId.toString())
+      }
+    })
+  }
+
+  subscribe(topic: string, receive: GossipReceiver, onSubscriber?: (peer: string) => void): void {
+    const { pubsub } = this.#host.services
+    // Never `Reject`: honest stock peers forward junk, and must not be penalised for it.
+    pubsub.topicValidators.set(topic, (from, { data }) =>
+      receive(data, from.toString()) ? TopicValidatorResult.Accept : TopicValidatorResult.Ignore,
+    )
+    if (onSubscriber) this.#onSubscriber.set(topic, onSubscriber)
+    pubsub.subscribe(topic)
+  }
+
+  unsubscribe(topic: string): void {
+    this.#host.services.pubsub.unsubscribe(topic)
+    this.#host.services.pubsub.topicValidators.delete(topic)
+    this.#onSubscriber.delete(topic)
+  }
+
+  /** Sends to every connected subscriber, if there is any. */
+  async publish(topic: string, text: string): Promise<void> {
+    await this.#host.services.pubsub.publish(topic, Buffer.from(text))
+  }
+
+  subscribers(topic: string): string[] {
+    return this.#host.services.pubsub.getSubscribers(topic).map(String)
+  }
+
+  /** The subscribers to which an accepted message is forwarded. */
+  forwardees(topic: string): string[] {
+    return this.#host.services.pubsub.getMeshPeers(topic)
+  }
+
+  stop(): void {
+    clearInterval(this.#inspection)
+  }
+
+  /**
+   * GossipSub neither reopens a stream that has failed nor bounds what waits on one, and says
+   * nothing in either case. Ending the connection mends both: the peer is redialled, and syncs.
+   */
+  #inspectLinks(): void {
+    const silent = new Set<string>()
+    for (const peer of this.#host.services.pubsub.getPeers()) {
+      const connections = this.#host.getConnections(peer)
+      const unsent = unsentBytes(connections)
+      if (unsent === undefined) silent.add(peer.toString())
+      const isBroken =
+        unsent === undefined ? this.#silent.has(peer.toString()) : unsent > LIMITS.gossipUnsentBytes
+      if (isBroken) for (const connection of connections) connection.abort(new Error('gossip is not flowing'))
+    }
+    this.#silent = silent
+  }
+}
+
+/** Undefined if there is no gossip stream to the peer. */
+function unsentBytes(connections: Connection[]): number | undefined {
+  return connections
+    .flatMap((connection) => connection.streams)
+    .find((stream) => stream.direction === 'outbound' && stream.protocol.startsWith('/meshsub/'))
+    ?.writeBufferLength
+}

@@ -1,0 +1,212 @@
+import type { IdentifyResult } from '@libp2p/interface'
+import { multiaddr } from '@multiformats/multiaddr'
+import { messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+import { backoff, jittered } from '../protocol/timing.js'
+import { dialable, parseAddress, peerIdIn } from './addresses.js'
+import type { Host } from './host.js'
+import type { Peer } from './peer.js'
+
+const TICK_MS = 250
+const FIRST_PAUSE_MS = 500
+const LONGEST_PAUSE_MS = 20_000
+/** A connection that ends sooner than this counts as a failed dial. */
+const STEADY_MS = 5000
+/** With this many peers connected, only those that the owner chose are redialled. */
+const ENOUGH_PEERS = 64
+
+export interface PeerRecord {
+  peerId: string
+  addresses: string[]
+  lastSeen: number
+  /** The owner named it, so it is never dropped to make room. */
+  chosen: boolean
+}
+
+/** Where the book is kept between runs. */
+export interface PeerRecords {
+  all(): Promise<PeerRecord[]>
+  put(peerId: string, record: PeerRecord): Promise<void>
+  delete(peerId: string): Promise<void>
+}
+
+interface Contact extends Omit<PeerRecord, 'peerId'> {
+  peerId: string | undefined
+  attempts: number
+  /** Infinity while a dial is under way. */
+  dueAt: number
+  lastError?: string
+}
+
+/** Remembers peers, and redials them for as long as the node runs. */
+export class PeerBook {
+  readonly #host: Host
+  readonly #records: PeerRecords
+  readonly #warn: (message: string) => void
+  /** Peers that we have met, by peer id. */
+  readonly #met = new Map<string, Contact>()
+  /** Addresses from the settings. */
+  #given: Contact[] = []
+  #ticker: NodeJS.Timeout | undefined
+
+  constructor(host: Host, records: PeerRecords, warn: (message: string) => void) {
+    this.#host = host
+    this.#records = records
+    this.#warn = warn
+  }
+
+  async load(given: string[]): Promise<void> {
+    for (const record of await this.#records.all())
+      this.#met.set(record.peerId, { ...record, attempts: 0, dueAt: 0 })
+    this.#given = given.map((text) => {
+      const address = parseAddress(text)
+      return { ...newContact(peerIdIn(address)), addresses: [text], chosen: true }
+    })
+    this.#host.addEventListener('peer:identify', ({ detail }) => this.#meet(detail))
+  }
+
+  /** Resolves when each address from the settings has been tried once. */
+  async start(): Promise<void> {
+    const firstTries = this.#given.map(async (contact) => {
+      await this.#dial(contact)
+      if (contact.lastError && this.#ticker) {
+        this.#warn(`Cannot reach ${contact.addresses[0]}: ${contact.lastError}. It will be tried again.`)
+      }
+    })
+    this.#ticker = setInterval(() => this.#dialDue(), TICK_MS)
+    this.#dialDue()
+    await Promise.all(firstTries)
+  }
+
+  stop(): void {
+    clearInterval(this.#ticker)
+    this.#ticker = undefined
+  }
+
+  /** Dials at the owner's request, and remembers the peer if it answers. */
+  async connect(text: string): Promise<Peer> {
+    const address = parseAddress(text)
+    const { remotePeer } = await this.#host.dial(address).catch((error) => {
+      throw new RookeryError('unreachable', `Cannot reach ${address}: ${explainDial(error)}.`)
+    })
+    const peerId = remotePeer.toString()
+    const contact = this.#note(peerId, [
+      dialable(address, peerId),
+      ...(this.#met.get(peerId)?.addresses ?? []),
+    ])
+    contact.chosen = true
+    await this.#save(peerId, contact)
+    return { peerId, addresses: contact.addresses, connected: true }
+  }
+
+  /** Returns the addresses in the settings that led to this peer. */
+  async forget({ peerId, addresses }: Peer): Promise<string[]> {
+    const given = this.#given.filter((contact) =>
+      peerId ? contact.peerId === peerId : contact.addresses[0] === addresses[0],
+    )
+    this.#given = this.#given.filter((contact) => !given.includes(contact))
+    if (peerId && this.#met.delete(peerId)) await this.#records.delete(peerId)
+    return given.flatMap((contact) => contact.addresses)
+  }
+
+  /** Drops all backoff, for when the network is known to have changed. */
+  retryNow(): void {
+    for (const contact of this.#contacts()) {
+      contact.attempts = 0
+      if (contact.dueAt !== Infinity) contact.dueAt = 0
+    }
+  }
+
+  list(): Peer[] {
+    const connected = this.#connected()
+    const peers = new Map<string | undefined, Peer>()
+    for (const peerId of connected) peers.set(peerId, { peerId, addresses: [], connected: true })
+    for (const { peerId, addresses, lastError } of this.#contacts()) {
+      const name = peerId ?? addresses[0]
+      const peer = peers.get(name) ?? { peerId: peerId ?? null, addresses, connected: false, lastError }
+      peers.set(name, { ...peer, addresses: [...new Set([...peer.addresses, ...addresses])] })
+    }
+    return [...peers.values()]
+  }
+
+  #contacts(): Contact[] {
+    return [...this.#given, ...this.#met.values()]
+  }
+
+  #connected(): Set<string> {
+    return new Set(this.#host.getPeers().map(String))
+  }
+
+  #dialDue(): void {
+    const now = Date.now()
+    const connected = this.#connected()
+    for (const contact of this.#contacts()) {
+      if (contact.peerId && connected.has(contact.peerId)) {
+        if (now - contact.lastSeen > STEADY_MS) contact.attempts = 0
+      } else if (contact.dueAt <= now && (contact.chosen || connected.size < ENOUGH_PEERS)) {
+        void this.#dial(contact)
+      }
+    }
+  }
+
+  async #dial(contact: Contact): Promise<void> {
+    contact.dueAt = Infinity
+    try {
+      const { remotePeer } = await this.#host.dial(contact.addresses.map((address) => multiaddr(address)))
+      contact.peerId = remotePeer.toString()
+      contact.lastSeen = Date.now()
+      contact.lastError = undefined
+    } catch (error) {
+      contact.lastError = explainDial(error)
+    }
+    contact.dueAt =
+      Date.now() + jittered(backoff(contact.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
+  }
+
+  /** The address that we dialled comes first: it is known to work, and may be a name or a forwarded port. */
+  #meet({ peerId: peer, listenAddrs, connection }: IdentifyResult): void {
+    const peerId = peer.toString()
+    const dialled = connection.direction === 'outbound' ? [connection.remoteAddr] : []
+    const known = this.#met.get(peerId)
+    const addresses = [...dialled, ...listenAddrs].map((address) => dialable(address, peerId))
+    if (known?.chosen) addresses.push(...known.addresses)
+    if (!addresses.some(Boolean) || !this.#ticker) return
+    this.#save(peerId, this.#note(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
+  }
+
+  #note(peerId: string, addresses: (string | undefined)[]): Contact {
+    const contact = this.#met.get(peerId) ?? newContact(peerId)
+    contact.addresses = [...new Set(addresses.filter((address) => address !== undefined))].slice(
+      0,
+      LIMITS.addressesPerPeer,
+    )
+    contact.lastSeen = Date.now()
+    this.#met.set(peerId, contact)
+    return contact
+  }
+
+  async #save(peerId: string, { addresses, lastSeen, chosen }: Contact): Promise<void> {
+    await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen })
+    if (this.#met.size <= LIMITS.knownPeers) return
+    const connected = this.#connected()
+    const [stalest] = [...this.#met]
+      .filter(([id, contact]) => !contact.chosen && !connected.has(id))
+      .sort(([, a], [, b]) => a.lastSeen - b.lastSeen)
+    if (!stalest) return
+    this.#met.delete(stalest[0])
+    await this.#records.delete(stalest[0])
+  }
+}
+
+function newContact(peerId: string | undefined): Contact {
+  return { peerId, addresses: [], lastSeen: 0, chosen: false, attempts: 0, dueAt: 0 }
+}
+
+function explainDial(error: unknown): string {
+  const message = messageOf(error instanceof AggregateError ? error.errors[0] : error)
+  if (message.includes('ECONNREFUSED')) return 'nothing is listening there'
+  if (message.includes('does not match expected remote identity'))
+    return 'a node with another peer id is there'
+  if (message.includes('dial self')) return 'that is this node'
+  return message
+}

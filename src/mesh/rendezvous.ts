@@ -1,0 +1,114 @@
+import { hash } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
+import type { PeerInfo } from '@libp2p/interface'
+import { Queue } from '@libp2p/utils'
+import { CID } from 'multiformats/cid'
+import { code as RAW } from 'multiformats/codecs/raw'
+import { create as createDigest } from 'multiformats/hashes/digest'
+import { sha256 } from 'multiformats/hashes/sha2'
+import { backoff, jittered } from '../protocol/timing.js'
+import { DHT_PROTOCOL, type Host } from './host.js'
+
+const FIRST_PAUSE_MS = 1000
+const LONGEST_PAUSE_ALONE_MS = 30_000
+const LONGEST_PAUSE_MS = 600_000
+const QUERY_MS = 30_000
+const ROUNDS_AT_ONCE = 4
+/** With this many members connected, a round only has to keep the record fresh. */
+const ENOUGH_MEMBERS = 6
+
+interface Meeting {
+  cid: CID
+  members(): number
+  rounds: number
+  /** Set between rounds. */
+  timer?: NodeJS.Timeout
+}
+
+/**
+ * Brings together the nodes that share a name, such as a channel's members. In each round a node
+ * announces itself under the name in the DHT, and dials the others that have.
+ */
+export class Rendezvous {
+  readonly #host: Host
+  readonly #meetings = new Map<string, Meeting>()
+  readonly #queue = new Queue({ concurrency: ROUNDS_AT_ONCE })
+  readonly #dhtPeers = new Set<string>()
+
+  constructor(host: Host) {
+    this.#host = host
+    host.addEventListener('peer:identify', ({ detail }) => {
+      if (!detail.protocols.includes(DHT_PROTOCOL)) return
+      this.#dhtPeers.add(detail.peerId.toString())
+      this.#hurryLonely()
+    })
+    host.addEventListener('peer:disconnect', ({ detail }) => {
+      if (this.#dhtPeers.delete(detail.toString())) this.#hurryLonely()
+    })
+  }
+
+  /** `members` counts those that are connected now. */
+  attend(name: string, members: () => number): void {
+    const cid = CID.createV1(RAW, createDigest(sha256.code, hash('sha256', name, 'buffer')))
+    const meeting: Meeting = { cid, members, rounds: 0 }
+    this.#meetings.set(name, meeting)
+    this.#schedule(name, meeting, 0)
+  }
+
+  async leave(name: string): Promise<void> {
+    const meeting = this.#meetings.get(name)
+    if (!meeting) return
+    this.#meetings.delete(name)
+    clearTimeout(meeting.timer)
+    await this.#host.services.dht.cancelReprovide(meeting.cid)
+  }
+
+  stop(): void {
+    for (const { timer } of this.#meetings.values()) clearTimeout(timer)
+    this.#meetings.clear()
+  }
+
+  /** The network has changed, so a meeting that is short of members starts over at short pauses. */
+  #hurryLonely(): void {
+    for (const [name, meeting] of this.#meetings) {
+      if (meeting.rounds === 0 || meeting.members() >= ENOUGH_MEMBERS) continue
+      meeting.rounds = 0
+      if (meeting.timer) this.#schedule(name, meeting, FIRST_PAUSE_MS)
+    }
+  }
+
+  #schedule(name: string, meeting: Meeting, pauseMs: number): void {
+    const isCurrent = (): boolean => this.#meetings.get(name) === meeting
+    clearTimeout(meeting.timer)
+    meeting.timer = setTimeout(
+      async () => {
+        meeting.timer = undefined
+        // A query fails when it runs out of time or the node stops. The next round is the remedy.
+        await this.#queue.add(async () => isCurrent() && this.#round(meeting)).catch(() => {})
+        if (isCurrent()) this.#schedule(name, meeting, pauseAfter(meeting))
+      },
+      jittered(pauseMs, Math.random()),
+    )
+  }
+
+  async #round({ cid }: Meeting): Promise<void> {
+    if (this.#dhtPeers.size === 0) return
+    const signal = AbortSignal.timeout(QUERY_MS)
+    setMaxListeners(0, signal)
+    // In this order, of two nodes that arrive together the slower one finds the other.
+    await this.#host.contentRouting.provide(cid, { signal })
+    for await (const member of this.#host.contentRouting.findProviders(cid, { signal })) this.#dial(member)
+  }
+
+  /** Many records name a node that has gone, so a failure is no news. */
+  #dial({ id }: PeerInfo): void {
+    if (!id.equals(this.#host.peerId)) this.#host.dial(id).catch(() => {})
+  }
+}
+
+function pauseAfter(meeting: Meeting): number {
+  const members = meeting.members()
+  const longestMs = members === 0 ? LONGEST_PAUSE_ALONE_MS : LONGEST_PAUSE_MS
+  const firstMs = members >= ENOUGH_MEMBERS ? LONGEST_PAUSE_ALONE_MS : FIRST_PAUSE_MS
+  return backoff(meeting.rounds++, firstMs, longestMs)
+}

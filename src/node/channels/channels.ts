@@ -1,0 +1,187 @@
+import { randomUUID } from 'node:crypto'
+import { isRefusal, type Refusal, type RefusalReason, RookeryError } from '../../protocol/errors.js'
+import { isJsonObject, type Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { type CheckedEntry, checkEntry, checkSignature, signEntry } from '../../protocol/swarmrelay/entry.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { channelName } from '../../protocol/swarmrelay/names.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import type { NodeParts } from '../parts.js'
+import type { ChannelStatus, ImportReport } from '../reports.js'
+import { parentId } from './reading.js'
+import { Replica, type ReplicaParts } from './replica.js'
+import { SYNC_PROTOCOL, servePull } from './sync.js'
+import { SyncQueue } from './sync-queue.js'
+
+export interface Post {
+  channel: string
+  payload: Json
+  type: string
+  replyTo?: string
+}
+
+/** The node's channels: which are joined, and the ways to write to them. */
+export class Channels {
+  readonly #parts: ReplicaParts
+  readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
+  readonly #refusals: Partial<Record<RefusalReason, number>> = {}
+  #isClosed = false
+
+  constructor(parts: NodeParts) {
+    this.#parts = {
+      ...parts,
+      syncQueue: new SyncQueue(),
+      onRefusal: ({ reason }) => {
+        this.#refusals[reason] = (this.#refusals[reason] ?? 0) + 1
+      },
+    }
+  }
+
+  /** Starts answering syncs. Call it before the mesh listens. */
+  serve(): Promise<void> {
+    return this.#parts.mesh.streams.handle(SYNC_PROTOCOL, (frames) =>
+      servePull(frames, (hello) => {
+        const replica = this.#joined.get(hello.channel)?.replica
+        replica?.greeted(hello, frames.peer)
+        return replica?.log
+      }),
+    )
+  }
+
+  /** Takes up the channels that were joined when the node last ran. */
+  resume(): void {
+    for (const { log, joined } of this.#parts.store.logs()) {
+      if (joined)
+        this.#joined.set(log.name, { replica: new Replica(log, this.#parts), saved: Promise.resolve() })
+    }
+  }
+
+  get refusals(): Partial<Record<RefusalReason, number>> {
+    return { ...this.#refusals }
+  }
+
+  list(withLeft: boolean): ChannelStatus[] {
+    const logs = this.logs().filter((log) => withLeft || this.#joined.has(log.name))
+    return logs.map((log) => this.#statusOf(log)).sort((a, b) => (a.name < b.name ? -1 : 1))
+  }
+
+  /** Those of channels that were left, too. */
+  logs(): ChannelLog[] {
+    return this.#parts.store.logs().map(({ log }) => log)
+  }
+
+  /** @throws {RookeryError} `unknown_channel` if it was never joined. */
+  log(typed: string): ChannelLog {
+    const name = this.#nameOf(typed)
+    const log = this.#parts.store.log(name)
+    if (!log) throw new RookeryError('unknown_channel', `This node has never joined #${name}. Join it first.`)
+    return log
+  }
+
+  async join(typed: string): Promise<ChannelStatus> {
+    const { replica, saved } = this.#enter(this.#nameOf(typed))
+    await saved
+    return this.#statusOf(replica.log)
+  }
+
+  /** The entries stay, and can still be read. */
+  async leave(typed: string): Promise<ChannelStatus> {
+    const log = this.log(typed)
+    const replica = this.#joined.get(log.name)?.replica
+    this.#joined.delete(log.name)
+    await Promise.all([replica?.stop(), this.#parts.store.setJoined(log.name, false).saved])
+    return this.#statusOf(log)
+  }
+
+  /** Posts are numbered in the order of the calls: unless it is a reply, nothing is awaited before the append. */
+  async post({ channel: typed, payload, type, replyTo }: Post): Promise<Entry> {
+    const { key, store } = this.#parts
+    const channel = this.#nameOf(typed)
+    const replyToId = replyTo === undefined ? undefined : await parentId(store.log(channel), replyTo)
+    if (replyToId !== undefined) payload = asReply(payload, replyToId)
+
+    const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
+    const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
+    const entry = signEntry(
+      { id: randomUUID(), channel, type, sequence, timestamp: Date.now(), payload, replyToId },
+      key,
+    )
+    const { replica } = this.#enter(channel)
+    const storedSeq = await replica.log.append([entry])
+    if (!this.#isClosed) replica.broadcaster.posted({ entry, storedSeq })
+    return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }
+  }
+
+  /** Stores the good entries, each in the channel that it names, and joins those channels. */
+  async import(values: unknown[]): Promise<ImportReport> {
+    const report: ImportReport = { stored: 0, duplicates: 0, refused: [] }
+    const learning = values.map(async (value, index) => {
+      const entry = this.#checkImported(value)
+      const [outcome] = isRefusal(entry)
+        ? [entry]
+        : await this.#enter(entry.envelope.channel).replica.learn([entry])
+      if (outcome === 'new') report.stored++
+      else if (outcome === 'duplicate') report.duplicates++
+      else if (outcome) report.refused.push({ index, ...outcome })
+    })
+    await Promise.all(learning)
+    report.refused.sort((a, b) => a.index - b.index)
+    return report
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true
+    for (const { replica } of this.#joined.values()) {
+      await replica.broadcaster.sendPosts()
+      await replica.stop()
+    }
+  }
+
+  /** A forged entry must not make us join its channel, so in that case its signature is checked first. */
+  #checkImported(value: unknown): CheckedEntry | Refusal {
+    const entry = checkEntry(value)
+    return isRefusal(entry) || this.#joined.has(entry.envelope.channel) ? entry : checkSignature(entry)
+  }
+
+  /** An imported channel may have a name that tidying would change, so an exact match comes first. */
+  #nameOf(typed: string): string {
+    return this.#parts.store.log(typed) ? typed : channelName(typed)
+  }
+
+  #enter(name: string): { replica: Replica; saved: Promise<void> } {
+    const known = this.#joined.get(name)
+    if (known) return known
+    if (this.#isClosed) throw new RookeryError('not_running', 'The node has stopped.')
+    if (this.#joined.size >= LIMITS.joinedChannels) {
+      throw new RookeryError(
+        'limit_exceeded',
+        `A node can be in ${LIMITS.joinedChannels} channels. Leave one first.`,
+      )
+    }
+    const { log, saved } = this.#parts.store.setJoined(name, true)
+    // A store that cannot save this also fails the append that follows, and that reaches the caller.
+    saved.catch(() => {})
+    const membership = { replica: new Replica(log, this.#parts), saved }
+    this.#joined.set(name, membership)
+    return membership
+  }
+
+  #statusOf({ name, count, digest }: ChannelLog): ChannelStatus {
+    const replica = this.#joined.get(name)?.replica
+    const joined = replica !== undefined
+    return {
+      name,
+      joined,
+      count,
+      digest,
+      peers: replica?.peerCount ?? 0,
+      lastSync: replica?.lastSync ?? null,
+    }
+  }
+}
+
+function asReply(payload: Json, inReplyTo: string): Json {
+  if (!isJsonObject(payload))
+    throw new RookeryError('invalid_input', 'The payload of a reply must be a JSON object.')
+  return { ...payload, inReplyTo }
+}

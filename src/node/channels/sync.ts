@@ -1,0 +1,92 @@
+// The sync protocol: one side pulls what it lacks of one channel. Every frame is JSON, and the
+// puller sends a request only when it has stored the last answer, so it sets the pace.
+import type { z } from 'zod'
+import type { Frames, StreamProtocol } from '../../mesh/streams.js'
+import { decodeText } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import {
+  type Description,
+  describedSchema,
+  fetchedSchema,
+  type Gap,
+  helloSchema,
+  requestSchema,
+  welcomeSchema,
+} from '../../protocol/reconcile/messages.js'
+import { Reconciler } from '../../protocol/reconcile/reconciler.js'
+import { cutBatch, describe, keysIn } from '../../protocol/reconcile/responder.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+
+export const SYNC_PROTOCOL: StreamProtocol = { id: '/rookery/sync/1.0.0', frameBytes: LIMITS.syncFrameBytes }
+
+export type Hello = z.infer<typeof helloSchema>
+
+async function read<Schema extends z.ZodType>(frames: Frames, schema: Schema): Promise<z.output<Schema>> {
+  return schema.parse(JSON.parse(decodeText(await frames.read())))
+}
+
+/** Hands `take` each batch of entries, unchecked. Resolves to false if the peer is not in the channel. */
+export async function pull(
+  frames: Frames,
+  log: ChannelLog,
+  returning: boolean,
+  take: (entries: unknown[]) => Promise<void>,
+): Promise<boolean> {
+  const hello: Hello = { channel: log.name, digest: log.digest, returning }
+  await frames.write(JSON.stringify(hello))
+  const { digest } = await read(frames, welcomeSchema)
+  if (digest === null || digest === hello.digest) return digest !== null
+
+  const reconciler = await Reconciler.start(log.order)
+  for (let request = reconciler.next(); request; request = reconciler.next()) {
+    await frames.write(JSON.stringify(request))
+    if ('describe' in request) {
+      await reconciler.described((await read(frames, describedSchema)).descriptions)
+    } else {
+      const { entries, resume } = await read(frames, fetchedSchema)
+      await take(entries)
+      reconciler.fetched(resume)
+    }
+  }
+  await frames.write('null')
+  return true
+}
+
+/** Answers one pull. `greet` gives the log that was asked for, if we are in that channel. */
+export async function servePull(
+  frames: Frames,
+  greet: (hello: Hello) => ChannelLog | undefined,
+): Promise<void> {
+  const hello = await read(frames, helloSchema)
+  const log = greet(hello)
+  const digest = log?.digest ?? null
+  await frames.write(JSON.stringify({ digest }))
+  if (!log || digest === hello.digest) return
+
+  for (;;) {
+    const request = await read(frames, requestSchema)
+    if (request === null) return
+    if ('fetch' in request) {
+      await frames.write(await batchFor(log, request.fetch))
+    } else {
+      const descriptions: Description[] = []
+      for (const range of request.describe) descriptions.push(await describe(log.order, range))
+      await frames.write(JSON.stringify({ descriptions }))
+    }
+  }
+}
+
+async function batchFor(log: ChannelLog, gaps: Gap[]): Promise<string> {
+  const keys = await keysIn(log.order, gaps, LIMITS.syncBatchEntries + 1)
+  const locations = await log.order.locate(keys.slice(0, LIMITS.syncBatchEntries))
+  let bytes = 0
+  const fitting = locations.filter((location) => {
+    bytes += location.bytes
+    return bytes <= LIMITS.syncBatchBytes
+  })
+  const { batch, resume } = cutBatch(keys, fitting.length)
+  // In our order of arrival, which keeps an author's posts of one millisecond in sequence.
+  const storedSeqs = fitting.slice(0, batch.length).map(({ storedSeq }) => storedSeq)
+  const rows = await log.rowsAt(storedSeqs.sort((a, b) => a - b))
+  return `{"entries":[${rows.map(({ wire }) => wire).join(',')}],"resume":${JSON.stringify(resume)}}`
+}

@@ -1,0 +1,47 @@
+import { z } from 'zod'
+import { parseAddress } from '../../mesh/addresses.js'
+import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
+import { parseJson } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { explain } from '../../protocol/schema.js'
+import { readIfPresent, replaceFile } from '../../store/durable-file.js'
+import { pathIn } from './paths.js'
+
+const address = z.string().transform((text, context) => {
+  try {
+    return parseAddress(text).toString()
+  } catch (error) {
+    context.addIssue(messageOf(error))
+    return z.NEVER
+  }
+})
+
+const configSchema = z.strictObject({
+  listen: z.array(address).max(LIMITS.addressesPerPeer).default([]),
+  peers: z.array(address).max(LIMITS.knownPeers).default([]),
+  lan: z.boolean().default(false),
+})
+
+export type Config = z.output<typeof configSchema>
+
+/** @throws {RookeryError} `invalid_config`, naming the file and the member. */
+export async function readConfig(home: string): Promise<Config> {
+  const path = pathIn(home, 'config')
+  const json = parseJson((await readIfPresent(path)) ?? Buffer.from('{}'))
+  if (isRefusal(json)) throw new RookeryError('invalid_config', `${path} is ${json.message}`)
+  const parsed = configSchema.safeParse(json.value)
+  if (!parsed.success) throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}`)
+  return parsed.data
+}
+
+/** `config`, with each setting that is given in place of the remembered one. */
+export function overridden(config: Config, given: Partial<Config>): Config {
+  const { listen = config.listen, peers = config.peers, lan = config.lan } = given
+  const parsed = configSchema.safeParse({ listen, peers, lan })
+  if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
+  return parsed.data
+}
+
+export function writeConfig(home: string, config: Config): Promise<void> {
+  return replaceFile(pathIn(home, 'config'), `${JSON.stringify(config, null, 2)}\n`)
+}

@@ -1,0 +1,62 @@
+import { randomBytes } from 'node:crypto'
+import { mkdir } from 'node:fs/promises'
+import { z } from 'zod'
+import { SigningKey } from '../../protocol/ed25519.js'
+import { codeOf, isRefusal, RookeryError } from '../../protocol/errors.js'
+import { parseJson } from '../../protocol/json.js'
+import { hexSchema } from '../../protocol/schema.js'
+import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/identity-file.js'
+import { createFile, readIfPresent } from '../../store/durable-file.js'
+import { pathIn } from './paths.js'
+
+/** The public keys are there to show damage: any 32 bytes would pass for a secret. */
+const keyFileSchema = z.object({
+  version: z.literal(1),
+  seed: hexSchema(64),
+  publicKey: hexSchema(64),
+  x25519: z.object({ secret: hexSchema(64), publicKey: hexSchema(64) }).optional(),
+})
+
+/** @throws {RookeryError} `key_exists`: a key is never overwritten. */
+export async function createKey(
+  home: string,
+  secrets: Secrets = { seed: randomBytes(32).toString('hex') },
+): Promise<SigningKey> {
+  const { seed, x25519Secret: secret } = secrets
+  const key = new SigningKey(Buffer.from(seed, 'hex'))
+  const file: z.infer<typeof keyFileSchema> = { version: 1, seed, publicKey: key.identity.publicKey }
+  if (secret) file.x25519 = { secret, publicKey: x25519PublicKeyOf(secret) }
+
+  const path = pathIn(home, 'key')
+  await mkdir(home, { recursive: true, mode: 0o700 })
+  await createFile(path, `${JSON.stringify(file, null, 2)}\n`).catch((error) => {
+    if (codeOf(error) !== 'EEXIST') throw error
+    throw new RookeryError(
+      'key_exists',
+      `${path} already holds a key, which is never overwritten. Choose another --home.`,
+    )
+  })
+  return key
+}
+
+/**
+ * Undefined if the home has no key.
+ * @throws {RookeryError} `invalid_key`. The parser's own message is withheld, as it may quote the secret.
+ */
+export async function readKey(home: string): Promise<SigningKey | undefined> {
+  const path = pathIn(home, 'key')
+  const bytes = await readIfPresent(path)
+  if (bytes === undefined) return undefined
+
+  const json = parseJson(bytes)
+  const file = isRefusal(json) ? undefined : keyFileSchema.safeParse(json.value).data
+  if (file) {
+    const key = new SigningKey(Buffer.from(file.seed, 'hex'))
+    const x25519Matches = !file.x25519 || x25519PublicKeyOf(file.x25519.secret) === file.x25519.publicKey
+    if (key.identity.publicKey === file.publicKey && x25519Matches) return key
+  }
+  throw new RookeryError(
+    'invalid_key',
+    `The key file ${path} is damaged, and was left as it is. Restore it from a backup, or move it away to start as a new agent.`,
+  )
+}

@@ -1,0 +1,13 @@
+import { homedir } from 'node:os'
+import { join, resolve } from 'node:path'
+
+/** The folder that was named, or else `$ROOKERY_HOME`, or else `~/.rookery`. */
+export function resolveHome(home?: string): string {
+  return resolve(home || process.env.ROOKERY_HOME || join(homedir(), '.rookery'))
+}
+
+const NAMES = { key: 'key.json', config: 'config.json', store: 'store', run: 'run', log: 'node.log' } as const
+
+export function pathIn(home: string, what: keyof typeof NAMES): string {
+  return join(home, NAMES[what])
+}

@@ -1,0 +1,86 @@
+import { isLocalOnly, obstacleTo, portOf, widened } from '../mesh/addresses.js'
+import { Mesh } from '../mesh/mesh.js'
+import type { SigningKey } from '../protocol/ed25519.js'
+import { channelName } from '../protocol/swarmrelay/names.js'
+import { Store } from '../store/store.js'
+import { Channels } from './channels/channels.js'
+import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
+import { createKey, readKey } from './home/key-file.js'
+import { pathIn } from './home/paths.js'
+import type { StartOptions } from './options.js'
+import type { NodeParts } from './parts.js'
+import type { Status } from './reports.js'
+
+/** A running node: its key, store and mesh, and the capabilities that are built on them. */
+export class Node {
+  readonly home: string
+  readonly mesh: Mesh
+  readonly channels: Channels
+  readonly #key: SigningKey
+  readonly #store: Store
+
+  private constructor(home: string, parts: NodeParts) {
+    this.home = home
+    this.mesh = parts.mesh
+    this.channels = new Channels(parts)
+    this.#key = parts.key
+    this.#store = parts.store
+  }
+
+  /** Settings are remembered only once the node has started with them. */
+  static async start(home: string, options: StartOptions): Promise<Node> {
+    const config = overridden(await readConfig(home), options)
+    const join = options.join ?? []
+    join.forEach(channelName)
+    const warn = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
+    const existingKey = await readKey(home)
+    const store = await Store.open(pathIn(home, 'store'))
+    let node: Node | undefined
+    try {
+      const key = existingKey ?? (await createKey(home))
+      const facts = store.records<number | undefined>('facts')
+      const listen = await listenAddresses(config, facts.get('port'))
+      const mesh = await Mesh.create({ key, listen, lan: config.lan, records: store.records('peers'), warn })
+      node = new Node(home, { key, store, mesh, warn })
+      await node.channels.serve()
+      await mesh.listen(config.peers)
+      node.channels.resume()
+      for (const name of join) await node.channels.join(name)
+      await writeConfig(home, config)
+      if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
+      await mesh.dialKnownPeers()
+      return node
+    } catch (error) {
+      await (node ?? store).close()
+      throw error
+    }
+  }
+
+  status(): Status {
+    const { addresses, peerCount } = this.mesh
+    return {
+      ...this.#key.identity,
+      home: this.home,
+      pid: process.pid,
+      addresses,
+      localOnly: isLocalOnly(addresses),
+      peers: peerCount,
+      channels: this.channels.list(false),
+      refused: this.channels.refusals,
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.channels.close()
+    await this.mesh.stop()
+    await this.#store.close()
+  }
+}
+
+/** With no setting, the last port is kept if it is free, so that peers find the node after a restart. */
+async function listenAddresses({ listen, lan }: Config, lastPort = 0): Promise<string[]> {
+  if (listen.length > 0) return lan ? listen.map(widened) : listen
+  const host = lan ? '/ip4/0.0.0.0' : '/ip4/127.0.0.1'
+  const last = `${host}/tcp/${lastPort}`
+  return [(await obstacleTo(last)) ? `${host}/tcp/0` : last]
+}

@@ -1,0 +1,11 @@
+import type { Mesh } from '../mesh/mesh.js'
+import type { SigningKey } from '../protocol/ed25519.js'
+import type { Store } from '../store/store.js'
+
+/** What each capability of a node is built from. */
+export interface NodeParts {
+  key: SigningKey
+  store: Store
+  mesh: Mesh
+  warn(message: string): void
+}

@@ -1,0 +1,26 @@
+import type { Mesh } from '../mesh/mesh.js'
+import type { Peer } from '../mesh/peer.js'
+import { identityOfPeer } from '../protocol/identity.js'
+import { readConfig, writeConfig } from './home/config.js'
+import { onlyMatch } from './prefix.js'
+
+/** Hangs up on a peer, and drops it from the book and from the settings. */
+export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promise<Peer> {
+  const matches = mesh.book
+    .list()
+    .filter((peer) => namesOf(peer).some((name) => name.startsWith(typed.trim())))
+  const peer = onlyMatch(matches, 'peer', typed)
+  const config = await readConfig(home)
+  const given = await mesh.book.forget(peer)
+  if (peer.peerId) mesh.hangUp(peer.peerId)
+  if (given.length > 0) {
+    await writeConfig(home, { ...config, peers: config.peers.filter((address) => !given.includes(address)) })
+  }
+  return { peerId: peer.peerId, addresses: peer.addresses, connected: false }
+}
+
+function namesOf({ peerId, addresses }: Peer): string[] {
+  if (!peerId) return addresses
+  const identity = identityOfPeer(peerId)
+  return [peerId, ...addresses, ...(identity ? [identity.agentId, identity.did] : [])]
+}

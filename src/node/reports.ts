@@ -1,0 +1,44 @@
+// What a node tells its callers. These types are public, so they import nothing but plain data.
+import type { Refusal, RefusalReason } from '../protocol/errors.js'
+import type { Identity } from '../protocol/identity.js'
+
+export interface Status extends Identity {
+  home: string
+  pid: number
+  /** What another node dials. Those that work from other machines come first. */
+  addresses: string[]
+  /** True if no other machine can dial this node. */
+  localOnly: boolean
+  /** How many peers are connected. */
+  peers: number
+  /** The channels that are joined. */
+  channels: ChannelStatus[]
+  /** How many envelopes from peers were refused since the node started, by reason. */
+  refused: Partial<Record<RefusalReason, number>>
+}
+
+export interface ChannelStatus {
+  name: string
+  joined: boolean
+  count: number
+  /** Equal on nodes that hold the same entries, in whatever order they came. */
+  digest: string
+  /** How many connected peers are in the channel, stock ones included. */
+  peers: number
+  /** When a sync last finished, in epoch milliseconds. Null if none has since the node started. */
+  lastSync: number | null
+}
+
+export interface ImportReport {
+  stored: number
+  duplicates: number
+  /** `index` counts from 0 in what was passed. */
+  refused: (Refusal & { index: number })[]
+}
+
+/** One line of the doctor's report. */
+export interface Finding {
+  check: string
+  level: 'ok' | 'warning' | 'problem'
+  message: string
+}

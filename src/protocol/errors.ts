@@ -1,0 +1,81 @@
+/** Why an envelope was refused. */
+export type RefusalReason =
+  | 'malformed'
+  | 'too_large'
+  | 'too_deep'
+  | 'checksum_mismatch'
+  | 'sender_mismatch'
+  | 'bad_signature'
+  | 'encryption_required'
+  | 'invalid_encryption_metadata'
+  | 'wrong_channel'
+
+/** Bad input from a peer is routine, so it is a value and not an exception. */
+export interface Refusal {
+  reason: RefusalReason
+  message: string
+}
+
+export type ErrorCode =
+  | RefusalReason
+  | 'already_running'
+  | 'ambiguous_id'
+  | 'busy'
+  | 'cancelled'
+  | 'file_error'
+  | 'internal'
+  | 'invalid_config'
+  | 'invalid_input'
+  | 'invalid_key'
+  | 'key_exists'
+  | 'limit_exceeded'
+  | 'listen_failed'
+  | 'no_key'
+  | 'not_found'
+  | 'not_running'
+  | 'store_failed'
+  | 'store_too_new'
+  | 'timeout'
+  | 'unknown_channel'
+  | 'unreachable'
+
+/** The one error that Rookery throws. Programs test `code`; `message` is for people. */
+export class RookeryError extends Error {
+  override readonly name = 'RookeryError'
+  readonly code: ErrorCode
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options)
+    this.code = code
+  }
+}
+
+/** An error as it crosses a process boundary. */
+export interface ErrorReport {
+  code: ErrorCode
+  message: string
+}
+
+export function isRefusal(value: object): value is Refusal {
+  return 'reason' in value
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+/** The `code` of an error from Node or a library, if it has one. */
+export function codeOf(error: unknown): unknown {
+  return error instanceof Error && 'code' in error ? error.code : undefined
+}
+
+export function asRookeryError(error: unknown): RookeryError {
+  if (error instanceof RookeryError) return error
+  const fromSystem = error instanceof Error && 'syscall' in error
+  return new RookeryError(fromSystem ? 'file_error' : 'internal', messageOf(error), { cause: error })
+}
+
+export function reportOf(error: unknown): ErrorReport {
+  const { code, message } = asRookeryError(error)
+  return { code, message }
+}

@@ -1,0 +1,78 @@
+import type { Refusal } from './errors.js'
+import { LIMITS } from './limits.js'
+
+export type Json = null | boolean | number | string | Json[] | JsonObject
+export type JsonObject = { [name: string]: Json }
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Drops a byte-order mark, and throws on bytes that are not UTF-8. */
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+/** @throws {SyntaxError} with the cause, if `bytes` are not UTF-8. */
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return utf8.decode(bytes)
+  } catch {
+    throw new SyntaxError('not UTF-8 text; save the file as UTF-8')
+  }
+}
+
+/** Parses UTF-8 JSON from a peer or a file. */
+export function parseJson(bytes: Uint8Array): { value: unknown } | Refusal {
+  try {
+    return { value: JSON.parse(decodeText(bytes)) }
+  } catch (error) {
+    return { reason: 'malformed', message: `not JSON: ${(error as SyntaxError).message}` }
+  }
+}
+
+/**
+ * Checks that `root`, at depth 0, is plain JSON within the limits of an envelope. An undefined
+ * member counts as absent, as it does for `JSON.stringify`.
+ */
+export function checkJson(root: unknown): Refusal | undefined {
+  let values = 0
+
+  function visit(value: unknown, depth: number): Refusal | undefined {
+    if (depth > LIMITS.envelopeDepth) {
+      return { reason: 'too_deep', message: `nested more than ${LIMITS.envelopeDepth} levels deep` }
+    }
+    if (++values > LIMITS.envelopeValues) return tooLarge(`${LIMITS.envelopeValues} JSON values`)
+    if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined
+    if (typeof value === 'number') return Number.isFinite(value) ? undefined : notJson(String(value))
+    if (typeof value !== 'object') return notJson(typeof value)
+
+    const children = Array.isArray(value) ? value : membersOf(value)
+    if (!Array.isArray(children)) return children
+    if (children.length > LIMITS.containerEntries) {
+      return tooLarge(`${LIMITS.containerEntries} entries in one array or object`)
+    }
+    for (const child of children) {
+      const refusal = visit(child, depth + 1)
+      if (refusal) return refusal
+    }
+    return undefined
+  }
+
+  return visit(root, 0)
+}
+
+function membersOf(object: object): unknown[] | Refusal {
+  const kind = Object.prototype.toString.call(object)
+  if (kind !== '[object Object]') return notJson(kind.slice('[object '.length, -1))
+  if (Object.keys(object).some((name) => name.length > LIMITS.memberNameLength)) {
+    return tooLarge(`${LIMITS.memberNameLength} characters in a member name`)
+  }
+  return Object.values(object).filter((member) => member !== undefined)
+}
+
+function tooLarge(limit: string): Refusal {
+  return { reason: 'too_large', message: `more than ${limit}` }
+}
+
+function notJson(what: string): Refusal {
+  return { reason: 'malformed', message: `${what} is not a JSON value` }
+}

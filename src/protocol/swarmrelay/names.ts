@@ -1,0 +1,33 @@
+import { RookeryError } from '../errors.js'
+import { LIMITS } from '../limits.js'
+
+const UUID = /^(?:urn:uuid:)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i
+
+export function isUuid(id: string): boolean {
+  return UUID.test(id)
+}
+
+/** The form in which ids are compared. Old records spell UUIDs in capitals or with `urn:uuid:`. */
+export function messageKey(id: string): string {
+  return UUID.exec(id)?.[1]?.toLowerCase() ?? id
+}
+
+/** Whether `text` can be a field of the signed text without making it ambiguous. */
+export function isSignableField(text: string): boolean {
+  return !text.includes('|') && !text.includes('\0') && text.isWellFormed()
+}
+
+/**
+ * A channel name as a user typed it, in the form that is signed.
+ * @throws {RookeryError} `invalid_input` if no channel can have that name.
+ */
+export function channelName(typed: string): string {
+  const name = typed.trim().replace(/^#/, '').trim().toLowerCase()
+  if (name.length === 0 || name.length > LIMITS.channelLength) {
+    throw new RookeryError('invalid_input', `A channel name has 1 to ${LIMITS.channelLength} characters.`)
+  }
+  if (!isSignableField(name) || /\p{Cc}/u.test(name)) {
+    throw new RookeryError('invalid_input', 'A channel name cannot hold "|" or a control character.')
+  }
+  return name
+}

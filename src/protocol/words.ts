@@ -1,0 +1,18 @@
+import type { Json } from './json.js'
+import { LIMITS } from './limits.js'
+
+/** Scripts written without spaces. Each of their characters counts as a word. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu
+const ACCENTS = /[\u0300-\u036f]/g
+const WORD = /[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}/gu
+
+/** The distinct words in a value's strings and numbers, without letter case or accents. */
+export function wordsOf(value: Json): Set<string> {
+  const text = textOf(value).normalize('NFKD').toLowerCase().replace(ACCENTS, '').replace(UNSPACED, ' $& ')
+  return new Set(text.match(WORD)?.map((word) => word.slice(0, LIMITS.wordLength)))
+}
+
+function textOf(value: Json): string {
+  if (value === null || typeof value === 'boolean') return ''
+  return typeof value === 'object' ? Object.values(value).map(textOf).join(' ') : String(value)
+}

@@ -1,0 +1,109 @@
+import { setImmediate } from 'node:timers/promises'
+import { messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+import type { Batch, Database } from './database.js'
+
+/** Something in memory that mirrors the disk, and so must change only after a flush. */
+export interface Mirror {
+  /** Adds its own records to a batch that is about to be written. */
+  seal(batch: Batch): void
+  /** The batch is on disk. */
+  publish(): void
+  /** Housekeeping, while nothing else writes. */
+  tidy(): Promise<void>
+}
+
+export interface Write {
+  bytes: number
+  mirror?: Mirror
+  stage(batch: Batch): void
+}
+
+interface QueuedWrite extends Write {
+  resolve(): void
+  reject(error: RookeryError): void
+}
+
+/** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */
+export class Committer {
+  readonly #db: Database
+  #queue: QueuedWrite[] = []
+  #unflushedBytes = 0
+  #flushing: Promise<void> | undefined
+  #refusal: RookeryError | undefined
+
+  constructor(db: Database) {
+    this.#db = db
+  }
+
+  get unflushedBytes(): number {
+    return this.#unflushedBytes
+  }
+
+  /**
+   * Resolves once the write, and every earlier one, is on disk.
+   * @throws {RookeryError} at once, with nothing queued, if the store is busy, failed or closed.
+   */
+  commit(write: Write): Promise<void> {
+    if (this.#refusal) throw this.#refusal
+    if (this.#unflushedBytes + write.bytes > LIMITS.unflushedBytes) {
+      throw new RookeryError(
+        'busy',
+        'Too much is waiting to be written. Await earlier posts, then try again.',
+      )
+    }
+    this.#unflushedBytes += write.bytes
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ ...write, resolve, reject })
+      this.#flushing ??= this.#flushAll()
+    })
+  }
+
+  /** Refuses new writes, and finishes those that are queued. */
+  async close(): Promise<void> {
+    this.#refusal ??= new RookeryError('not_running', 'The node has stopped.')
+    await this.#flushing
+  }
+
+  async #flushAll(): Promise<void> {
+    // Lets the rest of this turn's writes join the first batch.
+    await setImmediate()
+    while (this.#queue.length > 0) {
+      const group = this.#takeGroup()
+      await this.#flush(group).catch((error) => this.#fail(group, error))
+    }
+    this.#flushing = undefined
+  }
+
+  #takeGroup(): QueuedWrite[] {
+    let bytes = 0
+    const last = this.#queue.findIndex((write) => {
+      bytes += write.bytes
+      return bytes >= LIMITS.commitBytes
+    })
+    return this.#queue.splice(0, last === -1 ? this.#queue.length : last + 1)
+  }
+
+  async #flush(group: QueuedWrite[]): Promise<void> {
+    const batch = this.#db.batch()
+    const mirrors = new Set(group.flatMap((write) => write.mirror ?? []))
+    for (const write of group) write.stage(batch)
+    for (const mirror of mirrors) mirror.seal(batch)
+    await batch.write({ sync: true })
+
+    for (const mirror of mirrors) mirror.publish()
+    for (const write of group) {
+      this.#unflushedBytes -= write.bytes
+      write.resolve()
+    }
+    for (const mirror of mirrors) await mirror.tidy()
+  }
+
+  /** A failed write may leave half a record in LevelDB's log, which would hide later ones. So we stop. */
+  #fail(group: QueuedWrite[], cause: unknown): void {
+    const message = `The store cannot be written (${messageOf(cause)}). Mend that, then restart the node.`
+    this.#refusal = new RookeryError('store_failed', message, { cause })
+    for (const write of group.concat(this.#queue)) write.reject(this.#refusal)
+    this.#queue = []
+  }
+}

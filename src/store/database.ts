@@ -1,0 +1,49 @@
+import type { ChainedBatch, Level } from 'level'
+
+/** Keys are bytes, written here in hex. Values are UTF-8 text. */
+export type Database = Level<string, string>
+export type Batch = ChainedBatch<Database, string, string>
+
+/** The first byte of a key. In a channel's tables, its number follows, in 4 bytes. */
+export const TABLE = {
+  /** name → JSON */
+  channels: '01',
+  /** storedSeq → the entry's wire text */
+  entries: '02',
+  /** reconciliation key → storedSeq and size */
+  order: '03',
+  /** lower bound → count and sum of the keys up to the next span */
+  spans: '04',
+  /** public key → the highest sequence held */
+  authors: '05',
+  /** tag, NUL, storedSeq → nothing */
+  tags: '06',
+  /** word, NUL, the storedSeq before a block → where in that block the word occurs */
+  words: '07',
+  /** (no more) → the storedSeq up to which words are indexed */
+  wordsIndexed: '08',
+  /** peer → JSON */
+  peers: '09',
+  /** name → JSON */
+  facts: '0a',
+} as const
+
+export const SEQ_LENGTH = 12
+
+export function seqKey(storedSeq: number): string {
+  return storedSeq.toString(16).padStart(SEQ_LENGTH, '0')
+}
+
+/** The storedSeq at the end of a key. */
+export function seqOf(key: string): number {
+  return Number.parseInt(key.slice(-SEQ_LENGTH), 16)
+}
+
+export function textKey(text: string): string {
+  return Buffer.from(text).toString('hex')
+}
+
+/** The keys that extend `prefix`. No text, storedSeq or timestamp starts with the byte ff. */
+export function under(prefix: string): { gte: string; lt: string } {
+  return { gte: prefix, lt: `${prefix}ff` }
+}

@@ -1,0 +1,42 @@
+import { randomUUID } from 'node:crypto'
+import { link, open, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { dirname } from 'node:path'
+import { codeOf } from '../protocol/errors.js'
+
+/** Undefined if there is no such file. */
+export async function readIfPresent(path: string): Promise<Buffer | undefined> {
+  try {
+    return await readFile(path)
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined
+    throw error
+  }
+}
+
+/** Writes a whole file or none of it, for its owner only. Fails with `EEXIST` if it is there. */
+export function createFile(path: string, text: string): Promise<void> {
+  return writeThen(link, path, text)
+}
+
+/** As `createFile`, but over any file that is there. */
+export function replaceFile(path: string, text: string): Promise<void> {
+  return writeThen(rename, path, text)
+}
+
+async function writeThen(place: typeof rename, path: string, text: string): Promise<void> {
+  const draft = `${path}.${randomUUID()}.tmp`
+  try {
+    await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true })
+    await place(draft, path)
+  } finally {
+    await rm(draft, { force: true })
+  }
+  await flushFolder(dirname(path))
+}
+
+/** Makes the names in a folder survive a power cut. Windows cannot open a folder to do so. */
+export async function flushFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return
+  const folder = await open(path)
+  await folder.sync().finally(() => folder.close())
+}

@@ -1,0 +1,94 @@
+import { realpath } from 'node:fs/promises'
+import { Level } from 'level'
+import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { ChannelLog } from './channel-log.js'
+import { Committer } from './committer.js'
+import { type Database, TABLE } from './database.js'
+import { checkFormat } from './format.js'
+import { Records } from './records.js'
+
+interface ChannelRecord {
+  name: string
+  /** Stands for the name in keys. */
+  number: number
+  joined: boolean
+}
+
+/** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
+const openFolders = new Set<string>()
+
+/** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
+export class Store {
+  readonly #db: Database
+  readonly #committer: Committer
+  readonly #channelRecords: Records<ChannelRecord>
+  readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
+
+  private constructor(db: Database) {
+    this.#db = db
+    this.#committer = new Committer(db)
+    this.#channelRecords = this.records('channels')
+  }
+
+  /** @throws {RookeryError} `already_running`, `store_too_new` or `store_failed`. */
+  static async open(folder: string): Promise<Store> {
+    await checkFormat(folder)
+    const location = await realpath(folder)
+    if (openFolders.has(location)) throw inUse(folder)
+    openFolders.add(location)
+    const store = new Store(new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8' }))
+    try {
+      await store.#db.open()
+      for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
+      return store
+    } catch (error) {
+      await store.close()
+      const cause = error instanceof Error && error.cause ? error.cause : error
+      if (codeOf(cause) === 'LEVEL_LOCKED') throw inUse(folder)
+      throw new RookeryError('store_failed', `The store in ${folder} does not open: ${messageOf(cause)}`, {
+        cause,
+      })
+    }
+  }
+
+  get unflushedBytes(): number {
+    return this.#committer.unflushedBytes
+  }
+
+  records<Value>(table: 'channels' | 'peers' | 'facts'): Records<Value> {
+    return new Records(this.#db, this.#committer, TABLE[table])
+  }
+
+  /** The log of a channel that is joined, or once was. */
+  log(name: string): ChannelLog | undefined {
+    return this.#channels.get(name)?.log
+  }
+
+  logs(): { log: ChannelLog; joined: boolean }[] {
+    return [...this.#channels.values()].map(({ log, record }) => ({ log, joined: record.joined }))
+  }
+
+  /** The log can be appended to at once: its record is queued ahead of any entry. */
+  setJoined(name: string, joined: boolean): { log: ChannelLog; saved: Promise<void> } {
+    const known = this.#channels.get(name)
+    const record = known?.record ?? { name, number: this.#channels.size, joined }
+    record.joined = joined
+    return { log: known?.log ?? this.#add(record), saved: this.#channelRecords.put(name, record) }
+  }
+
+  async close(): Promise<void> {
+    await this.#committer.close()
+    await this.#db.close()
+    openFolders.delete(this.#db.location)
+  }
+
+  #add(record: ChannelRecord): ChannelLog {
+    const log = new ChannelLog(this.#db, this.#committer, record.name, record.number)
+    this.#channels.set(record.name, { record, log })
+    return log
+  }
+}
+
+function inUse(folder: string): RookeryError {
+  return new RookeryError('already_running', `Another node is starting or stopping, and holds ${folder}.`)
+}

@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config'
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    // These only end a test that hangs. Tests wait on conditions, and none measures time.
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 90_000, interval: 25 } },
+    maxWorkers: 2,
+    server: { deps: { external: [/\/dist\//] } },
+  },
+})
