@@ -1,32 +1,49 @@
-// The program that `spawnNode` runs.
-import { once } from 'node:events'
+// The program behind a `NodeProcess`.
 import { reportOf } from '../protocol/errors.js'
 import { hostNode } from './host.js'
 import { untilStopped } from './signals.js'
-import type { DaemonNews, DaemonOrder } from './spawn.js'
+import type { News, Order } from './spawn.js'
+
+/** Each resolves when its node has stopped. */
+const running = new Set<Promise<void>>()
+let isDetached = false
+
+const orphaned = new Promise<void>((resolve) => process.on('disconnect', () => isDetached || resolve()))
+const stopping = untilStopped(orphaned)
 
 /** Resolves once the news is sent, or cannot be because the parent has gone. */
-function tell(news: DaemonNews): Promise<void> {
+function tell(news: News): Promise<void> {
   return new Promise((resolve) => process.send?.(news, () => resolve()))
 }
 
-function onWarning(warning: string): void {
-  process.stderr.write(`${JSON.stringify({ time: new Date().toISOString(), warning })}\n`)
-  void tell({ warning })
-}
+async function run({ home, options }: Exclude<Order, 'detach'>): Promise<void> {
+  function onWarning(warning: string): void {
+    process.stderr.write(`${JSON.stringify({ time: new Date().toISOString(), home, warning })}\n`)
+    void tell({ home, warning })
+  }
 
-const orphaned = once(process, 'disconnect')
-const [{ home, options, detached }] = (await once(process, 'message')) as [DaemonOrder]
-try {
-  const link = await hostNode(home, { ...options, onWarning })
-  const stopped = untilStopped(link.closed, ...(detached ? [] : [orphaned]))
-  const { addresses } = await link.call('status', {})
-  await tell({ addresses })
-  await stopped
+  const link = await hostNode(home, { ...options, onWarning }).catch((error) =>
+    tell({ home, error: reportOf(error) }),
+  )
+  if (!link) return
+  await tell({ home, addresses: (await link.call('status', {})).addresses })
+  await Promise.race([stopping, link.closed])
   await link.close()
   await link.closed
-  process.exit(0)
-} catch (error) {
-  await tell({ error: reportOf(error) })
-  process.exit(1)
 }
+
+process.on('message', async (order: Order) => {
+  if (order === 'detach') {
+    isDetached = true
+    return
+  }
+  const life = run(order)
+  running.add(life)
+  await life
+  running.delete(life)
+  if (running.size === 0) process.exit()
+})
+
+await stopping
+await Promise.all(running)
+process.exit()

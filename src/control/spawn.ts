@@ -1,66 +1,64 @@
-import { fork } from 'node:child_process'
-import { mkdir, open } from 'node:fs/promises'
+import { type ChildProcess, fork } from 'node:child_process'
+import { closeSync, mkdirSync, openSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { pathIn } from '../node/home/paths.js'
 import type { StartOptions } from '../node/options.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
 
-export interface DaemonOrder {
-  home: string
-  options: Omit<StartOptions, 'onWarning'>
-  /** Whether the node outlives the process that spawned it. */
-  detached: boolean
-}
+export type Order = { home: string; options: Omit<StartOptions, 'onWarning'> } | 'detach'
+export type News = { home: string } & ({ warning: string } | { error: ErrorReport } | { addresses: string[] })
 
-export type DaemonNews = { warning: string } | { error: ErrorReport } | { addresses: string[] }
+/** A child process that runs nodes. It ends with its last node, or with this process unless it was detached. */
+export class NodeProcess {
+  readonly exited: Promise<void>
+  readonly #child: ChildProcess
+  readonly #logPath: string
 
-export interface NodeProcess {
-  addresses: string[]
-  /** Resolves once it has exited. */
-  end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void>
-  exited: Promise<void>
-}
-
-/** Runs a node in a process of its own, and resolves once its socket answers. It logs to the home. */
-export async function spawnNode(
-  home: string,
-  { onWarning, ...options }: StartOptions,
-  detached: boolean,
-): Promise<NodeProcess> {
-  await mkdir(home, { recursive: true, mode: 0o700 })
-  const logPath = pathIn(home, 'log')
-  const log = await open(logPath, 'a', 0o600)
-  // Always in a group of its own: Ctrl-C reaches the parent, which then stops its nodes in good order.
-  const child = fork(fileURLToPath(new URL('daemon.js', import.meta.url)), {
-    cwd: home,
-    detached: true,
-    execArgv: [],
-    stdio: ['ignore', log.fd, log.fd, 'ipc'],
-  })
-  const exited = new Promise<void>((resolve) => child.once('exit', () => resolve()))
-  const addresses = await new Promise<string[]>((resolve, reject) => {
-    child.on('error', reject)
-    child.on('close', () =>
-      reject(new RookeryError('internal', `The node ended as it started. See ${logPath}.`)),
-    )
-    child.on('message', (news: DaemonNews) => {
-      if ('warning' in news) onWarning?.(news.warning)
-      else if ('error' in news) reject(new RookeryError(news.error.code, news.error.message))
-      else resolve(news.addresses)
+  /** The process logs to a file in `folder`. */
+  constructor(folder: string) {
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    this.#logPath = pathIn(folder, 'log')
+    const log = openSync(this.#logPath, 'a', 0o600)
+    // Always in a group of its own: Ctrl-C reaches the parent, which stops its nodes in good order.
+    this.#child = fork(fileURLToPath(new URL('daemon.js', import.meta.url)), {
+      cwd: folder,
+      detached: true,
+      execArgv: [],
+      stdio: ['ignore', log, log, 'ipc'],
     })
-    child.send({ home, options, detached } satisfies DaemonOrder)
-  }).finally(() => log.close())
-
-  if (detached) {
-    child.disconnect()
-    child.unref()
+    closeSync(log)
+    // Once the channel has closed too, every message that the child sent has been heard.
+    this.exited = new Promise((resolve) =>
+      this.#child.on('close', () => resolve()).on('error', () => resolve()),
+    )
   }
-  return {
-    exited,
-    addresses,
-    end(signal): Promise<void> {
-      child.kill(signal)
-      return exited
-    },
+
+  /** Resolves to the node's addresses once its socket answers. `onWarning` hears only of its start. */
+  start(home: string, { onWarning, ...options }: StartOptions): Promise<string[]> {
+    return new Promise((resolve, reject) => {
+      const listen = (news: News): void => {
+        if (news.home !== home) return
+        if ('warning' in news) return onWarning?.(news.warning)
+        this.#child.off('message', listen)
+        if ('error' in news) reject(new RookeryError(news.error.code, news.error.message))
+        else resolve(news.addresses)
+      }
+      void this.exited.then(() =>
+        reject(new RookeryError('internal', `The node's process ended. See ${this.#logPath}.`)),
+      )
+      this.#child.on('message', listen).send({ home, options } satisfies Order)
+    })
+  }
+
+  /** Lets its nodes run on after this process ends. */
+  async detach(): Promise<void> {
+    await new Promise((resolve) => this.#child.send('detach' satisfies Order, resolve))
+    this.#child.disconnect()
+    this.#child.unref()
+  }
+
+  end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+    this.#child.kill(signal)
+    return this.exited
   }
 }

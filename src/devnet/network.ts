@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { Rookery } from '../control/rookery.js'
-import { type NodeProcess, spawnNode } from '../control/spawn.js'
+import { NodeProcess } from '../control/spawn.js'
 import type { StartOptions } from '../node/options.js'
 import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
@@ -104,7 +104,10 @@ export class Network implements RunningDevnet {
   /** Nodes come and go here on purpose, so a warning that one is unreachable would be noise. */
   async #launch(index: number, options: StartOptions): Promise<Rookery> {
     const home = this.#folder.homeOf(index)
-    if (this.#options.processes) this.#processes[index] = await spawnNode(home, options, false)
+    if (this.#options.processes) {
+      this.#processes[index] = new NodeProcess(home)
+      await this.#processes[index].start(home, options)
+    }
     const node = await (this.#options.processes
       ? Rookery.connect({ home })
       : Rookery.start({ ...options, home, onWarning: () => {} }))

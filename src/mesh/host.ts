@@ -6,17 +6,17 @@ import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import { type Identify, identify } from '@libp2p/identify'
 import type { Libp2p, PeerId } from '@libp2p/interface'
-import { type KadDHT, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
+import type { KadDHT } from '@libp2p/kad-dht'
 import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
 import { createLibp2p } from 'libp2p'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
+import { createDht } from './dht.js'
+import { noiseCrypto } from './noise-crypto.js'
 
-export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
 const MDNS_SERVICE = '_rookery._udp.local'
-const MINUTE_MS = 60_000
 
 /** The class has `getMeshPeers`; its published interface leaves it out. */
 type Pubsub = GossipSub & { getMeshPeers(topic: string): string[] }
@@ -51,7 +51,7 @@ export function createHost({ key, listen, lan, isCutOff, onNeighbour }: HostOpti
     nodeInfo: { userAgent: 'rookery' },
     addresses: { listen },
     transports: [tcp()],
-    connectionEncrypters: [noise()],
+    connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
@@ -71,19 +71,10 @@ export function createHost({ key, listen, lan, isCutOff, onNeighbour }: HostOpti
     connectionMonitor: { pingInterval: 30_000, pingTimeout: { minTimeout: 45_000 } },
     services: {
       identify: identify(),
-      // The monitor and the DHT both ping. With room for one stream, an overlap would end the link.
-      ping: ping({ maxInboundStreams: 16, maxOutboundStreams: 16 }),
+      // A slow ping overlaps the monitor's next. With room for only one, that would end the link.
+      ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: createPubsub,
-      dht: kadDHT({
-        protocol: DHT_PROTOCOL,
-        // Without these two, tables stay empty on loopback and private networks.
-        clientMode: false,
-        peerInfoMapper: passthroughMapper,
-        // Every query waits for the first self-query, which itself waits for a peer.
-        initialQuerySelfInterval: 0,
-        // A provider record that outlives its peer's addresses (6 h) makes lookups of its key fail.
-        reprovide: { validity: 60 * MINUTE_MS, interval: 15 * MINUTE_MS, threshold: 15 * MINUTE_MS },
-      }),
+      dht: createDht,
     },
   })
 }

@@ -1,13 +1,14 @@
-import { hash } from 'node:crypto'
+import { hash, randomInt } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
-import type { PeerInfo } from '@libp2p/interface'
+import type { PeerId } from '@libp2p/interface'
 import { Queue } from '@libp2p/utils'
 import { CID } from 'multiformats/cid'
 import { code as RAW } from 'multiformats/codecs/raw'
 import { create as createDigest } from 'multiformats/hashes/digest'
 import { sha256 } from 'multiformats/hashes/sha2'
 import { backoff, jittered } from '../protocol/timing.js'
-import { DHT_PROTOCOL, type Host } from './host.js'
+import { DHT_PROTOCOL } from './dht.js'
+import type { Host } from './host.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_ALONE_MS = 30_000
@@ -15,7 +16,7 @@ const LONGEST_PAUSE_MS = 600_000
 const QUERY_MS = 30_000
 const ROUNDS_AT_ONCE = 4
 /** With this many members connected, a round only has to keep the record fresh. */
-const ENOUGH_MEMBERS = 6
+const ENOUGH_MEMBERS = 4
 
 interface Meeting {
   cid: CID
@@ -91,18 +92,29 @@ export class Rendezvous {
     )
   }
 
-  async #round({ cid }: Meeting): Promise<void> {
+  async #round({ cid, members }: Meeting): Promise<void> {
     if (this.#dhtPeers.size === 0) return
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
     // In this order, of two nodes that arrive together the slower one finds the other.
     await this.#host.contentRouting.provide(cid, { signal })
-    for await (const member of this.#host.contentRouting.findProviders(cid, { signal })) this.#dial(member)
+    const strangers: PeerId[] = []
+    for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
+      if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) strangers.push(id)
+    }
+    void this.#dialSome(strangers, Math.max(1, ENOUGH_MEMBERS - members()))
   }
 
-  /** Many records name a node that has gone, so a failure is no news. */
-  #dial({ id }: PeerInfo): void {
-    if (!id.equals(this.#host.peerId)) this.#host.dial(id).catch(() => {})
+  /** At least one is dialled in every round, which joins up groups that had each thought themselves enough. */
+  async #dialSome(strangers: PeerId[], wanted: number): Promise<void> {
+    const lanes = Array.from({ length: wanted }, async () => {
+      while (strangers.length > 0) {
+        const [stranger] = strangers.splice(randomInt(strangers.length), 1)
+        // Many records name a node that has gone.
+        if (await this.#host.dial(stranger as PeerId).catch(() => false)) return
+      }
+    })
+    await Promise.all(lanes)
   }
 }
 

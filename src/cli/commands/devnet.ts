@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import { untilStopped } from '../../control/signals.js'
 import type { NodeProcess } from '../../control/spawn.js'
 import type { DevnetFolder, NodeView } from '../../devnet/folder.js'
+import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { repeated, wholeNumber } from '../arguments.js'
 import type { Output } from '../output.js'
@@ -12,7 +13,11 @@ import { styled, type Text, table } from '../terminal.js'
 interface UpOptions {
   join?: string[]
   detach?: boolean
+  processes?: number
 }
+
+/** A process costs 90 MB and a second of warming up, so the nodes of a larger devnet share. */
+const PROCESSES_BY_DEFAULT = 6
 
 export function addDevnetCommands(program: Command, shell: Shell): void {
   const { output } = shell
@@ -31,9 +36,14 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
 
   devnet
     .command('up')
-    .description('start the nodes, each in its own process')
+    .description('start the nodes')
     .argument('<n>', 'how many', wholeNumber)
     .option('--join <channel>', 'every node joins this channel; repeatable', repeated)
+    .option(
+      '--processes <n>',
+      `spread the nodes over this many processes (default: ${PROCESSES_BY_DEFAULT})`,
+      wholeNumber,
+    )
     .option('--detach', 'run in the background')
     .action((size: number, options: UpOptions) => up(dir(), size, options, output))
 
@@ -59,27 +69,26 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
     .action(() => change((folder) => folder.stopAll()))
 }
 
-async function up(
-  dir: string,
-  size: number,
-  { join = [], detach = false }: UpOptions,
-  output: Output,
-): Promise<void> {
-  const { spawnNode } = await import('../../control/spawn.js')
+async function up(dir: string, size: number, options: UpOptions, output: Output): Promise<void> {
+  const { join = [], detach = false, processes: most = PROCESSES_BY_DEFAULT } = options
+  if (most < 1) throw new RookeryError('invalid_input', '--processes is at least 1.')
+  const { NodeProcess } = await import('../../control/spawn.js')
   const { DevnetFolder } = await import('../../devnet/folder.js')
   const { launchAll } = await import('../../devnet/launch.js')
   const folder = await DevnetFolder.create(dir, size)
   const processes: NodeProcess[] = []
   try {
-    await launchAll(folder, join, async (index, options) => {
-      const started = await spawnNode(folder.homeOf(index), options, detach)
-      output.progress(`${processes.push(started)} of ${size} nodes started…`)
-      return started.addresses
+    await launchAll(folder, join, (index, each) => {
+      output.progress(`Starting node ${index + 1} of ${size}…`)
+      const child = processes[index % most] ?? new NodeProcess(dir)
+      processes[index % most] = child
+      return child.start(folder.homeOf(index), each)
     })
   } catch (error) {
-    await folder.stopAll()
+    await Promise.all(processes.map((child) => child.end('SIGTERM')))
     throw error
   }
+  if (detach) await Promise.all(processes.map((child) => child.detach()))
   const stopped = detach || untilStopped(Promise.all(processes.map(({ exited }) => exited)))
   await show(folder, output, [
     '',
@@ -100,7 +109,7 @@ async function show(folder: DevnetFolder, output: Output, hints: Text[] = []): P
     running: status !== undefined,
   }))
   await output.show({ dir: folder.dir, nodes }, () => [
-    ...table(view.map(nodeRow), ['node', 'agent', 'side', 'peers', 'channels']),
+    ...table(view.map(nodeRow), ['node', 'agent', 'pid', 'side', 'peers', 'channels']),
     ...hints,
   ])
 }
@@ -110,7 +119,7 @@ function nodeRow({ side, status }: NodeView, index: number): Text[] {
   const channels = status.channels.map(
     ({ name, count, digest }) => `#${name} ${count} (${digest.slice(0, 6)})`,
   )
-  return [`node-${index}`, status.agentId, side, status.peers, channels.join('  ')]
+  return [`node-${index}`, status.agentId, status.pid, side, status.peers, channels.join('  ')]
 }
 
 function groupOfNodes(text: string, earlier: number[][] = []): number[][] {

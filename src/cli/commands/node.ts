@@ -75,8 +75,10 @@ async function up(shell: Shell, { detach, listen, peer, join, lan }: UpOptions):
     output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
 
   if (detach) {
-    const { spawnNode } = await import('../../control/spawn.js')
-    await spawnNode(home, options, true)
+    const { NodeProcess } = await import('../../control/spawn.js')
+    const child = new NodeProcess(home)
+    await child.start(home, options)
+    await child.detach()
     return shell.withNode(async (node) =>
       announce(await node.status(), 'It runs in the background. "rookery down" stops it.'),
     )

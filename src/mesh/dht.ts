@@ -1,0 +1,31 @@
+import type { PeerId } from '@libp2p/interface'
+import { type KadDHT, type KadDHTComponents, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
+
+export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
+const MINUTE_MS = 60_000
+
+export function createDht(components: KadDHTComponents): KadDHT {
+  // The DHT pings every peer that an answer mentions, which links each node to all the others.
+  // With this ping, its table takes only peers that we have talked to, as Kademlia's does.
+  const ping = {
+    async ping(peer: PeerId): Promise<number> {
+      if (components.connectionManager.getConnections(peer).length === 0) throw new Error('not connected')
+      return 0
+    },
+  }
+
+  return kadDHT({
+    protocol: DHT_PROTOCOL,
+    // Without these two, tables stay empty on loopback and private networks.
+    clientMode: false,
+    peerInfoMapper: passthroughMapper,
+    // With the defaults, 20 peers on each of 10 paths, a query asks everyone in a swarm of 100.
+    kBucketSize: 5,
+    alpha: 3,
+    disjointPaths: 1,
+    // Every query waits for the first self-query, which itself waits for a peer.
+    initialQuerySelfInterval: 0,
+    // A provider record that outlives its peer's addresses (6 h) makes lookups of its key fail.
+    reprovide: { validity: 60 * MINUTE_MS, interval: 15 * MINUTE_MS, threshold: 15 * MINUTE_MS },
+  })(Object.create(components, { ping: { value: ping } }))
+}
