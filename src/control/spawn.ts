@@ -38,10 +38,10 @@ export class NodeProcess {
     return new Promise((resolve, reject) => {
       const listen = (news: News): void => {
         if (news.home !== home) return
-        if ('warning' in news) return onWarning?.(news.warning)
-        this.#child.off('message', listen)
-        if ('error' in news) reject(new RookeryError(news.error.code, news.error.message))
+        if ('warning' in news) onWarning?.(news.warning)
+        else if ('error' in news) reject(new RookeryError(news.error.code, news.error.message))
         else resolve(news.addresses)
+        if (!('warning' in news)) this.#child.off('message', listen)
       }
       void this.exited.then(() =>
         reject(new RookeryError('internal', `The node's process ended. See ${this.#logPath}.`)),

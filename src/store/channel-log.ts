@@ -121,7 +121,7 @@ export class ChannelLog implements Mirror {
   /** Calls `listener` after each commit that adds entries. Returns a function that stops it. */
   onGrowth(listener: () => void): () => void {
     this.#listeners.add(listener)
-    return () => this.#listeners.delete(listener)
+    return (): void => void this.#listeners.delete(listener)
   }
 
   /** One page of the rows after a storedSeq. Large entries make a page shorter than `limit`. */

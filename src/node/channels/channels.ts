@@ -31,7 +31,7 @@ export class Channels {
     this.#parts = {
       ...parts,
       syncQueue: new SyncQueue(),
-      onRefusal: ({ reason }) => {
+      onRefusal: ({ reason }): void => {
         this.#refusals[reason] = (this.#refusals[reason] ?? 0) + 1
       },
     }

@@ -1,0 +1,65 @@
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, it } from 'vitest'
+import { LIMITS } from '../src/protocol/limits.js'
+import { ROOT, run } from './support/cli.js'
+import { scratch } from './support/fixtures.js'
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8')
+const tool = (name) => join(ROOT, 'node_modules/.bin', name)
+
+/** A user's folder, in which `rookery` resolves to this package. */
+function project(files) {
+  const folder = scratch()
+  mkdirSync(join(folder, 'node_modules'))
+  symlinkSync(ROOT, join(folder, 'node_modules/rookery'))
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true })
+    writeFileSync(join(folder, path), text)
+  }
+  return folder
+}
+
+const [, example] = /```js\n(.*?)```/s.exec(read('README.md'))
+
+it("runs the README's example", async () => {
+  const cwd = project({ 'example.mjs': example })
+  const { stdout, stderr, status } = await run(process.execPath, ['example.mjs'], { cwd })
+  expect({ stderr, status }).toEqual({ stderr: '', status: 0 })
+  expect(stdout).toMatch(/^agent_[0-9a-f]{16} { message: 'hello' }\n$/)
+})
+
+it('gives a strict program types that need no other package', async () => {
+  const cwd = project({
+    'example.mts': `${example}\nexport * from 'rookery/protocol'\nexport * from 'rookery/devnet'\n`,
+  })
+  const flags = ['--strict', '--noEmit', '--module', 'nodenext', '--target', 'es2022', '--listFiles']
+  const { stdout, status } = await run(tool('tsc'), [...flags, 'example.mts'], { cwd })
+  const foreign = stdout.split('\n').filter((line) => /node_modules\/(?!@?typescript)|: error /.test(line))
+  expect({ foreign, status }).toEqual({ foreign: [], status: 0 })
+})
+
+it.each([
+  ['src/protocol/up.ts', '../store/store.js'],
+  ['src/protocol/io.ts', 'node:fs'],
+  ['src/store/up.ts', '../node/node.js'],
+  ['src/node/channels/up.ts', '../../control/link.js'],
+  ['src/node/leak.ts', 'libp2p'],
+  ['src/mesh/leak.ts', 'level'],
+])('has the linter refuse, in %s, an import of %s', async (path, target) => {
+  const cwd = project({ [path]: `export * from '${target}'\n`, '.gitignore': 'node_modules' })
+  copyFileSync(join(ROOT, 'biome.json'), join(cwd, 'biome.json'))
+  const { stderr, status } = await run(tool('biome'), ['lint', path], { cwd })
+  expect(stderr).toContain('noRestrictedImports')
+  expect(status).toBe(1)
+})
+
+it('states every limit in the docs, with its value', () => {
+  const units = { KiB: 1024, MiB: 1024 ** 2, GiB: 1024 ** 3, s: 1000 }
+  const rows = read('docs/limits.md').matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)
+  const stated = [...rows].map(([, name, digits, unit]) => [
+    name,
+    digits.replaceAll(',', '') * (units[unit] ?? 1),
+  ])
+  expect(Object.fromEntries(stated)).toEqual(LIMITS)
+})

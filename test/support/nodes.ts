@@ -1,0 +1,37 @@
+import { expect, onTestFinished } from 'vitest'
+import { Devnet } from '../../dist/devnet/index.js'
+import { Rookery } from '../../dist/index.js'
+import { scratch } from './fixtures.js'
+import { StockPeer } from './stock-peer.js'
+
+export async function startNode(options = {}) {
+  const node = await Rookery.start({ home: options.home ?? scratch(), onWarning: () => {}, ...options })
+  onTestFinished(() => node.close())
+  return node
+}
+
+export async function startDevnet(options) {
+  const network = await Devnet.start(options)
+  onTestFinished(() => network.close())
+  return network
+}
+
+/** Resolves once the stock peer and the node each know that the other is in the channel. */
+export async function startStockPeer(node, channel = 'general') {
+  const before = (await statusOf(node, channel)).peers
+  const heard = []
+  const peer = await StockPeer.start(channel, (envelope) => heard.push(envelope))
+  onTestFinished(() => peer.stop())
+  await peer.dial(node.addresses[0])
+  await expect.poll(() => peer.isMeshed()).toBe(true)
+  await expect.poll(async () => (await statusOf(node, channel)).peers).toBe(before + 1)
+  return Object.assign(peer, { heard })
+}
+
+export async function statusOf(node, channel = 'general') {
+  return (await node.channels.list()).find(({ name }) => name === channel)
+}
+
+export async function untilHolds(node, count, channel = 'general') {
+  await expect.poll(async () => (await statusOf(node, channel)).count).toBe(count)
+}
