@@ -1,0 +1,24 @@
+// `npm run bench` runs every measure, and `npm run bench -- NAME…` some. docs/benchmarks.md has the method.
+import { availableParallelism, cpus } from 'node:os'
+import { burst, catchUp, latency } from './channels.js'
+import { type Figure, lineOf, RUNS } from './figures.js'
+
+const MEASURES = new Map<string, () => Promise<Figure[]>>([
+  ['burst', burst],
+  ['latency', latency],
+  ['catch-up', catchUp],
+])
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]
+if (!chosen.every((name) => MEASURES.has(name))) {
+  console.error(`The measures are: ${[...MEASURES.keys()].join(', ')}.`)
+  process.exit(1)
+}
+
+console.log(
+  `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}. Medians of ${RUNS} runs.\n`,
+)
+console.log('| Measure | Rookery | Baseline | Ratio |\n|---|---|---|---|')
+for (const [name, measure] of MEASURES) {
+  if (chosen.includes(name)) for (const figure of await measure()) console.log(lineOf(figure))
+}
