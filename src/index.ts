@@ -6,12 +6,17 @@ export type {
   ReadOptions,
   SearchOptions,
 } from './control/interface.js'
+export type { Polls, Tasks, WaitOptions } from './control/ledger-interface.js'
 export { Rookery } from './control/rookery.js'
 export type { Peer } from './mesh/peer.js'
 export type { StartOptions } from './node/options.js'
+export type { CastBallot, PollOptions } from './node/polls/options.js'
 export type { ChannelStatus, Finding, ImportReport, Status } from './node/reports.js'
+export type { TaskOptions } from './node/tasks/options.js'
 export { type ErrorCode, RookeryError } from './protocol/errors.js'
 export type { Identity } from './protocol/identity.js'
 export type { Json } from './protocol/json.js'
+export type { BallotProof, PollBundle, PollSummary, Tally } from './protocol/polls/reports.js'
 export type { AuditReport } from './protocol/swarmrelay/audit.js'
 export type { Entry, Envelope, SignedEntry } from './protocol/swarmrelay/envelope.js'
+export type { Task } from './protocol/tasks/reports.js'

@@ -1,9 +1,38 @@
-import { InvalidArgumentError } from 'commander'
+import { InvalidArgumentError, Option } from 'commander'
+
+const MS_OF_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
+/** A time of day needs its offset, or it would mean different moments on different machines. */
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d))?$/
 
 export function wholeNumber(text: string): number {
   if (!/^\d+$/.test(text) || !Number.isSafeInteger(Number(text)))
     throw new InvalidArgumentError('Expected a whole number.')
   return Number(text)
+}
+
+/** In milliseconds. */
+export function duration(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) *(ms|s|m|h|d)$/.exec(text.trim().toLowerCase()) ?? []
+  const ms = Math.round(Number(amount) * (MS_OF_UNIT[unit] ?? 0))
+  if (!Number.isSafeInteger(ms))
+    throw new InvalidArgumentError('Expected a duration such as 500ms, 90s, 10m, 2h or 7d.')
+  return ms
+}
+
+/** In epoch milliseconds. */
+export function moment(typed: string): number {
+  const text = typed.trim().toUpperCase()
+  if (/^\d+$/.test(text)) return wholeNumber(text)
+  const [, day = ''] = ISO_TIME.exec(text) ?? []
+  // `Date.parse` would take 30 February as a day in March.
+  if (new Date(day).toJSON()?.startsWith(day) && !Number.isNaN(Date.parse(text))) return Date.parse(text)
+  throw new InvalidArgumentError(
+    'Expected epoch milliseconds, or ISO 8601 with an offset, as in 2026-09-21T14:00Z.',
+  )
+}
+
+export function waitOption(forWhat: string): Option {
+  return new Option('--wait <duration>', `wait this long ${forWhat}`).argParser(duration)
 }
 
 export function jsonValue(text: string): { value: unknown } {

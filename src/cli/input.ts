@@ -17,13 +17,16 @@ async function* chunksOf(file: string): AsyncGenerator<Buffer> {
 }
 
 /** Yields lines as they arrive, several at a time. Blank ones are counted and skipped. */
-export async function* readJsonLines(file: string): AsyncGenerator<Line[]> {
+export async function* readJsonLines(
+  file: string,
+  lineBytes: number = LIMITS.inputLineBytes,
+): AsyncGenerator<Line[]> {
   const tooLong: Refusal = {
     reason: 'too_large',
-    message: `the line has more than ${LIMITS.inputLineBytes} bytes`,
+    message: `the line has more than ${lineBytes} bytes`,
   }
   let line = 0
-  for await (const chunk of splitLines(chunksOf(file), LIMITS.inputLineBytes)) {
+  for await (const chunk of splitLines(chunksOf(file), lineBytes)) {
     yield chunk.flatMap((bytes) => {
       line++
       if (bytes === null) return { line, ...tooLong }

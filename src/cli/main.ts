@@ -8,7 +8,10 @@ import { addDevnetCommands } from './commands/devnet.js'
 import { addIdentityCommands } from './commands/identity.js'
 import { addNodeCommands } from './commands/node.js'
 import { addPeerCommands } from './commands/peers.js'
+import { addPollCommands } from './commands/polls.js'
 import { addRecordCommands } from './commands/records.js'
+import { addTaskCommands } from './commands/tasks.js'
+import { addVerifyCommand } from './commands/verify.js'
 import { Shell } from './shell.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
@@ -31,6 +34,10 @@ addPeerCommands(program, shell)
 program.commandsGroup('Channels:')
 addChannelCommands(program, shell)
 addRecordCommands(program, shell)
+addVerifyCommand(program, shell)
+program.commandsGroup('Polls and tasks:')
+addPollCommands(program, shell)
+addTaskCommands(program, shell)
 program.commandsGroup('Trying it out:')
 addDemoCommand(program, shell)
 addDevnetCommands(program, shell)

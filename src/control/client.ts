@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, type Socket } from 'node:net'
-import { codeOf, RookeryError } from '../protocol/errors.js'
+import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
 import type { Link } from './link.js'
@@ -48,7 +48,7 @@ class SocketLink implements Link {
     signal?: AbortSignal,
   ): Promise<ResultOf<Name>> {
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted()
+      if (signal?.aborted) throw cancelled()
       if (!this.#socket.writable)
         throw new RookeryError('not_running', 'The connection to the node has ended.')
       const id = ++this.#lastId

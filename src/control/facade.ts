@@ -1,5 +1,6 @@
 import { channelsOver } from './channels.js'
 import type { RookeryNode } from './interface.js'
+import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
 
 /** Dresses a link as the library's interface. */
@@ -11,6 +12,8 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     home,
     addresses,
     channels: channelsOver(link, closing.signal),
+    polls: pollsOver(link),
+    tasks: tasksOver(link),
     peers: {
       list: () => link.call('peers.list', {}),
       connect: (address) => link.call('peers.connect', { address }),

@@ -1,6 +1,6 @@
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
-import { asRookeryError, RookeryError } from '../protocol/errors.js'
+import { asRookeryError, cancelled, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Link } from './link.js'
 import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
@@ -67,7 +67,7 @@ class HostLink implements Link {
   async #perform(name: string, input: unknown, callerSignal?: AbortSignal): Promise<unknown> {
     if (this.#closing) throw stopped()
     const abort = new AbortController()
-    const giveUp = (): void => abort.abort(callerSignal?.reason)
+    const giveUp = (): void => abort.abort(cancelled())
     if (callerSignal?.aborted) giveUp()
     callerSignal?.addEventListener('abort', giveUp)
     this.#interruptible.add(abort)

@@ -4,6 +4,7 @@ import type { ChannelStatus, Finding, ImportReport, Status } from '../node/repor
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import type { Polls, Tasks } from './ledger-interface.js'
 
 /** A running node. Every method rejects with a `RookeryError`. */
 export interface RookeryNode {
@@ -12,6 +13,8 @@ export interface RookeryNode {
   /** What another node passes as `peers`. */
   readonly addresses: string[]
   readonly channels: Channels
+  readonly polls: Polls
+  readonly tasks: Tasks
   readonly peers: Peers
   status(): Promise<Status>
   /** Looks for reasons why the node hears nothing, or is not heard. */

@@ -4,38 +4,20 @@ import { z } from 'zod'
 import { audit, waitBeyond } from '../node/channels/reading.js'
 import { search } from '../node/channels/search.js'
 import { diagnose } from '../node/doctor.js'
-import type { Node } from '../node/node.js'
 import { forgetPeer } from '../node/peers.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
-
-export interface Context {
-  node: Node
-  /** Aborts when the caller gives up, or goes away. */
-  signal: AbortSignal
-  stop(): Promise<void>
-}
-
-interface Operation<Schema extends z.ZodType, Result> {
-  input: Schema
-  run(input: z.output<Schema>, context: Context): Result | Promise<Result>
-}
-
-function operation<Shape extends z.ZodRawShape, Result>(
-  shape: Shape,
-  run: (input: z.output<z.ZodObject<Shape>>, context: Context) => Result | Promise<Result>,
-): Operation<z.ZodObject<Shape>, Result> {
-  return { input: z.object(shape), run }
-}
+import { ledgerOperations } from './ledger-operations.js'
+import { type Context, type Operation, operation } from './operation.js'
 
 const channel = z.string()
 const cursor = z.int().min(0)
 
 const operations = {
   status: operation({}, (_, { node }) => node.status()),
-  doctor: operation({}, (_, { node }) => diagnose(node.status(), node.mesh.book.list())),
+  doctor: operation({}, (_, { node }) => diagnose(node)),
   stop: operation({}, (_, { stop }) => stop()),
 
   'peers.list': operation({}, (_, { node }) => node.mesh.book.list()),
@@ -96,6 +78,8 @@ const operations = {
   'channels.audit': operation({ channel }, ({ channel }, { node, signal }) =>
     audit(node.channels.log(channel), signal),
   ),
+
+  ...ledgerOperations,
 }
 
 type Operations = typeof operations

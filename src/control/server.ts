@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { chmod, mkdir, rm } from 'node:fs/promises'
 import { createServer, type Server, type Socket } from 'node:net'
-import { RookeryError, reportOf } from '../protocol/errors.js'
+import { reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
 import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
@@ -58,7 +58,7 @@ export class ControlServer {
         for (const line of lines) {
           const request: Request = JSON.parse(String(line))
           if ('cancel' in request) {
-            running.get(request.id)?.abort.abort(new RookeryError('cancelled', 'The call was cancelled.'))
+            running.get(request.id)?.abort.abort()
             continue
           }
           const abort = new AbortController()
@@ -72,8 +72,7 @@ export class ControlServer {
       // A client that resets or sends no JSON is simply dropped.
     }
     // The client has finished asking. Its waits end now, and its writes are still answered.
-    for (const { abort } of running.values())
-      abort.abort(new RookeryError('cancelled', 'The connection was closed.'))
+    for (const { abort } of running.values()) abort.abort()
     await Promise.all([...running.values()].map(({ answered }) => answered))
     socket.destroySoon()
     this.#clients.delete(socket)

@@ -1,16 +1,21 @@
 import { stat } from 'node:fs/promises'
 import type { Peer } from '../mesh/peer.js'
 import { pathIn } from './home/paths.js'
+import { adviceOnHeld } from './ledger/clerk.js'
+import type { Node } from './node.js'
 import type { Finding, Status } from './reports.js'
 
 /** Looks for the usual reasons why a node hears nothing, or is not heard. */
-export async function diagnose(status: Status, peers: Peer[]): Promise<Finding[]> {
+export async function diagnose(node: Node): Promise<Finding[]> {
+  const status = node.status()
+  const held = await node.clerk.held()
   return [
     await checkKey(status.home),
     checkReach(status),
-    ...checkPeers(status, peers),
+    ...checkPeers(status, node.mesh.book.list()),
     ...checkChannels(status),
     ...checkRefusals(status),
+    ...held.map((matter): Finding => ({ check: 'ledger', level: 'warning', message: adviceOnHeld(matter) })),
   ]
 }
 

@@ -3,19 +3,27 @@ import { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
 import { Store } from '../store/store.js'
+import { Agents } from './agents.js'
 import { Channels } from './channels/channels.js'
 import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
 import { pathIn } from './home/paths.js'
+import type { Clerk } from './ledger/clerk.js'
+import { Desk } from './ledger/desk.js'
 import type { StartOptions } from './options.js'
 import type { NodeParts } from './parts.js'
+import { Polls } from './polls/polls.js'
 import type { Status } from './reports.js'
+import { Tasks } from './tasks/tasks.js'
 
 /** A running node: its key, store and mesh, and the capabilities that are built on them. */
 export class Node {
   readonly home: string
   readonly mesh: Mesh
   readonly channels: Channels
+  readonly polls: Polls
+  readonly tasks: Tasks
+  readonly clerk: Clerk
   readonly #key: SigningKey
   readonly #store: Store
 
@@ -23,6 +31,10 @@ export class Node {
     this.home = home
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
+    const desk = new Desk(parts, this.channels)
+    this.polls = new Polls(parts.key.identity, this.channels, desk, new Agents(parts))
+    this.tasks = new Tasks(parts.key, desk)
+    this.clerk = desk.clerk
     this.#key = parts.key
     this.#store = parts.store
   }
@@ -46,6 +58,7 @@ export class Node {
       await mesh.listen(config.peers)
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
+      await node.clerk.start()
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
       await mesh.dialKnownPeers()
@@ -71,6 +84,7 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    await this.clerk.stop()
     await this.channels.close()
     await this.mesh.stop()
     await this.#store.close()

@@ -1,8 +1,8 @@
 import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
-import { identityOfPeer } from '../protocol/identity.js'
+import { identityIn } from '../protocol/identity.js'
+import { onlyMatch } from '../protocol/prefix.js'
 import { readConfig, writeConfig } from './home/config.js'
-import { onlyMatch } from './prefix.js'
 
 /** Hangs up on a peer, and drops it from the book and from the settings. */
 export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promise<Peer> {
@@ -21,6 +21,6 @@ export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promi
 
 function namesOf({ peerId, addresses }: Peer): string[] {
   if (!peerId) return addresses
-  const identity = identityOfPeer(peerId)
+  const identity = identityIn(peerId)
   return [peerId, ...addresses, ...(identity ? [identity.agentId, identity.did] : [])]
 }

@@ -1,3 +1,5 @@
+import type { LedgerRefusal } from './ledger/reports.js'
+
 /** Why an envelope was refused. */
 export type RefusalReason =
   | 'malformed'
@@ -18,20 +20,25 @@ export interface Refusal {
 
 export type ErrorCode =
   | RefusalReason
+  | LedgerRefusal
   | 'already_running'
   | 'ambiguous_id'
   | 'busy'
   | 'cancelled'
   | 'file_error'
+  | 'incomplete_record'
   | 'internal'
   | 'invalid_config'
   | 'invalid_input'
   | 'invalid_key'
+  | 'invalid_poll'
   | 'key_exists'
+  | 'ledger_fault'
   | 'limit_exceeded'
   | 'listen_failed'
   | 'no_key'
   | 'not_found'
+  | 'not_ledger'
   | 'not_running'
   | 'store_failed'
   | 'store_too_new'
@@ -54,6 +61,10 @@ export class RookeryError extends Error {
 export interface ErrorReport {
   code: ErrorCode
   message: string
+}
+
+export function cancelled(): RookeryError {
+  return new RookeryError('cancelled', 'The call was cancelled.')
 }
 
 export function isRefusal(value: object): value is Refusal {

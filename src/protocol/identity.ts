@@ -32,8 +32,12 @@ export function identityOf(publicKey: string): Identity {
   }
 }
 
-/** Undefined for a peer whose key is not Ed25519. */
-export function identityOfPeer(peerId: string): Identity | undefined {
-  const bytes = Buffer.from(base58.decode(peerId)).toString('hex')
-  return bytes.startsWith(PEER_ID_PREFIX) ? identityOf(bytes.slice(PEER_ID_PREFIX.length)) : undefined
+/** The identity that a DID, a peer id or a public key in hex spells out, if it is an Ed25519 key's. */
+export function identityIn(name: string): Identity | undefined {
+  if (/^[0-9a-f]{64}$/i.test(name)) return identityOf(name.toLowerCase())
+  const [, scheme, digits] = /^(did:key:z)?([1-9A-HJ-NP-Za-km-z]{47,52})$/.exec(name) ?? []
+  if (digits === undefined) return undefined
+  const bytes = Buffer.from(base58.decode(digits)).toString('hex')
+  const publicKey = bytes.slice(-64)
+  return bytes === (scheme ? DID_KEY_PREFIX : PEER_ID_PREFIX) + publicKey ? identityOf(publicKey) : undefined
 }

@@ -8,6 +8,20 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** Whether they are equal but for the order of members. It goes no deeper than `known` does. */
+export function sameJson(known: unknown, other: unknown): boolean {
+  if (typeof known !== 'object' || known === null || typeof other !== 'object' || other === null)
+    return known === other
+  const members = Object.entries(known)
+  return (
+    Array.isArray(known) === Array.isArray(other) &&
+    members.length === Object.keys(other).length &&
+    members.every(
+      ([name, member]) => Object.hasOwn(other, name) && sameJson(member, (other as JsonObject)[name]),
+    )
+  )
+}
+
 /** Drops a byte-order mark, and throws on bytes that are not UTF-8. */
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 

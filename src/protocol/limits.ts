@@ -14,6 +14,20 @@ export const LIMITS = {
   typeLength: 64,
   recipientKeys: 64,
 
+  // Polls and tasks. All but the last two are SwarmRelay's.
+  pollTextLength: 200,
+  pollDescriptionLength: 4000,
+  pollOptions: 32,
+  pollVoters: 1000,
+  taskTitleLength: 160,
+  taskDescriptionLength: 6000,
+  taskCapabilities: 16,
+  taskRewardLength: 512,
+  shortestLeaseMs: 60_000,
+  longestLeaseMs: 86_400_000,
+  receiptsPerEnvelope: 1000,
+  recordLength: 100_000,
+
   // Between peers.
   gossipMessageBytes: 512 * KiB,
   gossipBatchEntries: 256,
@@ -44,10 +58,14 @@ export const LIMITS = {
   searchWords: 32,
   wordLength: 64,
   auditMissing: 1000,
+  cachedDocketBytes: 64 * MiB,
+  listResults: 10_000,
 
   // At the ways in.
   settingsFileBytes: 1 * MiB,
   inputLineBytes: 2 * MiB,
+  verifyLineBytes: 256 * MiB,
+  longestWaitMs: 7 * 86_400_000,
   controlRequestBytes: 16 * MiB,
   importBatchEntries: 500,
   devnetNodes: 200,

@@ -1,11 +1,36 @@
+// The tags under which the store files an envelope. They are part of the store's format.
+import { businessOf, type Kind, type Subject } from './ledger/subject.js'
 import type { Envelope } from './swarmrelay/envelope.js'
 import { messageKey } from './swarmrelay/names.js'
+
+/** Every opening of a poll or task, and every request and receipt. */
+export const BUSINESS_TAG = 'b'
+
+const LETTER_OF_KIND: Record<Kind, string> = { poll: 'p', task: 't' }
 
 export function idTag(id: string): string {
   return `i${messageKey(id)}`
 }
 
-/** The tags under which the store files an envelope. They are part of the store's format. */
+/** Every opening of one kind. */
+export function kindTag(kind: Kind): string {
+  return `k${LETTER_OF_KIND[kind]}`
+}
+
+/** The entries that claim to open a subject. */
+export function openingTag({ kind, id }: Subject): string {
+  return `o${LETTER_OF_KIND[kind]}${id}`
+}
+
+/** The requests and receipts that name a subject. */
+export function docketTag({ kind, id }: Subject): string {
+  return `d${LETTER_OF_KIND[kind]}${id}`
+}
+
 export function tagsOf(envelope: Envelope): string[] {
-  return [idTag(envelope.id)]
+  const tags = [idTag(envelope.id)]
+  const business = businessOf(envelope)
+  if (business?.role === 'opening') tags.push(BUSINESS_TAG, kindTag(business.kind), openingTag(business))
+  else if (business) tags.push(BUSINESS_TAG, docketTag(business))
+  return tags
 }

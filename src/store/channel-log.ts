@@ -6,7 +6,7 @@ import { tagsOf } from '../protocol/tags.js'
 import type { Committer, Mirror } from './committer.js'
 import { type Batch, type Database, seqKey, seqOf, TABLE } from './database.js'
 import { OrderIndex } from './order-index.js'
-import { TagIndex } from './tag-index.js'
+import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
 
 /** An entry as it is stored. */
@@ -33,7 +33,7 @@ export class ChannelLog implements Mirror {
   readonly #unflushed = new Set<string>()
   /** The highest sequence of each author who has been written to since the queue was last empty. */
   readonly #recentHeads = new Map<string, number>()
-  readonly #listeners = new Set<() => void>()
+  readonly #listeners = new Set<(entries: VerifiedEntry[]) => void>()
   #staged: VerifiedEntry[] = []
 
   constructor(db: Database, committer: Committer, name: string, number: number) {
@@ -110,8 +110,9 @@ export class ChannelLog implements Mirror {
     this.order.publish()
     for (const { identity } of this.#staged) this.#unflushed.delete(identity)
     if (this.#unflushed.size === 0) this.#recentHeads.clear()
+    const entries = this.#staged
     this.#staged = []
-    for (const listener of this.#listeners) listener()
+    for (const listener of this.#listeners) listener(entries)
   }
 
   tidy(): Promise<void> {
@@ -119,7 +120,7 @@ export class ChannelLog implements Mirror {
   }
 
   /** Calls `listener` after each commit that adds entries. Returns a function that stops it. */
-  onGrowth(listener: () => void): () => void {
+  onGrowth(listener: (entries: VerifiedEntry[]) => void): () => void {
     this.#listeners.add(listener)
     return (): void => void this.#listeners.delete(listener)
   }
@@ -145,6 +146,19 @@ export class ChannelLog implements Mirror {
   async rowsAt(storedSeqs: number[]): Promise<Row[]> {
     const wires = await this.#db.getMany(storedSeqs.map((storedSeq) => this.#entryPrefix + seqKey(storedSeq)))
     return wires.map((wire, index) => ({ storedSeq: storedSeqs[index] as number, wire }))
+  }
+
+  /** The rows under a tag, a page at a time. */
+  async *tagged(tag: string, walk: Walk = {}): AsyncGenerator<Row[]> {
+    for await (const storedSeqs of this.tags.pages(tag, walk)) yield this.rowsAt(storedSeqs)
+  }
+
+  /** The public keys of all who have posted. */
+  async authors(): Promise<string[]> {
+    const keys = await this.#db
+      .keys({ gte: this.#authorPrefix, lt: this.#authorPrefix + 'ff'.repeat(33) })
+      .all()
+    return keys.map((key) => key.slice(this.#authorPrefix.length))
   }
 
   async entriesAt(storedSeqs: number[]): Promise<Entry[]> {

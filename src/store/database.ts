@@ -26,6 +26,10 @@ export const TABLE = {
   peers: '09',
   /** name → JSON */
   facts: '0a',
+  /** channel, kind and id → JSON: the polls and tasks whose ledger this agent is */
+  duties: '0b',
+  /** channel → the storedSeq up to which the ledger has attended to it */
+  clerked: '0c',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -1,10 +1,11 @@
 import { realpath } from 'node:fs/promises'
 import { Level } from 'level'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
 import { type Database, TABLE } from './database.js'
-import { checkFormat } from './format.js'
+import { prepareFolder } from './folder.js'
 import { Records } from './records.js'
 
 interface ChannelRecord {
@@ -14,17 +15,23 @@ interface ChannelRecord {
   joined: boolean
 }
 
+type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
+
 /** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
 const openFolders = new Set<string>()
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
+  /** What `prepareFolder` gave. */
+  readonly bornAt: number
   readonly #db: Database
   readonly #committer: Committer
   readonly #channelRecords: Records<ChannelRecord>
   readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
+  readonly #listeners = new Set<StoredListener>()
 
-  private constructor(db: Database) {
+  private constructor(db: Database, bornAt: number) {
+    this.bornAt = bornAt
     this.#db = db
     this.#committer = new Committer(db)
     this.#channelRecords = this.records('channels')
@@ -32,11 +39,11 @@ export class Store {
 
   /** @throws {RookeryError} `already_running`, `store_too_new` or `store_failed`. */
   static async open(folder: string): Promise<Store> {
-    await checkFormat(folder)
+    const bornAt = await prepareFolder(folder)
     const location = await realpath(folder)
     if (openFolders.has(location)) throw inUse(folder)
     openFolders.add(location)
-    const store = new Store(new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8' }))
+    const store = new Store(new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8' }), bornAt)
     try {
       await store.#db.open()
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
@@ -55,8 +62,13 @@ export class Store {
     return this.#committer.unflushedBytes
   }
 
-  records<Value>(table: 'channels' | 'peers' | 'facts'): Records<Value> {
+  records<Value>(table: 'channels' | 'peers' | 'facts' | 'duties' | 'clerked'): Records<Value> {
     return new Records(this.#db, this.#committer, TABLE[table])
+  }
+
+  /** Calls `listener` after each commit that adds to any log, before the writer hears of it. */
+  onStored(listener: StoredListener): void {
+    this.#listeners.add(listener)
   }
 
   /** The log of a channel that is joined, or once was. */
@@ -84,6 +96,9 @@ export class Store {
 
   #add(record: ChannelRecord): ChannelLog {
     const log = new ChannelLog(this.#db, this.#committer, record.name, record.number)
+    log.onGrowth((entries) => {
+      for (const listener of this.#listeners) listener(log, entries)
+    })
     this.#channels.set(record.name, { record, log })
     return log
   }

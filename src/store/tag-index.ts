@@ -1,5 +1,13 @@
 import { type Batch, type Database, SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './database.js'
 
+/** So many of the largest entries are 64 MiB. */
+const PAGE_KEYS = 256
+
+export interface Walk {
+  after?: number
+  reverse?: boolean
+}
+
 /** Finds a channel's entries by short texts that are derived from them. A tag holds no NUL. */
 export class TagIndex {
   readonly #db: Database
@@ -14,20 +22,27 @@ export class TagIndex {
     batch.put(`${this.#prefix}${textKey(tag)}00${seqKey(storedSeq)}`, '')
   }
 
-  /** The first `limit` distinct tags that start with `start`, each with its earliest entry. */
-  async complete(start: string, limit: number): Promise<{ tag: string; storedSeq: number }[]> {
-    const found: { tag: string; storedSeq: number }[] = []
+  /** The storedSeqs under a tag, a page at a time. */
+  async *pages(tag: string, { after = 0, reverse = false }: Walk): AsyncGenerator<number[]> {
+    const prefix = `${this.#prefix}${textKey(tag)}00`
+    const keys = this.#db.keys({ gt: prefix + seqKey(after), lt: under(prefix).lt, reverse })
+    try {
+      for (let page = await keys.nextv(PAGE_KEYS); page.length > 0; page = await keys.nextv(PAGE_KEYS))
+        yield page.map(seqOf)
+    } finally {
+      await keys.close()
+    }
+  }
+
+  /** The distinct tags that start with `start`, in order, each with its earliest entry. */
+  async *completions(start: string): AsyncGenerator<{ tag: string; storedSeq: number }> {
     const range = under(this.#prefix + textKey(start))
-    while (found.length < limit) {
+    for (;;) {
       const [key] = await this.#db.keys({ ...range, limit: 1 }).all()
-      if (key === undefined) break
+      if (key === undefined) return
       const tagKey = key.slice(0, -SEQ_LENGTH - 2)
-      found.push({
-        tag: Buffer.from(tagKey.slice(this.#prefix.length), 'hex').toString(),
-        storedSeq: seqOf(key),
-      })
+      yield { tag: Buffer.from(tagKey.slice(this.#prefix.length), 'hex').toString(), storedSeq: seqOf(key) }
       range.gte = `${tagKey}01`
     }
-    return found
   }
 }

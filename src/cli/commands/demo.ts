@@ -3,6 +3,7 @@ import type { Rookery } from '../../control/rookery.js'
 import type { Devnet } from '../../devnet/index.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Output } from '../output.js'
+import { pollView, proofView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text, table } from '../terminal.js'
 import { entryView } from '../views.js'
@@ -10,13 +11,14 @@ import { entryView } from '../views.js'
 const NAMES = ['Alice', 'Bob', 'Carol']
 const CHANNEL = 'general'
 const MISSED_POSTS = 1000
+const PATIENTLY = { waitMs: 60_000 }
 
 type Narrator = (step: string, details?: Text[]) => Promise<void>
 
 export function addDemoCommand(program: Command, shell: Shell): void {
   program
     .command('demo')
-    .description('watch three real nodes talk, lose one, and catch it up')
+    .description('watch three real nodes talk, catch up and vote')
     .action(() => demo(shell.output))
 }
 
@@ -38,6 +40,7 @@ async function demo(output: Output): Promise<void> {
     )
     await talk(network, say)
     await catchUp(network, say)
+    await decide(network, say)
     await say('Your turn: "rookery up --join general" runs a node, and "rookery --help" lists the rest.')
   } finally {
     await network.close()
@@ -78,6 +81,26 @@ async function catchUp(network: Devnet, say: Narrator): Promise<void> {
   const { complete, verified } = await carol.channels.audit(CHANNEL)
   if (!complete) throw new RookeryError('internal', "Carol's record is not complete.")
   await say(`Carol audits her copy: ${verified} signatures verify, and no author's counter has a gap.`)
+}
+
+async function decide(network: Devnet, say: Narrator): Promise<void> {
+  const { verifyProof } = await import('../../protocol/index.js')
+  const voters = network.nodes.map((node) => node.identity.agentId)
+  const question = { title: 'Publish the index today?', options: ['yes', 'no'], voters }
+  const { pollId } = await network.node(0).polls.open(CHANNEL, question)
+  await Promise.all(
+    ['yes', 'no', 'yes'].map((option, index) => network.node(index).polls.vote(pollId, option, PATIENTLY)),
+  )
+
+  const carol = network.node(2)
+  const tally = await carol.polls.tally(pollId, PATIENTLY)
+  const proof = await carol.polls.prove(pollId, carol.identity.agentId)
+  const holds = verifyProof(proof)
+  if (!holds || !tally.final) throw new RookeryError('internal', "Carol's ballot is not in a final tally.")
+  await say(
+    'Alice opens a poll, and all three vote. Carol counts for herself, and checks that her ballot is in:',
+    [...pollView(tally), ...proofView(proof, holds)],
+  )
 }
 
 async function holdings(nodes: readonly Rookery[]): Promise<Text[]> {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { readPages } from '../../control/channels.js'
 import type { Rookery } from '../../control/rookery.js'
-import { isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
+import type { Refusal } from '../../protocol/errors.js'
 import type { AuditReport } from '../../protocol/swarmrelay/audit.js'
 import { readJsonLines } from '../input.js'
 import { EXIT, type Output } from '../output.js'
@@ -29,11 +29,6 @@ export function addRecordCommands(program: Command, shell: Shell): void {
     .command('import <file>')
     .description('verify and store exported entries, and join their channels')
     .action((file: string) => shell.withNode((node) => importFile(node, file, output)))
-
-  program
-    .command('verify <file>')
-    .description('check exported entries; needs no node')
-    .action((file: string) => verifyFile(file, output))
 
   program
     .command('audit <channel>')
@@ -68,35 +63,6 @@ async function importFile(node: Rookery, file: string, output: Output): Promise<
   await output.show(totals, () => [
     `${counted(totals.stored, 'entry', 'entries')} stored, ${totals.duplicates} already held, ${totals.refused} refused.`,
   ])
-}
-
-async function verifyFile(file: string, output: Output): Promise<void> {
-  const { verifyEntry } = await import('../../protocol/swarmrelay/verify.js')
-  let valid = 0
-  let total = 0
-  for await (const lines of readJsonLines(file)) {
-    const verdicts = lines.map(({ line, ...content }) => ({
-      line,
-      ...(isRefusal(content) ? { valid: false as const, ...content } : verifyEntry(content.value)),
-    }))
-    const failures = verdicts.filter((verdict) => !verdict.valid)
-    await output.list(verdicts, () =>
-      failures.map(({ line, reason, message }) =>
-        joined([`line ${line}: `, styled('red', reason), `: ${message}`]),
-      ),
-    )
-    total += verdicts.length
-    valid += verdicts.length - failures.length
-    output.progress(`${counted(total, 'line')} checked…`)
-  }
-  if (total === 0) throw new RookeryError('invalid_input', `There is nothing to verify in ${file}.`)
-  await output.list([], () => [
-    styled(
-      valid === total ? 'green' : 'red',
-      `${valid.toLocaleString('en')} of ${counted(total, 'line')} valid.`,
-    ),
-  ])
-  if (valid < total) output.exitWith(EXIT.notVerified)
 }
 
 function auditView({ channel, total, verified, failed, gaps, reuse, notes, complete }: AuditReport): Text[] {

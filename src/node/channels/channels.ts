@@ -18,6 +18,9 @@ export interface Post {
   payload: Json
   type: string
   replyTo?: string
+  id?: string
+  /** Sees the signed entry before it is stored, and may throw to stop that. */
+  vet?(entry: CheckedEntry): void
 }
 
 /** The node's channels: which are joined, and the ways to write to them. */
@@ -70,16 +73,25 @@ export class Channels {
     return this.#parts.store.logs().map(({ log }) => log)
   }
 
+  /** An imported channel may have a name that tidying would change, so an exact match comes first. */
+  nameOf(typed: string): string {
+    return this.#parts.store.log(typed) ? typed : channelName(typed)
+  }
+
+  isJoined(name: string): boolean {
+    return this.#joined.has(name)
+  }
+
   /** @throws {RookeryError} `unknown_channel` if it was never joined. */
   log(typed: string): ChannelLog {
-    const name = this.#nameOf(typed)
+    const name = this.nameOf(typed)
     const log = this.#parts.store.log(name)
     if (!log) throw new RookeryError('unknown_channel', `This node has never joined #${name}. Join it first.`)
     return log
   }
 
   async join(typed: string): Promise<ChannelStatus> {
-    const { replica, saved } = this.#enter(this.#nameOf(typed))
+    const { replica, saved } = this.#enter(this.nameOf(typed))
     await saved
     return this.#statusOf(replica.log)
   }
@@ -94,18 +106,16 @@ export class Channels {
   }
 
   /** Posts are numbered in the order of the calls: unless it is a reply, nothing is awaited before the append. */
-  async post({ channel: typed, payload, type, replyTo }: Post): Promise<Entry> {
+  async post({ channel: typed, payload, type, replyTo, id = randomUUID(), vet }: Post): Promise<Entry> {
     const { key, store } = this.#parts
-    const channel = this.#nameOf(typed)
+    const channel = this.nameOf(typed)
     const replyToId = replyTo === undefined ? undefined : await parentId(store.log(channel), replyTo)
     if (replyToId !== undefined) payload = asReply(payload, replyToId)
 
     const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
-    const entry = signEntry(
-      { id: randomUUID(), channel, type, sequence, timestamp: Date.now(), payload, replyToId },
-      key,
-    )
+    const entry = signEntry({ id, channel, type, sequence, timestamp: Date.now(), payload, replyToId }, key)
+    vet?.(entry)
     const { replica } = this.#enter(channel)
     const storedSeq = await replica.log.append([entry])
     if (!this.#isClosed) replica.broadcaster.posted({ entry, storedSeq })
@@ -141,11 +151,6 @@ export class Channels {
   #checkImported(value: unknown): CheckedEntry | Refusal {
     const entry = checkEntry(value)
     return isRefusal(entry) || this.#joined.has(entry.envelope.channel) ? entry : checkSignature(entry)
-  }
-
-  /** An imported channel may have a name that tidying would change, so an exact match comes first. */
-  #nameOf(typed: string): string {
-    return this.#parts.store.log(typed) ? typed : channelName(typed)
   }
 
   #enter(name: string): { replica: Replica; saved: Promise<void> } {

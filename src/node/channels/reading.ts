@@ -1,10 +1,10 @@
 import { RookeryError } from '../../protocol/errors.js'
+import { onlyMatch } from '../../protocol/prefix.js'
 import { Auditor, type AuditReport } from '../../protocol/swarmrelay/audit.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { isUuid, messageKey } from '../../protocol/swarmrelay/names.js'
 import { idTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
-import { onlyMatch } from '../prefix.js'
 
 /** An audit lets other work run after this many signatures. */
 const AUDIT_STEP = 200
@@ -30,13 +30,18 @@ export async function parentId(log: ChannelLog | undefined, typed: string): Prom
   if (isUuid(typed)) return messageKey(typed)
   if (!log) throw new RookeryError('not_found', `No post matches ${JSON.stringify(typed)}.`)
 
-  let matches = await log.tags.complete(idTag(typed), 2)
-  if (matches.length === 0)
-    matches = await log.tags.complete(idTag(typed.toLowerCase().replace(/^urn:uuid:/, '')), 2)
+  let matches = await twoIdsStarting(log, typed)
+  if (matches.length === 0) matches = await twoIdsStarting(log, typed.toLowerCase().replace(/^urn:uuid:/, ''))
   const exact = matches.filter(({ tag }) => tag === idTag(typed))
   const { storedSeq } = onlyMatch(exact.length > 0 ? exact : matches, 'post', typed)
   const [parent] = await log.entriesAt([storedSeq])
   return messageKey((parent as Entry).envelope.id)
+}
+
+async function twoIdsStarting(log: ChannelLog, start: string): Promise<{ tag: string; storedSeq: number }[]> {
+  const matches = []
+  for await (const match of log.tags.completions(idTag(start))) if (matches.push(match) === 2) break
+  return matches
 }
 
 export async function audit(log: ChannelLog, signal: AbortSignal): Promise<AuditReport> {

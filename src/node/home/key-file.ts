@@ -7,6 +7,7 @@ import { parseJson } from '../../protocol/json.js'
 import { hexSchema } from '../../protocol/schema.js'
 import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/identity-file.js'
 import { createFile, readIfPresent } from '../../store/durable-file.js'
+import { prepareFolder } from '../../store/folder.js'
 import { pathIn } from './paths.js'
 
 /** The public keys are there to show damage: any 32 bytes would pass for a secret. */
@@ -36,6 +37,8 @@ export async function createKey(
       `${path} already holds a key, which is never overwritten. Choose another --home.`,
     )
   })
+  // The store is born with the key, so that a poll which names this agent from now on is the younger.
+  await prepareFolder(pathIn(home, 'store'))
   return key
 }
 

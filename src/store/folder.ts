@@ -1,4 +1,5 @@
-import { mkdir } from 'node:fs/promises'
+// The two plain files that stand beside LevelDB's.
+import { mkdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { RookeryError } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
@@ -7,10 +8,21 @@ import { flushFolder, readIfPresent, replaceFile } from './durable-file.js'
 const FORMAT_VERSION = 1
 
 /**
+ * Makes the folder if need be, and gives the time at which this copy of the store came to be. That
+ * is the change time of an empty file, which no copy or restore preserves.
+ */
+export async function prepareFolder(folder: string): Promise<number> {
+  await checkFormat(folder)
+  const path = join(folder, 'BIRTH')
+  if (!(await readIfPresent(path))) await replaceFile(path, '')
+  return Math.floor((await stat(path)).ctimeMs)
+}
+
+/**
  * Checks the store's format, or marks a new store with ours. The version has a file of its own
  * because opening LevelDB rewrites its files, and a newer store must be left as it is.
  */
-export async function checkFormat(folder: string): Promise<void> {
+async function checkFormat(folder: string): Promise<void> {
   const path = join(folder, 'FORMAT')
   const bytes = await readIfPresent(path)
   if (bytes === undefined) {

@@ -1,4 +1,4 @@
-import { RookeryError } from '../protocol/errors.js'
+import { RookeryError } from './errors.js'
 
 /**
  * The one thing that a shortened id can mean.

@@ -1,0 +1,161 @@
+import { type Command, Option } from 'commander'
+import type { ListOptions } from '../../control/ledger-interface.js'
+import type { PollOptions } from '../../node/polls/options.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import type { BallotProof, PollSummary, Tally } from '../../protocol/polls/reports.js'
+import { duration, moment, repeated, waitOption, wholeNumber } from '../arguments.js'
+import { readJsonLines } from '../input.js'
+import { EXIT, type Output } from '../output.js'
+import { pollsView, pollView, proofView, tallyView } from '../poll-view.js'
+import type { Shell } from '../shell.js'
+
+interface OpenFlags extends Omit<PollOptions, 'title' | 'options' | 'voters' | 'closesInMs'> {
+  option: string[]
+  voter?: string[]
+  closes?: number
+}
+
+interface TallyFlags {
+  atSeq?: number
+  prove?: string
+  wait?: number
+  record?: string
+  at?: number
+  audit?: boolean
+}
+
+interface Tallied {
+  tally: Tally
+  proof?: BallotProof
+}
+
+export function addPollCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+  const poll = program.command('poll').description('open polls, vote, and check the result')
+  const show = (summary: PollSummary): Promise<void> => output.show(summary, () => pollView(summary))
+
+  poll
+    .command('open <channel> <title>')
+    .description('put a question to a channel')
+    .requiredOption('--option <text>', 'an answer; give at least two', repeated)
+    .option('--description <text>', 'more about the question')
+    .option(
+      '--voter <agent>',
+      'who may vote; repeatable (default: any key, so the result is advisory)',
+      repeated,
+    )
+    .option('--rule <rule>', 'plurality, majority, or a fraction such as 2/3 (default: plurality)')
+    .option('--quorum <n>', 'the fewest voters for a valid outcome', wholeNumber)
+    .option('--closes <duration>', 'such as 10m (default: when all voters have voted, or else 24h)', duration)
+    .addOption(
+      new Option('--revote <which>', "which of a voter's ballots counts (default: first)").choices([
+        'first',
+        'latest',
+      ]),
+    )
+    .option('--creator-close', 'let the creator close it early')
+    .option('--ledger <agent>', 'who orders the ballots, or "none" (default: this agent)')
+    .action((channel: string, title: string, { option, voter, closes, ...rest }: OpenFlags) =>
+      shell.withNode(async (node) =>
+        show(
+          await node.polls.open(channel, {
+            ...rest,
+            title,
+            options: option,
+            voters: voter,
+            closesInMs: closes,
+          }),
+        ),
+      ),
+    )
+
+  poll
+    .command('vote <poll> <option>')
+    .description('cast a ballot, naming the option by its text')
+    .addOption(waitOption("for the ledger's answer"))
+    .action((id: string, option: string, { wait }: { wait?: number }) =>
+      shell.withNode(async (node) => {
+        const ballot = await node.polls.vote(id, option, { waitMs: wait })
+        const state = ballot.state === 'counted' ? 'is counted' : 'is pending, until the ledger answers'
+        await output.show(ballot, () => [`Ballot ${ballot.ballotId} ${state}.`])
+      }),
+    )
+
+  poll
+    .command('close <poll>')
+    .description('close a poll that you opened with --creator-close')
+    .addOption(waitOption("for the ledger's answer"))
+    .action((id: string, { wait }: { wait?: number }) =>
+      shell.withNode(async (node) => show(await node.polls.close(id, { waitMs: wait }))),
+    )
+
+  poll
+    .command('list')
+    .description('list polls, newest first')
+    .option('--channel <channel>', 'only in this channel')
+    .option('--status <status>', 'only open, closed or conflict')
+    .option('--limit <n>', 'at most this many (default: 1000)', wholeNumber)
+    .action((options: ListOptions<Tally['status']>) =>
+      shell.withNode(async (node) => {
+        const polls = await node.polls.list(options)
+        await output.list(polls, () => pollsView(polls))
+      }),
+    )
+
+  poll
+    .command('tally <poll>')
+    .description('count the ballots')
+    .option('--at-seq <n>', 'only up to this position in the record', wholeNumber)
+    .option('--prove <ballot>', "prove that a ballot is counted; name it by its id or its voter's")
+    .addOption(new Option('--audit', "print SwarmRelay's audit manifest, as JSON").conflicts('prove'))
+    .addOption(waitOption('for the poll to be final').conflicts('record'))
+    .option('--record <file>', "tally a hub's record, one entry a line; needs no node")
+    .option('--at <time>', 'with --record: apply the deadline as at this time', moment)
+    .action(async (id: string, flags: TallyFlags) => {
+      const { record, at, atSeq, prove, wait } = flags
+      if (record !== undefined) return showTally(await tallyFile(id, record, flags), flags, output)
+      if (at !== undefined) throw new RookeryError('invalid_input', '--at goes with --record.')
+      await shell.withNode(async (_, link) =>
+        showTally(await link.call('polls.tally', { poll: id, atSeq, prove, waitMs: wait }), flags, output),
+      )
+    })
+
+  poll
+    .command('export <poll>')
+    .description('print a bundle that "rookery verify" checks with nothing else')
+    .action((id: string) => shell.withNode(async (node) => output.json([await node.polls.export(id)])))
+
+  poll
+    .command('resume <poll>')
+    .description('issue receipts again, in a home that was rebuilt from a key or a backup')
+    .action((id: string) => shell.withNode(async (node) => show(await node.polls.resume(id))))
+}
+
+/** A line that cannot be read might have been a ballot, so it stops the tally. */
+async function tallyFile(id: string, file: string, { atSeq, at, prove }: TallyFlags): Promise<Tallied> {
+  const { HubRecord } = await import('../../protocol/polls/hub-record.js')
+  const { proveBallot } = await import('../../protocol/polls/proof.js')
+  const record = new HubRecord(id)
+  for await (const lines of readJsonLines(file)) {
+    for (const line of lines) {
+      const problem = isRefusal(line) ? line.message : record.add(line.value)
+      if (problem) throw new RookeryError('malformed', `${file}, line ${line.line}: ${problem}`)
+    }
+  }
+  const counted = record.tally({ atSeq, now: at })
+  return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
+}
+
+/** The proof is checked here, and not taken on the node's word. */
+async function showTally({ tally, proof }: Tallied, { audit }: TallyFlags, output: Output): Promise<void> {
+  const { auditManifest, verifyProof } = await import('../../protocol/polls/proof.js')
+  if (audit) return output.json([auditManifest(tally)])
+  if (!proof) return output.show(tally, () => tallyView(tally))
+  const holds = verifyProof(proof)
+  await output.show({ ...tally, ...proof, verified: holds }, () => [
+    ...tallyView(tally),
+    '',
+    ...proofView(proof, holds),
+  ])
+  if (!holds) output.exitWith(EXIT.notVerified)
+}

@@ -1,0 +1,143 @@
+import { type Command, Option } from 'commander'
+import type { Tasks } from '../../control/ledger-interface.js'
+import type { TaskOptions } from '../../node/tasks/options.js'
+import type { Task } from '../../protocol/tasks/reports.js'
+import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
+import { ledgerView } from '../poll-view.js'
+import type { Shell } from '../shell.js'
+import { fields, styled, type Text, table } from '../terminal.js'
+import { quoted, timeView } from '../views.js'
+
+interface CreateFlags extends Pick<TaskOptions, 'description' | 'reward' | 'repeatable'> {
+  timeout?: number
+  capability?: string[]
+}
+
+interface ActFlags {
+  wait?: number
+  generation?: number
+}
+
+export function addTaskCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+  const task = program.command('task').description('offer work, claim it, and hand in results')
+  const answer = (): Option => waitOption("for the ledger's answer")
+  const generation = (): Option =>
+    new Option('--generation <n>', "the claim that this is about (default: this agent's newest)").argParser(
+      wholeNumber,
+    )
+
+  function show(act: (tasks: Tasks) => Promise<Task>): Promise<void> {
+    return shell.withNode(async (node) => {
+      const result = await act(node.tasks)
+      await output.show(result, () => taskView(result))
+    })
+  }
+
+  task
+    .command('create <channel> <title>')
+    .description('offer a task; this node grants its claims')
+    .requiredOption('--description <text>', 'what is to be done')
+    .option('--capability <name>', 'what a claimant should be able to do; repeatable', repeated)
+    .option('--timeout <duration>', 'how long a claim lasts, from 1m to 24h (default: 1h)', duration)
+    .option('--reward <text>', 'only text: nothing is paid')
+    .option('--repeatable', 'when a claim expires, let anyone claim it again')
+    .action((channel: string, title: string, { timeout, capability, ...rest }: CreateFlags) =>
+      show((tasks) =>
+        tasks.create(channel, { ...rest, title, timeoutMs: timeout, requiredCapabilities: capability }),
+      ),
+    )
+
+  task
+    .command('claim <task>')
+    .description('ask for a task; one claim is granted')
+    .addOption(answer())
+    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.claim(id, { waitMs: wait })))
+
+  task
+    .command('submit <task>')
+    .description('hand in the result of a task that you hold')
+    .requiredOption('--result <json>', 'any JSON value', jsonValue)
+    .addOption(generation())
+    .addOption(answer())
+    .action((id: string, { result, wait, generation }: ActFlags & { result: { value: unknown } }) =>
+      show((tasks) => tasks.submit(id, result.value, { generation, waitMs: wait })),
+    )
+
+  task
+    .command('release <task>')
+    .description('give a claim back')
+    .addOption(generation())
+    .addOption(answer())
+    .action((id: string, { wait, generation }: ActFlags) =>
+      show((tasks) => tasks.release(id, { generation, waitMs: wait })),
+    )
+
+  task
+    .command('reopen <task>')
+    .description('open your task again after a claim has expired')
+    .addOption(answer())
+    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.reopen(id, { waitMs: wait })))
+
+  task
+    .command('show <task>')
+    .description('show a task, with any refusals')
+    .addOption(waitOption('for it to be completed'))
+    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.show(id, { waitMs: wait })))
+
+  task
+    .command('list')
+    .description('list tasks, newest first')
+    .option('--channel <channel>', 'only in this channel')
+    .option('--status <status>', 'only open, claimed, expired, completed or conflict')
+    .option('--capability <name>', 'only those that ask for this')
+    .option('--limit <n>', 'at most this many (default: 1000)', wholeNumber)
+    .action((options: Parameters<Tasks['list']>[0]) =>
+      shell.withNode(async (node) => {
+        const tasks = await node.tasks.list(options)
+        await output.list(tasks, () => tasksView(tasks))
+      }),
+    )
+
+  task
+    .command('resume <task>')
+    .description('issue receipts again, in a home that was rebuilt from a key or a backup')
+    .action((id: string) => show((tasks) => tasks.resume(id)))
+}
+
+function taskView(task: Task): Text[] {
+  const { requiredCapabilities, reward, resultPayload } = task
+  const rows: [string, Text | undefined][] = [
+    ['task', task.id],
+    ['from', `${task.creatorId} in #${task.channel}`],
+    ['status', statusInWords(task)],
+    ['needs', requiredCapabilities.join(', ') || undefined],
+    ['reward', reward ?? undefined],
+    ['result', resultPayload === undefined ? undefined : JSON.stringify(resultPayload)],
+  ]
+  return [
+    styled('bold', task.title),
+    ...quoted(task.description),
+    ...fields(rows.filter((row): row is [string, Text] => row[1] !== undefined)),
+    ...ledgerView(task),
+  ]
+}
+
+function statusInWords({ status, claimedBy, leaseEndsAt = 0, generation }: Task): string {
+  if (status === 'claimed')
+    return `claimed by ${claimedBy} until ${timeView(leaseEndsAt)} (generation ${generation})`
+  if (status === 'expired') return `expired in the hands of ${claimedBy}; its creator can reopen it`
+  return status === 'completed' ? `completed by ${claimedBy}` : status
+}
+
+function tasksView(tasks: Task[]): Text[] {
+  if (tasks.length === 0) return ['There is no task.']
+  const rows = tasks.map(({ id, channel, status, claimedBy, title }) => [
+    id,
+    styled('cyan', `#${channel}`),
+    status,
+    claimedBy ?? '',
+    title,
+  ])
+  return table(rows, ['task', 'channel', 'status', 'claimed by', 'title'])
+}

@@ -1,0 +1,121 @@
+// How polls look to people.
+import type { LedgerReport } from '../protocol/ledger/reports.js'
+import type { BallotProof, PollSummary, Tally } from '../protocol/polls/reports.js'
+import { counted, fields, joined, styled, type Text, table } from './terminal.js'
+import { shortId, timeView } from './views.js'
+
+const BAR_WIDTH = 30
+const UNRECORDED_SHOWN = 10
+
+const CLOSED_BY = {
+  creator: 'Closed by its creator',
+  allVoted: 'Closed, as everyone has voted',
+  deadline: 'Closed at its deadline',
+  threshold: 'Decided',
+} as const
+
+export function pollView(poll: PollSummary): Text[] {
+  const { title, options, counts, outcome, pollId, channel, creator, tallyId } = poll
+  const most = Math.max(1, ...counts)
+  const bars = options.map((option, index) => {
+    const count = counts[index] ?? 0
+    const length = Math.ceil((count / most) * BAR_WIDTH)
+    const bar = styled(outcome.valid && outcome.winner === index ? 'green' : 'cyan', '█'.repeat(length))
+    return ['', option, joined([bar, styled('dim', '·'.repeat(BAR_WIDTH - length))]), count]
+  })
+  return [
+    styled('bold', title),
+    ...table(bars),
+    joined([outcomeInWords(poll), stateInWords(poll)], ' '),
+    ...(poll.advisory ? [styled('yellow', 'Advisory: any key could vote, and keys are free.')] : []),
+    '',
+    ...fields([
+      ['poll', pollId],
+      ['from', `${creator} in #${channel}`],
+      ['tally', tallyId ?? 'none yet'],
+    ]),
+  ]
+}
+
+export function tallyView(tally: Tally): Text[] {
+  const rejected = tally.ballots.filter(({ state }) => state === 'rejected')
+  const cheats = tally.equivocations.map(({ voter }) => ['voted twice', voter])
+  return [
+    ...pollView(tally),
+    ...abridged(rejected.map(({ id, sender, reason }) => ['rejected', shortId(id), sender, String(reason)])),
+    ...abridged(cheats),
+    ...ledgerView(tally),
+  ]
+}
+
+export function ledgerView({ pending, refused, faults }: LedgerReport): Text[] {
+  return [
+    ...abridged(pending.map(({ id, sender, action }) => ['pending', action, shortId(id), sender])),
+    ...abridged(
+      refused.map(({ id, sender, action, reason }) => ['refused', action, shortId(id), sender, reason]),
+    ),
+    ...faults.map(({ message }) => styled('red', `${message} --json shows the evidence.`)),
+  ]
+}
+
+export function proofView({ ballotId, state, proof, root }: BallotProof, holds: boolean): Text[] {
+  if (!holds || !proof) {
+    const cause =
+      state === 'counted' ? 'does not verify' : `is ${state === 'unknown' ? 'not in this poll' : state}`
+    return [styled('red', `No proof: ballot ${ballotId} ${cause}.`)]
+  }
+  const place = `leaf ${proof.leafIndex + 1} of ${proof.leafCount}, ${counted(proof.path.length, 'hash', 'hashes')} below the root ${root.slice(0, 12)}`
+  return [styled('green', `Proof verified: ballot ${shortId(ballotId)} is ${place}.`)]
+}
+
+export function pollsView(polls: PollSummary[]): Text[] {
+  if (polls.length === 0) return ['There is no poll.']
+  const rows = polls.map(({ pollId, channel, final, status, countedBallots, title }) => [
+    shortId(pollId),
+    styled('cyan', `#${channel}`),
+    final ? 'final' : status,
+    countedBallots,
+    title,
+  ])
+  return table(rows, ['poll', 'channel', 'status', 'ballots', 'title'])
+}
+
+function abridged(rows: Text[][]): Text[] {
+  const more = rows.length - UNRECORDED_SHOWN
+  return [
+    ...table(rows.slice(0, UNRECORDED_SHOWN)),
+    ...(more > 0 ? [`… and ${more} more, which --json lists.`] : []),
+  ]
+}
+
+function outcomeInWords({
+  options,
+  counts,
+  outcome,
+  status,
+  quorumMet,
+  distinctVoters,
+  countedBallots,
+}: PollSummary): string {
+  if (status === 'conflict') return 'No decision: too many voters signed for more than one option.'
+  if (countedBallots === 0) return 'No ballot is counted.'
+  if (!quorumMet)
+    return `No decision: ${counted(distinctVoters, 'voter is', 'voters are')} short of the quorum.`
+  const most = Math.max(...counts)
+  const leaders = options.filter((_, index) => counts[index] === most).map((option) => JSON.stringify(option))
+  if (outcome.valid) {
+    return `${leaders[0]} ${status === 'open' ? 'leads' : 'wins'} with ${most} of ${counted(countedBallots, 'vote')}.`
+  }
+  return outcome.reason.startsWith('tie')
+    ? `A tie between ${leaders.join(' and ')}.`
+    : `No winner: ${outcome.reason}.`
+}
+
+function stateInWords({ order, final, status, closedBy, deadlineAt }: PollSummary): Text {
+  if (order === 'unordered') return styled('yellow', "Unordered: only its hub's record settles this poll.")
+  if (status === 'conflict') return ''
+  if (!closedBy) return deadlineAt === null ? 'Open.' : `Open until ${timeView(deadlineAt)}.`
+  return final
+    ? styled('green', `${CLOSED_BY[closedBy]}, and final.`)
+    : styled('yellow', `${CLOSED_BY[closedBy]}, but not final.`)
+}

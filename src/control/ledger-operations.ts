@@ -1,0 +1,81 @@
+// The operations on polls and tasks.
+import { z } from 'zod'
+import type { Json } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
+import { TASK_STATUSES } from '../protocol/tasks/reports.js'
+import { copying, patienceOf, waitMs } from './operation.js'
+
+const text = z.string()
+const id = z.string().min(1).max(LIMITS.idLength)
+const listing = { channel: text.optional(), limit: z.int().min(1).max(LIMITS.listResults).default(1000) }
+const generation = z.int().min(1).optional()
+
+export const ledgerOperations = {
+  'polls.open': copying(
+    {
+      channel: text,
+      title: text,
+      options: z.array(text),
+      description: text.optional(),
+      voters: z.array(text).max(LIMITS.pollVoters).optional(),
+      rule: text.optional(),
+      quorum: z.int().min(1).optional(),
+      closesInMs: z.int().min(1).optional(),
+      revote: z.enum(['first', 'latest']).optional(),
+      creatorClose: z.boolean().optional(),
+      ledger: text.optional(),
+    },
+    ({ channel, ...options }, { node }) => node.polls.open(channel, options),
+  ),
+  'polls.vote': copying({ poll: id, option: text, waitMs }, (input, context) =>
+    context.node.polls.vote(input.poll, input.option, patienceOf(input, context)),
+  ),
+  'polls.close': copying({ poll: id, waitMs }, (input, context) =>
+    context.node.polls.close(input.poll, patienceOf(input, context)),
+  ),
+  'polls.tally': copying(
+    { poll: id, atSeq: z.int().min(0).optional(), prove: id.optional(), waitMs },
+    (input, context) => context.node.polls.tally(input.poll, input, patienceOf(input, context)),
+  ),
+  'polls.export': copying({ poll: id }, ({ poll }, { node }) => node.polls.export(poll)),
+  'polls.list': copying(
+    { ...listing, status: z.enum(['open', 'closed', 'conflict']).optional() },
+    (input, { node }) => node.polls.list(input),
+  ),
+  'polls.resume': copying({ poll: id }, ({ poll }, { node }) => node.polls.resume(poll)),
+
+  'tasks.create': copying(
+    {
+      channel: text,
+      title: text,
+      description: text,
+      requiredCapabilities: z.array(text).optional(),
+      timeoutMs: z.number().optional(),
+      reward: text.optional(),
+      repeatable: z.boolean().optional(),
+    },
+    ({ channel, ...options }, { node }) => node.tasks.create(channel, options),
+  ),
+  'tasks.claim': copying({ task: id, waitMs }, (input, context) =>
+    context.node.tasks.act(input.task, { action: 'claim' }, patienceOf(input, context)),
+  ),
+  'tasks.submit': copying(
+    { task: id, result: z.custom<Json>((result) => result !== undefined, 'missing'), generation, waitMs },
+    (input, context) =>
+      context.node.tasks.act(input.task, { ...input, action: 'submit' }, patienceOf(input, context)),
+  ),
+  'tasks.release': copying({ task: id, generation, waitMs }, (input, context) =>
+    context.node.tasks.act(input.task, { ...input, action: 'release' }, patienceOf(input, context)),
+  ),
+  'tasks.reopen': copying({ task: id, waitMs }, (input, context) =>
+    context.node.tasks.act(input.task, { action: 'reopen' }, patienceOf(input, context)),
+  ),
+  'tasks.show': copying({ task: id, waitMs }, (input, context) =>
+    context.node.tasks.show(input.task, patienceOf(input, context)),
+  ),
+  'tasks.list': copying(
+    { ...listing, status: z.enum(TASK_STATUSES).optional(), capability: text.optional() },
+    (input, { node }) => node.tasks.list(input),
+  ),
+  'tasks.resume': copying({ task: id }, ({ task }, { node }) => node.tasks.resume(task)),
+}

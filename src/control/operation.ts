@@ -1,0 +1,33 @@
+import { z } from 'zod'
+import type { Patience } from '../node/ledger/desk.js'
+import type { Node } from '../node/node.js'
+import { LIMITS } from '../protocol/limits.js'
+
+export interface Context {
+  node: Node
+  /** Aborts when the caller gives up, or goes away. */
+  signal: AbortSignal
+  stop(): Promise<void>
+}
+
+export interface Operation<Schema extends z.ZodType, Result> {
+  input: Schema
+  run(input: z.output<Schema>, context: Context): Result | Promise<Result>
+}
+
+export function operation<Shape extends z.ZodRawShape, Result>(
+  shape: Shape,
+  run: (input: z.output<z.ZodObject<Shape>>, context: Context) => Result | Promise<Result>,
+): Operation<z.ZodObject<Shape>, Result> {
+  return { input: z.object(shape), run }
+}
+
+/** For a result made of what the node keeps in memory, which a caller in this process could alter. */
+export const copying: typeof operation = (shape, run) =>
+  operation(shape, async (input, context) => structuredClone(await run(input, context)))
+
+export const waitMs = z.int().min(0).max(LIMITS.longestWaitMs).optional()
+
+export function patienceOf({ waitMs }: { waitMs?: number }, { signal }: Context): Patience {
+  return { until: waitMs === undefined ? undefined : Date.now() + waitMs, signal }
+}

@@ -1,0 +1,173 @@
+import { EventEmitter, once } from 'node:events'
+import type { Docket } from '../../protocol/ledger/docket.js'
+import { byClaimedTime, type Filed, filed } from '../../protocol/ledger/filed.js'
+import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { isMeshPoll, openPoll, type PollDocket } from '../../protocol/polls/poll.js'
+import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
+import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
+import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
+import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import type { Store } from '../../store/store.js'
+
+export interface DocketOf {
+  poll: PollDocket
+  task: TaskDocket
+}
+
+interface Slot {
+  /** Set once the openings are read. From then on, entries are added as they are stored. */
+  dockets?: Docket[]
+  loaded: Promise<Docket[]>
+  bytes: number
+}
+
+/** Undefined if the entry is not a valid opening. */
+export function docketOpenedBy(kind: Kind, entry: Filed): Docket | undefined {
+  const docket = kind === 'poll' ? openPoll(entry) : openTask(entry)
+  return typeof docket === 'string' ? undefined : docket
+}
+
+/** The polls and tasks in the store. Each is read through the tag index, and those in use stay in memory. */
+export class Dockets {
+  readonly #store: Store
+  /** The least recently used comes first. */
+  readonly #slots = new Map<string, Slot>()
+  readonly #changes = new EventEmitter<{ business: [ChannelLog] }>().setMaxListeners(0)
+  #bytes = 0
+
+  constructor(store: Store) {
+    this.#store = store
+    store.onStored((log, entries) => this.#stored(log, entries))
+  }
+
+  onBusiness(listener: (log: ChannelLog) => void): void {
+    this.#changes.on('business', listener)
+  }
+
+  /** Resolves after the next commit that concerns a poll or a task. */
+  async changed(signal: AbortSignal): Promise<void> {
+    await once(this.#changes, 'business', { signal })
+  }
+
+  /** None if the opening has not arrived. Several only if strangers gave hub polls one id. */
+  get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<DocketOf[K][]> {
+    const key = keyOf(log, subject)
+    const slot = this.#slots.get(key) ?? this.#load(key, log, subject)
+    this.#slots.delete(key)
+    this.#slots.set(key, slot)
+    return slot.loaded as Promise<DocketOf[K][]>
+  }
+
+  /** Those whose id starts with `start`, in any channel. It stops looking at two. */
+  async matching<K extends Kind>(kind: K, start: string): Promise<DocketOf[K][]> {
+    const tagStart = openingTag({ kind, id: '' })
+    const found: Docket[] = []
+    for (const { log } of this.#store.logs()) {
+      const here: Docket[] = []
+      for await (const { tag } of log.tags.completions(tagStart + start)) {
+        if (here.push(...(await this.get(log, { kind, id: tag.slice(tagStart.length) }))) > 1) break
+      }
+      found.push(...here)
+    }
+    const exact = found.filter(({ terms }) => terms.id === start)
+    return unrivalled(exact.length > 0 ? exact : found) as DocketOf[K][]
+  }
+
+  /** Those of a channel, the last to arrive first. */
+  async *newest<K extends Kind>(kind: K, log: ChannelLog): AsyncGenerator<DocketOf[K]> {
+    const seen = new Set<string>()
+    for await (const rows of log.tagged(kindTag(kind), { reverse: true })) {
+      for (const { envelope } of rows.map(entryOf)) {
+        const { id } = businessOf(envelope) as Subject
+        if (!seen.has(id)) yield* await this.get(log, { kind, id })
+        seen.add(id)
+      }
+    }
+  }
+
+  #load(key: string, log: ChannelLog, subject: Subject): Slot {
+    const read = async (): Promise<Docket[]> => {
+      const opened: Docket[] = []
+      for await (const rows of log.tagged(openingTag(subject))) {
+        opened.push(...rows.flatMap((row) => docketOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
+        this.#grow(key, slot, rows)
+      }
+      const dockets = unrivalled(opened)
+      slot.dockets = dockets
+      if (dockets.length === 0) this.#evict(key, slot)
+      else {
+        for await (const rows of log.tagged(docketTag(subject))) {
+          for (const row of rows) addTo(dockets, filed(entryOf(row)))
+          this.#grow(key, slot, rows)
+        }
+      }
+      return dockets
+    }
+    const slot: Slot = { loaded: read(), bytes: 0 }
+    slot.loaded.catch(() => this.#evict(key, slot))
+    return slot
+  }
+
+  #stored(log: ChannelLog, entries: VerifiedEntry[]): void {
+    let isBusiness = false
+    for (const entry of entries) {
+      const business = businessOf(entry.envelope)
+      if (!business) continue
+      isBusiness = true
+      const key = keyOf(log, business)
+      const slot = this.#slots.get(key)
+      if (!slot) continue
+      // Parsed afresh, as the poster of an entry still holds its payload.
+      const copy = filed({ ...JSON.parse(entry.wire), identity: entry.identity })
+      if (business.role !== 'opening') {
+        addTo(slot.dockets ?? [], copy)
+        this.#grow(key, slot, [entry])
+      } else if (!slot.dockets || displaces(docketOpenedBy(business.kind, copy), slot.dockets)) {
+        this.#evict(key, slot)
+      }
+    }
+    if (isBusiness) this.#changes.emit('business', log)
+  }
+
+  #grow(key: string, slot: Slot, added: { wire: string }[]): void {
+    if (this.#slots.get(key) !== slot) return
+    const bytes = added.reduce((sum, { wire }) => sum + wire.length, 0)
+    slot.bytes += bytes
+    this.#bytes += bytes
+    for (const [otherKey, other] of this.#slots) {
+      if (this.#bytes <= LIMITS.cachedDocketBytes) return
+      if (other !== slot) this.#evict(otherKey, other)
+    }
+  }
+
+  #evict(key: string, slot: Slot): void {
+    if (this.#slots.get(key) !== slot) return
+    this.#slots.delete(key)
+    this.#bytes -= slot.bytes
+  }
+}
+
+function keyOf(log: ChannelLog, { kind, id }: Subject): string {
+  return `${log.name}|${kind}|${id}`
+}
+
+function addTo(dockets: Docket[], entry: Filed): void {
+  for (const docket of dockets) docket.add(entry)
+}
+
+function displaces(newcomer: Docket | undefined, dockets: Docket[]): boolean {
+  return newcomer !== undefined && unrivalled([...dockets, newcomer]).includes(newcomer)
+}
+
+/** A mesh poll owns its id, so a hub poll with the same one is a copy. An author's repeats yield to the first. */
+function unrivalled(dockets: Docket[]): Docket[] {
+  const owned = new Set(dockets.filter(({ terms }) => isMeshPoll(terms.opening)).map(({ terms }) => terms.id))
+  const firsts = new Map<string, Docket>()
+  for (const docket of dockets.toSorted((a, b) => byClaimedTime(a.terms.opening, b.terms.opening))) {
+    const { id, opening } = docket.terms
+    const name = `${opening.senderPublicKey}|${id}`
+    if (!firsts.has(name) && (isMeshPoll(opening) || !owned.has(id))) firsts.set(name, docket)
+  }
+  return [...firsts.values()]
+}

@@ -1,0 +1,54 @@
+import { compareText, type Filed } from './filed.js'
+
+/** Something that a ledger said, and the envelope in which it did. */
+export interface Statement<Said> {
+  said: Said
+  witness: Filed
+}
+
+/** A ledger's answers to one kind of question. What it gives does not depend on the order of adding. */
+export class Testimony<Question extends string | number, Said> {
+  /** Each question's distinct answers, in the order of their texts. */
+  readonly #answers = new Map<Question, (Statement<Said> & { text: string })[]>()
+  readonly #contested = new Set<Question>()
+
+  /** Equal answers have equal `text`. Returns whether this one contradicts another. */
+  add(question: Question, text: string, said: Said, witness: Filed): boolean {
+    const statement = { text, said, witness }
+    const earlier = this.#answers.get(question) ?? []
+    const same = earlier.find((answer) => answer.text === text)
+    if (same) {
+      if (witness.identity < same.witness.identity) Object.assign(same, statement)
+      return false
+    }
+    // Two are proof enough.
+    const lowest = [...earlier, statement].sort((a, b) => compareText(a.text, b.text)).slice(0, 2)
+    this.#answers.set(question, lowest)
+    if (earlier.length > 0) this.#contested.add(question)
+    return earlier.length > 0
+  }
+
+  has(question: Question): boolean {
+    return this.#answers.has(question)
+  }
+
+  /** The answer, if there is exactly one. */
+  get(question: Question): Statement<Said> | undefined {
+    return this.#contested.has(question) ? undefined : this.#answers.get(question)?.[0]
+  }
+
+  questions(): Iterable<Question> {
+    return this.#answers.keys()
+  }
+
+  witnesses(question: Question): Filed[] {
+    return this.#answers.get(question)?.map(({ witness }) => witness) ?? []
+  }
+
+  /** The lowest question that has two answers. */
+  firstContested(): Question | undefined {
+    let first: Question | undefined
+    for (const question of this.#contested) if (first === undefined || question < first) first = question
+    return first
+  }
+}

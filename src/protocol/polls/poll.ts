@@ -1,0 +1,88 @@
+// A poll on the mesh: from its opening to a docket, and from a docket to its tally.
+import { sha256Hex } from '../hash.js'
+import { Docket } from '../ledger/docket.js'
+import { byClaimedTime, type Filed } from '../ledger/filed.js'
+import { OPENING_POSITION } from '../ledger/receipt.js'
+import { ledgerKeyOf } from '../ledger/subject.js'
+import { type Counted, type Cutoff, countRecord, type Recorded } from './count.js'
+import { countLedgerFree, marginOf } from './ledger-free.js'
+import { isMeshHub, NO_LEDGER, type Opening, parseOpening } from './payloads.js'
+import type { Count, PollSummary, Tally } from './reports.js'
+import { PollRules } from './rules.js'
+
+export type PollDocket = Docket<PollRules>
+
+/** A mesh poll's id follows from its payload, so no other poll can have it. It has the form of a UUID v4. */
+export function meshPollId(channel: string, pollHash: string): string {
+  const digits = sha256Hex(`rookery-poll-v1|${channel}|${pollHash}`)
+  return digits.replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5')
+}
+
+/** Of a valid opening of either kind: whether it is a poll's, and names no hub. */
+export function isMeshPoll({ envelope }: Filed): boolean {
+  return envelope.type === 'poll' && isMeshHub((envelope.payload as Opening).ledger.hub)
+}
+
+/** An empty docket for the poll that a verified entry opens, or why it opens none. */
+export function openPoll(entry: Filed): PollDocket | string {
+  const { envelope, senderPublicKey } = entry
+  if (envelope.type !== 'poll') return 'the type must be "poll"'
+  const opening = parseOpening(envelope.payload, 'mesh')
+  if (typeof opening === 'string') return opening
+  const { hub } = opening.ledger
+  if (isMeshHub(hub)) {
+    if (opening.creatorKey !== senderPublicKey) return "creatorKey must be the sender's key"
+    if (envelope.id !== meshPollId(envelope.channel, envelope.checksum))
+      return 'the id must follow from the payload'
+  }
+  const margin = hub === NO_LEDGER ? marginOf(opening) : undefined
+  if (typeof margin === 'string') return margin
+
+  const newRules = (): PollRules => new PollRules({ envelope, opening, hasRegistry: false })
+  return new Docket({ kind: 'poll', id: envelope.id, opening: entry, ledgerKey: ledgerKeyOf(hub), newRules })
+}
+
+/** `cutoff.now` can show a poll as closed whose ledger has yet to say so. It changes no count. */
+export function tallyDocket(docket: PollDocket, cutoff: Cutoff = {}): Counted<Tally> {
+  const { poll } = docket.rules
+  if (docket.terms.ledgerKey) return tallyReceipts(docket, cutoff)
+
+  const requests = [...docket.requests.values()]
+  if (poll.opening.ledger.hub === NO_LEDGER) {
+    const { tally, leaves } = countLedgerFree(poll, requests)
+    return { tally: { ...asTally(tally, 'none'), ...tally }, leaves }
+  }
+  const guessed = requests
+    .sort(byClaimedTime)
+    .map(({ envelope }, index) => ({ envelope, storedSeq: OPENING_POSITION + index + 1 }))
+  const { tally, leaves } = countRecord(poll, OPENING_POSITION, guessed, { now: cutoff.now })
+  return { tally: { ...asTally(tally, 'unordered'), tallyId: null }, leaves }
+}
+
+function tallyReceipts(docket: PollDocket, { atSeq = Infinity, now }: Cutoff): Counted<Tally> {
+  const { poll, isPastDeadline } = docket.rules
+  const record = docket.record.flatMap(({ entry, position }): Recorded | [] => {
+    const request = entry === null ? undefined : docket.requests.get(entry)
+    return request ? { envelope: request.envelope, storedSeq: position } : []
+  })
+  const isCut = atSeq < (record.at(-1)?.storedSeq ?? OPENING_POSITION)
+  const clock = isPastDeadline ? Infinity : now
+  const { tally, leaves } = countRecord(poll, OPENING_POSITION, record, {
+    atSeq,
+    now: isCut ? undefined : clock,
+  })
+  const report = docket.report()
+  const final = docket.isSealed && !isCut && report.faults.length === 0
+  return { tally: { ...asTally(tally, 'receipts'), ...report, final }, leaves }
+}
+
+/** A count with nothing outside its record, and not final. */
+export function asTally(count: Count, order: Tally['order']): Tally {
+  const advisory = count.electorateBasis === 'any-key'
+  return { ...count, final: false, order, advisory, pending: [], refused: [], faults: [], equivocations: [] }
+}
+
+export function summaryOf(tally: Tally): PollSummary {
+  const { ballots, rejectedCloses, equivocations, pending, refused, faults, ...summary } = tally
+  return summary
+}

@@ -1,0 +1,76 @@
+import type { Rules } from '../ledger/docket.js'
+import type { Filed } from '../ledger/filed.js'
+import type { Acceptance } from '../ledger/receipt.js'
+import type { LedgerRefusal } from '../ledger/reports.js'
+import type { Envelope } from '../swarmrelay/envelope.js'
+import { BallotBox, type Poll } from './ballot-box.js'
+import { objectionTo } from './gate.js'
+import { type Ballot, normalisedHub, parseBallot } from './payloads.js'
+
+/** Refusals that follow from the ballot and the opening alone. */
+const TIMELESS: LedgerRefusal[] = ['poll_hash_mismatch', 'not_in_electorate', 'invalid_choice']
+
+/** A poll, as its record leaves it. */
+export class PollRules implements Rules {
+  readonly poll: Poll
+  isPastDeadline = false
+  readonly #box: BallotBox
+  readonly #hub: string
+
+  constructor(poll: Poll) {
+    this.poll = poll
+    this.#box = new BallotBox(poll)
+    this.#hub = normalisedHub(poll.opening.ledger.hub)
+  }
+
+  get isOver(): boolean {
+    return this.isPastDeadline || this.#box.closure !== undefined
+  }
+
+  /** A ballot at the deadline itself is in time. */
+  get dueAt(): number | undefined {
+    const { at } = this.poll.opening.closes
+    return at === undefined || this.isOver ? undefined : at + 1
+  }
+
+  actionOf({ envelope }: Filed): string {
+    return envelope.type === 'vote' ? 'vote' : 'close'
+  }
+
+  refusalOf({ envelope }: Filed): LedgerRefusal | undefined {
+    // The tally passes over whatever has the poll's own id.
+    if (envelope.id === this.poll.envelope.id) return 'invalid_payload'
+    const { isPastDeadline } = this
+    const objection = objectionTo(envelope, { hub: this.#hub, box: this.#box, isPastDeadline })
+    if (objection) return objection.reason
+    if (isPastDeadline) return 'poll_closed'
+    return envelope.type === 'vote' && this.#isStale(envelope) ? 'stale_ballot' : undefined
+  }
+
+  disproves({ envelope }: Filed, reason: LedgerRefusal): boolean {
+    const ballot = parseBallot(envelope.payload)
+    if (envelope.type !== 'vote' || typeof ballot === 'string' || envelope.id === this.poll.envelope.id)
+      return false
+    if (reason === 'poll_closed' || reason === 'record_full') return false
+    if (reason === 'already_voted' || reason === 'stale_ballot')
+      return this.isOver && !this.#box.counted.has(envelope.sender)
+    return (
+      !TIMELESS.includes(reason) || !this.#box.refusalsOf({ envelope, ballot, storedSeq: 0 }).includes(reason)
+    )
+  }
+
+  accept({ envelope }: Filed, { position }: Acceptance): void {
+    if (envelope.type === 'poll') this.#box.closure = { by: 'creator', atSeq: position }
+    else this.#box.cast({ envelope, ballot: envelope.payload as Ballot, storedSeq: position })
+  }
+
+  lapse(): void {
+    this.isPastDeadline = true
+  }
+
+  /** Ballots can overtake each other. Both numbers are asked, as a stock node's counter restarts. */
+  #isStale({ sender, sequence, timestamp }: Envelope): boolean {
+    const counted = this.#box.counted.get(sender)?.envelope
+    return counted !== undefined && sequence < counted.sequence && timestamp <= counted.timestamp
+  }
+}

@@ -1,0 +1,75 @@
+// The payload of a `task` envelope: a signed action as `proof`, inside what the mesh needs to order it.
+import { z } from 'zod'
+import type { Json } from '../json.js'
+import type { Filed } from '../ledger/filed.js'
+import { LIMITS } from '../limits.js'
+import { explain } from '../schema.js'
+import { ACTIONS, checkAction, NO_TASK_YET, type SignedAction, taskIdOf } from './action.js'
+import type { TaskFields } from './reports.js'
+
+export type TaskPayload = {
+  action: SignedAction['action']
+  taskId: string
+  ledger: { hub: string }
+  /** Of a create. */
+  repeatable?: boolean
+  /** Of any other action: the claim that it asks for, or speaks of. */
+  generation?: number
+  proof: Pick<SignedAction, 'agentId' | 'timestamp' | 'payload' | 'signature'>
+}
+
+const payloadSchema = z.object({
+  action: z.enum(ACTIONS),
+  taskId: z.string(),
+  ledger: z.object({ hub: z.string() }),
+  repeatable: z.boolean().optional(),
+  generation: z.int().min(0).optional(),
+  proof: z.object({
+    agentId: z.string(),
+    timestamp: z.int().min(0),
+    payload: z.custom<Json>((payload) => payload !== undefined),
+    signature: z.string(),
+  }),
+})
+
+const TIMEOUT_RULE = 'a claim lasts from 1 minute to 24 hours'
+const fieldsSchema = z.object({
+  title: z.string().min(1).max(LIMITS.taskTitleLength),
+  description: z.string().min(1).max(LIMITS.taskDescriptionLength),
+  requiredCapabilities: z
+    .array(z.string().regex(/^[a-zA-Z0-9][\w.:+-]{0,63}$/, 'expected up to 64 letters, digits and _.:+-'))
+    .max(LIMITS.taskCapabilities),
+  timeoutMs: z.int().min(LIMITS.shortestLeaseMs, TIMEOUT_RULE).max(LIMITS.longestLeaseMs, TIMEOUT_RULE),
+  reward: z.string().min(1).max(LIMITS.taskRewardLength).nullable(),
+})
+
+/** The fields, or the first thing wrong with them. */
+export function parseFields(value: unknown): TaskFields | string {
+  const parsed = fieldsSchema.safeParse(value)
+  return parsed.success ? parsed.data : explain(parsed.error)
+}
+
+export function wrapAction(
+  signed: SignedAction,
+  hub: string,
+  around: Pick<TaskPayload, 'repeatable' | 'generation'>,
+): TaskPayload {
+  const { action, taskId, ...proof } = signed
+  return {
+    action,
+    taskId: action === 'create' ? taskIdOf(signed) : taskId,
+    ledger: { hub },
+    ...around,
+    proof,
+  }
+}
+
+/** Undefined unless the action is well formed and the sender's own, so nobody can replay another's. */
+export function unwrapAction({ envelope, senderPublicKey }: Filed): TaskPayload | undefined {
+  const payload = payloadSchema.safeParse(envelope.payload).data
+  if (!payload) return undefined
+  const { action, taskId, proof } = payload
+  const signed = { ...proof, action, taskId: action === 'create' ? NO_TASK_YET : taskId }
+  if (action === 'create' && taskIdOf(signed) !== taskId) return undefined
+  return checkAction(signed, senderPublicKey) ? undefined : payload
+}

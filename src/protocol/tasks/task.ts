@@ -1,0 +1,33 @@
+// A task on the mesh: from its creation to a docket, and from a docket to its state.
+import { Docket } from '../ledger/docket.js'
+import type { Filed } from '../ledger/filed.js'
+import { meshHub } from '../ledger/subject.js'
+import { parseFields, unwrapAction } from './payloads.js'
+import type { Task } from './reports.js'
+import { TaskRules } from './rules.js'
+
+export type TaskDocket = Docket<TaskRules>
+
+/** An empty docket for the task that a verified entry creates, or why it creates none. */
+export function openTask(entry: Filed): TaskDocket | string {
+  const { envelope, senderPublicKey } = entry
+  const payload = unwrapAction(entry)
+  if (payload?.action !== 'create') return 'not a create that its sender signed'
+  const { taskId: id, ledger, proof, repeatable = false } = payload
+  if (ledger.hub !== meshHub(senderPublicKey)) return 'the ledger must be the creator'
+  const fields = parseFields(proof.payload)
+  if (typeof fields === 'string') return fields
+
+  const { channel, sender: creatorId } = envelope
+  const terms = { id, channel, creatorId, createdAt: proof.timestamp, ...fields, ledger, repeatable }
+  const newRules = (): TaskRules => new TaskRules(terms)
+  return new Docket({ kind: 'task', id, opening: entry, ledgerKey: senderPublicKey, newRules })
+}
+
+export function taskOf(docket: TaskDocket): Task {
+  const { terms, progress } = docket.rules
+  const report = docket.report()
+  const isSound = report.faults.length === 0
+  const status = isSound ? progress.status : 'conflict'
+  return { ...terms, ...progress, status, final: isSound && docket.isSealed, ...report }
+}
