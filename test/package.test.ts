@@ -55,7 +55,7 @@ it.each([
 })
 
 it('states every limit in the docs, with its value', () => {
-  const units = { KiB: 1024, MiB: 1024 ** 2, GiB: 1024 ** 3, s: 1000 }
+  const units = { KiB: 1024, MiB: 1024 ** 2, GiB: 1024 ** 3, s: 1000, hours: 3_600_000, days: 86_400_000 }
   const rows = read('docs/limits.md').matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)
   const stated = [...rows].map(([, name, digits, unit]) => [
     name,

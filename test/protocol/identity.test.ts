@@ -1,7 +1,7 @@
 import { inspect } from 'node:util'
 import { expect, it } from 'vitest'
 import { SigningKey } from '../../src/protocol/ed25519.js'
-import { agentIdOf, identityOf, identityOfPeer } from '../../src/protocol/identity.js'
+import { agentIdOf, identityIn, identityOf } from '../../src/protocol/identity.js'
 import { parseIdentityFile } from '../../src/protocol/swarmrelay/identity-file.js'
 import { messageKey } from '../../src/protocol/swarmrelay/names.js'
 import { keyOf, seedOf } from '../support/fixtures.js'
@@ -38,8 +38,8 @@ describeVectors('alf/identity.json', ({ keys, did_key_spec }) => {
 
 it('recovers an identity from its peer id', () => {
   const { identity } = keyOf('alice')
-  expect(identityOfPeer(identity.peerId)).toEqual(identityOf(identity.publicKey))
-  expect(identityOfPeer('QmYyQSo1c1Ym7orWxLYvCrM2EmxFTANf8wXmmE7DWjhx5N')).toBeUndefined()
+  expect(identityIn(identity.peerId)).toEqual(identityOf(identity.publicKey))
+  expect(identityIn('QmYyQSo1c1Ym7orWxLYvCrM2EmxFTANf8wXmmE7DWjhx5N')).toBeUndefined()
 })
 
 it('refuses an identity file whose public key is not that of its secret', () => {

@@ -71,12 +71,12 @@ export class StockPeer {
     return this.node.services.pubsub.getMeshPeers(this.topic).length > 0
   }
 
-  async post(payload) {
+  async post(payload, type = 'intel') {
     const envelope = {
       id: crypto.randomUUID(),
       channel: this.channel,
       sender: this.agentId,
-      type: 'intel',
+      type,
       sequence: this.#sequence++,
       timestamp: Date.now(),
       payload,
