@@ -2,11 +2,13 @@
 import { availableParallelism, cpus } from 'node:os'
 import { burst, catchUp, latency } from './channels.js'
 import { type Figure, lineOf, RUNS } from './figures.js'
+import { tally } from './polls.js'
 
 const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['burst', burst],
   ['latency', latency],
   ['catch-up', catchUp],
+  ['tally', tally],
 ])
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]

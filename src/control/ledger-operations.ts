@@ -25,7 +25,7 @@ export const ledgerOperations = {
       creatorClose: z.boolean().optional(),
       ledger: text.optional(),
     },
-    ({ channel, ...options }, { node }) => node.polls.open(channel, options),
+    ({ channel, ...options }, { node }) => node.polls.open(node.channels.nameOf(channel), options),
   ),
   'polls.vote': copying({ poll: id, option: text, waitMs }, (input, context) =>
     context.node.polls.vote(input.poll, input.option, patienceOf(input, context)),
@@ -54,7 +54,7 @@ export const ledgerOperations = {
       reward: text.optional(),
       repeatable: z.boolean().optional(),
     },
-    ({ channel, ...options }, { node }) => node.tasks.create(channel, options),
+    ({ channel, ...options }, { node }) => node.tasks.create(node.channels.nameOf(channel), options),
   ),
   'tasks.claim': copying({ task: id, waitMs }, (input, context) =>
     context.node.tasks.act(input.task, { action: 'claim' }, patienceOf(input, context)),

@@ -32,7 +32,7 @@ export class Node {
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
     const desk = new Desk(parts, this.channels)
-    this.polls = new Polls(parts.key.identity, this.channels, desk, new Agents(parts))
+    this.polls = new Polls(parts.key.identity, desk, new Agents(parts))
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key

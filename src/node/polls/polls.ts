@@ -14,30 +14,23 @@ import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
 import type { Agents } from '../agents.js'
-import type { Channels } from '../channels/channels.js'
 import type { Desk, Listing, Patience } from '../ledger/desk.js'
 import type { CastBallot, PollOptions } from './options.js'
 
 export class Polls {
   readonly #self: Identity
-  readonly #channels: Channels
   readonly #desk: Desk
   readonly #agents: Agents
   /** The polls with no ledger in which a ballot is on its way to the disk. */
   readonly #voting = new Set<string>()
 
-  constructor(self: Identity, channels: Channels, desk: Desk, agents: Agents) {
+  constructor(self: Identity, desk: Desk, agents: Agents) {
     this.#self = self
-    this.#channels = channels
     this.#desk = desk
     this.#agents = agents
   }
 
-  async open(
-    typedChannel: string,
-    options: Omit<PollOptions, 'rule'> & { rule?: string },
-  ): Promise<PollSummary> {
-    const channel = this.#channels.nameOf(typedChannel)
+  async open(channel: string, options: Omit<PollOptions, 'rule'> & { rule?: string }): Promise<PollSummary> {
     const creatorKey = this.#self.publicKey
     const hub = await this.#hubOf(options.ledger ?? creatorKey)
     const voters =

@@ -57,6 +57,7 @@ export class Tasks {
       payload: fields,
     } as const
     const payload = wrapAction(signAction(create, this.#key), meshHub(this.#key.identity.publicKey), {
+      channel,
       repeatable,
     })
     await this.#desk.open({ channel, type: 'task', payload }, true)

@@ -11,7 +11,8 @@ export type TaskPayload = {
   action: SignedAction['action']
   taskId: string
   ledger: { hub: string }
-  /** Of a create. */
+  /** These two are a create's. With the channel here, a copy of the payload makes no task in another. */
+  channel?: string
   repeatable?: boolean
   /** Of any other action: the claim that it asks for, or speaks of. */
   generation?: number
@@ -22,6 +23,7 @@ const payloadSchema = z.object({
   action: z.enum(ACTIONS),
   taskId: z.string(),
   ledger: z.object({ hub: z.string() }),
+  channel: z.string().optional(),
   repeatable: z.boolean().optional(),
   generation: z.int().min(0).optional(),
   proof: z.object({
@@ -52,7 +54,7 @@ export function parseFields(value: unknown): TaskFields | string {
 export function wrapAction(
   signed: SignedAction,
   hub: string,
-  around: Pick<TaskPayload, 'repeatable' | 'generation'>,
+  around: Pick<TaskPayload, 'channel' | 'repeatable' | 'generation'>,
 ): TaskPayload {
   const { action, taskId, ...proof } = signed
   return {

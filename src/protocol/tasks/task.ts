@@ -15,6 +15,7 @@ export function openTask(entry: Filed): TaskDocket | string {
   if (payload?.action !== 'create') return 'not a create that its sender signed'
   const { taskId: id, ledger, proof, repeatable = false } = payload
   if (ledger.hub !== meshHub(senderPublicKey)) return 'the ledger must be the creator'
+  if (payload.channel !== envelope.channel) return 'it was created in another channel'
   const fields = parseFields(proof.payload)
   if (typeof fields === 'string') return fields
 
