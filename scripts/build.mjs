@@ -10,7 +10,8 @@ const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, p
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
 
 if (!existsSync('node_modules/typescript')) {
-  run('npm ci --include=dev --ignore-scripts --loglevel=error')
+  // Under `npm install -g`, this would inherit the global setting.
+  run('npm ci --global=false --prefix . --include=dev --ignore-scripts --loglevel=error')
 }
 
 const sources = readdirSync('src', { recursive: true }).map((name) => join('src', name))

@@ -1,4 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander'
+import { isRefusal } from '../protocol/errors.js'
+import { parseExactJson } from '../protocol/json.js'
 
 const MS_OF_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 /** A time of day needs its offset, or it would mean different moments on different machines. */
@@ -36,11 +38,9 @@ export function waitOption(forWhat: string): Option {
 }
 
 export function jsonValue(text: string): { value: unknown } {
-  try {
-    return { value: JSON.parse(text) }
-  } catch (error) {
-    throw new InvalidArgumentError(`Expected JSON: ${(error as SyntaxError).message}.`)
-  }
+  const json = parseExactJson(Buffer.from(text))
+  if (isRefusal(json)) throw new InvalidArgumentError(`${json.message}.`)
+  return json
 }
 
 /** For an option that may be given many times. */

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { splitLines } from '../control/lines.js'
-import { messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
-import { parseJson } from '../protocol/json.js'
+import { isRefusal, messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
+import { isJsonObject, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 
 /** A line's number, with its JSON value or the reason why it has none. */
@@ -16,22 +16,64 @@ async function* chunksOf(file: string): AsyncGenerator<Buffer> {
   }
 }
 
-/** Yields lines as they arrive, several at a time. Blank ones are counted and skipped. */
-export async function* readJsonLines(
-  file: string,
-  lineBytes: number = LIMITS.inputLineBytes,
-): AsyncGenerator<Line[]> {
-  const tooLong: Refusal = {
-    reason: 'too_large',
-    message: `the line has more than ${lineBytes} bytes`,
+interface Reading {
+  lineBytes?: number
+  parse?: typeof parseJson
+}
+
+/**
+ * Yields lines as they arrive, several at a time. Blank ones are counted and skipped. A file may
+ * instead hold one object over many lines, which comes as its first line.
+ */
+export async function* readJsonLines(file: string, reading: Reading = {}): AsyncGenerator<Line[]> {
+  const { lineBytes = LIMITS.inputLineBytes, parse = parseJson } = reading
+  const tooLong: Refusal = { reason: 'too_large', message: `the line has more than ${lineBytes} bytes` }
+  const parseLine = ({ line, bytes }: RawLine): Line => ({ line, ...(bytes ? parse(bytes) : tooLong) })
+  /** The lines so far, while they may be one pretty-printed value. */
+  let held: RawLine[] | undefined
+  let heldBytes = 0
+  let isFirst = true
+  for await (const lines of numberedLines(file, lineBytes)) {
+    if (isFirst && /^[[{]$|^\[\s*\{$/.test(String(lines[0]?.bytes).trim())) held = []
+    isFirst = false
+    if (!held) yield lines.map(parseLine)
+    else {
+      for (const each of lines) held.push(each)
+      heldBytes += lines.reduce((sum, { bytes }) => sum + (bytes?.length ?? Infinity), 0)
+      if (heldBytes > lineBytes) throw notLines(file)
+    }
   }
+  if (!held) return
+  const whole = Buffer.concat(held.flatMap(({ bytes }) => [bytes as Buffer, Buffer.from('\n')]))
+  const json = parseJson(whole)
+  if (!isRefusal(json) && Array.isArray(json.value)) throw notLines(file)
+  // Where an opening brace is followed by whole values, it is only a bad line.
+  const areLines =
+    isRefusal(json) &&
+    held.slice(1).some((each) => isJsonObject((parseLine(each) as { value?: unknown }).value))
+  yield areLines ? held.map(parseLine) : [parseLine({ line: held[0]?.line ?? 1, bytes: whole })]
+}
+
+function notLines(file: string): RookeryError {
+  return new RookeryError(
+    'malformed',
+    `${file} should hold one JSON value a line. For an array, try: jq -c '.[]'`,
+  )
+}
+
+/** `bytes` is null for a line that is too long. */
+interface RawLine {
+  line: number
+  bytes: Buffer | null
+}
+
+async function* numberedLines(file: string, lineBytes: number): AsyncGenerator<RawLine[]> {
   let line = 0
   for await (const chunk of splitLines(chunksOf(file), lineBytes)) {
-    yield chunk.flatMap((bytes) => {
-      line++
-      if (bytes === null) return { line, ...tooLong }
-      return bytes.toString().trim() === '' ? [] : { line, ...parseJson(bytes) }
-    })
+    const lines = chunk
+      .map((bytes) => ({ line: ++line, bytes }))
+      .filter(({ bytes }) => bytes?.toString().trim() !== '')
+    if (lines.length > 0) yield lines
   }
 }
 

@@ -20,7 +20,7 @@ const program = new Command('rookery')
   .description('A peer-to-peer mesh node for AI agents. Try "rookery demo", then "rookery up".')
   .option('--home <dir>', "the node's folder (default: $ROOKERY_HOME or ~/.rookery)")
   .option('--json', 'print only JSON, one value a line')
-  .version(version)
+  .version(version, '--version')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: () => {} })
   .exitOverride()
@@ -51,13 +51,15 @@ for (const stream of [process.stdout, process.stderr]) {
   })
 }
 
+function usageError({ code, message }: CommanderError): RookeryError {
+  const hint = code === 'commander.unknownOption' ? ' (put -- before text that starts with a dash)' : ''
+  return new RookeryError('invalid_input', message.replace(/^error: /, '').replaceAll('\n', ' ') + hint)
+}
+
 try {
   await program.parseAsync()
 } catch (error) {
   if (!(error instanceof CommanderError)) shell.output.fail(error)
   else if (error.code === 'commander.help' || error.exitCode === 0) process.exitCode = error.exitCode
-  else
-    shell.output.fail(
-      new RookeryError('invalid_input', error.message.replace(/^error: /, '').replaceAll('\n', ' ')),
-    )
+  else shell.output.fail(usageError(error))
 }

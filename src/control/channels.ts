@@ -90,6 +90,7 @@ function follow(
 }
 
 async function importEntries(link: Link, entries: readonly unknown[]): Promise<ImportReport> {
+  if (!Array.isArray(entries)) throw new RookeryError('invalid_input', 'entries: expected an array')
   const report: ImportReport = { stored: 0, duplicates: 0, refused: [] }
   let batch: { index: number; entry: unknown }[] = []
   let batchBytes = 0

@@ -86,7 +86,7 @@ export interface Peers {
   connect(address: string): Promise<Peer>
   /**
    * Hangs up and stops redialling. `peer` is a peer id, agent id, DID or address, or a unique prefix.
-   * This is no ban: the peer can still dial in, or be met again through others.
+   * This is no ban: the peer can still dial in, or be met again through others after a restart.
    */
   forget(peer: string): Promise<Peer>
 }

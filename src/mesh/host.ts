@@ -28,12 +28,20 @@ export interface HostOptions {
   listen: string[]
   lan: boolean
   isCutOff(peerId: string): boolean
+  isForgotten(peerId: string): boolean
   /** Called with the addresses of each node that mDNS finds. */
   onNeighbour(addresses: string[]): void
 }
 
 /** The host is not yet started. */
-export function createHost({ key, listen, lan, isCutOff, onNeighbour }: HostOptions): Promise<Host> {
+export function createHost({
+  key,
+  listen,
+  lan,
+  isCutOff,
+  isForgotten,
+  onNeighbour,
+}: HostOptions): Promise<Host> {
   const deny = (peer: PeerId): boolean => isCutOff(peer.toString())
   const neighbours = (
     components: Parameters<ReturnType<typeof mdns>>[0],
@@ -55,7 +63,7 @@ export function createHost({ key, listen, lan, isCutOff, onNeighbour }: HostOpti
     streamMuxers: [yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
-      denyDialPeer: deny,
+      denyDialPeer: (peer: PeerId): boolean => deny(peer) || isForgotten(peer.toString()),
       denyInboundUpgradedConnection: deny,
       denyOutboundUpgradedConnection: deny,
     },
@@ -84,6 +92,8 @@ function createPubsub(components: Parameters<ReturnType<typeof gossipsub>>[0]): 
     // What stock peers expect, along with the default message id.
     globalSignaturePolicy: StrictSign,
     allowPublishToZeroTopicPeers: true,
+    // The default, 1 MiB, silently drops a peer's topics after the thousandth. Each costs 1 KiB and its name.
+    maxTopicBytesPerPeer: 2 * LIMITS.joinedChannels * 2048,
     // A floodsub peer would be forwarded messages on topics for which we have no validator.
     fallbackToFloodsub: false,
     // Drops a repeat before checking its signature. An id is cached only after that check has passed.

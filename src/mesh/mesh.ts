@@ -52,10 +52,12 @@ export class Mesh {
     const host: Host = await createHost({
       ...options,
       isCutOff: (peerId) => cutOff.has(peerId),
+      isForgotten: (peerId) => mesh.book.isForgotten(peerId),
       // mDNS repeats itself, so a dial that fails is tried again without our help.
       onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
     })
-    return new Mesh(host, cutOff, options)
+    const mesh: Mesh = new Mesh(host, cutOff, options)
+    return mesh
   }
 
   async listen(given: string[]): Promise<void> {

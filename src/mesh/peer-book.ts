@@ -47,6 +47,8 @@ export class PeerBook {
   readonly #met = new Map<string, Contact>()
   /** Addresses from the settings. */
   #given: Contact[] = []
+  /** The DHT would lead straight back to these, so they are not dialled for the rest of this run. */
+  readonly #forgotten = new Set<string>()
   #ticker: NodeJS.Timeout | undefined
 
   constructor(host: Host, records: PeerRecords, warn: (message: string) => void) {
@@ -86,6 +88,7 @@ export class PeerBook {
   /** Dials at the owner's request, and remembers the peer if it answers. */
   async connect(text: string): Promise<Peer> {
     const address = parseAddress(text)
+    this.#forgotten.delete(peerIdIn(address) ?? '')
     const { remotePeer } = await this.#host.dial(address).catch((error) => {
       throw new RookeryError('unreachable', `Cannot reach ${address}: ${explainDial(error)}.`)
     })
@@ -105,8 +108,13 @@ export class PeerBook {
       peerId ? contact.peerId === peerId : contact.addresses[0] === addresses[0],
     )
     this.#given = this.#given.filter((contact) => !given.includes(contact))
+    if (peerId) this.#forgotten.add(peerId)
     if (peerId && this.#met.delete(peerId)) await this.#records.delete(peerId)
     return given.flatMap((contact) => contact.addresses)
+  }
+
+  isForgotten(peerId: string): boolean {
+    return this.#forgotten.has(peerId)
   }
 
   /** Drops all backoff, for when the network is known to have changed. */
@@ -175,6 +183,7 @@ export class PeerBook {
   }
 
   #note(peerId: string, addresses: (string | undefined)[]): Contact {
+    this.#forgotten.delete(peerId)
     const contact = this.#met.get(peerId) ?? newContact(peerId)
     contact.addresses = [...new Set(addresses.filter((address) => address !== undefined))].slice(
       0,

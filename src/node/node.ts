@@ -1,6 +1,7 @@
 import { isLocalOnly, obstacleTo, portOf, widened } from '../mesh/addresses.js'
 import { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
+import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
 import { Store } from '../store/store.js'
 import { Agents } from './agents.js'
@@ -43,6 +44,7 @@ export class Node {
   static async start(home: string, options: StartOptions): Promise<Node> {
     const config = overridden(await readConfig(home), options)
     const join = options.join ?? []
+    if (!Array.isArray(join)) throw new RookeryError('invalid_input', 'join: expected an array')
     join.forEach(channelName)
     const warn = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
     const existingKey = await readKey(home)

@@ -1,4 +1,5 @@
 import { base58 } from '@scure/base'
+import { RookeryError } from './errors.js'
 import { sha256Hex } from './hash.js'
 
 /** The names of one Ed25519 key. */
@@ -12,6 +13,7 @@ export interface Identity {
   publicKey: string
 }
 
+const HEX_KEY = /^[0-9a-f]{64}$/i
 /** The multicodec `ed25519-pub`. */
 const DID_KEY_PREFIX = 'ed01'
 /** An identity multihash of 36 bytes, around libp2p's protobuf for an Ed25519 key. */
@@ -22,8 +24,13 @@ export function agentIdOf(publicKey: string): string {
   return `agent_${sha256Hex(publicKey).slice(0, 16)}`
 }
 
-/** Derives the agent id, DID and peer id from a public key in lowercase hex. */
-export function identityOf(publicKey: string): Identity {
+/**
+ * Derives the agent id, DID and peer id from a public key.
+ * @throws {RookeryError} `invalid_key` unless that is 64 hex digits.
+ */
+export function identityOf(hex: string): Identity {
+  if (!HEX_KEY.test(hex)) throw new RookeryError('invalid_key', 'A public key is 64 hex digits.')
+  const publicKey = hex.toLowerCase()
   return {
     agentId: agentIdOf(publicKey),
     did: `did:key:z${base58.encode(Buffer.from(DID_KEY_PREFIX + publicKey, 'hex'))}`,
@@ -34,7 +41,7 @@ export function identityOf(publicKey: string): Identity {
 
 /** The identity that a DID, a peer id or a public key in hex spells out, if it is an Ed25519 key's. */
 export function identityIn(name: string): Identity | undefined {
-  if (/^[0-9a-f]{64}$/i.test(name)) return identityOf(name.toLowerCase())
+  if (HEX_KEY.test(name)) return identityOf(name)
   const [, scheme, digits] = /^(did:key:z)?([1-9A-HJ-NP-Za-km-z]{47,52})$/.exec(name) ?? []
   if (digits === undefined) return undefined
   const bytes = Buffer.from(base58.decode(digits)).toString('hex')

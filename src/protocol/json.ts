@@ -43,6 +43,21 @@ export function parseJson(bytes: Uint8Array): { value: unknown } | Refusal {
   }
 }
 
+/** For what a user is about to sign: refuses an integer that parsing would round, such as a 64-bit id. */
+export function parseExactJson(bytes: Uint8Array): { value: unknown } | Refusal {
+  const json = parseJson(bytes)
+  if (!('value' in json)) return json
+  const outsideStrings = decodeText(bytes)
+    .replace(/\\./g, '')
+    .replace(/"[^"]*"/g, '')
+  const rounded = outsideStrings
+    .match(/(?<![\d.])\d{16,}(?![\d.eE])/g)
+    ?.find((digits) => String(Number(digits)) !== digits)
+  return rounded
+    ? { reason: 'malformed', message: `${rounded.slice(0, 40)} would be rounded; write it as a string` }
+    : json
+}
+
 /**
  * Checks that `root`, at depth 0, is plain JSON within the limits of an envelope. An undefined
  * member counts as absent, as it does for `JSON.stringify`.

@@ -1,4 +1,4 @@
-import { realpath } from 'node:fs/promises'
+import { readdir, realpath } from 'node:fs/promises'
 import { Level } from 'level'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
@@ -41,9 +41,14 @@ export class Store {
   static async open(folder: string): Promise<Store> {
     const bornAt = await prepareFolder(folder)
     const location = await realpath(folder)
+    // With its CURRENT file lost, LevelDB would start afresh and delete the tables.
+    const createIfMissing = !(await readdir(location)).some((name) => /\.(?:ldb|log)$/.test(name))
     if (openFolders.has(location)) throw inUse(folder)
     openFolders.add(location)
-    const store = new Store(new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8' }), bornAt)
+    const store = new Store(
+      new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', createIfMissing }),
+      bornAt,
+    )
     try {
       await store.#db.open()
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()

@@ -132,3 +132,24 @@ it.each([[[]], [['--follow']]])('ends quietly when its reader has had enough (%j
   reader.stdout.destroy()
   expect(await Promise.all([text(reader.stderr), reader.closed])).toEqual(['', [0, null]])
 })
+
+it('signs nothing but what was meant: no rounded number, flag or fragment', async () => {
+  const cli = cliOn()
+  await cli.up()
+  const from = (input) => cli.feed(input, 'post', 'general', '--from', '-')
+  const plan = { message: '9007199254740993 "', tags: ['a', 'b'], n: 9007199254740992 }
+  expect((await cli.json('post', 'general', '-Very cold')).error.message).toContain('put --')
+  expect((await cli.json('post', 'general', '--payload', '{"id":9007199254740993}')).error.message).toContain(
+    'rounded',
+  )
+  expect((await from(JSON.stringify([plan], null, 2))).error.message).toContain('one JSON value a line')
+  expect(await from(JSON.stringify(plan, null, 2).slice(0, -1))).toMatchObject({ status: 1, out: [] })
+  expect((await from(`\ufeff\r\n${JSON.stringify(plan, null, 2)}`)).out).toMatchObject([
+    { envelope: { payload: plan }, storedSeq: 1 },
+  ])
+  expect(await from('{\n{"good":1}\n')).toMatchObject({
+    status: 1,
+    error: { line: 1 },
+    out: [{ storedSeq: 2 }],
+  })
+})

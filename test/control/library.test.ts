@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs'
+import { renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { Rookery, RookeryError } from '../../dist/index.js'
@@ -157,4 +157,22 @@ it('opens its socket to the owner alone', async () => {
 it('is reachable in a home whose path is too long for a socket', async () => {
   const home = join(scratch(), 'long'.repeat(40))
   expect((await connected({ home })).home).toBe(home)
+})
+
+it('keeps the order of the calls among replies and other posts', async () => {
+  const { channels } = await startNode()
+  const replyTo = (await channels.post('general', {})).envelope.id.slice(0, 13)
+  const posts = range(40).map((index) => channels.post('general', { index }, index % 3 ? {} : { replyTo }))
+  expect((await Promise.all(posts)).map(({ storedSeq }) => storedSeq - 2)).toEqual(range(40))
+})
+
+it('refuses a store that has lost its CURRENT file, and deletes nothing', async () => {
+  const node = await startNode()
+  await node.channels.post('general', 'kept')
+  await node.close()
+  const [current, away] = ['store/CURRENT', 'CURRENT'].map((path) => `${node.home}/${path}`)
+  renameSync(current, away)
+  await expect(startNode({ home: node.home })).rejects.toMatchObject({ code: 'store_failed' })
+  renameSync(away, current)
+  expect(await (await startNode({ home: node.home })).channels.read('general')).toHaveLength(1)
 })

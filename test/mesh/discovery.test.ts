@@ -85,3 +85,10 @@ it.skipIf(!canIsolate)('finds a node on the local network by mDNS, given no addr
     addresses: [expect.stringContaining('192.168.77.1'), expect.stringContaining('127.0.0.1')],
   })
 })
+
+it('dials a forgotten peer again when its owner asks', async () => {
+  const [node, other] = [await startNode(), await startNode()]
+  await node.peers.connect(other.addresses[0])
+  await node.peers.forget(other.identity.did)
+  expect(await node.peers.connect(other.addresses[0])).toMatchObject({ connected: true })
+})

@@ -73,3 +73,11 @@ it('keeps the good entries of a batch that holds a forged one', async () => {
   await untilHolds(node, 1)
   expect(payloadsOf(await node.channels.read('general'))).toEqual(['good'])
 })
+
+it('hears of all the topics of a peer that is in the most channels', async () => {
+  const node = await startNode({ join: ['general', 'last'] })
+  const { pubsub } = (await startStockPeer(node)).node.services
+  for (const index of range(2046)) pubsub.subscribe(`swarmrelay/1.0/${'x'.repeat(124)}${index}`)
+  pubsub.subscribe('swarmrelay/1.0/last')
+  await expect.poll(async () => (await statusOf(node, 'last')).peers).toBe(1)
+})

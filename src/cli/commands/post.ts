@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander'
 import type { PostOptions } from '../../control/interface.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'
+import { parseExactJson } from '../../protocol/json.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { jsonValue } from '../arguments.js'
 import { type Line, readJsonLines } from '../input.js'
@@ -62,7 +63,7 @@ async function postLines(
 
   let isFatal = false
   const inFlight: Promise<void>[] = []
-  for await (const lines of readJsonLines(file)) {
+  for await (const lines of readJsonLines(file, { parse: parseExactJson })) {
     const posting = Promise.all(lines.map(postLine))
     const printing = Promise.all([posting, inFlight.at(-1)]).then(async ([results]) => {
       await showPosted(
@@ -70,8 +71,14 @@ async function postLines(
         output,
       )
       for (const { line, ...error } of results.filter((result) => 'code' in result)) {
-        if (!isFatal) output.failLine(line, error)
-        isFatal ||= !LINE_FAULTS.includes(error.code)
+        if (isFatal) return
+        isFatal = !LINE_FAULTS.includes(error.code)
+        const doubt = isFatal
+          ? ' This line and later ones may or may not be stored: read the channel before resuming.'
+          : ''
+        output.failLine(line, { ...error, message: error.message + doubt })
+        // Or else a pipe that has fallen silent would keep us waiting.
+        if (isFatal && file === '-') process.stdin.push(null)
       }
     })
     if (inFlight.push(printing) > CHUNKS_IN_FLIGHT) await inFlight.shift()

@@ -25,7 +25,7 @@ async function verifyFile(file: string, output: Output): Promise<void> {
     isJsonObject(value) && 'bundle' in value ? verifyBundle(value) : verifyEntry(value)
   let valid = 0
   let total = 0
-  for await (const lines of readJsonLines(file, LIMITS.verifyLineBytes)) {
+  for await (const lines of readJsonLines(file, { lineBytes: LIMITS.verifyLineBytes })) {
     const verdicts = lines.map(
       ({ line, ...content }): LineVerdict => ({
         line,

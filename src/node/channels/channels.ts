@@ -28,6 +28,7 @@ export class Channels {
   readonly #parts: ReplicaParts
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
+  #lastInLine: Promise<void> | undefined
   #isClosed = false
 
   constructor(parts: NodeParts) {
@@ -105,11 +106,32 @@ export class Channels {
     return this.#statusOf(log)
   }
 
-  /** Posts are numbered in the order of the calls: unless it is a reply, nothing is awaited before the append. */
-  async post({ channel: typed, payload, type, replyTo, id = randomUUID(), vet }: Post): Promise<Entry> {
+  /** Posts are numbered in the order of the calls, so those behind a reply wait while its parent is looked up. */
+  async post(post: Post): Promise<Entry> {
+    const { replyTo } = post
+    const channel = this.nameOf(post.channel)
+    if (replyTo === undefined && !this.#lastInLine) return this.#append(channel, post)
+
+    const turn = Promise.resolve(this.#lastInLine).then(async () => {
+      const replyToId =
+        replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
+      return { stored: this.#append(channel, post, replyToId) }
+    })
+    const done = turn
+      .catch(() => {})
+      .then(() => {
+        if (this.#lastInLine === done) this.#lastInLine = undefined
+      })
+    this.#lastInLine = done
+    return (await turn).stored
+  }
+
+  async #append(
+    channel: string,
+    { payload, type, id = randomUUID(), vet }: Post,
+    replyToId?: string,
+  ): Promise<Entry> {
     const { key, store } = this.#parts
-    const channel = this.nameOf(typed)
-    const replyToId = replyTo === undefined ? undefined : await parentId(store.log(channel), replyTo)
     if (replyToId !== undefined) payload = asReply(payload, replyToId)
 
     const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
