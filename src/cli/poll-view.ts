@@ -58,14 +58,14 @@ export function ledgerView({ pending, refused, faults }: LedgerReport): Text[] {
   ]
 }
 
-export function proofView({ ballotId, state, proof, root }: BallotProof, holds: boolean): Text[] {
+export function proofView({ ballotId, voter, state, proof, root }: BallotProof, holds: boolean): Text[] {
   if (!holds || !proof) {
     const cause =
       state === 'counted' ? 'does not verify' : `is ${state === 'unknown' ? 'not in this poll' : state}`
     return [styled('red', `No proof: ballot ${ballotId} ${cause}.`)]
   }
   const place = `leaf ${proof.leafIndex + 1} of ${proof.leafCount}, ${counted(proof.path.length, 'hash', 'hashes')} below the root ${root.slice(0, 12)}`
-  return [styled('green', `Proof verified: ballot ${shortId(ballotId)} is ${place}.`)]
+  return [styled('green', `Proof verified: ballot ${shortId(ballotId)} of ${voter} is ${place}.`)]
 }
 
 export function pollsView(polls: PollSummary[]): Text[] {
@@ -73,7 +73,7 @@ export function pollsView(polls: PollSummary[]): Text[] {
   const rows = polls.map(({ pollId, channel, final, status, countedBallots, title }) => [
     shortId(pollId),
     styled('cyan', `#${channel}`),
-    final ? 'final' : status,
+    final ? `${status}, final` : status,
     countedBallots,
     title,
   ])

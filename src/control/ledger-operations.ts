@@ -20,7 +20,7 @@ export const ledgerOperations = {
       voters: z.array(text).max(LIMITS.pollVoters).optional(),
       rule: text.optional(),
       quorum: z.int().min(1).optional(),
-      closesInMs: z.int().min(1).optional(),
+      closesInMs: z.int().min(1, 'a poll must stay open for some time').optional(),
       revote: z.enum(['first', 'latest']).optional(),
       creatorClose: z.boolean().optional(),
       ledger: text.optional(),

@@ -125,6 +125,19 @@ export class DevnetFolder {
     this.#sides = sides
     await this.#save()
     await this.enforceSides()
+    if (new Set(sides).size > 1) await this.#linkSides()
+  }
+
+  /** The nodes of one side may have known each other only through a node that is now cut off. */
+  async #linkSides(): Promise<void> {
+    const view = await this.view()
+    await this.#onEach(async (link, index) => {
+      const earlier = view
+        .slice(0, index)
+        .findLast(({ side, status }) => status && side === this.#sides[index])
+      const address = earlier?.status?.addresses[0]
+      if (address) await link.call('peers.connect', { address })
+    })
   }
 
   #save(): Promise<void> {

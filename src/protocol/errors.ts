@@ -22,6 +22,7 @@ export type ErrorCode =
   | RefusalReason
   | LedgerRefusal
   | 'already_running'
+  | 'already_yours'
   | 'ambiguous_id'
   | 'busy'
   | 'cancelled'

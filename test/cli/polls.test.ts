@@ -45,6 +45,10 @@ it('opens a poll, votes, proves the ballot, and exports what a stranger verifies
     ],
   })
   const channel = (await cli('export', 'general')).stdout
+  const edited = channel.replace('"choice":0', '"choice":1')
+  expect((await stranger.feed(edited, 'poll', 'tally', pollId, '--record', '-')).error.code).toBe(
+    'checksum_mismatch',
+  )
   expect((await stranger.feed(channel, 'poll', 'tally', pollId, '--record', '-')).value).toEqual(bundle.tally)
 })
 

@@ -194,3 +194,21 @@ it('ends a wait at a signal, and lets no caller alter what the node keeps', asyn
   abort.abort()
   await expect(waiting).rejects.toMatchObject({ code: 'cancelled' })
 })
+
+it("gives no ballot to a hub's poll that has another's id, or the short form of it", async () => {
+  const node = await startNode()
+  const { pollId } = await node.polls.open('general', question)
+  const payload = { ...openingOf().envelope.payload, ledger: { hub: 'https://hub.example' } }
+  const hubPoll = (key, id) => signed(key, { id, type: 'poll', payload })
+  const { checksum } = hubPoll(bob, 'x').envelope
+  await node.channels.import([
+    hubPoll(bob, pollId.slice(0, 8)),
+    hubPoll(bob, 'twin'),
+    ballotIn({ pollId: 'twin', pollHash: checksum }, bob),
+  ])
+  await expect(node.polls.vote(pollId.slice(0, 8), 'yes')).rejects.toMatchObject({ code: 'ambiguous_id' })
+  expect((await node.polls.tally('twin')).counts).toEqual([1, 0])
+  await node.channels.import([hubPoll(keyOf('copier'), 'twin')])
+  await expect(node.polls.tally('twin')).rejects.toThrow("hub's record")
+  expect((await node.polls.list()).map(({ countedBallots }) => countedBallots)).toEqual([0, 0, 0, 0])
+})

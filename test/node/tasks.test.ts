@@ -73,3 +73,16 @@ it('lists by status and capability, and makes no second task of a replayed creat
   expect(await listed({ channel: 'other' })).toEqual([skilled.id])
   expect(await listed({ capability: 'Web_Search' })).toEqual([skilled.id])
 })
+
+it('tells a claimant that the task is its own, and exposes a creator who opens it again elsewhere', async () => {
+  const node = await startNode()
+  const { id } = await node.tasks.create('general', job)
+  await node.tasks.claim(id)
+  await expect(node.tasks.claim(id)).rejects.toMatchObject({ code: 'already_yours' })
+  await node.tasks.submit(id, 'done')
+  const [{ envelope }] = await node.channels.read('general', { after: 0 })
+  await node.channels.post('other', { ...envelope.payload, channel: 'other' }, { type: 'task' })
+  expect(await node.tasks.list()).toMatchObject([
+    { status: 'conflict', final: false, faults: [{ kind: 'opened_twice' }] },
+  ])
+})

@@ -69,7 +69,14 @@ export class Desk {
       }
       return undefined
     }
-    return onlyMatch((await this.#until(look, patience)) ?? [], kind, typed)
+    const matches = (await this.#until(look, patience)) ?? []
+    if (matches.length > 1 && new Set(matches.map(({ terms }) => terms.id)).size === 1) {
+      throw new RookeryError(
+        'ambiguous_id',
+        `Several agents have opened a ${kind} with this id. Only its hub's record shows which is real.`,
+      )
+    }
+    return onlyMatch(matches, kind, typed)
   }
 
   /** The subject as it stands now. A docket that was kept across a wait may have been left behind. */

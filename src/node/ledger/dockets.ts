@@ -5,6 +5,7 @@ import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subje
 import { LIMITS } from '../../protocol/limits.js'
 import { isMeshPoll, openPoll, type PollDocket } from '../../protocol/polls/poll.js'
 import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
+import { isUuid } from '../../protocol/swarmrelay/names.js'
 import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
 import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
@@ -50,7 +51,7 @@ export class Dockets {
     await once(this.#changes, 'business', { signal })
   }
 
-  /** None if the opening has not arrived. Several only if strangers gave hub polls one id. */
+  /** None if the opening has not arrived. Two if strangers gave hub polls one id, and then neither has the ballots. */
   get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<DocketOf[K][]> {
     const key = keyOf(log, subject)
     const slot = this.#slots.get(key) ?? this.#load(key, log, subject)
@@ -70,7 +71,9 @@ export class Dockets {
       }
       found.push(...here)
     }
-    const exact = found.filter(({ terms }) => terms.id === start)
+    // A stranger's poll must not win by having for its id the short form of another's.
+    const isWhole = isUuid(start) || !found.some(({ terms }) => isMeshPoll(terms.opening))
+    const exact = found.filter(({ terms }) => isWhole && terms.id === start)
     return unrivalled(exact.length > 0 ? exact : found) as DocketOf[K][]
   }
 
@@ -89,16 +92,24 @@ export class Dockets {
   #load(key: string, log: ChannelLog, subject: Subject): Slot {
     const read = async (): Promise<Docket[]> => {
       const opened: Docket[] = []
-      for await (const rows of log.tagged(openingTag(subject))) {
-        opened.push(...rows.flatMap((row) => docketOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
-        this.#grow(key, slot, rows)
+      // A task's id does not cover its channel, so its creator could have opened it in another too.
+      const logs = subject.kind === 'task' ? this.#store.logs().map((each) => each.log) : [log]
+      for (const each of logs) {
+        for await (const rows of each.tagged(openingTag(subject))) {
+          opened.push(...rows.flatMap((row) => docketOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
+          this.#grow(key, slot, rows)
+        }
       }
-      const dockets = unrivalled(opened)
+      const dockets = unrivalled(
+        opened.filter(({ terms }) => terms.opening.envelope.channel === log.name),
+      ).slice(0, 2)
+      const [docket, stranger] = dockets
       slot.dockets = dockets
-      if (dockets.length === 0) this.#evict(key, slot)
-      else {
+      if (!docket) this.#evict(key, slot)
+      else if (!stranger) {
+        docket.rival = rivalOf(docket, opened)
         for await (const rows of log.tagged(docketTag(subject))) {
-          for (const row of rows) addTo(dockets, filed(entryOf(row)))
+          for (const row of rows) docket.add(filed(entryOf(row)))
           this.#grow(key, slot, rows)
         }
       }
@@ -115,19 +126,28 @@ export class Dockets {
       const business = businessOf(entry.envelope)
       if (!business) continue
       isBusiness = true
-      const key = keyOf(log, business)
-      const slot = this.#slots.get(key)
-      if (!slot) continue
       // Parsed afresh, as the poster of an entry still holds its payload.
-      const copy = filed({ ...JSON.parse(entry.wire), identity: entry.identity })
-      if (business.role !== 'opening') {
-        addTo(slot.dockets ?? [], copy)
+      const copy = (): Filed => filed({ ...JSON.parse(entry.wire), identity: entry.identity })
+      if (business.role === 'opening') this.#reconsider(business, copy())
+      else {
+        const key = keyOf(log, business)
+        const slot = this.#slots.get(key)
+        if (slot?.dockets?.length !== 1) continue
+        slot.dockets[0]?.add(copy())
         this.#grow(key, slot, [entry])
-      } else if (!slot.dockets || displaces(docketOpenedBy(business.kind, copy), slot.dockets)) {
-        this.#evict(key, slot)
       }
     }
     if (isBusiness) this.#changes.emit('business', log)
+  }
+
+  /** Forgets what a new opening may change. */
+  #reconsider(subject: Subject, opening: Filed): void {
+    for (const { log } of this.#store.logs()) {
+      const key = keyOf(log, subject)
+      const slot = this.#slots.get(key)
+      if (slot && (!slot.dockets || displaces(docketOpenedBy(subject.kind, opening), slot.dockets)))
+        this.#evict(key, slot)
+    }
   }
 
   #grow(key: string, slot: Slot, added: { wire: string }[]): void {
@@ -152,12 +172,23 @@ function keyOf(log: ChannelLog, { kind, id }: Subject): string {
   return `${log.name}|${kind}|${id}`
 }
 
-function addTo(dockets: Docket[], entry: Filed): void {
-  for (const docket of dockets) docket.add(entry)
+function displaces(newcomer: Docket | undefined, dockets: Docket[]): boolean {
+  if (!newcomer) return false
+  return (
+    unrivalled([...dockets, newcomer]).includes(newcomer) ||
+    dockets.some((docket) => rivalOf(docket, [newcomer]))
+  )
 }
 
-function displaces(newcomer: Docket | undefined, dockets: Docket[]): boolean {
-  return newcomer !== undefined && unrivalled([...dockets, newcomer]).includes(newcomer)
+function rivalOf({ terms: { kind, opening } }: Docket, others: Docket[]): Filed | undefined {
+  const isRival = ({ senderPublicKey, envelope }: Filed): boolean =>
+    senderPublicKey === opening.senderPublicKey && envelope.checksum !== opening.envelope.checksum
+  return kind === 'task'
+    ? others
+        .map(({ terms }) => terms.opening)
+        .filter(isRival)
+        .sort(byClaimedTime)[0]
+    : undefined
 }
 
 /** A mesh poll owns its id, so a hub poll with the same one is a copy. An author's repeats yield to the first. */

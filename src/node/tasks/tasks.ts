@@ -1,5 +1,5 @@
 import type { SigningKey } from '../../protocol/ed25519.js'
-import { RookeryError } from '../../protocol/errors.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { checkJson, type Json } from '../../protocol/json.js'
 import type { Filed } from '../../protocol/ledger/filed.js'
 import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
@@ -81,7 +81,18 @@ export class Tasks {
     // The ledger may have granted a claim that is still pending here.
     const foresee = (entry: Filed): LedgerRefusal | undefined =>
       generation === awaited ? undefined : docket.rules.refusalOf(entry)
-    await this.#desk.ask(docket, { noun: NOUNS[action], type: 'task', payload, foresee }, patience)
+    await this.#desk
+      .ask(docket, { noun: NOUNS[action], type: 'task', payload, foresee }, patience)
+      .catch(async (error) => {
+        const { claimedBy } = (await this.#desk.reload(docket)).rules.progress
+        const isOurs =
+          action === 'claim' &&
+          codeOf(error) === 'already_claimed' &&
+          claimedBy === this.#key.identity.agentId
+        throw isOurs
+          ? new RookeryError('already_yours', 'This agent holds the task, by an earlier claim.')
+          : error
+      })
     return taskOf(await this.#desk.reload(docket))
   }
 

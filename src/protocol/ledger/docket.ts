@@ -22,6 +22,8 @@ export interface Rules {
   readonly isOver: boolean
   actionOf(request: Filed): string
   refusalOf(request: Filed): LedgerRefusal | undefined
+  /** Whether it may have overtaken a request that it depends on, and so should wait unanswered. */
+  isEarly(request: Filed): boolean
   /** Whether the reason is false now, and was so at every earlier point of the record. */
   disproves(request: Filed, reason: LedgerRefusal): boolean
   accept(request: Filed, acceptance: Acceptance): void
@@ -53,6 +55,8 @@ export class Docket<State extends Rules = Rules> {
   readonly receipts = new Map<string, Filed>()
   /** In order of arrival. */
   readonly unanswered = new Set<Filed>()
+  /** Another opening of the same subject by the same author, on other terms. */
+  rival: Filed | undefined
   readonly #positions = new Testimony<number, Acceptance>()
   readonly #answers = new Testimony<string, Receipt>()
   readonly #seals = new Testimony<'seal', Seal>()
@@ -136,6 +140,14 @@ export class Docket<State extends Rules = Rules> {
     const entry = this.#answers.firstContested()
     const seals = this.#seals.witnesses('seal')
     const faults: LedgerFault[] = []
+    if (this.rival) {
+      faults.push(
+        fault('opened_twice', 'The ledger opened this twice, on different terms.', [
+          this.terms.opening,
+          this.rival,
+        ]),
+      )
+    }
     if (position !== undefined) {
       const message = `The ledger gave out position ${position} twice.`
       faults.push(fault('position_reused', message, this.#positions.witnesses(position)))

@@ -32,6 +32,7 @@ export class Ledger {
     if (at >= (this.#rules.dueAt ?? Infinity)) receipts.push(this.#accept(null, at))
     for (const request of docket.unanswered) {
       if (receipts.length === LIMITS.receiptsPerEnvelope) break
+      if (this.#rules.isEarly(request)) continue
       const isFull = this.#record.length >= LIMITS.recordLength
       const refused = this.#rules.refusalOf(request) ?? (isFull ? 'record_full' : undefined)
       receipts.push(refused ? { entry: request.identity, refused } : this.#accept(request.identity, at))

@@ -41,6 +41,7 @@ export interface Unrecorded {
 /** Proof that a ledger lied. */
 export interface LedgerFault {
   kind:
+    | 'opened_twice'
     | 'position_reused'
     | 'answered_twice'
     | 'sealed_twice'

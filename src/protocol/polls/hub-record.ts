@@ -83,11 +83,16 @@ export class HubRecord {
   }
 
   #tallyMeshPoll(openings: HubEntry[], cutoff: Cutoff): Counted<Tally> | undefined {
-    const proved = (entries: HubEntry[]): Filed[] =>
-      entries.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : filed(entry)))
-    for (const docket of proved(openings).map(openPoll)) {
+    const proved = (entry: HubEntry): Filed => {
+      const result = proveEntry(entry)
+      if (isRefusal(result))
+        throw new RookeryError(result.reason, `Entry ${entry.storedSeq} of the record: ${result.message}.`)
+      return filed(result)
+    }
+    const sound = openings.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : filed(entry)))
+    for (const docket of sound.map(openPoll)) {
       if (typeof docket === 'string' || !isMeshPoll(docket.terms.opening)) continue
-      addWhatConcerns(docket, proved(this.#entries))
+      addWhatConcerns(docket, this.#entries.map(proved))
       return tallyDocket(docket, cutoff)
     }
     return undefined

@@ -1,13 +1,14 @@
 import { z } from 'zod'
 import { RookeryError } from '../errors.js'
+import { identityIn } from '../identity.js'
 import { proveInclusion, verifyInclusion } from '../merkle.js'
 import { type Counted, tallyIdOf } from './count.js'
 import { NO_LEDGER } from './payloads.js'
 import type { BallotProof, Tally } from './reports.js'
 
 /**
- * `typed` is a ballot's id or a prefix of it, or its voter's agent id.
- * @throws {RookeryError} `ambiguous_id` if that fits two ballots that are counted.
+ * `typed` is a ballot's id or a prefix of it, or its voter's agent id or DID.
+ * @throws {RookeryError} `ambiguous_id` if that fits the ballots of two voters: anyone can reuse an id.
  */
 export function proveBallot({ tally, leaves }: Counted<Tally>, typed: string): BallotProof {
   const counted = tally.ballots.filter(({ state }) => state === 'counted')
@@ -17,14 +18,15 @@ export function proveBallot({ tally, leaves }: Counted<Tally>, typed: string): B
     ...tally.pending.map((ballot) => ({ ...ballot, state: 'pending' as const })),
     ...tally.refused.map((ballot) => ({ ...ballot, state: 'rejected' as const })),
   ]
-  const [match, another] =
+  const voter = identityIn(typed)?.agentId ?? typed
+  const [match, ...others] =
     [
-      candidates.filter(({ sender }) => sender === typed),
+      candidates.filter(({ sender }) => sender === voter),
       candidates.filter(({ id }) => id === typed),
       candidates.filter(({ id }) => id.toLowerCase().startsWith(typed.toLowerCase())),
     ].find((matches) => matches.length > 0) ?? []
-  if (another?.state === 'counted') {
-    const message = `More than one counted ballot matches ${JSON.stringify(typed)}. Give more of its id, or its voter's agent id.`
+  if (others.some(({ sender }) => sender !== match?.sender)) {
+    const message = `Ballots of more than one voter match ${JSON.stringify(typed)}. Name the voter instead.`
     throw new RookeryError('ambiguous_id', message)
   }
 
@@ -39,6 +41,7 @@ export function proveBallot({ tally, leaves }: Counted<Tally>, typed: string): B
     computedFrom,
     final,
     ballotId: match?.id ?? typed,
+    voter: match?.sender ?? null,
   }
   if (match?.state !== 'counted') return { ...head, state: match?.state ?? 'unknown' }
   const leafIndex = counted.indexOf(match)
@@ -57,6 +60,7 @@ const proofSchema = z.object({
   leafCount: z.int(),
   computedFrom: z.object({ channel: z.string(), maxStoredSeq: z.int() }),
   ballotId: z.string(),
+  voter: z.string(),
   proof: z.object({ leafIndex: z.int(), leafCount: z.int(), path: z.array(z.string()) }),
   leafBytes: z.string(),
 })
@@ -73,6 +77,7 @@ export function verifyProof(value: unknown): boolean {
   return (
     leafPollHash === pollHash &&
     rest.slice(0, -4).join('|') === ballotId &&
+    rest.at(-4) === claim.voter &&
     proof.leafCount === leafCount &&
     (claim.ledger.hub === NO_LEDGER || claim.tallyId === tallyIdOf(claim)) &&
     verifyInclusion(Buffer.from(leafBytes), proof, root)

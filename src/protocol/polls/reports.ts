@@ -73,6 +73,8 @@ export interface BallotProof
     'pollId' | 'pollHash' | 'ledger' | 'tallyId' | 'root' | 'leafCount' | 'computedFrom' | 'final'
   > {
   ballotId: string
+  /** Check it: anyone can give a ballot the id of another's. */
+  voter: string | null
   state: TalliedBallot['state'] | 'pending' | 'unknown'
   /** These two are there if the ballot is counted. */
   proof?: InclusionProof

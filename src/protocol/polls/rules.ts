@@ -2,6 +2,7 @@ import type { Rules } from '../ledger/docket.js'
 import type { Filed } from '../ledger/filed.js'
 import type { Acceptance } from '../ledger/receipt.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
+import { LIMITS } from '../limits.js'
 import type { Envelope } from '../swarmrelay/envelope.js'
 import { BallotBox, type Poll } from './ballot-box.js'
 import { objectionTo } from './gate.js'
@@ -16,6 +17,7 @@ export class PollRules implements Rules {
   isPastDeadline = false
   readonly #box: BallotBox
   readonly #hub: string
+  #accepted = 0
 
   constructor(poll: Poll) {
     this.poll = poll
@@ -47,19 +49,27 @@ export class PollRules implements Rules {
     return envelope.type === 'vote' && this.#isStale(envelope) ? 'stale_ballot' : undefined
   }
 
+  isEarly(): boolean {
+    return false
+  }
+
   disproves({ envelope }: Filed, reason: LedgerRefusal): boolean {
     const ballot = parseBallot(envelope.payload)
     if (envelope.type !== 'vote' || typeof ballot === 'string' || envelope.id === this.poll.envelope.id)
       return false
-    if (reason === 'poll_closed' || reason === 'record_full') return false
-    if (reason === 'already_voted' || reason === 'stale_ballot')
+    // A ledger can always have held a ballot back until the poll closed.
+    if (reason === 'poll_closed') return false
+    if (reason === 'record_full') return this.isOver && this.#accepted < LIMITS.recordLength
+    if (reason === (this.poll.opening.revote === 'latest' ? 'stale_ballot' : 'already_voted')) {
       return this.isOver && !this.#box.counted.has(envelope.sender)
+    }
     return (
       !TIMELESS.includes(reason) || !this.#box.refusalsOf({ envelope, ballot, storedSeq: 0 }).includes(reason)
     )
   }
 
   accept({ envelope }: Filed, { position }: Acceptance): void {
+    this.#accepted++
     if (envelope.type === 'poll') this.#box.closure = { by: 'creator', atSeq: position }
     else this.#box.cast({ envelope, ballot: envelope.payload as Ballot, storedSeq: position })
   }

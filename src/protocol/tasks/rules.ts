@@ -71,6 +71,13 @@ export class TaskRules implements Rules {
     return named === generation + 1 ? undefined : 'stale_generation'
   }
 
+  /** A worker may send its result while its claim is still pending. */
+  isEarly({ envelope }: Filed): boolean {
+    const { action, generation } = envelope.payload as JsonObject
+    const isByClaimant = action === 'submit' || action === 'release'
+    return isByClaimant && this.progress.status === 'open' && generation === this.progress.generation + 1
+  }
+
   /** Which of two claims came first is the ledger's word, so no refusal of one can be disproved. */
   disproves(): boolean {
     return false

@@ -206,3 +206,25 @@ describe('a bundle', () => {
     expect(verifyBundle(null).reason).toBe('malformed')
   })
 })
+
+it("proves no ballot by another voter's with the same id", () => {
+  const scene = pollScene()
+  const { id } = scene.vote(bob, 0).envelope
+  scene.say({ receipts: [{ entry: scene.vote(carol, 1, { id }).identity, position: 2, at: T0 }] })
+  const prove = (name) => proveBallot(tallyDocket(scene.docket), name)
+  expect(() => prove(id)).toThrow('Name the voter')
+  expect(prove(bob.identity.did).state).toBe('pending')
+  expect([carol, bob].map((key) => verifyProof({ ...prove(idOf(carol)), voter: idOf(key) }))).toEqual([
+    true,
+    false,
+  ])
+})
+
+it.each(['record_full', 'already_voted'])('exposes a revote that is falsely refused as %s', (refused) => {
+  const scene = pollScene({ voters: [bob, carol].map(idOf), revote: 'latest' })
+  scene.vote(bob, 0)
+  scene.say({ receipts: [{ entry: scene.vote(bob, 1).identity, refused }] })
+  scene.vote(carol, 0)
+  scene.settle()
+  expect(tallyOf(scene)).toMatchObject({ final: false, faults: [{ kind: 'wrongly_refused' }] })
+})

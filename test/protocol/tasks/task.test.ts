@@ -110,3 +110,15 @@ it("lets nobody replay another's signed action", () => {
   scene.settle()
   expect(scene.answerTo(copy)).toBe('invalid_payload')
 })
+
+it('keeps a result that overtook its claim until the claim arrives', () => {
+  const scene = taskScene()
+  expect(
+    play(scene, [
+      [0, bob, 'submit', 1],
+      [0, carol, 'submit', 1],
+      [1, bob, 'claim', 1],
+    ]),
+  ).toEqual(['pending', 'pending', 'accepted'])
+  expect(taskOf(scene.docket)).toMatchObject({ status: 'completed', claimedBy: idOf(bob), pending: [] })
+})
