@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { splitLines } from '../control/lines.js'
 import { isRefusal, messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
-import { isJsonObject, parseJson } from '../protocol/json.js'
+import { decodeText, isJsonObject, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 
 /** A line's number, with its JSON value or the reason why it has none. */
@@ -50,7 +50,7 @@ export async function* readJsonLines(file: string, reading: Reading = {}): Async
   // Where an opening brace is followed by whole values, it is only a bad line.
   const areLines =
     isRefusal(json) &&
-    held.slice(1).some((each) => isJsonObject((parseLine(each) as { value?: unknown }).value))
+    held.slice(1).some((each) => isJsonObject((parseJson(each.bytes as Buffer) as { value?: unknown }).value))
   yield areLines ? held.map(parseLine) : [parseLine({ line: held[0]?.line ?? 1, bytes: whole })]
 }
 
@@ -77,15 +77,27 @@ async function* numberedLines(file: string, lineBytes: number): AsyncGenerator<R
   }
 }
 
-export async function readSmallFile(file: string): Promise<Buffer> {
+export async function readSmallFile(
+  file: string,
+  mostBytes: number = LIMITS.settingsFileBytes,
+): Promise<Buffer> {
   const chunks: Buffer[] = []
   let length = 0
   for await (const chunk of chunksOf(file)) {
     length += chunk.length
-    if (length > LIMITS.settingsFileBytes) {
-      throw new RookeryError('too_large', `${file} has more than ${LIMITS.settingsFileBytes} bytes.`)
+    if (length > mostBytes) {
+      throw new RookeryError('too_large', `${file} has more than ${mostBytes} bytes.`)
     }
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)
+}
+
+export async function readTextFile(file: string): Promise<string> {
+  const bytes = await readSmallFile(file)
+  try {
+    return decodeText(bytes)
+  } catch (error) {
+    throw new RookeryError('malformed', `${file} is ${messageOf(error)}.`)
+  }
 }

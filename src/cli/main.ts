@@ -2,10 +2,13 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { codeOf, RookeryError } from '../protocol/errors.js'
+import { addAttestationCommands } from './commands/attestations.js'
+import { addCardCommands } from './commands/cards.js'
 import { addChannelCommands } from './commands/channels.js'
 import { addDemoCommand } from './commands/demo.js'
 import { addDevnetCommands } from './commands/devnet.js'
 import { addIdentityCommands } from './commands/identity.js'
+import { addMailCommands } from './commands/mail.js'
 import { addNodeCommands } from './commands/node.js'
 import { addPeerCommands } from './commands/peers.js'
 import { addPollCommands } from './commands/polls.js'
@@ -38,6 +41,10 @@ addVerifyCommand(program, shell)
 program.commandsGroup('Polls and tasks:')
 addPollCommands(program, shell)
 addTaskCommands(program, shell)
+program.commandsGroup('Mail:')
+addMailCommands(program, shell)
+addCardCommands(program, shell)
+addAttestationCommands(program, shell)
 program.commandsGroup('Trying it out:')
 addDemoCommand(program, shell)
 addDevnetCommands(program, shell)

@@ -2,6 +2,7 @@ import { channelsOver } from './channels.js'
 import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
+import { mailOver } from './mail-facade.js'
 
 /** Dresses a link as the library's interface. */
 export async function nodeOver(link: Link): Promise<RookeryNode> {
@@ -14,6 +15,7 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     channels: channelsOver(link, closing.signal),
     polls: pollsOver(link),
     tasks: tasksOver(link),
+    mail: mailOver(link, closing.signal),
     peers: {
       list: () => link.call('peers.list', {}),
       connect: (address) => link.call('peers.connect', { address }),

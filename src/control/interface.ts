@@ -5,6 +5,7 @@ import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import type { Polls, Tasks } from './ledger-interface.js'
+import type { Mailer } from './mail-interface.js'
 
 /** A running node. Every method rejects with a `RookeryError`. */
 export interface RookeryNode {
@@ -15,6 +16,7 @@ export interface RookeryNode {
   readonly channels: Channels
   readonly polls: Polls
   readonly tasks: Tasks
+  readonly mail: Mailer
   readonly peers: Peers
   status(): Promise<Status>
   /** Looks for reasons why the node hears nothing, or is not heard. */

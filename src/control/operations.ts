@@ -10,6 +10,7 @@ import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
 import { ledgerOperations } from './ledger-operations.js'
+import { mailOperations } from './mail-operations.js'
 import { type Context, type Operation, operation } from './operation.js'
 
 const channel = z.string()
@@ -80,6 +81,7 @@ const operations = {
   ),
 
   ...ledgerOperations,
+  ...mailOperations,
 }
 
 type Operations = typeof operations

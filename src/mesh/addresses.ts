@@ -33,6 +33,14 @@ export function dialable(address: Multiaddr, peerId: string): string | undefined
   return TCP_ADDRESS.test(text) ? text : undefined
 }
 
+export function dialableText(text: string, peerId: string): string | undefined {
+  try {
+    return dialable(multiaddr(text), peerId)
+  } catch {
+    return undefined
+  }
+}
+
 export function isLocalOnly(addresses: string[]): boolean {
   return addresses.every((address) => isLoopback(multiaddr(address)))
 }

@@ -1,10 +1,13 @@
 import type { PeerId } from '@libp2p/interface'
 import { type KadDHT, type KadDHTComponents, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
+import { RECORD_NAMESPACE, type RecordShelf, shelvedDatastore } from './agent-records.js'
 
 export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
+/** How many nodes keep each record. */
+export const DHT_COPIES = 5
 const MINUTE_MS = 60_000
 
-export function createDht(components: KadDHTComponents): KadDHT {
+export function createDht(components: KadDHTComponents, shelf: RecordShelf): KadDHT {
   // The DHT pings every peer that an answer mentions, which links each node to all the others.
   // With this ping, its table takes only peers that we have talked to, as Kademlia's does.
   const ping = {
@@ -20,12 +23,19 @@ export function createDht(components: KadDHTComponents): KadDHT {
     clientMode: false,
     peerInfoMapper: passthroughMapper,
     // With the defaults, 20 peers on each of 10 paths, a query asks everyone in a swarm of 100.
-    kBucketSize: 5,
+    kBucketSize: DHT_COPIES,
     alpha: 3,
     disjointPaths: 1,
+    // The shelf verifies what it is offered, and nothing reaches a reader but through it.
+    validators: { [RECORD_NAMESPACE]: async (): Promise<void> => {} },
     // Every query waits for the first self-query, which itself waits for a peer.
     initialQuerySelfInterval: 0,
     // A provider record that outlives its peer's addresses (6 h) makes lookups of its key fail.
     reprovide: { validity: 60 * MINUTE_MS, interval: 15 * MINUTE_MS, threshold: 15 * MINUTE_MS },
-  })(Object.create(components, { ping: { value: ping } }))
+  })(
+    Object.create(components, {
+      ping: { value: ping },
+      datastore: { value: shelvedDatastore(components.datastore, shelf) },
+    }),
+  )
 }

@@ -6,13 +6,14 @@ import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import { type Identify, identify } from '@libp2p/identify'
 import type { Libp2p, PeerId } from '@libp2p/interface'
-import type { KadDHT } from '@libp2p/kad-dht'
+import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
 import { createLibp2p } from 'libp2p'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
+import type { RecordShelf } from './agent-records.js'
 import { createDht } from './dht.js'
 import { noiseCrypto } from './noise-crypto.js'
 
@@ -27,6 +28,7 @@ export interface HostOptions {
   key: SigningKey
   listen: string[]
   lan: boolean
+  shelf: RecordShelf
   isCutOff(peerId: string): boolean
   isForgotten(peerId: string): boolean
   /** Called with the addresses of each node that mDNS finds. */
@@ -38,6 +40,7 @@ export function createHost({
   key,
   listen,
   lan,
+  shelf,
   isCutOff,
   isForgotten,
   onNeighbour,
@@ -82,7 +85,7 @@ export function createHost({
       // A slow ping overlaps the monitor's next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: createPubsub,
-      dht: createDht,
+      dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),
     },
   })
 }

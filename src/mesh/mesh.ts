@@ -1,8 +1,12 @@
+import { once } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
+import type { PeerId } from '@libp2p/interface'
+import { peerIdFromString } from '@libp2p/peer-id'
 import { multiaddr } from '@multiformats/multiaddr'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
-import { isLocalOnly, obstacleTo } from './addresses.js'
+import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
+import { AgentRecords, type RecordShelf } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
 import { PeerBook, type PeerRecords } from './peer-book.js'
@@ -16,7 +20,8 @@ export interface MeshOptions {
   key: SigningKey
   listen: string[]
   lan: boolean
-  records: PeerRecords
+  peers: PeerRecords
+  shelf: RecordShelf
   warn(message: string): void
 }
 
@@ -26,16 +31,21 @@ export class Mesh {
   readonly streams: Streams
   readonly rendezvous: Rendezvous
   readonly book: PeerBook
+  readonly records: AgentRecords
   readonly #host: Host
   readonly #cutOff: Set<string>
+  readonly #identified = new Set<string>()
 
-  private constructor(host: Host, cutOff: Set<string>, { records, warn }: MeshOptions) {
+  private constructor(host: Host, cutOff: Set<string>, { peers, shelf, warn }: MeshOptions) {
     this.#host = host
     this.#cutOff = cutOff
+    host.addEventListener('peer:identify', ({ detail }) => this.#identified.add(detail.peerId.toString()))
+    host.addEventListener('peer:disconnect', ({ detail }) => this.#identified.delete(detail.toString()))
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)
-    this.book = new PeerBook(host, records, warn)
+    this.book = new PeerBook(host, peers, warn)
+    this.records = new AgentRecords(host.services.dht, shelf)
   }
 
   /** Protocols can be registered on the result before `listen`, so that every peer is told of them. */
@@ -66,7 +76,8 @@ export class Mesh {
   }
 
   async dialKnownPeers(): Promise<void> {
-    await Promise.race([this.book.start(), delay(FIRST_DIAL_MS, undefined, { ref: false })])
+    const identified = this.book.start().then(() => this.#untilIdentified())
+    await Promise.race([identified, delay(FIRST_DIAL_MS, undefined, { ref: false })])
   }
 
   /** Those that other machines can dial come first. */
@@ -77,6 +88,27 @@ export class Mesh {
 
   get peerCount(): number {
     return this.#host.getPeers().length
+  }
+
+  isConnected(peerId: string): boolean {
+    return this.#host.getConnections(peerIdFromString(peerId)).some(({ status }) => status === 'open')
+  }
+
+  /** Resolves to whether the peer is connected. The addresses are a stranger's, so those that will not do are passed over. */
+  async dial(peerId: string, addresses: string[]): Promise<boolean> {
+    if (this.isConnected(peerId)) return true
+    const usable = [...new Set(addresses.flatMap((address) => dialableText(address, peerId) ?? []))]
+    if (usable.length > 0) await this.#host.dial(usable.map((address) => multiaddr(address))).catch(() => {})
+    return this.isConnected(peerId)
+  }
+
+  /** Tells of each peer that speaks a protocol, as it connects and as it leaves. */
+  watchPeers(protocol: string, listener: (peerId: string, isHere: boolean) => void): void {
+    this.#host.addEventListener('peer:identify', ({ detail: { peerId, protocols } }) => {
+      if (protocols.includes(protocol) && this.isConnected(peerId.toString()))
+        listener(peerId.toString(), true)
+    })
+    this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
   }
 
   hangUp(peerId: string): void {
@@ -93,6 +125,15 @@ export class Mesh {
       this.hangUp(peerId)
     }
     this.book.retryNow()
+  }
+
+  /** A dial ends before the peer has said which protocols it speaks. */
+  async #untilIdentified(): Promise<void> {
+    const isAwaited = (peer: PeerId): boolean => !this.#identified.has(peer.toString())
+    const signal = AbortSignal.timeout(FIRST_DIAL_MS)
+    const peers = this.#host.getPeers()
+    while (peers.some(isAwaited) && !signal.aborted)
+      await once(this.#host, 'peer:identify', { signal }).catch(() => {})
   }
 
   async stop(): Promise<void> {

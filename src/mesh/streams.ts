@@ -8,7 +8,7 @@ import type { Host } from './host.js'
 export interface Frames {
   readonly peer: string
   read(): Promise<Uint8Array>
-  write(text: string): Promise<void>
+  write(data: string | Uint8Array): Promise<void>
   abort(reason: Error): void
 }
 
@@ -73,9 +73,9 @@ async function converse<Result>(
         silence.refresh()
         return (await framed.read({ signal })).subarray()
       },
-      write: (text) => {
+      write: (data) => {
         silence.refresh()
-        return framed.write(Buffer.from(text), { signal })
+        return framed.write(typeof data === 'string' ? Buffer.from(data) : data, { signal })
       },
     })
     await stream.close({ signal })

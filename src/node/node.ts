@@ -11,6 +11,10 @@ import { createKey, readKey } from './home/key-file.js'
 import { pathIn } from './home/paths.js'
 import type { Clerk } from './ledger/clerk.js'
 import { Desk } from './ledger/desk.js'
+import { Directory } from './mail/directory.js'
+import { MailService } from './mail/service.js'
+import { refuseIfLocked } from './mail/settings.js'
+import { loadSteps } from './mail/steps.js'
 import type { StartOptions } from './options.js'
 import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
@@ -24,16 +28,20 @@ export class Node {
   readonly channels: Channels
   readonly polls: Polls
   readonly tasks: Tasks
+  readonly mail: MailService
+  readonly agents: Agents
   readonly clerk: Clerk
   readonly #key: SigningKey
   readonly #store: Store
 
-  private constructor(home: string, parts: NodeParts) {
+  private constructor(home: string, parts: NodeParts, mail: MailService) {
     this.home = home
+    this.mail = mail
+    this.agents = new Agents(parts, mail.office.directory)
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
     const desk = new Desk(parts, this.channels)
-    this.polls = new Polls(parts.key.identity, desk, new Agents(parts))
+    this.polls = new Polls(parts.key.identity, desk, this.agents)
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key
@@ -42,7 +50,10 @@ export class Node {
 
   /** Settings are remembered only once the node has started with them. */
   static async start(home: string, options: StartOptions): Promise<Node> {
-    const config = overridden(await readConfig(home), options)
+    const { steps: given = [], resolver, ...mailSettings } = options.mail ?? {}
+    const config = overridden(await readConfig(home), options, mailSettings)
+    const steps = await loadSteps(home, config.mail, given)
+    if (resolver) refuseIfLocked(config.mail, 'resolver')
     const join = options.join ?? []
     if (!Array.isArray(join)) throw new RookeryError('invalid_input', 'join: expected an array')
     join.forEach(channelName)
@@ -54,16 +65,33 @@ export class Node {
       const key = existingKey ?? (await createKey(home))
       const facts = store.records<number | undefined>('facts')
       const listen = await listenAddresses(config, facts.get('port'))
-      const mesh = await Mesh.create({ key, listen, lan: config.lan, records: store.records('peers'), warn })
-      node = new Node(home, { key, store, mesh, warn })
+      const directory = await Directory.load(store.records('directory'), key.identity.did)
+      const mesh = await Mesh.create({
+        key,
+        listen,
+        lan: config.lan,
+        peers: store.records('peers'),
+        shelf: directory,
+        warn,
+      })
+      const parts = { key, store, mesh, warn }
+      const mail = new MailService(
+        { ...parts, home, directory, network: config.network, config: config.mail },
+        steps,
+        resolver,
+      )
+      node = new Node(home, parts, mail)
       await node.channels.serve()
+      await mail.serve()
       await mesh.listen(config.peers)
+      mail.start()
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
       await node.clerk.start()
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
       await mesh.dialKnownPeers()
+      await mail.presence.settle()
       return node
     } catch (error) {
       await (node ?? store).close()
@@ -77,6 +105,7 @@ export class Node {
       ...this.#key.identity,
       home: this.home,
       pid: process.pid,
+      network: this.mail.office.network,
       addresses,
       localOnly: isLocalOnly(addresses),
       peers: peerCount,
@@ -86,6 +115,7 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    await this.mail.stop()
     await this.clerk.stop()
     await this.channels.close()
     await this.mesh.stop()

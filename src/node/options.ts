@@ -1,9 +1,11 @@
+import type { MailOptions } from './mail/options.js'
+
 export interface HomeOptions {
   /** The node's folder. By default `$ROOKERY_HOME`, or else `~/.rookery`. */
   home?: string
 }
 
-/** `listen`, `peers` and `lan` are remembered in the home, and apply to later starts that leave them out. */
+/** `listen`, `peers`, `lan`, `network` and the settings in `mail` are remembered in the home, and apply to later starts that leave them out. */
 export interface StartOptions extends HomeOptions {
   /** Multiaddrs to listen on. By default loopback, on the port of the last run if it is free. */
   listen?: string[]
@@ -11,6 +13,9 @@ export interface StartOptions extends HomeOptions {
   peers?: string[]
   /** Listen on every interface, and find nodes on the local network by mDNS. */
   lan?: boolean
+  /** Mail for any other ALF network is refused. `devnet` by default, as for stock ALF agents. */
+  network?: string
+  mail?: MailOptions
   /** Channels to join, besides those that are joined already. */
   join?: string[]
   /** Hears of trouble that the node works around. By default it goes to `process.emitWarning`. */

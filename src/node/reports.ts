@@ -5,6 +5,8 @@ import type { Identity } from '../protocol/identity.js'
 export interface Status extends Identity {
   home: string
   pid: number
+  /** The ALF network of its mail. */
+  network: string
   /** What another node dials. Those that work from other machines come first. */
   addresses: string[]
   /** True if no other machine can dial this node. */

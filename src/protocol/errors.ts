@@ -1,3 +1,4 @@
+import type { MailRefusalReason } from './alf/refusal.js'
 import type { LedgerRefusal } from './ledger/reports.js'
 
 /** Why an envelope was refused. */
@@ -21,11 +22,13 @@ export interface Refusal {
 export type ErrorCode =
   | RefusalReason
   | LedgerRefusal
+  | MailRefusalReason
   | 'already_running'
   | 'already_yours'
   | 'ambiguous_id'
-  | 'busy'
   | 'cancelled'
+  | 'digest_mismatch'
+  | 'fetch_failed'
   | 'file_error'
   | 'incomplete_record'
   | 'internal'
@@ -37,6 +40,7 @@ export type ErrorCode =
   | 'ledger_fault'
   | 'limit_exceeded'
   | 'listen_failed'
+  | 'locked'
   | 'no_key'
   | 'not_found'
   | 'not_ledger'
@@ -68,7 +72,7 @@ export function cancelled(): RookeryError {
   return new RookeryError('cancelled', 'The call was cancelled.')
 }
 
-export function isRefusal(value: object): value is Refusal {
+export function isRefusal<Value extends object>(value: Value): value is Extract<Value, { reason: string }> {
   return 'reason' in value
 }
 

@@ -1,4 +1,10 @@
-// `rookery/protocol`: the verifiers. They need no node, no home and no network.
+// `rookery/protocol`: the verifiers, and what an owner signs. They need no node, no home and no network.
+
+export { type AttestOptions, attest } from './alf/attestation.js'
+export { ownerFromPhrase } from './alf/derivation.js'
+export { revoke } from './alf/revocation.js'
+export type { Attestation, Card, Grant, Signer } from './alf/types.js'
+export { type CardVerdict, verifyCard } from './alf/verify.js'
 export { type Identity, identityOf } from './identity.js'
 export type { Json } from './json.js'
 export { type BundleVerdict, verifyBundle } from './polls/bundle.js'

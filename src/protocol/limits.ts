@@ -1,5 +1,6 @@
 const KiB = 1024
 const MiB = 1024 * KiB
+const DAY_MS = 86_400_000
 
 /** Every size, depth, rate and queue bound. `docs/limits.md` says what happens past each. */
 export const LIMITS = {
@@ -24,9 +25,44 @@ export const LIMITS = {
   taskCapabilities: 16,
   taskRewardLength: 512,
   shortestLeaseMs: 60_000,
-  longestLeaseMs: 86_400_000,
+  longestLeaseMs: DAY_MS,
   receiptsPerEnvelope: 1000,
   recordLength: 100_000,
+
+  // Mail.
+  mailSendBytes: 25_000_000,
+  mailReceiveBytes: 34 * MiB,
+  mailDepth: 64,
+  mailValues: 1_000_000,
+  mailAttachments: 100,
+  mailHops: 16,
+  mailWrappers: 4,
+  mailAheadMs: 300_000,
+  mailAgeMs: 30 * DAY_MS,
+  mailKeptMs: 7 * DAY_MS,
+  mintedBits: 24,
+  stepMs: 10_000,
+  parcelMessages: 256,
+  parcelBytes: 1 * MiB,
+  inboundParcelBytes: 256 * MiB,
+  deliveriesAtOnce: 16,
+  outboxMessages: 100_000,
+  outboxBytes: 4096 * MiB,
+  carriedMessages: 100_000,
+  carriedBytes: 2048 * MiB,
+  carriedMessagesPerAgent: 20_000,
+  carriedBytesPerAgent: 256 * MiB,
+  mailboxesPerAgent: 3,
+  mailboxClients: 1024,
+  agentRecordBytes: 32 * KiB,
+  agentRecords: 4096,
+  cardDescriptionLength: 1000,
+  cardAttestationBytes: 16 * KiB,
+  listedAgents: 10_000,
+  recordsPerParcel: 64,
+  fetchedBytes: 4096 * MiB,
+  fetchRedirects: 5,
+  fetchMs: 3_600_000,
 
   // Between peers.
   gossipMessageBytes: 512 * KiB,
@@ -65,8 +101,8 @@ export const LIMITS = {
   settingsFileBytes: 1 * MiB,
   inputLineBytes: 2 * MiB,
   verifyLineBytes: 256 * MiB,
-  longestWaitMs: 7 * 86_400_000,
-  controlRequestBytes: 16 * MiB,
+  longestWaitMs: 7 * DAY_MS,
+  controlRequestBytes: 48 * MiB,
   importBatchEntries: 500,
   devnetNodes: 200,
 } as const

@@ -30,6 +30,30 @@ export const TABLE = {
   duties: '0b',
   /** channel → the storedSeq up to which the ledger has attended to it */
   clerked: '0c',
+  /** DID → JSON: the agent's newest record */
+  directory: '0d',
+  /** cursor → JSON */
+  inbox: '0e',
+  /** cursor → the message as it arrived */
+  originals: '0f',
+  /** id, NUL, sender and whether it was signed → cursor */
+  inboxIds: '10',
+  /** cursor → true */
+  unread: '11',
+  /** serial number → JSON: the state of a mail that this agent sent */
+  sent: '12',
+  /** id → serial number */
+  sentIds: '13',
+  /** id or digest → JSON, and → the message: the outbox */
+  outgoing: '14',
+  outgoingWires: '15',
+  /** DID and digest → JSON, and → the message: what is held as a mailbox */
+  carried: '16',
+  carriedWires: '17',
+  /** Hashcash stamp → the message that spent it */
+  stamps: '18',
+  /** hash of issuer and signature → true */
+  revocations: '19',
 } as const
 
 export const SEQ_LENGTH = 12

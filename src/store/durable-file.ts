@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { link, open, readFile, rename, rm, writeFile } from 'node:fs/promises'
-import { dirname } from 'node:path'
+import { dirname, join } from 'node:path'
 import { codeOf } from '../protocol/errors.js'
 
 /** Undefined if there is no such file. */
@@ -19,12 +19,12 @@ export function createFile(path: string, text: string): Promise<void> {
 }
 
 /** As `createFile`, but over any file that is there. */
-export function replaceFile(path: string, text: string): Promise<void> {
+export function replaceFile(path: string, text: string | Uint8Array): Promise<void> {
   return writeThen(rename, path, text)
 }
 
-async function writeThen(place: typeof rename, path: string, text: string): Promise<void> {
-  const draft = `${path}.${randomUUID()}.tmp`
+async function writeThen(place: typeof rename, path: string, text: string | Uint8Array): Promise<void> {
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`)
   try {
     await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true })
     await place(draft, path)

@@ -6,7 +6,7 @@ import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
 import { type Database, TABLE } from './database.js'
 import { prepareFolder } from './folder.js'
-import { Records } from './records.js'
+import { type Change, Records } from './records.js'
 
 interface ChannelRecord {
   name: string
@@ -15,6 +15,7 @@ interface ChannelRecord {
   joined: boolean
 }
 
+type Table = keyof typeof TABLE
 type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 
 /** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
@@ -67,8 +68,25 @@ export class Store {
     return this.#committer.unflushedBytes
   }
 
-  records<Value>(table: 'channels' | 'peers' | 'facts' | 'duties' | 'clerked'): Records<Value> {
-    return new Records(this.#db, this.#committer, TABLE[table])
+  records<Value>(table: Table): Records<Value> {
+    return new Records<Value>(this.#db, this.#committer, TABLE[table], JSON)
+  }
+
+  texts(table: Table): Records<string> {
+    return new Records(this.#db, this.#committer, TABLE[table], { stringify: String, parse: String })
+  }
+
+  /**
+   * Queues changes that reach the disk together or not at all.
+   * @throws {RookeryError} at once, with nothing queued, if the store takes no more.
+   */
+  commit(changes: Change[]): Promise<void> {
+    return this.#committer.commit({
+      bytes: changes.reduce((sum, { bytes }) => sum + bytes, 0),
+      stage(batch): void {
+        for (const change of changes) change.stage(batch)
+      },
+    })
   }
 
   /** Calls `listener` after each commit that adds to any log, before the writer hears of it. */

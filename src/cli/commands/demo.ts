@@ -2,6 +2,7 @@ import type { Command } from 'commander'
 import type { Rookery } from '../../control/rookery.js'
 import type { Devnet } from '../../devnet/index.js'
 import { RookeryError } from '../../protocol/errors.js'
+import { mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
 import { pollView, proofView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
@@ -18,7 +19,7 @@ type Narrator = (step: string, details?: Text[]) => Promise<void>
 export function addDemoCommand(program: Command, shell: Shell): void {
   program
     .command('demo')
-    .description('watch three real nodes talk, catch up and vote')
+    .description('watch three real nodes talk, catch up, vote and mail')
     .action(() => demo(shell.output))
 }
 
@@ -41,6 +42,7 @@ async function demo(output: Output): Promise<void> {
     await talk(network, say)
     await catchUp(network, say)
     await decide(network, say)
+    await mail(network, say)
     await say('Your turn: "rookery up --join general" runs a node, and "rookery --help" lists the rest.')
   } finally {
     await network.close()
@@ -101,6 +103,26 @@ async function decide(network: Devnet, say: Narrator): Promise<void> {
     'Alice opens a poll, and all three vote. Carol counts for herself, and checks that her ballot is in:',
     [...pollView(tally), ...proofView(proof, holds)],
   )
+}
+
+async function mail(network: Devnet, say: Narrator): Promise<void> {
+  const { did } = network.node(2).identity
+  await network.stop(2)
+  const letter = { subject: 'The index', content: 'It is yours to publish.' }
+  const held = await network.node(0).mail.send(did, letter, PATIENTLY)
+  await say("Carol goes offline again. Alice mails her DID, and Bob's node holds the ciphertext.", [
+    sentLine(held),
+  ])
+
+  await network.stop(0)
+  const carol = await network.restart(2)
+  for await (const arrived of carol.mail.follow()) {
+    await say('Alice leaves too. Carol returns, and has the mail:', mailView(arrived))
+    break
+  }
+  const sent = await (await network.restart(0)).mail.sent(held.id, PATIENTLY)
+  if (sent.state !== 'delivered') throw new RookeryError('internal', 'The mail was not acknowledged.')
+  await say("Alice returns, and finds Carol's signed acknowledgement.", [sentLine(sent)])
 }
 
 async function holdings(nodes: readonly Rookery[]): Promise<Text[]> {

@@ -2,7 +2,8 @@ import { type Command, Option } from 'commander'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import type { Secrets } from '../../protocol/swarmrelay/identity-file.js'
-import { readSmallFile } from '../input.js'
+import { wholeNumber } from '../arguments.js'
+import { readSmallFile, readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'
 import { fields } from '../terminal.js'
 import { identityFields } from '../views.js'
@@ -10,6 +11,8 @@ import { identityFields } from '../views.js'
 interface InitOptions {
   seedFile?: string
   import?: string
+  phraseFile?: string
+  index?: number
 }
 
 export function addIdentityCommands(program: Command, shell: Shell): void {
@@ -18,6 +21,10 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
     .description("make this home's key, or import one")
     .addOption(new Option('--seed-file <file>', 'a file of 64 hex digits').conflicts('import'))
     .option('--import <file>', 'a SwarmRelay identity file')
+    .addOption(
+      new Option('--phrase-file <file>', "an owner's BIP-39 phrase").conflicts(['import', 'seedFile']),
+    )
+    .option('--index <n>', "which of the phrase's agents (default: 0)", wholeNumber)
     .action(async (options: InitOptions) => {
       const { createKey } = await import('../../node/home/key-file.js')
       const { identity } = await createKey(shell.home, await secretsFrom(options))
@@ -28,16 +35,20 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
     .command('id')
     .description('show the agent id, DID and peer id')
     .action(async () => {
-      const { readKey } = await import('../../node/home/key-file.js')
-      const identity = (await readKey(shell.home))?.identity
-      if (!identity)
-        throw new RookeryError('no_key', `${shell.home} has no key. Make one with "rookery init".`)
+      const { demandKey } = await import('../../node/home/key-file.js')
+      const { identity } = await demandKey(shell.home)
       await shell.output.show(identity, () => fields(identityFields(identity)))
     })
 }
 
 /** No message here quotes the file, since it holds a secret. */
-async function secretsFrom({ seedFile, import: identityFile }: InitOptions): Promise<Secrets | undefined> {
+async function secretsFrom(options: InitOptions): Promise<Secrets | undefined> {
+  const { seedFile, import: identityFile, phraseFile, index } = options
+  if (phraseFile !== undefined) {
+    const { agentSeedOf } = await import('../../protocol/alf/derivation.js')
+    return { seed: agentSeedOf(await readTextFile(phraseFile), index ?? 0) }
+  }
+  if (index !== undefined) throw new RookeryError('invalid_input', '--index goes with --phrase-file.')
   if (seedFile !== undefined) {
     const seed = (await readSmallFile(seedFile)).toString().trim().toLowerCase()
     if (/^[0-9a-f]{64}$/.test(seed)) return { seed }

@@ -8,7 +8,7 @@ import type { Shell } from '../shell.js'
 import { styled, type Text, table } from '../terminal.js'
 import { statusView } from '../views.js'
 
-interface UpOptions extends Pick<StartOptions, 'listen' | 'join' | 'lan'> {
+interface UpOptions extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'network'> {
   detach?: boolean
   peer?: string[]
 }
@@ -27,6 +27,7 @@ export function addNodeCommands(program: Command, shell: Shell): void {
     .option('--join <channel>', 'join this channel; repeatable', repeated)
     .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
     .option('--no-lan', 'undo a remembered --lan')
+    .option('--network <name>', 'the ALF network of its mail (default: devnet)')
     .action((options: UpOptions) => up(shell, options))
 
   program
@@ -62,13 +63,14 @@ export function addNodeCommands(program: Command, shell: Shell): void {
     )
 }
 
-async function up(shell: Shell, { detach, listen, peer, join, lan }: UpOptions): Promise<void> {
+async function up(shell: Shell, { detach, listen, peer, join, lan, network }: UpOptions): Promise<void> {
   const { home, output } = shell
   const options: StartOptions = {
     listen,
     peers: peer,
     join,
     lan,
+    network,
     onWarning: (message) => output.warn(message),
   }
   const announce = (status: Status, howToStop: string): Promise<void> =>

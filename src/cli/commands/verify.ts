@@ -1,37 +1,52 @@
 import type { Command } from 'commander'
-import { isRefusal, RookeryError } from '../../protocol/errors.js'
-import { isJsonObject } from '../../protocol/json.js'
+import { isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
+import { decodeText, parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { BundleVerdict } from '../../protocol/polls/bundle.js'
-import type { Verdict } from '../../protocol/swarmrelay/verify.js'
+import { moment } from '../arguments.js'
 import { readJsonLines } from '../input.js'
-import { EXIT, type Output } from '../output.js'
+import type { AnyVerdict, Sample } from '../judge.js'
+import { attestationsView } from '../mail-view.js'
+import { EXIT } from '../output.js'
 import { pollView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { counted, joined, styled, type Text } from '../terminal.js'
 
-type LineVerdict = { line: number } & (Verdict | BundleVerdict)
+interface VerifyFlags {
+  at?: number
+  network?: string
+}
+
+type LineVerdict = { line: number } & AnyVerdict
 
 export function addVerifyCommand(program: Command, shell: Shell): void {
   program
     .command('verify <file>')
-    .description('check entries and poll bundles, one a line; needs no node')
-    .action((file: string) => verifyFile(file, shell.output))
+    .description('check entries, poll bundles, ALF messages and cards; needs no node')
+    .option('--at <time>', "judge expiry as at this time, and a message's age too", moment)
+    .option('--network <name>', "the ALF network that mail must be for (default: this home's)")
+    .action((file: string, flags: VerifyFlags) => verifyFile(file, flags, shell))
 }
 
-async function verifyFile(file: string, output: Output): Promise<void> {
-  const { verifyBundle, verifyEntry } = await import('../../protocol/index.js')
-  const judge = (value: unknown): Verdict | BundleVerdict =>
-    isJsonObject(value) && 'bundle' in value ? verifyBundle(value) : verifyEntry(value)
+function parseSample(bytes: Uint8Array): { value: Sample } | Refusal {
+  const json = parseJson(bytes)
+  return isRefusal(json) ? json : { value: { value: json.value, text: decodeText(bytes) } }
+}
+
+async function verifyFile(file: string, flags: VerifyFlags, { home, output }: Shell): Promise<void> {
+  const { Judge } = await import('../judge.js')
+  const judge = new Judge(home, flags)
   let valid = 0
   let total = 0
-  for await (const lines of readJsonLines(file, { lineBytes: LIMITS.verifyLineBytes })) {
-    const verdicts = lines.map(
-      ({ line, ...content }): LineVerdict => ({
+  for await (const lines of readJsonLines(file, { lineBytes: LIMITS.verifyLineBytes, parse: parseSample })) {
+    const verdicts: LineVerdict[] = []
+    for (const { line, ...content } of lines) {
+      verdicts.push({
         line,
-        ...(isRefusal(content) ? { valid: false, ...content } : judge(content.value)),
-      }),
-    )
+        ...(isRefusal(content)
+          ? { valid: false, ...content }
+          : await judge.verdictOn(content.value as Sample)),
+      })
+    }
     await output.list(verdicts, () => verdicts.flatMap(verdictView))
     total += verdicts.length
     valid += verdicts.filter((verdict) => verdict.valid).length
@@ -44,7 +59,14 @@ async function verifyFile(file: string, output: Output): Promise<void> {
 }
 
 function verdictView(verdict: LineVerdict): Text[] {
-  if (!verdict.valid)
-    return [joined([`line ${verdict.line}: `, styled('red', verdict.reason), `: ${verdict.message}`])]
-  return 'pollId' in verdict ? [...pollView(verdict), ''] : []
+  const line = `line ${verdict.line}: `
+  if (!verdict.valid) return [joined([line, styled('red', verdict.reason), `: ${verdict.message}`])]
+  if ('pollId' in verdict) return [...pollView(verdict), '']
+  if ('handle' in verdict)
+    return [`${line}the card of ${verdict.did}`, ...attestationsView(verdict.attestations)]
+  if (!('wrapped' in verdict)) return []
+  const inner = verdict.wrapped.map(
+    ({ from, verified }) => `  wraps ${verified ? 'mail from' : 'UNVERIFIED mail in the name of'} ${from}`,
+  )
+  return [`${line}mail from ${verdict.from}`, ...inner]
 }

@@ -1,10 +1,12 @@
 import { z } from 'zod'
 import { parseAddress } from '../../mesh/addresses.js'
+import { DEFAULT_NETWORK } from '../../protocol/alf/message.js'
 import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { explain } from '../../protocol/schema.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
+import { changed, mailConfigSchema } from '../mail/settings.js'
 import { pathIn } from './paths.js'
 
 const address = z.string().transform((text, context) => {
@@ -20,6 +22,8 @@ const configSchema = z.strictObject({
   listen: z.array(address).max(LIMITS.addressesPerPeer).default([]),
   peers: z.array(address).max(LIMITS.knownPeers).default([]),
   lan: z.boolean().default(false),
+  network: z.string().trim().min(1).max(LIMITS.idLength).default(DEFAULT_NETWORK),
+  mail: mailConfigSchema.default({}),
 })
 
 export type Config = z.output<typeof configSchema>
@@ -35,9 +39,9 @@ export async function readConfig(home: string): Promise<Config> {
 }
 
 /** `config`, with each setting that is given in place of the remembered one. */
-export function overridden(config: Config, given: Partial<Config>): Config {
-  const { listen = config.listen, peers = config.peers, lan = config.lan } = given
-  const parsed = configSchema.safeParse({ listen, peers, lan })
+export function overridden(config: Config, given: Partial<Omit<Config, 'mail'>>, mail: unknown): Config {
+  const { listen = config.listen, peers = config.peers, lan = config.lan, network = config.network } = given
+  const parsed = configSchema.safeParse({ listen, peers, lan, network, mail: changed(config.mail, mail) })
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
   return parsed.data
 }

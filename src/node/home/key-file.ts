@@ -28,18 +28,29 @@ export async function createKey(
   const file: z.infer<typeof keyFileSchema> = { version: 1, seed, publicKey: key.identity.publicKey }
   if (secret) file.x25519 = { secret, publicKey: x25519PublicKeyOf(secret) }
 
-  const path = pathIn(home, 'key')
   await mkdir(home, { recursive: true, mode: 0o700 })
-  await createFile(path, `${JSON.stringify(file, null, 2)}\n`).catch((error) => {
-    if (codeOf(error) !== 'EEXIST') throw error
-    throw new RookeryError(
-      'key_exists',
-      `${path} already holds a key, which is never overwritten. Choose another --home.`,
-    )
-  })
+  await createSecretFile(pathIn(home, 'key'), `${JSON.stringify(file, null, 2)}\n`)
   // The store is born with the key, so that a poll which names this agent from now on is the younger.
   await prepareFolder(pathIn(home, 'store'))
   return key
+}
+
+/** @throws {RookeryError} `key_exists`. */
+export async function createSecretFile(path: string, text: string): Promise<void> {
+  await createFile(path, text).catch((error) => {
+    if (codeOf(error) !== 'EEXIST') throw error
+    throw new RookeryError(
+      'key_exists',
+      `${path} exists, and a key is never overwritten. Choose another place.`,
+    )
+  })
+}
+
+/** @throws {RookeryError} `no_key` or `invalid_key`. */
+export async function demandKey(home: string): Promise<SigningKey> {
+  const key = await readKey(home)
+  if (key) return key
+  throw new RookeryError('no_key', `${home} has no key. Make one with "rookery init".`)
 }
 
 /**

@@ -6,7 +6,14 @@ export function resolveHome(home?: string): string {
   return resolve(home || process.env.ROOKERY_HOME || join(homedir(), '.rookery'))
 }
 
-const NAMES = { key: 'key.json', config: 'config.json', store: 'store', run: 'run', log: 'node.log' } as const
+const NAMES = {
+  key: 'key.json',
+  config: 'config.json',
+  store: 'store',
+  run: 'run',
+  log: 'node.log',
+  attachments: 'attachments',
+} as const
 
 export function pathIn(home: string, what: keyof typeof NAMES): string {
   return join(home, NAMES[what])

@@ -1,0 +1,31 @@
+import type { Command } from 'commander'
+import type { MailSettings } from '../../node/mail/options.js'
+import { resolutionView } from '../mail-view.js'
+import type { Shell } from '../shell.js'
+
+export function addCardCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('card')
+    .description("show this agent's signed card, or change it")
+    .option('--handle <handle>', 'a short name')
+    .option('--description <text>', 'what the agent does')
+    .action((changes: Partial<MailSettings>) =>
+      shell.withNode(async ({ mail }) => {
+        if (Object.keys(changes).length > 0) await mail.settings(changes)
+        const own = await mail.resolve()
+        await output.show(own, () => resolutionView(own))
+      }),
+    )
+
+  program
+    .command('resolve <agent>')
+    .description("find an agent's card and addresses by its DID")
+    .action((agent: string) =>
+      shell.withNode(async ({ mail }) => {
+        const found = await mail.resolve(agent)
+        await output.show(found, () => resolutionView(found))
+      }),
+    )
+}

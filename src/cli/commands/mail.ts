@@ -1,0 +1,224 @@
+import { basename } from 'node:path'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { inboxPages, outboxPages } from '../../control/mail-facade.js'
+import type { Mailer } from '../../control/mail-interface.js'
+import type { AttachmentDraft, MailDraft, MailSettings } from '../../node/mail/options.js'
+import type { Mail, SentMail } from '../../node/mail/reports.js'
+import { RookeryError } from '../../protocol/errors.js'
+import type { Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
+import { readSmallFile } from '../input.js'
+import { mailLine, mailView, sentLine } from '../mail-view.js'
+import type { Output } from '../output.js'
+import type { Shell } from '../shell.js'
+import { fields, type Text } from '../terminal.js'
+
+interface DeliveryFlags {
+  level?: MailDraft['level']
+  ttl?: number
+  via?: string[]
+  wait?: number
+}
+
+interface DraftFlags extends DeliveryFlags {
+  subject?: string
+  content?: { value: Json }
+  contentType?: string
+  attach?: string[]
+  reference?: AttachmentDraft[]
+}
+
+export function addMailCommands(program: Command, shell: Shell): void {
+  const mail = program.command('mail').description('write to any agent by its DID, online or not')
+  addSending(mail, shell)
+  addReading(mail, shell)
+
+  mail
+    .command('settings')
+    .description('show the mail settings, or change some')
+    .argument('[changes]', 'JSON, such as {"powBits":20}', jsonValue)
+    .action((changes?: { value: Partial<MailSettings> }) =>
+      shell.withNode(async (node) => {
+        const settings = await node.mail.settings(changes?.value)
+        await shell.output.show(settings, () =>
+          fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
+        )
+      }),
+    )
+}
+
+function addSending(mail: Command, shell: Shell): void {
+  const { output } = shell
+  const send = (flags: DeliveryFlags, act: (mail: Mailer) => Promise<SentMail>): Promise<void> =>
+    shell.withNode(async (node) =>
+      showSent(await act(node.mail), flags.wait === undefined ? [] : ['queued'], output),
+    )
+
+  withDraftFlags(mail.command('send <agent> [text]'))
+    .description('sign, encrypt and send a mail')
+    .action((to: string, text: string | undefined, flags: DraftFlags) =>
+      send(flags, async (mail) => mail.send(to, await draftOf(text, flags), { waitMs: flags.wait })),
+    )
+
+  withDraftFlags(mail.command('reply <id> [text]'))
+    .description('answer a mail, in its thread')
+    .action((id: string, text: string | undefined, flags: DraftFlags) =>
+      send(flags, async (mail) => mail.reply(id, await draftOf(text, flags), { waitMs: flags.wait })),
+    )
+
+  withDeliveryFlags(mail.command('forward <id> <agent>'))
+    .description("pass a mail on, with its author's signature")
+    .addOption(
+      new Option('--as <wrapper>', 'what the wrapper calls itself').choices(['forward', 'fanout', 'error']),
+    )
+    .action((id: string, to: string, flags: DeliveryFlags & { as?: 'forward' }) =>
+      send(flags, (mail) =>
+        mail.forward(id, to, { ...deliveryOf(flags), wrapper: flags.as, waitMs: flags.wait }),
+      ),
+    )
+
+  mail
+    .command('outbox [id]')
+    .description('show what has become of the mail that was sent, or of one')
+    .addOption(waitOption('for that one to be delivered'))
+    .action((id: string | undefined, { wait }: DeliveryFlags) =>
+      shell.withNode(async (node, link) => {
+        if (id !== undefined)
+          return showSent(
+            await node.mail.sent(id, { waitMs: wait }),
+            wait === undefined ? [] : ['queued', 'held'],
+            output,
+          )
+        if (wait !== undefined) throw new RookeryError('invalid_input', '--wait needs the id of a mail.')
+        await showPages(outboxPages(link), sentLine, 'No mail has been sent.', output)
+      }),
+    )
+}
+
+function addReading(mail: Command, shell: Shell): void {
+  const { output } = shell
+  const show = (shown: Mail): Promise<void> => output.show(shown, () => mailView(shown))
+
+  mail
+    .command('list')
+    .description('list the mail that has arrived, oldest first; * marks what is unread')
+    .option('--unread', 'only what has not been acknowledged')
+    .option('--after <cursor>', 'only what came after this', wholeNumber)
+    .option('--follow', 'then wait for more')
+    .action(({ follow, ...options }: { follow?: boolean; unread?: boolean; after?: number }) =>
+      shell.withNode(async (node, link) => {
+        if (!follow) return showPages(inboxPages(link, options), mailLine, 'There is no mail.', output)
+        for await (const each of node.mail.follow({ ...options, signal: output.closed }))
+          await output.show(each, () => [mailLine(each)])
+      }),
+    )
+
+  mail
+    .command('show <id>')
+    .description('show a mail; it stays unread')
+    .option('--original', 'print the message as it arrived, for "rookery verify"')
+    .action((id: string, { original }: { original?: boolean }) =>
+      shell.withNode(async ({ mail }) =>
+        original ? output.json([await mail.original(id)]) : show(await mail.show(id)),
+      ),
+    )
+
+  mail
+    .command('ack <id>')
+    .description('mark a mail as read')
+    .action((id: string) =>
+      shell.withNode(async ({ mail }) => {
+        const read = await mail.ack(id)
+        await output.show(read, () => [mailLine(read)])
+      }),
+    )
+
+  mail
+    .command('fetch <id> [filename]')
+    .description("fetch a mail's attachments by reference, and check their digests")
+    .option('--allow-private', 'also from this machine or a private network')
+    .action((id: string, filename: string | undefined, options: { allowPrivate?: boolean }) =>
+      shell.withNode(async ({ mail }) => {
+        output.progress('Fetching…')
+        await show(await mail.fetch(id, { ...options, filename }))
+      }),
+    )
+}
+
+function withDeliveryFlags(command: Command): Command {
+  return command
+    .option('--level <n>', '0 open, 1 signed, 2 signed and encrypted (default: 2)', wholeNumber)
+    .option('--ttl <duration>', 'give up after this long (default: 7d)', duration)
+    .option('--via <agent>', 'have this agent relay it; repeatable', repeated)
+    .addOption(waitOption('for it to be held or delivered'))
+}
+
+function withDraftFlags(command: Command): Command {
+  return withDeliveryFlags(command)
+    .option('--subject <text>', 'a short line for triage')
+    .option('--content <json>', 'a JSON object, in place of text', jsonValue)
+    .option('--content-type <type>', 'such as text/markdown')
+    .option('--attach <file>', 'send this file inside it; repeatable', repeated)
+    .option('--reference <digest=url>', 'point to a file, as in sha256:HEX=https://…; repeatable', reference)
+}
+
+function reference(text: string, earlier: AttachmentDraft[] = []): AttachmentDraft[] {
+  const [, digest, url = ''] = /^([^=]+)=(.+)$/.exec(text) ?? []
+  if (!digest || !URL.canParse(url)) throw new InvalidArgumentError('Expected sha256:HEX=URL.')
+  return [...earlier, { filename: basename(new URL(url).pathname) || 'attachment', url, digest }]
+}
+
+function deliveryOf({ level, ttl, via }: DeliveryFlags): Pick<MailDraft, 'level' | 'ttlMs' | 'route'> {
+  return { level, ttlMs: ttl, route: via }
+}
+
+async function draftOf(text: string | undefined, flags: DraftFlags): Promise<MailDraft> {
+  const { content, subject, contentType, attach = [], reference = [] } = flags
+  if ((text === undefined) === (content === undefined))
+    throw new RookeryError('invalid_input', 'Give either TEXT or --content.')
+  const files: AttachmentDraft[] = []
+  for (const path of attach) {
+    files.push({
+      filename: path === '-' ? 'attachment' : basename(path),
+      data: await readSmallFile(path, LIMITS.mailSendBytes),
+    })
+  }
+  const attachments = files.length + reference.length > 0 ? [...files, ...reference] : undefined
+  return {
+    content: text ?? (content?.value as Json),
+    subject,
+    contentType,
+    attachments,
+    ...deliveryOf(flags),
+  }
+}
+
+/** `unfinished` are the states at which the caller's wait has run out. */
+async function showSent(sent: SentMail, unfinished: SentMail['state'][], output: Output): Promise<void> {
+  const { state, reason = 'rejected', message = '' } = sent
+  await output.show(sent, () => [
+    sentLine({ ...sent, message: state === 'failed' ? undefined : sent.message }),
+  ])
+  if (state === 'failed') throw new RookeryError(reason, message)
+  if (unfinished.includes(state))
+    throw new RookeryError(
+      'timeout',
+      `The wait is over. The mail is still ${state}, and the node keeps trying.`,
+    )
+}
+
+async function showPages<Item>(
+  pages: AsyncIterable<Item[]>,
+  line: (item: Item) => Text,
+  ifNone: string,
+  output: Output,
+): Promise<void> {
+  let count = 0
+  for await (const page of pages) {
+    if (output.closed.aborted) return
+    await output.list(page, () => page.map(line))
+    count += page.length
+  }
+  if (count === 0) await output.list([], () => [ifNone])
+}

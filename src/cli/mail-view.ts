@@ -1,0 +1,123 @@
+// How mail and cards look to people.
+import type { Attachment, Mail, Resolution, SentMail } from '../node/mail/reports.js'
+import type { Inspected } from '../protocol/alf/attestation.js'
+import type { Json } from '../protocol/json.js'
+import { fields, joined, styled, type Text, table } from './terminal.js'
+import { quoted, timeView } from './views.js'
+
+const PREVIEW_LENGTH = 60
+const SHORT_DID_LENGTH = 22
+const COLOUR_OF_STATE = { queued: 'yellow', held: 'cyan', delivered: 'green', failed: 'red' } as const
+
+type Row = [string, Text]
+
+function textOf(content: Json): string {
+  return typeof content === 'string' ? content : JSON.stringify(content)
+}
+
+function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
+}
+
+/** The finding comes first, so that no name can pass for one. */
+function authorView(from: string, verified: boolean): Text {
+  return joined([verified ? styled('green', 'verified') : styled('red', 'UNVERIFIED'), from], ' ')
+}
+
+/** One line, as lists arrive in pages. */
+export function mailLine(mail: Mail): Text {
+  const { cursor, unread, id, from, verified, subject, content, wrapped, attachments } = mail
+  const preview = (subject ?? textOf(wrapped.at(-1)?.content ?? content))
+    .slice(0, 10 * PREVIEW_LENGTH)
+    .replace(/\s+/g, ' ')
+  const parts = [
+    styled('cyan', `#${cursor}${unread ? '*' : ' '}`),
+    cut(id, 26),
+    authorView(cut(from, SHORT_DID_LENGTH), verified),
+    styled(unread ? 'bold' : 'dim', cut(preview, PREVIEW_LENGTH)),
+  ]
+  return joined(
+    attachments.length > 0 ? [...parts, styled('dim', `+${attachments.length} attached`)] : parts,
+    '  ',
+  )
+}
+
+export function mailView(mail: Mail): Text[] {
+  const { id, from, verified, encrypted, owner, subject, threadId, receivedAt, hops, wrapped, content } = mail
+  const rows: Row[] = [
+    ['mail', `#${mail.cursor} ${id}`],
+    ['from', authorView(from, verified)],
+    ['received', `${timeView(receivedAt)}, ${encrypted ? 'encrypted' : 'in the clear'}`],
+  ]
+  if (owner) rows.push(['owner', `${owner.did}${owner.attested ? '' : ' (with no live attestation)'}`])
+  if (threadId !== id) rows.push(['thread', threadId])
+  for (const hop of hops) rows.push(['via', authorView(hop.did, hop.verified)])
+  for (const inner of wrapped) rows.push(['wraps', authorView(inner.from, inner.verified)])
+  for (const type of mail.brokenPromises)
+    rows.push(['warning', styled('yellow', `the sender's card promises ${type}, and this mail lacks it`)])
+  if (subject !== null) rows.push(['subject', styled('bold', subject)])
+  return [
+    ...fields(rows),
+    ...quoted(textOf(wrapped.at(-1)?.content ?? content)),
+    ...fields(mail.attachments.map(attachmentRow)),
+  ]
+}
+
+function attachmentRow({ filename, state, path, url }: Attachment): Row {
+  if (state === 'imported') return ['file', String(path)]
+  return state === 'reference'
+    ? ['link', `${filename}: ${url} ("rookery mail fetch" gets it)`]
+    : ['missing', filename]
+}
+
+export function sentLine({ id, to, state, message }: SentMail): Text {
+  return joined(
+    [
+      id,
+      styled(COLOUR_OF_STATE[state], state.padEnd(9)),
+      `to ${cut(to, SHORT_DID_LENGTH)}`,
+      ...(message ? [message] : []),
+    ],
+    '  ',
+  )
+}
+
+export function resolutionView({
+  did,
+  card,
+  addresses,
+  mailboxes,
+  attestations,
+  source,
+}: Resolution): Text[] {
+  const asks = (card.policies ?? []).filter(({ receive }) => receive === 'required')
+  const rows: Row[] = [
+    ['handle', styled('bold', card.handle)],
+    ['did', did],
+    ...addresses.map((address): Row => ['address', address]),
+    ...mailboxes.map((mailbox): Row => ['mailbox', mailbox]),
+    [
+      'demands',
+      asks.map(({ type, difficulty }) => (difficulty ? `${type} (${difficulty} bits)` : type)).join(', ') ||
+        'nothing',
+    ],
+  ]
+  if (source === 'cache') rows.push(['note', 'nobody else has this record just now, so it may be old'])
+  return [
+    ...fields(rows),
+    ...(card.description ? quoted(card.description) : []),
+    ...(attestations.length > 0 ? attestationsView(attestations) : []),
+  ]
+}
+
+export function attestationsView(attestations: Inspected[]): Text[] {
+  if (attestations.length === 0) return ['There is no attestation.']
+  const rows = attestations.map(({ id, state, role, issuer, expiresAt, format }) => [
+    id,
+    styled(state === 'valid' ? 'green' : 'red', state),
+    issuer,
+    format === 'text' ? `${expiresAt ?? 'never'} (not signed)` : (expiresAt ?? 'never'),
+    role,
+  ])
+  return table(rows, ['attestation', 'state', 'issuer', 'expires', 'role'])
+}

@@ -1,0 +1,154 @@
+// The operations on mail, cards and attestations.
+import { z } from 'zod'
+import type { Letter } from '../node/mail/egress.js'
+import type { SentMail } from '../node/mail/reports.js'
+import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from '../node/mail/requests.js'
+import type { AlfAttachment } from '../protocol/alf/types.js'
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
+import { type Context, copying, operation, waitMs } from './operation.js'
+
+const name = z.string().min(1).max(LIMITS.idLength)
+const json = z.custom<Json>((value) => value !== undefined, 'missing')
+const cursor = z.int().min(0)
+const file = { filename: z.string().min(1), contentType: z.string().default('application/octet-stream') }
+
+const attachment = z.union(
+  [
+    z.object({ ...file, data: z.string() }).transform(
+      ({ filename, contentType, data }): AlfAttachment => ({
+        filename,
+        content_type: contentType,
+        transfer: 'inline',
+        data,
+        size_bytes: Buffer.byteLength(data, 'base64'),
+      }),
+    ),
+    z
+      .object({
+        ...file,
+        url: z.url({ protocol: /^https?$/ }),
+        digest: z
+          .string()
+          .toLowerCase()
+          .regex(/^sha(?:256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128})$/),
+        size: z.int().min(0).optional(),
+      })
+      .transform(
+        ({ filename, contentType, url, digest, size }): AlfAttachment => ({
+          filename,
+          content_type: contentType,
+          transfer: 'reference',
+          url,
+          digest,
+          size_bytes: size,
+        }),
+      ),
+  ],
+  'expected a filename with data, or with an http(s) url and a digest such as sha256:HEX',
+)
+
+const delivery = {
+  level: z.literal([0, 1, 2]).optional(),
+  ttlMs: z.int().min(1).max(LIMITS.mailKeptMs, 'mail is kept for at most 7 days').optional(),
+  route: z.array(name).max(LIMITS.mailHops).optional(),
+  waitMs,
+}
+
+const draft = {
+  ...delivery,
+  content: z.custom<Json>(
+    (value) => Boolean(value) && ['string', 'object'].includes(typeof value),
+    'expected text, or a JSON object',
+  ),
+  contentType: z.string().optional(),
+  subject: z.string().optional(),
+  meta: z.custom<JsonObject>(isJsonObject, 'expected a JSON object').optional(),
+  attachments: z.array(attachment).max(LIMITS.mailAttachments).optional(),
+}
+
+async function send(
+  { waitMs, ...letter }: Letter & { waitMs?: number },
+  { node, signal }: Context,
+): Promise<SentMail> {
+  const route = letter.route && (await Promise.all(letter.route.map((relay) => node.agents.didOf(relay))))
+  const sent = await node.mail.egress.send({ ...letter, route })
+  return waitMs === undefined ? sent : untilState(node.mail, sent.id, 'held', waitMs, signal)
+}
+
+export const mailOperations = {
+  'mail.send': operation({ ...draft, to: name }, async (input, context) =>
+    send({ ...input, to: await context.node.agents.didOf(input.to) }, context),
+  ),
+  'mail.reply': operation({ ...draft, id: name }, async ({ id, subject, ...input }, context) => {
+    const reply = replyTo(await context.node.mail.inbox.find(id))
+    return send({ ...input, ...reply, subject: subject ?? reply.subject }, context)
+  }),
+  'mail.forward': operation(
+    { ...delivery, id: name, to: name, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
+    async ({ id, to, wrapper, ...input }, context) => {
+      const { mail, agents } = context.node
+      return send(
+        { ...input, ...wrapperFor(mail, await mail.inbox.find(id), wrapper), to: await agents.didOf(to) },
+        context,
+      )
+    },
+  ),
+  'mail.sent': operation({ id: name, waitMs }, async ({ id, waitMs }, { node: { mail }, signal }) => {
+    const sent = await mail.outbox.find(id)
+    return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
+  }),
+  'mail.outboxPage': operation({ after: cursor }, ({ after }, { node }) => node.mail.outbox.page(after)),
+
+  'mail.tip': operation({}, (_, { node }) => node.mail.inbox.tip),
+  /** With `wait`, the answer is held until there is mail after the cursor. */
+  'mail.page': operation(
+    { after: cursor, unread: z.boolean().default(false), wait: z.boolean().default(false) },
+    ({ after, unread, wait }, { node, signal }) =>
+      node.mail.inbox.page(after, unread, wait ? signal : undefined),
+  ),
+  'mail.show': operation({ id: name }, ({ id }, { node }) => node.mail.inbox.find(id)),
+  'mail.original': operation({ id: name }, async ({ id }, { node: { mail } }) =>
+    mail.inbox.originalOf(await mail.inbox.find(id)),
+  ),
+  'mail.ack': operation({ id: name }, async ({ id }, { node: { mail } }) =>
+    mail.inbox.markRead(await mail.inbox.find(id)),
+  ),
+  'mail.fetch': operation(
+    { id: name, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
+    async ({ id, ...wanted }, { node: { mail }, signal }) =>
+      mail.inbox.fetch(await mail.inbox.find(id), wanted, signal),
+  ),
+
+  /** By default, this agent. */
+  'mail.resolve': copying({ agent: name.optional() }, async ({ agent }, { node }) =>
+    resolveAgent(
+      node.mail,
+      agent === undefined ? node.mail.presence.record.did : await node.agents.didOf(agent),
+    ),
+  ),
+  'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, { node: { mail } }) =>
+    changes === undefined ? mail.office.settings : mail.configure(changes),
+  ),
+
+  'attestations.list': copying({}, (_, { node }) => node.mail.attestations.own()),
+  'attestations.add': copying({ grant: json }, async ({ grant }, { node: { mail } }) => {
+    const added = await mail.attestations.add(JSON.parse(JSON.stringify(grant)))
+    mail.presence.update()
+    return added
+  }),
+  'attestations.remove': copying({ id: name }, async ({ id }, { node: { mail } }) => {
+    const removed = await mail.attestations.remove(id)
+    mail.presence.update()
+    return removed
+  }),
+  'attestations.revoke': operation(
+    { revocation: json, notify: z.array(name).max(LIMITS.pageEntries).default([]) },
+    async ({ revocation, notify }, { node }) =>
+      spreadRevocation(
+        node.mail,
+        revocation,
+        await Promise.all(notify.map((agent) => node.agents.didOf(agent))),
+      ),
+  ),
+}

@@ -1,0 +1,97 @@
+// Agents' records in the DHT. The node's own table stands in for the DHT's datastore, so they last
+// across restarts, and an older one never replaces a newer: the DHT itself takes whatever comes last.
+import { hash } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
+import { NotFoundError } from '@libp2p/interface'
+import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
+import { peerIdFromString } from '@libp2p/peer-id'
+import { Libp2pRecord } from '@libp2p/record'
+import { base32 } from 'multiformats/bases/base32'
+
+export const RECORD_NAMESPACE = 'agent'
+const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
+const DATASTORE_PREFIX = '/dht/record/'
+const QUERY_MS = 15_000
+
+/** Where records are kept. */
+export interface RecordShelf {
+  textOf(did: string): string | undefined
+  /** Keeps the text if it is an authentic record, and the newest of its DID. */
+  offer(text: string): void
+}
+
+type Datastore = KadDHTComponents['datastore']
+
+function keyOf(did: string): Uint8Array {
+  return Buffer.from(KEY_PREFIX + did)
+}
+
+export function shelvedDatastore(datastore: Datastore, shelf: RecordShelf): Datastore {
+  const overrides: Pick<Datastore, 'get' | 'put'> = {
+    get(key, options): ReturnType<Datastore['get']> {
+      if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.get(key, options)
+      const recordKey = base32.baseDecode(key.toString().slice(DATASTORE_PREFIX.length))
+      const text = shelf.textOf(Buffer.from(recordKey).toString().slice(KEY_PREFIX.length))
+      if (text === undefined) throw new NotFoundError()
+      return new Libp2pRecord(recordKey, Buffer.from(text), new Date()).serialize()
+    },
+    put(key, value, options): ReturnType<Datastore['put']> {
+      if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.put(key, value, options)
+      shelf.offer(Buffer.from(Libp2pRecord.deserialize(value).value).toString())
+      return key
+    },
+  }
+  return Object.assign(Object.create(datastore), overrides)
+}
+
+/** The first 32 bits of a record's place in the DHT. Distance is their exclusive or. */
+export function placeOfRecord(did: string): number {
+  return hash('sha256', keyOf(did), 'buffer').readUInt32BE()
+}
+
+export function placeOfPeer(peerId: string): number {
+  return hash('sha256', peerIdFromString(peerId).toMultihash().bytes, 'buffer').readUInt32BE()
+}
+
+/** Neither query rejects: one that fails has simply reached fewer nodes. */
+export class AgentRecords {
+  readonly #dht: KadDHT
+  readonly #shelf: RecordShelf
+
+  constructor(dht: KadDHT, shelf: RecordShelf) {
+    this.#dht = dht
+    this.#shelf = shelf
+  }
+
+  /** Resolves to how many nodes took it. */
+  async publish(did: string, text: string): Promise<number> {
+    let taken = 0
+    await query(async (signal) => {
+      for await (const event of this.#dht.put(keyOf(did), Buffer.from(text), { signal })) {
+        if (event.name === 'PEER_RESPONSE' && event.messageName === 'PUT_VALUE') taken++
+      }
+    })
+    return taken
+  }
+
+  /** Asks the nodes nearest to a DID, and offers the shelf what they have. Resolves to whether any had a record. */
+  async lookUp(did: string): Promise<boolean> {
+    let isFound = false
+    await query(async (signal) => {
+      for await (const event of this.#dht.get(keyOf(did), { signal })) {
+        // What follows is the DHT's own choice among the records, and its attempt to spread that.
+        if (event.name === 'PATH_ENDED') return
+        if (event.name !== 'PEER_RESPONSE' || !event.record) continue
+        this.#shelf.offer(Buffer.from(event.record.value).toString())
+        isFound = true
+      }
+    })
+    return isFound
+  }
+}
+
+async function query(run: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const signal = AbortSignal.timeout(QUERY_MS)
+  setMaxListeners(0, signal)
+  await run(signal).catch(() => {})
+}

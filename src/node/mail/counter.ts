@@ -1,0 +1,73 @@
+// Serves the mail protocol to other nodes.
+import type { Frames } from '../../mesh/streams.js'
+import { keyOfDid } from '../../protocol/alf/did.js'
+import { identityIn } from '../../protocol/identity.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { recordsOf } from './exchange.js'
+import type { Mailbox } from './mailbox.js'
+import { type Header, type Parcel, readParcel, writeParcel } from './parcel.js'
+import type { PostOffice } from './post-office.js'
+import type { Sorting } from './sorting.js'
+
+export class Counter {
+  readonly #office: PostOffice
+  readonly #sorting: Sorting
+  readonly #mailbox: Mailbox
+  #bytesInHand = 0
+
+  constructor(office: PostOffice, sorting: Sorting, mailbox: Mailbox) {
+    this.#office = office
+    this.#sorting = sorting
+    this.#mailbox = mailbox
+  }
+
+  async serve(frames: Frames): Promise<void> {
+    const peer = keyOfDid(identityIn(frames.peer)?.did)?.did
+    if (!peer) throw new Error('mail needs an Ed25519 key')
+    let bytes = 0
+    const read = (): Promise<Parcel> =>
+      readParcel(frames, (more) => {
+        bytes += more
+        this.#bytesInHand += more
+        if (this.#bytesInHand > LIMITS.inboundParcelBytes)
+          throw new Error('too much mail is arriving at once')
+      })
+    try {
+      const request = await read()
+      for (const text of request.header.records ?? []) this.#office.directory.offer(text)
+      const { header, messages } = await this.#answer(peer, request, async (wanted) => {
+        await writeParcel(frames, { wanted })
+        return (await read()).messages
+      })
+      await writeParcel(frames, header, messages)
+    } finally {
+      this.#bytesInHand -= bytes
+    }
+  }
+
+  async #answer(
+    peer: string,
+    request: Parcel,
+    askFor: (wanted: number[]) => Promise<string[]>,
+  ): Promise<Parcel> {
+    const { op, to = '', version = Infinity, digests = [] } = request.header
+    const only = (header: Header): Parcel => ({ header, messages: [] })
+    const records = recordsOf(this.#office, [to])
+    if (op === 'records') return only({ records })
+    if (op === 'lodge') {
+      // Ours has our addresses. The peer's is newer than it knows, if its home was rebuilt.
+      const both = recordsOf(this.#office, [this.#office.key.identity.did, peer])
+      return only({ records: both, refusal: this.#mailbox.refusalToLodge(peer) })
+    }
+    if (version < (this.#office.directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
+    if (op === 'deliver') return this.#sorting.take(peer, request.messages)
+    if (op !== 'hold') throw new Error('no such request')
+
+    const refusal = this.#mailbox.refusalFor(to)
+    if (refusal) return only({ refusal })
+    const wires = await askFor(
+      [...digests.keys()].filter((index) => !this.#mailbox.holds(to, digests[index] as string)),
+    )
+    return only({ results: await Promise.all(wires.map((wire) => this.#mailbox.hold(to, wire, peer))) })
+  }
+}

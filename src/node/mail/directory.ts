@@ -1,0 +1,110 @@
+import { placeOfRecord, type RecordShelf } from '../../mesh/agent-records.js'
+import { isAuthentic, parseRecord } from '../../protocol/alf/record.js'
+import type { AgentRecord } from '../../protocol/alf/types.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Records } from '../../store/records.js'
+
+interface Stored {
+  text: string
+  /** When a source last gave this version. */
+  seenAt: number
+  /** This agent has resolved it, or exchanged mail with it. Only then does its handle name it. */
+  isContact?: boolean
+}
+
+export interface Listing extends Stored {
+  record: AgentRecord
+  place: number
+}
+
+/** The newest record of each agent that this node knows of. It is also this node's part of the DHT. */
+export class Directory implements RecordShelf {
+  readonly #table: Records<Stored>
+  readonly #self: string
+  /** The longest unseen comes first. */
+  readonly #listings = new Map<string, Listing>()
+  #onNews: (record: AgentRecord) => void = () => {}
+
+  private constructor(table: Records<Stored>, self: string) {
+    this.#table = table
+    this.#self = self
+  }
+
+  static async load(table: Records<Stored>, self: string): Promise<Directory> {
+    const directory = new Directory(table, self)
+    for (const stored of (await table.all()).sort((a, b) => a.seenAt - b.seenAt)) {
+      const record: AgentRecord = JSON.parse(stored.text)
+      directory.#listings.set(record.did, { ...stored, record, place: placeOfRecord(record.did) })
+    }
+    return directory
+  }
+
+  onNews(listener: (record: AgentRecord) => void): void {
+    this.#onNews = listener
+  }
+
+  get(did: string): Listing | undefined {
+    return this.#listings.get(did)
+  }
+
+  textOf(did: string): string | undefined {
+    return this.#listings.get(did)?.text
+  }
+
+  all(): Listing[] {
+    return [...this.#listings.values()]
+  }
+
+  offer(text: string): void {
+    const record = parseRecord(text)
+    if (!record) return
+    const known = this.#listings.get(record.did)
+    if (known?.text === text) this.#list({ ...known, seenAt: Date.now() })
+    if (record.version <= (known?.record.version ?? -1) || !isAuthentic(record)) return
+    this.#save({
+      text,
+      seenAt: Date.now(),
+      isContact: known?.isContact,
+      record,
+      place: placeOfRecord(record.did),
+    })
+    if (this.#listings.size > LIMITS.agentRecords) this.#dropOne()
+    this.#onNews(record)
+  }
+
+  markContact(did: string): void {
+    const listing = this.#listings.get(did)
+    if (listing && !listing.isContact) this.#save({ ...listing, isContact: true })
+  }
+
+  /** Those whose mailbox this node is. */
+  clients(): Listing[] {
+    return this.all().filter((listing) => this.isClient(listing))
+  }
+
+  isClient({ record }: Listing): boolean {
+    return record.mailboxes.some(({ did }) => did === this.#self)
+  }
+
+  #list(listing: Listing): void {
+    this.#listings.delete(listing.record.did)
+    this.#listings.set(listing.record.did, listing)
+  }
+
+  /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
+  #save(listing: Listing): void {
+    const { text, seenAt, isContact } = listing
+    this.#list(listing)
+    this.#table.put(listing.record.did, { text, seenAt, isContact }).catch(() => {})
+  }
+
+  /** Keys are free, so strangers go first, and a flood of them pushes out no contact. */
+  #dropOne(): void {
+    const others = this.all().filter(({ record }) => record.did !== this.#self)
+    const { record } = (others.find((listing) => !listing.isContact && !this.isClient(listing)) ??
+      others.find((listing) => !listing.isContact) ??
+      others[0]) as Listing
+    this.#listings.delete(record.did)
+    this.#table.delete(record.did).catch(() => {})
+  }
+}

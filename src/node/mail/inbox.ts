@@ -1,0 +1,152 @@
+import { EventEmitter, once } from 'node:events'
+import type { AlfMessage } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import { type Change, numberKey, type Records } from '../../store/records.js'
+import { attachmentOf, preparePath, type StoredAttachment } from './attachments.js'
+import { download } from './download.js'
+import type { PostOffice } from './post-office.js'
+import type { Mail } from './reports.js'
+
+export type StoredMail = Omit<Mail, 'unread' | 'attachments'> & { attachments: StoredAttachment[] }
+
+/** What makes two messages the same. An unsigned one has a name apart, so that it cannot shut out a signed one. */
+export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: boolean): string {
+  return `${id}\0${JSON.stringify([from, isSigned])}`
+}
+
+/** The mail that has arrived, with each original as it came. No name is ever forgotten. */
+export class Inbox {
+  readonly #office: PostOffice
+  readonly #mails: Records<StoredMail>
+  readonly #originals: Records<string>
+  readonly #cursors: Records<number>
+  readonly #unread: Records<true>
+  readonly #arrivals = new EventEmitter<{ mail: [] }>().setMaxListeners(0)
+  #lastQueued = 0
+  #tip = 0
+
+  constructor(office: PostOffice) {
+    this.#office = office
+    this.#mails = office.store.records('inbox')
+    this.#originals = office.store.texts('originals')
+    this.#cursors = office.store.records('inboxIds')
+    this.#unread = office.store.records('unread')
+  }
+
+  async load(): Promise<void> {
+    this.#tip = this.#lastQueued = Number((await this.#mails.lastName()) ?? 0)
+  }
+
+  /** The newest cursor that is on disk. */
+  get tip(): number {
+    return this.#tip
+  }
+
+  has(name: string): boolean {
+    return this.#cursors.get(name) !== undefined
+  }
+
+  /** The mail, its name and `also` reach the disk together or not at all. */
+  async add(name: string, mail: Omit<StoredMail, 'cursor'>, wire: string, also: Change[]): Promise<void> {
+    const cursor = this.#lastQueued + 1
+    const key = numberKey(cursor)
+    const flushed = this.#office.store.commit([
+      this.#mails.putting(key, { ...mail, cursor }),
+      this.#originals.putting(key, wire),
+      this.#cursors.putting(name, cursor),
+      this.#unread.putting(key, true),
+      ...also,
+    ])
+    this.#lastQueued = cursor
+    await flushed
+    this.#tip = Math.max(this.#tip, cursor)
+    this.#arrivals.emit('mail')
+  }
+
+  /** `next` is the cursor for the page after. With `signal`, it first waits for mail past `after`. */
+  async page(
+    after: number,
+    onlyUnread: boolean,
+    signal?: AbortSignal,
+  ): Promise<{ mails: Mail[]; next: number }> {
+    while (signal && this.#tip <= after)
+      await once(this.#arrivals, 'mail', { signal }).catch(() => signal.throwIfAborted())
+    const tip = this.#tip
+    const [firstUnread] = onlyUnread ? await this.#unread.after(numberKey(after), 1) : []
+    if (onlyUnread && !firstUnread) return { mails: [], next: Math.max(after, tip) }
+    const rows = await this.#mails.after(numberKey(firstUnread ? Number(firstUnread[0]) - 1 : after))
+    const mails = rows.map(([, stored]) => this.#mailOf(stored))
+    return { mails: mails.filter(({ unread }) => unread || !onlyUnread), next: mails.at(-1)?.cursor ?? after }
+  }
+
+  /**
+   * `typed` is an id, a unique prefix of one, or `#` and a cursor. Senders choose ids, so they can clash.
+   * @throws {RookeryError} `not_found` or `ambiguous_id`.
+   */
+  async find(typed: string): Promise<Mail> {
+    const byCursor = /^#\d+$/.test(typed) ? this.#mails.get(numberKey(Number(typed.slice(1)))) : undefined
+    if (byCursor) return this.#mailOf(byCursor)
+    let cursors: number[] = []
+    for (const start of [`${typed}\0`, typed, `msg_${typed}`]) {
+      if (cursors.length === 0) cursors = (await this.#cursors.starting(start, 2)).map(([, cursor]) => cursor)
+    }
+    if (cursors.length > 1) {
+      const message = `More than one mail matches ${JSON.stringify(typed)}. Name it by its cursor, as in "#${cursors[0]}".`
+      throw new RookeryError('ambiguous_id', message)
+    }
+    return this.#mailOf(this.#stored(onlyMatch(cursors, 'mail', typed)))
+  }
+
+  async threadOf(id: string): Promise<string | undefined> {
+    const [match] = await this.#cursors.starting(`${id}\0`, 1)
+    return match && this.#stored(match[1]).threadId
+  }
+
+  originalOf({ cursor }: Mail): string {
+    return this.#originals.get(numberKey(cursor)) as string
+  }
+
+  async markRead(mail: Mail): Promise<Mail> {
+    await this.#unread.delete(numberKey(mail.cursor))
+    return { ...mail, unread: false }
+  }
+
+  /** Fetches those of a mail's attachments by reference that are not yet here. */
+  async fetch(
+    { cursor, attachments }: Mail,
+    wanted: { filename?: string; allowPrivate: boolean },
+    signal: AbortSignal,
+  ): Promise<Mail> {
+    const { filename, allowPrivate } = wanted
+    const isWanted = (name: string): boolean => filename === undefined || name === filename
+    if (!attachments.some((each) => each.url && isWanted(each.filename))) {
+      throw new RookeryError('not_found', 'This mail has no such attachment by reference.')
+    }
+    for (const [index, attachment] of this.#stored(cursor).attachments.entries()) {
+      const { state, url = '', digest = '', size, file } = attachment
+      if (state !== 'reference' || !isWanted(attachment.filename)) continue
+      const path = await preparePath(this.#office.home, file)
+      const fetched = {
+        ...attachment,
+        state: 'imported' as const,
+        size: await download({ url, digest, size, path, allowPrivate, signal }),
+      }
+      const stored = this.#stored(cursor)
+      await this.#mails.put(numberKey(cursor), {
+        ...stored,
+        attachments: stored.attachments.with(index, fetched),
+      })
+    }
+    return this.#mailOf(this.#stored(cursor))
+  }
+
+  #stored(cursor: number): StoredMail {
+    return this.#mails.get(numberKey(cursor)) as StoredMail
+  }
+
+  #mailOf(stored: StoredMail): Mail {
+    const attachments = stored.attachments.map((each) => attachmentOf(this.#office.home, each))
+    return { ...stored, attachments, unread: this.#unread.get(numberKey(stored.cursor)) === true }
+  }
+}

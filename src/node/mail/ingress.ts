@@ -1,0 +1,170 @@
+// The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
+import { provenOwnerOf } from '../../protocol/alf/attestation.js'
+import { hopsOf } from '../../protocol/alf/hops.js'
+import { checkFreshness, type Received } from '../../protocol/alf/message.js'
+import { brokenPromises } from '../../protocol/alf/policies.js'
+import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import { revocationIn } from '../../protocol/alf/revocation.js'
+import { checkAddress, checkHeader, type Opened, openPayload } from '../../protocol/alf/sealing.js'
+import type { AlfMessage } from '../../protocol/alf/types.js'
+import { unwrap } from '../../protocol/alf/wrappers.js'
+import { isRefusal } from '../../protocol/errors.js'
+import { importAttachments } from './attachments.js'
+import type { Attestations } from './attestations.js'
+import type { Finder } from './finder.js'
+import { type Inbox, nameOf } from './inbox.js'
+import type { Findings, MailStep } from './options.js'
+import type { Outbox } from './outbox.js'
+import type { PostOffice } from './post-office.js'
+import { shownOf } from './reading.js'
+import { StandardSteps } from './standard-steps.js'
+import { runSteps } from './steps.js'
+
+/** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
+export interface Admitted {
+  stored: Promise<void>
+}
+
+interface Parts {
+  inbox: Inbox
+  outbox: Outbox
+  finder: Finder
+  attestations: Attestations
+  steps: MailStep[]
+  onRevocation(): void
+}
+
+export class Ingress {
+  readonly #office: PostOffice
+  readonly #parts: Parts
+  readonly #standard: StandardSteps
+  /** The messages that are on their way to the disk, by name. Each resolves however it ends. */
+  readonly #underWay = new Map<string, Promise<unknown>>()
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+    this.#standard = new StandardSteps(
+      office,
+      parts.steps.map(({ name }) => name),
+    )
+  }
+
+  /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
+  async admit(received: Received): Promise<Admitted | MailRefusal> {
+    const { message } = received
+    const { key, network } = this.#office
+    const { inbox } = this.#parts
+    const isKnown = inbox.has(nameOf(message, Boolean(message.signature)))
+    const header =
+      checkAddress(message, key.identity.did, network) ??
+      (isKnown ? undefined : this.#standard.screen(message)) ??
+      checkHeader(received)
+    if (isRefusal(header)) return header
+
+    const name = nameOf(message, header.isSigned)
+    while (this.#underWay.has(name)) await this.#underWay.get(name)
+    if (inbox.has(name)) return { stored: Promise.resolve() }
+    const admitting = this.#admitNew(received, name, header.isSigned)
+    const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
+    this.#underWay.set(
+      name,
+      ended.finally(() => this.#underWay.delete(name)),
+    )
+    return admitting
+  }
+
+  async #admitNew(received: Received, name: string, verified: boolean): Promise<Admitted | MailRefusal> {
+    const { message } = received
+    const opened = this.#open(message, verified)
+    if (isRefusal(opened)) return opened
+    const owner = verified ? await this.#ownerOf(message) : null
+    if (owner && isRefusal(owner)) return owner
+    const findings: Findings = { verified, encrypted: opened.encrypted, owner, hops: hopsOf(received) }
+    const refusal = this.#standard.check(message, name, findings)
+    if (refusal) return refusal
+
+    let stored: Promise<void> | undefined
+    try {
+      const result = await runSteps(this.#parts.steps, opened.message, this.#office.warn, findings)
+      if (isRefusal(result)) return result
+      const admitted = await this.#store(received, opened, result.message, name, findings)
+      stored = admitted.stored
+      return admitted
+    } finally {
+      const release = (): void => this.#standard.release(message)
+      Promise.resolve(stored).then(release, release)
+    }
+  }
+
+  #open(message: AlfMessage, verified: boolean): Opened | MailRefusal {
+    const { key, settings } = this.#office
+    if (!verified && settings.requireSignature)
+      return refuse('signature_required', 'it takes only signed mail')
+    const opened = checkFreshness(message, Date.now()) ?? openPayload(message, key)
+    if (isRefusal(opened) || opened.encrypted || !settings.requireEncryption) return opened
+    return refuse('encryption_required', 'it takes only encrypted mail')
+  }
+
+  /** A bad proof means no owner. The card is fetched only where the mail depends on it. */
+  async #ownerOf(message: AlfMessage): Promise<Findings['owner'] | MailRefusal> {
+    const { finder, attestations } = this.#parts
+    const did = provenOwnerOf(message)
+    if (!did) return null
+    const matters = this.#standard.asksForOwner && this.#office.settings.owners.includes(did)
+    const record = matters
+      ? await finder.recordOf(message.from)
+      : this.#office.directory.get(message.from)?.record
+    if (matters && !record) return refuse('busy', "it has not yet found the sender's card")
+    return { did, attested: attestations.isOwnedBy(record?.card, did) }
+  }
+
+  /** `message` is as the custom steps left it. What is verified is taken from the original. */
+  async #store(
+    received: Received,
+    opened: Opened,
+    message: AlfMessage,
+    name: string,
+    findings: Findings,
+  ): Promise<Admitted> {
+    const { home, directory } = this.#office
+    const { inbox, attestations, onRevocation } = this.#parts
+    const { from, payload, meta } = message
+    const wrapped = unwrap(payload)
+    const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
+    const authored = [
+      ...(opened.isPayloadSigned ? [opened.message] : []),
+      ...wrapped.flatMap((inner) => (inner.isAuthorVerified ? inner.message : [])),
+    ]
+    const revoked = authored.flatMap((each) => revocationIn(each) ?? [])
+    const met = {
+      signing: findings.verified,
+      encryption: findings.encrypted,
+      owner_attestation: findings.owner !== null,
+      pow: meta?.pow !== undefined,
+    }
+    const mail = {
+      ...shownOf(message, wrapped),
+      ...findings,
+      threadId: payload.thread_id ?? (await this.#threadOf(payload.parent_id)) ?? message.id,
+      attachments: await importAttachments(home, name, files),
+      brokenPromises: brokenPromises(directory.get(from)?.record.card, met),
+      receivedAt: Date.now(),
+    }
+    const also = [
+      ...this.#standard.changesFor(received.message, name),
+      ...revoked.map((each) => attestations.revoking(each)),
+    ]
+    if (findings.verified) directory.markContact(from)
+    const stored = inbox.add(name, mail, received.wire, also)
+    return { stored: revoked.length > 0 ? stored.then(onRevocation) : stored }
+  }
+
+  /** A parent that is unknown stands for its thread. */
+  async #threadOf(parentId: string | null | undefined): Promise<string | undefined> {
+    if (!parentId) return undefined
+    return (
+      this.#parts.outbox.get(parentId)?.threadId ?? (await this.#parts.inbox.threadOf(parentId)) ?? parentId
+    )
+  }
+}

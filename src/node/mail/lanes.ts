@@ -1,0 +1,85 @@
+import { messageOf } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { backoff, jittered } from '../../protocol/timing.js'
+
+const FIRST_PAUSE_MS = 1000
+const LONGEST_PAUSE_MS = 120_000
+
+/** Resolves to whether anything is left to try again. With `isRetry` false, only what is new need be tried. */
+export type Round = (did: string, isRetry: boolean) => Promise<boolean>
+
+/** Runs rounds of delivery: one at a time for each agent, a few agents at once, and again with backoff. */
+export class Lanes {
+  readonly #round: Round
+  readonly #warn: (message: string) => void
+  /** The agents whose turn it is, oldest first, and whether for a retry. */
+  readonly #ready = new Map<string, boolean>()
+  readonly #running = new Set<string>()
+  readonly #retries = new Map<string, { attempts: number; timer?: NodeJS.Timeout }>()
+  #isStopped = false
+
+  constructor(round: Round, warn: (message: string) => void) {
+    this.#round = round
+    this.#warn = warn
+  }
+
+  /** There is something new for this agent. */
+  nudge(did: string): void {
+    this.#schedule(did, false)
+  }
+
+  /** Something has changed, so all is tried at once, and the backoff starts over. */
+  hurry(did: string): void {
+    const retry = this.#retries.get(did)
+    if (retry) retry.attempts = 0
+    this.#schedule(did, true)
+  }
+
+  stop(): void {
+    this.#isStopped = true
+    for (const { timer } of this.#retries.values()) clearTimeout(timer)
+  }
+
+  #schedule(did: string, isRetry: boolean): void {
+    this.#ready.set(did, isRetry || this.#ready.get(did) === true)
+    this.#startNext()
+  }
+
+  #startNext(): void {
+    for (const [did, isRetry] of this.#ready) {
+      if (this.#isStopped || this.#running.size >= LIMITS.deliveriesAtOnce) return
+      if (!this.#running.has(did)) void this.#run(did, isRetry)
+    }
+  }
+
+  async #run(did: string, isRetry: boolean): Promise<void> {
+    this.#ready.delete(did)
+    this.#running.add(did)
+    // Lets the rest of one commit's messages join this round.
+    await new Promise(setImmediate)
+    const isLeft = await this.#round(did, isRetry).catch((error) => {
+      if (!this.#isStopped) this.#warn(`Mail for ${did}: ${messageOf(error)}`)
+      return true
+    })
+    this.#running.delete(did)
+    this.#planRetry(did, isLeft)
+    this.#startNext()
+  }
+
+  #planRetry(did: string, isLeft: boolean): void {
+    const retry = this.#retries.get(did) ?? { attempts: 0 }
+    if (!isLeft || this.#isStopped) {
+      clearTimeout(retry.timer)
+      this.#retries.delete(did)
+      return
+    }
+    this.#retries.set(did, retry)
+    retry.timer ??= setTimeout(
+      () => {
+        retry.timer = undefined
+        this.#schedule(did, true)
+      },
+      jittered(backoff(retry.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random()),
+    )
+  }
+}

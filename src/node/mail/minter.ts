@@ -1,0 +1,37 @@
+// Mints Hashcash on a thread of its own. This file is also that thread's program.
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { parentPort, Worker, workerData } from 'node:worker_threads'
+import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
+
+const ROLE = 'rookery-minter'
+
+if (workerData === ROLE) {
+  parentPort?.on('message', (postage: Postage) =>
+    parentPort?.postMessage(mintStamp(postage, randomBytes(12).toString('base64'))),
+  )
+}
+
+export class Minter {
+  readonly #stopping: AbortSignal
+  #worker: Worker | undefined
+  #lastInLine: Promise<unknown> = Promise.resolve()
+
+  constructor(stopping: AbortSignal) {
+    this.#stopping = stopping
+    stopping.addEventListener('abort', () => void this.#worker?.terminate())
+  }
+
+  /** One at a time. */
+  mint(postage: Postage): Promise<string> {
+    const stamp = this.#lastInLine.then(async () => {
+      this.#stopping.throwIfAborted()
+      this.#worker ??= new Worker(new URL(import.meta.url), { workerData: ROLE, execArgv: [] })
+      this.#worker.postMessage(postage)
+      const [minted] = await once(this.#worker, 'message', { signal: this.#stopping })
+      return minted as string
+    })
+    this.#lastInLine = stamp.catch(() => {})
+    return stamp
+  }
+}

@@ -1,0 +1,77 @@
+// What a caller says about mail. These types are public.
+import type { AlfMessage, Level } from '../../protocol/alf/types.js'
+import type { Json, JsonObject } from '../../protocol/json.js'
+import type { Mail } from './reports.js'
+
+/** Remembered in the home's `config.json`, under `mail`. */
+export interface MailSettings {
+  /** A short name on the card: lower-case letters, digits and dashes. */
+  handle: string
+  description: string
+  /** What is sent: 0 open, 1 signed, 2 signed and encrypted. */
+  level: Level
+  requireSignature: boolean
+  requireEncryption: boolean
+  /** The Hashcash that senders must mint. 0 asks for none. */
+  powBits: number
+  /** The most mails taken from one sender in a minute. Others wait in its outbox. */
+  ratePerMinute: number
+  /** DIDs. If there are any, only they can send, and `block` is not consulted. */
+  allow: string[]
+  block: string[]
+  /** DIDs. If there are any, a sender needs a live attestation that one of them owns it. */
+  owners: string[]
+  /** The DIDs of the nodes that hold this agent's mail while it is away. With null, it picks among its peers. */
+  mailboxes: string[] | null
+  /** Whether this node holds and relays mail for others. */
+  carry: boolean
+}
+
+/** Nothing lets the message pass as it is. A `status` of 408, 429 or 5xx has the sender try again. */
+export type StepResult = undefined | { message: AlfMessage } | { refuse: string; status?: number }
+
+/** What is known of an incoming message when a step sees it. */
+export type Findings = Pick<Mail, 'verified' | 'encrypted' | 'owner' | 'hops'>
+
+/**
+ * Middleware. It sees messages in the clear. One that throws refuses the message. A step with the
+ * name of a standard one (`lists`, `hashcash`, `rate`, `owner`) takes its place.
+ */
+export interface MailStep {
+  name: string
+  /** May run more than once for a message that it refused, or across a crash. */
+  incoming?(message: AlfMessage, findings: Findings): StepResult | void | Promise<StepResult> | Promise<void>
+  outgoing?(message: AlfMessage): StepResult | void | Promise<StepResult> | Promise<void>
+}
+
+/** Finds an agent's signed record, as `mail.resolve` gives it in `record`. `dht` is the usual way. */
+export type Resolver = (did: string, dht: () => Promise<unknown>) => Promise<unknown>
+
+export interface MailOptions extends Partial<MailSettings> {
+  /** They run after those in `config.json`, and are not remembered. */
+  steps?: MailStep[]
+  /** What it gives is verified, and never replaces a newer record. */
+  resolver?: Resolver
+}
+
+export type AttachmentDraft = { filename: string; contentType?: string } & (
+  | { data: Uint8Array }
+  | { url: string; digest: string; size?: number }
+)
+
+export interface MailDraft {
+  /** Text, or a JSON object or array. */
+  content: Json
+  /** By default `text/plain` for text, and else `application/json`. */
+  contentType?: string
+  subject?: string
+  attachments?: AttachmentDraft[]
+  /** For applications. It is encrypted with the content. */
+  meta?: JsonObject
+  /** It is raised if the recipient's card asks for more. */
+  level?: Level
+  /** How long it is tried and kept: at most 7 days, which is the default. */
+  ttlMs?: number
+  /** The agents that are to relay it, in order. */
+  route?: string[]
+}

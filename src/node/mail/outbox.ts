@@ -1,0 +1,159 @@
+// What this node has yet to get rid of: its own mail, its acknowledgements, and what it relays.
+import { EventEmitter } from 'node:events'
+import type { Answer } from '../../protocol/alf/acknowledgement.js'
+import { isPassing } from '../../protocol/alf/refusal.js'
+import type { Level } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { Store } from '../../store/store.js'
+import { Queue, type Waiting } from './queue.js'
+import type { Quota } from './quota.js'
+import type { SentMail } from './reports.js'
+
+export interface Outgoing extends Waiting {
+  /** The final recipient. */
+  to: string
+  level: Level
+  /** Only this agent's own mail has it. That stays until it is acknowledged; the rest until it is taken. */
+  own?: {
+    sent: SentMail
+    serial: number
+    stampBits: number
+    hasOwner: boolean
+    route: string[]
+    earlier?: string[]
+  }
+  /** Only what is relayed has it. */
+  depositor?: string
+}
+
+export type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
+
+export class Outbox {
+  readonly queue: Queue<Outgoing>
+  /** Emits a mail's id when its new state is on disk. */
+  readonly changes = new EventEmitter<Record<string, []>>().setMaxListeners(0)
+  readonly #sent: Records<SentMail>
+  readonly #serials: Records<number>
+  /** What each mail last waited for. It is not worth a write. */
+  readonly #obstacles = new Map<string, Cause>()
+  #lastSerial = 0
+
+  constructor(store: Store, quota: Quota) {
+    this.queue = new Queue(store, 'outgoing', ({ depositor, stop, bytes }, sign) => {
+      if (depositor) quota.count({ depositor, stop, bytes }, sign)
+    })
+    this.#sent = store.records('sent')
+    this.#serials = store.records('sentIds')
+  }
+
+  async load(): Promise<void> {
+    await this.queue.load()
+    this.#lastSerial = Number((await this.#sent.lastName()) ?? 0)
+  }
+
+  /** @throws {RookeryError} `busy` if the outbox is full. */
+  async enqueue(
+    sent: SentMail,
+    fields: Pick<Outgoing, 'stop' | 'digest' | 'level'> & { hasOwner: boolean; route: string[] },
+    wire: string,
+  ): Promise<void> {
+    if (!this.#hasRoomFor(wire))
+      throw new RookeryError('busy', 'The outbox is full. Wait for earlier mail to be delivered.')
+    const { id, to, expiresAt } = sent
+    const { hasOwner, route, ...label } = fields
+    const serial = ++this.#lastSerial
+    const own = { sent, serial, stampBits: 0, hasOwner, route }
+    const also = [this.#sent.putting(numberKey(serial), sent), this.#serials.putting(id, serial)]
+    await this.queue.add({ ...label, key: id, to, expiresAt, own }, wire, also)
+  }
+
+  /** As it is on disk. */
+  get(id: string): SentMail | undefined {
+    const serial = this.#serials.get(id)
+    const sent = serial === undefined ? undefined : this.#sent.get(numberKey(serial))
+    return sent && this.#withObstacle(sent)
+  }
+
+  /** @throws {RookeryError} `not_found` or `ambiguous_id`. */
+  async find(typed: string): Promise<SentMail> {
+    const matches = this.get(typed)
+      ? [typed]
+      : (await this.#serials.starting(typed.startsWith('msg_') ? typed : `msg_${typed}`, 2)).map(([id]) => id)
+    return this.get(onlyMatch(matches, 'sent mail', typed)) as SentMail
+  }
+
+  /** Oldest first. `next` is the cursor of the page after, which is empty at the end. */
+  async page(after: number): Promise<{ mails: SentMail[]; next: number }> {
+    const rows = await this.#sent.after(numberKey(after))
+    return {
+      mails: rows.map(([, sent]) => this.#withObstacle(sent)),
+      next: Number(rows.at(-1)?.[0] ?? after),
+    }
+  }
+
+  noteObstacle(items: Outgoing[], cause: Cause): void {
+    for (const { key, own } of items)
+      if (own?.sent.state === 'queued' && this.queue.get(key)) this.#obstacles.set(key, cause)
+  }
+
+  /** A mailbox, a relay or the recipient has it. */
+  async taken(item: Outgoing): Promise<void> {
+    if (!item.own) return this.queue.remove(item)
+    if (item.own.sent.state === 'held') return
+    const own = { ...item.own, sent: { ...item.own.sent, state: 'held' as const } }
+    this.#obstacles.delete(item.key)
+    await this.queue.update(item, { own }, undefined, [this.#recording(own)])
+    this.changes.emit(item.key)
+  }
+
+  /** With no cause, it was delivered. */
+  async finish(item: Outgoing, cause?: Cause): Promise<void> {
+    if (!item.own) return this.queue.remove(item)
+    const sent: SentMail = { ...item.own.sent, state: cause ? 'failed' : 'delivered', ...cause }
+    this.#obstacles.delete(item.key)
+    await this.queue.remove(item, [this.#recording({ ...item.own, sent })])
+    this.changes.emit(item.key)
+  }
+
+  /** `signer` signed these answers. Only the recipient's can deliver a mail; a relay's can bounce it. */
+  async answered(signer: string, answers: Answer[]): Promise<void> {
+    const finishing = answers.map(({ id, digest, refusal }) => {
+      const item = this.queue.get(id)
+      if (!item?.own || (signer !== item.to && !(refusal && item.own.route.includes(signer))))
+        return undefined
+      // A copy from before a stamp was added may be the one that arrived.
+      if (!refusal)
+        return digest === item.digest || item.own.earlier?.includes(digest) ? this.finish(item) : undefined
+      if (digest !== item.digest) return undefined
+      const cause = { reason: refusal.reason, message: `${signer} refused it: ${refusal.message}` }
+      return isPassing(refusal) ? this.noteObstacle([item], cause) : this.finish(item, cause)
+    })
+    await Promise.all(finishing)
+  }
+
+  async dropExpired(now: number): Promise<void> {
+    const expiring = this.queue.expired(now).map((item) => {
+      const obstacle = this.#obstacles.get(item.key)
+      const message = obstacle
+        ? `It expired. ${obstacle.message}`
+        : 'It expired with no acknowledgement. It may have arrived.'
+      return this.finish(item, { reason: 'expired', message })
+    })
+    await Promise.all(expiring)
+  }
+
+  #hasRoomFor(wire: string): boolean {
+    return this.queue.size < LIMITS.outboxMessages && this.queue.bytes + wire.length <= LIMITS.outboxBytes
+  }
+
+  #recording({ serial, sent }: { serial: number; sent: SentMail }): Change {
+    return this.#sent.putting(numberKey(serial), sent)
+  }
+
+  #withObstacle(sent: SentMail): SentMail {
+    return { ...sent, ...this.#obstacles.get(sent.id) }
+  }
+}

@@ -1,0 +1,15 @@
+import type { NodeParts } from '../parts.js'
+import type { Directory } from './directory.js'
+import type { MailSettings } from './options.js'
+import type { MailConfig } from './settings.js'
+
+/** What the parts of mail share. `config` and `settings` are replaced when they change. */
+export interface PostOffice extends NodeParts {
+  home: string
+  network: string
+  directory: Directory
+  config: MailConfig
+  settings: MailSettings
+  /** Aborts when the node stops. */
+  stopping: AbortSignal
+}

@@ -1,0 +1,40 @@
+import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import { LIMITS } from '../../protocol/limits.js'
+
+/** A message that this node carries for others. */
+export interface Load {
+  stop: string
+  /** The DID of the peer that left it here. */
+  depositor: string
+  bytes: number
+}
+
+/** What a node carries as a mailbox and as a relay. One depositor can fill only half of an agent's share. */
+export class Quota {
+  readonly #used = new Map<string, { messages: number; bytes: number }>()
+
+  count(load: Load, sign: 1 | -1): void {
+    for (const { name } of sharesOf(load)) {
+      const { messages, bytes } = this.#used.get(name) ?? { messages: 0, bytes: 0 }
+      if (messages + sign === 0) this.#used.delete(name)
+      else this.#used.set(name, { messages: messages + sign, bytes: bytes + sign * load.bytes })
+    }
+  }
+
+  refusalOf(load: Load): MailRefusal | undefined {
+    const isFull = sharesOf(load).some(({ name, messages, bytes }) => {
+      const used = this.#used.get(name) ?? { messages: 0, bytes: 0 }
+      return used.messages >= messages || used.bytes + load.bytes > bytes
+    })
+    return isFull ? refuse('busy', `it has no room for more mail to ${load.stop}`) : undefined
+  }
+}
+
+function sharesOf({ stop, depositor }: Load): { name: string; messages: number; bytes: number }[] {
+  const { carriedMessagesPerAgent: messages, carriedBytesPerAgent: bytes } = LIMITS
+  return [
+    { name: '', messages: LIMITS.carriedMessages, bytes: LIMITS.carriedBytes },
+    { name: stop, messages, bytes },
+    { name: `${stop} ${depositor}`, messages: messages / 2, bytes: bytes / 2 },
+  ]
+}

@@ -1,0 +1,93 @@
+// What a node tells of mail. These types are public.
+import type { Inspected } from '../../protocol/alf/attestation.js'
+import type { MailRefusalReason } from '../../protocol/alf/refusal.js'
+import type { AgentRecord, Card } from '../../protocol/alf/types.js'
+import type { Json, JsonObject } from '../../protocol/json.js'
+
+export interface Attachment {
+  /** The sender's name for it. Use `path`, and never this, to reach the file. */
+  filename: string
+  contentType: string
+  /** `missing` came without its data, or with another size than it claimed. */
+  state: 'imported' | 'reference' | 'missing'
+  /** Null until it is on disk. */
+  path: string | null
+  size: number | null
+  url?: string
+  digest?: string
+}
+
+/** A message inside a wrapper. */
+export interface WrappedMail {
+  /** The wrapper's own word for it: `forward`, `fanout` or `error`. */
+  wrapper: string | null
+  from: string
+  /** `from` wrote this. Otherwise it is only the wrapper's word. */
+  verified: boolean
+  /** So are its id and its recipient. */
+  headerVerified: boolean
+  subject: string | null
+  threadId: string | null
+  /** Null but for the innermost. */
+  content: Json
+}
+
+/** All the text in it is the sender's. `verified`, `encrypted`, `owner` and `hops` are this node's findings. */
+export interface Mail {
+  /** Chosen by the sender. */
+  id: string
+  /** Its place in this inbox, from 1. */
+  cursor: number
+  from: string
+  to: string
+  subject: string | null
+  content: Json
+  contentType: string
+  threadId: string
+  parentId: string | null
+  senderAlias: string | null
+  meta: JsonObject
+  sentAt: string
+  /** In epoch milliseconds. */
+  receivedAt: number
+  /** `from` signed this message, for this recipient. */
+  verified: boolean
+  encrypted: boolean
+  /** Who once claimed the sender. `attested` adds that its card holds a live attestation of that. */
+  owner: { did: string; attested: boolean } | null
+  hops: { did: string; verified: boolean }[]
+  /** Outermost first. */
+  wrapped: WrappedMail[]
+  /** With those of the innermost wrapped message. */
+  attachments: Attachment[]
+  /** The policies that the sender's card promises, and this message does not meet. */
+  brokenPromises: string[]
+  /** True until `mail.ack`. */
+  unread: boolean
+}
+
+export interface SentMail {
+  id: string
+  to: string
+  subject: string | null
+  threadId: string
+  /** `held` is on the disk of a mailbox or a relay. Only the recipient's signature makes it `delivered`. */
+  state: 'queued' | 'held' | 'delivered' | 'failed'
+  /** In epoch milliseconds. */
+  sentAt: number
+  expiresAt: number
+  /** Why it failed, or what it last waited for. */
+  reason?: MailRefusalReason | 'not_found' | 'unreachable'
+  message?: string
+}
+
+export interface Resolution {
+  did: string
+  card: Card
+  addresses: string[]
+  mailboxes: string[]
+  attestations: Inspected[]
+  /** `cache` means that nobody else had it just now. */
+  source: 'self' | 'peer' | 'dht' | 'cache'
+  record: AgentRecord
+}

@@ -1,0 +1,118 @@
+import { z } from 'zod'
+import { HANDLE } from '../../protocol/alf/card.js'
+import { keyOfDid } from '../../protocol/alf/did.js'
+import type { Policy } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { sameJson } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { explain } from '../../protocol/schema.js'
+import type { MailSettings } from './options.js'
+
+const did = z.string().trim().refine(keyOfDid, 'not the DID of an Ed25519 key')
+const dids = z.array(did).max(LIMITS.listedAgents)
+
+const settingsSchema = z
+  .strictObject({
+    handle: z.string().trim().toLowerCase().regex(HANDLE, 'expected up to 64 letters, digits and dashes'),
+    description: z.string().max(LIMITS.cardDescriptionLength),
+    level: z.literal([0, 1, 2]),
+    requireSignature: z.boolean(),
+    requireEncryption: z.boolean(),
+    powBits: z.int().min(0).max(LIMITS.mintedBits),
+    ratePerMinute: z.int().min(1),
+    allow: dids,
+    block: dids,
+    owners: dids,
+    mailboxes: z.array(did).max(LIMITS.mailboxesPerAgent).nullable(),
+    carry: z.boolean(),
+  })
+  .partial()
+
+/** `steps` and `locked` are the owner's alone: nothing but an edit of the file changes them. */
+export const mailConfigSchema = settingsSchema.extend({
+  steps: z.array(z.string()).optional(),
+  locked: z.array(z.string().trim().toLowerCase()).optional(),
+})
+
+export type MailConfig = z.output<typeof mailConfigSchema>
+
+/** The settings that locking a built-in step fixes. */
+export const SETTINGS_OF_STEP: Record<string, (keyof MailSettings)[]> = {
+  signing: ['requireSignature'],
+  encryption: ['level', 'requireEncryption'],
+  lists: ['allow', 'block'],
+  hashcash: ['powBits'],
+  rate: ['ratePerMinute'],
+  owner: ['owners'],
+  resolver: [],
+}
+
+export function settingsOf({ steps, locked, ...given }: MailConfig, agentId: string): MailSettings {
+  return {
+    handle: agentId.replace('_', '-'),
+    description: '',
+    level: 2,
+    requireSignature: true,
+    requireEncryption: false,
+    powBits: 0,
+    ratePerMinute: 120_000,
+    allow: [],
+    block: [],
+    owners: [],
+    mailboxes: null,
+    carry: true,
+    ...given,
+  }
+}
+
+/** @throws {RookeryError} `invalid_input`, or `locked`. */
+export function changed(config: MailConfig, changes: unknown): MailConfig {
+  const parsed = settingsSchema.safeParse(changes)
+  if (!parsed.success) throw new RookeryError('invalid_input', `mail settings: ${explain(parsed.error)}`)
+  const result = { ...config, ...JSON.parse(JSON.stringify(parsed.data)) }
+  const [before, after] = [settingsOf(config, ''), settingsOf(result, '')]
+  for (const [step, names] of Object.entries(SETTINGS_OF_STEP)) {
+    if (names.some((name) => !sameJson(before[name], after[name]))) refuseIfLocked(config, step)
+  }
+  if (after.level === 0 && before.level > 0) refuseIfLocked(config, 'signing')
+  return result
+}
+
+/** @throws {RookeryError} `locked`. */
+export function refuseIfLocked({ locked }: MailConfig, step: string): void {
+  if (!locked?.includes(step.toLowerCase())) return
+  throw new RookeryError(
+    'locked',
+    `The owner has locked the step "${step}". Only an edit of config.json changes it.`,
+  )
+}
+
+/** What the card says is what the node enforces. */
+export function policiesOf(config: MailConfig, settings: MailSettings, hasOwner: boolean): Policy[] {
+  const term = (isRequired: boolean): string => (isRequired ? 'required' : 'optional')
+  const alwaysEncrypts = settings.level === 2 && config.locked?.includes('encryption') === true
+  const policies: Policy[] = [
+    {
+      type: 'signing',
+      standard: 'ed25519',
+      send: term(settings.level > 0),
+      receive: term(settings.requireSignature),
+    },
+    { type: 'encryption', send: term(alwaysEncrypts), receive: term(settings.requireEncryption) },
+    {
+      type: 'owner_attestation',
+      send: hasOwner ? 'required' : 'none',
+      receive: term(settings.owners.length > 0),
+    },
+  ]
+  if (settings.powBits > 0) {
+    policies.push({
+      type: 'pow',
+      standard: 'hashcash',
+      send: 'optional',
+      receive: 'required',
+      difficulty: settings.powBits,
+    })
+  }
+  return policies
+}

@@ -1,0 +1,151 @@
+// Sorts the messages of a parcel into acknowledgements, mail to relay and mail to keep, and answers each.
+import { setImmediate } from 'node:timers/promises'
+import { type Answer, acknowledge, answersIn, isAcknowledgement } from '../../protocol/alf/acknowledgement.js'
+import { keyOfDid } from '../../protocol/alf/did.js'
+import { nextStopOf, routeOf, withHop } from '../../protocol/alf/hops.js'
+import { checkFreshness, expiryOf, parseMessage, type Received } from '../../protocol/alf/message.js'
+import { isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import { checkHeader, checkNetwork, levelOf } from '../../protocol/alf/sealing.js'
+import { isRefusal, messageOf } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Admitted, Ingress } from './ingress.js'
+import type { Outbox } from './outbox.js'
+import type { Parcel } from './parcel.js'
+import type { PostOffice } from './post-office.js'
+import type { Quota } from './quota.js'
+
+/** Other work gets a turn after this many messages. */
+const STEP_MESSAGES = 32
+
+interface Sorted {
+  refusal: MailRefusal | null
+  /** Set if its sender is owed an acknowledgement. */
+  answered?: Received
+}
+
+export class Sorting {
+  readonly #office: PostOffice
+  readonly #ingress: Ingress
+  readonly #outbox: Outbox
+  readonly #quota: Quota
+
+  constructor(office: PostOffice, ingress: Ingress, outbox: Outbox, quota: Quota) {
+    this.#office = office
+    this.#ingress = ingress
+    this.#outbox = outbox
+    this.#quota = quota
+  }
+
+  /** `peer` is the DID that brought them. Resolves once all that was taken is on disk. */
+  async take(peer: string, wires: string[]): Promise<Parcel> {
+    const sorting: Promise<Sorted>[] = []
+    for (const [index, wire] of wires.entries()) {
+      const received = parseMessage(wire)
+      const result = isRefusal(received)
+        ? received
+        : await this.#sort(received, peer).catch((error) => this.#failed(error))
+      const refusal = isRefusal(result)
+        ? Promise.resolve(result)
+        : result.stored.then(
+            () => null,
+            (error) => this.#failed(error),
+          )
+      sorting.push(
+        refusal.then((refusal) => ({
+          refusal,
+          answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer),
+        })),
+      )
+      if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await setImmediate()
+    }
+    const sorted = await Promise.all(sorting)
+    return {
+      header: { results: sorted.map(({ refusal }) => refusal) },
+      messages: await this.#acknowledge(sorted, peer),
+    }
+  }
+
+  async #sort(received: Received, peer: string): Promise<Admitted | MailRefusal> {
+    const { message } = received
+    const { key } = this.#office
+    if (message.to !== key.identity.did && routeOf(message).includes(key.identity.did))
+      return this.#relay(received, peer)
+    if (!isAcknowledgement(message)) return this.#ingress.admit(received)
+    return { stored: this.#outbox.answered(message.from, answersIn(received, key)) }
+  }
+
+  #relay(received: Received, depositor: string): Admitted | MailRefusal {
+    const { key, network, settings } = this.#office
+    const { message, digest } = received
+    const header = checkHeader(received)
+    if (isRefusal(header)) return header
+    if (!header.isSigned) return refuse('signature_required', 'it relays only signed mail')
+    if (!settings.carry) return refuse('route_refused', 'it relays no mail')
+    const passed =
+      checkNetwork(message.network, network) ??
+      checkFreshness(message, Date.now()) ??
+      withHop(received, key, settings.handle, Date.now())
+    if (isRefusal(passed)) return passed
+
+    const wire = JSON.stringify(passed.message)
+    const stop = nextStopOf(message, key.identity.did)
+    const label = {
+      key: digest,
+      digest,
+      stop,
+      to: message.to,
+      level: levelOf(message),
+      expiresAt: expiryOf(message, LIMITS.mailKeptMs),
+    }
+    const isHere = this.#outbox.queue.get(digest) !== undefined
+    const refusal = isHere
+      ? undefined
+      : this.#quota.refusalOf({ stop, depositor, bytes: Buffer.byteLength(wire) })
+    return refusal ?? { stored: this.#outbox.queue.add({ ...label, depositor }, wire) }
+  }
+
+  #failed(error: unknown): MailRefusal {
+    if (!this.#office.stopping.aborted) this.#office.warn(`Cannot take mail: ${messageOf(error)}`)
+    return refuse('busy', 'it cannot store mail just now')
+  }
+
+  /** Only a sender that is on the line, or has signed, is answered: else a forger could aim bounces at anyone. */
+  #ifOwed(received: Received, refusal: MailRefusal | null, peer: string): Received | undefined {
+    const { message } = received
+    const isForUs = message.to === this.#office.key.identity.did
+    if (isAcknowledgement(message) || !keyOfDid(message.from)) return undefined
+    if (refusal ? isPassing(refusal) : !isForUs) return undefined
+    if (message.from === peer || (!refusal && message.signature)) return received
+    const header = checkHeader(received)
+    return !isRefusal(header) && header.isSigned ? received : undefined
+  }
+
+  /** The peer's own acknowledgement goes back on the stream. Those of others go through the outbox. */
+  async #acknowledge(sorted: Sorted[], peer: string): Promise<string[]> {
+    const { key, network } = this.#office
+    const bySender = new Map<string, Answer[]>()
+    for (const { answered, refusal } of sorted) {
+      if (!answered) continue
+      const { from, id } = answered.message
+      if (!bySender.has(from)) bySender.set(from, [])
+      bySender.get(from)?.push({ id, digest: answered.digest, ...(refusal && { refusal }) })
+    }
+    const now = Date.now()
+    const sending = [...bySender].map(async ([to, answers]) => {
+      const { wire, digest } = acknowledge(answers, to, network, key, now)
+      if (to === peer) return [wire]
+      const label = {
+        key: digest,
+        digest,
+        stop: to,
+        to,
+        level: 2 as const,
+        expiresAt: now + LIMITS.mailKeptMs,
+      }
+      // Without room it is not sent, and the sender's next try earns another.
+      if (this.#outbox.queue.size < LIMITS.outboxMessages / 2) await this.#outbox.queue.add(label, wire)
+      return []
+    })
+    return (await Promise.all(sending)).flat()
+  }
+}

@@ -1,0 +1,98 @@
+// Tier 2, on the way in. Each step can be locked, or replaced by a custom one with its name.
+import { checkStamp } from '../../protocol/alf/hashcash.js'
+import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import type { AlfMessage } from '../../protocol/alf/types.js'
+import type { Change, Records } from '../../store/records.js'
+import type { Findings } from './options.js'
+import type { PostOffice } from './post-office.js'
+
+const MINUTE_MS = 60_000
+
+export class StandardSteps {
+  readonly #office: PostOffice
+  readonly #replaced: Set<string>
+  /** Each stamp that was taken, and by which message. */
+  readonly #spent: Records<string>
+  readonly #spending = new Map<string, string>()
+  #window = { endsAt: 0, counts: new Map<string, number>() }
+
+  constructor(office: PostOffice, replaced: string[]) {
+    this.#office = office
+    this.#replaced = new Set(replaced.map((name) => name.toLowerCase()))
+    this.#spent = office.store.records('stamps')
+  }
+
+  /** The stamp is checked before the signatures, which cost far more. */
+  screen(message: AlfMessage): MailRefusal | undefined {
+    const { to, timestamp, meta } = message
+    const bits = this.#office.settings.powBits
+    const problem = this.#stampIsAsked() && checkStamp(meta?.pow, { to, timestamp, bits })
+    return problem ? refuse('pow_required', `${bits} bits of Hashcash are asked, and ${problem}`) : undefined
+  }
+
+  /** `name` tells this message from all others. If it passes, call `release` once it is stored or refused. */
+  check(message: AlfMessage, name: string, findings: Findings): MailRefusal | undefined {
+    return (
+      this.#lists(message, findings) ??
+      this.#owner(findings) ??
+      this.#rate(message, findings) ??
+      this.#spend(message, name)
+    )
+  }
+
+  /** To be written with the mail. */
+  changesFor(message: AlfMessage, name: string): Change[] {
+    return this.#stampIsAsked() ? [this.#spent.putting(String(message.meta?.pow), name)] : []
+  }
+
+  release(message: AlfMessage): void {
+    if (typeof message.meta?.pow === 'string') this.#spending.delete(message.meta.pow)
+  }
+
+  get asksForOwner(): boolean {
+    return this.#office.settings.owners.length > 0 && !this.#replaced.has('owner')
+  }
+
+  #stampIsAsked(): boolean {
+    return this.#office.settings.powBits > 0 && !this.#replaced.has('hashcash')
+  }
+
+  /** Anyone can write an allowed name on an unsigned message. */
+  #lists({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
+    const { allow, block } = this.#office.settings
+    const isAllowed = allow.length > 0 ? verified && allow.includes(from) : !block.includes(from)
+    return isAllowed || this.#replaced.has('lists')
+      ? undefined
+      : refuse('not_allowed', `it takes no mail from ${from}`)
+  }
+
+  #owner({ owner }: Findings): MailRefusal | undefined {
+    if (!this.asksForOwner || (owner?.attested && this.#office.settings.owners.includes(owner.did)))
+      return undefined
+    return refuse('owner_required', 'the sender has no live attestation from an owner that it accepts')
+  }
+
+  /** All unsigned mail shares one allowance, so that it cannot use up the sender's that it names. */
+  #rate({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
+    if (this.#replaced.has('rate')) return undefined
+    if (Date.now() >= this.#window.endsAt)
+      this.#window = { endsAt: Date.now() + MINUTE_MS, counts: new Map() }
+    const { ratePerMinute } = this.#office.settings
+    const sender = verified ? from : ''
+    const count = this.#window.counts.get(sender) ?? 0
+    if (count >= ratePerMinute)
+      return refuse('rate_limited', `it takes ${ratePerMinute} mails a minute from one sender`)
+    this.#window.counts.set(sender, count + 1)
+    return undefined
+  }
+
+  #spend({ meta }: AlfMessage, name: string): MailRefusal | undefined {
+    if (!this.#stampIsAsked()) return undefined
+    const stamp = String(meta?.pow)
+    if ((this.#spending.get(stamp) ?? this.#spent.get(stamp) ?? name) !== name) {
+      return refuse('pow_spent', 'the stamp was used for another message')
+    }
+    this.#spending.set(stamp, name)
+    return undefined
+  }
+}

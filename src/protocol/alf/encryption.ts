@@ -1,0 +1,75 @@
+// ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM.
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto'
+import sodium from 'sodium-native'
+import type { SigningKey } from '../ed25519.js'
+import { decodeText, isJsonObject } from '../json.js'
+import { type MailRefusal, refuse } from './refusal.js'
+import type { AlfPayload } from './types.js'
+
+const ENCRYPTED_TYPE = 'application/x-adf-encrypted'
+const ALGORITHM = 'x25519-hkdf-aes256gcm'
+/** HKDF's info, and the counter of its first and only block. */
+const FIRST_BLOCK = 'adf-msg-v1\x01'
+const KEY_BYTES = 32
+const IV_BYTES = 12
+const TAG_BYTES = 16
+
+export function isEncrypted(payload: AlfPayload): boolean {
+  return payload.content_type === ENCRYPTED_TYPE
+}
+
+/** Two HMACs are HKDF for one block, at a third of the cost of `hkdfSync`. */
+function messageKey(shared: Uint8Array, ephemeralKey: Uint8Array): Buffer {
+  const extracted = createHmac('sha256', ephemeralKey).update(shared).digest()
+  return createHmac('sha256', extracted).update(FIRST_BLOCK).digest()
+}
+
+/** `random` is the ephemeral secret followed by the IV. */
+export function encryptPayload(
+  payload: AlfPayload,
+  recipientKey: Uint8Array,
+  random: Uint8Array = randomBytes(KEY_BYTES + IV_BYTES),
+): AlfPayload {
+  const [secret, iv] = [Buffer.from(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
+  const [ephemeralKey, shared] = [Buffer.allocUnsafe(KEY_BYTES), Buffer.allocUnsafe(KEY_BYTES)]
+  sodium.crypto_scalarmult_base(ephemeralKey, secret)
+  sodium.crypto_scalarmult(shared, secret, Buffer.from(recipientKey))
+  const cipher = createCipheriv('aes-256-gcm', messageKey(shared, ephemeralKey), iv)
+  const sealed = Buffer.concat([
+    iv,
+    cipher.update(JSON.stringify(payload)),
+    cipher.final(),
+    cipher.getAuthTag(),
+  ])
+  return {
+    content: sealed.toString('base64'),
+    content_type: ENCRYPTED_TYPE,
+    meta: { enc: { v: 1, alg: ALGORITHM, epk: ephemeralKey.toString('base64') } },
+    sent_at: payload.sent_at,
+  }
+}
+
+/** The text inside a payload of the encrypted type. */
+export function decryptPayload({ content, meta }: AlfPayload, key: SigningKey): string | MailRefusal {
+  const { v, alg, epk } = isJsonObject(meta?.enc) ? meta.enc : { v: null, alg: null, epk: null }
+  if (v !== 1 || alg !== ALGORITHM || typeof epk !== 'string' || epk === '') {
+    return refuse('unsupported_encryption', `meta.enc must have v 1, the alg ${ALGORITHM} and an epk`)
+  }
+  const undecryptable = refuse('undecryptable', 'the payload was changed, or is not encrypted to this agent')
+  const ephemeralKey = Buffer.from(epk, 'base64')
+  const sealed = Buffer.from(typeof content === 'string' ? content : '', 'base64')
+  if (ephemeralKey.length !== KEY_BYTES || sealed.length < IV_BYTES + TAG_BYTES) return undecryptable
+  try {
+    const decipher = createDecipheriv(
+      'aes-256-gcm',
+      messageKey(key.agree(ephemeralKey), ephemeralKey),
+      sealed.subarray(0, IV_BYTES),
+    )
+    decipher.setAuthTag(sealed.subarray(-TAG_BYTES))
+    const plaintext = decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES))
+    decipher.final()
+    return decodeText(plaintext)
+  } catch {
+    return undecryptable
+  }
+}

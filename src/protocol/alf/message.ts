@@ -1,0 +1,144 @@
+// The form of an ALF message, and the texts that its two signatures cover.
+import { randomBytes } from 'node:crypto'
+import { z } from 'zod'
+import { isRefusal } from '../errors.js'
+import { sha256Hex } from '../hash.js'
+import { LIMITS } from '../limits.js'
+import { explain } from '../schema.js'
+import { canonicalAlf } from './canonical.js'
+import { demandKeyOf } from './did.js'
+import { type MailRefusal, refuse } from './refusal.js'
+import { parseStrictJson } from './strict-json.js'
+import type { AlfMessage, AlfPayload } from './types.js'
+
+export const DEFAULT_NETWORK = 'devnet'
+
+const name = z
+  .string()
+  .min(1)
+  .max(LIMITS.idLength)
+  .refine((text) => text.isWellFormed(), 'holds a lone surrogate')
+const optionalText = z.string().nullish()
+const dictionary = z.object({}).nullish()
+
+const payloadSchema = z.object({
+  content: z.custom(Boolean, 'missing or empty'),
+  sent_at: z.string(),
+  content_type: optionalText,
+  subject: optionalText,
+  thread_id: optionalText,
+  parent_id: optionalText,
+  sender_alias: optionalText,
+  meta: dictionary,
+  signature: optionalText,
+  attachments: z
+    .array(
+      z.object({
+        filename: z.string(),
+        content_type: z.string(),
+        transfer: z.string(),
+        data: optionalText,
+        url: optionalText,
+        digest: optionalText,
+        size_bytes: z.int().min(0).nullish(),
+      }),
+    )
+    .max(LIMITS.mailAttachments)
+    .nullish(),
+})
+
+const messageSchema = z.object({
+  version: z.string(),
+  network: name,
+  id: name,
+  timestamp: z.iso.datetime({ offset: true }),
+  from: name,
+  to: name,
+  reply_to: optionalText,
+  meta: dictionary,
+  payload: payloadSchema,
+  signature: optionalText,
+})
+
+/** A message of the right form, exactly as it arrived. Nothing in it is verified. */
+export interface Received {
+  message: AlfMessage
+  wire: string
+  /** What the message signature covers. */
+  signedText: string
+  /** Names this very message, whatever was added to it in transit. */
+  digest: string
+}
+
+export function parseMessage(wire: string): Received | MailRefusal {
+  if (Buffer.byteLength(wire) > LIMITS.mailReceiveBytes) {
+    return refuse('too_large', `a message can have ${LIMITS.mailReceiveBytes} bytes`)
+  }
+  const json = parseStrictJson(wire)
+  if (isRefusal(json)) return json
+  const refusal = checkForm(json.value)
+  if (refusal) return refusal
+  const message = json.value as AlfMessage
+  const signedText = messageText(message)
+  return { message, wire, signedText, digest: digestOf(signedText, message.signature) }
+}
+
+export function checkForm(value: unknown): MailRefusal | undefined {
+  const parsed = messageSchema.safeParse(value)
+  if (!parsed.success) return refuse('malformed', explain(parsed.error))
+  return /^1(?:\.|$)/.test(parsed.data.version)
+    ? undefined
+    : refuse('unsupported_version', 'only version 1 is understood')
+}
+
+export function checkPayloadForm(value: unknown): MailRefusal | undefined {
+  const { error } = payloadSchema.safeParse(value)
+  return error && refuse('malformed', `payload: ${explain(error)}`)
+}
+
+export function messageText({ signature, transit, ...signed }: AlfMessage): string {
+  return canonicalAlf(signed)
+}
+
+export function payloadText({ signature, ...signed }: AlfPayload): string {
+  return canonicalAlf(signed)
+}
+
+export function digestOf(signedText: string, signature: string | null | undefined): string {
+  return sha256Hex(`${sha256Hex(signedText)}|${signature ?? ''}`)
+}
+
+/** It starts with a letter, so that it can be typed as an argument. */
+export function newMessageId(): string {
+  return `msg_${randomBytes(16).toString('base64url')}`
+}
+
+/** Unsigned. A node has no URL, so `reply_to` names its peer id. */
+export function newMessage(
+  header: Pick<AlfMessage, 'network' | 'id' | 'from' | 'to' | 'meta'>,
+  payload: Omit<AlfPayload, 'sent_at'>,
+  now: number,
+): AlfMessage {
+  const timestamp = new Date(now).toISOString()
+  const reply_to = `libp2p://${demandKeyOf(header.from).peerId}`
+  return { version: '1.0', ...header, timestamp, reply_to, payload: { ...payload, sent_at: timestamp } }
+}
+
+/** When nobody keeps or tries it any longer: after its `ttl`, or else a fixed time. */
+export function expiryOf({ timestamp, meta }: AlfMessage, longestMs: number): number {
+  const ttlMs = typeof meta?.ttl === 'number' && meta.ttl >= 0 ? meta.ttl * 1000 : Infinity
+  return Date.parse(timestamp) + Math.min(ttlMs, longestMs)
+}
+
+/** The receiver forgets no id within the age that it accepts, so an older message could be a replay. */
+export function checkFreshness(message: AlfMessage, now: number): MailRefusal | undefined {
+  if (Date.parse(message.timestamp) > now + LIMITS.mailAheadMs) {
+    return refuse(
+      'from_future',
+      `it is dated ${message.timestamp}, and the time here is ${new Date(now).toISOString()}`,
+    )
+  }
+  return now > expiryOf(message, LIMITS.mailAgeMs)
+    ? refuse('expired', 'it is past its ttl, or too old')
+    : undefined
+}

@@ -1,0 +1,93 @@
+// Tier 1: signing and encrypting, and their undoing.
+import type { SigningKey } from '../ed25519.js'
+import { isRefusal } from '../errors.js'
+import { demandKeyOf, keyOfDid } from './did.js'
+import { decryptPayload, encryptPayload, isEncrypted } from './encryption.js'
+import { checkPayloadForm, digestOf, messageText, payloadText, type Received } from './message.js'
+import { type MailRefusal, refuse } from './refusal.js'
+import { isSignedBy, SIGNATURE_PREFIX, signText } from './signature.js'
+import { parseStrictJson } from './strict-json.js'
+import type { AlfMessage, AlfPayload, Level } from './types.js'
+
+/** Takes a message of this or a lower level. Its header may have changed since it was last sealed. */
+export function seal(message: AlfMessage, level: Level, key: SigningKey): Pick<Received, 'wire' | 'digest'> {
+  let { payload } = message
+  if (level >= 1 && !isEncrypted(payload)) {
+    payload = { ...payload, signature: signText(key, payloadText(payload)) }
+    if (level === 2) payload = encryptPayload(payload, demandKeyOf(message.to).agreementKey)
+  }
+  const signedText = messageText({ ...message, payload })
+  const signature = level === 0 ? undefined : signText(key, signedText)
+  return { wire: JSON.stringify({ ...message, payload, signature }), digest: digestOf(signedText, signature) }
+}
+
+export function levelOf({ signature, payload }: AlfMessage): Level {
+  if (isEncrypted(payload)) return 2
+  return signature ? 1 : 0
+}
+
+/** Whether the header is signed. A signature that is there and wrong is a refusal. */
+export function checkHeader({ message, signedText }: Received): { isSigned: boolean } | MailRefusal {
+  return checkSignature(message.from, () => signedText, message.signature, 'bad_signature')
+}
+
+export interface Opened {
+  /** With the plaintext in place of an encrypted payload. */
+  message: AlfMessage
+  encrypted: boolean
+  isPayloadSigned: boolean
+}
+
+export function openPayload(message: AlfMessage, key: SigningKey): Opened | MailRefusal {
+  const encrypted = isEncrypted(message.payload)
+  const plain = encrypted ? decrypted(message.payload, key) : { payload: message.payload }
+  if (isRefusal(plain)) return plain
+  const { payload } = plain
+  const checked = checkSignature(
+    message.from,
+    () => payloadText(payload),
+    payload.signature,
+    'bad_payload_signature',
+  )
+  return isRefusal(checked)
+    ? checked
+    : { message: { ...message, payload }, encrypted, isPayloadSigned: checked.isSigned }
+}
+
+function decrypted(sealed: AlfPayload, key: SigningKey): { payload: AlfPayload } | MailRefusal {
+  const text = decryptPayload(sealed, key)
+  const json = typeof text === 'string' ? parseStrictJson(text) : text
+  if (isRefusal(json)) return json
+  return checkPayloadForm(json.value) ?? { payload: json.value as AlfPayload }
+}
+
+/** A sender that is not a DID has no key, so its message counts as unsigned. */
+function checkSignature(
+  from: string,
+  text: () => string,
+  signature: string | null | undefined,
+  failure: 'bad_signature' | 'bad_payload_signature',
+): { isSigned: boolean } | MailRefusal {
+  if (!signature || !from.startsWith('did:')) return { isSigned: false }
+  if (!signature.startsWith(SIGNATURE_PREFIX))
+    return refuse('unsupported_signature', 'only ed25519 signatures are understood')
+  if (!keyOfDid(from)) return refuse('invalid_did', 'from is not the DID of a usable Ed25519 key')
+  return isSignedBy(from, text(), signature)
+    ? { isSigned: true }
+    : refuse(failure, `the signature is not that of ${from}`)
+}
+
+export function checkAddress(
+  { to, network }: AlfMessage,
+  did: string,
+  ours: string,
+): MailRefusal | undefined {
+  if (to !== did) return refuse('wrong_recipient', `it is for ${to}, and this agent is ${did}`)
+  return checkNetwork(network, ours)
+}
+
+export function checkNetwork(network: string, ours: string): MailRefusal | undefined {
+  return network === ours
+    ? undefined
+    : refuse('wrong_network', `it is for the network ${network}, and this agent is on ${ours}`)
+}
