@@ -36,8 +36,7 @@ function hear({ sentAt }: Payload): void {
   latencies.push(lastHeardAt - Number(sentAt))
 }
 
-async function startRookery(home: string): Promise<Side> {
-  const node = await Rookery.start({ home, join: [CHANNEL] })
+function sideOf(node: Rookery): Side {
   void (async (): Promise<void> => {
     for await (const { envelope } of node.channels.follow(CHANNEL)) {
       if (envelope.sender !== node.identity.agentId) hear(envelope.payload as unknown as Payload)
@@ -64,15 +63,25 @@ async function startStock(): Promise<Side> {
 }
 
 const [kind, home] = process.argv.slice(2) as [Kind, string]
-const side = await (kind === 'rookery' ? startRookery(home) : startStock())
+const rookery = kind === 'rookery' ? await Rookery.start({ home, join: [CHANNEL] }) : undefined
+const side = rookery ? sideOf(rookery) : await startStock()
 
 function post(): Promise<unknown> {
   return side.post({ message: FILLER, sentAt: String(now()) })
 }
 
+async function repeat(count: number, act: () => Promise<unknown>): Promise<void> {
+  let left = count
+  const lanes = Array.from({ length: WINDOW }, async () => {
+    while (left-- > 0) await act()
+  })
+  await Promise.all(lanes)
+}
+
 /** Those that start something give the time at which they did. */
 const orders = {
   address: async (): Promise<string> => side.address,
+  did: async (): Promise<string> => (rookery as Rookery).identity.did,
 
   async dial(address: string): Promise<number> {
     const startedAt = now()
@@ -86,12 +95,19 @@ const orders = {
 
   async burst(count: number): Promise<number> {
     const startedAt = now()
-    let left = count
-    const lanes = Array.from({ length: WINDOW }, async () => {
-      while (left-- > 0) await post()
-    })
-    await Promise.all(lanes)
+    await repeat(count, post)
     return startedAt
+  },
+
+  /** Gives the time until the last is acknowledged. */
+  async mail(to: string, text: string, count: number): Promise<number> {
+    const { mail } = rookery as Rookery
+    const startedAt = now()
+    await repeat(count, async () => {
+      const { state } = await mail.send(to, text, { waitMs: 60_000 })
+      if (state !== 'delivered') throw new Error(`a mail is ${state}`)
+    })
+    return now() - startedAt
   },
 
   async pace(count: number, perSecond: number): Promise<void> {

@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import { burst, catchUp, latency } from './channels.js'
 import { type Figure, lineOf, RUNS } from './figures.js'
+import { mail, resolution } from './mail.js'
 import { tally } from './polls.js'
 
 const MEASURES = new Map<string, () => Promise<Figure[]>>([
@@ -9,6 +10,8 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['latency', latency],
   ['catch-up', catchUp],
   ['tally', tally],
+  ['mail', mail],
+  ['resolution', resolution],
 ])
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]

@@ -12,6 +12,8 @@ export const RECORD_NAMESPACE = 'agent'
 const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
 const DATASTORE_PREFIX = '/dht/record/'
 const QUERY_MS = 15_000
+/** With an empty table a query waits for a peer. One that has just connected needs only this long. */
+const FIRST_PEER_MS = 500
 
 /** Where records are kept. */
 export interface RecordShelf {
@@ -66,7 +68,7 @@ export class AgentRecords {
   /** Resolves to how many nodes took it. */
   async publish(did: string, text: string): Promise<number> {
     let taken = 0
-    await query(async (signal) => {
+    await this.#query(async (signal) => {
       for await (const event of this.#dht.put(keyOf(did), Buffer.from(text), { signal })) {
         if (event.name === 'PEER_RESPONSE' && event.messageName === 'PUT_VALUE') taken++
       }
@@ -77,7 +79,7 @@ export class AgentRecords {
   /** Asks the nodes nearest to a DID, and offers the shelf what they have. Resolves to whether any had a record. */
   async lookUp(did: string): Promise<boolean> {
     let isFound = false
-    await query(async (signal) => {
+    await this.#query(async (signal) => {
       for await (const event of this.#dht.get(keyOf(did), { signal })) {
         // What follows is the DHT's own choice among the records, and its attempt to spread that.
         if (event.name === 'PATH_ENDED') return
@@ -88,10 +90,16 @@ export class AgentRecords {
     })
     return isFound
   }
-}
 
-async function query(run: (signal: AbortSignal) => Promise<void>): Promise<void> {
-  const signal = AbortSignal.timeout(QUERY_MS)
-  setMaxListeners(0, signal)
-  await run(signal).catch(() => {})
+  async #query(run: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    const { routingTable } = this.#dht as KadDHT & { routingTable: { size: number } }
+    const over = new AbortController()
+    setMaxListeners(0, over.signal)
+    const timers = [
+      setTimeout(() => over.abort(), QUERY_MS),
+      setTimeout(() => routingTable.size === 0 && over.abort(), FIRST_PEER_MS),
+    ]
+    await run(over.signal).catch(() => {})
+    for (const timer of timers) clearTimeout(timer)
+  }
 }

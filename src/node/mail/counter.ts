@@ -13,6 +13,7 @@ export class Counter {
   readonly #office: PostOffice
   readonly #sorting: Sorting
   readonly #mailbox: Mailbox
+  readonly #taking = new Set<Promise<unknown>>()
   #bytesInHand = 0
 
   constructor(office: PostOffice, sorting: Sorting, mailbox: Mailbox) {
@@ -45,6 +46,17 @@ export class Counter {
     }
   }
 
+  /** Resolves once the mail that is being taken now is stored, and its acknowledgements are queued. */
+  async untilTaken(): Promise<void> {
+    await Promise.allSettled(this.#taking)
+  }
+
+  #take(peer: string, messages: string[]): Promise<Parcel> {
+    const taking = this.#sorting.take(peer, messages).finally(() => this.#taking.delete(taking))
+    this.#taking.add(taking)
+    return taking
+  }
+
   async #answer(
     peer: string,
     request: Parcel,
@@ -60,7 +72,7 @@ export class Counter {
       return only({ records: both, refusal: this.#mailbox.refusalToLodge(peer) })
     }
     if (version < (this.#office.directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
-    if (op === 'deliver') return this.#sorting.take(peer, request.messages)
+    if (op === 'deliver') return this.#take(peer, request.messages)
     if (op !== 'hold') throw new Error('no such request')
 
     const refusal = this.#mailbox.refusalFor(to)

@@ -46,6 +46,10 @@ export class Courier {
     for (const stop of stops) if (this.#outbox.queue.has(stop)) this.#lanes.hurry(stop)
   }
 
+  untilIdle(): Promise<void> {
+    return this.#lanes.untilIdle()
+  }
+
   stop(): void {
     this.#lanes.stop()
   }

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { backoff, jittered } from '../../protocol/timing.js'
@@ -16,6 +17,7 @@ export class Lanes {
   readonly #ready = new Map<string, boolean>()
   readonly #running = new Set<string>()
   readonly #retries = new Map<string, { attempts: number; timer?: NodeJS.Timeout }>()
+  readonly #events = new EventEmitter<{ idle: [] }>()
   #isStopped = false
 
   constructor(round: Round, warn: (message: string) => void) {
@@ -33,6 +35,11 @@ export class Lanes {
     const retry = this.#retries.get(did)
     if (retry) retry.attempts = 0
     this.#schedule(did, true)
+  }
+
+  /** Resolves once no round is running or due, leaving aside retries. */
+  async untilIdle(): Promise<void> {
+    if (this.#running.size > 0) await once(this.#events, 'idle')
   }
 
   stop(): void {
@@ -64,6 +71,7 @@ export class Lanes {
     this.#running.delete(did)
     this.#planRetry(did, isLeft)
     this.#startNext()
+    if (this.#running.size === 0) this.#events.emit('idle')
   }
 
   #planRetry(did: string, isLeft: boolean): void {

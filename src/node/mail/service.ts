@@ -1,4 +1,5 @@
 // Puts the parts of mail together, and runs them for the life of the node.
+import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
@@ -22,6 +23,8 @@ import { Sorting } from './sorting.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
+/** An agent that reads its mail and leaves at once still gets its acknowledgements out in this time. */
+const LAST_ROUND_MS = 2000
 
 export class MailService {
   readonly office: PostOffice
@@ -100,7 +103,11 @@ export class MailService {
 
   async stop(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer)
-    await this.presence.settle()
+    const lastRound = this.#counter.untilTaken().then(() => this.#courier.untilIdle())
+    await Promise.all([
+      this.presence.settle(),
+      Promise.race([lastRound, delay(LAST_ROUND_MS, undefined, { ref: false })]),
+    ])
     this.#stopping.abort()
     this.presence.stop()
     this.#courier.stop()
