@@ -1,7 +1,7 @@
 // Brings a checkout up to date: installs what is missing, and compiles if dist/ is stale.
 // It runs before anything is installed, so it is plain JavaScript. It writes only to stderr.
 import { execSync } from 'node:child_process'
-import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { chmodSync, cpSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 
 const COMMAND = 'dist/cli/main.js'
@@ -17,6 +17,11 @@ if (!existsSync('node_modules/typescript')) {
 const sources = readdirSync('src', { recursive: true }).map((name) => join('src', name))
 if (['tsconfig.json', ...sources].some((path) => changedAt(path) > changedAt(COMMAND))) {
   rmSync('dist', { recursive: true, force: true })
-  run('node node_modules/typescript/bin/tsc')
+  cpSync('src/console/browser', 'dist/console/browser', {
+    recursive: true,
+    filter: (path) => !/\.(?:ts|json)$/.test(path),
+  })
+  for (const project of ['src/console/browser', '.'])
+    run(`node node_modules/typescript/bin/tsc -p ${project}`)
   chmodSync(COMMAND, 0o755)
 }

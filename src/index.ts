@@ -1,6 +1,8 @@
 export type {
   Channels,
   FollowOptions,
+  Hooks,
+  Inbox,
   Peers,
   PostOptions,
   ReadOptions,
@@ -8,8 +10,9 @@ export type {
 } from './control/interface.js'
 export type { Polls, Tasks, WaitOptions } from './control/ledger-interface.js'
 export type { Mailer } from './control/mail-interface.js'
-export { Rookery } from './control/rookery.js'
 export type { Peer } from './mesh/peer.js'
+export type { Hook, HookOptions } from './node/hooks/reports.js'
+export type { InboxItem, InboxPage } from './node/inbox/reports.js'
 export type { MailDraft, MailSettings, MailStep, Resolver } from './node/mail/options.js'
 export type { Mail, Resolution, SentMail } from './node/mail/reports.js'
 export type { StartOptions } from './node/options.js'
@@ -24,3 +27,4 @@ export type { BallotProof, PollBundle, PollSummary, Tally } from './protocol/pol
 export type { AuditReport } from './protocol/swarmrelay/audit.js'
 export type { Entry, Envelope, SignedEntry } from './protocol/swarmrelay/envelope.js'
 export type { Task } from './protocol/tasks/reports.js'
+export { Rookery } from './runtime/rookery.js'

@@ -44,6 +44,8 @@ it.each([
   ['src/protocol/io.ts', 'node:fs'],
   ['src/store/up.ts', '../node/node.js'],
   ['src/node/channels/up.ts', '../../control/link.js'],
+  ['src/control/up.ts', '../console/app.js'],
+  ['src/console/down.ts', '../store/store.js'],
   ['src/node/leak.ts', 'libp2p'],
   ['src/mesh/leak.ts', 'level'],
 ])('has the linter refuse, in %s, an import of %s', async (path, target) => {

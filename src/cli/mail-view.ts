@@ -1,23 +1,17 @@
 // How mail and cards look to people.
+
 import type { Attachment, Mail, Resolution, SentMail } from '../node/mail/reports.js'
+import { mailBodyOf } from '../prose/posts.js'
+import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
-import type { Json } from '../protocol/json.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
-import { quoted, timeView } from './views.js'
+import { quoted } from './views.js'
 
 const PREVIEW_LENGTH = 60
 const SHORT_DID_LENGTH = 22
 const COLOUR_OF_STATE = { queued: 'yellow', held: 'cyan', delivered: 'green', failed: 'red' } as const
 
 type Row = [string, Text]
-
-function textOf(content: Json): string {
-  return typeof content === 'string' ? content : JSON.stringify(content)
-}
-
-function cut(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
-}
 
 /** The finding comes first, so that no name can pass for one. */
 function authorView(from: string, verified: boolean): Text {
@@ -26,10 +20,8 @@ function authorView(from: string, verified: boolean): Text {
 
 /** One line, as lists arrive in pages. */
 export function mailLine(mail: Mail): Text {
-  const { cursor, unread, id, from, verified, subject, content, wrapped, attachments } = mail
-  const preview = (subject ?? textOf(wrapped.at(-1)?.content ?? content))
-    .slice(0, 10 * PREVIEW_LENGTH)
-    .replace(/\s+/g, ' ')
+  const { cursor, unread, id, from, verified, subject, attachments } = mail
+  const preview = (subject ?? mailBodyOf(mail)).slice(0, 10 * PREVIEW_LENGTH).replace(/\s+/g, ' ')
   const parts = [
     styled('cyan', `#${cursor}${unread ? '*' : ' '}`),
     cut(id, 26),
@@ -43,7 +35,7 @@ export function mailLine(mail: Mail): Text {
 }
 
 export function mailView(mail: Mail): Text[] {
-  const { id, from, verified, encrypted, owner, subject, threadId, receivedAt, hops, wrapped, content } = mail
+  const { id, from, verified, encrypted, owner, subject, threadId, receivedAt, hops, wrapped } = mail
   const rows: Row[] = [
     ['mail', `#${mail.cursor} ${id}`],
     ['from', authorView(from, verified)],
@@ -56,11 +48,7 @@ export function mailView(mail: Mail): Text[] {
   for (const type of mail.brokenPromises)
     rows.push(['warning', styled('yellow', `the sender's card promises ${type}, and this mail lacks it`)])
   if (subject !== null) rows.push(['subject', styled('bold', subject)])
-  return [
-    ...fields(rows),
-    ...quoted(textOf(wrapped.at(-1)?.content ?? content)),
-    ...fields(mail.attachments.map(attachmentRow)),
-  ]
+  return [...fields(rows), ...quoted(mailBodyOf(mail)), ...fields(mail.attachments.map(attachmentRow))]
 }
 
 function attachmentRow({ filename, state, path, url }: Attachment): Row {

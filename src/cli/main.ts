@@ -5,10 +5,14 @@ import { codeOf, RookeryError } from '../protocol/errors.js'
 import { addAttestationCommands } from './commands/attestations.js'
 import { addCardCommands } from './commands/cards.js'
 import { addChannelCommands } from './commands/channels.js'
+import { addConsoleCommand } from './commands/console.js'
 import { addDemoCommand } from './commands/demo.js'
 import { addDevnetCommands } from './commands/devnet.js'
+import { addHookCommands } from './commands/hooks.js'
 import { addIdentityCommands } from './commands/identity.js'
+import { addInboxCommand } from './commands/inbox.js'
 import { addMailCommands } from './commands/mail.js'
+import { addMcpCommand } from './commands/mcp.js'
 import { addNodeCommands } from './commands/node.js'
 import { addPeerCommands } from './commands/peers.js'
 import { addPollCommands } from './commands/polls.js'
@@ -45,6 +49,11 @@ program.commandsGroup('Mail:')
 addMailCommands(program, shell)
 addCardCommands(program, shell)
 addAttestationCommands(program, shell)
+program.commandsGroup('For agents and their owners:')
+addInboxCommand(program, shell)
+addMcpCommand(program, shell)
+addHookCommands(program, shell)
+addConsoleCommand(program, shell)
 program.commandsGroup('Trying it out:')
 addDemoCommand(program, shell)
 addDevnetCommands(program, shell)

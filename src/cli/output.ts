@@ -1,5 +1,6 @@
+import { inert } from '../prose/text.js'
 import { type ErrorReport, reportOf } from '../protocol/errors.js'
-import { inert, joined, printable, styled, type Text } from './terminal.js'
+import { joined, printable, styled, type Text } from './terminal.js'
 
 export const EXIT = { failed: 1, notVerified: 2 } as const
 

@@ -1,18 +1,13 @@
 // How polls look to people.
+
+import { outcomeInWords, stateInWords } from '../prose/polls.js'
+import { counted, shortId } from '../prose/text.js'
 import type { LedgerReport } from '../protocol/ledger/reports.js'
 import type { BallotProof, PollSummary, Tally } from '../protocol/polls/reports.js'
-import { counted, fields, joined, styled, type Text, table } from './terminal.js'
-import { shortId, timeView } from './views.js'
+import { fields, joined, styled, type Text, table } from './terminal.js'
 
 const BAR_WIDTH = 30
 const UNRECORDED_SHOWN = 10
-
-const CLOSED_BY = {
-  creator: 'Closed by its creator',
-  allVoted: 'Closed, as everyone has voted',
-  deadline: 'Closed at its deadline',
-  threshold: 'Decided',
-} as const
 
 export function pollView(poll: PollSummary): Text[] {
   const { title, options, counts, outcome, pollId, channel, creator, tallyId } = poll
@@ -26,7 +21,7 @@ export function pollView(poll: PollSummary): Text[] {
   return [
     styled('bold', title),
     ...table(bars),
-    joined([outcomeInWords(poll), stateInWords(poll)], ' '),
+    joined([outcomeInWords(poll), stateView(poll)], ' '),
     ...(poll.advisory ? [styled('yellow', 'Advisory: any key could vote, and keys are free.')] : []),
     '',
     ...fields([
@@ -88,34 +83,7 @@ function abridged(rows: Text[][]): Text[] {
   ]
 }
 
-function outcomeInWords({
-  options,
-  counts,
-  outcome,
-  status,
-  quorumMet,
-  distinctVoters,
-  countedBallots,
-}: PollSummary): string {
-  if (status === 'conflict') return 'No decision: too many voters signed for more than one option.'
-  if (countedBallots === 0) return 'No ballot is counted.'
-  if (!quorumMet)
-    return `No decision: ${counted(distinctVoters, 'voter is', 'voters are')} short of the quorum.`
-  const most = Math.max(...counts)
-  const leaders = options.filter((_, index) => counts[index] === most).map((option) => JSON.stringify(option))
-  if (outcome.valid) {
-    return `${leaders[0]} ${status === 'open' ? 'leads' : 'wins'} with ${most} of ${counted(countedBallots, 'vote')}.`
-  }
-  return outcome.reason.startsWith('tie')
-    ? `A tie between ${leaders.join(' and ')}.`
-    : `No winner: ${outcome.reason}.`
-}
-
-function stateInWords({ order, final, status, closedBy, deadlineAt }: PollSummary): Text {
-  if (order === 'unordered') return styled('yellow', "Unordered: only its hub's record settles this poll.")
-  if (status === 'conflict') return ''
-  if (!closedBy) return deadlineAt === null ? 'Open.' : `Open until ${timeView(deadlineAt)}.`
-  return final
-    ? styled('green', `${CLOSED_BY[closedBy]}, and final.`)
-    : styled('yellow', `${CLOSED_BY[closedBy]}, but not final.`)
+function stateView(poll: PollSummary): Text {
+  if (poll.order !== 'unordered' && !poll.closedBy) return stateInWords(poll)
+  return styled(poll.final ? 'green' : 'yellow', stateInWords(poll))
 }

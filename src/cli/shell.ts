@@ -1,8 +1,8 @@
 import { connectTo } from '../control/client.js'
 import { nodeOver } from '../control/facade.js'
 import type { Link } from '../control/link.js'
-import type { Rookery } from '../control/rookery.js'
 import { resolveHome } from '../node/home/paths.js'
+import type { Rookery } from '../runtime/rookery.js'
 import { Output } from './output.js'
 
 interface GlobalOptions {

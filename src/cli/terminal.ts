@@ -1,12 +1,5 @@
 import { styleText } from 'node:util'
-
-/** Control characters, and those that reorder or break a line without being one. */
-const UNSAFE = /[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu
-
-/** Spells out whatever could drive a terminal, as JSON would. So JSON stays the same value. */
-export function inert(text: string): string {
-  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
-}
+import { inert } from '../prose/text.js'
 
 type Style = Parameters<typeof styleText>[0]
 
@@ -65,8 +58,4 @@ export function table(rows: Text[][], heading?: string[]): Printable[] {
 /** Labels and their values, aligned. */
 export function fields(pairs: [string, Text][]): Printable[] {
   return table(pairs.map(([label, value]) => [styled('dim', label), value]))
-}
-
-export function counted(count: number, singular: string, plural = `${singular}s`): string {
-  return `${count.toLocaleString('en')} ${count === 1 ? singular : plural}`
 }

@@ -1,11 +1,13 @@
 // How results look to people.
-import type { ChannelStatus, Status } from '../node/reports.js'
-import type { Identity } from '../protocol/identity.js'
-import { isJsonObject, type Json } from '../protocol/json.js'
-import type { Entry, Envelope } from '../protocol/swarmrelay/envelope.js'
-import { counted, fields, joined, styled, type Text, table } from './terminal.js'
 
-const SHORT_ID_LENGTH = 8
+import type { ChannelStatus, Status } from '../node/reports.js'
+import { bodyOf } from '../prose/posts.js'
+import { counted, shortId, timeView } from '../prose/text.js'
+import type { Identity } from '../protocol/identity.js'
+import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import { parentOf } from '../protocol/swarmrelay/references.js'
+import { fields, joined, styled, type Text, table } from './terminal.js'
+
 /** Marks the lines of a body, so that none can pass for another post's heading. */
 const GUTTER = '  │ '
 
@@ -32,6 +34,7 @@ export function statusView(status: Status): Text[] {
     ['home', status.home],
     ['pid', status.pid],
     ...addresses,
+    ...(status.metrics ? [['metrics', status.metrics] as [string, Text]] : []),
     ['peers', `${status.peers} connected`],
     ...refused,
   ])
@@ -52,22 +55,12 @@ export function channelsView(channels: ChannelStatus[]): Text[] {
   return table(rows, ['channel', 'entries', 'digest', 'peers', 'last sync'])
 }
 
-export function shortId(id: string): string {
-  return id.replace(/^urn:uuid:/i, '').slice(0, SHORT_ID_LENGTH)
-}
-
-/** Local time, to the second. An author can claim a time that no calendar has. */
-export function timeView(timestamp: number): string {
-  const date = new Date(timestamp)
-  return Number.isNaN(date.getTime()) ? `${timestamp} ms` : date.toLocaleString('sv')
-}
-
 export function entryView({ envelope, storedSeq }: Entry): Text[] {
-  const { channel, sender, timestamp, id, type, payload } = envelope
-  const parent = isJsonObject(payload) ? payload.inReplyTo : undefined
+  const { channel, sender, timestamp, id, type } = envelope
+  const parent = parentOf(envelope)
   const details = [timeView(timestamp), shortId(id)]
   if (type !== 'intel') details.push(type)
-  if (typeof parent === 'string') details.push(`reply to ${shortId(parent)}`)
+  if (parent !== undefined) details.push(`reply to ${shortId(parent)}`)
   const heading = joined(
     [styled('cyan', `#${channel} ${storedSeq}`), styled('bold', sender), styled('dim', details.join('  '))],
     '  ',
@@ -78,16 +71,4 @@ export function entryView({ envelope, storedSeq }: Entry): Text[] {
 /** A peer's text, of any number of lines. */
 export function quoted(text: string): Text[] {
   return text.split(/\r?\n/).map((line) => joined([styled('dim', GUTTER), line.replaceAll('\t', '    ')]))
-}
-
-function bodyOf({ encrypted, payload }: Envelope): string {
-  if (encrypted) return '(encrypted)'
-  if (!isJsonObject(payload)) return textOf(payload)
-  const { message, inReplyTo: _, ...rest } = payload
-  if (typeof message !== 'string') return textOf(payload)
-  return Object.keys(rest).length === 0 ? message : `${message}\n${textOf(rest)}`
-}
-
-function textOf(value: Json): string {
-  return typeof value === 'string' ? value : JSON.stringify(value)
 }

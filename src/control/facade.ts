@@ -16,6 +16,16 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     polls: pollsOver(link),
     tasks: tasksOver(link),
     mail: mailOver(link, closing.signal),
+    inbox: {
+      read: ({ signal, ...options } = {}) => link.call('inbox.read', options, signal),
+      ack: (cursor) => link.call('inbox.ack', { cursor }),
+    },
+    hooks: {
+      add: (url, options) => link.call('hooks.add', { ...options, url }),
+      list: () => link.call('hooks.list', {}),
+      renew: (hook) => link.call('hooks.renew', { hook }),
+      remove: (hook) => link.call('hooks.remove', { hook }),
+    },
     peers: {
       list: () => link.call('peers.list', {}),
       connect: (address) => link.call('peers.connect', { address }),
@@ -23,6 +33,8 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     },
     status: () => link.call('status', {}),
     doctor: () => link.call('doctor', {}),
+    metrics: () => link.call('metrics', {}),
+    openConsole: (options) => link.call('console.open', { ...options }),
     close(): Promise<void> {
       closing.abort()
       return link.close()

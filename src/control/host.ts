@@ -3,15 +3,20 @@ import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Link } from './link.js'
+import type { Doors } from './operation.js'
 import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
 import { ControlServer } from './server.js'
 
 /** Runs a node in this process, and serves its control socket. */
-export async function hostNode(home: string, options: StartOptions): Promise<Link> {
+export async function hostNode(
+  home: string,
+  options: StartOptions,
+  doorsOf: (link: Link) => Doors,
+): Promise<Link> {
+  const link = new HostLink(doorsOf)
   try {
     await refuseIfRunning(home)
-    const link = new HostLink(await Node.start(home, options))
-    await link.serve()
+    await link.start(home, options)
     return link
   } catch (error) {
     throw asRookeryError(error)
@@ -30,22 +35,32 @@ async function refuseIfRunning(home: string): Promise<void> {
 
 class HostLink implements Link {
   readonly closed: Promise<void>
-  readonly #node: Node
+  readonly #doors: Doors
   readonly #server = new ControlServer((name, input, signal) => this.#perform(name, input, signal))
   /** One for each operation that is under way. */
   readonly #interruptible = new Set<AbortController>()
+  /** Set before anything can call. */
+  #node!: Node
   #closing: Promise<void> | undefined
   #onClosed: () => void = () => {}
 
-  constructor(node: Node) {
-    this.#node = node
+  constructor(doorsOf: (link: Link) => Doors) {
+    this.#doors = doorsOf(this)
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve
     })
   }
 
-  async serve(): Promise<void> {
-    await this.#server.listen(this.#node.home).catch(async (error) => {
+  async start(home: string, options: StartOptions): Promise<void> {
+    const starting = Node.start(home, options, async (node, { metrics }) => {
+      this.#node = node
+      if (metrics) await this.#doors.openMetrics(metrics)
+    })
+    await starting.catch(async (error) => {
+      await this.#doors.close()
+      throw error
+    })
+    await this.#server.listen(home).catch(async (error) => {
       await this.close()
       throw error
     })
@@ -72,7 +87,12 @@ class HostLink implements Link {
     callerSignal?.addEventListener('abort', giveUp)
     this.#interruptible.add(abort)
     try {
-      return await perform(name, input, { node: this.#node, signal: abort.signal, stop: () => this.close() })
+      return await perform(name, input, {
+        node: this.#node,
+        doors: this.#doors,
+        signal: abort.signal,
+        stop: () => this.close(),
+      })
     } finally {
       callerSignal?.removeEventListener('abort', giveUp)
       this.#interruptible.delete(abort)
@@ -84,6 +104,7 @@ class HostLink implements Link {
     this.#server.stopListening()
     const reason = stopped()
     for (const abort of this.#interruptible) abort.abort(reason)
+    await this.#doors.close()
     await this.#node.close()
     // After the reply to `stop` has been written.
     setImmediate(() => {

@@ -1,5 +1,7 @@
 // The library's interface. It is the same whether the node runs in this process or another.
 import type { Peer } from '../mesh/peer.js'
+import type { Hook, HookOptions } from '../node/hooks/reports.js'
+import type { InboxPage } from '../node/inbox/reports.js'
 import type { ChannelStatus, Finding, ImportReport, Status } from '../node/reports.js'
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
@@ -17,10 +19,16 @@ export interface RookeryNode {
   readonly polls: Polls
   readonly tasks: Tasks
   readonly mail: Mailer
+  readonly inbox: Inbox
+  readonly hooks: Hooks
   readonly peers: Peers
   status(): Promise<Status>
   /** Looks for reasons why the node hears nothing, or is not heard. */
   doctor(): Promise<Finding[]>
+  /** Its figures, in Prometheus's text format. */
+  metrics(): Promise<string>
+  /** Has the node serve its console on loopback. The URL holds the token, so it is a secret. */
+  openConsole(options?: { port?: number }): Promise<{ url: string }>
   /** After `Rookery.start`, stops the node. After `Rookery.connect`, leaves it running. */
   close(): Promise<void>
   /** Stops the node, whichever process runs it. */
@@ -80,6 +88,29 @@ export interface SearchOptions {
   channel?: string
   /** 20 by default. */
   limit?: number
+}
+
+/** New mail, replies, mentions, polls that await this agent's vote, and changes to its tasks. */
+export interface Inbox {
+  /** Reading moves nothing on. With `waitMs`, an empty page is held back that long. `limit` is 50 by default. */
+  read(options?: {
+    after?: number
+    limit?: number
+    waitMs?: number
+    signal?: AbortSignal
+  }): Promise<InboxPage>
+  /** Drops every item up to this cursor, and marks the mail among them as read. */
+  ack(cursor: number): Promise<void>
+}
+
+/** A hook is named by its URL, its id, or a unique prefix of that. */
+export interface Hooks {
+  /** Rejects with `hook_unverified` unless the URL answers the challenge. Only this call gives the secret. */
+  add(url: string, options?: HookOptions): Promise<Hook & { secret: string }>
+  list(): Promise<Hook[]>
+  /** Verifies it again, which enables one that was disabled. */
+  renew(hook: string): Promise<Hook>
+  remove(hook: string): Promise<Hook>
 }
 
 export interface Peers {

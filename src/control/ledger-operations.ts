@@ -37,6 +37,9 @@ export const ledgerOperations = {
     { poll: id, atSeq: z.int().min(0).optional(), prove: id.optional(), waitMs },
     (input, context) => context.node.polls.tally(input.poll, input, patienceOf(input, context)),
   ),
+  'polls.show': copying({ poll: id, waitMs }, (input, context) =>
+    context.node.polls.show(input.poll, patienceOf(input, context)),
+  ),
   'polls.export': copying({ poll: id }, ({ poll }, { node }) => node.polls.export(poll)),
   'polls.list': copying(
     { ...listing, status: z.enum(['open', 'closed', 'conflict']).optional() },

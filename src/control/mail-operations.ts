@@ -11,6 +11,10 @@ import { type Context, copying, operation, waitMs } from './operation.js'
 const name = z.string().min(1).max(LIMITS.idLength)
 const json = z.custom<Json>((value) => value !== undefined, 'missing')
 const cursor = z.int().min(0)
+const newest = {
+  before: cursor.default(Number.MAX_SAFE_INTEGER),
+  limit: z.int().min(1).max(LIMITS.pageEntries),
+}
 const file = { filename: z.string().min(1), contentType: z.string().default('application/octet-stream') }
 
 const attachment = z.union(
@@ -99,7 +103,11 @@ export const mailOperations = {
     return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
   }),
   'mail.outboxPage': operation({ after: cursor }, ({ after }, { node }) => node.mail.outbox.page(after)),
+  'mail.newestSent': operation(newest, ({ before, limit }, { node }) =>
+    node.mail.outbox.newest(before, limit),
+  ),
 
+  'mail.newest': operation(newest, ({ before, limit }, { node }) => node.mail.inbox.newest(before, limit)),
   'mail.tip': operation({}, (_, { node }) => node.mail.inbox.tip),
   /** With `wait`, the answer is held until there is mail after the cursor. */
   'mail.page': operation(
@@ -127,6 +135,7 @@ export const mailOperations = {
       agent === undefined ? node.mail.presence.record.did : await node.agents.didOf(agent),
     ),
   ),
+  'mail.names': operation({}, (_, { node }) => node.agents.named()),
   'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, { node: { mail } }) =>
     changes === undefined ? mail.office.settings : mail.configure(changes),
   ),

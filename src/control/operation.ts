@@ -3,8 +3,19 @@ import type { Patience } from '../node/ledger/desk.js'
 import type { Node } from '../node/node.js'
 import { LIMITS } from '../protocol/limits.js'
 
+/** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
+export interface Doors {
+  readonly metricsUrl: string | undefined
+  openMetrics(endpoint: string): Promise<void>
+  /** An open console is kept, unless it is asked for on another port. */
+  openConsole(port: number | undefined): Promise<{ url: string }>
+  closeConsole(): Promise<void>
+  close(): Promise<void>
+}
+
 export interface Context {
   node: Node
+  doors: Doors
   /** Aborts when the caller gives up, or goes away. */
   signal: AbortSignal
   stop(): Promise<void>

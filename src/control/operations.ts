@@ -1,14 +1,18 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
 import { z } from 'zod'
-import { audit, waitBeyond } from '../node/channels/reading.js'
+import { audit, findPost, waitBeyond } from '../node/channels/reading.js'
 import { search } from '../node/channels/search.js'
+import { entryAt, threadAround } from '../node/channels/thread.js'
 import { diagnose } from '../node/doctor.js'
+import { metricsOf } from '../node/metrics.js'
 import { forgetPeer } from '../node/peers.js'
+import type { Status } from '../node/reports.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
+import { attentionOperations } from './attention-operations.js'
 import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
 import { type Context, type Operation, operation } from './operation.js'
@@ -17,7 +21,14 @@ const channel = z.string()
 const cursor = z.int().min(0)
 
 const operations = {
-  status: operation({}, (_, { node }) => node.status()),
+  status: operation(
+    {},
+    (_, { node, doors }): Status => ({
+      ...node.status(),
+      ...(doors.metricsUrl && { metrics: doors.metricsUrl }),
+    }),
+  ),
+  metrics: operation({}, (_, { node }) => metricsOf(node)),
   doctor: operation({}, (_, { node }) => diagnose(node)),
   stop: operation({}, (_, { stop }) => stop()),
 
@@ -27,6 +38,9 @@ const operations = {
   ),
   'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node }) =>
     forgetPeer(node.home, node.mesh, peer),
+  ),
+  'agents.identify': operation({ agent: z.string().min(1).max(LIMITS.idLength) }, ({ agent }, { node }) =>
+    node.agents.identityOf(agent),
   ),
   /** How a devnet makes a partition. */
   'peers.cutOff': operation(
@@ -67,6 +81,15 @@ const operations = {
       return log.read(after, limit)
     },
   ),
+  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
+    entryAt(node.channels.log(channel), storedSeq),
+  ),
+  'channels.find': operation({ channel, id: z.string().min(1) }, ({ channel, id }, { node }) =>
+    findPost(node.channels.log(channel), id),
+  ),
+  'channels.thread': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
+    threadAround(node.channels.log(channel), storedSeq),
+  ),
   'channels.search': operation(
     {
       text: z.string(),
@@ -82,6 +105,7 @@ const operations = {
 
   ...ledgerOperations,
   ...mailOperations,
+  ...attentionOperations,
 }
 
 type Operations = typeof operations

@@ -1,4 +1,4 @@
-import type { Rookery } from '../control/rookery.js'
+import type { Rookery } from '../runtime/rookery.js'
 
 export interface DevnetOptions {
   /** How many nodes to start. */

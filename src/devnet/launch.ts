@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os'
 import { setTimeout as delay } from 'node:timers/promises'
+import type { DevnetFolder } from '../control/devnet-folder.js'
 import type { StartOptions } from '../node/options.js'
 import { RookeryError } from '../protocol/errors.js'
-import type { DevnetFolder } from './folder.js'
 
 const POLL_MS = 50
 const READY_MS = 120_000

@@ -32,11 +32,13 @@ export class Mesh {
   readonly rendezvous: Rendezvous
   readonly book: PeerBook
   readonly records: AgentRecords
+  readonly isOnLan: boolean
   readonly #host: Host
   readonly #cutOff: Set<string>
   readonly #identified = new Set<string>()
 
-  private constructor(host: Host, cutOff: Set<string>, { peers, shelf, warn }: MeshOptions) {
+  private constructor(host: Host, cutOff: Set<string>, { peers, shelf, lan, warn }: MeshOptions) {
+    this.isOnLan = lan
     this.#host = host
     this.#cutOff = cutOff
     host.addEventListener('peer:identify', ({ detail }) => this.#identified.add(detail.peerId.toString()))
@@ -109,6 +111,16 @@ export class Mesh {
         listener(peerId.toString(), true)
     })
     this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
+  }
+
+  /** Tells of every peer, as it connects and as it leaves. */
+  onPeer(listener: (peerId: string, isHere: boolean) => void): void {
+    this.#host.addEventListener('peer:connect', ({ detail }) => listener(detail.toString(), true))
+    this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
+  }
+
+  isCutOff(peerId: string): boolean {
+    return this.#cutOff.has(peerId)
   }
 
   hangUp(peerId: string): void {

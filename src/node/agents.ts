@@ -45,6 +45,16 @@ export class Agents {
     return /^agent_[0-9a-f]{16}$/.test(name) ? name : (await this.identityOf(typed)).agentId
   }
 
+  /** What agents call themselves, by DID, as far as their cards are here. A default handle says nothing. */
+  named(): Record<string, { handle: string; description: string }> {
+    const cards = this.#directory.all().map(({ record: { did, card } }) => ({ did, card }))
+    return Object.fromEntries(
+      cards
+        .filter(({ card }) => !/^agent-[0-9a-f]{16}$/.test(card.handle))
+        .map(({ did, card }) => [did, { handle: card.handle, description: card.description ?? '' }]),
+    )
+  }
+
   /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
   #withHandle(name: string): Identity[] | undefined {
     const handle = name.toLowerCase().replace(/^@/, '')

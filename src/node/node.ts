@@ -1,3 +1,4 @@
+import type { Logger } from 'pino'
 import { isLocalOnly, obstacleTo, portOf, widened } from '../mesh/addresses.js'
 import { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
@@ -5,12 +6,17 @@ import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
 import { Store } from '../store/store.js'
 import { Agents } from './agents.js'
+import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
 import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
+import { openLog } from './home/log-file.js'
 import { pathIn } from './home/paths.js'
+import { Hooks } from './hooks/hooks.js'
+import { Inbox } from './inbox/inbox.js'
 import type { Clerk } from './ledger/clerk.js'
 import { Desk } from './ledger/desk.js'
+import { Dockets } from './ledger/dockets.js'
 import { Directory } from './mail/directory.js'
 import { MailService } from './mail/service.js'
 import { refuseIfLocked } from './mail/settings.js'
@@ -18,6 +24,7 @@ import { loadSteps } from './mail/steps.js'
 import type { StartOptions } from './options.js'
 import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
+import { Pulse } from './pulse.js'
 import type { Status } from './reports.js'
 import { Tasks } from './tasks/tasks.js'
 
@@ -31,6 +38,11 @@ export class Node {
   readonly mail: MailService
   readonly agents: Agents
   readonly clerk: Clerk
+  readonly inbox: Inbox
+  readonly hooks: Hooks
+  readonly budget: SendBudget
+  readonly pulse = new Pulse()
+  readonly logger: Logger
   readonly #key: SigningKey
   readonly #store: Store
 
@@ -40,16 +52,26 @@ export class Node {
     this.agents = new Agents(parts, mail.office.directory)
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
-    const desk = new Desk(parts, this.channels)
+    const dockets = new Dockets(parts.store)
+    const desk = new Desk(parts, this.channels, dockets)
     this.polls = new Polls(parts.key.identity, desk, this.agents)
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key
     this.#store = parts.store
+    this.inbox = new Inbox(parts, dockets, mail.inbox)
+    this.hooks = new Hooks(parts, mail.inbox)
+    this.budget = new SendBudget(parts.store.records('facts'))
+    this.logger = parts.logger
+    this.#watch()
   }
 
-  /** Settings are remembered only once the node has started with them. */
-  static async start(home: string, options: StartOptions): Promise<Node> {
+  /** Settings are remembered only once the node has started with them, and `open` has taken its part. */
+  static async start(
+    home: string,
+    options: StartOptions,
+    open: (node: Node, config: Config) => Promise<void>,
+  ): Promise<Node> {
     const { steps: given = [], resolver, ...mailSettings } = options.mail ?? {}
     const config = overridden(await readConfig(home), options, mailSettings)
     const steps = await loadSteps(home, config.mail, given)
@@ -57,7 +79,12 @@ export class Node {
     const join = options.join ?? []
     if (!Array.isArray(join)) throw new RookeryError('invalid_input', 'join: expected an array')
     join.forEach(channelName)
-    const warn = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
+    const logger = openLog(home, config.logLevel)
+    const tell = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
+    const warn = (message: string): void => {
+      logger.warn(message)
+      tell(message)
+    }
     const existingKey = await readKey(home)
     const store = await Store.open(pathIn(home, 'store'))
     let node: Node | undefined
@@ -74,13 +101,14 @@ export class Node {
         shelf: directory,
         warn,
       })
-      const parts = { key, store, mesh, warn }
+      const parts = { key, store, mesh, logger, warn }
       const mail = new MailService(
         { ...parts, home, directory, network: config.network, config: config.mail },
         steps,
         resolver,
       )
       node = new Node(home, parts, mail)
+      await node.hooks.start()
       await node.channels.serve()
       await mail.serve()
       await mesh.listen(config.peers)
@@ -88,15 +116,21 @@ export class Node {
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
       await node.clerk.start()
+      await open(node, config)
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
       await mesh.dialKnownPeers()
       await mail.presence.settle()
+      logger.info({ agentId: key.identity.agentId, addresses: mesh.addresses }, 'started')
       return node
     } catch (error) {
       await (node ?? store).close()
       throw error
     }
+  }
+
+  get unflushedBytes(): number {
+    return this.#store.unflushedBytes
   }
 
   status(): Status {
@@ -116,10 +150,30 @@ export class Node {
 
   async close(): Promise<void> {
     await this.mail.stop()
+    await this.inbox.stop()
     await this.clerk.stop()
     await this.channels.close()
     await this.mesh.stop()
+    await this.hooks.stop()
     await this.#store.close()
+    this.logger.info('stopped')
+  }
+
+  /** Feeds the pulse and the log. No text of a post or a mail is logged. */
+  #watch(): void {
+    const { pulse, logger } = this
+    this.#store.onFlush(() => pulse.beat())
+    this.#store.onStored(({ name, count }, { length }) =>
+      logger.debug({ channel: name, added: length, count }, 'entries stored'),
+    )
+    this.mail.inbox.onArrival((mail) => {
+      pulse.beat()
+      logger.debug(mail, 'mail stored')
+    })
+    this.mesh.onPeer((peerId, isHere) => {
+      pulse.beat()
+      logger.info({ peerId }, isHere ? 'peer connected' : 'peer disconnected')
+    })
   }
 }
 

@@ -1,11 +1,14 @@
 import type { MailOptions } from './mail/options.js'
 
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'silent'] as const
+export type LogLevel = (typeof LOG_LEVELS)[number]
+
 export interface HomeOptions {
   /** The node's folder. By default `$ROOKERY_HOME`, or else `~/.rookery`. */
   home?: string
 }
 
-/** `listen`, `peers`, `lan`, `network` and the settings in `mail` are remembered in the home, and apply to later starts that leave them out. */
+/** Settings are remembered in the home, and apply to later starts that leave them out. */
 export interface StartOptions extends HomeOptions {
   /** Multiaddrs to listen on. By default loopback, on the port of the last run if it is free. */
   listen?: string[]
@@ -16,6 +19,10 @@ export interface StartOptions extends HomeOptions {
   /** Mail for any other ALF network is refused. `devnet` by default, as for stock ALF agents. */
   network?: string
   mail?: MailOptions
+  /** Serves Prometheus metrics on this `[HOST:]PORT`. */
+  metrics?: string | false
+  /** How much goes into the home's `node.log`. `info` by default. */
+  logLevel?: LogLevel
   /** Channels to join, besides those that are joined already. */
   join?: string[]
   /** Hears of trouble that the node works around. By default it goes to `process.emitWarning`. */

@@ -1,3 +1,4 @@
+import type { Logger } from 'pino'
 import type { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import type { Store } from '../store/store.js'
@@ -7,5 +8,7 @@ export interface NodeParts {
   key: SigningKey
   store: Store
   mesh: Mesh
+  logger: Logger
+  /** Tells the owner, and the log. */
   warn(message: string): void
 }

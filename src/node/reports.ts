@@ -11,6 +11,8 @@ export interface Status extends Identity {
   addresses: string[]
   /** True if no other machine can dial this node. */
   localOnly: boolean
+  /** The URL of its Prometheus metrics, if it serves them. */
+  metrics?: string
   /** How many peers are connected. */
   peers: number
   /** The channels that are joined. */

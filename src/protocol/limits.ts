@@ -96,6 +96,17 @@ export const LIMITS = {
   auditMissing: 1000,
   cachedDocketBytes: 64 * MiB,
   listResults: 10_000,
+  threadEntries: 500,
+  logBytes: 16 * MiB,
+
+  // Wake hooks.
+  hooks: 16,
+  hookFilters: 16,
+  hookUrlLength: 2048,
+  hookCallMs: 5000,
+  hookAnswerBytes: 16 * KiB,
+  hookCallsPerHour: 600,
+  hookFailures: 10,
 
   // At the ways in.
   settingsFileBytes: 1 * MiB,
@@ -105,4 +116,10 @@ export const LIMITS = {
   controlRequestBytes: 48 * MiB,
   importBatchEntries: 500,
   devnetNodes: 200,
+  toolResultBytes: 32 * KiB,
+  toolRequestBytes: 32 * MiB,
+  toolWaitMs: 45_000,
+  watchedChannels: 32,
+  formBytes: 1 * MiB,
+  httpConnections: 256,
 } as const

@@ -2,6 +2,7 @@
 import { businessOf, type Kind, type Subject } from './ledger/subject.js'
 import type { Envelope } from './swarmrelay/envelope.js'
 import { messageKey } from './swarmrelay/names.js'
+import { parentOf } from './swarmrelay/references.js'
 
 /** Every opening of a poll or task, and every request and receipt. */
 export const BUSINESS_TAG = 'b'
@@ -10,6 +11,11 @@ const LETTER_OF_KIND: Record<Kind, string> = { poll: 'p', task: 't' }
 
 export function idTag(id: string): string {
   return `i${messageKey(id)}`
+}
+
+/** The replies to whatever has this id. */
+export function replyTag(id: string): string {
+  return `r${messageKey(id)}`
 }
 
 /** Every opening of one kind. */
@@ -29,6 +35,8 @@ export function docketTag({ kind, id }: Subject): string {
 
 export function tagsOf(envelope: Envelope): string[] {
   const tags = [idTag(envelope.id)]
+  const parent = parentOf(envelope)
+  if (parent !== undefined) tags.push(replyTag(parent))
   const business = businessOf(envelope)
   if (business?.role === 'opening') tags.push(BUSINESS_TAG, kindTag(business.kind), openingTag(business))
   else if (business) tags.push(BUSINESS_TAG, docketTag(business))

@@ -26,6 +26,8 @@ interface QueuedWrite extends Write {
 
 /** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */
 export class Committer {
+  /** Hears of each flush, before the writers do. */
+  onFlush: () => void = () => {}
   readonly #db: Database
   #queue: QueuedWrite[] = []
   #unflushedBytes = 0
@@ -92,6 +94,7 @@ export class Committer {
     await batch.write({ sync: true })
 
     for (const mirror of mirrors) mirror.publish()
+    this.onFlush()
     for (const write of group) {
       this.#unflushedBytes -= write.bytes
       write.resolve()

@@ -54,6 +54,14 @@ export const TABLE = {
   stamps: '18',
   /** hash of issuer and signature → true */
   revocations: '19',
+  /** cursor → JSON: what the inbox holds */
+  notices: '1a',
+  /** channel → the storedSeq up to which the inbox has read it; also the same for mail, and the last cursor */
+  noticed: '1b',
+  /** channel and id → JSON: the last notice of a task that this agent created or asked for */
+  watchedTasks: '1c',
+  /** id → JSON */
+  hooks: '1d',
 } as const
 
 export const SEQ_LENGTH = 12

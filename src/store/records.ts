@@ -49,6 +49,11 @@ export class Records<Value> {
     return this.#page({ gt: this.#keyOf(name), lt: under(this.#table).lt }, limit)
   }
 
+  /** The same, going backwards. */
+  before(name: string, limit: number): Promise<[string, Value][]> {
+    return this.#page({ gte: this.#table, lt: this.#keyOf(name), reverse: true }, limit)
+  }
+
   starting(start: string, limit: number): Promise<[string, Value][]> {
     return this.#page(under(this.#keyOf(start)), limit)
   }

@@ -94,6 +94,11 @@ export class Store {
     this.#listeners.add(listener)
   }
 
+  /** Sets the one listener that hears of every commit. */
+  onFlush(listener: () => void): void {
+    this.#committer.onFlush = listener
+  }
+
   /** The log of a channel that is joined, or once was. */
   log(name: string): ChannelLog | undefined {
     return this.#channels.get(name)?.log

@@ -34,6 +34,11 @@ export class TagIndex {
     }
   }
 
+  /** The earliest storedSeqs under a tag. */
+  async first(tag: string, limit: number): Promise<number[]> {
+    return (await this.#db.keys({ ...under(`${this.#prefix}${textKey(tag)}00`), limit }).all()).map(seqOf)
+  }
+
   /** The distinct tags that start with `start`, in order, each with its earliest entry. */
   async *completions(start: string): AsyncGenerator<{ tag: string; storedSeq: number }> {
     const range = under(this.#prefix + textKey(start))

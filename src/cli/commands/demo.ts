@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import type { Rookery } from '../../control/rookery.js'
 import type { Devnet } from '../../devnet/index.js'
 import { RookeryError } from '../../protocol/errors.js'
+import type { Rookery } from '../../runtime/rookery.js'
 import { mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
 import { pollView, proofView } from '../poll-view.js'

@@ -1,10 +1,10 @@
 import { join, resolve } from 'node:path'
 import { type Command, InvalidArgumentError } from 'commander'
-import { untilStopped } from '../../control/signals.js'
-import type { NodeProcess } from '../../control/spawn.js'
-import type { DevnetFolder, NodeView } from '../../devnet/folder.js'
+import type { DevnetFolder, NodeView } from '../../control/devnet-folder.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { untilStopped } from '../../runtime/signals.js'
+import type { NodeProcess } from '../../runtime/spawn.js'
 import { repeated, wholeNumber } from '../arguments.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
@@ -28,7 +28,7 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
   const dir = (): string => resolve(devnet.opts().dir ?? join(shell.home, 'devnet'))
 
   async function change(act: (folder: DevnetFolder) => Promise<void>): Promise<void> {
-    const { DevnetFolder } = await import('../../devnet/folder.js')
+    const { DevnetFolder } = await import('../../control/devnet-folder.js')
     const folder = await DevnetFolder.open(dir())
     await act(folder)
     await show(folder, output)
@@ -72,8 +72,8 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
 async function up(dir: string, size: number, options: UpOptions, output: Output): Promise<void> {
   const { join = [], detach = false, processes: most = PROCESSES_BY_DEFAULT } = options
   if (most < 1) throw new RookeryError('invalid_input', '--processes is at least 1.')
-  const { NodeProcess } = await import('../../control/spawn.js')
-  const { DevnetFolder } = await import('../../devnet/folder.js')
+  const { NodeProcess } = await import('../../runtime/spawn.js')
+  const { DevnetFolder } = await import('../../control/devnet-folder.js')
   const { launchAll } = await import('../../devnet/launch.js')
   const folder = await DevnetFolder.create(dir, size)
   const processes: NodeProcess[] = []
@@ -93,6 +93,7 @@ async function up(dir: string, size: number, options: UpOptions, output: Output)
   await show(folder, output, [
     '',
     `Any command works on a node, as in: rookery --home ${folder.homeOf(0)} post general hello`,
+    `"rookery console --dir ${dir}" shows them in a browser.`,
     detach ? '"rookery devnet down" stops them.' : 'Ctrl-C stops them.',
   ])
   if (detach) return

@@ -1,16 +1,14 @@
 import type { Command } from 'commander'
-import { untilStopped } from '../../control/signals.js'
-import type { StartOptions } from '../../node/options.js'
 import type { Finding, Status } from '../../node/reports.js'
-import { repeated } from '../arguments.js'
+import { untilStopped } from '../../runtime/signals.js'
 import { EXIT } from '../output.js'
 import type { Shell } from '../shell.js'
+import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
 import { styled, type Text, table } from '../terminal.js'
 import { statusView } from '../views.js'
 
-interface UpOptions extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'network'> {
+interface UpOptions extends StartFlags {
   detach?: boolean
-  peer?: string[]
 }
 
 const COLOUR_OF_LEVEL = { ok: 'green', warning: 'yellow', problem: 'red' } as const
@@ -18,17 +16,11 @@ const COLOUR_OF_LEVEL = { ok: 'green', warning: 'yellow', problem: 'red' } as co
 export function addNodeCommands(program: Command, shell: Shell): void {
   const { output } = shell
 
-  program
+  const start = program
     .command('up')
     .description('run the node, making a key if there is none; settings are remembered')
     .option('--detach', 'run in the background')
-    .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
-    .option('--peer <multiaddr>', 'dial this node; repeatable', repeated)
-    .option('--join <channel>', 'join this channel; repeatable', repeated)
-    .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
-    .option('--no-lan', 'undo a remembered --lan')
-    .option('--network <name>', 'the ALF network of its mail (default: devnet)')
-    .action((options: UpOptions) => up(shell, options))
+  addStartFlags(start).action((options: UpOptions) => up(shell, options))
 
   program
     .command('down')
@@ -61,23 +53,26 @@ export function addNodeCommands(program: Command, shell: Shell): void {
         if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
       }),
     )
+
+  program
+    .command('metrics')
+    .description("print the node's figures in Prometheus's text format")
+    .action(() =>
+      shell.withNode(async (node) => {
+        const metrics = await node.metrics()
+        await output.show({ metrics }, () => metrics.trimEnd().split('\n'))
+      }),
+    )
 }
 
-async function up(shell: Shell, { detach, listen, peer, join, lan, network }: UpOptions): Promise<void> {
+async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> {
   const { home, output } = shell
-  const options: StartOptions = {
-    listen,
-    peers: peer,
-    join,
-    lan,
-    network,
-    onWarning: (message) => output.warn(message),
-  }
+  const options = startOptionsOf(flags, output)
   const announce = (status: Status, howToStop: string): Promise<void> =>
     output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
 
   if (detach) {
-    const { NodeProcess } = await import('../../control/spawn.js')
+    const { NodeProcess } = await import('../../runtime/spawn.js')
     const child = new NodeProcess(home)
     await child.start(home, options)
     await child.detach()
@@ -85,8 +80,8 @@ async function up(shell: Shell, { detach, listen, peer, join, lan, network }: Up
       announce(await node.status(), 'It runs in the background. "rookery down" stops it.'),
     )
   }
-  const { hostNode } = await import('../../control/host.js')
-  const link = await hostNode(home, options)
+  const { runNode } = await import('../../runtime/run.js')
+  const link = await runNode(home, options)
   const stopped = untilStopped(link.closed)
   await announce(await link.call('status', {}), 'Ctrl-C stops it.')
   await stopped

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
 import type { PostOptions } from '../../control/interface.js'
+import { shortId } from '../../prose/text.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'
 import { parseExactJson } from '../../protocol/json.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
@@ -7,7 +8,6 @@ import { jsonValue } from '../arguments.js'
 import { type Line, readJsonLines } from '../input.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
-import { shortId } from '../views.js'
 
 /** How many chunks of a file may be on their way to the disk at once. */
 const CHUNKS_IN_FLIGHT = 16

@@ -1,12 +1,13 @@
 import type { Command } from 'commander'
 import { readPages } from '../../control/channels.js'
-import type { Rookery } from '../../control/rookery.js'
+import { counted } from '../../prose/text.js'
 import type { Refusal } from '../../protocol/errors.js'
 import type { AuditReport } from '../../protocol/swarmrelay/audit.js'
+import type { Rookery } from '../../runtime/rookery.js'
 import { readJsonLines } from '../input.js'
 import { EXIT, type Output } from '../output.js'
 import type { Shell } from '../shell.js'
-import { counted, joined, styled, type Text } from '../terminal.js'
+import { joined, styled, type Text } from '../terminal.js'
 
 const MISSING_SHOWN = 10
 

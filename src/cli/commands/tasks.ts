@@ -1,12 +1,13 @@
 import { type Command, Option } from 'commander'
 import type { Tasks } from '../../control/ledger-interface.js'
 import type { TaskOptions } from '../../node/tasks/options.js'
+import { taskStatusInWords } from '../../prose/tasks.js'
 import type { Task } from '../../protocol/tasks/reports.js'
 import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
 import { ledgerView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { fields, styled, type Text, table } from '../terminal.js'
-import { quoted, timeView } from '../views.js'
+import { quoted } from '../views.js'
 
 interface CreateFlags extends Pick<TaskOptions, 'description' | 'reward' | 'repeatable'> {
   timeout?: number
@@ -110,7 +111,7 @@ function taskView(task: Task): Text[] {
   const rows: [string, Text | undefined][] = [
     ['task', task.id],
     ['from', `${task.creatorId} in #${task.channel}`],
-    ['status', statusInWords(task)],
+    ['status', taskStatusInWords(task)],
     ['needs', requiredCapabilities.join(', ') || undefined],
     ['reward', reward ?? undefined],
     ['result', resultPayload === undefined ? undefined : JSON.stringify(resultPayload)],
@@ -121,13 +122,6 @@ function taskView(task: Task): Text[] {
     ...fields(rows.filter((row): row is [string, Text] => row[1] !== undefined)),
     ...ledgerView(task),
   ]
-}
-
-function statusInWords({ status, claimedBy, leaseEndsAt = 0, generation }: Task): string {
-  if (status === 'claimed')
-    return `claimed by ${claimedBy} until ${timeView(leaseEndsAt)} (generation ${generation})`
-  if (status === 'expired') return `expired in the hands of ${claimedBy}; its creator can reopen it`
-  return status === 'completed' ? `completed by ${claimedBy}` : status
 }
 
 function tasksView(tasks: Task[]): Text[] {

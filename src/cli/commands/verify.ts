@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { counted } from '../../prose/text.js'
 import { isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
 import { decodeText, parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -9,7 +10,7 @@ import { attestationsView } from '../mail-view.js'
 import { EXIT } from '../output.js'
 import { pollView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
-import { counted, joined, styled, type Text } from '../terminal.js'
+import { joined, styled, type Text } from '../terminal.js'
 
 interface VerifyFlags {
   at?: number

@@ -36,6 +36,7 @@ export class Channels {
       ...parts,
       syncQueue: new SyncQueue(),
       onRefusal: ({ reason }): void => {
+        parts.logger.debug({ reason }, 'envelope refused')
         this.#refusals[reason] = (this.#refusals[reason] ?? 0) + 1
       },
     }

@@ -29,13 +29,19 @@ export function waitBeyond(log: ChannelLog, storedSeq: number, signal: AbortSign
 export async function parentId(log: ChannelLog | undefined, typed: string): Promise<string> {
   if (isUuid(typed)) return messageKey(typed)
   if (!log) throw new RookeryError('not_found', `No post matches ${JSON.stringify(typed)}.`)
+  return messageKey((await findPost(log, typed)).envelope.id)
+}
 
+/**
+ * The first entry with this id, or with the one id that starts so.
+ * @throws {RookeryError} `not_found` or `ambiguous_id`.
+ */
+export async function findPost(log: ChannelLog, typed: string): Promise<Entry> {
   let matches = await twoIdsStarting(log, typed)
   if (matches.length === 0) matches = await twoIdsStarting(log, typed.toLowerCase().replace(/^urn:uuid:/, ''))
   const exact = matches.filter(({ tag }) => tag === idTag(typed))
   const { storedSeq } = onlyMatch(exact.length > 0 ? exact : matches, 'post', typed)
-  const [parent] = await log.entriesAt([storedSeq])
-  return messageKey((parent as Entry).envelope.id)
+  return (await log.entriesAt([storedSeq]))[0] as Entry
 }
 
 async function twoIdsStarting(log: ChannelLog, start: string): Promise<{ tag: string; storedSeq: number }[]> {

@@ -7,6 +7,8 @@ import { LIMITS } from '../../protocol/limits.js'
 import { explain } from '../../protocol/schema.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
 import { changed, mailConfigSchema } from '../mail/settings.js'
+import { LOG_LEVELS } from '../options.js'
+import { endpointOf } from './endpoint.js'
 import { pathIn } from './paths.js'
 
 const address = z.string().transform((text, context) => {
@@ -23,6 +25,13 @@ const configSchema = z.strictObject({
   peers: z.array(address).max(LIMITS.knownPeers).default([]),
   lan: z.boolean().default(false),
   network: z.string().trim().min(1).max(LIMITS.idLength).default(DEFAULT_NETWORK),
+  metrics: z
+    .custom<string | false>(
+      (value) => value === false || (typeof value === 'string' && endpointOf(value)),
+      'expected "PORT" or "HOST:PORT" as text, or false',
+    )
+    .default(false),
+  logLevel: z.string().toLowerCase().pipe(z.enum(LOG_LEVELS)).default('info'),
   mail: mailConfigSchema.default({}),
 })
 
@@ -40,8 +49,11 @@ export async function readConfig(home: string): Promise<Config> {
 
 /** `config`, with each setting that is given in place of the remembered one. */
 export function overridden(config: Config, given: Partial<Omit<Config, 'mail'>>, mail: unknown): Config {
-  const { listen = config.listen, peers = config.peers, lan = config.lan, network = config.network } = given
-  const parsed = configSchema.safeParse({ listen, peers, lan, network, mail: changed(config.mail, mail) })
+  const settings = Object.entries(config).map(([name, value]) => [
+    name,
+    given[name as keyof typeof given] ?? value,
+  ])
+  const parsed = configSchema.safeParse({ ...Object.fromEntries(settings), mail: changed(config.mail, mail) })
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
   return parsed.data
 }

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 
-/** The folder that was named, or else `$ROOKERY_HOME`, or else `~/.rookery`. */
+/** The folder that was named, or else `$ROOKERY_HOME`, or else `~/.rookery`. An MCP client expands no `~`, so this does. */
 export function resolveHome(home?: string): string {
-  return resolve(home || process.env.ROOKERY_HOME || join(homedir(), '.rookery'))
+  return resolve((home || process.env.ROOKERY_HOME || '~/.rookery').replace(/^~(?=[/\\]|$)/, homedir))
 }
 
 const NAMES = {

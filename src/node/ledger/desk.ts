@@ -8,7 +8,7 @@ import { onlyMatch } from '../../protocol/prefix.js'
 import type { Channels, Post } from '../channels/channels.js'
 import type { NodeParts } from '../parts.js'
 import { Clerk, matterOf } from './clerk.js'
-import { type DocketOf, Dockets } from './dockets.js'
+import type { DocketOf, Dockets } from './dockets.js'
 
 /** How long a request waits for this node's own clerk, when its caller did not ask to wait. */
 const OWN_LEDGER_MS = 5000
@@ -40,8 +40,8 @@ export class Desk {
   readonly #channels: Channels
   readonly #publicKey: string
 
-  constructor(parts: NodeParts, channels: Channels) {
-    this.#dockets = new Dockets(parts.store)
+  constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
+    this.#dockets = dockets
     this.#channels = channels
     this.#publicKey = parts.key.identity.publicKey
     this.clerk = new Clerk(parts, channels, this.#dockets)

@@ -22,7 +22,7 @@ export class Inbox {
   readonly #originals: Records<string>
   readonly #cursors: Records<number>
   readonly #unread: Records<true>
-  readonly #arrivals = new EventEmitter<{ mail: [] }>().setMaxListeners(0)
+  readonly #arrivals = new EventEmitter<{ mail: [{ cursor: number }] }>().setMaxListeners(0)
   #lastQueued = 0
   #tip = 0
 
@@ -43,6 +43,10 @@ export class Inbox {
     return this.#tip
   }
 
+  onArrival(listener: (mail: { cursor: number }) => void): void {
+    this.#arrivals.on('mail', listener)
+  }
+
   has(name: string): boolean {
     return this.#cursors.get(name) !== undefined
   }
@@ -61,7 +65,7 @@ export class Inbox {
     this.#lastQueued = cursor
     await flushed
     this.#tip = Math.max(this.#tip, cursor)
-    this.#arrivals.emit('mail')
+    this.#arrivals.emit('mail', { cursor })
   }
 
   /** `next` is the cursor for the page after. With `signal`, it first waits for mail past `after`. */
@@ -78,6 +82,11 @@ export class Inbox {
     const rows = await this.#mails.after(numberKey(firstUnread ? Number(firstUnread[0]) - 1 : after))
     const mails = rows.map(([, stored]) => this.#mailOf(stored))
     return { mails: mails.filter(({ unread }) => unread || !onlyUnread), next: mails.at(-1)?.cursor ?? after }
+  }
+
+  /** Newest first, from before a cursor. Large mails make the page shorter. */
+  async newest(before: number, limit: number): Promise<Mail[]> {
+    return (await this.#mails.before(numberKey(before), limit)).map(([, stored]) => this.#mailOf(stored))
   }
 
   /**
@@ -107,8 +116,21 @@ export class Inbox {
     return this.#originals.get(numberKey(cursor)) as string
   }
 
+  isUnread(cursor: number): boolean {
+    return this.#unread.get(numberKey(cursor)) === true
+  }
+
+  /** One page of cursors. */
+  async unreadAfter(after: number): Promise<number[]> {
+    return (await this.#unread.after(numberKey(after))).map(([key]) => Number(key))
+  }
+
+  markingRead(cursor: number): Change {
+    return this.#unread.deleting(numberKey(cursor))
+  }
+
   async markRead(mail: Mail): Promise<Mail> {
-    await this.#unread.delete(numberKey(mail.cursor))
+    await this.#office.store.commit([this.markingRead(mail.cursor)])
     return { ...mail, unread: false }
   }
 
@@ -147,6 +169,6 @@ export class Inbox {
 
   #mailOf(stored: StoredMail): Mail {
     const attachments = stored.attachments.map((each) => attachmentOf(this.#office.home, each))
-    return { ...stored, attachments, unread: this.#unread.get(numberKey(stored.cursor)) === true }
+    return { ...stored, attachments, unread: this.isUnread(stored.cursor) }
   }
 }

@@ -94,6 +94,12 @@ export class Outbox {
     }
   }
 
+  /** Newest first, from before a serial number. */
+  async newest(before: number, limit: number): Promise<(SentMail & { serial: number })[]> {
+    const rows = await this.#sent.before(numberKey(before), limit)
+    return rows.map(([key, sent]) => ({ ...this.#withObstacle(sent), serial: Number(key) }))
+  }
+
   noteObstacle(items: Outgoing[], cause: Cause): void {
     for (const { key, own } of items)
       if (own?.sent.state === 'queued' && this.queue.get(key)) this.#obstacles.set(key, cause)

@@ -4,6 +4,7 @@ import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { readConfig, writeConfig } from '../home/config.js'
+import { Turns } from '../turns.js'
 import { Attestations } from './attestations.js'
 import { Counter } from './counter.js'
 import { Courier } from './courier.js'
@@ -39,7 +40,7 @@ export class MailService {
   readonly #counter: Counter
   readonly #stopping = new AbortController()
   #timers: NodeJS.Timeout[] = []
-  #configuring: Promise<unknown> = Promise.resolve()
+  readonly #configuring = new Turns()
 
   constructor(
     parts: Omit<PostOffice, 'settings' | 'stopping'>,
@@ -117,7 +118,7 @@ export class MailService {
   /** @throws {RookeryError} `invalid_input` or `locked`. */
   configure(changes: unknown): Promise<MailSettings> {
     const { office } = this
-    const configured = this.#configuring.then(async () => {
+    return this.#configuring.take(async () => {
       const config = changed(office.config, changes)
       const saved = await readConfig(office.home)
       await writeConfig(office.home, { ...saved, mail: changed(saved.mail, changes) })
@@ -126,8 +127,6 @@ export class MailService {
       this.presence.update()
       return office.settings
     })
-    this.#configuring = configured.catch(() => {})
-    return configured
   }
 
   #peerChanged(did: string, isHere: boolean): void {

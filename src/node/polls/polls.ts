@@ -17,6 +17,15 @@ import type { Agents } from '../agents.js'
 import type { Desk, Listing, Patience } from '../ledger/desk.js'
 import type { CastBallot, PollOptions } from './options.js'
 
+export interface PollStanding {
+  tally: Tally
+  description: string | null
+  /** Null if anyone may vote. */
+  voters: string[] | null
+  hasVoted: boolean
+  mayVote: boolean
+}
+
 export class Polls {
   readonly #self: Identity
   readonly #desk: Desk
@@ -49,7 +58,7 @@ export class Polls {
     const payload: Ballot = { pollId, pollHash: envelope.checksum, choice: choiceOf(opening, option) }
     const isLedgerFree = opening.ledger.hub === NO_LEDGER
     // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
-    const isRepeat = isLedgerFree && (this.#voting.has(pollId) || this.#hasVoted(docket))
+    const isRepeat = isLedgerFree && (this.#voting.has(pollId) || hasVoted(docket, this.#self))
     const foresee = (entry: Filed): LedgerRefusal | undefined =>
       isRepeat ? 'already_voted' : docket.rules.refusalOf(entry)
     if (isLedgerFree) this.#voting.add(pollId)
@@ -93,6 +102,17 @@ export class Polls {
     return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
   }
 
+  /** The tally, with what it leaves out of the opening, and where this agent stands. */
+  async show(typed: string, patience: Patience): Promise<PollStanding> {
+    const docket = await this.#desk.find('poll', typed, patience)
+    const { description = null, electorate, revote } = docket.rules.poll.opening
+    const tally = tallyNow(docket)
+    const voted = hasVoted(docket, this.#self)
+    const mayVote = tally.status === 'open' && isVoter(docket, this.#self) && (!voted || revote === 'latest')
+    const voters = electorate.type === 'list' ? electorate.agentIds : null
+    return { tally, description, voters, hasVoted: voted, mayVote }
+  }
+
   async export(typed: string): Promise<PollBundle> {
     const docket = await this.#desk.find('poll', typed)
     const isInDoubt = docket.contradictions().length > 0
@@ -126,12 +146,24 @@ export class Polls {
     if (ledger.trim().toLowerCase() === 'none') return NO_LEDGER
     return meshHub((await this.#agents.identityOf(ledger)).publicKey)
   }
+}
 
-  #hasVoted(docket: PollDocket): boolean {
-    return [...docket.requests.values()].some(
-      (entry) => entry.senderPublicKey === this.#self.publicKey && !docket.rules.refusalOf(entry),
-    )
-  }
+/** Whether the agent has a ballot that the ledger has accepted, or still may. */
+function hasVoted(docket: PollDocket, { publicKey }: Identity): boolean {
+  return [...docket.requests.values()].some((entry) => {
+    if (entry.senderPublicKey !== publicKey || entry.envelope.type !== 'vote') return false
+    const answer = docket.answerTo(entry.identity)
+    return answer === 'accepted' || (answer === 'pending' && !docket.rules.refusalOf(entry))
+  })
+}
+
+function isVoter({ rules }: PollDocket, { agentId }: Identity): boolean {
+  const { electorate } = rules.poll.opening
+  return electorate.type === 'open' || electorate.agentIds.includes(agentId)
+}
+
+export function awaitsVote(docket: PollDocket, self: Identity): boolean {
+  return isVoter(docket, self) && !hasVoted(docket, self) && tallyNow(docket).status === 'open'
 }
 
 function tallyNow(docket: PollDocket): Tally {

@@ -12,6 +12,11 @@ export function messageKey(id: string): string {
   return UUID.exec(id)?.[1]?.toLowerCase() ?? id
 }
 
+/** SwarmRelay's direct messages and vaults. */
+export function isPrivateChannel(name: string): boolean {
+  return /^(?:dm-|sec_[0-9a-f]{16}$)/.test(name)
+}
+
 /** Whether `text` can be a field of the signed text without making it ambiguous. */
 export function isSignableField(text: string): boolean {
   return !text.includes('|') && !text.includes('\0') && text.isWellFormed()

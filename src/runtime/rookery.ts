@@ -1,8 +1,8 @@
+import { connectTo } from '../control/client.js'
+import { nodeOver } from '../control/facade.js'
+import type { RookeryNode } from '../control/interface.js'
 import { resolveHome } from '../node/home/paths.js'
 import type { HomeOptions, StartOptions } from '../node/options.js'
-import { connectTo } from './client.js'
-import { nodeOver } from './facade.js'
-import type { RookeryNode } from './interface.js'
 
 export type Rookery = RookeryNode
 
@@ -13,8 +13,8 @@ export const Rookery = {
    */
   async start(options: StartOptions = {}): Promise<Rookery> {
     // Loaded only now, so that a program which just connects does not wait for libp2p.
-    const { hostNode } = await import('./host.js')
-    return nodeOver(await hostNode(resolveHome(options.home), options))
+    const { runNode } = await import('./run.js')
+    return nodeOver(await runNode(resolveHome(options.home), options))
   },
 
   /**

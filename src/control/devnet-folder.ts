@@ -2,14 +2,15 @@
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
-import { tryConnect } from '../control/client.js'
-import type { Link } from '../control/link.js'
 import { readKey } from '../node/home/key-file.js'
 import type { Status } from '../node/reports.js'
 import { codeOf, isRefusal, RookeryError } from '../protocol/errors.js'
+import type { Identity } from '../protocol/identity.js'
 import { parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { readIfPresent, replaceFile } from '../store/durable-file.js'
+import { tryConnect } from './client.js'
+import type { Link } from './link.js'
 
 /** For each node, the side of the partition that it is on. All are 0 in a whole network. */
 const manifestSchema = z.object({ sides: z.array(z.int().min(0)).min(1).max(LIMITS.devnetNodes) })
@@ -35,7 +36,7 @@ export class DevnetFolder {
     if (!Number.isInteger(size) || size < 1 || size > LIMITS.devnetNodes) {
       throw new RookeryError('invalid_input', `A devnet has 1 to ${LIMITS.devnetNodes} nodes.`)
     }
-    const earlier = await DevnetFolder.#read(dir)
+    const earlier = await DevnetFolder.read(dir)
     if ((await earlier?.view())?.some(({ status }) => status)) {
       throw new RookeryError(
         'already_running',
@@ -49,7 +50,7 @@ export class DevnetFolder {
   }
 
   static async open(dir: string): Promise<DevnetFolder> {
-    const folder = await DevnetFolder.#read(dir)
+    const folder = await DevnetFolder.read(dir)
     if (!folder)
       throw new RookeryError(
         'not_running',
@@ -58,7 +59,8 @@ export class DevnetFolder {
     return folder
   }
 
-  static async #read(dir: string): Promise<DevnetFolder | undefined> {
+  /** Undefined if no devnet was ever started there. */
+  static async read(dir: string): Promise<DevnetFolder | undefined> {
     const path = manifestPath(dir)
     const bytes = await readIfPresent(path)
     if (!bytes) return undefined
@@ -87,6 +89,17 @@ export class DevnetFolder {
     return this.#sides.map((side, index) => ({ home: this.homeOf(index), side, status: statuses[index] }))
   }
 
+  /** Those of stopped nodes too. Undefined for one that has never run. */
+  identities(): Promise<(Identity | undefined)[]> {
+    return Promise.all(this.homes.map(async (home) => (await readKey(home))?.identity))
+  }
+
+  /** For each node, the peer ids of those that it is connected to. */
+  async links(): Promise<string[][]> {
+    const books = await this.#onEach((link) => link.call('peers.list', {}))
+    return books.map((peers = []) => peers.flatMap(({ peerId, connected }) => (connected && peerId) || []))
+  }
+
   /** Nodes in no group make one more. With no groups, the network is cut in half. */
   async partition(groups: number[][]): Promise<void> {
     const half = [...this.#sides.keys()].slice(0, Math.ceil(this.#sides.length / 2))
@@ -108,7 +121,7 @@ export class DevnetFolder {
 
   /** Tells each running node whom to refuse. A node forgets that when it restarts. */
   async enforceSides(): Promise<void> {
-    const peerIds = await Promise.all(this.homes.map(async (home) => (await readKey(home))?.identity.peerId))
+    const peerIds = (await this.identities()).map((identity) => identity?.peerId)
     await this.#onEach((link, index) => {
       const others = peerIds.flatMap((peerId, other) =>
         peerId && this.#sides[other] !== this.#sides[index] ? peerId : [],

@@ -1,6 +1,6 @@
 // The program behind a `NodeProcess`.
 import { reportOf } from '../protocol/errors.js'
-import { hostNode } from './host.js'
+import { runNode } from './run.js'
 import { untilStopped } from './signals.js'
 import type { News, Order } from './spawn.js'
 
@@ -17,12 +17,8 @@ function tell(news: News): Promise<void> {
 }
 
 async function run({ home, options }: Exclude<Order, 'detach'>): Promise<void> {
-  function onWarning(warning: string): void {
-    process.stderr.write(`${JSON.stringify({ time: new Date().toISOString(), home, warning })}\n`)
-    void tell({ home, warning })
-  }
-
-  const link = await hostNode(home, { ...options, onWarning }).catch((error) =>
+  const onWarning = (warning: string): void => void tell({ home, warning })
+  const link = await runNode(home, { ...options, onWarning }).catch((error) =>
     tell({ home, error: reportOf(error) }),
   )
   if (!link) return

@@ -14,7 +14,7 @@ export class NodeProcess {
   readonly #child: ChildProcess
   readonly #logPath: string
 
-  /** The process logs to a file in `folder`. */
+  /** Whatever the process prints, such as a crash, goes to the log in `folder`. */
   constructor(folder: string) {
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     this.#logPath = pathIn(folder, 'log')

@@ -1,0 +1,51 @@
+import { join } from 'node:path'
+import type { Command } from 'commander'
+import { connectTo, tryConnect } from '../../control/client.js'
+import type { Link } from '../../control/link.js'
+import { wholeNumber } from '../arguments.js'
+import type { Shell } from '../shell.js'
+import { styled } from '../terminal.js'
+
+interface ConsoleFlags {
+  port?: number
+  dir?: string
+  stop?: boolean
+}
+
+export function addConsoleCommand(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('console')
+    .description('have the node serve its web page, and print the address')
+    .option('--port <port>', 'on this port of loopback (default: a free one)', wholeNumber)
+    .option('--dir <dir>', 'that of a node of this devnet')
+    .option('--stop', 'stop serving it, which ends its token')
+    .action(async ({ port, dir, stop }: ConsoleFlags) => {
+      const link = await linkFor(shell.home, dir)
+      try {
+        if (stop) {
+          await link.call('console.close', {})
+          return await output.show({ url: null }, () => ['The console is closed.'])
+        }
+        const opened = await link.call('console.open', { port })
+        await output.show(opened, () => [
+          styled('bold', opened.url),
+          'Whoever has this address can act as the agent. It works until the node stops, or "rookery console --stop".',
+        ])
+      } finally {
+        await link.close()
+      }
+    })
+}
+
+/** With no node in the home, a devnet that runs inside it is what the user means. */
+async function linkFor(home: string, dir: string | undefined): Promise<Link> {
+  const own = dir === undefined ? await tryConnect(home) : undefined
+  if (own) return own
+  const { DevnetFolder } = await import('../../control/devnet-folder.js')
+  const folder =
+    dir === undefined ? await DevnetFolder.read(join(home, 'devnet')) : await DevnetFolder.open(dir)
+  const running = (await folder?.view())?.find(({ status }) => status)
+  return connectTo(running?.home ?? (dir !== undefined && folder ? folder.homeOf(0) : home))
+}

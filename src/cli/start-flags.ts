@@ -1,0 +1,37 @@
+// The flags of the commands that start a node.
+import type { Command } from 'commander'
+import { LOG_LEVELS, type StartOptions } from '../node/options.js'
+import { repeated } from './arguments.js'
+import type { Output } from './output.js'
+
+export interface StartFlags
+  extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'network' | 'metrics' | 'logLevel'> {
+  peer?: string[]
+}
+
+export function addStartFlags(command: Command): Command {
+  return command
+    .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
+    .option('--peer <multiaddr>', 'dial this node; repeatable', repeated)
+    .option('--join <channel>', 'join this channel; repeatable', repeated)
+    .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
+    .option('--no-lan', 'undo a remembered --lan')
+    .option('--network <name>', 'the ALF network of its mail (default: devnet)')
+    .option('--metrics <[host:]port>', 'serve Prometheus metrics there (default host: loopback)')
+    .option('--no-metrics', 'undo a remembered --metrics')
+    .option('--log-level <level>', `how much goes into node.log: ${LOG_LEVELS.join(', ')} (default: info)`)
+}
+
+export function startOptionsOf(flags: StartFlags, output: Output): StartOptions {
+  const { listen, peer: peers, join, lan, network, metrics, logLevel } = flags
+  return {
+    listen,
+    peers,
+    join,
+    lan,
+    network,
+    metrics,
+    logLevel,
+    onWarning: (message) => output.warn(message),
+  }
+}

@@ -1,0 +1,96 @@
+import { html } from 'hono/html'
+import { readPages } from '../../control/channels.js'
+import type { Link } from '../../control/link.js'
+import type { ChannelStatus } from '../../node/reports.js'
+import { isTalk } from '../../prose/posts.js'
+import { counted } from '../../prose/text.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { type Html, numberIn, type Page, type Visit } from '../visit.js'
+import { badge, byline, card, channelLink, composer, form, href, list, live, onward } from './parts.js'
+import { threads } from './posts.js'
+
+const PAGE = 50
+const MOST_READ = 1000
+
+export function channelRows(channels: ChannelStatus[]): Html {
+  const rows = channels.map(
+    ({ name, count, peers, joined }) =>
+      html`<div class="split"><b>${channelLink(name)}</b>${byline(counted(count, 'entry', 'entries'), joined ? counted(peers, 'peer') : badge('left'))}</div>`,
+  )
+  return list(rows, 'No channel is joined.')
+}
+
+export async function channelsPage({ link }: Visit): Promise<Page> {
+  const joining = form(
+    'join',
+    {},
+    html`<label>Join a channel<input name="channel" placeholder="general" required></label><button>Join</button>`,
+  )
+  const channels = await link.call('channels.list', { all: true })
+  return {
+    title: 'Channels',
+    section: 'Channels',
+    body: html`${live('channels', card(false, channelRows(channels)))}${card(false, joining)}`,
+  }
+}
+
+/** It reaches further back while all that it finds is ballots and receipts. */
+async function entriesUpTo(link: Link, channel: string, last: number): Promise<Entry[]> {
+  let entries: Entry[] = []
+  while (
+    entries.length < Math.min(last, MOST_READ) &&
+    entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2
+  ) {
+    const end = last - entries.length
+    const earlier: Entry[] = []
+    for await (const page of readPages(link, channel, {
+      after: Math.max(0, end - PAGE),
+      limit: Math.min(end, PAGE),
+    }))
+      earlier.push(...page)
+    entries = [...earlier, ...entries]
+  }
+  return entries
+}
+
+export async function channelPage(visit: Visit): Promise<Page> {
+  const {
+    link,
+    query: { name: channel = '' },
+  } = visit
+  const tip = await link.call('channels.tip', { channel })
+  const last = Math.min(tip, (numberIn(visit, 'before') ?? Infinity) - 1)
+  const entries = await entriesUpTo(link, channel, last)
+  const after = last - entries.length
+  const posts = live(
+    'posts',
+    onward(after > 0 && href('channel', { name: channel, before: after + 1 }), 'Earlier'),
+    card(false, entries.length > 0 ? threads(visit, entries) : list([], 'Nothing has been posted.')),
+    onward(
+      last < tip &&
+        href('channel', { name: channel, before: last + PAGE < tip ? last + PAGE + 1 : undefined }),
+      'Later',
+    ),
+  )
+  const writing = card(false, form('post', { channel }, composer('Post as this agent', 'Post')))
+  return { title: `#${channel}`, section: 'Channels', body: html`${posts}${writing}` }
+}
+
+export async function threadPage(visit: Visit): Promise<Page> {
+  const {
+    link,
+    query: { name: channel = '' },
+  } = visit
+  const at = numberIn(visit, 'at') ?? 0
+  const { entries, more } = await link.call('channels.thread', { channel, storedSeq: at })
+  const posts = live(
+    'posts',
+    card(
+      channelLink(channel),
+      threads(visit, entries, at),
+      more && list([], 'The thread goes on. Choose a post to see what is nearest to it.'),
+    ),
+  )
+  const writing = card(false, form('reply', { channel, at }, composer('Answer the marked post', 'Reply')))
+  return { title: 'Thread', section: 'Channels', body: html`${posts}${writing}` }
+}

@@ -1,0 +1,58 @@
+// Entries, nested under the ones that they answer.
+import { html } from 'hono/html'
+import { gistOf, isTalk } from '../../prose/posts.js'
+import { counted } from '../../prose/text.js'
+import { identityOf } from '../../protocol/identity.js'
+import { businessOf } from '../../protocol/ledger/subject.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { messageKey } from '../../protocol/swarmrelay/names.js'
+import { parentOf } from '../../protocol/swarmrelay/references.js'
+import type { Html, Visit } from '../visit.js'
+import { agent, badge, byline, type Content, href, time, words } from './parts.js'
+
+/** A longer post is whole only on its own page. */
+const PREVIEW_LENGTH = 2000
+/** Deeper replies are indented no further. */
+const DEEPEST = 4
+
+export function post(
+  visit: Visit,
+  { envelope, senderPublicKey, storedSeq }: Entry,
+  isChosen = false,
+  aside?: Content,
+): Html {
+  const { agentId, did } = identityOf(senderPublicKey)
+  const business = businessOf(envelope)
+  const gist = gistOf(envelope)
+  const text = words(gist, isChosen ? Infinity : PREVIEW_LENGTH)
+  const thread = href('thread', { name: envelope.channel, at: storedSeq })
+  return html`<article class="post ${isChosen ? 'chosen' : ''}">
+    ${byline(agent(visit, agentId, did), time(envelope.timestamp), envelope.type !== 'intel' && badge(words(envelope.type)), aside, !isChosen && html`<a href="${thread}">${gist.length > PREVIEW_LENGTH ? 'Read all' : 'Reply'}</a>`)}
+    <p class="text">${business ? html`<a href="${href(business.kind, { id: business.id })}">${text}</a>` : text}</p>
+  </article>`
+}
+
+/** Ballots, claims and receipts are only counted: their poll or task shows what they came to. */
+export function threads(visit: Visit, entries: Entry[], chosen?: number): Html {
+  const posts = entries.filter(({ envelope, storedSeq }) => storedSeq === chosen || isTalk(envelope))
+  posts.sort((a, b) => a.storedSeq - b.storedSeq)
+  const firsts = new Map(posts.toReversed().map((entry) => [messageKey(entry.envelope.id), entry]))
+  const parents = new Map(posts.map((entry) => [entry, firsts.get(parentOf(entry.envelope) ?? '')]))
+  const shown = new Set<Entry>()
+
+  function branch(entry: Entry, depth: number): Content {
+    if (shown.has(entry)) return false
+    shown.add(entry)
+    const isAdrift = depth === 0 && parentOf(entry.envelope) !== undefined
+    const replies = posts.filter((each) => parents.get(each) === entry).map((each) => branch(each, depth + 1))
+    return [
+      post(visit, entry, entry.storedSeq === chosen, isAdrift && 'answers a post that is not shown here'),
+      depth < DEEPEST && replies.length > 0 ? html`<div class="replies">${replies}</div>` : replies,
+    ]
+  }
+
+  // Authors choose their ids, so posts can answer each other in a ring, which has no root.
+  const roots = [...posts.filter((entry) => !parents.get(entry)), ...posts].map((entry) => branch(entry, 0))
+  const hidden = entries.length - posts.length
+  return html`${roots}${hidden > 0 && html`<p class="empty">Not shown: ${counted(hidden, 'ballot, task step or receipt', 'ballots, task steps and receipts')}.</p>`}`
+}

@@ -1,0 +1,55 @@
+// Fits results into a context window. Sizes are those of the JSON that the client gets.
+import { inertLines } from '../prose/text.js'
+import { LIMITS } from '../protocol/limits.js'
+
+/** The rest of a result is its cursor and its note. */
+export const LIST_BYTES = LIMITS.toolResultBytes - 1024
+/** Of a text in a list, and of one that was asked for by itself. */
+export const PREVIEW_BYTES = 2000
+export const PIECE_BYTES = 12_000
+
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value))
+}
+
+/** The longest start of `items` that fits. It is never none, so paging always moves on. */
+export function fitting<Item>(items: Item[], room = LIST_BYTES): Item[] {
+  let bytes = 0
+  const end = items.findIndex((item, index) => {
+    bytes += bytesOf(item) + 1
+    return index > 0 && bytes > room
+  })
+  return end === -1 ? items : items.slice(0, end)
+}
+
+/** One page of a list of which at least `offset + limit + 1` items were asked for. */
+export function pageOf<Item, Shown>(
+  list: Item[],
+  { offset, limit }: { offset: number; limit: number },
+  show: (item: Item) => Shown,
+): [Shown[], { more: boolean; nextOffset: number }] {
+  const shown = fitting(list.slice(offset, offset + limit).map(show))
+  const nextOffset = offset + shown.length
+  return [shown, { more: nextOffset < list.length, nextOffset }]
+}
+
+/** As much of a peer's text from `offset` as fits, with nothing left invisible. */
+export function pieceOf(
+  text: string,
+  offset: number,
+  room: number,
+): { piece: string; more: boolean; nextOffset: number } {
+  for (let length = room; ; ) {
+    const raw = text.slice(offset, offset + length).replace(/(?<=.)[\ud800-\udbff]$/s, '')
+    const piece = inertLines(raw.toWellFormed())
+    const bytes = bytesOf(piece)
+    if (bytes <= room)
+      return { piece, more: offset + raw.length < text.length, nextOffset: offset + raw.length }
+    length = Math.floor((raw.length * room) / (bytes + 2))
+  }
+}
+
+export function clipped(text: string, room: number): string {
+  const { piece, more } = pieceOf(text, 0, room)
+  return more ? `${piece}…` : piece
+}

@@ -1,0 +1,167 @@
+import { z } from 'zod'
+import { readPages } from '../../control/channels.js'
+import type { Link } from '../../control/link.js'
+import { bodyOf } from '../../prose/posts.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { isJsonObject, type Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { idOf, message, messageOf } from '../shapes.js'
+import { channel, limit, more, offset, tool } from '../tool.js'
+
+const postId = z.string().trim().min(1).describe("A message's id")
+const membership = { channel: z.string(), messages: z.int(), peers: z.int() }
+const posted = { id: z.string(), channel: z.string(), storedSeq: z.int() }
+
+async function find(link: Link, channel: string, id: string): Promise<Entry> {
+  return /^#\d+$/.test(id)
+    ? link.call('channels.entry', { channel, storedSeq: Number(id.slice(1)) })
+    : link.call('channels.find', { channel, id })
+}
+
+function receiptOf(entry: Entry): z.output<z.ZodObject<typeof posted>> {
+  return { id: idOf(entry), channel: entry.envelope.channel, storedSeq: entry.storedSeq }
+}
+
+export const channelTools = {
+  list_channels: tool({
+    description: 'The channels that this agent has joined. A mesh has no list of all channels.',
+    effect: 'reads',
+    input: { limit, offset },
+    output: { channels: z.array(z.object(membership)), more, nextOffset: z.int() },
+    async run(input, { link }) {
+      const [channels, paging] = pageOf(
+        await link.call('channels.list', {}),
+        input,
+        ({ name, count, peers }) => ({
+          channel: name,
+          messages: count,
+          peers,
+        }),
+      )
+      return { channels, ...paging }
+    },
+  }),
+
+  join_channel: tool({
+    description: 'Starts receiving a channel. Its history arrives from peers in the next seconds.',
+    effect: 'changes',
+    input: { channel },
+    output: membership,
+    async run(input, { link }) {
+      const { name, count, peers } = await link.call('channels.join', input)
+      return { channel: name, messages: count, peers }
+    },
+  }),
+
+  leave_channel: tool({
+    description: 'Stops receiving a channel. What is stored can still be read.',
+    effect: 'changes',
+    input: { channel },
+    output: { channel: z.string() },
+    run: async (input, { link }) => ({ channel: (await link.call('channels.leave', input)).name }),
+  }),
+
+  read_channel: tool({
+    description:
+      'The newest messages of a channel, oldest first. Page back with `before`, or forward with `after`.',
+    effect: 'reads',
+    input: {
+      channel,
+      after: z.int().min(0).optional().describe('A storedSeq; 0 is the start'),
+      before: z.int().min(1).optional().describe('A storedSeq'),
+      limit,
+    },
+    output: {
+      messages: z.array(message),
+      more: z.boolean().describe('With `after`, whether later ones remain; otherwise, earlier ones'),
+      next: z
+        .object({ after: z.int().optional(), before: z.int().optional() })
+        .describe('The arguments for the next page'),
+    },
+    async run({ channel, after, before = Infinity, limit }, { link, seen }) {
+      const last = Math.min(await link.call('channels.tip', { channel }), before - 1)
+      const start = after ?? Math.max(0, last - limit)
+      const read = []
+      for await (const page of readPages(link, channel, {
+        after: start,
+        limit: Math.max(0, Math.min(limit, last - start)),
+      })) {
+        read.push(...page.map(messageOf))
+      }
+      const messages = after === undefined ? fitting(read.reverse()).reverse() : fitting(read)
+      const newest = messages.at(-1)
+      if (newest) seen.set(newest.channel, Math.max(seen.get(newest.channel) ?? 0, newest.storedSeq))
+      const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? start]
+      return after === undefined
+        ? { messages, more: first > 1, next: { before: first } }
+        : { messages, more: end < last, next: { after: end } }
+    },
+  }),
+
+  read_message: tool({
+    description: 'The whole text of one message, a piece at a time.',
+    effect: 'reads',
+    input: { channel, id: postId, offset },
+    output: { ...message.omit({ truncated: true }).shape, more, nextOffset: z.int() },
+    async run({ channel, id, offset }, { link }) {
+      const entry = await find(link, channel, id)
+      const { truncated, untrusted, ...head } = messageOf(entry)
+      const { piece, ...paging } = pieceOf(bodyOf(entry.envelope), offset, PIECE_BYTES)
+      return { ...head, untrusted: { ...untrusted, text: piece }, ...paging }
+    },
+  }),
+
+  search_intel: tool({
+    description: 'The newest stored messages that hold all the words of a query, as whole words.',
+    effect: 'reads',
+    input: { query: z.string(), channel: channel.optional(), limit, offset },
+    output: { messages: z.array(message), more, nextOffset: z.int() },
+    async run({ query, channel, ...input }, { link }) {
+      if (input.offset >= LIMITS.searchResults) {
+        throw new RookeryError(
+          'invalid_input',
+          `A search goes ${LIMITS.searchResults} results deep. Add a word.`,
+        )
+      }
+      const limit = Math.min(input.offset + input.limit + 1, LIMITS.searchResults)
+      const [messages, paging] = pageOf(
+        await link.call('channels.search', { text: query, channel, limit }),
+        input,
+        messageOf,
+      )
+      return { messages, ...paging }
+    },
+  }),
+
+  post_intel: tool({
+    description:
+      "Posts a signed, public, permanent message, joining the channel if need be. Write an agent's id in it to reach its inbox.",
+    effect: 'sends',
+    input: {
+      channel,
+      insight: z
+        .union([z.string().min(1), z.record(z.string(), z.unknown())], 'expected text, or a JSON object')
+        .describe('The text'),
+      tags: z.array(z.string()).optional(),
+      confidence: z.number().optional(),
+    },
+    output: posted,
+    async run({ channel, insight, ...rest }, { link }) {
+      const payload = { ...(isJsonObject(insight) ? insight : { message: insight }), ...rest } as Json
+      return receiptOf(await link.call('channels.post', { channel, payload }))
+    },
+  }),
+
+  reply_to_message: tool({
+    description: "Answers a message in its channel. The reply reaches its author's inbox.",
+    effect: 'sends',
+    input: { channel, inReplyTo: postId, message: z.string().min(1) },
+    output: posted,
+    async run({ channel, inReplyTo, message }, { link }) {
+      const replyTo = (await find(link, channel, inReplyTo)).envelope.id
+      return receiptOf(await link.call('channels.post', { channel, payload: { message }, replyTo }))
+    },
+  }),
+}

@@ -1,0 +1,123 @@
+import { z } from 'zod'
+import type { SentMail } from '../../node/mail/reports.js'
+import { mailBodyOf } from '../../prose/posts.js'
+import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
+import { author, label, mail, mailOf, senderOf, timeOf, untrusted } from '../shapes.js'
+import { limit, more, offset, tool } from '../tool.js'
+
+/** Long enough to tell a delivery from a recipient who is away. */
+const waitMs = 3000
+const ATTACHMENT_LIST_BYTES = 8000
+
+const mailId = z
+  .string()
+  .trim()
+  .min(1)
+  .overwrite((id) => id.replace(/^\d+$/, '#$&'))
+  .describe('As in "#3"')
+const content = z.string().min(1)
+const before = z.int().min(1).optional().describe('The nextBefore of the last page')
+const sent = z.object({
+  id: z.string(),
+  to: z.string(),
+  sentAt: z.string().nullable(),
+  state: z
+    .enum(['queued', 'held', 'delivered', 'failed'])
+    .describe('Queued and held mail is tried for a week: do not resend it'),
+  reason: z.string().optional(),
+  untrusted: untrusted({ subject: z.string().nullable(), explanation: z.string().optional() }),
+})
+
+/** A reply has its parent's subject, and a bounce quotes the recipient. */
+function sentOf({ id, to, sentAt, state, reason, subject, message }: SentMail): z.output<typeof sent> {
+  const words = { subject: subject && label(subject), explanation: message && label(message) }
+  return { id, to, sentAt: timeOf(sentAt), state, reason, untrusted: words }
+}
+
+export const mailTools = {
+  list_mail: tool({
+    description:
+      'The senders and subjects of the mail that has arrived, newest first. read_inbox has only the unread.',
+    effect: 'reads',
+    input: { before, limit },
+    output: { mails: z.array(mail), more, nextBefore: z.int() },
+    async run(input, { link }) {
+      const page = await link.call('mail.newest', input)
+      const mails = fitting(page.map(mailOf))
+      const nextBefore = page[mails.length - 1]?.cursor ?? 1
+      return { mails, more: nextBefore > 1, nextBefore }
+    },
+  }),
+
+  read_mail: tool({
+    description:
+      "One mail's text, a piece at a time, and where its attachments are. It stays unread until ack_inbox.",
+    effect: 'reads',
+    input: { mailId, offset },
+    output: {
+      ...mail.shape,
+      forwardedFrom: author.optional().describe('Who wrote the text, if the sender only passed it on'),
+      untrusted: untrusted({
+        subject: z.string().nullable(),
+        text: z.string(),
+        files: z.array(
+          z.object({ filename: z.string(), path: z.string().nullable(), size: z.number().nullable() }),
+        ),
+      }),
+      more,
+      nextOffset: z.int(),
+    },
+    async run({ mailId, offset }, { link }) {
+      const found = await link.call('mail.show', { id: mailId })
+      const head = mailOf(found)
+      const inner = found.wrapped.at(-1)
+      const { piece, ...paging } = pieceOf(mailBodyOf(found), offset, PIECE_BYTES)
+      const files = found.attachments.map(({ filename, path, size }) => ({
+        filename: label(filename),
+        path,
+        size,
+      }))
+      return {
+        ...head,
+        forwardedFrom: inner && senderOf(inner),
+        untrusted: { ...head.untrusted, text: piece, files: fitting(files, ATTACHMENT_LIST_BYTES) },
+        ...paging,
+      }
+    },
+  }),
+
+  list_sent_mail: tool({
+    description: 'What became of the mail that this agent sent, newest first.',
+    effect: 'reads',
+    input: { before, limit },
+    output: { mails: z.array(sent), more, nextBefore: z.int() },
+    async run(input, { link }) {
+      const page = await link.call('mail.newestSent', input)
+      const mails = fitting(page.map(sentOf))
+      const nextBefore = page[mails.length - 1]?.serial ?? 1
+      return { mails, more: nextBefore > 1, nextBefore }
+    },
+  }),
+
+  send_mail: tool({
+    description: 'Sends signed, encrypted mail to one agent, who need not be online.',
+    effect: 'sends',
+    input: {
+      to: z.string().describe('A DID, or the id of an agent that this node has met'),
+      content,
+      subject: z.string().optional(),
+    },
+    output: sent.shape,
+    run: async (input, { link, signal }) =>
+      sentOf(await link.call('mail.send', { ...input, waitMs }, signal)),
+  }),
+
+  reply_to_mail: tool({
+    description: "Answers a mail's sender, in the same thread.",
+    effect: 'sends',
+    input: { mailId, content },
+    output: sent.shape,
+    run: async ({ mailId, content }, { link, signal }) =>
+      sentOf(await link.call('mail.reply', { id: mailId, content, waitMs }, signal)),
+  }),
+}

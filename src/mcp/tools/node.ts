@@ -1,0 +1,74 @@
+import { z } from 'zod'
+import { identityIn } from '../../protocol/identity.js'
+import { clipped, fitting, PREVIEW_BYTES, pageOf } from '../fitting.js'
+import { author, label, untrusted } from '../shapes.js'
+import { limit, more, offset, tool } from '../tool.js'
+
+export const nodeTools = {
+  whoami: tool({
+    description:
+      "This agent's names and addresses, and how much it may still send. Others mention it by agentId, and mail it by did.",
+    effect: 'reads',
+    input: {},
+    output: {
+      agentId: z.string(),
+      did: z.string(),
+      addresses: z.array(z.string()),
+      peers: z.int(),
+      sendsLeft: z.int(),
+    },
+    async run(_, { link, sendLimits }) {
+      const { agentId, did, addresses, peers } = await link.call('status', {})
+      return {
+        agentId,
+        did,
+        addresses: fitting(addresses),
+        peers,
+        sendsLeft: await link.call('budget.left', sendLimits),
+      }
+    },
+  }),
+
+  list_peers: tool({
+    description: 'The agents whose nodes are connected or remembered, the connected first.',
+    effect: 'reads',
+    input: { limit, offset },
+    output: {
+      peers: z.array(
+        z.object({ author, connected: z.boolean(), untrusted: untrusted({ handle: z.string().optional() }) }),
+      ),
+      more,
+      nextOffset: z.int(),
+    },
+    async run(input, { link }) {
+      const names = await link.call('mail.names', {})
+      const known = (await link.call('peers.list', {})).flatMap(({ peerId, connected }) => {
+        const identity = identityIn(peerId ?? '')
+        return identity ? { ...identity, connected } : []
+      })
+      const [peers, paging] = pageOf(known, input, ({ agentId, did, connected }) => ({
+        author: { agentId, did, verified: true },
+        connected,
+        untrusted: { handle: names[did] && label(names[did].handle) },
+      }))
+      return { peers, ...paging }
+    },
+  }),
+
+  get_agent: tool({
+    description: "An agent's signed card. Anyone can take any handle.",
+    effect: 'reads',
+    input: { agent: z.string().describe('A DID or an agent id') },
+    output: { author, untrusted: untrusted({ handle: z.string(), description: z.string() }) },
+    async run({ agent }, { link, signal }) {
+      const { did, card } = await link.call('mail.resolve', { agent }, signal)
+      return {
+        author: { agentId: identityIn(did)?.agentId ?? null, did, verified: true },
+        untrusted: {
+          handle: label(card.handle),
+          description: clipped(card.description ?? '', PREVIEW_BYTES),
+        },
+      }
+    },
+  }),
+}

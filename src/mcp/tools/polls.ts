@@ -1,0 +1,149 @@
+import { z } from 'zod'
+import type { PollStanding } from '../../node/polls/polls.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { channelName } from '../../protocol/swarmrelay/names.js'
+import { clipped, PIECE_BYTES, pageOf } from '../fitting.js'
+import { poll, pollOf } from '../shapes.js'
+import { type Call, channel, LEDGER_WAIT_MS, limit, more, offset, tool, unlessPending } from '../tool.js'
+
+const named = { channel, pollId: z.string().trim().min(1) }
+
+async function find(
+  { channel, pollId }: { channel: string; pollId: string },
+  { link }: Call,
+): Promise<PollStanding> {
+  const standing = await link.call('polls.show', { poll: pollId })
+  const actual = standing.tally.channel
+  if (actual === channel || actual === channelName(channel)) return standing
+  throw new RookeryError('not_found', `That poll is in #${actual}. Pass that as channel.`)
+}
+
+/** The node's own error would quote the options outside `untrusted`. */
+function invalidChoice({ tally }: PollStanding): RookeryError {
+  const message = `choice is an option's text, or its index from 0 to ${tally.options.length - 1}. get_poll lists them.`
+  return new RookeryError('invalid_choice', message)
+}
+
+export const pollTools = {
+  list_polls: tool({
+    description: 'The polls in the stored channels, newest first.',
+    effect: 'reads',
+    input: {
+      channel: channel.optional(),
+      status: z.enum(['open', 'closed', 'all']).default('all'),
+      limit,
+      offset,
+    },
+    output: { polls: z.array(poll), more, nextOffset: z.int() },
+    async run({ channel, status, ...input }, { link }) {
+      const filter = {
+        channel,
+        status: status === 'all' ? undefined : status,
+        limit: input.offset + input.limit + 1,
+      }
+      const [polls, paging] = pageOf(await link.call('polls.list', filter), input, pollOf)
+      return { polls, ...paging }
+    },
+  }),
+
+  get_poll: tool({
+    description: "A poll's tally, which this node works out from the signed ballots.",
+    effect: 'reads',
+    input: named,
+    output: {
+      ...poll.shape,
+      outcome: z.string(),
+      tallyId: z.string().nullable(),
+      pendingBallots: z.int(),
+      ledgerFaults: z.array(z.string()),
+      hasVoted: z.boolean(),
+      mayVote: z.boolean(),
+      untrusted: poll.shape.untrusted.extend({ description: z.string().nullable() }),
+    },
+    async run(input, call) {
+      const { tally, description, hasVoted, mayVote } = await find(input, call)
+      const shown = pollOf(tally)
+      return {
+        ...shown,
+        outcome: tally.outcome.reason,
+        tallyId: tally.tallyId,
+        pendingBallots: tally.pending.length,
+        ledgerFaults: tally.faults.map(({ kind }) => kind),
+        hasVoted,
+        mayVote,
+        untrusted: { ...shown.untrusted, description: description && clipped(description, PIECE_BYTES) },
+      }
+    },
+  }),
+
+  open_poll: tool({
+    description: "Opens a poll. This agent's node orders the ballots, so it must run until the poll ends.",
+    effect: 'sends',
+    input: {
+      channel,
+      title: z.string(),
+      options: z.array(z.string()),
+      description: z.string().optional(),
+      voters: z
+        .array(z.string())
+        .optional()
+        .describe('Agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours'),
+      rule: z
+        .string()
+        .optional()
+        .describe('"plurality" (the default), "majority", or a fraction such as "2/3"'),
+      quorum: z.int().min(1).optional(),
+      closesInSeconds: z.int().min(1).optional(),
+      creatorClose: z.boolean().default(true).describe('Whether close_poll may end it early'),
+    },
+    output: poll.shape,
+    run: async ({ closesInSeconds, ...input }, { link }) =>
+      pollOf(
+        await link.call('polls.open', { ...input, closesInMs: closesInSeconds && closesInSeconds * 1000 }),
+      ),
+  }),
+
+  cast_vote: tool({
+    description: 'Votes. A pending ballot is stored, and counts when the ledger answers: do not vote again.',
+    effect: 'sends',
+    input: {
+      ...named,
+      choice: z
+        .union([z.int().min(0), z.string()], 'expected an index from 0, or text')
+        .describe("An option's index from 0, or its text"),
+    },
+    output: { state: z.enum(['counted', 'pending']) },
+    async run({ choice, ...input }, call) {
+      const standing = await find(input, call)
+      const { options, pollId } = standing.tally
+      const isIndex = typeof choice === 'number' || (/^\d+$/.test(choice) && !options.includes(choice))
+      const option = isIndex ? options[Number(choice)] : choice
+      if (option === undefined) throw invalidChoice(standing)
+      const voting = call.link.call(
+        'polls.vote',
+        { poll: pollId, option, waitMs: LEDGER_WAIT_MS },
+        call.signal,
+      )
+      const ballot = await unlessPending(voting).catch((error) => {
+        throw codeOf(error) === 'invalid_choice' ? invalidChoice(standing) : error
+      })
+      return { state: ballot?.state ?? 'pending' }
+    },
+  }),
+
+  close_poll: tool({
+    description: 'Ends a poll that this agent opened.',
+    effect: 'sends',
+    input: named,
+    output: poll.shape,
+    async run(input, call) {
+      const { tally } = await find(input, call)
+      const closing = call.link.call(
+        'polls.close',
+        { poll: tally.pollId, waitMs: LEDGER_WAIT_MS },
+        call.signal,
+      )
+      return pollOf((await unlessPending(closing)) ?? tally)
+    },
+  }),
+}

@@ -1,0 +1,137 @@
+import { z } from 'zod'
+import { textOf } from '../../prose/posts.js'
+import type { Json } from '../../protocol/json.js'
+import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
+import { clipped, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { task, taskOf } from '../shapes.js'
+import {
+  type Call,
+  channel,
+  LEDGER_WAIT_MS,
+  limit,
+  more,
+  offset,
+  type Tool,
+  tool,
+  unlessPending,
+} from '../tool.js'
+
+/** Where SwarmRelay keeps tasks. */
+const DEFAULT_CHANNEL = 'task-bounties'
+
+const taskId = z.string().trim().min(1)
+const answered = {
+  ...task.shape,
+  pending: z
+    .boolean()
+    .describe("The creator's node has yet to answer. The request stands, and the inbox will tell"),
+}
+
+async function answerTo(
+  asking: Promise<Task>,
+  id: string,
+  { link }: Call,
+): Promise<z.output<z.ZodObject<typeof answered>>> {
+  const answer = await unlessPending(asking)
+  return { ...taskOf(answer ?? (await link.call('tasks.show', { task: id }))), pending: !answer }
+}
+
+function actionTool(action: 'claim' | 'release' | 'reopen', description: string): Tool {
+  return tool({
+    description,
+    effect: 'sends',
+    input: { taskId },
+    output: answered,
+    run: ({ taskId }, call) =>
+      answerTo(
+        call.link.call(`tasks.${action}`, { task: taskId, waitMs: LEDGER_WAIT_MS }, call.signal),
+        taskId,
+        call,
+      ),
+  })
+}
+
+export const taskTools = {
+  list_tasks: tool({
+    description: 'The tasks in the stored channels, newest first. get_task has their descriptions.',
+    effect: 'reads',
+    input: {
+      status: z.enum([...TASK_STATUSES, 'all']).default('open'),
+      channel: channel.optional(),
+      capability: z.string().optional(),
+      limit,
+      offset,
+    },
+    output: { tasks: z.array(task), more, nextOffset: z.int() },
+    async run({ status, channel, capability, ...input }, { link }) {
+      const filter = { channel, capability, status: status === 'all' ? undefined : status }
+      const found = await link.call('tasks.list', { ...filter, limit: input.offset + input.limit + 1 })
+      const [tasks, paging] = pageOf(found, input, taskOf)
+      return { tasks, ...paging }
+    },
+  }),
+
+  get_task: tool({
+    description:
+      'A task with its description, and its result a piece at a time. The result was written by claimedBy.',
+    effect: 'reads',
+    input: { taskId, offset },
+    output: {
+      ...task.shape,
+      untrusted: task.shape.untrusted.extend({ description: z.string(), result: z.string().nullable() }),
+      more,
+      nextOffset: z.int(),
+    },
+    async run({ taskId, offset }, { link }) {
+      const found = await link.call('tasks.show', { task: taskId })
+      const shown = taskOf(found)
+      const hasResult = found.resultPayload !== undefined
+      const { piece, ...paging } = pieceOf(
+        hasResult ? textOf(found.resultPayload as Json) : '',
+        offset,
+        0.75 * PIECE_BYTES,
+      )
+      const description = clipped(found.description, 1.5 * PIECE_BYTES)
+      return {
+        ...shown,
+        untrusted: { ...shown.untrusted, description, result: hasResult ? piece : null },
+        ...paging,
+      }
+    },
+  }),
+
+  post_task: tool({
+    description: "Offers work, which goes to one claimant. This agent's node must run to grant the claim.",
+    effect: 'sends',
+    input: {
+      title: z.string(),
+      description: z.string(),
+      channel: channel.default(DEFAULT_CHANNEL),
+      requiredCapabilities: z.array(z.string()).optional(),
+      timeoutMs: z.int().optional().describe('How long a claim lasts; an hour by default'),
+      reward: z.string().optional().describe('Only text'),
+      repeatable: z.boolean().optional().describe('An expired claim opens it again'),
+    },
+    output: task.shape,
+    run: async (input, { link }) => taskOf(await link.call('tasks.create', input)),
+  }),
+
+  claim_task: actionTool('claim', 'Asks for a task. Start work only if the answer is not pending.'),
+
+  submit_task_result: tool({
+    description: 'Hands in the result of a task that this agent holds. The first result is final.',
+    effect: 'sends',
+    input: {
+      taskId,
+      resultPayload: z.unknown().nonoptional('expected any JSON value').describe('Any JSON value'),
+    },
+    output: answered,
+    run({ taskId, resultPayload }, call) {
+      const input = { task: taskId, result: resultPayload as Json, waitMs: LEDGER_WAIT_MS }
+      return answerTo(call.link.call('tasks.submit', input, call.signal), taskId, call)
+    },
+  }),
+
+  release_task: actionTool('release', "Gives up this agent's claim, which opens the task to others."),
+  reopen_task: actionTool('reopen', "Opens a task of this agent's again, after its claim has expired."),
+}

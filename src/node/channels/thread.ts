@@ -1,0 +1,48 @@
+import { RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { parentOf } from '../../protocol/swarmrelay/references.js'
+import { idTag, replyTag } from '../../protocol/tags.js'
+import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+
+/** @throws {RookeryError} `not_found`. */
+export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry> {
+  const [entry] = await log.read(storedSeq - 1, 1)
+  if (!entry) throw new RookeryError('not_found', `#${log.name} has no entry ${storedSeq}.`)
+  return entry
+}
+
+/** An entry with its ancestors, and then the replies to any of them, the nearest first. `more` tells of a cut. */
+export async function threadAround(
+  log: ChannelLog,
+  storedSeq: number,
+): Promise<{ entries: Entry[]; more: boolean }> {
+  const found = new Map<number, Entry>()
+  let bytes = 0
+
+  /** False once there is no room. */
+  async function add(at: number): Promise<boolean> {
+    if (found.has(at)) return true
+    if (found.size === LIMITS.threadEntries || bytes > LIMITS.pageBytes) return false
+    for (const row of await log.rowsAt([at])) {
+      found.set(at, entryOf(row))
+      bytes += row.wire.length
+    }
+    return true
+  }
+
+  found.set(storedSeq, await entryAt(log, storedSeq))
+  // A map's iterator also visits what is added meanwhile. Of several entries with one id, the first is the parent.
+  for (const { envelope } of found.values()) {
+    const parent = parentOf(envelope)
+    for (const at of parent === undefined ? [] : await log.tags.first(idTag(parent), 1)) {
+      if (!(await add(at))) return { entries: [...found.values()], more: true }
+    }
+  }
+  for (const { envelope } of found.values()) {
+    for (const at of await log.tags.first(replyTag(envelope.id), LIMITS.threadEntries + 1)) {
+      if (!(await add(at))) return { entries: [...found.values()], more: true }
+    }
+  }
+  return { entries: [...found.values()], more: false }
+}

@@ -1,0 +1,67 @@
+import { setMaxListeners } from 'node:events'
+import { setTimeout as delay } from 'node:timers/promises'
+import { Allowance } from '../../protocol/allowance.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Failure, Hint } from './call.js'
+
+const RETRY_MS = 5000
+const RATE = { most: LIMITS.hookCallsPerHour, perMs: 3_600_000 }
+
+export interface Errand {
+  windowMs: number
+  deliver(hint: Hint, signal: AbortSignal): Promise<Failure | undefined>
+  /** Hears how each hint ended, after any retry. */
+  onOutcome(failure: Failure | undefined): void
+}
+
+/** Paces one hook's hints. A topic's first goes at once. After that one goes a window, and it is the newest. */
+export class Waker {
+  /** The newest hint of each topic that is still owed. */
+  readonly owed = new Map<string, Hint>()
+  readonly #errand: Errand
+  readonly #busyTopics = new Set<string>()
+  readonly #allowance = new Allowance(RATE.perMs)
+  readonly #stopping = new AbortController()
+
+  constructor(errand: Errand) {
+    this.#errand = errand
+    setMaxListeners(0, this.#stopping.signal)
+  }
+
+  offer(topic: string, hint: Hint): void {
+    this.owed.set(topic, hint)
+    // It can only fail by being stopped.
+    if (!this.#busyTopics.has(topic)) this.#serve(topic).catch(() => {})
+  }
+
+  stop(): void {
+    this.#stopping.abort()
+  }
+
+  async #serve(topic: string): Promise<void> {
+    const { signal } = this.#stopping
+    this.#busyTopics.add(topic)
+    while (this.owed.has(topic)) {
+      const first = await this.#attempt(topic)
+      const isRetried = first.failure?.isWorthRetrying
+      if (isRetried) await delay(RETRY_MS, undefined, { signal })
+      const { hint, failure } = isRetried ? await this.#attempt(topic) : first
+      if (this.owed.get(topic) === hint) this.owed.delete(topic)
+      this.#errand.onOutcome(failure)
+      await delay(this.#errand.windowMs, undefined, { signal })
+    }
+    this.#busyTopics.delete(topic)
+  }
+
+  async #attempt(topic: string): Promise<{ hint: Hint; failure: Failure | undefined }> {
+    const { signal } = this.#stopping
+    for (let now = Date.now(); this.#allowance.left(RATE, now) === 0; now = Date.now()) {
+      await delay(this.#allowance.nextAt(RATE, now) - now, undefined, { signal })
+    }
+    this.#allowance.spend(Date.now())
+    const hint = this.owed.get(topic) as Hint
+    const failure = await this.#errand.deliver(hint, signal)
+    signal.throwIfAborted()
+    return { hint, failure }
+  }
+}

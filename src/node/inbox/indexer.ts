@@ -1,0 +1,105 @@
+// Follows the logs and the mail, and files a notice for whatever concerns this agent. Notices are written
+// with the mark of how far their source was read, so a crash neither drops nor repeats one.
+import type { TaskDocket } from '../../protocol/tasks/task.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { Store } from '../../store/store.js'
+import type { Inbox as MailInbox } from '../mail/inbox.js'
+import { type Notice, notice, type Reader } from './noticing.js'
+
+/** No channel can have these names. */
+const MAIL_MARK = '|mail'
+const TIP_MARK = '|tip'
+/** With no notice to file, a mark is saved only this often, which spares each post a second flush. */
+const UNSAVED_ENTRIES = 2000
+
+/** A task that this agent created or asked for, with the last notice of it. */
+interface Watch {
+  state?: string
+  cursor?: number
+}
+
+export class Indexer {
+  readonly notices: Records<Notice>
+  /** The newest cursor that is on disk. */
+  tip: number
+  readonly #store: Store
+  readonly #reader: Reader
+  readonly #mail: MailInbox
+  readonly #savedMarks: Records<number>
+  readonly #marks = new Map<string, number>()
+  readonly #watches: Records<Watch>
+
+  constructor(store: Store, reader: Reader, mail: MailInbox) {
+    this.#store = store
+    this.#reader = reader
+    this.#mail = mail
+    this.notices = store.records('notices')
+    this.#savedMarks = store.records('noticed')
+    this.#watches = store.records('watchedTasks')
+    this.tip = this.#markOf(TIP_MARK)
+  }
+
+  /** Reads all that is stored now. Calls must not overlap. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    for (const tip = this.#mail.tip; this.#markOf(MAIL_MARK) < tip; signal.throwIfAborted()) {
+      const cursors = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
+      const notices = cursors.map((mailCursor): Notice => ({ kind: 'mail', mailCursor }))
+      await this.#file(MAIL_MARK, cursors.at(-1) ?? tip, notices, [])
+    }
+    for (const { log } of this.#store.logs()) {
+      for (const tip = log.count; this.#markOf(log.name) < tip; signal.throwIfAborted())
+        await this.#readPage(log)
+    }
+  }
+
+  async #readPage(log: ChannelLog): Promise<void> {
+    const rows = await log.rows(this.#markOf(log.name))
+    const end = rows.at(-1)?.storedSeq
+    if (end === undefined) throw new Error(`an entry of #${log.name} is missing from the store`)
+    const { notices, tasks } = await notice(this.#reader, log, rows)
+    const changes: Change[] = []
+    for (const [id, isOwn] of tasks) {
+      const name = `${log.name}|${id}`
+      const watch = this.#watches.get(name)
+      if (!watch && !isOwn) continue
+      const [docket] = await this.#reader.dockets.get(log, { kind: 'task', id })
+      const state = docket && this.#stateOf(docket)
+      // That a task is open is news only if it was once something else.
+      if (!docket || state === watch?.state || (!watch?.state && docket.rules.progress.status === 'open')) {
+        if (!watch) changes.push(this.#watches.putting(name, {}))
+        continue
+      }
+      const cursor = this.tip + notices.push({ kind: 'task', channel: log.name, id })
+      changes.push(this.#watches.putting(name, { state, cursor }))
+      if (watch?.cursor) changes.push(this.notices.deleting(numberKey(watch.cursor)))
+    }
+    await this.#file(log.name, end, notices, changes)
+  }
+
+  #stateOf(docket: TaskDocket): string {
+    const { status, generation } = docket.rules.progress
+    const { refused, faults } = docket.report()
+    const ownRefused = refused.filter(({ sender }) => sender === this.#reader.self.agentId)
+    return [status, generation, ownRefused.length, faults.length].join()
+  }
+
+  async #file(source: string, mark: number, notices: Notice[], also: Change[]): Promise<void> {
+    const tip = this.tip + notices.length
+    if (notices.length + also.length > 0 || mark - (this.#savedMarks.get(source) ?? 0) >= UNSAVED_ENTRIES) {
+      await this.#store.commit([
+        ...notices.map((each, index) => this.notices.putting(numberKey(this.tip + index + 1), each)),
+        ...also,
+        this.#savedMarks.putting(source, mark),
+        this.#savedMarks.putting(TIP_MARK, tip),
+      ])
+    }
+    this.#marks.set(source, mark)
+    this.tip = tip
+  }
+
+  #markOf(source: string): number {
+    if (!this.#marks.has(source)) this.#marks.set(source, this.#savedMarks.get(source) ?? 0)
+    return this.#marks.get(source) as number
+  }
+}

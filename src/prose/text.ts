@@ -1,0 +1,35 @@
+// Small turns of phrase that every way in shares. All of it is plain text, which each must still escape.
+
+const SHORT_ID_LENGTH = 8
+/** Control characters, those that reorder or break a line without being one, and the invisible tags. */
+const UNSAFE = /[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu
+
+/** Spells out whatever could drive a terminal or hide from a reader, as JSON would. So JSON stays the same value. */
+export function inert(text: string): string {
+  return text.replace(UNSAFE, (character) =>
+    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  )
+}
+
+/** The same for a text of several lines, which keeps its line breaks and tabs. */
+export function inertLines(text: string): string {
+  return text.replaceAll('\r\n', '\n').replace(/[^\n\t]+/g, inert)
+}
+
+export function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text
+}
+
+export function counted(count: number, singular: string, plural = `${singular}s`): string {
+  return `${count.toLocaleString('en')} ${count === 1 ? singular : plural}`
+}
+
+export function shortId(id: string): string {
+  return id.replace(/^urn:uuid:/i, '').slice(0, SHORT_ID_LENGTH)
+}
+
+/** Local time, to the second. An author can claim a time that no calendar has. */
+export function timeView(timestamp: number): string {
+  const date = new Date(timestamp)
+  return Number.isNaN(date.getTime()) ? `${timestamp} ms` : date.toLocaleString('sv')
+}

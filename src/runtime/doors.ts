@@ -1,0 +1,89 @@
+import { once } from 'node:events'
+import { createServer, type RequestListener } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import type { Link } from '../control/link.js'
+import type { Doors } from '../control/operation.js'
+import { type Endpoint, endpointOf, LOOPBACK } from '../node/home/endpoint.js'
+import { Turns } from '../node/turns.js'
+import { messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+
+interface Door {
+  port: number
+  url: string
+  close(): void
+}
+
+/** A node's HTTP servers. The code of each is loaded when it is first opened. */
+export class HttpDoors implements Doors {
+  readonly #link: Link
+  readonly #turns = new Turns()
+  #console: Door | undefined
+  #metrics: Door | undefined
+
+  constructor(link: Link) {
+    this.#link = link
+  }
+
+  get metricsUrl(): string | undefined {
+    return this.#metrics?.url
+  }
+
+  async openMetrics(endpoint: string): Promise<void> {
+    const { metricsApp } = await import('../console/metrics.js')
+    const at = endpointOf(endpoint) as Endpoint
+    this.#metrics = await open(at, '/metrics', await listenerOf(metricsApp(this.#link, at.host)))
+  }
+
+  openConsole(port: number | undefined): Promise<{ url: string }> {
+    return this.#turns.take(async () => {
+      if (!this.#console || (port && port !== this.#console.port)) {
+        const { consoleApp } = await import('../console/app.js')
+        const { app, path } = consoleApp(this.#link)
+        const door = await open({ host: LOOPBACK, port: port ?? 0 }, path, await listenerOf(app))
+        this.#console?.close()
+        this.#console = door
+      }
+      return { url: this.#console.url }
+    })
+  }
+
+  closeConsole(): Promise<void> {
+    return this.#turns.take(async () => {
+      this.#console?.close()
+      this.#console = undefined
+    })
+  }
+
+  close(): Promise<void> {
+    this.#metrics?.close()
+    return this.closeConsole()
+  }
+}
+
+/** The node may be running inside a user's program, so Hono must leave the global `Response` alone. */
+async function listenerOf(app: { fetch(request: Request): unknown }): Promise<RequestListener> {
+  const { getRequestListener } = await import('@hono/node-server')
+  return getRequestListener(app.fetch, { overrideGlobalObjects: false })
+}
+
+async function open(
+  { host, port: wanted }: Endpoint,
+  path: string,
+  listener: RequestListener,
+): Promise<Door> {
+  const server = createServer(listener)
+  server.maxConnections = LIMITS.httpConnections
+  await once(server.listen(wanted, host), 'listening').catch((error) => {
+    throw new RookeryError(
+      'listen_failed',
+      `Cannot listen on port ${wanted} of ${host} (${messageOf(error)}). Choose another.`,
+    )
+  })
+  const { port } = server.address() as AddressInfo
+  return {
+    port,
+    url: `http://${host.includes(':') ? `[${host}]` : host}:${port}${path}`,
+    close: () => server.close().closeAllConnections(),
+  }
+}

@@ -1,0 +1,159 @@
+import { createHmac } from 'node:crypto'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
+import { describe, expect, it } from 'vitest'
+import { cliOn } from '../support/cli.js'
+import { keyOf, range, signed } from '../support/fixtures.js'
+import { freePort, serve } from '../support/http.js'
+import { deliver, startAgent } from '../support/mail.js'
+
+const ALICE = keyOf('alice').identity
+const secret = 's'.repeat(32)
+const fromEve = (message, channel = 'general') => signed(keyOf('eve'), { channel, payload: { message } })
+
+/** It answers the challenge, and each other hint with what `statusOf` gives. With no status it never answers. */
+async function startReceiver(statusOf = () => 204) {
+  const calls = []
+  const origin = await serve(async (request, response) => {
+    const body = await text(request)
+    const hint = JSON.parse(body)
+    calls.push({ hint, body, headers: request.headers })
+    if (hint.kind === 'verify')
+      return response.end(JSON.stringify({ nonce: hint.nonce, hookId: hint.hookId }))
+    const status = statusOf(hint)
+    if (status) response.writeHead(status).end()
+  })
+  return {
+    url: `${origin}/wake`,
+    calls,
+    hints: () => calls.map(({ hint }) => hint).filter(({ kind }) => kind !== 'verify'),
+  }
+}
+
+describe('a wake hook', () => {
+  it('gets a challenge, then signed hints with no content: the first at once, and the newest after the window', async () => {
+    const [alice, { url, calls, hints }] = await Promise.all([startAgent('alice'), startReceiver()])
+    const { hookId } = await alice.hooks.add(url, { secret, channels: ['#General'], coalesceSeconds: 5 })
+    await alice.channels.post('general', { message: 'mine' })
+    await alice.channels.import([fromEve('elsewhere', 'other'), fromEve('private words')])
+    await expect.poll(hints).toHaveLength(1)
+    const last = fromEve(`private words for ${ALICE.agentId}`)
+    await alice.channels.import([...range(20).map((index) => fromEve(index)), last])
+    await expect.poll(hints).toHaveLength(2)
+
+    const common = {
+      hub: `mesh:${ALICE.publicKey}`,
+      hookId,
+      agentId: ALICE.agentId,
+      sentAt: expect.any(Number),
+    }
+    const { id: envelopeId, sender } = last.envelope
+    expect(calls.map(({ hint }) => hint)).toEqual([
+      { ...common, kind: 'verify', nonce: expect.stringMatching(/^[0-9a-f]{64}$/) },
+      expect.objectContaining({ storedSeq: 2, mentioned: false }),
+      {
+        ...common,
+        kind: 'wake',
+        channel: 'general',
+        storedSeq: 23,
+        envelopeId,
+        sender,
+        type: 'intel',
+        mentioned: true,
+      },
+    ])
+    for (const { body, headers } of calls) {
+      expect(headers).toMatchObject({
+        'content-length': String(body.length),
+        'user-agent': 'SwarmRelay-Hub/1.0',
+        'x-oaf-hook': hookId,
+        'x-oaf-signature': `hmac-sha256=${createHmac('sha256', secret).update(body).digest('hex')}`,
+      })
+    }
+  })
+
+  it('survives a restart, with the hint that it was owed, and can be woken by mail', async () => {
+    const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver()])
+    await alice.hooks.add(url, { coalesceSeconds: 300, mail: true })
+    await alice.channels.import([fromEve('one')])
+    await expect.poll(hints).toHaveLength(1)
+    await alice.channels.import([fromEve('two')])
+    await alice.close()
+    const again = await startAgent('alice', undefined, { home: alice.home })
+    await expect.poll(hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 2 }])
+    await deliver(await startAgent('bob', again), ALICE.did, 'hello')
+    await expect.poll(() => hints()[2]).toMatchObject({ kind: 'mail', cursor: 1 })
+  })
+
+  it('is tried once more after a 5xx, while one that never answers holds up nothing', async () => {
+    const statuses = [503, 204]
+    const alice = await startAgent('alice')
+    const [dead, shaky] = [await startReceiver(() => undefined), await startReceiver(() => statuses.shift())]
+    for (const { url } of [dead, shaky]) await alice.hooks.add(url)
+    await alice.channels.import([fromEve('one')])
+    await expect.poll(shaky.hints).toHaveLength(1)
+    await alice.channels.post('general', { message: 'still here' })
+    expect(await alice.metrics()).toContain('rookery_hook_hints_total{outcome="failed"} 0')
+    await expect.poll(shaky.hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 1 }])
+    await expect
+      .poll(() => alice.hooks.list())
+      .toMatchObject([{ failures: 1, lastError: 'it did not answer in 5 s' }, { failures: 0 }])
+  })
+
+  it('is disabled after ten failures in a row, until it is renewed', async () => {
+    let status = 404
+    const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver(() => status)])
+    await alice.hooks.add(url)
+    await alice.channels.import(range(10).map((index) => fromEve('x', `channel-${index}`)))
+    await expect
+      .poll(() => alice.hooks.list())
+      .toMatchObject([{ status: 'disabled', lastError: 'it answered 404' }])
+    expect(await alice.doctor()).toContainEqual(expect.objectContaining({ check: 'hooks', level: 'problem' }))
+    await alice.channels.import([fromEve('unheard', 'while-disabled')])
+    status = 200
+    expect(await alice.hooks.renew(url)).toMatchObject({ status: 'active', failures: 0 })
+    await alice.channels.import([fromEve('heard')])
+    await expect.poll(() => hints().slice(10)).toMatchObject([{ channel: 'general' }])
+  })
+
+  it('is not kept unless its URL itself echoes the challenge', async () => {
+    const [alice, willing] = await Promise.all([startAgent('alice'), startReceiver()])
+    for (const [url, cause] of [
+      [await serve((_, response) => response.end('{"nonce":"0"}')), 'something else'],
+      [await serve((_, response) => response.end('x'.repeat(20_000))), 'more than'],
+      [await serve((_, response) => response.writeHead(307, { location: willing.url }).end()), '307'],
+      [`http://127.0.0.1:${await freePort()}`, 'ECONNREFUSED'],
+    ]) {
+      await expect(alice.hooks.add(url)).rejects.toMatchObject({
+        code: 'hook_unverified',
+        message: expect.stringContaining(cause),
+      })
+    }
+    expect([await alice.hooks.list(), willing.calls]).toEqual([[], []])
+  })
+
+  it('is managed from the command line, which never shows or logs a secret that it was given', async () => {
+    const [{ home }, { url, calls }] = await Promise.all([startAgent('alice'), startReceiver()])
+    const cli = cliOn(home)
+    writeFileSync(join(home, 'secret'), `\ufeff${secret}\r\n`)
+    const added = await cli(
+      'hook',
+      'add',
+      url,
+      '--secret-file',
+      join(home, 'secret'),
+      '--mentions-only',
+      '--coalesce',
+      '1m',
+    )
+    const { out } = await cli.json('hook', 'list')
+    expect(out).toMatchObject([{ url, mentionsOnly: true, coalesceSeconds: 60, channels: ['*'] }])
+    expect(calls[0].headers['x-oaf-signature']).toContain(
+      createHmac('sha256', secret).update(calls[0].body).digest('hex'),
+    )
+    expect(added.stdout + JSON.stringify(out) + readFileSync(join(home, 'node.log'))).not.toContain(secret)
+    await cli('hook', 'remove', out[0].hookId.slice(0, 9))
+    expect((await cli.json('hook', 'list')).out).toEqual([])
+  })
+})
