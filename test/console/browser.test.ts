@@ -65,12 +65,13 @@ describe.skipIf(!executablePath)('the console in Chromium', () => {
     const { pollId } = await bob.polls.open('general', {
       title: 'When?',
       options: ['Today', 'Later'],
-      voters: [alice.identity.did],
+      voters: [alice.identity.did, bob.identity.did],
     })
+    await bob.polls.vote(pollId, 'Later', WAIT)
     await page.getByRole('link', { name: 'When?' }).click()
     await page.getByRole('button', { name: 'Later' }).click()
     await page.getByText('verified', { exact: true }).waitFor()
-    expect(await bob.polls.tally(pollId, WAIT)).toMatchObject({ counts: [0, 1], final: true })
+    expect(await bob.polls.tally(pollId, WAIT)).toMatchObject({ counts: [0, 2], final: true })
 
     await page.getByRole('link', { name: 'Mail', exact: true }).click()
     await deliver(bob, alice.identity.did, { subject: 'Lunch', content: 'At noon?' })

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { cliOn } from '../support/cli.js'
 import { keyOf, range, signed } from '../support/fixtures.js'
-import { deliver, homeOf, startAgent, WAIT } from '../support/mail.js'
+import { deliver, didOf, homeOf, startAgent, WAIT } from '../support/mail.js'
 import { untilHolds } from '../support/nodes.js'
 
 const ALICE = keyOf('alice').identity
@@ -88,7 +88,7 @@ it('holds a poll only while it awaits the vote of this agent', async () => {
   const bob = await startAgent('bob', alice)
   const open = (title, terms) =>
     bob.polls.open('general', { title, options: ['a', 'b'], creatorClose: true, ...terms })
-  await open('for others', { voters: [bob.identity.did] })
+  await open('for others', { voters: [bob.identity.did, didOf('carol')] })
   const listed = await open('listed', { voters: [ALICE.did, bob.identity.did], revote: 'latest' })
   const anyone = await open('anyone')
   await untilHolds(alice, 3)
