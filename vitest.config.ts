@@ -1,3 +1,4 @@
+import { devNull } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
@@ -8,6 +9,8 @@ export default defineConfig({
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 25 } },
     maxWorkers: 2,
+    // So no test can reach the public mesh.
+    env: { ROOKERY_BOOTSTRAP: devNull },
     server: { deps: { external: [/\/dist\//] } },
   },
 })

@@ -5,7 +5,7 @@ import { repeated } from './arguments.js'
 import type { Output } from './output.js'
 
 export interface StartFlags
-  extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'network' | 'metrics' | 'logLevel'> {
+  extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'public' | 'network' | 'metrics' | 'logLevel'> {
   peer?: string[]
 }
 
@@ -16,6 +16,7 @@ export function addStartFlags(command: Command): Command {
     .option('--join <channel>', 'join this channel; repeatable', repeated)
     .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
     .option('--no-lan', 'undo a remembered --lan')
+    .option('--public', 'join the public mesh, for this run only; every joined channel becomes public')
     .option('--network <name>', 'the ALF network of its mail (default: devnet)')
     .option('--metrics <[host:]port>', 'serve Prometheus metrics there (default host: loopback)')
     .option('--no-metrics', 'undo a remembered --metrics')
@@ -29,6 +30,7 @@ export function startOptionsOf(flags: StartFlags, output: Output): StartOptions 
     peers,
     join,
     lan,
+    public: flags.public,
     network,
     metrics,
     logLevel,

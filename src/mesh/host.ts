@@ -30,7 +30,7 @@ export interface HostOptions {
   lan: boolean
   shelf: RecordShelf
   isCutOff(peerId: string): boolean
-  isForgotten(peerId: string): boolean
+  isShunned(peerId: string): boolean
   /** Called with the addresses of each node that mDNS finds. */
   onNeighbour(addresses: string[]): void
 }
@@ -42,7 +42,7 @@ export function createHost({
   lan,
   shelf,
   isCutOff,
-  isForgotten,
+  isShunned,
   onNeighbour,
 }: HostOptions): Promise<Host> {
   const deny = (peer: PeerId): boolean => isCutOff(peer.toString())
@@ -66,7 +66,7 @@ export function createHost({
     streamMuxers: [yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
-      denyDialPeer: (peer: PeerId): boolean => deny(peer) || isForgotten(peer.toString()),
+      denyDialPeer: (peer: PeerId): boolean => deny(peer) || isShunned(peer.toString()),
       denyInboundUpgradedConnection: deny,
       denyOutboundUpgradedConnection: deny,
     },

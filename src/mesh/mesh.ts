@@ -9,7 +9,7 @@ import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
 import { AgentRecords, type RecordShelf } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
-import { PeerBook, type PeerRecords } from './peer-book.js'
+import { PeerBook, type PeerRecords, type PublicMesh } from './peer-book.js'
 import { Rendezvous } from './rendezvous.js'
 import { Streams } from './streams.js'
 
@@ -21,6 +21,7 @@ export interface MeshOptions {
   listen: string[]
   lan: boolean
   peers: PeerRecords
+  publicMesh: PublicMesh
   shelf: RecordShelf
   warn(message: string): void
 }
@@ -37,7 +38,7 @@ export class Mesh {
   readonly #cutOff: Set<string>
   readonly #identified = new Set<string>()
 
-  private constructor(host: Host, cutOff: Set<string>, { peers, shelf, lan, warn }: MeshOptions) {
+  private constructor(host: Host, cutOff: Set<string>, { peers, publicMesh, shelf, lan, warn }: MeshOptions) {
     this.isOnLan = lan
     this.#host = host
     this.#cutOff = cutOff
@@ -46,7 +47,7 @@ export class Mesh {
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)
-    this.book = new PeerBook(host, peers, warn)
+    this.book = new PeerBook(host, peers, publicMesh, warn)
     this.records = new AgentRecords(host.services.dht, shelf)
   }
 
@@ -64,7 +65,7 @@ export class Mesh {
     const host: Host = await createHost({
       ...options,
       isCutOff: (peerId) => cutOff.has(peerId),
-      isForgotten: (peerId) => mesh.book.isForgotten(peerId),
+      isShunned: (peerId) => mesh.book.isShunned(peerId),
       // mDNS repeats itself, so a dial that fails is tried again without our help.
       onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
     })

@@ -30,12 +30,20 @@ export interface PeerRecords {
   delete(peerId: string): Promise<void>
 }
 
+/** The public mesh's bootstrap peers, and whether this run joins it. */
+export interface PublicMesh {
+  addresses: string[]
+  isJoined: boolean
+}
+
 interface Contact extends Omit<PeerRecord, 'peerId'> {
   peerId: string | undefined
   attempts: number
   /** Infinity while a dial is under way. */
   dueAt: number
   lastError?: string
+  /** It was met in a public run, and is known for that run only. */
+  isPassing?: boolean
 }
 
 /** Remembers peers, and redials them for as long as the node runs. */
@@ -49,18 +57,24 @@ export class PeerBook {
   #given: Contact[] = []
   /** The DHT would lead straight back to these, so they are not dialled for the rest of this run. */
   readonly #forgotten = new Set<string>()
+  readonly #publicMesh: PublicMesh
+  readonly #bootstrapPeers: Set<string | undefined>
   #ticker: NodeJS.Timeout | undefined
 
-  constructor(host: Host, records: PeerRecords, warn: (message: string) => void) {
+  constructor(host: Host, records: PeerRecords, publicMesh: PublicMesh, warn: (message: string) => void) {
     this.#host = host
     this.#records = records
+    this.#publicMesh = publicMesh
+    this.#bootstrapPeers = new Set(publicMesh.addresses.map((text) => peerIdIn(parseAddress(text))))
     this.#warn = warn
   }
 
   async load(given: string[]): Promise<void> {
     for (const record of await this.#records.all())
       this.#met.set(record.peerId, { ...record, attempts: 0, dueAt: 0 })
-    this.#given = given.map((text) => {
+    const { addresses, isJoined } = this.#publicMesh
+    for (const text of given) this.#refuseIfPublic(text)
+    this.#given = [...given, ...(isJoined ? addresses : [])].map((text) => {
       const address = parseAddress(text)
       return { ...newContact(peerIdIn(address)), addresses: [text], chosen: true }
     })
@@ -88,6 +102,7 @@ export class PeerBook {
   /** Dials at the owner's request, and remembers the peer if it answers. */
   async connect(text: string): Promise<Peer> {
     const address = parseAddress(text)
+    this.#refuseIfPublic(text)
     this.#forgotten.delete(peerIdIn(address) ?? '')
     const { remotePeer } = await this.#host.dial(address).catch((error) => {
       throw new RookeryError('unreachable', `Cannot reach ${address}: ${explainDial(error)}.`)
@@ -98,6 +113,7 @@ export class PeerBook {
       ...(this.#met.get(peerId)?.addresses ?? []),
     ])
     contact.chosen = true
+    contact.isPassing = false
     await this.#save(peerId, contact)
     return { peerId, addresses: contact.addresses, connected: true }
   }
@@ -113,8 +129,9 @@ export class PeerBook {
     return given.flatMap((contact) => contact.addresses)
   }
 
-  isForgotten(peerId: string): boolean {
-    return this.#forgotten.has(peerId)
+  /** Whether nothing may dial it, not even the DHT. */
+  isShunned(peerId: string): boolean {
+    return this.#forgotten.has(peerId) || (this.#bootstrapPeers.has(peerId) && !this.#publicMesh.isJoined)
   }
 
   /** Drops all backoff, for when the network is known to have changed. */
@@ -135,6 +152,14 @@ export class PeerBook {
       peers.set(name, { ...peer, addresses: [...new Set([...peer.addresses, ...addresses])] })
     }
     return [...peers.values()]
+  }
+
+  /** An address that the owner names is remembered, and would then be dialled by every run. */
+  #refuseIfPublic(text: string): void {
+    const address = parseAddress(text)
+    const isListed = this.#publicMesh.addresses.some((listed) => listed.startsWith(`${address}/p2p/`))
+    if (!isListed && !this.#bootstrapPeers.has(peerIdIn(address))) return
+    throw new RookeryError('invalid_input', `${address} is a public bootstrap peer. Only --public dials it.`)
   }
 
   #contacts(): Contact[] {
@@ -178,13 +203,13 @@ export class PeerBook {
     const known = this.#met.get(peerId)
     const addresses = [...dialled, ...listenAddrs].map((address) => dialable(address, peerId))
     if (known?.chosen) addresses.push(...known.addresses)
-    if (!addresses.some(Boolean) || !this.#ticker) return
+    if (!addresses.some(Boolean) || !this.#ticker || this.#bootstrapPeers.has(peerId)) return
     this.#save(peerId, this.#note(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
   }
 
   #note(peerId: string, addresses: (string | undefined)[]): Contact {
     this.#forgotten.delete(peerId)
-    const contact = this.#met.get(peerId) ?? newContact(peerId)
+    const contact = this.#met.get(peerId) ?? { ...newContact(peerId), isPassing: this.#publicMesh.isJoined }
     contact.addresses = [...new Set(addresses.filter((address) => address !== undefined))].slice(
       0,
       LIMITS.addressesPerPeer,
@@ -194,8 +219,8 @@ export class PeerBook {
     return contact
   }
 
-  async #save(peerId: string, { addresses, lastSeen, chosen }: Contact): Promise<void> {
-    await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen })
+  async #save(peerId: string, { addresses, lastSeen, chosen, isPassing }: Contact): Promise<void> {
+    if (!isPassing) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen })
     if (this.#met.size <= LIMITS.knownPeers) return
     const connected = this.#connected()
     const [stalest] = [...this.#met]

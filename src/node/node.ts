@@ -8,6 +8,7 @@ import { Store } from '../store/store.js'
 import { Agents } from './agents.js'
 import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
+import { readBootstrapList } from './home/bootstrap.js'
 import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
 import { openLog } from './home/log-file.js'
@@ -27,6 +28,9 @@ import { Polls } from './polls/polls.js'
 import { Pulse } from './pulse.js'
 import type { Status } from './reports.js'
 import { Tasks } from './tasks/tasks.js'
+
+const PUBLIC_WARNING =
+  'This node is joining the public mesh. Every channel that it has joined, or joins now, becomes public with all its history.'
 
 /** A running node: its key, store and mesh, and the capabilities that are built on them. */
 export class Node {
@@ -79,6 +83,7 @@ export class Node {
     const join = options.join ?? []
     if (!Array.isArray(join)) throw new RookeryError('invalid_input', 'join: expected an array')
     join.forEach(channelName)
+    const publicMesh = { addresses: await readBootstrapList(), isJoined: options.public === true }
     const logger = openLog(home, config.logLevel)
     const tell = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
     const warn = (message: string): void => {
@@ -92,12 +97,17 @@ export class Node {
       const key = existingKey ?? (await createKey(home))
       const facts = store.records<number | undefined>('facts')
       const listen = await listenAddresses(config, facts.get('port'))
-      const directory = await Directory.load(store.records('directory'), key.identity.did)
+      const directory = await Directory.load(
+        store.records('directory'),
+        key.identity.did,
+        publicMesh.isJoined,
+      )
       const mesh = await Mesh.create({
         key,
         listen,
         lan: config.lan,
         peers: store.records('peers'),
+        publicMesh,
         shelf: directory,
         warn,
       })
@@ -119,6 +129,7 @@ export class Node {
       await open(node, config)
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
+      if (publicMesh.isJoined) warn(PUBLIC_WARNING)
       await mesh.dialKnownPeers()
       await mail.presence.settle()
       logger.info({ agentId: key.identity.agentId, addresses: mesh.addresses }, 'started')

@@ -16,6 +16,8 @@ export interface StartOptions extends HomeOptions {
   peers?: string[]
   /** Listen on every interface, and find nodes on the local network by mDNS. */
   lan?: boolean
+  /** Joins the public mesh, which makes every joined channel public. Alone of the settings, it is not remembered. */
+  public?: boolean
   /** Mail for any other ALF network is refused. `devnet` by default, as for stock ALF agents. */
   network?: string
   mail?: MailOptions

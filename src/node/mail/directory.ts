@@ -15,23 +15,27 @@ interface Stored {
 export interface Listing extends Stored {
   record: AgentRecord
   place: number
+  /** It was learnt in a public run, and is not saved: its addresses would lead a later run back there. */
+  isPassing?: boolean
 }
 
 /** The newest record of each agent that this node knows of. It is also this node's part of the DHT. */
 export class Directory implements RecordShelf {
   readonly #table: Records<Stored>
   readonly #self: string
+  readonly #isPublic: boolean
   /** The longest unseen comes first. */
   readonly #listings = new Map<string, Listing>()
   #onNews: (record: AgentRecord) => void = () => {}
 
-  private constructor(table: Records<Stored>, self: string) {
+  private constructor(table: Records<Stored>, self: string, isPublic: boolean) {
     this.#table = table
     this.#self = self
+    this.#isPublic = isPublic
   }
 
-  static async load(table: Records<Stored>, self: string): Promise<Directory> {
-    const directory = new Directory(table, self)
+  static async load(table: Records<Stored>, self: string, isPublic: boolean): Promise<Directory> {
+    const directory = new Directory(table, self, isPublic)
     for (const stored of (await table.all()).sort((a, b) => a.seenAt - b.seenAt)) {
       const record: AgentRecord = JSON.parse(stored.text)
       directory.#listings.set(record.did, { ...stored, record, place: placeOfRecord(record.did) })
@@ -65,6 +69,7 @@ export class Directory implements RecordShelf {
       text,
       seenAt: Date.now(),
       isContact: known?.isContact,
+      isPassing: known ? known.isPassing : this.#isPublic && record.did !== this.#self,
       record,
       place: placeOfRecord(record.did),
     })
@@ -93,9 +98,9 @@ export class Directory implements RecordShelf {
 
   /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
   #save(listing: Listing): void {
-    const { text, seenAt, isContact } = listing
+    const { text, seenAt, isContact, isPassing } = listing
     this.#list(listing)
-    this.#table.put(listing.record.did, { text, seenAt, isContact }).catch(() => {})
+    if (!isPassing) this.#table.put(listing.record.did, { text, seenAt, isContact }).catch(() => {})
   }
 
   /** Keys are free, so strangers go first, and a flood of them pushes out no contact. */

@@ -46,8 +46,9 @@ export class Presence {
     this.#finder = finder
     this.#attestations = attestations
     this.#did = office.key.identity.did
+    // Those that were met on the public mesh are no longer in the directory.
     for (const { did } of office.directory.get(this.#did)?.record.mailboxes ?? [])
-      this.#picked.set(did, Date.now())
+      if (office.directory.get(did)) this.#picked.set(did, Date.now())
   }
 
   get record(): AgentRecord {
