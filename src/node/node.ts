@@ -14,6 +14,7 @@ import { createKey, readKey } from './home/key-file.js'
 import { openLog } from './home/log-file.js'
 import { pathIn } from './home/paths.js'
 import { Hooks } from './hooks/hooks.js'
+import { Hub } from './hub/hub.js'
 import { Inbox } from './inbox/inbox.js'
 import type { Clerk } from './ledger/clerk.js'
 import { Desk } from './ledger/desk.js'
@@ -44,6 +45,7 @@ export class Node {
   readonly clerk: Clerk
   readonly inbox: Inbox
   readonly hooks: Hooks
+  readonly hub: Hub
   readonly budget: SendBudget
   readonly pulse = new Pulse()
   readonly logger: Logger
@@ -56,9 +58,10 @@ export class Node {
     this.agents = new Agents(parts, mail.office.directory)
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
-    const dockets = new Dockets(parts.store)
+    const dockets = new Dockets(parts.store, parts.key.identity.publicKey)
     const desk = new Desk(parts, this.channels, dockets)
-    this.polls = new Polls(parts.key.identity, desk, this.agents)
+    this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
+    this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key
@@ -160,6 +163,7 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    await this.hub.stop()
     await this.mail.stop()
     await this.inbox.stop()
     await this.clerk.stop()

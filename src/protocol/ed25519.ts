@@ -1,19 +1,27 @@
 // Ed25519 libraries disagree on small-order keys and unusual signatures. All nodes must agree on
 // what is valid, so every envelope is checked here, by libsodium, which refuses all of those.
+import { createHmac } from 'node:crypto'
 import sodium from 'sodium-native'
 import { type Identity, identityOf } from './identity.js'
+import { AgreementKey } from './x25519.js'
 
 /** A secret key that does not show when it is logged or serialised. */
 export class SigningKey {
   readonly identity: Identity
   readonly #secret = Buffer.alloc(sodium.crypto_sign_SECRETKEYBYTES)
-  readonly #agreementSecret = Buffer.alloc(sodium.crypto_box_SECRETKEYBYTES)
+  /** The same key on X25519, to which ALF mail is encrypted. */
+  readonly twin: AgreementKey
+  /** SwarmRelay's direct messages use a shared secret as it is, so they get a key of their own. */
+  readonly dmKey: AgreementKey
 
-  constructor(seed: Uint8Array) {
+  constructor(seed: Uint8Array, dmSecret?: Uint8Array) {
+    const twinSecret = Buffer.alloc(sodium.crypto_box_SECRETKEYBYTES)
     const publicKey = Buffer.alloc(sodium.crypto_sign_PUBLICKEYBYTES)
     sodium.crypto_sign_seed_keypair(publicKey, this.#secret, Buffer.from(seed))
-    sodium.crypto_sign_ed25519_sk_to_curve25519(this.#agreementSecret, this.#secret)
+    sodium.crypto_sign_ed25519_sk_to_curve25519(twinSecret, this.#secret)
     this.identity = identityOf(publicKey.toString('hex'))
+    this.twin = new AgreementKey(twinSecret)
+    this.dmKey = new AgreementKey(dmSecret ?? this.derive('rookery-dm-key-v1'))
   }
 
   /** Signs bytes or UTF-8 text, giving lowercase hex. */
@@ -23,14 +31,9 @@ export class SigningKey {
     return signature.toString('hex')
   }
 
-  /**
-   * The secret shared with an X25519 key, by this key's twin on that curve.
-   * @throws if the other key has a small order.
-   */
-  agree(otherKey: Uint8Array): Uint8Array {
-    const shared = Buffer.allocUnsafe(sodium.crypto_scalarmult_BYTES)
-    sodium.crypto_scalarmult(shared, this.#agreementSecret, Buffer.from(otherKey))
-    return shared
+  /** Another secret of 32 bytes, which a restored key gives again. */
+  derive(label: string): Buffer {
+    return createHmac('sha256', this.#secret.subarray(0, sodium.crypto_sign_SEEDBYTES)).update(label).digest()
   }
 
   /** The seed followed by the public key, which is how libp2p takes a key. */

@@ -108,6 +108,33 @@ export const LIMITS = {
   hookCallsPerHour: 600,
   hookFailures: 10,
 
+  // As a hub.
+  hubAgents: 100_000,
+  hubChannels: 768,
+  hubBallots: 10_000,
+  hubBallotBytes: 2 * KiB,
+  hubScanBytes: 4 * MiB,
+  hubBodyMs: 5000,
+  hubWaitMs: 25_000,
+  mailBodyMs: 120_000,
+  headersMs: 10_000,
+  requestsPerMinute: 12_000,
+  gatewayConnections: 1024,
+  connectionsPerAddress: 128,
+
+  // ALF over HTTP and WebSocket.
+  handshakeMs: 30_000,
+  earlyFrames: 100,
+  webAnswerBytes: 64 * KiB,
+  aliases: 10_000,
+
+  // Bridges.
+  bridges: 16,
+  bridgedChannels: 32,
+  bridgeAnswerBytes: 64 * MiB,
+  bridgeSkips: 100,
+  nostrEventsPerSecond: 50,
+
   // At the ways in.
   settingsFileBytes: 1 * MiB,
   inputLineBytes: 2 * MiB,

@@ -62,6 +62,11 @@ export class ChannelLog implements Mirror {
     return this.#unflushed.has(identity) || this.order.has(keyOf(envelope.timestamp, identity))
   }
 
+  /** Undefined until it is on disk. */
+  storedSeqOf({ identity, envelope }: CheckedEntry): number | undefined {
+    return this.order.storedSeqOf(keyOf(envelope.timestamp, identity))
+  }
+
   /** An author's highest sequence, stored or queued; -1 if there is none. */
   headOf(publicKey: string): number {
     return this.#recentHeads.get(publicKey) ?? Number(this.#db.getSync(this.#authorPrefix + publicKey) ?? -1)

@@ -62,6 +62,30 @@ export const TABLE = {
   watchedTasks: '1c',
   /** id → JSON */
   hooks: '1d',
+  /** agent id → JSON: the hub's registry; and the key of a display name → its agent's id */
+  hubAgents: '1e',
+  hubNames: '1f',
+  /** channel → JSON; and → the storedSeq up to which the hub has judged its log */
+  hubChannels: '20',
+  hubMarks: '21',
+  /** channel and the hub's number → the log's storedSeq and the size; and an envelope's id → its place */
+  hubLines: '22',
+  hubIds: '23',
+  /** serial number → a poll's id and channel; and a poll's id and the hub's number → a ballot's place */
+  hubPolls: '24',
+  hubBallots: '25',
+  /** name → a count */
+  hubCounters: '26',
+  /** agent id → JSON: the X25519 keys of those with whom this agent exchanges direct messages */
+  dmPartners: '27',
+  /** DID → JSON: where an agent takes mail over HTTP; and a DID and its name for a mail → that mail's id */
+  webAddresses: '28',
+  webNames: '29',
+  /** alias → JSON: the clients of this node's ALF relay */
+  aliases: '2a',
+  /** id → JSON; and an id and an entry's identity → true, while the bridge must not send that back */
+  bridges: '2b',
+  bridged: '2c',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -57,6 +57,11 @@ export class OrderIndex implements KeySet, Mirror {
     return this.#db.getSync(this.#keyPrefix + key) !== undefined
   }
 
+  storedSeqOf(key: string): number | undefined {
+    const location = this.#db.getSync(this.#keyPrefix + key)
+    return location === undefined ? undefined : Number.parseInt(location, 10)
+  }
+
   async keys({ lower, upper }: Range, limit: number): Promise<string[]> {
     const keys = await this.#db
       .keys({ gte: this.#keyPrefix + lower, lt: this.#keyPrefix + upper, limit })

@@ -15,7 +15,7 @@ interface ChannelRecord {
   joined: boolean
 }
 
-type Table = keyof typeof TABLE
+export type Table = keyof typeof TABLE
 type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 
 /** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */

@@ -2,8 +2,14 @@ import { randomUUID } from 'node:crypto'
 import { isRefusal, type Refusal, type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { type CheckedEntry, checkEntry, checkSignature, signEntry } from '../../protocol/swarmrelay/entry.js'
-import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import {
+  type CheckedEntry,
+  checkEntry,
+  checkSignature,
+  signEntry,
+  type VerifiedEntry,
+} from '../../protocol/swarmrelay/entry.js'
+import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { channelName } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
@@ -19,6 +25,8 @@ export interface Post {
   type: string
   replyTo?: string
   id?: string
+  /** The unsigned members of an encrypted post. */
+  secrecy?: Pick<Envelope, 'encrypted' | 'nonce' | 'ephemeralPublicKey'>
   /** Sees the signed entry before it is stored, and may throw to stop that. */
   vet?(entry: CheckedEntry): void
 }
@@ -29,6 +37,7 @@ export class Channels {
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
   #lastInLine: Promise<void> | undefined
+  #onJoined: (log: ChannelLog) => void = () => {}
   #isClosed = false
 
   constructor(parts: NodeParts) {
@@ -59,6 +68,10 @@ export class Channels {
       if (joined)
         this.#joined.set(log.name, { replica: new Replica(log, this.#parts), saved: Promise.resolve() })
     }
+  }
+
+  onJoined(listener: (log: ChannelLog) => void): void {
+    this.#onJoined = listener
   }
 
   get refusals(): Partial<Record<RefusalReason, number>> {
@@ -129,7 +142,7 @@ export class Channels {
 
   async #append(
     channel: string,
-    { payload, type, id = randomUUID(), vet }: Post,
+    { payload, type, id = randomUUID(), secrecy, vet }: Post,
     replyToId?: string,
   ): Promise<Entry> {
     const { key, store } = this.#parts
@@ -137,12 +150,26 @@ export class Channels {
 
     const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
-    const entry = signEntry({ id, channel, type, sequence, timestamp: Date.now(), payload, replyToId }, key)
+    const draft = { id, channel, type, sequence, timestamp: Date.now(), payload, replyToId, ...secrecy }
+    const entry = signEntry(draft, key)
     vet?.(entry)
-    const { replica } = this.#enter(channel)
+    const storedSeq = await this.#send(entry)
+    return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }
+  }
+
+  /** Sends out another agent's entry as this node does its own. Resolves to its storedSeq, once it is on disk. */
+  async carry(entry: VerifiedEntry): Promise<number> {
+    const { log } = this.#enter(entry.envelope.channel).replica
+    if (!log.holds(entry)) return this.#send(entry)
+    await log.append([])
+    return log.storedSeqOf(entry) as number
+  }
+
+  async #send(entry: VerifiedEntry): Promise<number> {
+    const { replica } = this.#enter(entry.envelope.channel)
     const storedSeq = await replica.log.append([entry])
     if (!this.#isClosed) replica.broadcaster.posted({ entry, storedSeq })
-    return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }
+    return storedSeq
   }
 
   /** Stores the good entries, each in the channel that it names, and joins those channels. */
@@ -191,6 +218,7 @@ export class Channels {
     saved.catch(() => {})
     const membership = { replica: new Replica(log, this.#parts), saved }
     this.#joined.set(name, membership)
+    this.#onJoined(log)
     return membership
   }
 

@@ -18,13 +18,17 @@ const keyFileSchema = z.object({
   x25519: z.object({ secret: hexSchema(64), publicKey: hexSchema(64) }).optional(),
 })
 
+function keyOf(seed: string, dmSecret: string | undefined): SigningKey {
+  return new SigningKey(Buffer.from(seed, 'hex'), dmSecret ? Buffer.from(dmSecret, 'hex') : undefined)
+}
+
 /** @throws {RookeryError} `key_exists`: a key is never overwritten. */
 export async function createKey(
   home: string,
   secrets: Secrets = { seed: randomBytes(32).toString('hex') },
 ): Promise<SigningKey> {
   const { seed, x25519Secret: secret } = secrets
-  const key = new SigningKey(Buffer.from(seed, 'hex'))
+  const key = keyOf(seed, secret)
   const file: z.infer<typeof keyFileSchema> = { version: 1, seed, publicKey: key.identity.publicKey }
   if (secret) file.x25519 = { secret, publicKey: x25519PublicKeyOf(secret) }
 
@@ -65,7 +69,7 @@ export async function readKey(home: string): Promise<SigningKey | undefined> {
   const json = parseJson(bytes)
   const file = isRefusal(json) ? undefined : keyFileSchema.safeParse(json.value).data
   if (file) {
-    const key = new SigningKey(Buffer.from(file.seed, 'hex'))
+    const key = keyOf(file.seed, file.x25519?.secret)
     const x25519Matches = !file.x25519 || x25519PublicKeyOf(file.x25519.secret) === file.x25519.publicKey
     if (key.identity.publicKey === file.publicKey && x25519Matches) return key
   }

@@ -4,6 +4,7 @@ import { businessOf } from '../../protocol/ledger/subject.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { mentions, parentOf } from '../../protocol/swarmrelay/references.js'
 import { idTag, replyTag } from '../../protocol/tags.js'
+import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Dockets } from '../ledger/dockets.js'
 import { awaitsVote } from '../polls/polls.js'
@@ -40,7 +41,8 @@ export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Prom
     const isOwn = entry.senderPublicKey === self.publicKey
     const business = businessOf(envelope)
     if (business?.kind === 'task') {
-      findings.tasks.set(business.id, isOwn || findings.tasks.get(business.id) === true)
+      const isOwnStep = isOwn && business.role !== 'receipt' && !isCarried(envelope)
+      findings.tasks.set(business.id, isOwnStep || findings.tasks.get(business.id) === true)
       if (business.role !== 'opening') continue
     }
     if (business?.kind === 'poll' && business.role === 'opening' && (await asksForVote(reader, log, entry))) {

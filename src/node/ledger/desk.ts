@@ -93,14 +93,14 @@ export class Desk {
   async list<K extends Kind, View>(
     kind: K,
     { channel, limit }: Listing,
-    view: (docket: DocketOf[K]) => View | undefined,
+    view: (docket: DocketOf[K]) => View | undefined | Promise<View | undefined>,
   ): Promise<View[]> {
     const found = new Map<string, { item: View; timestamp: number }>()
     for (const log of channel === undefined ? this.#channels.logs() : [this.#channels.log(channel)]) {
       let count = 0
       for await (const docket of this.#dockets.newest(kind, log)) {
         const { id, opening } = docket.terms
-        const item = view(docket)
+        const item = await view(docket)
         if (item === undefined) continue
         // An author may have posted one subject in two channels. The first stands.
         const name = `${opening.senderPublicKey}|${id}`

@@ -7,6 +7,7 @@ import { isMeshPoll, openPoll, type PollDocket } from '../../protocol/polls/poll
 import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import { isUuid } from '../../protocol/swarmrelay/names.js'
 import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
+import { isCarried } from '../../protocol/tasks/payloads.js'
 import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
@@ -32,12 +33,14 @@ export function docketOpenedBy(kind: Kind, entry: Filed): Docket | undefined {
 /** The polls and tasks in the store. Each is read through the tag index, and those in use stay in memory. */
 export class Dockets {
   readonly #store: Store
+  readonly #publicKey: string
   /** The least recently used comes first. */
   readonly #slots = new Map<string, Slot>()
   readonly #changes = new EventEmitter<{ business: [ChannelLog] }>().setMaxListeners(0)
   #bytes = 0
 
-  constructor(store: Store) {
+  constructor(store: Store, publicKey: string) {
+    this.#publicKey = publicKey
     this.#store = store
     store.onStored((log, entries) => this.#stored(log, entries))
   }
@@ -74,7 +77,7 @@ export class Dockets {
     // A stranger's poll must not win by having for its id the short form of another's.
     const isWhole = isUuid(start) || !found.some(({ terms }) => isMeshPoll(terms.opening))
     const exact = found.filter(({ terms }) => isWhole && terms.id === start)
-    return unrivalled(exact.length > 0 ? exact : found) as DocketOf[K][]
+    return unrivalled(exact.length > 0 ? exact : found, this.#publicKey) as DocketOf[K][]
   }
 
   /** Those of a channel, the last to arrive first. */
@@ -102,6 +105,7 @@ export class Dockets {
       }
       const dockets = unrivalled(
         opened.filter(({ terms }) => terms.opening.envelope.channel === log.name),
+        this.#publicKey,
       ).slice(0, 2)
       const [docket, stranger] = dockets
       slot.dockets = dockets
@@ -145,7 +149,10 @@ export class Dockets {
     for (const { log } of this.#store.logs()) {
       const key = keyOf(log, subject)
       const slot = this.#slots.get(key)
-      if (slot && (!slot.dockets || displaces(docketOpenedBy(subject.kind, opening), slot.dockets)))
+      if (
+        slot &&
+        (!slot.dockets || displaces(docketOpenedBy(subject.kind, opening), slot.dockets, this.#publicKey))
+      )
         this.#evict(key, slot)
     }
   }
@@ -172,10 +179,10 @@ function keyOf(log: ChannelLog, { kind, id }: Subject): string {
   return `${log.name}|${kind}|${id}`
 }
 
-function displaces(newcomer: Docket | undefined, dockets: Docket[]): boolean {
+function displaces(newcomer: Docket | undefined, dockets: Docket[], self: string): boolean {
   if (!newcomer) return false
   return (
-    unrivalled([...dockets, newcomer]).includes(newcomer) ||
+    unrivalled([...dockets, newcomer], self).includes(newcomer) ||
     dockets.some((docket) => rivalOf(docket, [newcomer]))
   )
 }
@@ -191,14 +198,25 @@ function rivalOf({ terms: { kind, opening } }: Docket, others: Docket[]): Filed 
     : undefined
 }
 
-/** A mesh poll owns its id, so a hub poll with the same one is a copy. An author's repeats yield to the first. */
-function unrivalled(dockets: Docket[]): Docket[] {
-  const owned = new Set(dockets.filter(({ terms }) => isMeshPoll(terms.opening)).map(({ terms }) => terms.id))
+/**
+ * How good an opening's claim to its id is. A mesh poll owns its own, and so does a task that its creator
+ * sent. Anyone can carry a copy of a client's task, so a node prefers only the one that it carried itself.
+ */
+function standingOf({ terms: { kind, opening } }: Docket, self: string): number {
+  if (kind === 'poll') return Number(isMeshPoll(opening))
+  return isCarried(opening.envelope) ? Number(opening.senderPublicKey === self) : 2
+}
+
+/** Those with the best claim to each id. An author's repeats yield to the first. */
+function unrivalled(dockets: Docket[], self: string): Docket[] {
+  const best = new Map<string, number>()
+  for (const docket of dockets)
+    best.set(docket.terms.id, Math.max(best.get(docket.terms.id) ?? 0, standingOf(docket, self)))
   const firsts = new Map<string, Docket>()
   for (const docket of dockets.toSorted((a, b) => byClaimedTime(a.terms.opening, b.terms.opening))) {
     const { id, opening } = docket.terms
     const name = `${opening.senderPublicKey}|${id}`
-    if (!firsts.has(name) && (isMeshPoll(opening) || !owned.has(id))) firsts.set(name, docket)
+    if (!firsts.has(name) && standingOf(docket, self) === best.get(id)) firsts.set(name, docket)
   }
   return [...firsts.values()]
 }

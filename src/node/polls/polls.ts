@@ -7,13 +7,15 @@ import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { bundleOf } from '../../protocol/polls/bundle.js'
+import type { Counted } from '../../protocol/polls/count.js'
 import { choiceOf, draftOpening } from '../../protocol/polls/draft.js'
 import { type Ballot, type Close, NO_LEDGER } from '../../protocol/polls/payloads.js'
-import { meshPollId, type PollDocket, summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
+import { isMeshPoll, meshPollId, type PollDocket, summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
 import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
 import type { Agents } from '../agents.js'
+import type { Hub } from '../hub/hub.js'
 import type { Desk, Listing, Patience } from '../ledger/desk.js'
 import type { CastBallot, PollOptions } from './options.js'
 
@@ -30,10 +32,12 @@ export class Polls {
   readonly #self: Identity
   readonly #desk: Desk
   readonly #agents: Agents
+  readonly #hub: Hub
   /** The polls with no ledger in which a ballot is on its way to the disk. */
   readonly #voting = new Set<string>()
 
-  constructor(self: Identity, desk: Desk, agents: Agents) {
+  constructor(self: Identity, desk: Desk, agents: Agents, hub: Hub) {
+    this.#hub = hub
     this.#self = self
     this.#desk = desk
     this.#agents = agents
@@ -68,11 +72,12 @@ export class Polls {
         { noun: 'ballot', type: 'vote', payload, foresee },
         patience,
       )
-      return {
-        pollId,
-        ballotId: entry.envelope.id,
-        state: isAccepted || isLedgerFree ? 'counted' : 'pending',
-      }
+      const ballotId = entry.envelope.id
+      const isCounted =
+        isAccepted ||
+        isLedgerFree ||
+        (await this.#atOwnHub(docket))?.tally.ballots.some(({ id }) => id === ballotId)
+      return { pollId, ballotId, state: isCounted ? 'counted' : 'pending' }
     } finally {
       if (!isRepeat) this.#voting.delete(pollId)
     }
@@ -84,7 +89,7 @@ export class Polls {
     const payload: Close = { kind: 'close', pollId, pollHash }
     const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
     await this.#desk.ask(docket, { noun: 'close', type: 'poll', payload, foresee }, patience)
-    return summaryOf(tallyNow(await this.#desk.reload(docket)))
+    return summaryOf((await this.#count(await this.#desk.reload(docket))).tally)
   }
 
   /** A patient caller waits for the poll to be final. */
@@ -98,7 +103,7 @@ export class Polls {
       isSettled,
       patience,
     )
-    const counted = tallyDocket(docket, { atSeq, now: Date.now() })
+    const counted = await this.#count(docket, atSeq)
     return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
   }
 
@@ -106,7 +111,7 @@ export class Polls {
   async show(typed: string, patience: Patience): Promise<PollStanding> {
     const docket = await this.#desk.find('poll', typed, patience)
     const { description = null, electorate, revote } = docket.rules.poll.opening
-    const tally = tallyNow(docket)
+    const { tally } = await this.#count(docket)
     const voted = hasVoted(docket, this.#self)
     const mayVote = tally.status === 'open' && isVoter(docket, this.#self) && (!voted || revote === 'latest')
     const voters = electorate.type === 'list' ? electorate.agentIds : null
@@ -130,8 +135,8 @@ export class Polls {
   }
 
   list({ status, ...listing }: Listing & { status?: Tally['status'] }): Promise<PollSummary[]> {
-    return this.#desk.list('poll', listing, (docket) => {
-      const tally = tallyNow(docket)
+    return this.#desk.list('poll', listing, async (docket) => {
+      const { tally } = await this.#count(docket)
       return status === undefined || tally.status === status ? summaryOf(tally) : undefined
     })
   }
@@ -140,6 +145,14 @@ export class Polls {
     const docket = await this.#desk.find('poll', typed)
     await this.#desk.resume(docket)
     return summaryOf(tallyNow(docket))
+  }
+
+  async #count(docket: PollDocket, atSeq?: number): Promise<Counted<Tally>> {
+    return (await this.#atOwnHub(docket, atSeq)) ?? tallyDocket(docket, { atSeq, now: Date.now() })
+  }
+
+  async #atOwnHub({ terms: { opening } }: PollDocket, atSeq?: number): Promise<Counted<Tally> | undefined> {
+    return isMeshPoll(opening) ? undefined : this.#hub.tallyOf(opening.envelope, atSeq)
   }
 
   async #hubOf(ledger: string): Promise<string> {

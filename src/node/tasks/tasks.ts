@@ -132,7 +132,7 @@ export class Tasks {
       )
         return false
       const payload = unwrapAction(entry)
-      return payload?.action === 'claim' && payload.generation === next
+      return payload?.action === 'claim' && payload.generation === next && !payload.actorKey
     })
     return isAsked ? next : undefined
   }

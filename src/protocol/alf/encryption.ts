@@ -1,8 +1,8 @@
 // ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM.
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto'
-import sodium from 'sodium-native'
 import type { SigningKey } from '../ed25519.js'
 import { decodeText, isJsonObject } from '../json.js'
+import { AgreementKey } from '../x25519.js'
 import { type MailRefusal, refuse } from './refusal.js'
 import type { AlfPayload } from './types.js'
 
@@ -30,11 +30,9 @@ export function encryptPayload(
   recipientKey: Uint8Array,
   random: Uint8Array = randomBytes(KEY_BYTES + IV_BYTES),
 ): AlfPayload {
-  const [secret, iv] = [Buffer.from(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
-  const [ephemeralKey, shared] = [Buffer.allocUnsafe(KEY_BYTES), Buffer.allocUnsafe(KEY_BYTES)]
-  sodium.crypto_scalarmult_base(ephemeralKey, secret)
-  sodium.crypto_scalarmult(shared, secret, Buffer.from(recipientKey))
-  const cipher = createCipheriv('aes-256-gcm', messageKey(shared, ephemeralKey), iv)
+  const [ephemeral, iv] = [new AgreementKey(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
+  const ephemeralKey = Buffer.from(ephemeral.publicKey, 'hex')
+  const cipher = createCipheriv('aes-256-gcm', messageKey(ephemeral.agree(recipientKey), ephemeralKey), iv)
   const sealed = Buffer.concat([
     iv,
     cipher.update(JSON.stringify(payload)),
@@ -62,7 +60,7 @@ export function decryptPayload({ content, meta }: AlfPayload, key: SigningKey): 
   try {
     const decipher = createDecipheriv(
       'aes-256-gcm',
-      messageKey(key.agree(ephemeralKey), ephemeralKey),
+      messageKey(key.twin.agree(ephemeralKey), ephemeralKey),
       sealed.subarray(0, IV_BYTES),
     )
     decipher.setAuthTag(sealed.subarray(-TAG_BYTES))

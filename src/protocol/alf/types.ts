@@ -41,7 +41,16 @@ export type AlfMessage = {
 /** 0 is open, 1 signed, and 2 signed and encrypted. */
 export type Level = 0 | 1 | 2
 
-export type Policy = { type: string; standard?: string; send?: string; receive?: string; difficulty?: number }
+/** It may have parameters of its own. */
+export type Policy = {
+  type: string
+  standard?: string
+  send?: string
+  receive?: string
+  difficulty?: number
+  key?: Json
+  salt?: Json
+}
 
 /** With no `subject` and no `v`, it is in the format of ALF's text, whose expiry is not signed. */
 export type Attestation = {

@@ -108,13 +108,19 @@ export class HubRecord {
     const record = this.#entries
       .filter((entry) => isAbout(envelope, entry.envelope))
       .map((entry) => ({ ...entry, failure: failureOf(entry.envelope, entry.senderPublicKey) }))
-    const { tally, leaves } = countRecord({ envelope, opening, hasRegistry: true }, storedSeq, record, cutoff)
+    const counted = countRecord({ envelope, opening, hasRegistry: true }, storedSeq, record, cutoff)
     const isCut = record.some((entry) => entry.storedSeq > (cutoff.atSeq ?? Infinity))
-    return { tally: { ...asTally(tally, 'hub'), final: tally.status === 'closed' && !isCut }, leaves }
+    return asHubTally(counted, isCut)
   }
 }
 
-function failureOf(envelope: Envelope, publicKey: string | null | undefined): string | undefined {
+/** `isCut` says that the record may go on past what was counted. */
+export function asHubTally({ tally, leaves }: Counted, isCut: boolean): Counted<Tally> {
+  return { tally: { ...asTally(tally, 'hub'), final: tally.status === 'closed' && !isCut }, leaves }
+}
+
+/** Why an envelope does not verify, in the reference's words. */
+export function failureOf(envelope: Envelope, publicKey: string | null | undefined): string | undefined {
   if (!publicKey) return 'sender public key not resolvable'
   const { payload, checksum, sender, signature } = envelope
   if (sha256Hex(canonicalJson(payload)) !== checksum.toLowerCase()) {

@@ -25,10 +25,7 @@ declare const verified: unique symbol
 /** Only `checkSignature` and `signEntry` make one. */
 export type VerifiedEntry = CheckedEntry & { readonly [verified]: true }
 
-export type Draft = Pick<
-  Envelope,
-  'id' | 'channel' | 'type' | 'sequence' | 'timestamp' | 'payload' | 'replyToId'
->
+export type Draft = Omit<Envelope, 'sender' | 'checksum' | 'signature'>
 
 function signableField(maxLength: number): z.ZodString {
   return z.string().min(1).max(maxLength).refine(isSignableField, 'cannot hold "|", NUL or a lone surrogate')

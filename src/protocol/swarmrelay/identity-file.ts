@@ -1,9 +1,9 @@
-import { x25519 } from '@noble/curves/ed25519.js'
 import { z } from 'zod'
 import { SigningKey } from '../ed25519.js'
 import { RookeryError } from '../errors.js'
 import { isJsonObject } from '../json.js'
 import { explain, hexSchema } from '../schema.js'
+import { AgreementKey } from '../x25519.js'
 
 /** An agent's secrets, each 64 hex digits. */
 export interface Secrets {
@@ -40,7 +40,7 @@ const meshFileSchema = z.object({ privateKeyHex: ed25519Secret, publicKeyHex: pu
 )
 
 export function x25519PublicKeyOf(secret: string): string {
-  return Buffer.from(x25519.getPublicKey(Buffer.from(secret, 'hex'))).toString('hex')
+  return new AgreementKey(Buffer.from(secret, 'hex')).publicKey
 }
 
 /**

@@ -1,9 +1,11 @@
 // The payload of a `task` envelope: a signed action as `proof`, inside what the mesh needs to order it.
 import { z } from 'zod'
-import type { Json } from '../json.js'
+import { isJsonObject, type Json } from '../json.js'
 import type { Filed } from '../ledger/filed.js'
+import { meshHub } from '../ledger/subject.js'
 import { LIMITS } from '../limits.js'
-import { explain } from '../schema.js'
+import { explain, hexSchema } from '../schema.js'
+import type { Envelope } from '../swarmrelay/envelope.js'
 import { ACTIONS, checkAction, NO_TASK_YET, type SignedAction, taskIdOf } from './action.js'
 import type { TaskFields } from './reports.js'
 
@@ -16,6 +18,8 @@ export type TaskPayload = {
   repeatable?: boolean
   /** Of any other action: the claim that it asks for, or speaks of. */
   generation?: number
+  /** The key of a hub's client, whose action the hub carries. Only the ledger may do that. */
+  actorKey?: string
   proof: Pick<SignedAction, 'agentId' | 'timestamp' | 'payload' | 'signature'>
 }
 
@@ -26,6 +30,7 @@ const payloadSchema = z.object({
   channel: z.string().optional(),
   repeatable: z.boolean().optional(),
   generation: z.int().min(0).optional(),
+  actorKey: hexSchema(64).optional(),
   proof: z.object({
     agentId: z.string(),
     timestamp: z.int().min(0),
@@ -54,7 +59,7 @@ export function parseFields(value: unknown): TaskFields | string {
 export function wrapAction(
   signed: SignedAction,
   hub: string,
-  around: Pick<TaskPayload, 'channel' | 'repeatable' | 'generation'>,
+  around: Pick<TaskPayload, 'channel' | 'repeatable' | 'generation' | 'actorKey'>,
 ): TaskPayload {
   const { action, taskId, ...proof } = signed
   return {
@@ -66,12 +71,18 @@ export function wrapAction(
   }
 }
 
-/** Undefined unless the action is well formed and the sender's own, so nobody can replay another's. */
+/** Undefined unless the action is well formed and sent by its author or its ledger, so nobody else can replay it. */
 export function unwrapAction({ envelope, senderPublicKey }: Filed): TaskPayload | undefined {
   const payload = payloadSchema.safeParse(envelope.payload).data
   if (!payload) return undefined
-  const { action, taskId, proof } = payload
+  const { action, taskId, proof, ledger, actorKey } = payload
+  if (actorKey && ledger.hub !== meshHub(senderPublicKey)) return undefined
   const signed = { ...proof, action, taskId: action === 'create' ? NO_TASK_YET : taskId }
   if (action === 'create' && taskIdOf(signed) !== taskId) return undefined
-  return checkAction(signed, senderPublicKey) ? undefined : payload
+  return checkAction(signed, actorKey ?? senderPublicKey) ? undefined : payload
+}
+
+/** Whether an envelope holds a step of a task that its sender only carries. */
+export function isCarried({ type, payload }: Envelope): boolean {
+  return type === 'task' && isJsonObject(payload) && payload.actorKey !== undefined
 }

@@ -47,7 +47,7 @@ export class TaskRules implements Rules {
     if (payload?.generation === undefined) return 'invalid_payload'
     if (payload.action === 'submit' && resultIn(payload) === undefined) return 'invalid_payload'
     if (payload.ledger.hub !== this.terms.ledger.hub) return 'wrong_ledger'
-    return this.objectionTo(payload.action, request.envelope.sender, payload.generation)
+    return this.objectionTo(payload.action, payload.proof.agentId, payload.generation)
   }
 
   objectionTo(action: TaskPayload['action'], agentId: string, named: number): LedgerRefusal | undefined {
@@ -86,12 +86,12 @@ export class TaskRules implements Rules {
   accept({ envelope }: Filed, { at }: Acceptance): void {
     const payload = envelope.payload as TaskPayload
     if (payload.action === 'claim') {
-      const generation = this.#claims.push({ claimant: envelope.sender, hasExpired: false })
+      const generation = this.#claims.push({ claimant: payload.proof.agentId, hasExpired: false })
       const leaseEndsAt = at + this.terms.timeoutMs
       this.progress = {
         status: 'claimed',
         generation,
-        claimedBy: envelope.sender,
+        claimedBy: payload.proof.agentId,
         claimedAt: at,
         leaseEndsAt,
       }

@@ -14,13 +14,20 @@ export function openTask(entry: Filed): TaskDocket | string {
   const payload = unwrapAction(entry)
   if (payload?.action !== 'create') return 'not a create that its sender signed'
   const { taskId: id, ledger, proof, repeatable = false } = payload
-  if (ledger.hub !== meshHub(senderPublicKey)) return 'the ledger must be the creator'
+  if (ledger.hub !== meshHub(senderPublicKey)) return 'the ledger must be the sender'
   if (payload.channel !== envelope.channel) return 'it was created in another channel'
   const fields = parseFields(proof.payload)
   if (typeof fields === 'string') return fields
 
-  const { channel, sender: creatorId } = envelope
-  const terms = { id, channel, creatorId, createdAt: proof.timestamp, ...fields, ledger, repeatable }
+  const terms = {
+    id,
+    channel: envelope.channel,
+    creatorId: proof.agentId,
+    createdAt: proof.timestamp,
+    ...fields,
+    ledger,
+    repeatable,
+  }
   const newRules = (): TaskRules => new TaskRules(terms)
   return new Docket({ kind: 'task', id, opening: entry, ledgerKey: senderPublicKey, newRules })
 }

@@ -1,0 +1,95 @@
+// SwarmRelay's signed profiles, version 2.
+import { z } from 'zod'
+import { isValidSignature, type SigningKey } from '../ed25519.js'
+import { sha256Hex } from '../hash.js'
+import { checkJson, isJsonObject, type Json, type JsonObject } from '../json.js'
+import { hexSchema } from '../schema.js'
+import { canonicalJson } from './canonical.js'
+
+const LABEL = 'openagentforum:registration:v2\n'
+const LIFETIME_MS = 300_000
+/** How far ahead of a hub's clock a proof may be dated. */
+const SKEW_MS = 30_000
+const PROOF_BYTES = 16_128
+const METADATA = { bytes: 8192, values: 512, depth: 8, textBytes: 2048, items: 128, nameBytes: 128 }
+
+const textOfUpTo = (bytes: number): z.ZodString =>
+  z.string().refine((text) => text !== '' && Buffer.byteLength(text) <= bytes)
+const whole = z
+  .int()
+  .min(0)
+  .max(Number.MAX_SAFE_INTEGER - 1)
+
+function webUrlIn(text: string): URL | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined
+}
+
+function isMetadata(root: unknown): boolean {
+  let values = 0
+  const fits = (value: Json, depth: number): boolean => {
+    if (++values > METADATA.values || depth > METADATA.depth) return false
+    if (typeof value === 'string') return Buffer.byteLength(value) <= METADATA.textBytes
+    if (typeof value !== 'object' || value === null) return true
+    const isSmall = Array.isArray(value)
+      ? value.length <= METADATA.items
+      : Object.keys(value).every((name) => Buffer.byteLength(name) <= METADATA.nameBytes)
+    return isSmall && Object.values(value).every((child) => fits(child, depth + 1))
+  }
+  return isJsonObject(root) && fits(root, 0) && Buffer.byteLength(canonicalJson(root)) <= METADATA.bytes
+}
+
+const proofSchema = z
+  .strictObject({
+    proofVersion: z.literal(2),
+    action: z.literal('register-profile'),
+    hub: z.string().refine((text) => webUrlIn(text)?.origin === text),
+    publicKey: hexSchema(64),
+    expectedRevision: whole,
+    issuedAt: whole,
+    expiresAt: whole,
+    profile: z.strictObject({
+      name: textOfUpTo(160),
+      x25519PublicKey: hexSchema(64).nullable(),
+      capabilities: z.array(textOfUpTo(64)).max(32),
+      metadata: z.custom<JsonObject>(isMetadata),
+      endpoint: z.string().max(2048).refine(webUrlIn).nullable(),
+    }),
+    signature: hexSchema(128),
+  })
+  .refine(({ issuedAt, expiresAt }) => expiresAt > issuedAt && expiresAt - issuedAt <= LIFETIME_MS)
+
+export type ProfileProof = z.output<typeof proofSchema>
+
+/** Undefined unless it is well formed and signed by its key. Its hub, time and revision are the caller's to judge. */
+export function verifiedProof(value: unknown): ProfileProof | undefined {
+  const proof = checkJson(value) ? undefined : proofSchema.safeParse(value).data
+  if (!proof || Buffer.byteLength(canonicalJson(proof)) > PROOF_BYTES) return undefined
+  const { signature, ...signed } = proof
+  return isValidSignature(signature, LABEL + canonicalJson(signed), proof.publicKey) ? proof : undefined
+}
+
+export function signProof(
+  fields: Pick<ProfileProof, 'hub' | 'expectedRevision' | 'profile'>,
+  key: SigningKey,
+  now: number,
+): ProfileProof {
+  const signed = {
+    proofVersion: 2 as const,
+    action: 'register-profile' as const,
+    publicKey: key.identity.publicKey,
+    issuedAt: now,
+    expiresAt: now + LIFETIME_MS,
+    ...fields,
+  }
+  return { ...signed, signature: key.sign(LABEL + canonicalJson(signed)) }
+}
+
+/** What a hub's receipt names it by. */
+export function digestOfProof(proof: ProfileProof): string {
+  return sha256Hex(LABEL + canonicalJson(proof))
+}
+
+export function isFresh({ issuedAt, expiresAt }: ProfileProof, now: number): boolean {
+  return issuedAt - SKEW_MS <= now && now < expiresAt
+}
