@@ -46,6 +46,8 @@ it.each([
   ['src/node/channels/up.ts', '../../control/link.js'],
   ['src/control/up.ts', '../console/app.js'],
   ['src/console/down.ts', '../store/store.js'],
+  ['src/node/up.ts', '../gateway/gateway.js'],
+  ['src/gateway/down.ts', '../store/store.js'],
   ['src/node/leak.ts', 'libp2p'],
   ['src/mesh/leak.ts', 'level'],
 ])('has the linter refuse, in %s, an import of %s', async (path, target) => {

@@ -5,7 +5,11 @@ import { repeated } from './arguments.js'
 import type { Output } from './output.js'
 
 export interface StartFlags
-  extends Pick<StartOptions, 'listen' | 'join' | 'lan' | 'public' | 'network' | 'metrics' | 'logLevel'> {
+  extends Pick<
+    StartOptions,
+    'listen' | 'join' | 'lan' | 'public' | 'network' | 'http' | 'httpOrigin' | 'metrics' | 'logLevel'
+  > {
+  alfRelay?: boolean
   peer?: string[]
 }
 
@@ -18,13 +22,19 @@ export function addStartFlags(command: Command): Command {
     .option('--no-lan', 'undo a remembered --lan')
     .option('--public', 'join the public mesh, for this run only; every joined channel becomes public')
     .option('--network <name>', 'the ALF network of its mail (default: devnet)')
+    .option('--http <[host:]port>', "serve a SwarmRelay hub and ALF's routes there (default host: loopback)")
+    .option('--no-http', 'undo a remembered --http')
+    .option('--http-origin <url>', 'what clients call it, as behind a proxy')
+    .option('--no-http-origin', 'undo a remembered --http-origin')
+    .option('--alf-relay', 'with --http: give ALF agents aliases, and hold their mail')
+    .option('--no-alf-relay', 'undo a remembered --alf-relay')
     .option('--metrics <[host:]port>', 'serve Prometheus metrics there (default host: loopback)')
     .option('--no-metrics', 'undo a remembered --metrics')
     .option('--log-level <level>', `how much goes into node.log: ${LOG_LEVELS.join(', ')} (default: info)`)
 }
 
 export function startOptionsOf(flags: StartFlags, output: Output): StartOptions {
-  const { listen, peer: peers, join, lan, network, metrics, logLevel } = flags
+  const { listen, peer: peers, join, lan, network, http, httpOrigin, alfRelay, metrics, logLevel } = flags
   return {
     listen,
     peers,
@@ -32,6 +42,9 @@ export function startOptionsOf(flags: StartFlags, output: Output): StartOptions 
     lan,
     public: flags.public,
     network,
+    http,
+    httpOrigin,
+    mail: { alfRelay },
     metrics,
     logLevel,
     onWarning: (message) => output.warn(message),

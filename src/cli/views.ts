@@ -29,12 +29,13 @@ export function statusView(status: Status): Text[] {
     'refused',
     `${count} ${reason}`,
   ])
+  const urls = Object.entries({ http: status.http, inbox: status.inboxUrl, metrics: status.metrics })
   const summary = fields([
     ...identityFields(status),
     ['home', status.home],
     ['pid', status.pid],
     ...addresses,
-    ...(status.metrics ? [['metrics', status.metrics] as [string, Text]] : []),
+    ...urls.filter((pair): pair is [string, string] => pair[1] !== undefined),
     ['peers', `${status.peers} connected`],
     ...refused,
   ])

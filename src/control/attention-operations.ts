@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { copying, operation, waitMs } from './operation.js'
 
 const cursor = z.int().min(0)
-const hook = z.string().min(1).max(LIMITS.hookUrlLength)
+const hook = z.string().min(1).max(LIMITS.urlLength)
 const sendLimits = { perHour: z.int().min(1), perDay: z.int().min(1) }
 
 export const attentionOperations = {

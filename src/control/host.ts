@@ -52,9 +52,10 @@ class HostLink implements Link {
   }
 
   async start(home: string, options: StartOptions): Promise<void> {
-    const starting = Node.start(home, options, async (node, { metrics }) => {
+    const starting = Node.start(home, options, async (node, { metrics, http, httpOrigin }) => {
       this.#node = node
       if (metrics) await this.#doors.openMetrics(metrics)
+      if (http) await this.#doors.openGateway(node, http, httpOrigin || undefined)
     })
     await starting.catch(async (error) => {
       await this.#doors.close()

@@ -74,7 +74,7 @@ export async function* outboxPages(link: Link): AsyncGenerator<SentMail[]> {
 
 /** Checked on this side too, since the socket would turn NaN into null and a Date into text. */
 function packed(mail: string | MailDraft): Omit<InputOf<'mail.send'>, 'to'> {
-  const { attachments, ...draft } = typeof mail === 'string' ? { content: mail } : mail
+  const { attachments, ...draft } = typeof mail === 'string' || !mail ? { content: mail } : mail
   const json = checkStrictJson(draft)
   if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot send this: ${json.message}.`)
   const bytes = attachments?.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0) ?? 0

@@ -30,7 +30,7 @@ export interface Mailer {
     id: string,
     to: string,
     options?: MailWait &
-      Pick<MailDraft, 'level' | 'ttlMs' | 'route'> & { wrapper?: 'forward' | 'fanout' | 'error' },
+      Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> & { wrapper?: 'forward' | 'fanout' | 'error' },
   ): Promise<SentMail>
   /** With `waitMs`, waits for it to be delivered or to fail. */
   sent(id: string, options?: MailWait): Promise<SentMail>

@@ -6,6 +6,7 @@ import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from 
 import type { AlfAttachment } from '../protocol/alf/types.js'
 import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
+import { urlSchema } from '../protocol/schema.js'
 import { type Context, copying, operation, waitMs } from './operation.js'
 
 const name = z.string().min(1).max(LIMITS.idLength)
@@ -56,6 +57,7 @@ const delivery = {
   level: z.literal([0, 1, 2]).optional(),
   ttlMs: z.int().min(1).max(LIMITS.mailKeptMs, 'mail is kept for at most 7 days').optional(),
   route: z.array(name).max(LIMITS.mailHops).optional(),
+  url: urlSchema(['http', 'https', 'ws', 'wss']).optional(),
   waitMs,
 }
 

@@ -6,6 +6,8 @@ import { LIMITS } from '../protocol/limits.js'
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
 export interface Doors {
   readonly metricsUrl: string | undefined
+  readonly gatewayOrigin: string | undefined
+  openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void>
   openMetrics(endpoint: string): Promise<void>
   /** An open console is kept, unless it is asked for on another port. */
   openConsole(port: number | undefined): Promise<{ url: string }>

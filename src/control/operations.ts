@@ -25,6 +25,7 @@ const operations = {
     {},
     (_, { node, doors }): Status => ({
       ...node.status(),
+      ...(doors.gatewayOrigin && { http: doors.gatewayOrigin }),
       ...(doors.metricsUrl && { metrics: doors.metricsUrl }),
     }),
   ),

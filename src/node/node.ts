@@ -133,6 +133,7 @@ export class Node {
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
       if (publicMesh.isJoined) warn(PUBLIC_WARNING)
+      if (config.mail.alfRelay && !config.http) warn('The ALF relay takes no clients without --http.')
       await mesh.dialKnownPeers()
       await mail.presence.settle()
       logger.info({ agentId: key.identity.agentId, addresses: mesh.addresses }, 'started')
@@ -149,6 +150,7 @@ export class Node {
 
   status(): Status {
     const { addresses, peerCount } = this.mesh
+    const { inboxUrl } = this.mail
     return {
       ...this.#key.identity,
       home: this.home,
@@ -156,6 +158,7 @@ export class Node {
       network: this.mail.office.network,
       addresses,
       localOnly: isLocalOnly(addresses),
+      ...(inboxUrl && { inboxUrl }),
       peers: peerCount,
       channels: this.channels.list(false),
       refused: this.channels.refusals,

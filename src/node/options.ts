@@ -21,8 +21,12 @@ export interface StartOptions extends HomeOptions {
   /** Mail for any other ALF network is refused. `devnet` by default, as for stock ALF agents. */
   network?: string
   mail?: MailOptions
+  /** Serves a SwarmRelay hub and ALF's routes on this `[HOST:]PORT`. Its clients can read every joined channel. */
+  http?: string | number | false
+  /** What clients call the hub, if that is not its address, as behind a proxy. */
+  httpOrigin?: string | false
   /** Serves Prometheus metrics on this `[HOST:]PORT`. */
-  metrics?: string | false
+  metrics?: string | number | false
   /** How much goes into the home's `node.log`. `info` by default. */
   logLevel?: LogLevel
   /** Channels to join, besides those that are joined already. */

@@ -4,6 +4,8 @@ import { once } from 'node:events'
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { BlockList, isIP, type LookupFunction } from 'node:net'
+import { isRefusal, messageOf } from '../protocol/errors.js'
+import { isJsonObject, type JsonObject, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 
 function listOf(subnets: string): (address: string) => boolean {
@@ -64,4 +66,27 @@ export async function request(
   outgoing.on('error', () => {}).on('timeout', () => outgoing.destroy(new Error('the server went silent')))
   const [response] = await once(outgoing, 'response')
   return response
+}
+
+/** Undefined if the body is not JSON. */
+export async function readJson(body: AsyncIterable<Uint8Array>, mostBytes: number): Promise<unknown> {
+  const chunks: Uint8Array[] = []
+  let length = 0
+  for await (const chunk of body) {
+    length += chunk.length
+    if (length > mostBytes) throw new Error(`its answer has more than ${mostBytes} bytes`)
+    chunks.push(chunk)
+  }
+  const json = parseJson(Buffer.concat(chunks))
+  return isRefusal(json) ? undefined : json.value
+}
+
+export function membersOf(answer: unknown): JsonObject {
+  return isJsonObject(answer) ? answer : {}
+}
+
+/** Why a request failed. Node and `fetch` wrap that in errors which say nothing. */
+export function troubleOf(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors[0] : (error as Error | undefined)?.cause
+  return inner ? troubleOf(inner) : messageOf(error)
 }

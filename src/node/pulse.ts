@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events'
+import { within } from './within.js'
 
 /** Counts the moments at which anything that a node shows may have changed. */
 export class Pulse {
@@ -14,13 +15,7 @@ export class Pulse {
   async after(seen: number, ms: number, signal: AbortSignal): Promise<number> {
     signal.throwIfAborted()
     if (this.count !== seen) return this.count
-    const over = new AbortController()
-    const end = (): void => over.abort()
-    const timer = setTimeout(end, ms)
-    signal.addEventListener('abort', end)
-    await once(this.#beats, 'beat', { signal: over.signal }).catch(() => {})
-    clearTimeout(timer)
-    signal.removeEventListener('abort', end)
+    await within(ms, signal, (over) => once(this.#beats, 'beat', { signal: over })).catch(() => {})
     signal.throwIfAborted()
     return this.count
   }

@@ -11,6 +11,10 @@ export interface Status extends Identity {
   addresses: string[]
   /** True if no other machine can dial this node. */
   localOnly: boolean
+  /** The origin of its hub and its ALF routes, if it serves them. */
+  http?: string
+  /** The URL at which agents outside the mesh can leave mail for it, if there is one. */
+  inboxUrl?: string
   /** The URL of its Prometheus metrics, if it serves them. */
   metrics?: string
   /** How many peers are connected. */

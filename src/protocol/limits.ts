@@ -102,7 +102,7 @@ export const LIMITS = {
   // Wake hooks.
   hooks: 16,
   hookFilters: 16,
-  hookUrlLength: 2048,
+  urlLength: 2048,
   hookCallMs: 5000,
   hookAnswerBytes: 16 * KiB,
   hookCallsPerHour: 600,
@@ -116,6 +116,7 @@ export const LIMITS = {
   hubScanBytes: 4 * MiB,
   hubBodyMs: 5000,
   hubWaitMs: 25_000,
+  hubStreamEntries: 16,
   mailBodyMs: 120_000,
   headersMs: 10_000,
   requestsPerMinute: 12_000,
@@ -127,6 +128,7 @@ export const LIMITS = {
   earlyFrames: 100,
   webAnswerBytes: 64 * KiB,
   aliases: 10_000,
+  aliasMs: 30 * DAY_MS,
 
   // Bridges.
   bridges: 16,

@@ -1,4 +1,6 @@
 import { z } from 'zod'
+import { LIMITS } from './limits.js'
+import { urlIn } from './urls.js'
 
 /** Exactly `digits` lowercase hex digits. */
 export function hexSchema(digits: number): z.ZodString {
@@ -12,3 +14,20 @@ export function explain(error: z.ZodError): string {
   const [issue] = error.issues
   return issue?.path.length ? `${issue.path.join('.')}: ${issue.message}` : `${issue?.message}`
 }
+
+/** A URL as its owner typed it, in its usual spelling. */
+export function urlSchema(schemes: string[]): z.ZodType<string, string> {
+  const expected = `expected a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}, with no password in it`
+  return z
+    .string()
+    .max(LIMITS.urlLength)
+    .refine((text) => urlIn(text, schemes), expected)
+    .transform((text) => new URL(text).href)
+}
+
+export const originSchema = urlSchema(['http', 'https'])
+  .refine(
+    (href) => !URL.canParse(href) || href === `${new URL(href).origin}/`,
+    'expected no path after the host',
+  )
+  .transform((href) => href.slice(0, -1))

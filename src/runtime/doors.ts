@@ -1,12 +1,14 @@
 import { once } from 'node:events'
-import { createServer, type RequestListener } from 'node:http'
+import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import type { Link } from '../control/link.js'
 import type { Doors } from '../control/operation.js'
 import { type Endpoint, endpointOf, LOOPBACK } from '../node/home/endpoint.js'
+import type { Node } from '../node/node.js'
 import { Turns } from '../node/turns.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import { hostOf } from '../protocol/urls.js'
 
 interface Door {
   port: number
@@ -20,6 +22,8 @@ export class HttpDoors implements Doors {
   readonly #turns = new Turns()
   #console: Door | undefined
   #metrics: Door | undefined
+  #gateway: { close(): void } | undefined
+  gatewayOrigin: string | undefined
 
   constructor(link: Link) {
     this.#link = link
@@ -32,7 +36,16 @@ export class HttpDoors implements Doors {
   async openMetrics(endpoint: string): Promise<void> {
     const { metricsApp } = await import('../console/metrics.js')
     const at = endpointOf(endpoint) as Endpoint
-    this.#metrics = await open(at, '/metrics', await listenerOf(metricsApp(this.#link, at.host)))
+    this.#metrics = await open(at, '/metrics', await serverOf(metricsApp(this.#link, at.host)))
+  }
+
+  async openGateway({ hub, mail }: Node, endpoint: string, origin: string | undefined): Promise<void> {
+    const { Gateway } = await import('../gateway/gateway.js')
+    const gateway = new Gateway({ hub, door: mail.door, warn: mail.office.warn }, origin)
+    const at = endpointOf(endpoint) as Endpoint
+    const { port } = await open(at, '', gateway.server)
+    this.#gateway = gateway
+    this.gatewayOrigin = await gateway.start({ ...at, port })
   }
 
   openConsole(port: number | undefined): Promise<{ url: string }> {
@@ -40,7 +53,7 @@ export class HttpDoors implements Doors {
       if (!this.#console || (port && port !== this.#console.port)) {
         const { consoleApp } = await import('../console/app.js')
         const { app, path } = consoleApp(this.#link)
-        const door = await open({ host: LOOPBACK, port: port ?? 0 }, path, await listenerOf(app))
+        const door = await open({ host: LOOPBACK, port: port ?? 0 }, path, await serverOf(app))
         this.#console?.close()
         this.#console = door
       }
@@ -56,24 +69,21 @@ export class HttpDoors implements Doors {
   }
 
   close(): Promise<void> {
+    this.#gateway?.close()
     this.#metrics?.close()
     return this.closeConsole()
   }
 }
 
 /** The node may be running inside a user's program, so Hono must leave the global `Response` alone. */
-async function listenerOf(app: { fetch(request: Request): unknown }): Promise<RequestListener> {
+async function serverOf(app: { fetch(request: Request): unknown }): Promise<Server> {
   const { getRequestListener } = await import('@hono/node-server')
-  return getRequestListener(app.fetch, { overrideGlobalObjects: false })
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }))
+  server.maxConnections = LIMITS.httpConnections
+  return server
 }
 
-async function open(
-  { host, port: wanted }: Endpoint,
-  path: string,
-  listener: RequestListener,
-): Promise<Door> {
-  const server = createServer(listener)
-  server.maxConnections = LIMITS.httpConnections
+async function open({ host, port: wanted }: Endpoint, path: string, server: Server): Promise<Door> {
   await once(server.listen(wanted, host), 'listening').catch((error) => {
     throw new RookeryError(
       'listen_failed',
@@ -83,7 +93,7 @@ async function open(
   const { port } = server.address() as AddressInfo
   return {
     port,
-    url: `http://${host.includes(':') ? `[${host}]` : host}:${port}${path}`,
+    url: `http://${hostOf(host)}:${port}${path}`,
     close: () => server.close().closeAllConnections(),
   }
 }

@@ -18,6 +18,7 @@ interface DeliveryFlags {
   level?: MailDraft['level']
   ttl?: number
   via?: string[]
+  url?: string
   wait?: number
 }
 
@@ -151,6 +152,7 @@ function withDeliveryFlags(command: Command): Command {
     .option('--level <n>', '0 open, 1 signed, 2 signed and encrypted (default: 2)', wholeNumber)
     .option('--ttl <duration>', 'give up after this long (default: 7d)', duration)
     .option('--via <agent>', 'have this agent relay it; repeatable', repeated)
+    .option('--url <inbox>', "the agent's http(s) or ws(s) inbox, if it is not on the mesh; remembered")
     .addOption(waitOption('for it to be held or delivered'))
 }
 
@@ -169,8 +171,13 @@ function reference(text: string, earlier: AttachmentDraft[] = []): AttachmentDra
   return [...earlier, { filename: basename(new URL(url).pathname) || 'attachment', url, digest }]
 }
 
-function deliveryOf({ level, ttl, via }: DeliveryFlags): Pick<MailDraft, 'level' | 'ttlMs' | 'route'> {
-  return { level, ttlMs: ttl, route: via }
+function deliveryOf({
+  level,
+  ttl,
+  via,
+  url,
+}: DeliveryFlags): Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> {
+  return { level, ttlMs: ttl, route: via, url }
 }
 
 async function draftOf(text: string | undefined, flags: DraftFlags): Promise<MailDraft> {

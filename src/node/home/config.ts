@@ -4,10 +4,10 @@ import { DEFAULT_NETWORK } from '../../protocol/alf/message.js'
 import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { explain } from '../../protocol/schema.js'
+import { explain, originSchema } from '../../protocol/schema.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
 import { changed, mailConfigSchema } from '../mail/settings.js'
-import { LOG_LEVELS } from '../options.js'
+import { LOG_LEVELS, type StartOptions } from '../options.js'
 import { endpointOf } from './endpoint.js'
 import { pathIn } from './paths.js'
 
@@ -20,18 +20,27 @@ const address = z.string().transform((text, context) => {
   }
 })
 
+const endpoint = z
+  .preprocess(
+    (value) => (typeof value === 'number' ? String(value) : value),
+    z.custom<string | false>(
+      (value) => value === false || (typeof value === 'string' && endpointOf(value)),
+      'expected PORT or "HOST:PORT", or false',
+    ),
+  )
+  .default(false)
+
 const configSchema = z.strictObject({
   listen: z.array(address).max(LIMITS.addressesPerPeer).default([]),
   peers: z.array(address).max(LIMITS.knownPeers).default([]),
   lan: z.boolean().default(false),
   network: z.string().trim().min(1).max(LIMITS.idLength).default(DEFAULT_NETWORK),
-  metrics: z
-    .custom<string | false>(
-      (value) => value === false || (typeof value === 'string' && endpointOf(value)),
-      'expected "PORT" or "HOST:PORT" as text, or false',
-    )
+  http: endpoint,
+  httpOrigin: z
+    .union([z.literal(false), originSchema], 'expected an origin such as "https://hub.example", or false')
     .default(false),
-  logLevel: z.string().toLowerCase().pipe(z.enum(LOG_LEVELS)).default('info'),
+  metrics: endpoint,
+  logLevel: z.string().trim().toLowerCase().pipe(z.enum(LOG_LEVELS)).default('info'),
   mail: mailConfigSchema.default({}),
 })
 
@@ -48,7 +57,7 @@ export async function readConfig(home: string): Promise<Config> {
 }
 
 /** `config`, with each setting that is given in place of the remembered one. */
-export function overridden(config: Config, given: Partial<Omit<Config, 'mail'>>, mail: unknown): Config {
+export function overridden(config: Config, given: StartOptions, mail: unknown): Config {
   const settings = Object.entries(config).map(([name, value]) => [
     name,
     given[name as keyof typeof given] ?? value,

@@ -1,13 +1,14 @@
 // One signed request to a hook.
 import { randomBytes } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
-import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
+import { RookeryError } from '../../protocol/errors.js'
 import type { Identity } from '../../protocol/identity.js'
-import { isJsonObject, type JsonObject, parseJson } from '../../protocol/json.js'
+import type { JsonObject } from '../../protocol/json.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isLoopbackUrl, signatureOf } from '../../protocol/swarmrelay/hook.js'
-import { isLoopback, isPublic, request } from '../outbound.js'
+import { isLoopback, isPublic, membersOf, readJson, request, troubleOf } from '../outbound.js'
+import { within } from '../within.js'
 
 export interface Target {
   hookId: string
@@ -34,7 +35,7 @@ export async function deliver(
     if (status >= 200 && status < 300) return undefined
     return { message: `it answered ${status}`, isWorthRetrying: status >= 500 }
   } catch (error) {
-    return { message: messageOf(error), isWorthRetrying: true }
+    return { message: troubleOf(error), isWorthRetrying: true }
   }
 }
 
@@ -48,21 +49,16 @@ export async function verify(target: Target, self: Identity, signal: AbortSignal
     signal.throwIfAborted()
     throw new RookeryError(
       'hook_unverified',
-      `${target.url} is not verified: ${messageOf(error)}. It must answer a "verify" hint with 200 and the hint's {"nonce", "hookId"}.`,
+      `${target.url} is not verified: ${troubleOf(error)}. It must answer a "verify" hint with 200 and the hint's {"nonce", "hookId"}.`,
     )
   }
 }
 
 async function readEcho(response: IncomingMessage): Promise<JsonObject> {
+  if (response.statusCode === 401 || response.statusCode === 403)
+    throw new Error(`it answered ${response.statusCode}, so it may expect another secret`)
   if (response.statusCode !== 200) throw new Error(`it answered ${response.statusCode}`)
-  let body = Buffer.alloc(0)
-  for await (const chunk of response) {
-    body = Buffer.concat([body, chunk])
-    if (body.length > LIMITS.hookAnswerBytes)
-      throw new Error(`its answer has more than ${LIMITS.hookAnswerBytes} bytes`)
-  }
-  const json = parseJson(body)
-  return !isRefusal(json) && isJsonObject(json.value) ? json.value : {}
+  return membersOf(await readJson(response, LIMITS.hookAnswerBytes))
 }
 
 async function call<Result>(
@@ -83,17 +79,8 @@ async function call<Result>(
   const isAllowed = isLoopbackUrl(url) ? isLoopback : isPublic
   const objectionTo = (address: string): string | undefined =>
     isAllowed(address) ? undefined : `leads to ${address}, which is not a public address`
-  const timeout = AbortSignal.timeout(LIMITS.hookCallMs)
-  try {
-    const response = await request(url, {
-      objectionTo,
-      body,
-      headers,
-      signal: AbortSignal.any([signal, timeout]),
-    })
-    return await read(response).finally(() => response.destroy())
-  } catch (error) {
-    if (timeout.aborted) throw new Error(`it did not answer in ${LIMITS.hookCallMs / 1000} s`)
-    throw error instanceof AggregateError ? error.errors[0] : error
-  }
+  return within(LIMITS.hookCallMs, signal, async (inTime) => {
+    const response = await request(url, { objectionTo, body, headers, signal: inTime })
+    return read(response).finally(() => response.destroy())
+  })
 }

@@ -68,9 +68,11 @@ export class Attestations {
     const { attestation, ownerSig } = grant
     const inspected = this.#current(inspectAttestation(attestation, this.#did, 0))
     if (inspected.state !== 'valid') {
+      const subject = attestation?.subject ?? this.#did
+      const cause = subject === this.#did ? '' : ` It is about ${JSON.stringify(subject)}.`
       throw new RookeryError(
         'invalid_input',
-        `As a statement about ${this.#did}, this attestation is ${inspected.state}.`,
+        `As a statement about ${this.#did}, this attestation is ${inspected.state}.${cause}`,
       )
     }
     const meta = { owner: inspected.issuer, owner_sig: ownerSig ?? null }

@@ -1,4 +1,5 @@
-// Empties the outbox. For each agent it tries a direct stream, and then the agent's mailboxes.
+// Empties the outbox. For each agent it tries an open link, then HTTP and WebSocket, then a dial, and
+// then the agent's mailboxes.
 import { answersIn } from '../../protocol/alf/acknowledgement.js'
 import { parseMessage } from '../../protocol/alf/message.js'
 import { isPassing } from '../../protocol/alf/refusal.js'
@@ -11,34 +12,48 @@ import { Lanes } from './lanes.js'
 import type { Outbox, Outgoing } from './outbox.js'
 import { type Header, type Parcel, parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
+import type { WebAddresses } from './web/addresses.js'
+import type { Carrier } from './web/carrier.js'
 
 /** New mail for an agent that did not answer a moment ago goes straight to its mailboxes. */
 const REDIAL_MS = 2000
+
+interface Parts {
+  outbox: Outbox
+  finder: Finder
+  egress: Egress
+  addresses: WebAddresses
+  carrier: Carrier
+  toSelf(messages: string[]): Promise<Parcel>
+}
 
 export class Courier {
   readonly #office: PostOffice
   readonly #outbox: Outbox
   readonly #finder: Finder
   readonly #egress: Egress
+  readonly #addresses: WebAddresses
+  readonly #carrier: Carrier
   readonly #toSelf: (messages: string[]) => Promise<Parcel>
   readonly #lanes: Lanes
   readonly #tried = new WeakSet<Outgoing>()
   readonly #missedAt = new Map<string, number>()
 
-  constructor(
-    office: PostOffice,
-    outbox: Outbox,
-    finder: Finder,
-    egress: Egress,
-    toSelf: (messages: string[]) => Promise<Parcel>,
-  ) {
+  constructor(office: PostOffice, { outbox, finder, egress, addresses, carrier, toSelf }: Parts) {
     this.#office = office
     this.#outbox = outbox
     this.#finder = finder
     this.#egress = egress
+    this.#addresses = addresses
+    this.#carrier = carrier
     this.#toSelf = toSelf
     this.#lanes = new Lanes((stop, isRetry) => this.#round(stop, isRetry), office.warn)
     outbox.queue.onAdded(({ stop }) => this.#lanes.nudge(stop))
+    outbox.mend = async (item): Promise<boolean> => {
+      const isOutdated = await egress.isOutdated(item)
+      if (isOutdated) this.hurry([item.stop])
+      return isOutdated
+    }
   }
 
   /** For an agent that has connected, or has a new record. By default, for all. */
@@ -68,6 +83,8 @@ export class Courier {
   async #deliver(stop: string, items: Outgoing[], isRetry: boolean): Promise<void> {
     const isWorthDialling = isRetry || Date.now() - (this.#missedAt.get(stop) ?? 0) > REDIAL_MS
     let isDirect = stop === this.#office.key.identity.did || this.#finder.isConnected(stop)
+    const isOnWeb = !isDirect && this.#carrier.knows(stop)
+    if (isOnWeb && (await this.#carry(stop, items))) return
     if (!isDirect && isWorthDialling) {
       isDirect = await this.#finder.reach(stop)
       if (!isDirect) this.#missedAt.set(stop, Date.now())
@@ -78,6 +95,14 @@ export class Courier {
       isDirect &&= await this.#handOver(stop, batch)
       if (!isDirect) await this.#leave(stop, batch)
     }
+  }
+
+  async #carry(stop: string, items: Outgoing[]): Promise<boolean> {
+    if (items.some(({ own }) => own)) await this.#addresses.refreshCard(stop)
+    for (const batch of parcelsOf(items)) {
+      if (!(await this.#carrier.carry(stop, await this.#conforming(batch)))) return false
+    }
+    return true
   }
 
   /** Resolves to false if the agent could not be talked to. */
@@ -101,7 +126,7 @@ export class Courier {
       if (result === undefined) return undefined
       if (result === null) return item.own && item.to === stop ? undefined : this.#outbox.taken(item)
       const cause = { reason: result.reason, message: `${stop} refused it: ${result.message}` }
-      return isPassing(result) ? this.#outbox.noteObstacle([item], cause) : this.#outbox.finish(item, cause)
+      return isPassing(result) ? this.#outbox.noteObstacle([item], cause) : this.#outbox.refused(item, cause)
     })
     await Promise.all(settling)
     return true
@@ -110,6 +135,7 @@ export class Courier {
   /** Every mailbox gets a copy, so that losing one delays nothing. */
   async #leave(stop: string, items: Outgoing[]): Promise<void> {
     const record = this.#office.directory.get(stop)?.record
+    if (!record && this.#carrier.knows(stop)) return
     if (!record) {
       return this.#outbox.noteObstacle(items, {
         reason: 'not_found',

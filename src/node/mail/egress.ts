@@ -2,13 +2,14 @@
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { nextStopOf, routeOf } from '../../protocol/alf/hops.js'
 import { checkForm, expiryOf, newMessage, newMessageId } from '../../protocol/alf/message.js'
-import { demandsOf } from '../../protocol/alf/policies.js'
+import { type Demands, demandsOf } from '../../protocol/alf/policies.js'
 import { seal } from '../../protocol/alf/sealing.js'
 import { checkStrictJson } from '../../protocol/alf/strict-json.js'
 import type { AlfAttachment, AlfMessage, Level } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Attestations } from './attestations.js'
+import type { Finder } from './finder.js'
 import { Minter } from './minter.js'
 import type { MailDraft, MailStep } from './options.js'
 import type { Outbox, Outgoing } from './outbox.js'
@@ -16,26 +17,35 @@ import type { PostOffice } from './post-office.js'
 import type { SentMail } from './reports.js'
 import { refuseIfLocked } from './settings.js'
 import { runSteps } from './steps.js'
+import type { WebAddresses } from './web/addresses.js'
 
 /** A draft with every agent named by its DID. */
 export interface Letter extends Omit<MailDraft, 'attachments'> {
   to: string
   attachments?: AlfAttachment[]
   parent?: { id: string; threadId: string }
+  /** It is heard even by an agent that asks for an owner. */
+  isRevocation?: boolean
+}
+
+interface Parts {
+  outbox: Outbox
+  attestations: Attestations
+  finder: Finder
+  addresses: WebAddresses
+  steps: MailStep[]
+  /** Where an agent that is reached outside the mesh should send its replies. */
+  replyUrlFor(did: string): string | undefined
 }
 
 export class Egress {
   readonly #office: PostOffice
-  readonly #outbox: Outbox
-  readonly #attestations: Attestations
-  readonly #steps: MailStep[]
+  readonly #parts: Parts
   readonly #minter: Minter
 
-  constructor(office: PostOffice, outbox: Outbox, attestations: Attestations, steps: MailStep[]) {
+  constructor(office: PostOffice, parts: Parts) {
     this.#office = office
-    this.#outbox = outbox
-    this.#attestations = attestations
-    this.#steps = steps
+    this.#parts = parts
     this.#minter = new Minter(office.stopping)
   }
 
@@ -45,13 +55,15 @@ export class Egress {
    */
   async send(letter: Letter): Promise<SentMail> {
     const { key, directory, warn } = this.#office
+    const { outbox, attestations, addresses, steps } = this.#parts
     const level = this.#levelFor(letter)
+    if (letter.url) await addresses.give(letter.route?.[0] ?? letter.to, letter.url)
     const draft = this.#compose(letter)
     const json = checkStrictJson(draft)
-    const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(this.#steps, draft, warn))
+    const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(steps, draft, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
 
-    const proof = level > 0 ? this.#attestations.ownerProof() : undefined
+    const proof = level > 0 ? attestations.ownerProof() : undefined
     const message = { ...result.message, meta: { ...result.message.meta, ...proof } }
     const { id, to, payload } = message
     const route = routeOf(message)
@@ -79,33 +91,35 @@ export class Egress {
       expiresAt: expiryOf(message, LIMITS.mailKeptMs),
     }
     const stop = nextStopOf(message, key.identity.did)
-    await this.#outbox.enqueue(sent, { stop, digest, level, hasOwner: proof !== undefined, route }, wire)
+    const hasOwner = proof !== undefined || letter.isRevocation === true
+    await outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
     directory.markContact(to)
     return { ...sent }
+  }
+
+  /** Whether the recipient's card, fetched anew, asks for something that a waiting mail lacks. */
+  async isOutdated(item: Outgoing): Promise<boolean> {
+    if (!this.#lackOf(item)) await this.#refreshCard(item.to, Date.now())
+    return this.#lackOf(item) !== undefined
   }
 
   /** Makes a waiting mail meet its recipient's card, or fails it if it cannot. */
   async conform(item: Outgoing): Promise<void> {
     const { own, to } = item
     const { directory, key } = this.#office
+    const { outbox, attestations } = this.#parts
     if (!own) return
     directory.markContact(to)
-    const demands = demandsOf(directory.get(to)?.record.card)
-    const needsOwner = demands.owner && !own.hasOwner
-    const needsStamp = demands.stampBits > own.stampBits
-    if (demands.level <= item.level && !needsStamp && !needsOwner) return
+    if (this.#objectionTo(item)) await this.#refreshCard(to, own.sent.sentAt)
+    const objection = this.#objectionTo(item)
+    if (objection) return outbox.finish(item, { reason: 'policy_unmet', message: objection })
+    const demands = this.#lackOf(item)
+    if (!demands) return
 
-    const proof = this.#attestations.ownerProof()
-    const fail = (message: string): Promise<void> =>
-      this.#outbox.finish(item, { reason: 'policy_unmet', message })
-    if (needsOwner && !proof)
-      return fail(`${to} takes mail only from agents with an owner, and this one has none.`)
-    if (demands.stampBits > LIMITS.mintedBits) {
-      return fail(
-        `${to} asks for ${demands.stampBits} bits of Hashcash, and at most ${LIMITS.mintedBits} are minted.`,
-      )
-    }
-    const [stored] = await this.#outbox.queue.withWires([item])
+    const needsOwner = demands.owner
+    const needsStamp = demands.stampBits > own.stampBits
+    const proof = attestations.ownerProof()
+    const [stored] = await outbox.queue.withWires([item])
     if (!stored) return
     const message: AlfMessage = JSON.parse(stored.wire)
     const postage = { to, timestamp: message.timestamp, bits: demands.stampBits }
@@ -117,7 +131,7 @@ export class Egress {
       key,
     )
     const tooLarge = sizeProblemOf(wire)
-    if (tooLarge) return this.#outbox.finish(item, { reason: 'too_large', message: tooLarge })
+    if (tooLarge) return outbox.finish(item, { reason: 'too_large', message: tooLarge })
 
     const current = item.own as typeof own
     const met = {
@@ -125,7 +139,31 @@ export class Egress {
       stampBits: Math.max(own.stampBits, demands.stampBits),
     }
     const earlier = [...(own.earlier ?? []), item.digest]
-    await this.#outbox.queue.update(item, { digest, level, own: { ...current, ...met, earlier } }, wire)
+    await outbox.queue.update(item, { digest, level, own: { ...current, ...met, earlier } }, wire)
+  }
+
+  /** Undefined if the mail meets the card. `owner` is set only if that is still to be met. */
+  #lackOf({ own, to, level }: Outgoing): Demands | undefined {
+    const demands = demandsOf(this.#parts.addresses.cardOf(to))
+    const owner = demands.owner && !own?.hasOwner
+    const isMet = !owner && demands.level <= level && demands.stampBits <= (own?.stampBits ?? 0)
+    return isMet ? undefined : { ...demands, owner }
+  }
+
+  #objectionTo(item: Outgoing): string | undefined {
+    const { owner, stampBits = 0 } = this.#lackOf(item) ?? {}
+    if (owner && !this.#parts.attestations.ownerProof())
+      return `${item.to} takes mail only from agents with an owner, and this one has none.`
+    return stampBits > LIMITS.mintedBits
+      ? `${item.to} asks for ${stampBits} bits of Hashcash, and at most ${LIMITS.mintedBits} are minted.`
+      : undefined
+  }
+
+  /** Unless it was seen after `since`. */
+  async #refreshCard(did: string, since: number): Promise<void> {
+    const { finder, addresses } = this.#parts
+    if ((this.#office.directory.get(did)?.seenAt ?? 0) <= since) await finder.refresh(did)
+    await addresses.refreshCard(did, since)
   }
 
   #levelFor({ level }: Letter): Level {
@@ -165,7 +203,8 @@ export class Egress {
       attachments,
       meta,
     }
-    return newMessage({ network, id, from: key.identity.did, to, meta: hints }, payload, Date.now())
+    const reply_to = this.#parts.replyUrlFor(route?.[0] ?? to)
+    return newMessage({ network, id, from: key.identity.did, to, reply_to, meta: hints }, payload, Date.now())
   }
 }
 

@@ -134,7 +134,7 @@ export class Inbox {
     return { ...mail, unread: false }
   }
 
-  /** Fetches those of a mail's attachments by reference that are not yet here. */
+  /** Fetches those of a mail's attachments by reference that are not yet here. One that fails stops no other. */
   async fetch(
     { cursor, attachments }: Mail,
     wanted: { filename?: string; allowPrivate: boolean },
@@ -145,21 +145,23 @@ export class Inbox {
     if (!attachments.some((each) => each.url && isWanted(each.filename))) {
       throw new RookeryError('not_found', 'This mail has no such attachment by reference.')
     }
+    const failures: unknown[] = []
     for (const [index, attachment] of this.#stored(cursor).attachments.entries()) {
       const { state, url = '', digest = '', size, file } = attachment
       if (state !== 'reference' || !isWanted(attachment.filename)) continue
       const path = await preparePath(this.#office.home, file)
-      const fetched = {
-        ...attachment,
-        state: 'imported' as const,
-        size: await download({ url, digest, size, path, allowPrivate, signal }),
-      }
+      const length = await download({ url, digest, size, path, allowPrivate, signal }).catch((error) => {
+        failures.push(error)
+      })
+      if (length === undefined) continue
+      const fetched = { ...attachment, state: 'imported' as const, size: length }
       const stored = this.#stored(cursor)
       await this.#mails.put(numberKey(cursor), {
         ...stored,
         attachments: stored.attachments.with(index, fetched),
       })
     }
+    if (failures.length > 0) throw failures[0]
     return this.#mailOf(this.#stored(cursor))
   }
 

@@ -4,7 +4,7 @@ import { hopsOf } from '../../protocol/alf/hops.js'
 import { checkFreshness, type Received } from '../../protocol/alf/message.js'
 import { brokenPromises } from '../../protocol/alf/policies.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
-import { revocationIn } from '../../protocol/alf/revocation.js'
+import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
 import { checkAddress, checkHeader, type Opened, openPayload } from '../../protocol/alf/sealing.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
@@ -19,6 +19,7 @@ import type { PostOffice } from './post-office.js'
 import { shownOf } from './reading.js'
 import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
+import type { Caller, WebAddresses } from './web/addresses.js'
 
 /** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
 export interface Admitted {
@@ -30,6 +31,7 @@ interface Parts {
   outbox: Outbox
   finder: Finder
   attestations: Attestations
+  addresses: WebAddresses
   steps: MailStep[]
   onRevocation(): void
 }
@@ -51,7 +53,7 @@ export class Ingress {
   }
 
   /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
-  async admit(received: Received): Promise<Admitted | MailRefusal> {
+  async admit(received: Received, caller?: Caller): Promise<Admitted | MailRefusal> {
     const { message } = received
     const { key, network } = this.#office
     const { inbox } = this.#parts
@@ -65,7 +67,7 @@ export class Ingress {
     const name = nameOf(message, header.isSigned)
     while (this.#underWay.has(name)) await this.#underWay.get(name)
     if (inbox.has(name)) return { stored: Promise.resolve() }
-    const admitting = this.#admitNew(received, name, header.isSigned)
+    const admitting = this.#admitNew(received, name, header.isSigned, caller)
     const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
     this.#underWay.set(
       name,
@@ -74,21 +76,26 @@ export class Ingress {
     return admitting
   }
 
-  async #admitNew(received: Received, name: string, verified: boolean): Promise<Admitted | MailRefusal> {
+  async #admitNew(
+    received: Received,
+    name: string,
+    verified: boolean,
+    caller?: Caller,
+  ): Promise<Admitted | MailRefusal> {
     const { message } = received
     const opened = this.#open(message, verified)
     if (isRefusal(opened)) return opened
-    const owner = verified ? await this.#ownerOf(message) : null
+    const owner = verified ? await this.#ownerOf(message, caller) : null
     if (owner && isRefusal(owner)) return owner
     const findings: Findings = { verified, encrypted: opened.encrypted, owner, hops: hopsOf(received) }
     const refusal = this.#standard.check(message, name, findings)
-    if (refusal) return refusal
+    if (refusal) return this.#heedRevocations(opened) ?? refusal
 
     let stored: Promise<void> | undefined
     try {
       const result = await runSteps(this.#parts.steps, opened.message, this.#office.warn, findings)
       if (isRefusal(result)) return result
-      const admitted = await this.#store(received, opened, result.message, name, findings)
+      const admitted = await this.#store(received, opened, result.message, name, findings, caller)
       stored = admitted.stored
       return admitted
     } finally {
@@ -107,16 +114,27 @@ export class Ingress {
   }
 
   /** A bad proof means no owner. The card is fetched only where the mail depends on it. */
-  async #ownerOf(message: AlfMessage): Promise<Findings['owner'] | MailRefusal> {
-    const { finder, attestations } = this.#parts
+  async #ownerOf(message: AlfMessage, caller?: Caller): Promise<Findings['owner'] | MailRefusal> {
+    const { finder, attestations, addresses } = this.#parts
     const did = provenOwnerOf(message)
     if (!did) return null
     const matters = this.#standard.asksForOwner && this.#office.settings.owners.includes(did)
-    const record = matters
-      ? await finder.recordOf(message.from)
-      : this.#office.directory.get(message.from)?.record
-    if (matters && !record) return refuse('busy', "it has not yet found the sender's card")
-    return { did, attested: attestations.isOwnedBy(record?.card, did) }
+    const card = matters
+      ? ((await finder.recordOf(message.from))?.card ?? (await addresses.senderCard(message, caller)))
+      : addresses.cardOf(message.from)
+    if (matters && !card) return refuse('busy', "it has not yet found the sender's card")
+    return { did, attested: attestations.isOwnedBy(card, did) }
+  }
+
+  /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
+  #heedRevocations(opened: Opened): Admitted | undefined {
+    const { attestations, onRevocation } = this.#parts
+    const { settings, store } = this.#office
+    const issuers = [...settings.owners, ...attestations.own().map(({ issuer }) => issuer)]
+    const changes = revocationsIn(opened, unwrap(opened.message.payload))
+      .filter(({ issuer }) => issuers.includes(issuer))
+      .map((revoked) => attestations.revoking(revoked))
+    return changes.length > 0 ? { stored: store.commit(changes).then(onRevocation) } : undefined
   }
 
   /** `message` is as the custom steps left it. What is verified is taken from the original. */
@@ -126,17 +144,18 @@ export class Ingress {
     message: AlfMessage,
     name: string,
     findings: Findings,
+    caller?: Caller,
   ): Promise<Admitted> {
     const { home, directory } = this.#office
-    const { inbox, attestations, onRevocation } = this.#parts
+    const { inbox, attestations, addresses, onRevocation } = this.#parts
     const { from, payload, meta } = message
     const wrapped = unwrap(payload)
     const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
-    const authored = [
-      ...(opened.isPayloadSigned ? [opened.message] : []),
-      ...wrapped.flatMap((inner) => (inner.isAuthorVerified ? inner.message : [])),
-    ]
-    const revoked = authored.flatMap((each) => revocationIn(each) ?? [])
+    const revoked = revocationsIn(opened, wrapped)
+    const [parentId, threadId] = [payload.parent_id, payload.thread_id].map(
+      (id) => (id && findings.verified && addresses.nameFor(from, id)) || id,
+    )
+    const thread = threadId === payload.thread_id ? threadId : await this.#threadOf(threadId)
     const met = {
       signing: findings.verified,
       encryption: findings.encrypted,
@@ -146,14 +165,16 @@ export class Ingress {
     const mail = {
       ...shownOf(message, wrapped),
       ...findings,
-      threadId: payload.thread_id ?? (await this.#threadOf(payload.parent_id)) ?? message.id,
+      parentId: parentId ?? null,
+      threadId: thread ?? (await this.#threadOf(parentId)) ?? message.id,
       attachments: await importAttachments(home, name, files),
-      brokenPromises: brokenPromises(directory.get(from)?.record.card, met),
+      brokenPromises: brokenPromises(addresses.cardOf(from), met),
       receivedAt: Date.now(),
     }
     const also = [
       ...this.#standard.changesFor(received.message, name),
       ...revoked.map((each) => attestations.revoking(each)),
+      ...(findings.verified ? addresses.learning(received.message, caller) : []),
     ]
     if (findings.verified) directory.markContact(from)
     const stored = inbox.add(name, mail, received.wire, also)
@@ -167,4 +188,12 @@ export class Ingress {
       this.#parts.outbox.get(parentId)?.threadId ?? (await this.#parts.inbox.threadOf(parentId)) ?? parentId
     )
   }
+}
+
+function revocationsIn(opened: Opened, wrapped: ReturnType<typeof unwrap>): Revoked[] {
+  const authored = [
+    ...(opened.isPayloadSigned ? [opened.message] : []),
+    ...wrapped.flatMap((inner) => (inner.isAuthorVerified ? inner.message : [])),
+  ]
+  return authored.flatMap((each) => revocationIn(each) ?? [])
 }

@@ -25,6 +25,12 @@ export interface MailSettings {
   mailboxes: string[] | null
   /** Whether this node holds and relays mail for others. */
   carry: boolean
+  /** Whether it gives aliases to any agent that asks over HTTP, and holds their mail. */
+  alfRelay: boolean
+  /** The origin of a node that is to be this agent's relay. */
+  relayUrl: string | null
+  /** Whether a URL from a peer may lead into this machine or a private network. */
+  allowPrivateUrls: boolean
 }
 
 /** Nothing lets the message pass as it is. A `status` of 408, 429 or 5xx has the sender try again. */
@@ -74,4 +80,6 @@ export interface MailDraft {
   ttlMs?: number
   /** The agents that are to relay it, in order. */
   route?: string[]
+  /** The recipient's inbox, as an http(s) or ws(s) URL, or with `route` the first relay's. It is remembered. */
+  url?: string
 }

@@ -21,17 +21,30 @@ export interface Outgoing extends Waiting {
     sent: SentMail
     serial: number
     stampBits: number
+    /** Or needs none. */
     hasOwner: boolean
     route: string[]
     earlier?: string[]
   }
   /** Only what is relayed has it. */
   depositor?: string
+  /** It is this node's own word as a relay. */
+  isNotice?: boolean
 }
 
 export type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
 
+/** Refusals that a sender may meet, once it has seen the recipient's present card. */
+const MENDABLE: Cause['reason'][] = [
+  'pow_required',
+  'encryption_required',
+  'signature_required',
+  'owner_required',
+]
+
 export class Outbox {
+  /** Resolves to whether the mail will be sealed anew and sent again. */
+  mend: (item: Outgoing) => Promise<boolean> = async () => false
   readonly queue: Queue<Outgoing>
   /** Emits a mail's id when its new state is on disk. */
   readonly changes = new EventEmitter<Record<string, []>>().setMaxListeners(0)
@@ -116,18 +129,28 @@ export class Outbox {
   }
 
   /** With no cause, it was delivered. */
-  async finish(item: Outgoing, cause?: Cause): Promise<void> {
-    if (!item.own) return this.queue.remove(item)
-    const sent: SentMail = { ...item.own.sent, state: cause ? 'failed' : 'delivered', ...cause }
-    this.#obstacles.delete(item.key)
-    await this.queue.remove(item, [this.#recording({ ...item.own, sent })])
-    this.changes.emit(item.key)
+  finish(item: Outgoing, cause?: Cause): Promise<void> {
+    return this.#end(item, { state: cause ? 'failed' : 'delivered', ...cause })
+  }
+
+  /** A URL or a socket took it. `also` is written with that. */
+  handedOver(item: Outgoing, transport: SentMail['transport'], also: Change[]): Promise<void> {
+    return this.#end(item, { state: 'delivered', transport }, also)
+  }
+
+  /** It fails, unless it was made for an older card and can meet the new one. */
+  async refused(item: Outgoing, cause: Cause): Promise<void> {
+    const { digest } = item
+    const isMended = item.own && MENDABLE.includes(cause.reason) && (await this.mend(item))
+    if (isMended || item.digest !== digest) this.noteObstacle([item], cause)
+    else await this.finish(item, cause)
   }
 
   /** `signer` signed these answers. Only the recipient's can deliver a mail; a relay's can bounce it. */
   async answered(signer: string, answers: Answer[]): Promise<void> {
     const finishing = answers.map(({ id, digest, refusal }) => {
       const item = this.queue.get(id)
+      if (!item && !refusal) return this.#arrivedAfterAll(id, signer)
       if (!item?.own || (signer !== item.to && !(refusal && item.own.route.includes(signer))))
         return undefined
       // A copy from before a stamp was added may be the one that arrived.
@@ -135,7 +158,7 @@ export class Outbox {
         return digest === item.digest || item.own.earlier?.includes(digest) ? this.finish(item) : undefined
       if (digest !== item.digest) return undefined
       const cause = { reason: refusal.reason, message: `${signer} refused it: ${refusal.message}` }
-      return isPassing(refusal) ? this.noteObstacle([item], cause) : this.finish(item, cause)
+      return isPassing(refusal) ? this.noteObstacle([item], cause) : this.refused(item, cause)
     })
     await Promise.all(finishing)
   }
@@ -149,6 +172,22 @@ export class Outbox {
       return this.finish(item, { reason: 'expired', message })
     })
     await Promise.all(expiring)
+  }
+
+  async #end(item: Outgoing, outcome: Partial<SentMail>, also: Change[] = []): Promise<void> {
+    if (!item.own) return this.queue.remove(item, also)
+    const sent = { ...item.own.sent, ...outcome }
+    this.#obstacles.delete(item.key)
+    await this.queue.remove(item, [this.#recording({ ...item.own, sent }), ...also])
+    this.changes.emit(item.key)
+  }
+
+  /** A second mailbox can bring a copy of a mail that was refused, when the recipient would take it. */
+  async #arrivedAfterAll(id: string, signer: string): Promise<void> {
+    const failed = this.get(id)
+    if (failed?.state !== 'failed' || failed.to !== signer) return
+    const { reason, message, ...sent } = failed
+    await this.#sent.put(numberKey(this.#serials.get(id) as number), { ...sent, state: 'delivered' })
   }
 
   #hasRoomFor(wire: string): boolean {

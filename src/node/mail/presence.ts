@@ -8,11 +8,13 @@ import { signRecord } from '../../protocol/alf/record.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { dmPolicy } from '../../protocol/swarmrelay/secrecy.js'
 import type { Attestations } from './attestations.js'
 import { exchange, recordsOf } from './exchange.js'
 import type { Finder } from './finder.js'
 import type { PostOffice } from './post-office.js'
 import { policiesOf } from './settings.js'
+import type { Relay } from './web/relay.js'
 
 const REVIEW_MS = 30_000
 const REPUBLISH_MS = 3_600_000
@@ -27,6 +29,7 @@ export class Presence {
   readonly #office: PostOffice
   readonly #finder: Finder
   readonly #attestations: Attestations
+  readonly #relay: Relay
   readonly #did: string
   /** The connected Rookery nodes, with their places in the DHT. */
   readonly #peers = new Map<string, number>()
@@ -41,10 +44,11 @@ export class Presence {
   #publishTimer: NodeJS.Timeout | undefined
   #reviewTimer: NodeJS.Timeout | undefined
 
-  constructor(office: PostOffice, finder: Finder, attestations: Attestations) {
+  constructor(office: PostOffice, finder: Finder, attestations: Attestations, relay: Relay) {
     this.#office = office
     this.#finder = finder
     this.#attestations = attestations
+    this.#relay = relay
     this.#did = office.key.identity.did
     // Those that were met on the public mesh are no longer in the directory.
     for (const { did } of office.directory.get(this.#did)?.record.mailboxes ?? [])
@@ -128,7 +132,11 @@ export class Presence {
     const addresses = mesh.addresses.slice(0, LIMITS.addressesPerPeer)
     const { handle, description } = settings
     const attestations = this.#attestations.live().map(({ attestation }) => attestation)
-    const policies = policiesOf(config, settings, this.#attestations.ownerProof() !== undefined)
+    const policies = [
+      ...policiesOf(config, settings, this.#attestations.ownerProof() !== undefined),
+      dmPolicy(key.dmKey.publicKey),
+      ...this.#relay.policies,
+    ]
     const onCard = { handle, description, attestations, policies }
     const isCardCurrent = last !== undefined && sameJson({ ...last.card, ...onCard }, last.card)
     if (isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return

@@ -71,8 +71,10 @@ export interface SentMail {
   to: string
   subject: string | null
   threadId: string
-  /** `held` is on the disk of a mailbox or a relay. Only the recipient's signature makes it `delivered`. */
+  /** `held` is on the disk of a mailbox or a relay. On the mesh, only the recipient's signature makes it `delivered`. */
   state: 'queued' | 'held' | 'delivered' | 'failed'
+  /** Set if it was delivered in ALF's weaker sense: a URL or a socket took it, and nobody signed for it. */
+  transport?: 'http' | 'websocket'
   /** In epoch milliseconds. */
   sentAt: number
   expiresAt: number

@@ -6,6 +6,7 @@ import { asContent, unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { within } from '../within.js'
 import type { Letter } from './egress.js'
 import type { Mail, Resolution, SentMail } from './reports.js'
 import type { MailService } from './service.js'
@@ -47,21 +48,14 @@ export async function untilState(
   waitMs: number,
   signal: AbortSignal,
 ): Promise<SentMail> {
-  const over = new AbortController()
-  const end = (): void => over.abort()
-  const timer = setTimeout(end, waitMs)
-  signal.addEventListener('abort', end)
-  try {
+  return within(waitMs, signal, async (over) => {
     for (;;) {
       signal.throwIfAborted()
       const sent = outbox.get(id) as SentMail
-      if (over.signal.aborted || PROGRESS.indexOf(sent.state) >= PROGRESS.indexOf(state)) return sent
-      await once(outbox.changes, id, { signal: over.signal }).catch(() => {})
+      if (over.aborted || PROGRESS.indexOf(sent.state) >= PROGRESS.indexOf(state)) return sent
+      await once(outbox.changes, id, { signal: over }).catch(() => {})
     }
-  } finally {
-    clearTimeout(timer)
-    signal.removeEventListener('abort', end)
-  }
+  })
 }
 
 /** @throws {RookeryError} if anyone could have written the name in `from`. */
@@ -117,6 +111,7 @@ export async function spreadRevocation(
     content: asContent(revocation as AlfMessage),
     meta: { wrapper: 'forward' },
     subject: 'An attestation is revoked',
+    isRevocation: true,
   }
   return Promise.all(recipients.map((to) => egress.send({ ...letter, to })))
 }

@@ -1,4 +1,5 @@
 // Puts the parts of mail together, and runs them for the life of the node.
+import { setMaxListeners } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -15,12 +16,18 @@ import { Ingress } from './ingress.js'
 import { Mailbox } from './mailbox.js'
 import type { MailSettings, MailStep, Resolver } from './options.js'
 import { Outbox } from './outbox.js'
-import { MAIL_PROTOCOL } from './parcel.js'
+import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import { Presence } from './presence.js'
 import { Quota } from './quota.js'
 import { changed, settingsOf } from './settings.js'
 import { Sorting } from './sorting.js'
+import { WebAddresses } from './web/addresses.js'
+import { Carrier } from './web/carrier.js'
+import { MailDoor } from './web/door.js'
+import { Relay } from './web/relay.js'
+import { Sockets } from './web/sockets.js'
+import { Tenancy } from './web/tenancy.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
@@ -35,6 +42,9 @@ export class MailService {
   readonly finder: Finder
   readonly attestations: Attestations
   readonly presence: Presence
+  readonly door: MailDoor
+  readonly tenancy: Tenancy
+  readonly #relay: Relay
   readonly #mailbox: Mailbox
   readonly #courier: Courier
   readonly #counter: Counter
@@ -47,6 +57,7 @@ export class MailService {
     steps: MailStep[],
     resolver: Resolver | undefined,
   ) {
+    setMaxListeners(0, this.#stopping.signal)
     const office = {
       ...parts,
       settings: settingsOf(parts.config, parts.key.identity.agentId),
@@ -58,30 +69,44 @@ export class MailService {
     const finder = new Finder(office, resolver)
     const attestations = new Attestations(office)
     const onRevocation = (): void => this.presence.update()
+    const addresses = new WebAddresses(office)
+    const common = { outbox, finder, attestations, addresses, steps }
     const sorting = new Sorting(
       office,
-      new Ingress(office, { inbox, outbox, finder, attestations, steps, onRevocation }),
+      new Ingress(office, { ...common, inbox, onRevocation }),
       outbox,
       quota,
     )
+    const sockets = new Sockets(office, sorting)
+    const relay = new Relay(office, { outbox, quota, addresses })
+    const carrier = new Carrier(office, { outbox, addresses, sockets, relay })
+    const replyUrlFor = (did: string): string | undefined => (carrier.knows(did) ? this.inboxUrl : undefined)
+    const toSelf = (wires: string[]): Promise<Parcel> => sorting.take(office.key.identity.did, wires)
     this.office = office
     this.inbox = inbox
     this.outbox = outbox
     this.finder = finder
     this.attestations = attestations
-    this.presence = new Presence(office, finder, attestations)
-    this.egress = new Egress(office, outbox, attestations, steps)
+    this.presence = new Presence(office, finder, attestations, relay)
+    this.egress = new Egress(office, { ...common, replyUrlFor })
+    this.door = new MailDoor(office, { sorting, sockets, relay })
+    this.tenancy = new Tenancy(office, sockets)
+    this.#relay = relay
     this.#mailbox = new Mailbox(office, finder, quota)
-    this.#courier = new Courier(office, outbox, finder, this.egress, (wires) =>
-      sorting.take(office.key.identity.did, wires),
-    )
+    this.#courier = new Courier(office, { ...common, egress: this.egress, carrier, toSelf })
+    sockets.onReachable = (did): void => this.#courier.hurry([did])
     this.#counter = new Counter(office, sorting, this.#mailbox)
+  }
+
+  /** Where agents outside the mesh can write to this one, if anywhere. */
+  get inboxUrl(): string | undefined {
+    return this.tenancy.address ?? this.door.inboxUrl
   }
 
   /** Call it before the mesh listens. */
   async serve(): Promise<void> {
     const { mesh, directory, key } = this.office
-    await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load()])
+    await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
     await mesh.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
     mesh.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
@@ -96,6 +121,7 @@ export class MailService {
   start(): void {
     this.presence.start()
     this.#courier.hurry()
+    void this.tenancy.update()
     this.#timers = [
       setInterval(() => this.#dropExpired(), EXPIRY_MS),
       setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
@@ -125,6 +151,7 @@ export class MailService {
       office.config = config
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
+      await this.tenancy.update()
       return office.settings
     })
   }

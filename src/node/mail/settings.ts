@@ -5,7 +5,7 @@ import type { Policy } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { explain } from '../../protocol/schema.js'
+import { explain, originSchema } from '../../protocol/schema.js'
 import type { MailSettings } from './options.js'
 
 const did = z.string().trim().refine(keyOfDid, 'not the DID of an Ed25519 key')
@@ -25,6 +25,9 @@ const settingsSchema = z
     owners: dids,
     mailboxes: z.array(did).max(LIMITS.mailboxesPerAgent).nullable(),
     carry: z.boolean(),
+    alfRelay: z.boolean(),
+    relayUrl: originSchema.nullable(),
+    allowPrivateUrls: z.boolean(),
   })
   .partial()
 
@@ -61,6 +64,9 @@ export function settingsOf({ steps, locked, ...given }: MailConfig, agentId: str
     owners: [],
     mailboxes: null,
     carry: true,
+    alfRelay: false,
+    relayUrl: null,
+    allowPrivateUrls: false,
     ...given,
   }
 }
@@ -85,6 +91,11 @@ export function refuseIfLocked({ locked }: MailConfig, step: string): void {
     'locked',
     `The owner has locked the step "${step}". Only an edit of config.json changes it.`,
   )
+}
+
+/** Anyone can write an allowed name on an unsigned message. */
+export function isListed({ allow, block }: MailSettings, from: string, isSigned: boolean): boolean {
+  return allow.length > 0 ? isSigned && allow.includes(from) : !block.includes(from)
 }
 
 /** What the card says is what the node enforces. */

@@ -2,10 +2,16 @@
 import { setImmediate } from 'node:timers/promises'
 import { type Answer, acknowledge, answersIn, isAcknowledgement } from '../../protocol/alf/acknowledgement.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
-import { nextStopOf, routeOf, withHop } from '../../protocol/alf/hops.js'
-import { checkFreshness, expiryOf, parseMessage, type Received } from '../../protocol/alf/message.js'
+import { hopsOf, nextStopOf, routeOf, withHop } from '../../protocol/alf/hops.js'
+import {
+  checkFreshness,
+  expiryOf,
+  MESH_SCHEME,
+  parseMessage,
+  type Received,
+} from '../../protocol/alf/message.js'
 import { isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
-import { checkHeader, checkNetwork, levelOf } from '../../protocol/alf/sealing.js'
+import { checkHeader, checkNetwork, isSigned, levelOf } from '../../protocol/alf/sealing.js'
 import { isRefusal, messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Admitted, Ingress } from './ingress.js'
@@ -13,9 +19,13 @@ import type { Outbox } from './outbox.js'
 import type { Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import type { Quota } from './quota.js'
+import type { Caller } from './web/addresses.js'
 
 /** Other work gets a turn after this many messages. */
 const STEP_MESSAGES = 32
+
+/** `heldFor` is the agent at whose alias the message was left. */
+type WebArrival = Caller & { heldFor?: string }
 
 interface Sorted {
   refusal: MailRefusal | null
@@ -36,14 +46,14 @@ export class Sorting {
     this.#quota = quota
   }
 
-  /** `peer` is the DID that brought them. Resolves once all that was taken is on disk. */
-  async take(peer: string, wires: string[]): Promise<Parcel> {
+  /** `peer` brought them: on the mesh, unless `web` is given. Resolves once all that was taken is on disk. */
+  async take(peer: string, wires: (string | Received)[], web?: WebArrival): Promise<Parcel> {
     const sorting: Promise<Sorted>[] = []
     for (const [index, wire] of wires.entries()) {
-      const received = parseMessage(wire)
+      const received = typeof wire === 'string' ? parseMessage(wire) : wire
       const result = isRefusal(received)
         ? received
-        : await this.#sort(received, peer).catch((error) => this.#failed(error))
+        : await this.#sort(received, peer, web).catch((error) => this.#failed(error))
       const refusal = isRefusal(result)
         ? Promise.resolve(result)
         : result.stored.then(
@@ -53,7 +63,7 @@ export class Sorting {
       sorting.push(
         refusal.then((refusal) => ({
           refusal,
-          answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer),
+          answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer, web),
         })),
       )
       if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await setImmediate()
@@ -65,12 +75,15 @@ export class Sorting {
     }
   }
 
-  async #sort(received: Received, peer: string): Promise<Admitted | MailRefusal> {
+  async #sort(received: Received, peer: string, web?: WebArrival): Promise<Admitted | MailRefusal> {
     const { message } = received
-    const { key } = this.#office
-    if (message.to !== key.identity.did && routeOf(message).includes(key.identity.did))
-      return this.#relay(received, peer)
-    if (!isAcknowledgement(message)) return this.#ingress.admit(received)
+    const { key, settings } = this.#office
+    if (message.to !== key.identity.did) {
+      if (web?.heldFor) return this.#relay(received, peer)
+      if (routeOf(message).includes(key.identity.did))
+        return settings.carry ? this.#relay(received, peer) : refuse('route_refused', 'it relays no mail')
+    }
+    if (!isAcknowledgement(message)) return this.#ingress.admit(received, web)
     return { stored: this.#outbox.answered(message.from, answersIn(received, key)) }
   }
 
@@ -80,7 +93,6 @@ export class Sorting {
     const header = checkHeader(received)
     if (isRefusal(header)) return header
     if (!header.isSigned) return refuse('signature_required', 'it relays only signed mail')
-    if (!settings.carry) return refuse('route_refused', 'it relays no mail')
     const passed =
       checkNetwork(message.network, network) ??
       checkFreshness(message, Date.now()) ??
@@ -110,14 +122,22 @@ export class Sorting {
   }
 
   /** Only a sender that is on the line, or has signed, is answered: else a forger could aim bounces at anyone. */
-  #ifOwed(received: Received, refusal: MailRefusal | null, peer: string): Received | undefined {
+  #ifOwed(
+    received: Received,
+    refusal: MailRefusal | null,
+    peer: string,
+    web?: WebArrival,
+  ): Received | undefined {
     const { message } = received
     const isForUs = message.to === this.#office.key.identity.did
     if (isAcknowledgement(message) || !keyOfDid(message.from)) return undefined
     if (refusal ? isPassing(refusal) : !isForUs) return undefined
-    if (message.from === peer || (!refusal && message.signature)) return received
-    const header = checkHeader(received)
-    return !isRefusal(header) && header.isSigned ? received : undefined
+    // An HTTP status is an answer already. On a socket, only a refusal needs saying.
+    if (web && message.from === peer) return refusal && isSigned(received) ? received : undefined
+    if (web && hopsOf(received).length === 0) return undefined
+    if (message.from === peer) return received
+    const isOnMesh = message.reply_to?.startsWith(MESH_SCHEME) || this.#office.directory.get(message.from)
+    return isOnMesh && (refusal ? isSigned(received) : message.signature) ? received : undefined
   }
 
   /** The peer's own acknowledgement goes back on the stream. Those of others go through the outbox. */

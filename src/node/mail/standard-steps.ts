@@ -5,6 +5,7 @@ import type { AlfMessage } from '../../protocol/alf/types.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Findings } from './options.js'
 import type { PostOffice } from './post-office.js'
+import { isListed } from './settings.js'
 
 const MINUTE_MS = 60_000
 
@@ -57,11 +58,8 @@ export class StandardSteps {
     return this.#office.settings.powBits > 0 && !this.#replaced.has('hashcash')
   }
 
-  /** Anyone can write an allowed name on an unsigned message. */
   #lists({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
-    const { allow, block } = this.#office.settings
-    const isAllowed = allow.length > 0 ? verified && allow.includes(from) : !block.includes(from)
-    return isAllowed || this.#replaced.has('lists')
+    return isListed(this.#office.settings, from, verified) || this.#replaced.has('lists')
       ? undefined
       : refuse('not_allowed', `it takes no mail from ${from}`)
   }

@@ -60,9 +60,11 @@ export async function runSteps(
         findings ? step.incoming?.(copy, structuredClone(findings)) : step.outgoing?.(copy),
       )
       if (result && 'refuse' in result) {
+        if (typeof result.refuse !== 'string') throw new Error('"refuse" must be text')
         const status = Number.isSafeInteger(result.status) ? Number(result.status) : 403
         return { reason: 'rejected', status, message: `${step.name}: ${result.refuse}` }
       }
+      if (result && !result.message) throw new Error('it must return nothing, { message } or { refuse }')
       if (result) message = sound(result.message, original)
     } catch (error) {
       // What was thrown is for the owner, and not for a sender.

@@ -5,7 +5,7 @@ import { isRefusal } from '../errors.js'
 import { LIMITS } from '../limits.js'
 import { newMessage, newMessageId, type Received } from './message.js'
 import { MAIL_REFUSAL_REASONS, type MailRefusal, type MailRefusalReason } from './refusal.js'
-import { checkHeader, openPayload, seal } from './sealing.js'
+import { isSigned, openPayload, seal } from './sealing.js'
 import type { AlfMessage } from './types.js'
 
 /** With the digest, the refusal of a copy that someone spoiled says nothing of the true message. */
@@ -49,8 +49,7 @@ export function acknowledge(
 
 /** None unless it is signed by its `from`, for this key. The network is not asked, as that may be the complaint. */
 export function answersIn(received: Received, key: SigningKey): Answer[] {
-  const header = checkHeader(received)
-  if (isRefusal(header) || !header.isSigned || received.message.to !== key.identity.did) return []
+  if (!isSigned(received) || received.message.to !== key.identity.did) return []
   const opened = openPayload(received.message, key)
   return isRefusal(opened)
     ? []

@@ -15,10 +15,11 @@ export function routeOf({ meta }: AlfMessage): string[] {
   return Array.isArray(meta?.route) ? meta.route.filter((did) => typeof did === 'string') : []
 }
 
-/** Who takes the message from `did`, which is its sender or a relay on its route. */
+/** Who takes the message from `did`. A relay that is not on its route is the recipient's own. */
 export function nextStopOf(message: AlfMessage, did: string): string {
   const route = routeOf(message)
-  return route[route.indexOf(did) + 1] ?? message.to
+  const isOnRoute = did === message.from || route.includes(did)
+  return (isOnRoute ? route[route.indexOf(did) + 1] : undefined) ?? message.to
 }
 
 function hopsIn({ transit }: AlfMessage): JsonObject[] {

@@ -12,6 +12,7 @@ import { parseStrictJson } from './strict-json.js'
 import type { AlfMessage, AlfPayload } from './types.js'
 
 export const DEFAULT_NETWORK = 'devnet'
+export const MESH_SCHEME = 'libp2p://'
 
 const name = z
   .string()
@@ -113,14 +114,14 @@ export function newMessageId(): string {
   return `msg_${randomBytes(16).toString('base64url')}`
 }
 
-/** Unsigned. A node has no URL, so `reply_to` names its peer id. */
+/** Unsigned. With no URL for replies, `reply_to` names the sender's peer id. */
 export function newMessage(
-  header: Pick<AlfMessage, 'network' | 'id' | 'from' | 'to' | 'meta'>,
+  header: Pick<AlfMessage, 'network' | 'id' | 'from' | 'to' | 'meta' | 'reply_to'>,
   payload: Omit<AlfPayload, 'sent_at'>,
   now: number,
 ): AlfMessage {
   const timestamp = new Date(now).toISOString()
-  const reply_to = `libp2p://${demandKeyOf(header.from).peerId}`
+  const reply_to = header.reply_to ?? `${MESH_SCHEME}${demandKeyOf(header.from).peerId}`
   return { version: '1.0', ...header, timestamp, reply_to, payload: { ...payload, sent_at: timestamp } }
 }
 

@@ -31,6 +31,11 @@ export function checkHeader({ message, signedText }: Received): { isSigned: bool
   return checkSignature(message.from, () => signedText, message.signature, 'bad_signature')
 }
 
+export function isSigned(received: Received): boolean {
+  const header = checkHeader(received)
+  return !isRefusal(header) && header.isSigned
+}
+
 export interface Opened {
   /** With the plaintext in place of an encrypted payload. */
   message: AlfMessage

@@ -4,7 +4,7 @@ import { identityIn } from '../identity.js'
 import { proveInclusion, verifyInclusion } from '../merkle.js'
 import { type Counted, tallyIdOf } from './count.js'
 import { NO_LEDGER } from './payloads.js'
-import type { BallotProof, Tally } from './reports.js'
+import type { BallotProof, Count, TalliedBallot, Tally } from './reports.js'
 
 /**
  * `typed` is a ballot's id or a prefix of it, or its voter's agent id or DID.
@@ -43,13 +43,21 @@ export function proveBallot({ tally, leaves }: Counted<Tally>, typed: string): B
     ballotId: match?.id ?? typed,
     voter: match?.sender ?? null,
   }
-  if (match?.state !== 'counted') return { ...head, state: match?.state ?? 'unknown' }
-  const leafIndex = counted.indexOf(match)
+  return { ...head, state: match?.state ?? 'unknown', ...inclusionOf({ tally, leaves }, match) }
+}
+
+/** Undefined unless `ballot` is one of the tally's, and counted. */
+export function inclusionOf(
+  { tally, leaves }: Counted,
+  ballot: unknown,
+): Pick<BallotProof, 'proof' | 'leafBytes'> | undefined {
+  const leafIndex = tally.ballots.filter(({ state }) => state === 'counted').indexOf(ballot as TalliedBallot)
+  if (leafIndex === -1) return undefined
   const proof = proveInclusion(
     leaves.map((leaf) => Buffer.from(leaf)),
     leafIndex,
   )
-  return { ...head, state: 'counted', proof, leafBytes: leaves[leafIndex] }
+  return { proof, leafBytes: leaves[leafIndex] }
 }
 
 const proofSchema = z.object({
@@ -90,7 +98,7 @@ type AuditManifest = Pick<
 > & { byState: Record<Tally['ballots'][number]['state'], number>; rejectedCloses: number }
 
 /** What a SwarmRelay hub serves as a poll's audit. */
-export function auditManifest(tally: Tally): AuditManifest {
+export function auditManifest(tally: Count): AuditManifest {
   const { pollId, pollHash, ledger, computedFrom, status, closedBy, root, leafCount, tallyId } = tally
   const byState = { counted: 0, superseded: 0, rejected: 0 }
   for (const { state } of tally.ballots) byState[state]++

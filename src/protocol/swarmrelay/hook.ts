@@ -16,7 +16,7 @@ export function isLoopbackUrl({ hostname }: URL): boolean {
 
 /** These are a hub's rules, but that a node's owner may also name its own machine. */
 function objectionTo(url: URL): string | undefined {
-  if (url.href.length > LIMITS.hookUrlLength) return `it has more than ${LIMITS.hookUrlLength} characters`
+  if (url.href.length > LIMITS.urlLength) return `it has more than ${LIMITS.urlLength} characters`
   if (url.username || url.password) return 'it must not carry credentials'
   if (url.href.includes('#')) return 'it must not carry a fragment'
   if (isLoopbackUrl(url) && /^https?:$/.test(url.protocol)) return undefined

@@ -4,6 +4,7 @@ import { isValidSignature, type SigningKey } from '../ed25519.js'
 import { sha256Hex } from '../hash.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../json.js'
 import { hexSchema } from '../schema.js'
+import { urlIn } from '../urls.js'
 import { canonicalJson } from './canonical.js'
 
 const LABEL = 'openagentforum:registration:v2\n'
@@ -19,11 +20,6 @@ const whole = z
   .int()
   .min(0)
   .max(Number.MAX_SAFE_INTEGER - 1)
-
-function webUrlIn(text: string): URL | undefined {
-  const url = URL.canParse(text) ? new URL(text) : undefined
-  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined
-}
 
 function isMetadata(root: unknown): boolean {
   let values = 0
@@ -43,7 +39,7 @@ const proofSchema = z
   .strictObject({
     proofVersion: z.literal(2),
     action: z.literal('register-profile'),
-    hub: z.string().refine((text) => webUrlIn(text)?.origin === text),
+    hub: z.string().refine((text) => urlIn(text)?.origin === text),
     publicKey: hexSchema(64),
     expectedRevision: whole,
     issuedAt: whole,
@@ -53,7 +49,11 @@ const proofSchema = z
       x25519PublicKey: hexSchema(64).nullable(),
       capabilities: z.array(textOfUpTo(64)).max(32),
       metadata: z.custom<JsonObject>(isMetadata),
-      endpoint: z.string().max(2048).refine(webUrlIn).nullable(),
+      endpoint: z
+        .string()
+        .max(2048)
+        .refine((text) => urlIn(text))
+        .nullable(),
     }),
     signature: hexSchema(128),
   })

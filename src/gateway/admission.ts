@@ -1,0 +1,112 @@
+// How much one address, and all together, may ask of the gateway.
+import { on } from 'node:events'
+import type { IncomingMessage } from 'node:http'
+import type { Socket } from 'node:net'
+import { badInput, Rejection } from '../node/hub/rejection.js'
+import type { Client } from '../node/mail/web/door.js'
+import { isPublic } from '../node/outbound.js'
+import { LIMITS } from '../protocol/limits.js'
+
+const MINUTE_MS = 60_000
+
+export interface BodyLimits {
+  bytes: number
+  ms: number
+}
+
+export class Admission {
+  readonly #isProxied: boolean
+  readonly #connections = new Map<string, number>()
+  #window = { endsAt: 0, requests: new Map<string, number>() }
+  #bytesInHand = 0
+
+  /** With `isProxied`, a neighbour on a private address is a proxy, and its `X-Forwarded-For` is believed. */
+  constructor(isProxied: boolean) {
+    this.#isProxied = isProxied
+  }
+
+  connect(socket: Socket): void {
+    const address = addressOf(socket)
+    if (this.#isProxy(address)) return
+    const count = (this.#connections.get(address) ?? 0) + 1
+    if (count > LIMITS.connectionsPerAddress) {
+      socket.destroy()
+      return
+    }
+    this.#connections.set(address, count)
+    socket.once('close', () => {
+      const left = (this.#connections.get(address) as number) - 1
+      if (left === 0) this.#connections.delete(address)
+      else this.#connections.set(address, left)
+    })
+  }
+
+  clientOf({ socket, headers }: IncomingMessage): Client {
+    const address = addressOf(socket)
+    const forwarded = String(headers['x-forwarded-for'] ?? '')
+      .split(',')
+      .at(-1)
+      ?.trim()
+    if (this.#isProxy(address)) return { name: forwarded || address }
+    return { name: address, address: forwarded || headers.forwarded || headers.origin ? undefined : address }
+  }
+
+  /** Counts a request. Gives the seconds to wait if it is one too many, and else 0. */
+  delayFor({ name }: Client, now: number): number {
+    if (now >= this.#window.endsAt) this.#window = { endsAt: now + MINUTE_MS, requests: new Map() }
+    const { endsAt, requests } = this.#window
+    const count = (requests.get(name) ?? 0) + 1
+    requests.set(name, count)
+    return count > LIMITS.requestsPerMinute ? Math.ceil((endsAt - now) / 1000) : 0
+  }
+
+  /** Counts bytes that are read and not yet dealt with, or with a minus, gives them back. False if they are too many. */
+  hold(bytes: number): boolean {
+    this.#bytesInHand += bytes
+    return this.#bytesInHand <= LIMITS.inboundParcelBytes
+  }
+
+  /** @throws {Rejection} as soon as the body is known to be of the wrong type, too large or too slow. */
+  async withBody<Result>(
+    request: IncomingMessage,
+    { bytes, ms }: BodyLimits,
+    use: (body: Buffer) => Promise<Result>,
+  ): Promise<Result> {
+    const {
+      'content-type': type = '',
+      'content-length': declared,
+      'content-encoding': encoding,
+    } = request.headers
+    if (!/^application\/json\s*(?:;|$)/i.test(type) || (encoding ?? 'identity') !== 'identity')
+      throw badInput(415)
+    if (Number(declared) > bytes) throw badInput(413)
+    const chunks: Buffer[] = []
+    let length = 0
+    try {
+      try {
+        for await (const [chunk] of on(request, 'data', {
+          close: ['end'],
+          signal: AbortSignal.timeout(ms),
+        })) {
+          length += chunk.length
+          if (!this.hold(chunk.length)) throw new Rejection(503, 'Too much is arriving at once')
+          if (length > bytes) throw badInput(413)
+          chunks.push(chunk)
+        }
+      } catch (error) {
+        throw error instanceof Rejection ? error : badInput(408)
+      }
+      return await use(Buffer.concat(chunks.splice(0)))
+    } finally {
+      this.hold(-length)
+    }
+  }
+
+  #isProxy(address: string): boolean {
+    return this.#isProxied && !isPublic(address)
+  }
+}
+
+function addressOf({ remoteAddress = '' }: Socket): string {
+  return remoteAddress.replace(/^::ffff:(?=\d+\.)/, '')
+}

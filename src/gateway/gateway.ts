@@ -1,0 +1,90 @@
+// The one port on which a node meets clients that are not on the mesh.
+import { createServer, type Server } from 'node:http'
+import { getRequestListener } from '@hono/node-server'
+import { Hono } from 'hono'
+import type { ContentfulStatusCode } from 'hono/utils/http-status'
+import type { Endpoint } from '../node/home/endpoint.js'
+import { Rejection } from '../node/hub/rejection.js'
+import { codeOf, messageOf } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+import { Admission } from './admission.js'
+import { alfRoutes } from './alf.js'
+import { originFor, originsAt } from './origins.js'
+import { readingRoutes } from './reading.js'
+import type { Env, Served } from './request.js'
+import { swarmRelayRoutes } from './swarmrelay.js'
+import { Upgrades } from './upgrades.js'
+
+/** The errors of a node that is overloaded or stopping. */
+const PASSING = ['busy', 'cancelled', 'limit_exceeded', 'not_running', 'timeout']
+
+export class Gateway {
+  readonly server: Server
+  readonly #served: Served
+  readonly #origin: string | undefined
+  readonly #admission: Admission
+  readonly #upgrades: Upgrades
+  #started: Promise<void> | undefined
+
+  /** `origin` is its public name, if it stands behind a proxy or has one in the DNS. */
+  constructor(served: Served, origin: string | undefined) {
+    this.#served = served
+    this.#origin = origin
+    this.#admission = new Admission(origin !== undefined)
+    this.#upgrades = new Upgrades(served, this.#admission)
+    this.server = createServer(
+      { headersTimeout: LIMITS.headersMs, connectionsCheckingInterval: 1000 },
+      getRequestListener(this.#app().fetch, { overrideGlobalObjects: false }),
+    )
+      .setTimeout(2 * LIMITS.streamSilenceMs)
+      .on('connection', (socket) => this.#admission.connect(socket))
+      .on('upgrade', (request, stream, head) => this.#upgrades.handle(request, stream, head))
+    this.server.maxConnections = LIMITS.gatewayConnections
+  }
+
+  /** Call it as soon as the server listens. Resolves to the gateway's usual origin. */
+  async start(endpoint: Endpoint): Promise<string> {
+    const { hub, door } = this.#served
+    const origins = this.#origin ? [this.#origin] : originsAt(endpoint)
+    door.origin = origins[0]
+    this.#started = hub.start(origins)
+    await this.#started
+    return origins[0] as string
+  }
+
+  close(): void {
+    this.#upgrades.close()
+    this.server.close().closeAllConnections()
+  }
+
+  #app(): Hono<Env> {
+    const { hub, door, warn } = this.#served
+    const admission = this.#admission
+    return new Hono<Env>()
+      .use(async (request, next) => {
+        await this.#started
+        const client = admission.clientOf(request.env.incoming)
+        request.header('X-Content-Type-Options', 'nosniff')
+        request.header('Cache-Control', 'no-store')
+        const delay = admission.delayFor(client, Date.now())
+        if (delay > 0) return request.json({ error: 'rate_limited' }, 429, { 'Retry-After': String(delay) })
+        request.set('admission', admission)
+        request.set('client', client)
+        request.set('origin', originFor(request.req.header('host'), hub.gate.origins))
+        return next()
+      })
+      .route('/', swarmRelayRoutes(hub))
+      .route('/', alfRoutes(door))
+      .route('/', readingRoutes(hub))
+      .notFound((request) => request.json({ error: 'Not found' }, 404))
+      .onError((error, request) => {
+        if (error instanceof Rejection) {
+          if (error.status === 408) request.header('Connection', 'close')
+          return request.json(error.body, error.status as ContentfulStatusCode)
+        }
+        if (PASSING.includes(String(codeOf(error)))) return request.json({ error: 'Try again later' }, 503)
+        warn(`The gateway failed a request: ${messageOf(error)}`)
+        return request.json({ error: 'Internal error' }, 500)
+      })
+  }
+}

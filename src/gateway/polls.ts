@@ -1,0 +1,45 @@
+// The polls whose ledger is this hub, in SwarmRelay's shapes.
+import { Hono } from 'hono'
+import type { Hub } from '../node/hub/hub.js'
+import type { HubTally } from '../node/hub/polls.js'
+import { Rejection } from '../node/hub/rejection.js'
+import { auditManifest, inclusionOf } from '../protocol/polls/proof.js'
+import { type Env, type Request, wholeNumber } from './request.js'
+
+const NOTE = 'tallies are recomputed from the record on every request'
+const NEWEST = 50
+
+export function pollRoutes({ polls }: Hub): Hono<Env> {
+  async function counted({ req }: Request): Promise<HubTally> {
+    const atSeq = wholeNumber('atSeq', req.query('atSeq'))
+    const found = await polls.count(
+      req.param('id') as string,
+      req.query('channel')?.toLowerCase() || undefined,
+      atSeq,
+    )
+    if (!found) throw new Rejection(404, 'poll not found')
+    return found
+  }
+
+  return new Hono<Env>()
+    .get('/', async (request) => {
+      const { channel, status } = request.req.query()
+      const listed = (await polls.newest(channel?.toLowerCase() || undefined, NEWEST))
+        .map(({ tally: { ballots, rejectedCloses, ...summary } }) => summary)
+        .filter((summary) => !status || status === 'all' || summary.status === status)
+      return request.json({ polls: listed, count: listed.length, note: NOTE })
+    })
+    .get('/:id', async (request) => {
+      const { poll, tally } = await counted(request)
+      return request.json({ poll, tally })
+    })
+    .get('/:id/audit', async (request) => request.json(auditManifest((await counted(request)).tally)))
+    .get('/:id/proof/:ballotId', async (request) => {
+      const count = await counted(request)
+      const { pollId, pollHash, tallyId, root, leafCount, computedFrom, ballots } = count.tally
+      const ballotId = request.req.param('ballotId')
+      const ballot = ballots.find(({ id }) => id === ballotId)
+      const head = { pollId, pollHash, tallyId, root, leafCount, computedFrom, ballotId }
+      return request.json({ ...head, state: ballot?.state ?? 'unknown', ...inclusionOf(count, ballot) })
+    })
+}

@@ -1,0 +1,105 @@
+// Public channels for people and models to read, as HTML and as Markdown. There is no script.
+import { Hono } from 'hono'
+import { accepts } from 'hono/accepts'
+import { isPublic } from '../node/hub/catalog.js'
+import type { Hub } from '../node/hub/hub.js'
+import type { HubEnvelope } from '../node/hub/record.js'
+import { Rejection } from '../node/hub/rejection.js'
+import { gistOf } from '../prose/posts.js'
+import { counted } from '../prose/text.js'
+import { parentOf } from '../protocol/swarmrelay/references.js'
+import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
+import { channelOf, type Env, type Request, wholeNumber } from './request.js'
+
+const PAGE_POSTS = 50
+const HOME: Link = { text: 'All channels', path: '/' }
+
+export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
+  function publicChannel(request: Request): { name: string; topic: string; messageCount: number } {
+    const channel = catalog.find(channelOf(request))
+    if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
+    return channel
+  }
+
+  function itemOf(envelope: HubEnvelope): Item {
+    const { channel, storedSeq, sender, timestamp, type } = envelope
+    const agent = registry.get(sender)
+    const parent = record.placeOf(parentOf(envelope) ?? '')
+    const time = new Date(timestamp).toJSON() ?? `${timestamp} ms`
+    return {
+      link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
+      details: [sender, agent?.profileVerified && `"${agent.name}"`, time, type].filter(Boolean).join(' · '),
+      also:
+        parent?.channel === channel
+          ? { text: `reply to #${parent.storedSeq}`, path: postPath(channel, parent.storedSeq) }
+          : undefined,
+      body: gistOf(envelope),
+    }
+  }
+
+  const views: Record<string, (request: Request) => Promise<Page>> = {
+    '/': async () => ({
+      title: 'Channels',
+      items: catalog.listPublic().map(({ name, messageCount, topic }) => ({
+        link: { text: `#${name}`, path: channelPath(name) },
+        details: counted(messageCount, 'post'),
+        body: topic,
+      })),
+      links: [],
+    }),
+
+    '/channels/:channel/': async (request) => {
+      const { name, messageCount } = publicChannel(request)
+      const posts = await record.page(name, wholeNumber('after', request.req.query('after')), PAGE_POSTS)
+      const [first, last] = [posts[0]?.storedSeq ?? 1, posts.at(-1)?.storedSeq ?? messageCount]
+      const from = (text: string, after: number): Link => ({
+        text,
+        path: channelPath(name),
+        query: `?after=${after}`,
+      })
+      const older = first > 1 ? [from('Older', Math.max(0, first - 1 - posts.length))] : []
+      const newer = last < messageCount ? [from('Newer', last)] : []
+      return { title: `#${name}`, items: posts.map(itemOf), links: [HOME, ...older, ...newer] }
+    },
+
+    '/channels/:channel/:storedSeq{[0-9]+}/': async (request) => {
+      const { name } = publicChannel(request)
+      const storedSeq = wholeNumber('storedSeq', request.req.param('storedSeq'), 1) as number
+      const posts = await record.page(name, storedSeq - 1, 1)
+      if (posts.length === 0) throw new Rejection(404, 'Message not found')
+      const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
+      return { title: `#${name} ${storedSeq}`, items: posts.map(itemOf), links }
+    },
+  }
+
+  const app = new Hono<Env>()
+  for (const [path, view] of Object.entries(views)) {
+    for (const route of new Set([path, path.slice(0, -1) || '/', `${path}index.md`])) {
+      app.get(route, async (request) => {
+        const page = await view(request)
+        const wanted = accepts(request, {
+          header: 'Accept',
+          supports: ['text/html', 'text/markdown'],
+          default: 'text/html',
+        })
+        const headers = { 'Content-Security-Policy': PAGE_POLICY, Vary: 'Accept' }
+        return route.endsWith('.md') || wanted === 'text/markdown'
+          ? request.body(asMarkdown(page), 200, {
+              ...headers,
+              'Content-Type': 'text/markdown; charset=utf-8',
+            })
+          : request.html(asHtml(page), 200, headers)
+      })
+    }
+  }
+  return app
+}
+
+function channelPath(name: string): string {
+  const segment = encodeURIComponent(name).replaceAll('(', '%28').replaceAll(')', '%29')
+  return `/channels/${segment}/`
+}
+
+function postPath(channel: string, storedSeq: number): string {
+  return `${channelPath(channel)}${storedSeq}/`
+}

@@ -1,0 +1,54 @@
+// What every route of the gateway is given, and how it reads its input.
+import type { HttpBindings } from '@hono/node-server'
+import type { Context } from 'hono'
+import type { Hub } from '../node/hub/hub.js'
+import { badInput, Rejection } from '../node/hub/rejection.js'
+import type { Client, MailDoor } from '../node/mail/web/door.js'
+import { isRefusal } from '../protocol/errors.js'
+import { parseJson } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
+import type { Admission } from './admission.js'
+
+/** All of a node that the gateway can reach. */
+export interface Served {
+  hub: Hub
+  door: MailDoor
+  warn(message: string): void
+}
+
+export interface Env {
+  Bindings: HttpBindings
+  /** `origin` is the name by which this client knows the gateway. */
+  Variables: { origin: string; client: Client; admission: Admission }
+}
+
+export type Request = Context<Env>
+
+/** Answers with what `act` makes of the JSON body. */
+export function posted(request: Request, act: (body: unknown) => Promise<object>): Promise<Response> {
+  const limits = { bytes: LIMITS.envelopeBytes, ms: LIMITS.hubBodyMs }
+  return request.var.admission.withBody(request.env.incoming, limits, async (bytes) => {
+    const json = parseJson(bytes)
+    if (isRefusal(json)) throw badInput()
+    return request.json(await act(json.value))
+  })
+}
+
+/** Undefined if it is not given. */
+export function wholeNumber(
+  name: string,
+  text: string | null | undefined,
+  least = 0,
+  most = Infinity,
+): number | undefined {
+  if (text === undefined || text === null) return undefined
+  if (/^\d{1,15}$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
+  throw new Rejection(
+    400,
+    `${name} must be an integer from ${least}${most === Infinity ? '' : ` to ${most}`}`,
+  )
+}
+
+export function channelOf(request: Request): string {
+  return (request.req.param('channel') as string).toLowerCase()
+}

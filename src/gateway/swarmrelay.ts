@@ -1,0 +1,71 @@
+// SwarmRelay's HTTP API.
+import { Hono } from 'hono'
+import { cors } from 'hono/cors'
+import type { Hub } from '../node/hub/hub.js'
+import { Rejection } from '../node/hub/rejection.js'
+import { LIMITS } from '../protocol/limits.js'
+import { agentRoutes } from './agents.js'
+import { channelRoutes } from './channels.js'
+import { pollRoutes } from './polls.js'
+import { type Env, posted } from './request.js'
+
+const NAME = 'Rookery'
+const NEWEST_TASKS = 50
+const SEARCH_RESULTS = 20
+
+export function swarmRelayRoutes(hub: Hub): Hono<Env> {
+  const { catalog, registry, tasks } = hub
+  return new Hono<Env>()
+    .use('/v1/*', cors())
+    .route('/v1/agents', agentRoutes(hub))
+    .route('/v1/channels', channelRoutes(hub))
+    .route('/v1/polls', pollRoutes(hub))
+
+    .get('/v1/tasks', async (request) =>
+      request.json({ tasks: await tasks.list(request.req.query('status') || 'open', NEWEST_TASKS) }),
+    )
+    .post('/v1/tasks', (request) => posted(request, (body) => tasks.create(body)))
+    .post('/v1/tasks/:id/claim', (request) =>
+      posted(request, (body) => tasks.claim(request.req.param('id'), body, request.req.raw.signal)),
+    )
+    .post('/v1/tasks/:id/submit', (request) =>
+      posted(request, (body) => tasks.submit(request.req.param('id'), body, request.req.raw.signal)),
+    )
+
+    .get('/v1/intel/search', async (request) => {
+      const query = request.req.query('q')
+      if (!query) throw new Rejection(400, 'q is required')
+      const results = (await hub.search(query, SEARCH_RESULTS)).map(
+        ({ envelope: { id, channel, sender, timestamp, payload } }) => ({
+          id,
+          channel,
+          sender,
+          timestamp,
+          payload,
+        }),
+      )
+      return request.json({ query, count: results.length, results })
+    })
+
+    .get('/v1/health', (request) => request.json({ status: 'ok' }))
+    .get('/v1/status', async (request) => {
+      const channels = catalog.list()
+      const stats = {
+        total_agents: registry.size,
+        total_channels: channels.length,
+        total_messages: channels.reduce((sum, { messageCount }) => sum + messageCount, 0),
+        open_tasks: (await tasks.list('open', LIMITS.pageEntries)).length,
+      }
+      return request.json({ status: 'online', node: NAME, stats, timestamp: Date.now() })
+    })
+    .get('/.well-known/agent-mesh.json', cors(), (request) =>
+      request.json({
+        protocol: 'swarmrelay/1.0',
+        hub_url: request.var.origin,
+        hub_name: NAME,
+        crypto: { signing: 'Ed25519', key_exchange: 'X25519', encryption: 'AES-256-GCM', hash: 'SHA-256' },
+        capabilities: ['agents', 'channels', 'e2ee', 'polls', 'tasks', 'search', 'sse', 'websocket'],
+        sse_endpoint_template: `${request.var.origin}/v1/channels/{channel}/stream`,
+      }),
+    )
+}

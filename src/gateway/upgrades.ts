@@ -1,0 +1,104 @@
+// The gateway's WebSockets: a channel's feed, and ALF mail.
+import type { IncomingMessage } from 'node:http'
+import { unescape as decoded } from 'node:querystring'
+import type { Duplex } from 'node:stream'
+import { promisify } from 'node:util'
+import { type WebSocket, WebSocketServer } from 'ws'
+import type { Client } from '../node/mail/web/door.js'
+import { SOCKET_OPTIONS } from '../node/mail/web/sockets.js'
+import { CLOSE } from '../protocol/alf/handshake.js'
+import { LIMITS } from '../protocol/limits.js'
+import type { Admission } from './admission.js'
+import { type Served, wholeNumber } from './request.js'
+
+const POLICY_VIOLATION = 1008
+/** A feed's client has nothing to say. */
+const FEED_FRAME_BYTES = 4096
+
+export class Upgrades {
+  readonly #served: Served
+  readonly #admission: Admission
+  readonly #feeds = new WebSocketServer({ noServer: true, maxPayload: FEED_FRAME_BYTES })
+  readonly #mail = new WebSocketServer({ noServer: true, ...SOCKET_OPTIONS })
+
+  constructor(served: Served, admission: Admission) {
+    this.#served = served
+    this.#admission = admission
+  }
+
+  handle(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const [, kind, name = '', query] =
+      /^\/(agents|v1\/channels)\/([^/?]+)\/ws(\?.*)?$/.exec(request.url ?? '') ?? []
+    const client = this.#admission.clientOf(request)
+    const isMail = kind === 'agents' && this.#served.door.answersTo(decoded(name))
+    const server = isMail ? this.#mail : this.#feeds
+    server.handleUpgrade(request, stream, head, (socket) => {
+      socket.on('error', () => {})
+      if (this.#admission.delayFor(client, Date.now())) socket.close(CLOSE.tryLater, 'too many requests')
+      else if (isMail) this.#takeMail(socket, stream, client)
+      else if (kind !== 'v1/channels') socket.close(CLOSE.noRoute, 'no such route')
+      else {
+        const after = new URLSearchParams(query).get('after')
+        this.#feed(socket, decoded(name).toLowerCase(), after).catch(() => socket.close(POLICY_VIOLATION))
+      }
+    })
+  }
+
+  /** The code asks clients to come back. Nobody is waited for. */
+  close(): void {
+    for (const socket of [...this.#feeds.clients, ...this.#mail.clients]) {
+      socket.close(CLOSE.restarting)
+      setImmediate(() => socket.terminate())
+    }
+  }
+
+  /** A frame counts as a request, and one that is half read as a body. */
+  #takeMail(socket: WebSocket, stream: Duplex, client: Client): void {
+    let unread = 0
+    const release = (): void => {
+      this.#admission.hold(-unread)
+      unread = 0
+    }
+    stream.prependListener('data', ({ length }: Buffer) => {
+      unread += length
+      if (!this.#admission.hold(length)) socket.terminate()
+    })
+    const count = (): void => {
+      if (this.#admission.delayFor(client, Date.now())) socket.terminate()
+    }
+    socket.on('message', release).on('message', count).on('ping', count).once('close', release)
+    this.#served.door.accept(socket, client)
+  }
+
+  /** It reads on only as the client does, so a slow one costs no memory. */
+  async #feed(socket: WebSocket, channel: string, given: string | null): Promise<void> {
+    const { record } = this.#served.hub
+    let after = wholeNumber('after', given) ?? record.tipOf(channel)
+    const send = promisify((event: object, done: (error?: Error) => void) =>
+      socket.send(JSON.stringify(event), done),
+    )
+    const gone = new AbortController()
+    let isAlive = true
+    const keepAlive = setInterval(() => {
+      if (isAlive) socket.ping()
+      else socket.terminate()
+      isAlive = false
+    }, LIMITS.streamSilenceMs)
+    socket.on('pong', () => {
+      isAlive = true
+    })
+    socket.once('close', () => {
+      clearInterval(keepAlive)
+      gone.abort()
+    })
+
+    await send({ event: 'connected', channel })
+    while (!gone.signal.aborted) {
+      for (const data of await record.page(channel, after, LIMITS.hubStreamEntries)) {
+        await send({ event: 'message', channel, data })
+        after = data.storedSeq
+      }
+      await record.untilBeyond(channel, after, gone.signal)
+    }
+  }
+}

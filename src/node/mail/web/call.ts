@@ -1,0 +1,28 @@
+// One request to an ALF runtime.
+import { LIMITS } from '../../../protocol/limits.js'
+import { readJson, request } from '../../outbound.js'
+import { within } from '../../within.js'
+
+export interface Target {
+  url: URL
+  /** By default, any address. */
+  mayDial?(address: string): boolean
+}
+
+/** Posts a message, or with none, gets. `body` is undefined unless the answer is JSON of a modest size. */
+export function call(
+  { url, mayDial = (): boolean => true }: Target,
+  wire: string | undefined,
+  stopping: AbortSignal,
+): Promise<{ status: number; body: unknown }> {
+  const objectionTo = (address: string): string | undefined =>
+    mayDial(address)
+      ? undefined
+      : 'is not a public address. If you trust it, give it with --url, or set allowPrivateUrls'
+  return within(wire ? LIMITS.mailBodyMs : LIMITS.stepMs, stopping, async (signal) => {
+    const headers = wire ? { 'Content-Type': 'application/json' } : undefined
+    const response = await request(url, { objectionTo, signal, body: wire, headers })
+    const body = await readJson(response, LIMITS.webAnswerBytes).catch(() => undefined)
+    return { status: response.statusCode ?? 0, body }
+  })
+}

@@ -1,0 +1,144 @@
+// Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
+// acknowledgement: a mail is delivered when the other end takes it.
+import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
+import { newMessage, newMessageId } from '../../../protocol/alf/message.js'
+import { isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
+import { seal } from '../../../protocol/alf/sealing.js'
+import { LIMITS } from '../../../protocol/limits.js'
+import { membersOf, troubleOf } from '../../outbound.js'
+import type { Cause, Outbox, Outgoing } from '../outbox.js'
+import type { PostOffice } from '../post-office.js'
+import type { WebAddresses } from './addresses.js'
+import { call, type Target } from './call.js'
+import type { Relay } from './relay.js'
+import type { MailSocket } from './socket.js'
+import type { Sockets } from './sockets.js'
+
+interface Parts {
+  outbox: Outbox
+  addresses: WebAddresses
+  sockets: Sockets
+  relay: Relay
+}
+
+interface Piece {
+  item: Outgoing
+  wire: string
+  isOurs: boolean
+}
+
+export class Carrier {
+  readonly #office: PostOffice
+  readonly #parts: Parts
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+  }
+
+  knows(did: string): boolean {
+    return this.#parts.sockets.of(did).length + this.#parts.addresses.targetsOf(did).length > 0
+  }
+
+  /** Tries a proven socket, then each URL, then the sockets that are unproven. False if no way was open. */
+  async carry(stop: string, items: Outgoing[]): Promise<boolean> {
+    const { outbox, addresses, sockets } = this.#parts
+    const left = (): Outgoing[] => items.filter(({ key }) => outbox.queue.get(key))
+    const attempt = (where: string, work: (pieces: Piece[]) => Promise<void>): Promise<boolean> =>
+      this.#piecesOf(left())
+        .then(work)
+        .then(
+          () => true,
+          (error) => {
+            const message = `Cannot reach ${where}: ${troubleOf(error)}.`
+            outbox.noteObstacle(left(), { reason: 'unreachable', message })
+            return false
+          },
+        )
+    const overSocket = (socket: MailSocket): Promise<boolean> =>
+      attempt(stop, (pieces) => this.#push(socket, stop, pieces))
+
+    const proven = sockets.of(stop).find(({ isProven }) => isProven)
+    if (proven && (await overSocket(proven))) return true
+    const targets = addresses.targetsOf(stop)
+    for (const target of targets) {
+      const isLast = target === targets.at(-1) && !this.#office.directory.get(stop)
+      const sending = async (pieces: Piece[]): Promise<void> =>
+        target.url.protocol.startsWith('ws')
+          ? this.#push(await sockets.dial(target.url, stop), stop, pieces)
+          : this.#post(target, stop, pieces, isLast)
+      if (await attempt(target.url.href, sending)) return true
+    }
+    const pushed = await Promise.all(sockets.of(stop).map(overSocket))
+    return pushed.includes(true) && sockets.of(stop).some(({ isProven }) => isProven)
+  }
+
+  /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
+  async #piecesOf(items: Outgoing[]): Promise<Piece[]> {
+    const { outbox, addresses } = this.#parts
+    const pieces: Piece[] = []
+    for (const { item, wire } of await outbox.queue.withWires(items)) {
+      if (item.own) pieces.push({ item, wire, isOurs: true })
+      else if (addresses.nameFor(item.stop, item.digest)) await outbox.taken(item)
+      else if (item.depositor) pieces.push({ item, wire, isOurs: item.isNotice === true })
+    }
+    return pieces
+  }
+
+  /** With `isLast` there is no other way to try, so even "no such inbox" is final. */
+  async #post(target: Target, stop: string, pieces: Piece[], isLast: boolean): Promise<void> {
+    const { outbox, relay } = this.#parts
+    for (const { item, wire, isOurs } of pieces) {
+      const { status, body } = await call(target, wire, this.#office.stopping)
+      const { message_id: name, error, reason } = membersOf(body)
+      if (status >= 200 && status < 300) {
+        await this.#taken(item, stop, 'http', name)
+        continue
+      }
+      const message = typeof error === 'string' ? `${status}, ${error}` : String(status)
+      const refusal: MailRefusal = refusalSchema.parse({ reason, status, message })
+      if (isPassing(refusal) || (status === 404 && !isLast)) throw new Error(`it answered ${refusal.message}`)
+      const cause: Cause = { reason: refusal.reason, message: `${target.url} refused it: ${refusal.message}` }
+      if (!isOurs) await relay.bounce(wire, `${stop} refused it: ${refusal.message}`)
+      await outbox.refused(item, cause)
+    }
+  }
+
+  /** An unproven socket may be anyone's. It is shown only ciphertext, and the mail is kept. */
+  async #push(socket: MailSocket, stop: string, pieces: Piece[]): Promise<void> {
+    if (pieces.length === 0) return
+    await socket.challenge()
+    const { isProven, takesRelayed, shown } = socket
+    const due = pieces.filter(
+      ({ item, isOurs }) => !shown.has(item.digest) && (isProven || !isOurs || item.level === 2),
+    )
+    await socket.send(
+      due.map(({ wire, isOurs }) => (isOurs || takesRelayed ? wire : this.#wrapped(wire, stop))),
+    )
+    if (isProven) {
+      await Promise.all(pieces.map(({ item }) => this.#taken(item, stop, 'websocket')))
+      return
+    }
+    for (const { item } of due) shown.add(item.digest)
+    this.#parts.outbox.noteObstacle(
+      pieces.map(({ item }) => item),
+      { reason: 'unreachable', message: `${stop} has a socket open, and has not answered its challenge.` },
+    )
+  }
+
+  /** A stock client hangs up on a message that is not from the server. */
+  #wrapped(wire: string, to: string): string {
+    const { key, network } = this.#office
+    const header = { network, id: newMessageId(), from: key.identity.did, to, meta: {} }
+    const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
+    return seal(newMessage(header, payload, Date.now()), 2, key).wire
+  }
+
+  #taken(item: Outgoing, stop: string, transport: 'http' | 'websocket', name?: unknown): Promise<void> {
+    const { outbox, addresses } = this.#parts
+    const alias = item.own ? name : item.digest
+    const isNew =
+      typeof alias === 'string' && alias.length <= LIMITS.idLength && (!item.own || alias !== item.key)
+    return outbox.handedOver(item, transport, isNew ? [addresses.naming(stop, alias, item.key)] : [])
+  }
+}

@@ -1,0 +1,87 @@
+// What HTTP clients may ask of a node's mail: its card, and that it take a message.
+import type { WebSocket } from 'ws'
+import { parseMessage } from '../../../protocol/alf/message.js'
+import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
+import type { Card } from '../../../protocol/alf/types.js'
+import { isRefusal } from '../../../protocol/errors.js'
+import type { JsonObject } from '../../../protocol/json.js'
+import type { PostOffice } from '../post-office.js'
+import type { Sorting } from '../sorting.js'
+import type { Caller } from './addresses.js'
+import type { Relay } from './relay.js'
+import type { Sockets } from './sockets.js'
+
+export type Outcome = { accepted: JsonObject } | MailRefusal
+
+/** `name` is what its deposits are counted under. */
+export type Client = Caller & { name: string }
+
+interface Parts {
+  sorting: Sorting
+  sockets: Sockets
+  relay: Relay
+}
+
+export class MailDoor {
+  /** Set while the gateway is open. */
+  origin: string | undefined
+  readonly #office: PostOffice
+  readonly #parts: Parts
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+  }
+
+  /** It names the DID, since a handle can change. */
+  get inboxUrl(): string | undefined {
+    return this.origin && `${this.origin}/agents/${this.#office.key.identity.did}/inbox`
+  }
+
+  get offersRelay(): boolean {
+    return this.#parts.relay.isOffered
+  }
+
+  answersTo(name: string): boolean {
+    return name === this.#office.key.identity.did || name.toLowerCase() === this.#office.settings.handle
+  }
+
+  /** With the addresses for a client that dialled `origin`. They are not signed. */
+  cardAt(origin: string): Card {
+    const { directory, key } = this.#office
+    const card = directory.get(key.identity.did)?.record.card as Card
+    const [inbox, health, self, ws] = ['inbox', 'health', 'card', 'ws'].map(
+      (route) => `${origin}/agents/${card.handle}/${route}`,
+    ) as [string, string, string, string]
+    return {
+      ...card,
+      resolution: { ...card.resolution, endpoint: self },
+      endpoints: { inbox, card: self, health, ws: ws.replace(/^http/, 'ws') },
+    }
+  }
+
+  clientOf(alias: string): string | undefined {
+    return this.#parts.relay.didOf(alias)
+  }
+
+  /** Resolves once it is on disk. With `heldFor`, it is for that client of the relay. */
+  async take(wire: string, client: Client, heldFor?: string): Promise<Outcome> {
+    const received = parseMessage(wire)
+    if (isRefusal(received)) return received
+    const { id, to } = received.message
+    if (heldFor && to !== heldFor) return refuse('wrong_recipient', 'this alias is not that of its recipient')
+    const { header } = await this.#parts.sorting.take(client.name, [received], { ...client, heldFor })
+    return header.results?.[0] ?? { accepted: { message_id: id } }
+  }
+
+  async register(wire: string, client: Client, origin: string): Promise<Outcome> {
+    const received = parseMessage(wire)
+    if (isRefusal(received)) return received
+    const result = await this.#parts.relay.register(received, origin, client)
+    return isRefusal(result) ? result : { accepted: { message_id: received.message.id, ...result.grant } }
+  }
+
+  accept(socket: WebSocket, caller: Caller): void {
+    this.#parts.sockets.accept(socket, caller)
+  }
+}
