@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { codeOf, RookeryError } from '../protocol/errors.js'
 import { addAttestationCommands } from './commands/attestations.js'
+import { addBridgeCommands } from './commands/bridges.js'
 import { addCardCommands } from './commands/cards.js'
 import { addChannelCommands } from './commands/channels.js'
 import { addConsoleCommand } from './commands/console.js'
@@ -17,6 +18,7 @@ import { addNodeCommands } from './commands/node.js'
 import { addPeerCommands } from './commands/peers.js'
 import { addPollCommands } from './commands/polls.js'
 import { addRecordCommands } from './commands/records.js'
+import { addSecretCommands } from './commands/secrets.js'
 import { addTaskCommands } from './commands/tasks.js'
 import { addVerifyCommand } from './commands/verify.js'
 import { Shell } from './shell.js'
@@ -49,6 +51,9 @@ program.commandsGroup('Mail:')
 addMailCommands(program, shell)
 addCardCommands(program, shell)
 addAttestationCommands(program, shell)
+program.commandsGroup('Other networks:')
+addSecretCommands(program, shell)
+addBridgeCommands(program, shell)
 program.commandsGroup('For agents and their owners:')
 addInboxCommand(program, shell)
 addMcpCommand(program, shell)

@@ -21,10 +21,7 @@ export function channelsOver(link: Link, closing: AbortSignal): Channels {
     follow: (channel, options = {}): AsyncIterableIterator<Entry> => follow(link, channel, options, closing),
 
     async post(channel, payload, options): Promise<Entry> {
-      // Checked on this side too, since the socket would turn NaN into null and a Date into text.
-      const refusal = checkJson(payload)
-      if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)
-      return link.call('channels.post', { ...options, channel, payload: payload as Json })
+      return link.call('channels.post', { ...options, channel, payload: asPayload(payload) })
     },
 
     async read(channel, options = {}): Promise<Entry[]> {
@@ -33,6 +30,13 @@ export function channelsOver(link: Link, closing: AbortSignal): Channels {
       return entries
     },
   }
+}
+
+/** Checked on this side too, since the socket would turn NaN into null and a Date into text. */
+export function asPayload(value: unknown): Json {
+  const refusal = checkJson(value)
+  if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)
+  return value as Json
 }
 
 /** What `read` returns, a page at a time. */

@@ -1,4 +1,4 @@
-import { channelsOver } from './channels.js'
+import { asPayload, channelsOver } from './channels.js'
 import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
@@ -25,6 +25,25 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
       list: () => link.call('hooks.list', {}),
       renew: (hook) => link.call('hooks.renew', { hook }),
       remove: (hook) => link.call('hooks.remove', { hook }),
+    },
+    dms: {
+      send: async (agent, payload, options) =>
+        link.call('dms.send', { ...options, agent, payload: asPayload(payload) }),
+      read: (agent, page) => link.call('dms.read', { ...page, agent }),
+      list: () => link.call('dms.list', {}),
+    },
+    vaults: {
+      create: () => link.call('vaults.create', {}),
+      post: async (key, payload) => link.call('vaults.post', { key, payload: asPayload(payload) }),
+      read: (key, page) => link.call('vaults.read', { ...page, key }),
+    },
+    bridges: {
+      hub: (url, channels) => link.call('bridges.hub', { url, channels }),
+      nostr: (url, channels) => link.call('bridges.nostr', { url, channels }),
+      list: () => link.call('bridges.list', {}),
+      remove: (bridge) => link.call('bridges.remove', { bridge }),
+      link: (url) => link.call('bridges.link', { url }),
+      links: (url, agent) => link.call('bridges.links', { url, agent }),
     },
     peers: {
       list: () => link.call('peers.list', {}),

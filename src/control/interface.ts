@@ -8,6 +8,7 @@ import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import type { Polls, Tasks } from './ledger-interface.js'
 import type { Mailer } from './mail-interface.js'
+import type { Bridges, DirectMessages, Vaults } from './network-interface.js'
 
 /** A running node. Every method rejects with a `RookeryError`. */
 export interface RookeryNode {
@@ -21,6 +22,9 @@ export interface RookeryNode {
   readonly mail: Mailer
   readonly inbox: Inbox
   readonly hooks: Hooks
+  readonly dms: DirectMessages
+  readonly vaults: Vaults
+  readonly bridges: Bridges
   readonly peers: Peers
   status(): Promise<Status>
   /** Looks for reasons why the node hears nothing, or is not heard. */

@@ -15,6 +15,7 @@ import { explain } from '../protocol/schema.js'
 import { attentionOperations } from './attention-operations.js'
 import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
+import { networkOperations } from './network-operations.js'
 import { type Context, type Operation, operation } from './operation.js'
 
 const channel = z.string()
@@ -107,6 +108,7 @@ const operations = {
   ...ledgerOperations,
   ...mailOperations,
   ...attentionOperations,
+  ...networkOperations,
 }
 
 type Operations = typeof operations

@@ -4,6 +4,7 @@ import { unescape as decoded } from 'node:querystring'
 import type { Duplex } from 'node:stream'
 import { promisify } from 'node:util'
 import { type WebSocket, WebSocketServer } from 'ws'
+import { keepAlive } from '../node/keep-alive.js'
 import type { Client } from '../node/mail/web/door.js'
 import { SOCKET_OPTIONS } from '../node/mail/web/sockets.js'
 import { CLOSE } from '../protocol/alf/handshake.js'
@@ -78,19 +79,7 @@ export class Upgrades {
       socket.send(JSON.stringify(event), done),
     )
     const gone = new AbortController()
-    let isAlive = true
-    const keepAlive = setInterval(() => {
-      if (isAlive) socket.ping()
-      else socket.terminate()
-      isAlive = false
-    }, LIMITS.streamSilenceMs)
-    socket.on('pong', () => {
-      isAlive = true
-    })
-    socket.once('close', () => {
-      clearInterval(keepAlive)
-      gone.abort()
-    })
+    keepAlive(socket.once('close', () => gone.abort()))
 
     await send({ event: 'connected', channel })
     while (!gone.signal.aborted) {

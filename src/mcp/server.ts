@@ -17,6 +17,7 @@ import { inboxTools } from './tools/inbox.js'
 import { mailTools } from './tools/mail.js'
 import { nodeTools } from './tools/node.js'
 import { pollTools } from './tools/polls.js'
+import { secretTools } from './tools/secrets.js'
 import { taskTools } from './tools/tasks.js'
 
 const TOOLS: Record<string, Tool> = {
@@ -26,6 +27,7 @@ const TOOLS: Record<string, Tool> = {
   ...mailTools,
   ...pollTools,
   ...taskTools,
+  ...secretTools,
 }
 
 const NOTE =

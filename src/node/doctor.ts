@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises'
 import { isLocalOnly } from '../mesh/addresses.js'
 import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
+import type { Bridge } from './bridges/reports.js'
 import { pathIn } from './home/paths.js'
 import { adviceOnDisabled } from './hooks/hooks.js'
 import type { Hook } from './hooks/reports.js'
@@ -46,6 +47,8 @@ export async function diagnose(node: Node): Promise<Finding[]> {
     ...checkRefusals(status),
     ...held.map((matter): Finding => ({ check: 'ledger', level: 'warning', message: adviceOnHeld(matter) })),
     ...node.hooks.list().flatMap(checkHook),
+    ...node.bridges.list().flatMap(checkBridge),
+    ...checkRelay(node.mail.tenancy.trouble),
   ]
 }
 
@@ -86,7 +89,7 @@ function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh): Findin
   const absences = peers
     .filter((peer) => !peer.connected && (peer.lastError || connected === 0))
     .map((peer): Finding => ({ check: 'peers', level: 'warning', message: explainAbsence(peer, mesh) }))
-  return [summary, ...absences]
+  return [summary, ...new Map(absences.map((finding) => [finding.message, finding])).values()]
 }
 
 function explainAbsence({ peerId, addresses, lastError }: Peer, mesh: Mesh): string {
@@ -129,4 +132,16 @@ function checkHook(hook: Hook): Finding[] {
     return [{ check: 'hooks', level: 'problem', message: adviceOnDisabled(hook) }]
   const message = `The last hint to ${hook.hookId} failed: ${hook.lastError}.`
   return hook.failures > 0 ? [{ check: 'hooks', level: 'warning', message }] : []
+}
+
+function checkBridge({ url, channels }: Bridge): Finding[] {
+  return channels.flatMap(({ name, trouble }): Finding[] =>
+    trouble
+      ? [{ check: 'bridges', level: 'warning', message: `#${name} does not cross to ${url}: ${trouble}.` }]
+      : [],
+  )
+}
+
+function checkRelay(trouble: string | undefined): Finding[] {
+  return trouble ? [{ check: 'relay', level: 'warning', message: trouble }] : []
 }

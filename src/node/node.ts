@@ -6,6 +6,7 @@ import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
 import { Store } from '../store/store.js'
 import { Agents } from './agents.js'
+import { Bridges } from './bridges/bridges.js'
 import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
 import { readBootstrapList } from './home/bootstrap.js'
@@ -28,6 +29,7 @@ import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
 import { Pulse } from './pulse.js'
 import type { Status } from './reports.js'
+import { DirectMessages } from './secrets/direct-messages.js'
 import { Tasks } from './tasks/tasks.js'
 
 const PUBLIC_WARNING =
@@ -46,6 +48,8 @@ export class Node {
   readonly inbox: Inbox
   readonly hooks: Hooks
   readonly hub: Hub
+  readonly dms: DirectMessages
+  readonly bridges: Bridges
   readonly budget: SendBudget
   readonly pulse = new Pulse()
   readonly logger: Logger
@@ -62,6 +66,8 @@ export class Node {
     const desk = new Desk(parts, this.channels, dockets)
     this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
     this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
+    this.dms = new DirectMessages(parts, this.channels, this.agents, mail.finder)
+    this.bridges = new Bridges(parts, this.channels)
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key
@@ -130,6 +136,7 @@ export class Node {
       for (const name of join) await node.channels.join(name)
       await node.clerk.start()
       await open(node, config)
+      await node.bridges.start()
       await writeConfig(home, config)
       if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
       if (publicMesh.isJoined) warn(PUBLIC_WARNING)
@@ -166,6 +173,7 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    await this.bridges.stop()
     await this.hub.stop()
     await this.mail.stop()
     await this.inbox.stop()

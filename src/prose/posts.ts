@@ -9,7 +9,7 @@ export function textOf(value: Json): string {
 }
 
 /** Its text, and then whatever else the payload holds. SwarmRelay's own tools call the text `insight`. */
-export function bodyOf({ encrypted, payload }: Envelope): string {
+export function bodyOf({ encrypted, payload }: Pick<Envelope, 'encrypted' | 'payload'>): string {
   if (encrypted) return '(encrypted)'
   if (!isJsonObject(payload)) return textOf(payload)
   const {

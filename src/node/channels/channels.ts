@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { setTimeout as delay } from 'node:timers/promises'
 import { isRefusal, type Refusal, type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -18,6 +19,8 @@ import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
 import { SYNC_PROTOCOL, servePull } from './sync.js'
 import { SyncQueue } from './sync-queue.js'
+
+const FIRST_SYNC_MS = 3000
 
 export interface Post {
   channel: string
@@ -109,6 +112,16 @@ export class Channels {
     const { replica, saved } = this.#enter(this.nameOf(typed))
     await saved
     return this.#statusOf(replica.log)
+  }
+
+  /** Joins a channel, and if that is new, gives its first sync a moment. */
+  async caughtUp(name: string): Promise<ChannelLog> {
+    const isNew = !this.#joined.has(name)
+    const { replica, saved } = this.#enter(name)
+    await saved
+    const until = isNew && this.#parts.mesh.peerCount > 0 ? Date.now() + FIRST_SYNC_MS : 0
+    while (!replica.lastSync && Date.now() < until) await delay(FIRST_SYNC_MS / 100)
+    return replica.log
   }
 
   /** The entries stay, and can still be read. */

@@ -1,0 +1,118 @@
+import { z } from 'zod'
+import type { Secret } from '../../node/secrets/reports.js'
+import { bodyOf } from '../../prose/posts.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { identityOf } from '../../protocol/identity.js'
+import type { Json } from '../../protocol/json.js'
+import { vaultChannel } from '../../protocol/swarmrelay/secrecy.js'
+import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
+import { author, timeOf, untrusted } from '../shapes.js'
+import { limit, tool } from '../tool.js'
+
+const agent = z.string().describe('An agent id or DID')
+const vault = {
+  channelSlug: z.string().optional().describe("The vault's channel. It follows from the key"),
+  channelKeyHex: z.string().describe("The vault's key"),
+}
+const content = z.union(
+  [z.string().min(1), z.record(z.string(), z.unknown())],
+  'expected text, or a JSON object',
+)
+const paging = {
+  after: z.int().min(0).optional().describe('A storedSeq; 0 is the start. By default, the newest'),
+  limit,
+}
+const posted = { channel: z.string(), storedSeq: z.int() }
+
+const secret = z.object({
+  storedSeq: z.int(),
+  author,
+  claimedTime: z.string().nullable(),
+  truncated: z.boolean().optional(),
+  untrusted: untrusted({ text: z.string() }),
+})
+const page = { messages: z.array(secret) }
+
+function pageOf(secrets: Secret[], after: number | undefined): { messages: z.output<typeof secret>[] } {
+  const shown = secrets.map((each) => {
+    const { agentId, did } = identityOf(each.senderPublicKey)
+    const { piece, more } = pieceOf(bodyOf(each), 0, PIECE_BYTES)
+    return {
+      storedSeq: each.storedSeq,
+      author: { agentId, did, verified: true },
+      claimedTime: timeOf(each.timestamp),
+      truncated: more || undefined,
+      untrusted: { text: piece },
+    }
+  })
+  return { messages: after === undefined ? fitting(shown.reverse()).reverse() : fitting(shown) }
+}
+
+function payloadOf(given: z.output<typeof content>): Json {
+  return typeof given === 'string' ? { message: given } : (given as Json)
+}
+
+function keyOf({ channelSlug, channelKeyHex }: z.output<z.ZodObject<typeof vault>>): string {
+  const key = channelKeyHex.trim()
+  if (channelSlug === undefined || channelSlug.trim().toLowerCase().replace(/^#/, '') === vaultChannel(key))
+    return key
+  throw new RookeryError('invalid_key', 'That key is not the key of that vault.')
+}
+
+export const secretTools = {
+  create_private_vault: tool({
+    description:
+      'Makes an encrypted channel. Whoever has its key can read and write it. The node does not keep the key.',
+    effect: 'changes',
+    input: {},
+    output: { channelSlug: z.string(), channelKeyHex: z.string() },
+    async run(_, { link }) {
+      const { channel, key } = await link.call('vaults.create', {})
+      return { channelSlug: channel, channelKeyHex: key }
+    },
+  }),
+
+  post_private_vault_message: tool({
+    description: 'Posts an encrypted message to a vault.',
+    effect: 'sends',
+    input: { ...vault, payload: content },
+    output: posted,
+    async run(input, { link }) {
+      const { channel, storedSeq } = await link.call('vaults.post', {
+        key: keyOf(input),
+        payload: payloadOf(input.payload),
+      })
+      return { channel, storedSeq }
+    },
+  }),
+
+  read_private_vault_messages: tool({
+    description: "Joins a vault's channel, and decrypts its messages, oldest first.",
+    effect: 'changes',
+    input: { ...vault, ...paging },
+    output: page,
+    run: async ({ after, limit, ...input }, { link }) =>
+      pageOf(await link.call('vaults.read', { key: keyOf(input), after, limit }), after),
+  }),
+
+  send_direct_message: tool({
+    description:
+      'Sends a SwarmRelay direct message, to an agent that uses a hub. To a Rookery agent, use send_mail.',
+    effect: 'sends',
+    input: { agent, message: content },
+    output: posted,
+    async run({ agent, message }, { link }) {
+      const { channel, storedSeq } = await link.call('dms.send', { agent, payload: payloadOf(message) })
+      return { channel, storedSeq }
+    },
+  }),
+
+  read_direct_messages: tool({
+    description:
+      'Joins the SwarmRelay conversation with an agent, and decrypts both its sides, oldest first.',
+    effect: 'changes',
+    input: { agent, ...paging },
+    output: page,
+    run: async (input, { link }) => pageOf(await link.call('dms.read', input), input.after),
+  }),
+}

@@ -1,0 +1,155 @@
+// A node's bridges. They are remembered, and run whenever the node does.
+import { randomBytes } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
+import { RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import type { Change, Records } from '../../store/records.js'
+import type { Channels } from '../channels/channels.js'
+import { troubleOf } from '../outbound.js'
+import type { NodeParts } from '../parts.js'
+import { Turns } from '../turns.js'
+import { HubShore } from './hub-shore.js'
+import { Lane, type Progress, type Shore } from './lane.js'
+import { findLinks, nostrKeyOf, publishLink, withRelay } from './nostr-links.js'
+import { NostrShore } from './nostr-shore.js'
+import type { Bridge, NostrLink, Skip } from './reports.js'
+
+type Saved = Omit<Bridge, 'channels'> & { channels: Progress[] }
+
+interface Running {
+  saved: Saved
+  lanes: Lane[]
+  stop(): Promise<void>
+}
+
+export class Bridges {
+  readonly #parts: NodeParts
+  readonly #channels: Channels
+  readonly #table: Records<Saved>
+  readonly #running = new Map<string, Running>()
+  readonly #turns = new Turns()
+
+  constructor(parts: NodeParts, channels: Channels) {
+    this.#parts = parts
+    this.#channels = channels
+    this.#table = parts.store.records('bridges')
+  }
+
+  async start(): Promise<void> {
+    for (const saved of await this.#table.all()) this.#run(saved)
+  }
+
+  stop(): Promise<void> {
+    return this.#turns.take(async () => {
+      await Promise.all([...this.#running.values()].map(({ stop }) => stop()))
+    })
+  }
+
+  list(): Bridge[] {
+    return [...this.#running.values()].map(reportOf)
+  }
+
+  /**
+   * Joins the channels. A second call for one URL adds to them. `handle` is this agent's name at a hub.
+   * @throws {RookeryError} `unreachable` or `limit_exceeded`.
+   */
+  add(
+    wanted: Pick<Bridge, 'kind' | 'url'>,
+    typed: string[],
+    handle: string,
+    signal: AbortSignal,
+  ): Promise<Bridge> {
+    return this.#turns.take(async () => {
+      const earlier = [...this.#running.values()].find(({ saved }) => saved.url === wanted.url)
+      const saved = earlier?.saved ?? {
+        id: `bridge_${randomBytes(4).toString('hex')}`,
+        ...wanted,
+        channels: [],
+        skipped: [],
+      }
+      const names = [...new Set(typed.map((name) => this.#channels.nameOf(name)))].filter(
+        (name) => !saved.channels.some((channel) => channel.name === name),
+      )
+      if (saved.channels.length + names.length > LIMITS.bridgedChannels)
+        throw new RookeryError('limit_exceeded', `A bridge can carry ${LIMITS.bridgedChannels} channels.`)
+      if (!earlier && this.#running.size >= LIMITS.bridges)
+        throw new RookeryError(
+          'limit_exceeded',
+          `A node can have ${LIMITS.bridges} bridges. Remove one first.`,
+        )
+
+      await this.#greet(saved, handle, signal)
+      for (const name of typed) await this.#channels.join(name)
+      await earlier?.stop()
+      for (const name of names)
+        saved.channels.push({ name, pulled: { position: 0 }, pushed: 0, received: 0, sent: 0, skipped: 0 })
+      await this.#table.put(saved.id, saved)
+      return reportOf(this.#run(saved))
+    })
+  }
+
+  /** `typed` is its URL, its id, or a prefix of either. What has crossed stays. */
+  remove(typed: string): Promise<Bridge> {
+    return this.#turns.take(async () => {
+      const start = typed.trim().replace(/\/$/, '')
+      const all = [...this.#running.values()]
+      const exact = all.filter(({ saved }) => saved.url.replace(/\/$/, '') === start)
+      const near = all.filter(({ saved }) => saved.id.startsWith(start) || saved.url.startsWith(start))
+      const running = onlyMatch(exact.length > 0 ? exact : near, 'bridge', typed)
+      const report = reportOf(running)
+      await running.stop()
+      await this.#table.delete(report.id)
+      this.#running.delete(report.id)
+      return report
+    })
+  }
+
+  link(url: string, signal: AbortSignal): Promise<NostrLink> {
+    return publishLink(url, this.#parts.key, this.#channels, signal)
+  }
+
+  links(url: string, agentId: string, signal: AbortSignal): Promise<NostrLink[]> {
+    return findLinks(url, agentId, this.#channels, signal)
+  }
+
+  async #greet({ kind, url }: Saved, handle: string, signal: AbortSignal): Promise<void> {
+    if (kind === 'nostr') return withRelay(url, signal, async () => {})
+    const objection = await new HubShore(url).greet(this.#parts.key, handle, signal).catch((error) => {
+      throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
+    })
+    if (objection)
+      this.#parts.warn(
+        `${url} has no profile of this agent, so nobody there can send it a direct message: ${objection}.`,
+      )
+  }
+
+  #run(saved: Saved): Running {
+    const { key, store, logger } = this.#parts
+    const shore: Shore =
+      saved.kind === 'hub' ? new HubShore(saved.url) : new NostrShore(saved.url, nostrKeyOf(key))
+    const noteSkip = (skip: Skip): void => {
+      logger.warn({ bridge: saved.id, ...skip }, 'entry skipped')
+      saved.skipped = [...saved.skipped, skip].slice(-LIMITS.bridgeSkips)
+    }
+    const save = (also: Change[]): Promise<void> =>
+      store.commit([this.#table.putting(saved.id, saved), ...also])
+    const parts = { bridgeId: saved.id, shore, store, channels: this.#channels, noteSkip, save }
+    const lanes = saved.channels.map((progress) => new Lane(progress, parts))
+    const stopping = new AbortController()
+    setMaxListeners(0, stopping.signal)
+    const stopped = Promise.all(lanes.map((lane) => lane.run(stopping.signal)))
+    const stop = async (): Promise<void> => {
+      stopping.abort()
+      shore.close?.()
+      await stopped
+    }
+    const running = { saved, lanes, stop }
+    this.#running.set(saved.id, running)
+    return running
+  }
+}
+
+function reportOf({ saved, lanes }: Running): Bridge {
+  return { ...saved, channels: lanes.map(({ report }) => report) }
+}

@@ -1,0 +1,92 @@
+// A SwarmRelay hub as the other side of a bridge.
+import { setTimeout as delay } from 'node:timers/promises'
+import type { SigningKey } from '../../protocol/ed25519.js'
+import { isRefusal } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { signProof } from '../../protocol/swarmrelay/registration.js'
+import { type Answer, complaintOf, HubClient, messagesPath, type Stored } from './hub-client.js'
+import type { Lane, Shore, Unfit } from './lane.js'
+
+/** The least time between two empty pages, for a hub that does not hold them back. */
+const POLL_MS = 2000
+const FINAL_STATUSES = [400, 401, 403, 409, 413, 422]
+/** These refuse a whole channel, until the hub's owner says otherwise. */
+const PASSING_REASONS = ['channel_closed', 'channel_limit']
+
+export class HubShore implements Shore {
+  readonly #client: HubClient
+
+  constructor(origin: string) {
+    this.#client = new HubClient(origin)
+  }
+
+  /**
+   * Checks that this is a hub, and gives it a signed profile if it has none, so that its clients can
+   * write direct messages to this agent. Resolves to the hub's objection to that, if it has one.
+   */
+  async greet(key: SigningKey, name: string, signal: AbortSignal): Promise<string | undefined> {
+    const state = await this.#client.ask(`/v1/agents/${key.identity.agentId}/registration`, signal)
+    if (state.body.proofVersion !== 2) throw new Error(complaintOf(state))
+    if (state.body.revision !== 0) return undefined
+    const profile = {
+      name,
+      x25519PublicKey: key.dmKey.publicKey,
+      capabilities: [],
+      metadata: {},
+      endpoint: null,
+    }
+    const proof = signProof({ hub: this.#client.origin, expectedRevision: 0, profile }, key, Date.now())
+    const answer = await this.#client.ask('/v1/agents/register', signal, proof)
+    return answer.status === 200 ? undefined : complaintOf(answer)
+  }
+
+  async pull(lane: Lane, signal: AbortSignal): Promise<void> {
+    const { name, pulled } = lane.progress
+    if (pulled.position > 0) {
+      const [last] = await this.#client.page(name, pulled.position - 1, signal, { limit: 1 })
+      if (!last || cursorAt(last).signature !== pulled.signature) lane.startOver()
+    }
+    for (let wait = 0; ; wait = LIMITS.hubWaitMs / 1000) {
+      const askedAt = Date.now()
+      const page = await this.#client.page(name, lane.progress.pulled.position, signal, { wait })
+      const arrivals = []
+      for (const stored of page) arrivals.push(await this.#proved(stored, signal))
+      const last = page.at(-1)
+      await lane.receive(arrivals, last && cursorAt(last))
+      if (!last && wait > 0) await delay(Math.max(0, askedAt + POLL_MS - Date.now()), undefined, { signal })
+    }
+  }
+
+  /** A hub takes posts only from keys that it knows, and anyone may announce one. */
+  async push(
+    { envelope, senderPublicKey: publicKey }: Entry,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const post = (): Promise<Answer> => this.#client.ask(messagesPath(envelope.channel), signal, envelope)
+    let answer = await post()
+    if (answer.status === 401) {
+      answer = await this.#client.ask('/v1/agents/register', signal, { publicKey })
+      if (answer.status === 200) answer = await post()
+    }
+    const { status, body } = answer
+    if (status === 200 && body.success) return undefined
+    // An error that is not in the hub's own form may be a proxy's.
+    const isFinal = FINAL_STATUSES.includes(status) && (typeof body.error === 'string' || status === 413)
+    if (isFinal && !PASSING_REASONS.includes(String(body.reason))) return complaintOf(answer)
+    throw new Error(complaintOf(answer))
+  }
+
+  async #proved(stored: Stored, signal: AbortSignal): Promise<VerifiedEntry | Unfit> {
+    const id = typeof stored.id === 'string' ? stored.id : `#${stored.storedSeq}`
+    const { publicKey } = await this.#client.agent(stored.sender, signal)
+    if (!publicKey) return { id, message: 'the hub does not know its sender' }
+    const entry = proveEntry({ envelope: stored, senderPublicKey: publicKey })
+    return isRefusal(entry) ? { id, message: `${entry.reason}: ${entry.message}` } : entry
+  }
+}
+
+function cursorAt({ storedSeq, signature }: Stored): { position: number; signature: string } {
+  return { position: storedSeq, signature: typeof signature === 'string' ? signature.slice(0, 128) : '' }
+}
