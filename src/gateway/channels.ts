@@ -12,8 +12,13 @@ const PING_MS = 15_000
 const ROTATE_MS = 50_000
 
 export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
-  const waitBeyond = (request: Request, after: number, ms: number): Promise<void> =>
-    within(ms, request.req.raw.signal, (signal) => record.untilBeyond(channelOf(request), after, signal))
+  /** False if the client has gone, as all do when the node stops. */
+  async function waitBeyond(request: Request, after: number, ms: number): Promise<boolean> {
+    await within(ms, request.req.raw.signal, (signal) =>
+      record.untilBeyond(channelOf(request), after, signal),
+    )
+    return !request.env.incoming.socket.destroyed
+  }
 
   return new Hono<Env>()
     .get('/', (request) => request.json({ channels: catalog.list() }))
@@ -30,7 +35,8 @@ export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
       const after = wholeNumber('after', request.req.query('after'))
       const limit = wholeNumber('limit', request.req.query('limit'), 1, 200) ?? 50
       const waitMs = Math.min(Number(request.req.query('wait')) * 1000, LIMITS.hubWaitMs)
-      if (after !== undefined && waitMs > 0) await waitBeyond(request, after, waitMs)
+      if (after !== undefined && waitMs > 0 && !(await waitBeyond(request, after, waitMs)))
+        return request.body(null)
       const messages = await record.page(channel, after, limit)
       return request.json({ channel, messages, count: messages.length })
     })
@@ -45,8 +51,8 @@ export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
 
       return streamSSE(request, async (stream) => {
         await stream.write('retry: 2000\n\n')
-        while (Date.now() < endsAt && !stream.aborted && !request.req.raw.signal.aborted) {
-          await waitBeyond(request, after, Math.min(PING_MS, endsAt - Date.now()))
+        while (Date.now() < endsAt) {
+          if (!(await waitBeyond(request, after, Math.min(PING_MS, endsAt - Date.now())))) return
           const page = await record.page(channel, after, LIMITS.hubStreamEntries)
           if (page.length === 0) await stream.write(': ping\n\n')
           for (const envelope of page) {

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import { RookeryError } from '../../protocol/errors.js'
+import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { Change, Records } from '../../store/records.js'
@@ -128,9 +129,11 @@ export class Bridges {
     const { key, store, logger } = this.#parts
     const shore: Shore =
       saved.kind === 'hub' ? new HubShore(saved.url) : new NostrShore(saved.url, nostrKeyOf(key))
-    const noteSkip = (skip: Skip): void => {
+    const noteSkip = (skip: Skip): boolean => {
+      if (saved.skipped.some((other) => sameJson({ ...other, at: skip.at }, skip))) return false
       logger.warn({ bridge: saved.id, ...skip }, 'entry skipped')
       saved.skipped = [...saved.skipped, skip].slice(-LIMITS.bridgeSkips)
+      return true
     }
     const save = (also: Change[]): Promise<void> =>
       store.commit([this.#table.putting(saved.id, saved), ...also])

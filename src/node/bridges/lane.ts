@@ -44,7 +44,8 @@ export interface LaneParts {
   shore: Shore
   store: Store
   channels: Channels
-  noteSkip(skip: Skip): void
+  /** False if it is on record already, as after a relay's past is read again. */
+  noteSkip(skip: Skip): boolean
   /** Writes the bridge's progress, with `also`. */
   save(also: Change[]): Promise<void>
 }
@@ -161,18 +162,18 @@ export class Lane {
   }
 
   #skip(direction: Skip['direction'], { id, message }: Unfit): void {
-    this.progress.skipped++
     const [shortId, shortMessage] = [id, message].map((text) => text.slice(0, LIMITS.idLength)) as [
       string,
       string,
     ]
-    this.#parts.noteSkip({
+    const isNew = this.#parts.noteSkip({
       channel: this.log.name,
       direction,
       id: shortId,
       message: shortMessage,
       at: Date.now(),
     })
+    if (isNew) this.progress.skipped++
   }
 
   #demandJoined(): void {

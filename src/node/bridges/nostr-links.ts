@@ -64,7 +64,7 @@ export async function findLinks(
   const links = new Map<string, NostrLink>()
   for (const event of events.slice(0, CANDIDATES)) {
     const npub = npubOf(event.pubkey)
-    const posts = links.has(npub) ? [] : await search(channels.logs(), `attest nostr ${npub}`, CANDIDATES)
+    const posts = links.has(npub) ? [] : await search(channels.logs(), npub, CANDIDATES)
     const post = posts.find((entry) => entry.envelope.sender === agentId && isLink(event, entry))
     if (post) links.set(npub, { agentId, npub, eventId: event.id, envelopeId: post.envelope.id })
   }

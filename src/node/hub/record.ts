@@ -62,7 +62,7 @@ export class HubRecord {
 
   /** Resolves when there is something after `storedSeq`, or when `signal` aborts. */
   async untilBeyond(channel: string, storedSeq: number, signal: AbortSignal): Promise<void> {
-    while (this.tipOf(channel) <= storedSeq && !signal.aborted)
+    while (!signal.aborted && this.tipOf(channel) <= storedSeq)
       await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
   }
 

@@ -31,6 +31,8 @@ function signableField(maxLength: number): z.ZodString {
   return z.string().min(1).max(maxLength).refine(isSignableField, 'cannot hold "|", NUL or a lone surrogate')
 }
 
+const ENCRYPTION_MEMBERS = ['encrypted', 'nonce', 'ephemeralPublicKey', 'recipientKeys']
+
 /** Parsing also drops unknown members and a relay's `storedSeq`. */
 const entrySchema = z.object({
   envelope: z.object({
@@ -73,7 +75,13 @@ export function entryIdentity(envelope: Envelope): string {
 /** Checks shape, limits, checksum and sender, in that order. */
 export function checkEntry(value: unknown): CheckedEntry | Refusal {
   const parsed = entrySchema.safeParse(value)
-  if (!parsed.success) return { reason: 'malformed', message: explain(parsed.error) }
+  if (!parsed.success) {
+    const isEncryption = parsed.error.issues.every(({ path }) => ENCRYPTION_MEMBERS.includes(String(path[1])))
+    return {
+      reason: isEncryption ? 'invalid_encryption_metadata' : 'malformed',
+      message: explain(parsed.error),
+    }
+  }
   const { envelope, senderPublicKey } = parsed.data
 
   const refusal = checkJson((value as SignedEntry).envelope) ?? checkEncryption(envelope)

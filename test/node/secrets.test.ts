@@ -1,0 +1,81 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { conceal, dmChannel, reveal } from '../../src/protocol/swarmrelay/secrecy.js'
+import { cliOn } from '../support/cli.js'
+import { keyOf, scratch, signed } from '../support/fixtures.js'
+import { startHub, userOf } from '../support/hub.js'
+import { everythingIn, startAgent } from '../support/mail.js'
+
+const saidIn = async (reading) => (await reading).map(({ payload }) => payload)
+const sharedBy = (name, otherKey) => keyOf(name).dmKey.agree(Buffer.from(otherKey, 'hex'))
+const sealed = (payload, key) => ({ type: 'e2ee_blob', encrypted: true, ...conceal(payload, key) })
+
+it('exchanges direct messages on the mesh, and stores only ciphertext', async () => {
+  const alice = await startAgent('alice')
+  const bob = await startAgent('bob', alice)
+  await alice.dms.send(bob.identity.did, { message: 'at the old oak' })
+  await expect.poll(() => saidIn(bob.dms.read(alice.identity.did))).toEqual([{ message: 'at the old oak' }])
+  await bob.dms.send(alice.identity.agentId, 'agreed')
+  await expect.poll(() => saidIn(alice.dms.read(bob.identity.agentId, { after: 1 }))).toEqual(['agreed'])
+  expect(await bob.dms.list()).toMatchObject([{ agentId: alice.identity.agentId, count: 2 }])
+  await bob.close()
+  expect(await everythingIn(bob.dir)).not.toContain('old oak')
+})
+
+it("writes to a hub's client by the key in its signed profile, and the other way round", async () => {
+  const hub = await startHub()
+  const alice = await startAgent('alice', hub, { join: ['general'] })
+  const ann = await userOf(hub, 'ann')
+  const { agentId } = alice.identity
+  await alice.channels.post('general', 'here')
+  await expect
+    .poll(async () => (await ann.ask(`/agents/${agentId}`)).body.agent?.x25519PublicKey)
+    .toBeTruthy()
+  const key = sharedBy('ann', (await ann.ask(`/agents/${agentId}`)).body.agent.x25519PublicKey)
+  const channel = dmChannel(ann.agentId, agentId)
+
+  await ann.post({ channel, ...sealed('hello', key), ephemeralPublicKey: ann.key.dmKey.publicKey })
+  await expect
+    .poll(() => alice.dms.read(ann.agentId))
+    .toEqual([expect.not.objectContaining({ unsignedKey: expect.anything() })])
+  await alice.dms.send(ann.agentId, { n: 1 })
+  await expect
+    .poll(async () => (await ann.read(channel)).map((each) => reveal(each, key).payload))
+    .toEqual(['hello', { n: 1 }])
+})
+
+it('never writes to a key that nobody signed, and leaves out what a third agent wrote', async () => {
+  const alice = await startAgent('alice')
+  const [bob, own] = [keyOf('bob'), keyOf('alice').dmKey.publicKey]
+  const { agentId } = bob.identity
+  const entryBy = (name) =>
+    signed(keyOf(name), {
+      channel: dmChannel(agentId, alice.identity.agentId),
+      ...sealed(name, sharedBy(name, own)),
+      ephemeralPublicKey: keyOf(name).dmKey.publicKey,
+    })
+  await alice.channels.import([entryBy('bob'), entryBy('eve')])
+  expect(await alice.dms.read(agentId)).toMatchObject([{ payload: 'bob', unsignedKey: bob.dmKey.publicKey }])
+  await expect(alice.dms.send(agentId, 'x')).rejects.toMatchObject({ code: 'not_found' })
+  await expect(alice.dms.send(agentId, 'x', { key: '0'.repeat(64) })).rejects.toMatchObject({
+    code: 'invalid_key',
+  })
+  await alice.dms.send(agentId, 'x', { key: bob.dmKey.publicKey })
+  expect(await saidIn(alice.dms.read(agentId))).toEqual(['bob', 'x'])
+})
+
+it('shares a vault by its key file, however that was saved', async () => {
+  const [alice, bob] = [cliOn(), cliOn()]
+  await bob.up('--peer', (await alice.up()).value.addresses[0])
+  const [file, copy] = ['vault.key', 'copy.key'].map((name) => join(scratch(), name))
+  await alice('vault', 'new', file)
+  expect(statSync(file).mode & 0o777).toBe(0o600)
+  expect((await alice.json('vault', 'new', file)).error.code).toBe('key_exists')
+  await alice('vault', 'post', file, 'the plan')
+
+  writeFileSync(copy, `\ufeff${readFileSync(file, 'utf8').trim().toUpperCase()}\r\n\r\n`)
+  await expect.poll(async () => (await bob('vault', 'read', copy)).stdout).toContain('the plan')
+  writeFileSync(copy, 'not a key')
+  expect((await bob.json('vault', 'read', copy)).error.code).toBe('invalid_key')
+})
