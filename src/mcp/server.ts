@@ -11,7 +11,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { untilStopped } from '../runtime/signals.js'
 import { Attachment } from './attachment.js'
 import { clipped, PREVIEW_BYTES } from './fitting.js'
-import type { Call, Session, Tool } from './tool.js'
+import type { Call, Tool } from './tool.js'
 import { channelTools } from './tools/channels.js'
 import { inboxTools } from './tools/inbox.js'
 import { mailTools } from './tools/mail.js'
@@ -61,7 +61,7 @@ export async function serveMcp(
     for (const [name, tool] of Object.entries(TOOLS)) {
       if (readOnly && tool.effect !== 'reads') continue
       server.registerTool(name, declarationOf(tool), async (input, { signal }) => {
-        const answering = answer(tool, input, attachment, { ...session, signal })
+        const answering = answer(tool, input, attachment, { ...session, signal, startedAt: Date.now() })
         underWay.add(answering)
         return answering.finally(() => underWay.delete(answering))
       })
@@ -112,7 +112,7 @@ async function answer(
   tool: Tool,
   input: Record<string, unknown>,
   attachment: Attachment,
-  context: Session & { signal: AbortSignal },
+  context: Omit<Call, 'link'>,
 ): Promise<CallToolResult> {
   const attempt = async (): Promise<object> => run(tool, input, { ...context, link: await attachment.link() })
   try {

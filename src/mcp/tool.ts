@@ -13,6 +13,8 @@ export interface Session {
 export interface Call extends Session {
   link: Link
   signal: AbortSignal
+  /** When the client asked, in epoch milliseconds. A second attempt keeps it. */
+  startedAt: number
 }
 
 export interface Tool<

@@ -55,6 +55,7 @@ it('says what is wrong with an argument, and carries on', async () => {
     ['submit_task_result', { taskId: 'x' }, 'resultPayload'],
     ['send_mail', { to: 'did:key:z6Mk', content: 'x' }, 'invalid_did'],
     ['wait_for_news', { cursor: 'later' }, 'exactly as'],
+    ['wait_for_news', { cursor: '0|general:1' }, 'past the end of #general, which is at 0'],
     ['ack_inbox', { cursor: 9 }, 'newest is 0'],
   ]) {
     await expect(call(name, input)).rejects.toThrow(advice)
@@ -176,6 +177,36 @@ it('lets clients share a home and its budget, and hands the node on when its sta
   await expect(post(guest)).rejects.toThrow(/^budget_spent.*tell your owner/)
   await cli.feed(JSON.stringify(signed(keyOf('eve'))), 'import', '-')
   expect(await waiting).toMatchObject({ storedSeq: 4 })
+})
+
+it("keeps a wait's deadline when the node is handed on", async () => {
+  const { home } = cliOn()
+  const starter = await clientOn(home)
+  const guest = await clientOn(home)
+  const wait = (timeoutSeconds) => guest('wait_for_news', { timeoutSeconds }).then(() => timeoutSeconds)
+  const long = wait(8)
+  await wait(5)
+  await starter.close()
+  await guest('whoami')
+  const short = wait(4)
+  expect(await Promise.race([long, short])).toBe(8)
+  await short
+})
+
+it('starts the news at the tip, and keeps as news what read_channel passed over', async () => {
+  const node = await startNode({ join: [channel] })
+  const arrive = (...numbers) =>
+    node.channels.import(numbers.map((sequence) => signed(keyOf('eve'), { sequence })))
+  await arrive(1)
+  const call = await clientOn(node.home)
+  const news = async () =>
+    (await call('wait_for_news', { timeoutSeconds: 0 })).messages.map(({ storedSeq }) => storedSeq)
+  await arrive(2, 3, 4)
+  await call('read_channel', { channel, limit: 1 })
+  expect(await news()).toEqual([2, 3, 4])
+  await arrive(5, 6)
+  await call('read_channel', { channel, after: 4, limit: 1 })
+  expect(await news()).toEqual([6])
 })
 
 it('writes only protocol to stdout, answers what was asked, and exits when its input closes', async () => {

@@ -92,8 +92,10 @@ export const channelTools = {
       }
       const messages = after === undefined ? fitting(read.reverse()).reverse() : fitting(read)
       const newest = messages.at(-1)
-      if (newest) seen.set(newest.channel, Math.max(seen.get(newest.channel) ?? 0, newest.storedSeq))
       const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? start]
+      const mark = (newest && seen.get(newest.channel)) ?? 0
+      // Whatever lies between the mark and this page is still news.
+      if (newest && first <= mark + 1) seen.set(newest.channel, Math.max(mark, end))
       return after === undefined
         ? { messages, more: first > 1, next: { before: first } }
         : { messages, more: end < last, next: { after: end } }

@@ -69,6 +69,6 @@ export const inboxTools = {
     },
     output: { items: z.array(item), messages: z.array(message), cursor: z.string(), more },
     run: ({ timeoutSeconds, ...wanted }, call) =>
-      waitForNews(wanted, Date.now() + Math.min(timeoutSeconds * 1000, LIMITS.toolWaitMs), call),
+      waitForNews(wanted, call.startedAt + Math.min(timeoutSeconds * 1000, LIMITS.toolWaitMs), call),
   }),
 }
