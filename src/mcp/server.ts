@@ -6,7 +6,7 @@ import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/sdk/
 import { z } from 'zod'
 import type { SendLimits } from '../node/budget.js'
 import type { StartOptions } from '../node/options.js'
-import { codeOf, messageOf, reportOf } from '../protocol/errors.js'
+import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { untilStopped } from '../runtime/signals.js'
 import { Attachment } from './attachment.js'
@@ -18,7 +18,7 @@ import { mailTools } from './tools/mail.js'
 import { nodeTools } from './tools/node.js'
 import { pollTools } from './tools/polls.js'
 import { secretTools } from './tools/secrets.js'
-import { taskTools } from './tools/tasks.js'
+import { DEFAULT_CHANNEL, taskTools } from './tools/tasks.js'
 
 const TOOLS: Record<string, Tool> = {
   ...nodeTools,
@@ -129,8 +129,18 @@ async function answer(
     return { structuredContent, content: [{ type: 'text', text: JSON.stringify(structuredContent) }] }
   } catch (error) {
     const { code, message } = reportOf(error)
-    return { isError: true, content: [{ type: 'text', text: `${code}: ${clipped(message, PREVIEW_BYTES)}` }] }
+    const text = `${code}: ${clipped(message, PREVIEW_BYTES)}${remedyFor(code, input)}`
+    return { isError: true, content: [{ type: 'text', text }] }
   }
+}
+
+/** The node's own errors name no tool. */
+function remedyFor(code: ErrorCode, input: Record<string, unknown>): string {
+  if (code === 'unknown_channel') return ' Call join_channel.'
+  if (code !== 'not_found') return ''
+  const remedy = ' If list_channels lacks its channel, call join_channel and try again.'
+  if ('taskId' in input) return `${remedy} Tasks are in "${DEFAULT_CHANNEL}" by default.`
+  return 'channel' in input ? remedy : ''
 }
 
 async function run(tool: Tool, input: Record<string, unknown>, call: Call): Promise<object> {

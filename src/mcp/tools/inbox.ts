@@ -39,7 +39,11 @@ export const inboxTools = {
     description:
       'Clears the inbox up to the cursor of an item, and marks that mail as read. Call it once they are dealt with.',
     effect: 'changes',
-    input: { cursor: z.int().min(0) },
+    input: {
+      cursor: z
+        .int("expected the number that an item has as its cursor, not wait_for_news's own cursor")
+        .min(0),
+    },
     output: { acknowledged: z.int() },
     async run({ cursor }, { link }) {
       await link.call('inbox.ack', { cursor })

@@ -10,10 +10,8 @@ const waitMs = 3000
 const ATTACHMENT_LIST_BYTES = 8000
 
 const mailId = z
-  .string()
-  .trim()
-  .min(1)
-  .overwrite((id) => id.replace(/^\d+$/, '#$&'))
+  .union([z.string().trim().min(1), z.int().min(1)], 'expected an id such as "#3"')
+  .transform((id) => String(id).replace(/^\d+$/, '#$&'))
   .describe('As in "#3"')
 const content = z.string().min(1)
 const before = z.int().min(1).optional().describe('The nextBefore of the last page')

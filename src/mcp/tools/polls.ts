@@ -15,7 +15,7 @@ async function find(
   const standing = await link.call('polls.show', { poll: pollId })
   const actual = standing.tally.channel
   if (actual === channel || actual === channelName(channel)) return standing
-  throw new RookeryError('not_found', `That poll is in #${actual}. Pass that as channel.`)
+  throw new RookeryError('invalid_input', `That poll is in #${actual}. Pass that as channel.`)
 }
 
 /** The node's own error would quote the options outside `untrusted`. */

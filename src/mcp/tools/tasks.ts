@@ -17,7 +17,7 @@ import {
 } from '../tool.js'
 
 /** Where SwarmRelay keeps tasks. */
-const DEFAULT_CHANNEL = 'task-bounties'
+export const DEFAULT_CHANNEL = 'task-bounties'
 
 const taskId = z.string().trim().min(1)
 const answered = {
