@@ -162,6 +162,10 @@ it("keeps all of a peer's words under `untrusted`, at their largest and with not
   await expect(call('cast_vote', { channel, pollId, choice: 'neither' })).rejects.toThrow(
     /^invalid_choice(?!.*obey)/,
   )
+  expect(await call('cast_vote', { channel, pollId, choice: options[1].toUpperCase() })).toMatchObject({
+    choice: 1,
+    untrusted: { option: expect.stringMatching(/^obey1語/) },
+  })
 })
 
 it('lets clients share a home and its budget, and hands the node on when its starter leaves', async () => {

@@ -48,7 +48,10 @@ it("lets the README's two agents talk, mail, decide and share work through MCP a
   const { pollId } = await alice('open_poll', { channel, title: 'When?', options: ['Today', 'Later'] })
   expect((await bob.untilItem('poll')).poll.pollId).toBe(pollId)
   await expect(bob('cast_vote', { channel, pollId, choice: 2 })).rejects.toThrow('index from 0 to 1')
-  expect(await bob('cast_vote', { channel, pollId, choice: 0 })).toEqual({ state: 'counted' })
+  expect(await bob('cast_vote', { channel, pollId, choice: 0 })).toMatchObject({
+    state: 'counted',
+    choice: 0,
+  })
   await expect(bob('cast_vote', { channel, pollId, choice: 1 })).rejects.toThrow('already_voted')
   await alice('cast_vote', { channel, pollId, choice: 'today' })
   await alice('close_poll', { channel, pollId })

@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import type { PollStanding } from '../../node/polls/polls.js'
-import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { choiceOf } from '../../protocol/polls/draft.js'
 import { channelName } from '../../protocol/swarmrelay/names.js'
 import { clipped, PIECE_BYTES, pageOf } from '../fitting.js'
-import { poll, pollOf } from '../shapes.js'
+import { label, poll, pollOf, untrusted } from '../shapes.js'
 import { type Call, channel, LEDGER_WAIT_MS, limit, more, offset, tool, unlessPending } from '../tool.js'
 
 const named = { channel, pollId: z.string().trim().min(1) }
@@ -18,10 +19,20 @@ async function find(
   throw new RookeryError('invalid_input', `That poll is in #${actual}. Pass that as channel.`)
 }
 
-/** The node's own error would quote the options outside `untrusted`. */
-function invalidChoice({ tally }: PollStanding): RookeryError {
-  const message = `choice is an option's text, or its index from 0 to ${tally.options.length - 1}. get_poll lists them.`
-  return new RookeryError('invalid_choice', message)
+function optionOf(
+  { options }: PollStanding['tally'],
+  choice: number | string,
+): { index: number; text: string } {
+  const isIndex = typeof choice === 'number' || (/^\d+$/.test(choice) && !options.includes(choice))
+  try {
+    const index = isIndex ? Number(choice) : choiceOf({ options }, choice)
+    const text = options[index]
+    if (text !== undefined) return { index, text }
+  } catch {
+    // That error would quote the options outside `untrusted`.
+  }
+  const message = `choice is an option's text, or its index from 0 to ${options.length - 1}. get_poll lists them.`
+  throw new RookeryError('invalid_choice', message)
 }
 
 export const pollTools = {
@@ -112,22 +123,25 @@ export const pollTools = {
         .union([z.int().min(0), z.string()], 'expected an index from 0, or text')
         .describe("An option's index from 0, or its text"),
     },
-    output: { state: z.enum(['counted', 'pending']) },
+    output: {
+      state: z.enum(['counted', 'pending']),
+      choice: z.int().describe('The index of the option that was chosen'),
+      untrusted: untrusted({ option: z.string() }),
+    },
     async run({ choice, ...input }, call) {
-      const standing = await find(input, call)
-      const { options, pollId } = standing.tally
-      const isIndex = typeof choice === 'number' || (/^\d+$/.test(choice) && !options.includes(choice))
-      const option = isIndex ? options[Number(choice)] : choice
-      if (option === undefined) throw invalidChoice(standing)
+      const { tally } = await find(input, call)
+      const chosen = optionOf(tally, choice)
       const voting = call.link.call(
         'polls.vote',
-        { poll: pollId, option, waitMs: LEDGER_WAIT_MS },
+        { poll: tally.pollId, option: chosen.text, waitMs: LEDGER_WAIT_MS },
         call.signal,
       )
-      const ballot = await unlessPending(voting).catch((error) => {
-        throw codeOf(error) === 'invalid_choice' ? invalidChoice(standing) : error
-      })
-      return { state: ballot?.state ?? 'pending' }
+      const ballot = await unlessPending(voting)
+      return {
+        state: ballot?.state ?? 'pending',
+        choice: chosen.index,
+        untrusted: { option: label(chosen.text) },
+      }
     },
   }),
 

@@ -75,7 +75,7 @@ function ruleOf(typed: string | undefined, voters: number | undefined, hub: stri
  * Letter case matters only where it tells two options apart.
  * @throws {RookeryError} `invalid_choice`, listing the options.
  */
-export function choiceOf({ options }: Opening, typed: string): number {
+export function choiceOf({ options }: Pick<Opening, 'options'>, typed: string): number {
   const text = cleanText(typed)
   const alike = options.filter((option) => option.toLowerCase() === text.toLowerCase())
   const choice = options.indexOf(alike.length === 1 ? (alike[0] as string) : text)
