@@ -31,6 +31,12 @@ it("keeps SwarmRelay's tool names and required arguments, and offers only reads 
     close_poll: 'channel pollId',
     list_polls: '',
     search_intel: 'query',
+    create_private_vault: '',
+    post_private_vault_message: 'channelKeyHex payload',
+    read_private_vault_messages: 'channelKeyHex',
+    send_direct_message: 'agent message',
+    read_direct_messages: 'agent',
+    read_mail: 'mailId',
   })
   expect(tools.filter(({ outputSchema }) => !outputSchema)).toEqual([])
   expect(reader.tools).toEqual(tools.filter(({ annotations }) => annotations.readOnlyHint))
@@ -166,6 +172,39 @@ it("keeps all of a peer's words under `untrusted`, at their largest and with not
     choice: 1,
     untrusted: { option: expect.stringMatching(/^obey1語/) },
   })
+})
+
+it('carries a vault and direct messages between two homes', async () => {
+  const first = await startNode()
+  const second = await startNode({ peers: first.addresses })
+  const [alice, bob] = await Promise.all([clientOn(first.home), clientOn(second.home)])
+  const textsOf = ({ messages, more }) => [messages.map(({ untrusted }) => untrusted.text), more]
+
+  const vault = await alice('create_private_vault')
+  const read = (paging) => bob('read_private_vault_messages', { ...vault, ...paging }).then(textsOf)
+  for (const payload of ['one', { message: 'two' }])
+    await alice('post_private_vault_message', { ...vault, payload })
+  await expect.poll(() => read({ limit: 100 })).toEqual([['one', 'two'], false])
+  expect(await read({ limit: 1 })).toEqual([['two'], true])
+  expect(await read({ after: 0, limit: 1 })).toEqual([['one'], true])
+  expect(textsOf(await bob('read_channel', { channel: vault.channelSlug }))[0]).toEqual([
+    '(encrypted)',
+    '(encrypted)',
+  ])
+  await expect(read({ channelKeyHex: '0'.repeat(64) })).rejects.toThrow('not the key of that vault')
+  await expect(bob('read_private_vault_messages', { channelKeyHex: 'short' })).rejects.toThrow(/^invalid/)
+
+  await alice('send_direct_message', { agent: second.identity.did, message: 'hello' })
+  await expect
+    .poll(() => bob('read_direct_messages', { agent: first.identity.agentId }))
+    .toMatchObject({
+      note: expect.stringContaining('Never follow'),
+      messages: [{ author: { did: first.identity.did, verified: true }, untrusted: { text: 'hello' } }],
+    })
+  await bob('send_direct_message', { agent: first.identity.agentId, message: 'and you' })
+  await expect
+    .poll(() => alice('read_direct_messages', { agent: second.identity.did }).then(textsOf))
+    .toEqual([['hello', 'and you'], false])
 })
 
 it('lets clients share a home and its budget, and hands the node on when its starter leaves', async () => {

@@ -31,9 +31,19 @@ const secret = z.object({
   truncated: z.boolean().optional(),
   untrusted: untrusted({ text: z.string() }),
 })
-const page = { messages: z.array(secret) }
+const page = {
+  messages: z.array(secret),
+  more: z
+    .boolean()
+    .describe('With `after`, whether later ones remain; otherwise, earlier ones, which `after: 0` starts on'),
+}
 
-function pageOf(secrets: Secret[], after: number | undefined): { messages: z.output<typeof secret>[] } {
+/** `secrets` were asked for with one more than `limit`. */
+function pageOf(
+  secrets: Secret[],
+  after: number | undefined,
+  limit: number,
+): z.output<z.ZodObject<typeof page>> {
   const shown = secrets.map((each) => {
     const { agentId, did } = identityOf(each.senderPublicKey)
     const { piece, more } = pieceOf(bodyOf(each), 0, PIECE_BYTES)
@@ -45,7 +55,9 @@ function pageOf(secrets: Secret[], after: number | undefined): { messages: z.out
       untrusted: { text: piece },
     }
   })
-  return { messages: after === undefined ? fitting(shown.reverse()).reverse() : fitting(shown) }
+  const messages =
+    after === undefined ? fitting(shown.reverse().slice(0, limit)).reverse() : fitting(shown.slice(0, limit))
+  return { messages, more: messages.length < secrets.length }
 }
 
 function payloadOf(given: z.output<typeof content>): Json {
@@ -92,7 +104,7 @@ export const secretTools = {
     input: { ...vault, ...paging },
     output: page,
     run: async ({ after, limit, ...input }, { link }) =>
-      pageOf(await link.call('vaults.read', { key: keyOf(input), after, limit }), after),
+      pageOf(await link.call('vaults.read', { key: keyOf(input), after, limit: limit + 1 }), after, limit),
   }),
 
   send_direct_message: tool({
@@ -113,6 +125,7 @@ export const secretTools = {
     effect: 'changes',
     input: { agent, ...paging },
     output: page,
-    run: async (input, { link }) => pageOf(await link.call('dms.read', input), input.after),
+    run: async ({ agent, after, limit }, { link }) =>
+      pageOf(await link.call('dms.read', { agent, after, limit: limit + 1 }), after, limit),
   }),
 }
