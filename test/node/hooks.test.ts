@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { cliOn } from '../support/cli.js'
 import { keyOf, range, signed } from '../support/fixtures.js'
 import { freePort, serve } from '../support/http.js'
@@ -86,6 +86,16 @@ describe('a wake hook', () => {
     await expect.poll(() => hints()[2]).toMatchObject({ kind: 'mail', cursor: 1 })
   })
 
+  it('keeps the hint that it was owed when it is added again', async () => {
+    const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver()])
+    await alice.hooks.add(url, { coalesceSeconds: 300 })
+    await alice.channels.import([fromEve('one')])
+    await expect.poll(hints).toHaveLength(1)
+    await alice.channels.import([fromEve('two')])
+    await alice.hooks.add(url)
+    await expect.poll(hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 2 }])
+  })
+
   it('is tried once more after a 5xx, while one that never answers holds up nothing', async () => {
     const statuses = [503, 204]
     const alice = await startAgent('alice')
@@ -101,11 +111,21 @@ describe('a wake hook', () => {
       .toMatchObject([{ failures: 1, lastError: 'it did not answer in 5 s' }, { failures: 0 }])
   })
 
-  it('is disabled after ten failures in a row, until it is renewed', async () => {
+  it('is disabled after failures in ten windows, however many channels fail in each, until it is renewed', async () => {
     let status = 404
     const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver(() => status)])
     await alice.hooks.add(url)
     await alice.channels.import(range(10).map((index) => fromEve('x', `channel-${index}`)))
+    await expect.poll(() => alice.metrics()).toContain('rookery_hook_hints_total{outcome="failed"} 10')
+    expect(await alice.hooks.list()).toMatchObject([{ status: 'active', failures: 1 }])
+    const { now } = Date
+    const clock = vi.spyOn(Date, 'now')
+    onTestFinished(() => clock.mockRestore())
+    for (const index of range(9)) {
+      clock.mockImplementation(() => now() + (index + 1) * 10_000)
+      await alice.channels.import([fromEve('x', `later-${index}`)])
+      await expect.poll(() => alice.hooks.list()).toMatchObject([{ failures: index + 2 }])
+    }
     await expect
       .poll(() => alice.hooks.list())
       .toMatchObject([{ status: 'disabled', lastError: 'it answered 404' }])
@@ -114,7 +134,7 @@ describe('a wake hook', () => {
     status = 200
     expect(await alice.hooks.renew(url)).toMatchObject({ status: 'active', failures: 0 })
     await alice.channels.import([fromEve('heard')])
-    await expect.poll(() => hints().slice(10)).toMatchObject([{ channel: 'general' }])
+    await expect.poll(() => hints().slice(19)).toMatchObject([{ channel: 'general' }])
   })
 
   it('is not kept unless its URL itself echoes the challenge', async () => {

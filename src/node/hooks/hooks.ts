@@ -26,6 +26,8 @@ interface StoredHook extends Hook {
 interface Running {
   hook: StoredHook
   waker: Waker
+  /** When a failure was last counted. */
+  countedAt?: number
 }
 
 /** The owner's wake hooks. Nothing in the node ever waits for one. */
@@ -94,7 +96,7 @@ export class Hooks {
       lastError: null,
     }
     earlier?.waker.stop()
-    this.#run(hook, [])
+    this.#run(hook, [...(earlier?.waker.owed ?? [])])
     await this.#table.put(hook.hookId, hook)
     return { ...hook }
   }
@@ -134,9 +136,10 @@ export class Hooks {
     const waker: Waker = new Waker({
       windowMs: hook.coalesceSeconds * 1000,
       deliver: (hint, signal) => deliver(hook, hint, this.#parts.key.identity, signal),
-      onOutcome: (failure) => this.#note({ hook, waker }, failure),
+      onOutcome: (failure) => this.#note(running, failure),
     })
-    this.#hooks.set(hook.hookId, { hook, waker })
+    const running: Running = { hook, waker }
+    this.#hooks.set(hook.hookId, running)
     for (const [topic, hint] of owed) waker.offer(topic, hint)
   }
 
@@ -160,10 +163,17 @@ export class Hooks {
     }
   }
 
-  #note({ hook, waker }: Running, failure: Failure | undefined): void {
+  #note(running: Running, failure: Failure | undefined): void {
+    const { hook, waker, countedAt = 0 } = running
     this.outcomes[failure ? 'failed' : 'delivered']++
     if (!failure && hook.failures === 0) return
-    hook.failures = failure ? hook.failures + 1 : 0
+    // One outage fails the hints of all channels at once.
+    const isRepeat = hook.failures > 0 && Date.now() - countedAt < hook.coalesceSeconds * 1000
+    if (!failure) hook.failures = 0
+    else if (!isRepeat) {
+      hook.failures++
+      running.countedAt = Date.now()
+    }
     hook.lastError = failure?.message ?? null
     if (failure) this.#parts.logger.warn({ hookId: hook.hookId, error: failure.message }, 'hint not taken')
     if (hook.failures >= LIMITS.hookFailures) {

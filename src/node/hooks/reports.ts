@@ -20,7 +20,7 @@ export interface Hook extends Required<Omit<HookOptions, 'secret' | 'types'>>, P
   status: 'active' | 'disabled'
   /** In epoch milliseconds. */
   verifiedAt: number
-  /** How many hints in a row were not taken. */
+  /** How many hints in a row were not taken, counting at most one in `coalesceSeconds`. */
   failures: number
   lastError: string | null
 }
