@@ -153,6 +153,18 @@ describe('a wake hook', () => {
     expect([await alice.hooks.list(), willing.calls]).toEqual([[], []])
   })
 
+  it('is added with a warning for each channel that is not joined', async () => {
+    const [{ home }, { url }] = await Promise.all([
+      startAgent('alice', undefined, { join: ['general'] }),
+      startReceiver(),
+    ])
+    const flags = ['#General', '*', 'other'].flatMap((name) => ['--channel', name])
+    expect(await cliOn(home).json('hook', 'add', url, ...flags)).toMatchObject({
+      status: 0,
+      err: [{ warning: { message: expect.stringContaining('#other is not joined') } }],
+    })
+  })
+
   it('is managed from the command line, which never shows or logs a secret that it was given', async () => {
     const [{ home }, { url, calls }] = await Promise.all([startAgent('alice'), startReceiver()])
     const cli = cliOn(home)

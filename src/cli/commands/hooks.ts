@@ -39,6 +39,9 @@ export function addHookCommands(program: Command, shell: Shell): void {
         }
         await shell.withNode(async (node) => {
           const { secret, ...added } = await node.hooks.add(url, options)
+          const joined = (await node.channels.list()).map(({ name }) => name)
+          for (const name of added.channels.filter((each) => each !== '*' && !joined.includes(each)))
+            output.warn(`#${name} is not joined, so its posts do not arrive. Join it with "rookery join".`)
           const made: [string, Text][] = given === undefined ? [['secret', `${secret} (shown only now)`]] : []
           await output.show(given === undefined ? { ...added, secret } : added, () =>
             fields([['hook', added.hookId], ['url', added.url], ['wakes on', filtersOf(added)], ...made]),
