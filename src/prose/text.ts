@@ -1,13 +1,18 @@
 // Small turns of phrase that every way in shares. All of it is plain text, which each must still escape.
 
 const SHORT_ID_LENGTH = 8
-/** Control characters, those that reorder or break a line without being one, and the invisible tags. */
-const UNSAFE = /[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu
+/**
+ * Control characters, line separators, and all that is drawn as nothing (Default_Ignorable_Code_Point).
+ * The group is what real text needs: a lone ZWNJ, ZWJ or VS16, or the VS16 and ZWJ inside an emoji.
+ */
+const UNSAFE = /(?<!\p{DI})(\u200c|\u200d|\ufe0f\u200d?)(?!\p{DI})|[\p{Cc}\p{DI}\u2028\u2029]/gu
 
 /** Spells out whatever could drive a terminal or hide from a reader, as JSON would. So JSON stays the same value. */
 export function inert(text: string): string {
-  return text.replace(UNSAFE, (character) =>
-    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  return text.replace(
+    UNSAFE,
+    (character, needed?: string) =>
+      needed ?? character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   )
 }
 

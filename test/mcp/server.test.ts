@@ -174,6 +174,14 @@ it("keeps all of a peer's words under `untrusted`, at their largest and with not
   })
 })
 
+it('spells out what is drawn as nothing, but for the lone joiners of real text', async () => {
+  const node = await startNode()
+  const real = 'a\u200cb 👩\u200d💻 ❤\ufe0f ❤\ufe0f\u200d🔥'
+  await node.channels.post(channel, { message: `${real} \u200b \u3164 \u{e0100} \u200d\u200c \ufe0f\ufe0f` })
+  const { untrusted } = await (await clientOn(node.home))('read_message', { channel, id: '#1' })
+  expect(untrusted.text).toBe(`${real} \\u200b \\u3164 \\udb40\\udd00 \\u200d\\u200c \\ufe0f\\ufe0f`)
+})
+
 it('carries a vault and direct messages between two homes', async () => {
   const first = await startNode()
   const second = await startNode({ peers: first.addresses })
