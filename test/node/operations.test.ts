@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, statSync } from 'node:fs'
+import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { LIMITS } from '../../src/protocol/limits.js'
@@ -66,4 +66,15 @@ it('has the doctor name the cause of having no peers, and its remedy', async () 
   const network = await startDevnet({ size: 2 })
   await network.partition()
   await expect.poll(() => adviceOf(network.node(1))).toContain('across a partition')
+})
+
+it('has the doctor name an invalid config.json, whether or not a node runs', async () => {
+  const node = await startNode()
+  const cli = cliOn(node.home)
+  const finding = { check: 'config', level: 'problem', message: expect.stringMatching(/config\.json.*lan/) }
+  writeFileSync(join(node.home, 'config.json'), '{"lan":"maybe"}')
+  expect((await cli.json('doctor')).out.slice(0, 2)).toMatchObject([finding, { check: 'key' }])
+  await node.close()
+  expect(await cli.json('doctor')).toMatchObject({ status: 1, out: [finding] })
+  expect((await cliOn().json('doctor')).error.code).toBe('not_running')
 })

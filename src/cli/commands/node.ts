@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { Finding, Status } from '../../node/reports.js'
+import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'
 import { EXIT } from '../output.js'
 import type { Shell } from '../shell.js'
@@ -46,13 +47,7 @@ export function addNodeCommands(program: Command, shell: Shell): void {
   program
     .command('doctor')
     .description('look for reasons why the node hears nothing')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const findings = await node.doctor()
-        await output.list(findings, () => table(findings.map(findingRow)))
-        if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
-      }),
-    )
+    .action(() => doctor(shell))
 
   program
     .command('metrics')
@@ -86,6 +81,26 @@ async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> 
   await announce(await link.call('status', {}), 'Ctrl-C stops it.')
   await stopped
   await link.close()
+}
+
+/** No node starts on an invalid config.json, so that is checked from outside. */
+async function doctor(shell: Shell): Promise<void> {
+  const { home, output } = shell
+  const { readConfig } = await import('../../node/home/config.js')
+  const findings: Finding[] = []
+  await readConfig(home).catch((error) => {
+    const message = `No node can start here until this is mended: ${messageOf(error)}`
+    findings.push({ check: 'config', level: 'problem', message })
+  })
+  try {
+    await shell.withNode(async (node) => {
+      findings.push(...(await node.doctor()))
+    })
+  } catch (error) {
+    if (codeOf(error) !== 'not_running' || findings.length === 0) throw error
+  }
+  await output.list(findings, () => table(findings.map(findingRow)))
+  if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
 }
 
 function invitation({ addresses, channels, localOnly }: Status): Text[] {
