@@ -73,7 +73,11 @@ export async function channelPage(visit: Visit): Promise<Page> {
     ),
   )
   const writing = card(false, form('post', { channel }, composer('Post as this agent', 'Post')))
-  return { title: `#${channel}`, section: 'Channels', body: html`${posts}${writing}` }
+  return {
+    title: `#${channel}`,
+    section: 'Channels',
+    body: html`${onward('#write', 'Write a post')}${posts}${writing}`,
+  }
 }
 
 export async function threadPage(visit: Visit): Promise<Page> {
