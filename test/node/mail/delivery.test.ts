@@ -181,6 +181,20 @@ it("counts a mail as delivered only on its recipient's signature", async () => {
   expect(await alice.mail.sent(id)).toMatchObject({ state: 'delivered' })
 })
 
+it("turns a failed mail into a delivered one on its recipient's late acknowledgement", async () => {
+  const alice = await startAgent('alice')
+  const { id, state } = await deliver(alice, BOB, { content: 'hasty', ttlMs: 1000 })
+  expect(state).toBe('failed')
+  const bob = await startCaller('bob')
+  const ackBy = (name) =>
+    acknowledge([{ id, digest: '0'.repeat(64) }], ALICE, 'devnet', keyOf(name), Date.now()).wire
+  await bob.hand(alice, ackBy('mallory'))
+  expect(await alice.mail.sent(id)).toMatchObject({ state: 'failed', reason: 'expired' })
+  await bob.hand(alice, ackBy('bob'))
+  const sent = await alice.mail.sent(id)
+  expect([sent.state, sent.reason]).toEqual(['delivered', undefined])
+})
+
 it('holds only ciphertext, from its sender, for agents that named it, and within a quota', async () => {
   const hub = await startAgent('hub')
   const bob = await startAgent('bob', hub)

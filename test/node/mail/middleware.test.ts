@@ -13,6 +13,7 @@ import {
   PHRASE,
   startAgent,
   startCaller,
+  untilMailboxes,
   WAIT,
 } from '../../support/mail.js'
 
@@ -28,6 +29,21 @@ it("meets a card's demands for a stamp and encryption, even ones made since it l
   expect(state).toBe('delivered')
   expect((await bob.mail.list()).map(({ encrypted }) => encrypted)).toEqual([false, true])
   expect((await bob.mail.original(id)).meta.pow).toMatch(/^1:12:/)
+})
+
+it('stamps a mail and sends it again when it bounces for a card that has changed', async () => {
+  const hub = await startAgent('hub')
+  const away = await startAgent('bob', hub)
+  await untilMailboxes(away, 1)
+  await away.close()
+  const alice = await startAgent('alice', hub)
+  const { id, state } = await alice.mail.send(BOB, 'unstamped', WAIT)
+  expect(state).toBe('held')
+
+  const bob = await startAgent('bob', hub, { home: away.dir, mail: { powBits: 8 } })
+  expect(await alice.mail.sent(id, WAIT)).toMatchObject({ state: 'delivered' })
+  expect(await contentsOf(bob)).toEqual(['unstamped'])
+  expect((await bob.mail.original(id)).meta.pow).toMatch(/^1:8:/)
 })
 
 it('takes a stamp once, and spends none on a forgery', async () => {
@@ -77,6 +93,21 @@ it("takes mail from an owner's agent until its attestation is revoked", async ()
   await alice.close()
   const kept = letter('alice', 'bob', { meta: { owner: owner.did, owner_sig: grant.ownerSig } })
   expect(await (await startCaller('alice')).hand(bob, kept)).toEqual(['owner_required'])
+})
+
+it("refuses a revoked attestation that is still on its subject's card", async () => {
+  const alice = await startAgent('alice')
+  const grant = await attest(owner, { subject: ALICE })
+  await alice.mail.attestations.add(grant)
+  const bob = await startAgent('bob', alice, { mail: { owners: [owner.did] } })
+  expect(await deliver(alice, BOB, 'owned')).toMatchObject({ state: 'delivered' })
+  await alice.close()
+
+  const caller = await startCaller('alice')
+  const owned = () => letter('alice', 'bob', { meta: { owner: owner.did, owner_sig: grant.ownerSig } })
+  expect(await caller.hand(bob, owned())).toEqual([null])
+  await bob.mail.attestations.revoke(await revoke(owner, grant.attestation))
+  expect(await caller.hand(bob, owned())).toEqual(['owner_required'])
 })
 
 it('drops an attestation from the card when it expires', async () => {
