@@ -108,7 +108,7 @@ describe('a wake hook', () => {
     await expect.poll(shaky.hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 1 }])
     await expect
       .poll(() => alice.hooks.list())
-      .toMatchObject([{ failures: 1, lastError: 'it did not answer in 5 s' }, { failures: 0 }])
+      .toMatchObject([{ failures: 1, lastError: 'no answer in 5 s' }, { failures: 0 }])
   })
 
   it('is disabled after failures in ten windows, however many channels fail in each, until it is renewed', async () => {

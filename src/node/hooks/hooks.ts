@@ -195,5 +195,5 @@ function shown({ secret, owed, ...hook }: StoredHook): Hook {
 }
 
 export function adviceOnDisabled({ hookId, failures, lastError }: Hook): string {
-  return `${hookId} is disabled after ${failures} failures, the last because ${lastError}. Mend it, then run "rookery hook renew ${hookId}".`
+  return `${hookId} is disabled after ${failures} failures (the last: ${lastError}). Mend it, then run "rookery hook renew ${hookId}".`
 }
