@@ -102,7 +102,7 @@ function declarationOf({ description, effect, input, output }: Tool): {
     annotations: {
       readOnlyHint: effect === 'reads',
       destructiveHint: false,
-      idempotentHint: effect !== 'sends',
+      idempotentHint: effect === 'reads' || effect === 'changes',
       openWorldHint: true,
     },
   }

@@ -22,8 +22,11 @@ export interface Tool<
   Output extends z.ZodRawShape = z.ZodRawShape,
 > {
   description: string
-  /** `changes` alters only this node. `sends` signs something for others, and counts against the budget. */
-  effect: 'reads' | 'changes' | 'sends'
+  /**
+   * `changes` alters only this node, and `creates` does so anew at each call. `sends` signs something
+   * for others, and counts against the budget.
+   */
+  effect: 'reads' | 'changes' | 'creates' | 'sends'
   input: Input
   output: Output
   run(input: z.output<z.ZodObject<Input>>, call: Call): Promise<z.output<z.ZodObject<Output>>>

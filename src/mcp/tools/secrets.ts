@@ -75,7 +75,7 @@ export const secretTools = {
   create_private_vault: tool({
     description:
       'Makes an encrypted channel. Whoever has its key can read and write it. The node does not keep the key.',
-    effect: 'changes',
+    effect: 'creates',
     input: {},
     output: { channelSlug: z.string(), channelKeyHex: z.string() },
     async run(_, { link }) {

@@ -48,7 +48,7 @@ export class DirectMessages {
     if (!key) {
       throw new RookeryError(
         'not_found',
-        `No signed card or profile gives the X25519 key of ${agentId}. Ask its owner for it, and give it with --key.`,
+        `No signed card or profile gives the X25519 key of ${agentId}. This node's owner can give it, with "rookery dm send --key".`,
       )
     }
     const ownKey = this.#parts.key.dmKey.publicKey

@@ -40,3 +40,10 @@ export function refuse(reason: MailRefusalReason, message: string): MailRefusal 
 export function isPassing({ status }: MailRefusal): boolean {
   return status === 408 || status === 429 || status >= 500
 }
+
+export type Invalid = { valid: false; reason: MailRefusalReason; message: string }
+
+/** A refusal as a verifier gives it. */
+export function invalid({ reason, message }: MailRefusal): Invalid {
+  return { valid: false, reason, message }
+}

@@ -12,7 +12,7 @@ import { messageText, parseMessage, payloadText } from '../../../src/protocol/al
 import { seal } from '../../../src/protocol/alf/sealing.js'
 import { isSignedBy, signText } from '../../../src/protocol/alf/signature.js'
 import { parseStrictJson } from '../../../src/protocol/alf/strict-json.js'
-import { verifyCard } from '../../../src/protocol/alf/verify.js'
+import { verifyCard } from '../../../src/protocol/alf/verify-card.js'
 import { SigningKey } from '../../../src/protocol/ed25519.js'
 import { describeVectors } from '../../support/vectors.js'
 

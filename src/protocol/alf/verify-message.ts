@@ -1,18 +1,12 @@
-// Judges a message or a card that is in hand, with no node.
+// Judges a message that is in hand, with no node.
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
-import { type Inspected, inspectAttestation, provenOwnerOf } from './attestation.js'
-import { checkCard } from './card.js'
+import { provenOwnerOf } from './attestation.js'
 import { hopsOf } from './hops.js'
 import { checkFreshness, parseMessage } from './message.js'
-import { type MailRefusal, type MailRefusalReason, refuse } from './refusal.js'
+import { type Invalid, invalid, refuse } from './refusal.js'
 import { checkAddress, checkHeader, openPayload } from './sealing.js'
-import type { Card } from './types.js'
 import { unwrap } from './wrappers.js'
-
-type Invalid = { valid: false; reason: MailRefusalReason; message: string }
-
-export type CardVerdict = { valid: true; did: string; handle: string; attestations: Inspected[] } | Invalid
 
 export type MessageVerdict =
   | {
@@ -25,23 +19,6 @@ export type MessageVerdict =
       wrapped: { from: string; verified: boolean }[]
     }
   | Invalid
-
-function invalid({ reason, message }: MailRefusal): Invalid {
-  return { valid: false, reason, message }
-}
-
-/** Checks an ALF card's signature, and each of its attestations as at `now`. It never throws. */
-export function verifyCard(value: unknown, now = Date.now()): CardVerdict {
-  const refusal = checkCard(value)
-  if (refusal) return invalid(refusal)
-  const { did, handle, attestations = [] } = value as Card
-  return {
-    valid: true,
-    did,
-    handle,
-    attestations: attestations.map((each) => inspectAttestation(each, did, now)),
-  }
-}
 
 /** As mail to `key`. Without `now`, its age is not held against it. */
 export function verifyMessage(wire: string, key: SigningKey, network: string, now?: number): MessageVerdict {
