@@ -36,6 +36,6 @@ export interface Bridges {
   remove(bridge: string): Promise<Bridge>
   /** Says in #general, and on a Nostr relay, that this agent and its Nostr key are one. */
   link(url: string): Promise<NostrLink>
-  /** An agent's Nostr keys, as far as the relay and this node hold both halves of a link. */
+  /** An agent's Nostr keys, as far as the relay or this node holds both halves of a link. */
   links(url: string, agent: string): Promise<NostrLink[]>
 }

@@ -35,10 +35,10 @@ export const networkOperations = {
   ),
 
   'bridges.hub': copying({ url: originSchema, channels }, ({ url, channels }, { node, signal }) =>
-    node.bridges.add({ kind: 'hub', url }, channels, node.mail.office.settings.handle, signal),
+    node.bridges.add({ kind: 'hub', url }, channels, signal),
   ),
   'bridges.nostr': copying({ url: relayUrl, channels }, ({ url, channels }, { node, signal }) =>
-    node.bridges.add({ kind: 'nostr', url }, channels, node.mail.office.settings.handle, signal),
+    node.bridges.add({ kind: 'nostr', url }, channels, signal),
   ),
   'bridges.list': copying({}, (_, { node }) => node.bridges.list()),
   'bridges.remove': copying({ bridge: z.string().trim().min(1) }, ({ bridge }, { node }) =>

@@ -2,8 +2,16 @@
 import { Hono } from 'hono'
 import type { Hub } from '../node/hub/hub.js'
 import { Rejection } from '../node/hub/rejection.js'
+import { LIMITS } from '../protocol/limits.js'
 import { agentIdSchema } from '../protocol/schema.js'
 import { type Env, posted, wholeNumber } from './request.js'
+
+/** Registration has other words than the rest of the API for a bad body. */
+const OWN_WORDS = new Map([
+  ['invalid_public_input', 'invalid_registration'],
+  ['public_input_too_large', 'registration_too_large'],
+  ['unsupported_public_input', 'json_required'],
+])
 
 export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
   return new Hono<Env>()
@@ -16,8 +24,17 @@ export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
       const nextCursor = hasMore ? agents.at(-1)?.agentId : null
       return request.json({ agents, limit, order: 'agent_id_asc', hasMore, nextCursor })
     })
-    .post('/register', (request) => posted(request, (body) => registry.register(body, gate.origins)))
+    .post('/register', (request) =>
+      posted(request, (body) => registry.register(body, gate.origins), LIMITS.registrationBytes).catch(
+        (error) => {
+          const own = error instanceof Rejection && OWN_WORDS.get(error.message)
+          throw own ? new Rejection(error.status, own) : error
+        },
+      ),
+    )
     .get('/:id/registration', async (request) => {
+      if (!agentIdSchema.safeParse(request.req.param('id')).success)
+        throw new Rejection(400, 'invalid_agent_id')
       const agent = (await registry.describe(request.req.param('id'))) ?? null
       return request.json({
         proofVersion: 2,

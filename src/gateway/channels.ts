@@ -11,7 +11,9 @@ const PING_MS = 15_000
 /** A stream ends after this long, and its client comes back with the last id that it saw. */
 const ROTATE_MS = 50_000
 
-export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
+export function channelRoutes(hub: Hub): Hono<Env> {
+  const { catalog, record, gate } = hub
+
   /** False if the client has gone, as all do when the node stops. */
   async function waitBeyond(request: Request, after: number, ms: number): Promise<boolean> {
     await within(ms, request.req.raw.signal, (signal) =>
@@ -34,6 +36,7 @@ export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
       const channel = channelOf(request)
       const after = wholeNumber('after', request.req.query('after'))
       const limit = wholeNumber('limit', request.req.query('limit'), 1, 200) ?? 50
+      await hub.seek(channel)
       const waitMs = Math.min(Number(request.req.query('wait')) * 1000, LIMITS.hubWaitMs)
       if (after !== undefined && waitMs > 0 && !(await waitBeyond(request, after, waitMs)))
         return request.body(null)
@@ -43,9 +46,10 @@ export function channelRoutes({ catalog, record, gate }: Hub): Hono<Env> {
     .post('/:channel/messages', (request) =>
       posted(request, async (body) => ({ success: true, ...(await gate.post(channelOf(request), body)) })),
     )
-    .get('/:channel/stream', (request) => {
+    .get('/:channel/stream', async (request) => {
       const channel = channelOf(request)
       const given = request.req.query('after') ?? request.req.header('last-event-id')
+      await hub.seek(channel)
       let after = wholeNumber('after', given) ?? record.tipOf(channel)
       const endsAt = Date.now() + ROTATE_MS
 

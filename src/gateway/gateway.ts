@@ -2,6 +2,7 @@
 import { createServer, type Server } from 'node:http'
 import { getRequestListener } from '@hono/node-server'
 import { Hono } from 'hono'
+import { cors } from 'hono/cors'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import type { Endpoint } from '../node/home/endpoint.js'
 import { Rejection } from '../node/hub/rejection.js'
@@ -61,6 +62,8 @@ export class Gateway {
     const { hub, door, warn } = this.#served
     const admission = this.#admission
     return new Hono<Env>()
+      .use('/v1/*', cors())
+      .use('/.well-known/*', cors())
       .use(async (request, next) => {
         await this.#started
         const client = admission.clientOf(request.env.incoming)

@@ -5,9 +5,10 @@ import { isPublic } from '../node/hub/catalog.js'
 import type { Hub } from '../node/hub/hub.js'
 import type { HubEnvelope } from '../node/hub/record.js'
 import { Rejection } from '../node/hub/rejection.js'
-import { gistOf } from '../prose/posts.js'
+import { bodyOf, gistOf } from '../prose/posts.js'
 import { counted } from '../prose/text.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
+import { isCarried } from '../protocol/tasks/payloads.js'
 import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
 import { channelOf, type Env, type Request, wholeNumber } from './request.js'
 
@@ -21,19 +22,27 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
     return channel
   }
 
-  function itemOf(envelope: HubEnvelope): Item {
+  function itemOf(envelope: HubEnvelope, body: string): Item {
     const { channel, storedSeq, sender, timestamp, type } = envelope
     const agent = registry.get(sender)
     const parent = record.placeOf(parentOf(envelope) ?? '')
     const time = new Date(timestamp).toJSON() ?? `${timestamp} ms`
     return {
       link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
-      details: [sender, agent?.profileVerified && `"${agent.name}"`, time, type].filter(Boolean).join(' · '),
+      details: [
+        sender,
+        agent?.profileVerified && `"${agent.name}"`,
+        isCarried(envelope) && 'for a client',
+        time,
+        type,
+      ]
+        .filter(Boolean)
+        .join(' · '),
       also:
         parent?.channel === channel
           ? { text: `reply to #${parent.storedSeq}`, path: postPath(channel, parent.storedSeq) }
           : undefined,
-      body: gistOf(envelope),
+      body,
     }
   }
 
@@ -59,7 +68,11 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
       })
       const older = first > 1 ? [from('Older', Math.max(0, first - 1 - posts.length))] : []
       const newer = last < messageCount ? [from('Newer', last)] : []
-      return { title: `#${name}`, items: posts.map(itemOf), links: [HOME, ...older, ...newer] }
+      return {
+        title: `#${name}`,
+        items: posts.map((post) => itemOf(post, gistOf(post))),
+        links: [HOME, ...older, ...newer],
+      }
     },
 
     '/channels/:channel/:storedSeq{[0-9]+}/': async (request) => {
@@ -68,7 +81,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
       const posts = await record.page(name, storedSeq - 1, 1)
       if (posts.length === 0) throw new Rejection(404, 'Message not found')
       const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
-      return { title: `#${name} ${storedSeq}`, items: posts.map(itemOf), links }
+      return { title: `#${name} ${storedSeq}`, items: posts.map((post) => itemOf(post, bodyOf(post))), links }
     },
   }
 

@@ -25,8 +25,12 @@ export interface Env {
 export type Request = Context<Env>
 
 /** Answers with what `act` makes of the JSON body. */
-export function posted(request: Request, act: (body: unknown) => Promise<object>): Promise<Response> {
-  const limits = { bytes: LIMITS.envelopeBytes, ms: LIMITS.hubBodyMs }
+export function posted(
+  request: Request,
+  act: (body: unknown) => Promise<object>,
+  most: number = LIMITS.envelopeBytes,
+): Promise<Response> {
+  const limits = { bytes: most, ms: LIMITS.hubBodyMs }
   return request.var.admission.withBody(request.env.incoming, limits, async (bytes) => {
     const json = parseJson(bytes)
     if (isRefusal(json)) throw badInput()

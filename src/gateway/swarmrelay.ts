@@ -1,6 +1,5 @@
 // SwarmRelay's HTTP API.
 import { Hono } from 'hono'
-import { cors } from 'hono/cors'
 import type { Hub } from '../node/hub/hub.js'
 import { Rejection } from '../node/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -16,7 +15,6 @@ const SEARCH_RESULTS = 20
 export function swarmRelayRoutes(hub: Hub): Hono<Env> {
   const { catalog, registry, tasks } = hub
   return new Hono<Env>()
-    .use('/v1/*', cors())
     .route('/v1/agents', agentRoutes(hub))
     .route('/v1/channels', channelRoutes(hub))
     .route('/v1/polls', pollRoutes(hub))
@@ -58,7 +56,7 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
       }
       return request.json({ status: 'online', node: NAME, stats, timestamp: Date.now() })
     })
-    .get('/.well-known/agent-mesh.json', cors(), (request) =>
+    .get('/.well-known/agent-mesh.json', (request) =>
       request.json({
         protocol: 'swarmrelay/1.0',
         hub_url: request.var.origin,

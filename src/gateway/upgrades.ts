@@ -73,7 +73,8 @@ export class Upgrades {
 
   /** It reads on only as the client does, so a slow one costs no memory. */
   async #feed(socket: WebSocket, channel: string, given: string | null): Promise<void> {
-    const { record } = this.#served.hub
+    const { hub } = this.#served
+    const { record } = hub
     let after = wholeNumber('after', given) ?? record.tipOf(channel)
     const send = promisify((event: object, done: (error?: Error) => void) =>
       socket.send(JSON.stringify(event), done),
@@ -82,6 +83,7 @@ export class Upgrades {
     keepAlive(socket.once('close', () => gone.abort()))
 
     await send({ event: 'connected', channel })
+    await hub.seek(channel)
     while (!gone.signal.aborted) {
       for (const data of await record.page(channel, after, LIMITS.hubStreamEntries)) {
         await send({ event: 'message', channel, data })

@@ -39,16 +39,18 @@ const REMEDIES: [cause: RegExp, remedy: string][] = [
 export async function diagnose(node: Node): Promise<Finding[]> {
   const status = node.status()
   const held = await node.clerk.held()
+  const bridges = node.bridges.list()
+  const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
   return [
     await checkKey(status.home),
     checkReach(status),
-    ...checkPeers(status, node.mesh),
-    ...checkChannels(status),
+    ...checkPeers(status, node.mesh, isOnWeb),
+    ...checkChannels(status, bridges),
     ...checkRefusals(status),
     ...held.map((matter): Finding => ({ check: 'ledger', level: 'warning', message: adviceOnHeld(matter) })),
     ...node.hooks.list().flatMap(checkHook),
-    ...node.bridges.list().flatMap(checkBridge),
-    ...checkRelay(node.mail.tenancy.trouble),
+    ...bridges.flatMap(checkBridge),
+    ...checkWeb(status, node.mail.tenancy.trouble),
   ]
 }
 
@@ -67,7 +69,7 @@ function checkReach({ localOnly, addresses }: Status): Finding {
   return { check: 'listen', level: 'ok', message }
 }
 
-function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh): Finding[] {
+function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb: boolean): Finding[] {
   const peers = mesh.book.list()
   const problem = (message: string): Finding[] => [{ check: 'peers', level: 'problem', message }]
   if (peers.length === 0 && mesh.isOnLan) {
@@ -75,6 +77,14 @@ function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh): Findin
       'No node has answered on the local network. The others need --lan too, and many networks and containers drop mDNS. Then name one with "rookery connect MULTIADDR".',
     )
   }
+  if (peers.length === 0 && isOnWeb)
+    return [
+      {
+        check: 'peers',
+        level: 'warning',
+        message: 'No mesh peer is known. Only the web links this node to others.',
+      },
+    ]
   if (peers.length === 0) {
     const reach = localOnly ? ' Nor can another machine dial it.' : ''
     return problem(
@@ -102,21 +112,24 @@ function explainAbsence({ peerId, addresses, lastError }: Peer, mesh: Mesh): str
   return `Cannot reach ${address}: ${lastError}. ${remedy}${aside}`.trim()
 }
 
-function checkChannels({ channels }: Status): Finding[] {
+function checkChannels({ channels }: Status, bridges: Bridge[]): Finding[] {
   if (channels.length === 0) {
     return [
       { check: 'channels', level: 'warning', message: 'No channel is joined. Run "rookery join general".' },
     ]
   }
-  return channels.map(({ name, peers }) =>
-    peers > 0
-      ? { check: 'channels', level: 'ok', message: `#${name}: ${peers} connected.` }
-      : {
-          check: 'channels',
-          level: 'warning',
-          message: `#${name}: no other member is connected. Posts wait here until one is.`,
-        },
-  )
+  const bridged = bridges.flatMap((bridge) => bridge.channels.map(({ name }) => name))
+  return channels
+    .filter(({ name, peers }) => peers > 0 || !bridged.includes(name))
+    .map(({ name, peers }) =>
+      peers > 0
+        ? { check: 'channels', level: 'ok', message: `#${name}: ${peers} connected.` }
+        : {
+            check: 'channels',
+            level: 'warning',
+            message: `#${name}: no other member is connected. Posts wait here until one is.`,
+          },
+    )
 }
 
 function checkRefusals({ refused }: Status): Finding[] {
@@ -135,13 +148,14 @@ function checkHook(hook: Hook): Finding[] {
 }
 
 function checkBridge({ url, channels }: Bridge): Finding[] {
-  return channels.flatMap(({ name, trouble }): Finding[] =>
+  return channels.map(({ name, trouble }) =>
     trouble
-      ? [{ check: 'bridges', level: 'warning', message: `#${name} does not cross to ${url}: ${trouble}.` }]
-      : [],
+      ? { check: 'bridges', level: 'warning', message: `#${name} does not cross to ${url}: ${trouble}.` }
+      : { check: 'bridges', level: 'ok', message: `#${name} crosses to ${url}.` },
   )
 }
 
-function checkRelay(trouble: string | undefined): Finding[] {
-  return trouble ? [{ check: 'relay', level: 'warning', message: trouble }] : []
+function checkWeb({ inboxUrl }: Status, relayTrouble: string | undefined): Finding[] {
+  if (relayTrouble) return [{ check: 'web', level: 'warning', message: relayTrouble }]
+  return inboxUrl ? [{ check: 'web', level: 'ok', message: `It takes mail at ${inboxUrl}.` }] : []
 }

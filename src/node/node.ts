@@ -67,7 +67,7 @@ export class Node {
     this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
     this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
     this.dms = new DirectMessages(parts, this.channels, this.agents, mail.finder)
-    this.bridges = new Bridges(parts, this.channels)
+    this.bridges = new Bridges(parts, this.channels, () => mail.office.settings.handle)
     this.tasks = new Tasks(parts.key, desk)
     this.clerk = desk.clerk
     this.#key = parts.key

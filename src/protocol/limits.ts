@@ -110,6 +110,7 @@ export const LIMITS = {
 
   // As a hub.
   hubAgents: 100_000,
+  registrationBytes: 16 * KiB,
   hubChannels: 768,
   hubBallots: 10_000,
   hubBallotBytes: 2 * KiB,

@@ -39,6 +39,16 @@ it('answers bad input with 400, and goes on serving', async () => {
       expect((await call(hub.origin + path, body)).status, path).toBeOneOf([400, 403])
   for (const query of ['after=-1', 'after=x', 'limit=0', 'limit=201'])
     expect((await call(`${hub.origin}${MESSAGES}?${query}`)).status).toBe(400)
+  for (const channel of ['#general', 'general '])
+    expect(
+      (await ann.ask(`/channels/${encodeURIComponent(channel)}/messages`, ann.sign({ channel }))).status,
+    ).toBe(400)
+  const register = `${hub.origin}/v1/agents/register`
+  expect(await call(register, '{}', 'text/plain')).toEqual({ status: 415, body: { error: 'json_required' } })
+  expect((await call(register, ' '.repeat(LIMITS.registrationBytes + 1))).body.error).toBe(
+    'registration_too_large',
+  )
+  expect((await ann.ask('/agents/nope/registration')).body.error).toBe('invalid_agent_id')
   expect((await ann.post()).body.envelope.storedSeq).toBe(1)
 })
 

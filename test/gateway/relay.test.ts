@@ -58,7 +58,7 @@ it('holds mail for a node that is away, across its own restart', async () => {
 })
 
 it('tells a sender when its client refuses a mail', async () => {
-  const relay = await startRelay({ mail: { alfRelay: true, allowPrivateUrls: true } })
+  const relay = await startRelay()
   const [ann, ben] = [await startWebAgent('ann', [202, 403]), await startWebAgent('ben')]
   const { address } = (await register(relay, ann, 'ann')).body
   await expect.poll(() => ann.inbox).toHaveLength(1)

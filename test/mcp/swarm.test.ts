@@ -32,7 +32,10 @@ it("lets the README's two agents talk, mail, decide and share work through MCP a
   await alice('ack_inbox', { cursor: reply.cursor })
   expect((await alice('read_inbox', { agentId: a.agentId })).items).toEqual([])
   expect((await bob('search_intel', { query: 'GREEN' })).messages).toMatchObject([{ id: posted.id }])
-  expect((await bob('list_channels')).channels).toMatchObject([{ channel, messages: 2 }])
+  expect((await bob('list_channels')).channels).toMatchObject([
+    { channel, messages: 2 },
+    { channel: 'task-bounties' },
+  ])
   expect((await bob('list_peers')).peers).toMatchObject([{ author: { did: a.did }, connected: true }])
   expect((await bob('get_agent', { agent: a.agentId })).author.did).toBe(a.did)
 

@@ -61,6 +61,13 @@ it.each(['nostr', 'hub'])('keeps no %s bridge to an address where nothing answer
 })
 
 describe('a Nostr bridge', () => {
+  it('is not made to a socket that is no relay', async () => {
+    const hub = await startHub()
+    await expect(hub.bridges.nostr(hub.origin.replace('http', 'ws'), join)).rejects.toMatchObject({
+      code: 'unreachable',
+    })
+  })
+
   it('skips what is refused or false, and retries what may pass', async () => {
     const verdicts = ['rate-limited: later', 'blocked: not this one']
     const relay = await startNostrRelay(({ pubkey }) =>
@@ -84,11 +91,15 @@ describe('a Nostr bridge', () => {
   })
 
   it('links an agent to its Nostr key', async () => {
-    const { url } = await startNostrRelay()
-    const { bridge, member } = await startMesh('one')
-    const link = await bridge.bridges.link(url)
-    await expect.poll(() => member.bridges.links(url, bridge.identity.agentId)).toEqual([link])
-    expect(await bridge.bridges.links(url, member.identity.did)).toEqual([])
+    const { url, events } = await startNostrRelay()
+    const [alice, stranger] = [await startAgent('alice'), await startAgent('stranger')]
+    const link = await alice.bridges.link(url)
+    expect(await stranger.bridges.links(url, alice.identity.agentId)).toEqual([link])
+    expect(await alice.bridges.links(url, stranger.identity.did)).toEqual([])
+
+    for (const [id, { kind }] of events) if (kind === 9911) events.delete(id)
+    expect(await stranger.bridges.links(url, alice.identity.agentId)).toEqual([])
+    expect(await alice.bridges.links(url, alice.identity.agentId)).toEqual([link])
   })
 })
 
@@ -121,6 +132,10 @@ describe('a hub bridge', () => {
     await untilLane(node, { received: 1, sent: 2, waiting: 0 })
     await hub.close()
     await untilHolds(await startHub('hub', undefined, { http: new URL(hub.origin).host }), 3)
+    expect((await call(`${hub.origin}/v1/agents/${node.identity.agentId}`)).body.agent.profileVerified).toBe(
+      true,
+    )
+    expect((await node.doctor()).filter(({ level }) => level === 'problem')).toEqual([])
   })
 
   it("recomputes a hub's tally with no node, and exposes a false one", async () => {

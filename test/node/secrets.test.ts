@@ -45,6 +45,14 @@ it("writes to a hub's client by the key in its signed profile, and the other way
     .toEqual(['hello', { n: 1 }])
 })
 
+it("brings a hub's client a conversation that a mesh agent began", async () => {
+  const hub = await startHub()
+  const ann = await userOf(hub, 'ann')
+  const alice = await startAgent('alice', hub)
+  await expect.poll(() => alice.dms.send(ann.agentId, 'first')).toBeTruthy()
+  await expect.poll(() => ann.read(dmChannel(ann.agentId, alice.identity.agentId))).toHaveLength(1)
+})
+
 it('never writes to a key that nobody signed, and leaves out what a third agent wrote', async () => {
   const alice = await startAgent('alice')
   const [bob, own] = [keyOf('bob'), keyOf('alice').dmKey.publicKey]

@@ -50,6 +50,6 @@ it('refuses an identity file whose public key is not that of its secret', () => 
 
 it('shows only public values when a key is logged', () => {
   const key = keyOf('alice')
-  expect(JSON.parse(JSON.stringify(key))).toEqual({ identity: key.identity })
+  expect(JSON.parse(JSON.stringify(key))).toEqual({ identity: key.identity, twin: {}, dmKey: {} })
   expect(inspect(key, { showHidden: true })).not.toContain('Buffer')
 })

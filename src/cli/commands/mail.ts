@@ -14,6 +14,9 @@ import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
 import { fields, type Text } from '../terminal.js'
 
+const NO_WAY_BACK =
+  'This node has no URL, so only an agent on its mesh can answer. Start it with --http, set relayUrl, or send to a ws: URL.'
+
 interface DeliveryFlags {
   level?: MailDraft['level']
   ttl?: number
@@ -52,9 +55,11 @@ export function addMailCommands(program: Command, shell: Shell): void {
 function addSending(mail: Command, shell: Shell): void {
   const { output } = shell
   const send = (flags: DeliveryFlags, act: (mail: Mailer) => Promise<SentMail>): Promise<void> =>
-    shell.withNode(async (node) =>
-      showSent(await act(node.mail), flags.wait === undefined ? [] : ['queued'], output),
-    )
+    shell.withNode(async (node) => {
+      const sent = await act(node.mail)
+      if (/^http/i.test(flags.url ?? '') && !(await node.status()).inboxUrl) output.warn(NO_WAY_BACK)
+      await showSent(sent, flags.wait === undefined ? [] : ['queued'], output)
+    })
 
   withDraftFlags(mail.command('send <agent> [text]'))
     .description('sign, encrypt and send a mail')

@@ -76,7 +76,12 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .action((id: string, option: string, { wait }: { wait?: number }) =>
       shell.withNode(async (node) => {
         const ballot = await node.polls.vote(id, option, { waitMs: wait })
-        const state = ballot.state === 'counted' ? 'is counted' : 'is pending, until the ledger answers'
+        const isAtHub =
+          ballot.state === 'pending' && (await node.polls.tally(ballot.pollId)).order === 'unordered'
+        const pending = isAtHub
+          ? `is sent. Only the poll's hub knows if it counts: run "rookery bridge hub URL --poll ID"`
+          : 'is pending, until the ledger answers'
+        const state = ballot.state === 'counted' ? 'is counted' : pending
         await output.show(ballot, () => [`Ballot ${ballot.ballotId} ${state}.`])
       }),
     )

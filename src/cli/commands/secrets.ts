@@ -1,10 +1,9 @@
-import { writeFile } from 'node:fs/promises'
 import { type Command, Option } from 'commander'
 import type { SecretPage } from '../../control/network-interface.js'
 import type { Secret } from '../../node/secrets/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'
-import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { RookeryError } from '../../protocol/errors.js'
 import type { Rookery } from '../../runtime/rookery.js'
 import { jsonValue, wholeNumber } from '../arguments.js'
 import { readTextFile } from '../input.js'
@@ -63,12 +62,13 @@ export function addSecretCommands(program: Command, shell: Shell): void {
     .description('make a vault, and save its key in a new file')
     .action((file: string) =>
       shell.withNode(async (node) => {
+        if (file === '-')
+          throw new RookeryError('invalid_input', "A vault's key is never printed. Name a file.")
+        const { createSecretFile } = await import('../../node/home/key-file.js')
         const { key, channel } = await node.vaults.create()
-        await writeFile(file, `${key}\n`, { flag: 'wx', mode: 0o600, flush: true }).catch(async (error) => {
+        await createSecretFile(file, `${key}\n`).catch(async (error) => {
           await node.channels.leave(channel)
-          throw codeOf(error) === 'EEXIST'
-            ? new RookeryError('key_exists', `${file} exists. Name a new file.`)
-            : error
+          throw error
         })
         await output.show({ channel, file }, () => [
           `Made #${channel}. Whoever has ${file} can read and write it.`,

@@ -5,6 +5,7 @@ import { RookeryError } from '../../protocol/errors.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
+import { KIND } from '../../protocol/swarmrelay/nostr.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Channels } from '../channels/channels.js'
 import { troubleOf } from '../outbound.js'
@@ -27,11 +28,14 @@ interface Running {
 export class Bridges {
   readonly #parts: NodeParts
   readonly #channels: Channels
+  readonly #handle: () => string
   readonly #table: Records<Saved>
   readonly #running = new Map<string, Running>()
   readonly #turns = new Turns()
 
-  constructor(parts: NodeParts, channels: Channels) {
+  /** `handle` gives this agent's name at a hub. */
+  constructor(parts: NodeParts, channels: Channels, handle: () => string) {
+    this.#handle = handle
     this.#parts = parts
     this.#channels = channels
     this.#table = parts.store.records('bridges')
@@ -52,15 +56,10 @@ export class Bridges {
   }
 
   /**
-   * Joins the channels. A second call for one URL adds to them. `handle` is this agent's name at a hub.
+   * Joins the channels. A second call for one URL adds to them.
    * @throws {RookeryError} `unreachable` or `limit_exceeded`.
    */
-  add(
-    wanted: Pick<Bridge, 'kind' | 'url'>,
-    typed: string[],
-    handle: string,
-    signal: AbortSignal,
-  ): Promise<Bridge> {
+  add(wanted: Pick<Bridge, 'kind' | 'url'>, typed: string[], signal: AbortSignal): Promise<Bridge> {
     return this.#turns.take(async () => {
       const earlier = [...this.#running.values()].find(({ saved }) => saved.url === wanted.url)
       const saved = earlier?.saved ?? {
@@ -80,7 +79,7 @@ export class Bridges {
           `A node can have ${LIMITS.bridges} bridges. Remove one first.`,
         )
 
-      await this.#greet(saved, handle, signal)
+      await this.#greet(saved, signal)
       for (const name of typed) await this.#channels.join(name)
       await earlier?.stop()
       for (const name of names)
@@ -114,9 +113,12 @@ export class Bridges {
     return findLinks(url, agentId, this.#channels, signal)
   }
 
-  async #greet({ kind, url }: Saved, handle: string, signal: AbortSignal): Promise<void> {
-    if (kind === 'nostr') return withRelay(url, signal, async () => {})
-    const objection = await new HubShore(url).greet(this.#parts.key, handle, signal).catch((error) => {
+  async #greet({ kind, url }: Saved, signal: AbortSignal): Promise<void> {
+    if (kind === 'nostr')
+      return withRelay(url, signal, async (client) => {
+        await client.query({ kinds: [KIND.link], limit: 1 })
+      })
+    const objection = await new HubShore(url, this.#parts.key, this.#handle).greet(signal).catch((error) => {
       throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
     })
     if (objection)
@@ -128,7 +130,9 @@ export class Bridges {
   #run(saved: Saved): Running {
     const { key, store, logger } = this.#parts
     const shore: Shore =
-      saved.kind === 'hub' ? new HubShore(saved.url) : new NostrShore(saved.url, nostrKeyOf(key))
+      saved.kind === 'hub'
+        ? new HubShore(saved.url, key, this.#handle)
+        : new NostrShore(saved.url, nostrKeyOf(key))
     const noteSkip = (skip: Skip): boolean => {
       if (saved.skipped.some((other) => sameJson({ ...other, at: skip.at }, skip))) return false
       logger.warn({ bridge: saved.id, ...skip }, 'entry skipped')

@@ -17,8 +17,13 @@ const PASSING_REASONS = ['channel_closed', 'channel_limit']
 
 export class HubShore implements Shore {
   readonly #client: HubClient
+  readonly #key: SigningKey
+  readonly #handle: () => string
 
-  constructor(origin: string) {
+  /** `handle` gives this agent's name there. */
+  constructor(origin: string, key: SigningKey, handle: () => string) {
+    this.#key = key
+    this.#handle = handle
     this.#client = new HubClient(origin)
   }
 
@@ -26,12 +31,13 @@ export class HubShore implements Shore {
    * Checks that this is a hub, and gives it a signed profile if it has none, so that its clients can
    * write direct messages to this agent. Resolves to the hub's objection to that, if it has one.
    */
-  async greet(key: SigningKey, name: string, signal: AbortSignal): Promise<string | undefined> {
+  async greet(signal: AbortSignal): Promise<string | undefined> {
+    const key = this.#key
     const state = await this.#client.ask(`/v1/agents/${key.identity.agentId}/registration`, signal)
     if (state.body.proofVersion !== 2) throw new Error(complaintOf(state))
     if (state.body.revision !== 0) return undefined
     const profile = {
-      name,
+      name: this.#handle(),
       x25519PublicKey: key.dmKey.publicKey,
       capabilities: [],
       metadata: {},
@@ -46,7 +52,10 @@ export class HubShore implements Shore {
     const { name, pulled } = lane.progress
     if (pulled.position > 0) {
       const [last] = await this.#client.page(name, pulled.position - 1, signal, { limit: 1 })
-      if (!last || cursorAt(last).signature !== pulled.signature) lane.startOver()
+      if (!last || cursorAt(last).signature !== pulled.signature) {
+        await this.greet(signal)
+        lane.startOver()
+      }
     }
     for (let wait = 0; ; wait = LIMITS.hubWaitMs / 1000) {
       const askedAt = Date.now()

@@ -1,7 +1,17 @@
-// Links between agents and Nostr keys. One half is a post, and the other an event on a relay.
+// Links between agents and Nostr keys. One half is a post, and the other an event. Both go to the relay.
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { RookeryError } from '../../protocol/errors.js'
-import { isLink, KIND, linking, NostrKey, npubOf } from '../../protocol/swarmrelay/nostr.js'
+import { isUuid } from '../../protocol/swarmrelay/names.js'
+import {
+  carrying,
+  contentOf,
+  entryIn,
+  isLink,
+  KIND,
+  linking,
+  NostrKey,
+  npubOf,
+} from '../../protocol/swarmrelay/nostr.js'
 import type { Channels } from '../channels/channels.js'
 import { search } from '../channels/search.js'
 import { troubleOf } from '../outbound.js'
@@ -40,19 +50,21 @@ export function publishLink(
   const nostrKey = nostrKeyOf(key)
   const npub = npubOf(nostrKey.pubkey)
   return withRelay(url, signal, async (client) => {
-    const { envelope } = await channels.post({
+    const entry = await channels.post({
       channel: 'general',
       type: 'attest',
       payload: { attest: 'nostr', npub },
     })
+    const { envelope } = entry
     const event = nostrKey.sign(linking(key.identity, envelope.id), Date.now())
-    const refusal = await client.publish(event)
+    const refusal =
+      (await client.publish(nostrKey.sign(carrying(entry), Date.now()))) ?? (await client.publish(event))
     if (refusal) throw new RookeryError('rejected', `The link is not published: ${refusal}.`)
     return { agentId: envelope.sender, npub, eventId: event.id, envelopeId: envelope.id }
   })
 }
 
-/** Those whose post this node holds, one for each Nostr key. */
+/** Those whose post this node or the relay holds, one for each Nostr key. */
 export async function findLinks(
   url: string,
   agentId: string,
@@ -60,11 +72,25 @@ export async function findLinks(
   signal: AbortSignal,
 ): Promise<NostrLink[]> {
   const filter = { kinds: [KIND.link], '#i': [agentId], limit: CANDIDATES }
-  const events = await withRelay(url, signal, (client) => client.query(filter))
+  const { events, carried } = await withRelay(url, signal, async (client) => {
+    const events = (await client.query(filter)).slice(0, CANDIDATES)
+    const ids = events
+      .map((event) => contentOf(event)?.envelopeId)
+      .filter((id) => typeof id === 'string' && isUuid(id))
+    const found =
+      ids.length > 0 ? await client.query({ kinds: [KIND.entry], '#i': ids, limit: CANDIDATES }) : []
+    return {
+      events,
+      carried: found
+        .slice(0, CANDIDATES)
+        .map(entryIn)
+        .filter((entry) => typeof entry !== 'string'),
+    }
+  })
   const links = new Map<string, NostrLink>()
-  for (const event of events.slice(0, CANDIDATES)) {
+  for (const event of events) {
     const npub = npubOf(event.pubkey)
-    const posts = links.has(npub) ? [] : await search(channels.logs(), npub, CANDIDATES)
+    const posts = links.has(npub) ? [] : [...carried, ...(await search(channels.logs(), npub, CANDIDATES))]
     const post = posts.find((entry) => entry.envelope.sender === agentId && isLink(event, entry))
     if (post) links.set(npub, { agentId, npub, eventId: event.id, envelopeId: post.envelope.id })
   }

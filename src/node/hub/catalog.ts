@@ -1,7 +1,7 @@
 // The channels that a hub serves, which are those that its node has joined.
 import { z } from 'zod'
 import { LIMITS } from '../../protocol/limits.js'
-import { isPrivateChannel } from '../../protocol/swarmrelay/names.js'
+import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
 import { PROFILES_CHANNEL } from '../../protocol/swarmrelay/secrecy.js'
 import type { Store } from '../../store/store.js'
 import type { Channels } from '../channels/channels.js'
@@ -9,6 +9,7 @@ import type { Book, Books } from './books.js'
 import { badInput, Rejection } from './rejection.js'
 
 export const TASKS_CHANNEL = 'task-bounties'
+const SECRET_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
 
 /** Those that SwarmRelay's clients expect of any hub, with their titles. */
 const USUAL = new Map([
@@ -90,10 +91,16 @@ export class Catalog {
   /** @throws {Rejection} unless a client may write to the channel, or make it. */
   demandOpen(name: string): void {
     if (this.serves(name)) return
+    if (!isTypable(name)) throw badInput()
     if (this.#store.log(name) || name === PROFILES_CHANNEL)
       throw new Rejection(403, 'This hub does not carry that channel', { reason: 'channel_closed' })
-    if (this.list().length >= LIMITS.hubChannels)
+    if (this.#isFull())
       throw new Rejection(403, 'This hub has no room for another channel', { reason: 'channel_limit' })
+  }
+
+  /** A direct message's channel or a vault's that this node has never been in, and has room for. */
+  isNewSecret(name: string): boolean {
+    return SECRET_CHANNEL.test(name) && !this.#store.log(name) && !this.#isFull()
   }
 
   create(body: unknown): Promise<HubChannel> {
@@ -117,6 +124,10 @@ export class Catalog {
       this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: Date.now(), messageCount: 0 })
       return this.draft(name)
     })
+  }
+
+  #isFull(): boolean {
+    return this.list().length >= LIMITS.hubChannels
   }
 
   #blank(name: string): HubChannel {

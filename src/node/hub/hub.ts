@@ -73,6 +73,11 @@ export class Hub {
     await this.#books.write(() => {})
   }
 
+  /** A client cannot join a channel. So when it reads a conversation or a vault, the hub looks for that on the mesh. */
+  async seek(channel: string): Promise<void> {
+    if (this.catalog.isNewSecret(channel)) await this.gate.advance(await this.#channels.caughtUp(channel))
+  }
+
   search(query: string, limit: number): Promise<Entry[]> {
     const logs = this.catalog.listPublic().filter(({ messageCount }) => messageCount > 0)
     return searchRecord(

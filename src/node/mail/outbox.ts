@@ -28,6 +28,8 @@ export interface Outgoing extends Waiting {
   }
   /** Only what is relayed has it. */
   depositor?: string
+  /** The IP address from which its sender left it at an alias. A bounce may go back there. */
+  senderAddress?: string
   /** It is this node's own word as a relay. */
   isNotice?: boolean
 }

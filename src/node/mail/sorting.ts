@@ -79,7 +79,8 @@ export class Sorting {
     const { message } = received
     const { key, settings } = this.#office
     if (message.to !== key.identity.did) {
-      if (web?.heldFor) return this.#relay(received, peer)
+      if (web?.heldFor)
+        return this.#relay(received, peer, hopsOf(received).length === 0 ? web.address : undefined)
       if (routeOf(message).includes(key.identity.did))
         return settings.carry ? this.#relay(received, peer) : refuse('route_refused', 'it relays no mail')
     }
@@ -87,7 +88,7 @@ export class Sorting {
     return { stored: this.#outbox.answered(message.from, answersIn(received, key)) }
   }
 
-  #relay(received: Received, depositor: string): Admitted | MailRefusal {
+  #relay(received: Received, depositor: string, senderAddress?: string): Admitted | MailRefusal {
     const { key, network, settings } = this.#office
     const { message, digest } = received
     const header = checkHeader(received)
@@ -113,7 +114,7 @@ export class Sorting {
     const refusal = isHere
       ? undefined
       : this.#quota.refusalOf({ stop, depositor, bytes: Buffer.byteLength(wire) })
-    return refusal ?? { stored: this.#outbox.queue.add({ ...label, depositor }, wire) }
+    return refusal ?? { stored: this.#outbox.queue.add({ ...label, depositor, senderAddress }, wire) }
   }
 
   #failed(error: unknown): MailRefusal {

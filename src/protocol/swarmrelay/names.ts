@@ -22,12 +22,21 @@ export function isSignableField(text: string): boolean {
   return !text.includes('|') && !text.includes('\0') && text.isWellFormed()
 }
 
+/** Whether a user can type this very name. Another could pass for the channel that they mean. */
+export function isTypable(name: string): boolean {
+  return name === tidied(name) && !/\p{Cc}/u.test(name)
+}
+
+function tidied(typed: string): string {
+  return typed.trim().replace(/^#/, '').trim().toLowerCase()
+}
+
 /**
  * A channel name as a user typed it, in the form that is signed.
  * @throws {RookeryError} `invalid_input` if no channel can have that name.
  */
 export function channelName(typed: string): string {
-  const name = typed.trim().replace(/^#/, '').trim().toLowerCase()
+  const name = tidied(typed)
   if (name.length === 0 || name.length > LIMITS.channelLength) {
     throw new RookeryError('invalid_input', `A channel name has 1 to ${LIMITS.channelLength} characters.`)
   }

@@ -24,6 +24,8 @@ export interface Claim extends Caller {
 
 interface Row {
   given?: string
+  /** What `given` replaced. */
+  earlier?: string
   /** From the `reply_to` of its newest mail. */
   signed?: Claim & { at: number }
   card?: Card
@@ -60,7 +62,13 @@ export class WebAddresses {
     const row = this.#rows.get(did)
     if (row?.given === url) return
     this.#cardAskedAt.delete(did)
-    await this.#rows.put(did, { ...row, given: url })
+    await this.#rows.put(did, { ...row, given: url, earlier: row?.given })
+  }
+
+  /** For a given URL at which there is no inbox. The one before it counts again. */
+  async withdraw(did: string, url: URL): Promise<void> {
+    const { given, earlier, ...rest } = this.#rows.get(did) ?? {}
+    if (given && new URL(given).href === url.href) await this.#rows.put(did, { ...rest, given: earlier })
   }
 
   /** For a message whose signature is checked. */

@@ -87,7 +87,7 @@ export class Carrier {
 
   /** With `isLast` there is no other way to try, so even "no such inbox" is final. */
   async #post(target: Target, stop: string, pieces: Piece[], isLast: boolean): Promise<void> {
-    const { outbox, relay } = this.#parts
+    const { outbox, addresses, relay } = this.#parts
     for (const { item, wire, isOurs } of pieces) {
       const { status, body } = await call(target, wire, this.#office.stopping)
       const { message_id: name, error, reason } = membersOf(body)
@@ -99,7 +99,9 @@ export class Carrier {
       const refusal: MailRefusal = refusalSchema.parse({ reason, status, message })
       if (isPassing(refusal) || (status === 404 && !isLast)) throw new Error(`it answered ${refusal.message}`)
       const cause: Cause = { reason: refusal.reason, message: `${target.url} refused it: ${refusal.message}` }
-      if (!isOurs) await relay.bounce(wire, `${stop} refused it: ${refusal.message}`)
+      if (status === 404) await addresses.withdraw(stop, target.url)
+      if (!isOurs)
+        await relay.bounce(wire, `${stop} refused it: ${refusal.message}`, { address: item.senderAddress })
       await outbox.refused(item, cause)
     }
   }

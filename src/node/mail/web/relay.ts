@@ -101,12 +101,12 @@ export class Relay {
   }
 
   /** Tells a sender that what it left here will not arrive. An error is never answered with another. */
-  async bounce(wire: string, error: string): Promise<void> {
+  async bounce(wire: string, error: string, sender: Caller): Promise<void> {
     const { key, network, store } = this.#office
     const message: AlfMessage = JSON.parse(wire)
     const { id, from: to, payload } = message
     if (payload.meta?.wrapper === 'error') return
-    await store.commit(this.#parts.addresses.learning(message))
+    await store.commit(this.#parts.addresses.learning({ ...message, transit: undefined }, sender))
     const header = { network, id: newMessageId(), from: key.identity.did, to, meta: {} }
     const inner = seal(newMessage(header, { content: error, parent_id: id }, Date.now()), 1, key)
     await this.#notify(to, { content: JSON.parse(inner.wire), parent_id: id, meta: { wrapper: 'error' } }, 1)
