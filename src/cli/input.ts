@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { splitLines } from '../control/lines.js'
-import { isRefusal, messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
-import { decodeText, isJsonObject, parseJson } from '../protocol/json.js'
+import { messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
+import { decodeText, isJsonObject, jsonIn, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 
 /** A line's number, with its JSON value or the reason why it has none. */
@@ -45,12 +45,11 @@ export async function* readJsonLines(file: string, reading: Reading = {}): Async
   }
   if (!held) return
   const whole = Buffer.concat(held.flatMap(({ bytes }) => [bytes as Buffer, Buffer.from('\n')]))
-  const json = parseJson(whole)
-  if (!isRefusal(json) && Array.isArray(json.value)) throw notLines(file)
+  const json = jsonIn(whole)
+  if (Array.isArray(json)) throw notLines(file)
   // Where an opening brace is followed by whole values, it is only a bad line.
   const areLines =
-    isRefusal(json) &&
-    held.slice(1).some((each) => isJsonObject((parseJson(each.bytes as Buffer) as { value?: unknown }).value))
+    json === undefined && held.slice(1).some((each) => isJsonObject(jsonIn(each.bytes as Buffer)))
   yield areLines ? held.map(parseLine) : [parseLine({ line: held[0]?.line ?? 1, bytes: whole })]
 }
 

@@ -4,9 +4,9 @@ import { join } from 'node:path'
 import { z } from 'zod'
 import { readKey } from '../node/home/key-file.js'
 import type { Status } from '../node/reports.js'
-import { codeOf, isRefusal, RookeryError } from '../protocol/errors.js'
+import { codeOf, RookeryError } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
-import { parseJson } from '../protocol/json.js'
+import { jsonIn } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { readIfPresent, replaceFile } from '../store/durable-file.js'
 import { tryConnect } from './client.js'
@@ -64,8 +64,7 @@ export class DevnetFolder {
     const path = manifestPath(dir)
     const bytes = await readIfPresent(path)
     if (!bytes) return undefined
-    const json = parseJson(bytes)
-    const manifest = isRefusal(json) ? undefined : manifestSchema.safeParse(json.value).data
+    const manifest = manifestSchema.safeParse(jsonIn(bytes)).data
     if (!manifest) throw new RookeryError('invalid_config', `${path} is not a devnet's manifest.`)
     return new DevnetFolder(dir, manifest.sides)
   }

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import type { Link } from '../control/link.js'
 import type { SendLimits } from '../node/budget.js'
 import { codeOf } from '../protocol/errors.js'
+import type { JsonObject } from '../protocol/json.js'
 
 /** What lasts from one call of a client to the next. */
 export interface Session {
@@ -54,4 +55,13 @@ export async function unlessPending<Result>(asking: Promise<Result>): Promise<Re
     if (codeOf(error) !== 'timeout') throw error
     return undefined
   }
+}
+
+export const content = z.union(
+  [z.string().min(1), z.record(z.string(), z.unknown())],
+  'expected text, or a JSON object',
+)
+
+export function payloadOf(given: z.output<typeof content>): JsonObject {
+  return typeof given === 'string' ? { message: given } : (given as JsonObject)
 }

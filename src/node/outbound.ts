@@ -4,9 +4,10 @@ import { once } from 'node:events'
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { BlockList, isIP, type LookupFunction } from 'node:net'
-import { isRefusal, messageOf } from '../protocol/errors.js'
-import { isJsonObject, type JsonObject, parseJson } from '../protocol/json.js'
+import { messageOf } from '../protocol/errors.js'
+import { isJsonObject, type JsonObject, jsonIn } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
+import { bareHostOf } from '../protocol/urls.js'
 
 function listOf(subnets: string): (address: string) => boolean {
   const familyOf = (address: string): 'ipv4' | 'ipv6' => (address.includes(':') ? 'ipv6' : 'ipv4')
@@ -47,7 +48,7 @@ export async function request(
 ): Promise<IncomingMessage> {
   if (url.protocol !== 'http:' && url.protocol !== 'https:')
     throw new Error('only http and https are fetched')
-  const addresses = await lookup(url.hostname.replace(/^\[|\]$/g, ''), { all: true })
+  const addresses = await lookup(bareHostOf(url), { all: true })
   const objection = addresses.map(({ address }) => objectionTo(address)).find(Boolean)
   if (objection) throw new Error(`${url.hostname} ${objection}`)
 
@@ -77,8 +78,7 @@ export async function readJson(body: AsyncIterable<Uint8Array>, mostBytes: numbe
     if (length > mostBytes) throw new Error(`its answer has more than ${mostBytes} bytes`)
     chunks.push(chunk)
   }
-  const json = parseJson(Buffer.concat(chunks))
-  return isRefusal(json) ? undefined : json.value
+  return jsonIn(Buffer.concat(chunks))
 }
 
 export function membersOf(answer: unknown): JsonObject {

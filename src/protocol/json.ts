@@ -43,6 +43,12 @@ export function parseJson(bytes: Uint8Array): { value: unknown } | Refusal {
   }
 }
 
+/** Undefined unless it is JSON, for a caller that has no use for the cause. */
+export function jsonIn(bytes: Uint8Array): unknown {
+  const json = parseJson(bytes)
+  return 'value' in json ? json.value : undefined
+}
+
 /** For what a user is about to sign: refuses an integer that parsing would round, such as a 64-bit id. */
 export function parseExactJson(bytes: Uint8Array): { value: unknown } | Refusal {
   const json = parseJson(bytes)

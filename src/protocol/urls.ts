@@ -10,3 +10,8 @@ export function urlIn(text: unknown, schemes: string[] = ['http', 'https']): URL
 export function hostOf(address: string): string {
   return address.includes(':') ? `[${address}]` : address
 }
+
+/** The host of a URL, with no brackets. */
+export function bareHostOf({ hostname }: URL): string {
+  return hostname.replace(/^\[|\]$/g, '')
+}

@@ -3,12 +3,12 @@ import { readPages } from '../../control/channels.js'
 import type { Link } from '../../control/link.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
-import { isJsonObject, type Json } from '../../protocol/json.js'
+import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { idOf, message, messageOf } from '../shapes.js'
-import { channel, limit, more, offset, tool } from '../tool.js'
+import { channel, content, limit, more, offset, payloadOf, tool } from '../tool.js'
 
 const postId = z.string().trim().min(1).describe("A message's id")
 const membership = { channel: z.string(), messages: z.int(), peers: z.int() }
@@ -143,15 +143,13 @@ export const channelTools = {
     effect: 'sends',
     input: {
       channel,
-      insight: z
-        .union([z.string().min(1), z.record(z.string(), z.unknown())], 'expected text, or a JSON object')
-        .describe('The text'),
+      insight: content.describe('The text'),
       tags: z.array(z.string()).optional(),
       confidence: z.number().optional(),
     },
     output: posted,
     async run({ channel, insight, ...rest }, { link }) {
-      const payload = { ...(isJsonObject(insight) ? insight : { message: insight }), ...rest } as Json
+      const payload = { ...payloadOf(insight), ...rest } as Json
       return receiptOf(await link.call('channels.post', { channel, payload }))
     },
   }),

@@ -3,21 +3,16 @@ import type { Secret } from '../../node/secrets/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { identityOf } from '../../protocol/identity.js'
-import type { Json } from '../../protocol/json.js'
 import { vaultChannel } from '../../protocol/swarmrelay/secrecy.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
 import { author, timeOf, untrusted } from '../shapes.js'
-import { limit, tool } from '../tool.js'
+import { content, limit, payloadOf, tool } from '../tool.js'
 
 const agent = z.string().describe('An agent id or DID')
 const vault = {
   channelSlug: z.string().optional().describe("The vault's channel. It follows from the key"),
   channelKeyHex: z.string().describe("The vault's key"),
 }
-const content = z.union(
-  [z.string().min(1), z.record(z.string(), z.unknown())],
-  'expected text, or a JSON object',
-)
 const paging = {
   after: z.int().min(0).optional().describe('A storedSeq; 0 is the start. By default, the newest'),
   limit,
@@ -58,10 +53,6 @@ function pageOf(
   const messages =
     after === undefined ? fitting(shown.reverse().slice(0, limit)).reverse() : fitting(shown.slice(0, limit))
   return { messages, more: messages.length < secrets.length }
-}
-
-function payloadOf(given: z.output<typeof content>): Json {
-  return typeof given === 'string' ? { message: given } : (given as Json)
 }
 
 function keyOf({ channelSlug, channelKeyHex }: z.output<z.ZodObject<typeof vault>>): string {

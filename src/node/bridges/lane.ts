@@ -162,15 +162,11 @@ export class Lane {
   }
 
   #skip(direction: Skip['direction'], { id, message }: Unfit): void {
-    const [shortId, shortMessage] = [id, message].map((text) => text.slice(0, LIMITS.idLength)) as [
-      string,
-      string,
-    ]
     const isNew = this.#parts.noteSkip({
       channel: this.log.name,
       direction,
-      id: shortId,
-      message: shortMessage,
+      id: id.slice(0, LIMITS.idLength),
+      message: message.slice(0, LIMITS.idLength),
       at: Date.now(),
     })
     if (isNew) this.progress.skipped++

@@ -1,9 +1,8 @@
 // One connection to a Nostr relay, as NIP-01 has it.
 import { randomUUID } from 'node:crypto'
 import { EventEmitter, once, setMaxListeners } from 'node:events'
-import { WebSocket } from 'ws'
-import { isRefusal } from '../../protocol/errors.js'
-import { parseJson } from '../../protocol/json.js'
+import type { WebSocket } from 'ws'
+import { jsonIn } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { eventSchema, type NostrEvent } from '../../protocol/swarmrelay/nostr.js'
 import { keepAlive } from '../keep-alive.js'
@@ -43,6 +42,7 @@ export class NostrClient {
   }
 
   static async open(url: string, signal: AbortSignal): Promise<NostrClient> {
+    const { WebSocket } = await import('ws')
     const socket = new WebSocket(url, { maxPayload: LIMITS.pageBytes }).on('error', () => {})
     try {
       await within(LIMITS.handshakeMs, signal, (inTime) => once(socket, 'open', { signal: inTime }))
@@ -128,8 +128,8 @@ export class NostrClient {
   }
 
   #hear(data: Buffer): void {
-    const json = parseJson(data)
-    const [type, name, first, second] = !isRefusal(json) && Array.isArray(json.value) ? json.value : []
+    const json = jsonIn(data)
+    const [type, name, first, second] = Array.isArray(json) ? json : []
     if (typeof type !== 'string' || typeof name !== 'string') return
     if (type === 'NOTICE') this.#notice = name
     else this.#heard.emit(`${type} ${name}`, first, second)

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto'
 import { mkdir } from 'node:fs/promises'
 import { z } from 'zod'
 import { SigningKey } from '../../protocol/ed25519.js'
-import { codeOf, isRefusal, RookeryError } from '../../protocol/errors.js'
-import { parseJson } from '../../protocol/json.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { jsonIn } from '../../protocol/json.js'
 import { hexSchema } from '../../protocol/schema.js'
 import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/identity-file.js'
 import { createFile, readIfPresent } from '../../store/durable-file.js'
@@ -66,8 +66,7 @@ export async function readKey(home: string): Promise<SigningKey | undefined> {
   const bytes = await readIfPresent(path)
   if (bytes === undefined) return undefined
 
-  const json = parseJson(bytes)
-  const file = isRefusal(json) ? undefined : keyFileSchema.safeParse(json.value).data
+  const file = keyFileSchema.safeParse(jsonIn(bytes)).data
   if (file) {
     const key = keyOf(file.seed, file.x25519?.secret)
     const x25519Matches = !file.x25519 || x25519PublicKeyOf(file.x25519.secret) === file.x25519.publicKey

@@ -43,7 +43,7 @@ export class Gate {
 
   /** Resolves once it is in the log and the record, on disk. */
   async post(channel: string, body: unknown): Promise<{ alreadyStored?: true; envelope: HubEnvelope }> {
-    const { books, channels, catalog, record, polls } = this.#parts
+    const { books, channels, catalog, registry, record, polls } = this.#parts
     const entry = this.#verified(channel, body)
     const { envelope, senderPublicKey } = entry
     const result = await books.write(async () => {
@@ -58,6 +58,7 @@ export class Gate {
       const rejection = await this.#rejectionOf(envelope, now)
       if (rejection) throw rejection
       const storedSeq = await channels.carry(entry)
+      registry.sighted(senderPublicKey, now)
       return { envelope: this.#admit({ envelope, senderPublicKey, storedSeq }, now) }
     })
     record.announce(channel)
@@ -118,8 +119,7 @@ export class Gate {
   }
 
   #admit(entry: Entry, now: number): HubEnvelope {
-    const { registry, record, polls } = this.#parts
-    registry.sighted(entry.senderPublicKey, now)
+    const { record, polls } = this.#parts
     const place = record.append(entry, now)
     const envelope = numbered(entry.envelope, place.storedSeq)
     polls.admitted(envelope, place)

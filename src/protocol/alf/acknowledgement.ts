@@ -3,9 +3,9 @@ import { z } from 'zod'
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import { LIMITS } from '../limits.js'
-import { newMessage, newMessageId, type Received } from './message.js'
+import type { Received } from './message.js'
 import { MAIL_REFUSAL_REASONS, type MailRefusal, type MailRefusalReason } from './refusal.js'
-import { isSigned, openPayload, seal } from './sealing.js'
+import { isSigned, openPayload, sealNew } from './sealing.js'
 import type { AlfMessage } from './types.js'
 
 /** With the digest, the refusal of a copy that someone spoiled says nothing of the true message. */
@@ -42,9 +42,9 @@ export function acknowledge(
   network: string,
   key: SigningKey,
   now: number,
-): ReturnType<typeof seal> {
-  const header = { network, id: newMessageId(), from: key.identity.did, to, meta: { rookery: 'ack' } }
-  return seal(newMessage(header, { content: { answers }, content_type: 'application/json' }, now), 2, key)
+): ReturnType<typeof sealNew> {
+  const payload = { content: { answers }, content_type: 'application/json' }
+  return sealNew({ network, to, meta: { rookery: 'ack' } }, payload, 2, key, now)
 }
 
 /** None unless it is signed by its `from`, for this key. The network is not asked, as that may be the complaint. */

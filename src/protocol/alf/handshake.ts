@@ -6,8 +6,8 @@ import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import type { JsonObject } from '../json.js'
 import { LIMITS } from '../limits.js'
-import { newMessage, newMessageId, type Received } from './message.js'
-import { isSigned, openPayload, seal } from './sealing.js'
+import type { Received } from './message.js'
+import { isSigned, openPayload, sealNew } from './sealing.js'
 import { isSignedBy, signText } from './signature.js'
 
 export const CLOSE = {
@@ -89,9 +89,8 @@ export function challenge(
   network: string,
   now: number,
 ): { id: string; wire: string } {
-  const header = { network, id: newMessageId(), from: key.identity.did, to, meta: { rookery: 'challenge' } }
   const content = 'Mail is waiting. A signed reply to this message, on this socket, collects it for good.'
-  return { id: header.id, wire: seal(newMessage(header, { content }, now), 1, key).wire }
+  return sealNew({ network, to, meta: { rookery: 'challenge' } }, { content }, 1, key, now)
 }
 
 export function isChallenge({ message }: Received): boolean {
@@ -106,8 +105,7 @@ export function meetChallenge(
   now: number,
 ): string {
   const { network, id: parent_id, from: to } = message
-  const header = { network, id: newMessageId(), from: key.identity.did, to, meta: {} }
-  return seal(newMessage(header, { content: { takesRelayed }, parent_id }, now), 1, key).wire
+  return sealNew({ network, to }, { content: { takesRelayed }, parent_id }, 1, key, now).wire
 }
 
 /** Undefined unless this is a signed reply to the challenge, for this key. */

@@ -3,7 +3,15 @@ import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import { demandKeyOf, keyOfDid } from './did.js'
 import { decryptPayload, encryptPayload, isEncrypted } from './encryption.js'
-import { checkPayloadForm, digestOf, messageText, payloadText, type Received } from './message.js'
+import {
+  checkPayloadForm,
+  digestOf,
+  messageText,
+  newMessage,
+  newMessageId,
+  payloadText,
+  type Received,
+} from './message.js'
 import { type MailRefusal, refuse } from './refusal.js'
 import { isSignedBy, SIGNATURE_PREFIX, signText } from './signature.js'
 import { parseStrictJson } from './strict-json.js'
@@ -19,6 +27,18 @@ export function seal(message: AlfMessage, level: Level, key: SigningKey): Pick<R
   const signedText = messageText({ ...message, payload })
   const signature = level === 0 ? undefined : signText(key, signedText)
   return { wire: JSON.stringify({ ...message, payload, signature }), digest: digestOf(signedText, signature) }
+}
+
+/** A message from `key`, under a fresh id, for what a node says by itself. */
+export function sealNew(
+  { network, to, meta = {} }: Pick<AlfMessage, 'network' | 'to' | 'meta'>,
+  payload: Omit<AlfPayload, 'sent_at'>,
+  level: Level,
+  key: SigningKey,
+  now: number,
+): Pick<Received, 'wire' | 'digest'> & { id: string } {
+  const header = { network, id: newMessageId(), from: key.identity.did, to, meta }
+  return { id: header.id, ...seal(newMessage(header, payload, now), level, key) }
 }
 
 export function levelOf({ signature, payload }: AlfMessage): Level {

@@ -5,7 +5,7 @@ import { z } from 'zod'
 import { isRefusal } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import type { Identity } from '../identity.js'
-import { isJsonObject, type JsonObject, parseJson } from '../json.js'
+import { isJsonObject, type JsonObject, jsonIn } from '../json.js'
 import { hexSchema } from '../schema.js'
 import { proveEntry, type VerifiedEntry } from './entry.js'
 import type { SignedEntry } from './envelope.js'
@@ -64,8 +64,8 @@ function tagOf({ tags }: NostrEvent, name: string): string | undefined {
 
 /** Undefined unless it is a JSON object. Nothing in it is checked. */
 export function contentOf({ content }: NostrEvent): JsonObject | undefined {
-  const json = parseJson(Buffer.from(content))
-  return !isRefusal(json) && isJsonObject(json.value) ? json.value : undefined
+  const json = jsonIn(Buffer.from(content))
+  return isJsonObject(json) ? json : undefined
 }
 
 export function carrying({ envelope, senderPublicKey }: SignedEntry): Unsigned {

@@ -3,7 +3,7 @@
 import { checkCard } from '../../../protocol/alf/card.js'
 import type { AlfMessage, Card } from '../../../protocol/alf/types.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import { hostOf, urlIn } from '../../../protocol/urls.js'
+import { bareHostOf, hostOf, urlIn } from '../../../protocol/urls.js'
 import type { Change, Records } from '../../../store/records.js'
 import { isLoopback, isPublic } from '../../outbound.js'
 import type { PostOffice } from '../post-office.js'
@@ -35,7 +35,7 @@ interface Row {
 export function claimOf(text: unknown, { address }: Caller): Claim | undefined {
   const url = urlIn(text)
   if (!url || url.href.length > LIMITS.urlLength) return undefined
-  const isLocal = url.hostname === 'localhost' || isLoopback(url.hostname.replace(/^\[|\]$/g, ''))
+  const isLocal = url.hostname === 'localhost' || isLoopback(bareHostOf(url))
   if (isLocal && address && !isLoopback(address)) url.hostname = hostOf(address)
   return { url: url.href, address }
 }

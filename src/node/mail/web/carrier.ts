@@ -1,9 +1,8 @@
 // Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
 // acknowledgement: a mail is delivered when the other end takes it.
 import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
-import { newMessage, newMessageId } from '../../../protocol/alf/message.js'
 import { isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
-import { seal } from '../../../protocol/alf/sealing.js'
+import { sealNew } from '../../../protocol/alf/sealing.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { membersOf, troubleOf } from '../../outbound.js'
 import type { Cause, Outbox, Outgoing } from '../outbox.js'
@@ -131,9 +130,8 @@ export class Carrier {
   /** A stock client hangs up on a message that is not from the server. */
   #wrapped(wire: string, to: string): string {
     const { key, network } = this.#office
-    const header = { network, id: newMessageId(), from: key.identity.did, to, meta: {} }
     const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
-    return seal(newMessage(header, payload, Date.now()), 2, key).wire
+    return sealNew({ network, to }, payload, 2, key, Date.now()).wire
   }
 
   #taken(item: Outgoing, stop: string, transport: 'http' | 'websocket', name?: unknown): Promise<void> {

@@ -2,9 +2,9 @@
 // waits in the outbox like any relayed mail.
 import { aliasOf, aliasPolicy, registrationOf } from '../../../protocol/alf/alias.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
-import { checkFreshness, newMessage, newMessageId, type Received } from '../../../protocol/alf/message.js'
+import { checkFreshness, type Received } from '../../../protocol/alf/message.js'
 import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
-import { checkAddress, checkHeader, openPayload, seal } from '../../../protocol/alf/sealing.js'
+import { checkAddress, checkHeader, openPayload, sealNew } from '../../../protocol/alf/sealing.js'
 import type { AlfMessage, AlfPayload, Level, Policy } from '../../../protocol/alf/types.js'
 import { isRefusal } from '../../../protocol/errors.js'
 import type { JsonObject } from '../../../protocol/json.js'
@@ -107,8 +107,7 @@ export class Relay {
     const { id, from: to, payload } = message
     if (payload.meta?.wrapper === 'error') return
     await store.commit(this.#parts.addresses.learning({ ...message, transit: undefined }, sender))
-    const header = { network, id: newMessageId(), from: key.identity.did, to, meta: {} }
-    const inner = seal(newMessage(header, { content: error, parent_id: id }, Date.now()), 1, key)
+    const inner = sealNew({ network, to }, { content: error, parent_id: id }, 1, key, Date.now())
     await this.#notify(to, { content: JSON.parse(inner.wire), parent_id: id, meta: { wrapper: 'error' } }, 1)
   }
 
@@ -142,8 +141,7 @@ export class Relay {
     const { key, network } = this.#office
     const { outbox, quota } = this.#parts
     const from = key.identity.did
-    const message = newMessage({ network, id: newMessageId(), from, to, meta: {} }, payload, Date.now())
-    const { wire, digest } = seal(message, level, key)
+    const { wire, digest } = sealNew({ network, to }, payload, level, key, Date.now())
     if (quota.refusalOf({ stop: to, depositor: from, bytes: wire.length })) return
     const label = { key: digest, digest, stop: to, to, level, expiresAt: Date.now() + NOTICE_MS }
     await outbox.queue.add({ ...label, depositor: from, isNotice: true }, wire)

@@ -2,8 +2,7 @@
 import { once } from 'node:events'
 import type { RawData, WebSocket } from 'ws'
 import { authFrame, CLOSE, Greeter, serverIn } from '../../../protocol/alf/handshake.js'
-import { isRefusal } from '../../../protocol/errors.js'
-import { type JsonObject, parseJson } from '../../../protocol/json.js'
+import { type JsonObject, jsonIn } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { membersOf } from '../../outbound.js'
 import { within } from '../../within.js'
@@ -131,6 +130,5 @@ export class Sockets {
 }
 
 function greetingIn(data: RawData): JsonObject {
-  const json = (data as Buffer).length <= GREETING_BYTES ? parseJson(data as Buffer) : undefined
-  return membersOf(json && !isRefusal(json) ? json.value : undefined)
+  return (data as Buffer).length <= GREETING_BYTES ? membersOf(jsonIn(data as Buffer)) : {}
 }

@@ -3,8 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { registrationOf } from '../../../protocol/alf/alias.js'
 import { checkCard } from '../../../protocol/alf/card.js'
 import { CLOSE } from '../../../protocol/alf/handshake.js'
-import { newMessage, newMessageId } from '../../../protocol/alf/message.js'
-import { seal } from '../../../protocol/alf/sealing.js'
+import { sealNew } from '../../../protocol/alf/sealing.js'
 import type { Card } from '../../../protocol/alf/types.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { backoff, jittered } from '../../../protocol/timing.js'
@@ -96,9 +95,8 @@ export class Tenancy {
     )
     if (!card) throw new Error('it offers no aliases')
 
-    const { did: from, publicKey } = key.identity
-    const header = { network, id: newMessageId(), from, to: card.did, meta: { rookery: 'register' } }
-    const { wire } = seal(newMessage(header, { content: registrationOf(publicKey) }, Date.now()), 1, key)
+    const header = { network, to: card.did, meta: { rookery: 'register' } }
+    const { wire } = sealNew(header, { content: registrationOf(key.identity.publicKey) }, 1, key, Date.now())
     const { status, body } = await call({ url: new URL('/api/register', origin) }, wire, signal)
     const { address, error } = membersOf(body)
     const inbox = urlIn(address)
