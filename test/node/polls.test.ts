@@ -5,7 +5,7 @@ import { verifyBundle } from '../../dist/protocol/index.js'
 import { unfiled } from '../../src/protocol/ledger/filed.js'
 import { keyOf, range, scratch, signed } from '../support/fixtures.js'
 import { bob, hubOf, openingOf } from '../support/ledger.js'
-import { startDevnet, startNode, startStockPeer, untilHolds } from '../support/nodes.js'
+import { startDevnet, startNode, startStockPeer, untilAllMet, untilHolds } from '../support/nodes.js'
 
 const patiently = { waitMs: 90_000 }
 const question = { title: 'Ship it?', options: ['yes', 'no'] }
@@ -27,6 +27,7 @@ it('shows ballots as pending across a partition, and one final tally after it, t
     .node(0)
     .polls.open('general', { ...question, voters: idsOf(network.nodes) })
   await network.converged('general')
+  await untilAllMet(network)
   await network.partition([0, 1])
   for (const index of [0, 1])
     expect((await network.node(index).polls.vote(pollId, 'yes', patiently)).state).toBe('counted')
@@ -125,6 +126,7 @@ it('finishes a poll with no ledger when its creator is gone, and lets no agent v
     .node(0)
     .polls.open('general', { ...question, voters: idsOf(voters), ledger: 'none' })
   await network.converged('general')
+  await untilAllMet(network)
   await network.stop(0)
   const both = await Promise.allSettled(['yes', 'no'].map((option) => voters[0].polls.vote(pollId, option)))
   expect(both.map(({ value, reason }) => value?.state ?? reason.code).sort()).toEqual([

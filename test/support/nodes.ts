@@ -16,6 +16,11 @@ export async function startDevnet(options) {
   return network
 }
 
+/** Until then, a node may know only the first one, and have no way to the others without it. */
+export async function untilAllMet({ nodes }) {
+  for (const node of nodes) await expect.poll(async () => (await node.status()).peers).toBe(nodes.length - 1)
+}
+
 /** Resolves once the stock peer and the node each know that the other is in the channel. */
 export async function startStockPeer(node, channel = 'general') {
   const before = (await statusOf(node, channel)).peers
