@@ -29,7 +29,11 @@ export class Streams {
     await this.#host.handle(
       protocol.id,
       (stream, { remotePeer }) => converse(stream, remotePeer.toString(), protocol, serve),
-      { maxInboundStreams: LIMITS.streamsPerProtocol, maxOutboundStreams: LIMITS.streamsPerProtocol },
+      {
+        maxInboundStreams: LIMITS.streamsPerProtocol,
+        maxOutboundStreams: LIMITS.streamsPerProtocol,
+        runOnLimitedConnection: true,
+      },
     )
   }
 
@@ -39,13 +43,13 @@ export class Streams {
     protocol: StreamProtocol,
     talk: (frames: Frames) => Promise<Result>,
   ): Promise<Result> {
-    // The newest, because an older one may lead to a process that has died.
-    const connection = this.#host
-      .getConnections(peerIdFromString(peer))
-      .findLast(({ status }) => status === 'open')
+    // The newest, because an older one may lead to a process that has died. A relayed one is the last resort.
+    const open = this.#host.getConnections(peerIdFromString(peer)).filter(({ status }) => status === 'open')
+    const connection = open.findLast(({ direct }) => direct) ?? open.at(-1)
     if (!connection) throw new Error(`${peer} is not connected`)
     const stream = await connection.newStream(protocol.id, {
       signal: AbortSignal.timeout(LIMITS.streamSilenceMs),
+      runOnLimitedConnection: true,
     })
     return converse(stream, peer, protocol, talk)
   }

@@ -1,6 +1,5 @@
 import type { Logger } from 'pino'
-import { isLocalOnly, obstacleTo, portOf, widened } from '../mesh/addresses.js'
-import { Mesh } from '../mesh/mesh.js'
+import type { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
@@ -28,6 +27,7 @@ import type { StartOptions } from './options.js'
 import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
 import { Pulse } from './pulse.js'
+import { meshFor, reachOf, rememberPort } from './reach.js'
 import type { Status } from './reports.js'
 import { DirectMessages } from './secrets/direct-messages.js'
 import { Tasks } from './tasks/tasks.js'
@@ -104,22 +104,12 @@ export class Node {
     let node: Node | undefined
     try {
       const key = existingKey ?? (await createKey(home))
-      const facts = store.records<number | undefined>('facts')
-      const listen = await listenAddresses(config, facts.get('port'))
       const directory = await Directory.load(
         store.records('directory'),
         key.identity.did,
         publicMesh.isJoined,
       )
-      const mesh = await Mesh.create({
-        key,
-        listen,
-        lan: config.lan,
-        peers: store.records('peers'),
-        publicMesh,
-        shelf: directory,
-        warn,
-      })
+      const mesh = await meshFor(config, { home, key, store, publicMesh, shelf: directory, warn })
       const parts = { key, store, mesh, logger, warn }
       const mail = new MailService(
         { ...parts, home, directory, network: config.network, config: config.mail },
@@ -138,7 +128,7 @@ export class Node {
       await open(node, config)
       await node.bridges.start()
       await writeConfig(home, config)
-      if (config.listen.length === 0) await facts.put('port', mesh.addresses.map(portOf)[0])
+      await rememberPort(config, mesh, store)
       if (publicMesh.isJoined) warn(PUBLIC_WARNING)
       if (config.mail.alfRelay && !config.http) warn('The ALF relay takes no clients without --http.')
       await mesh.dialKnownPeers()
@@ -156,17 +146,14 @@ export class Node {
   }
 
   status(): Status {
-    const { addresses, peerCount } = this.mesh
     const { inboxUrl } = this.mail
     return {
       ...this.#key.identity,
       home: this.home,
       pid: process.pid,
       network: this.mail.office.network,
-      addresses,
-      localOnly: isLocalOnly(addresses),
+      ...reachOf(this.mesh),
       ...(inboxUrl && { inboxUrl }),
-      peers: peerCount,
       channels: this.channels.list(false),
       refused: this.channels.refusals,
     }
@@ -201,12 +188,4 @@ export class Node {
       logger.info({ peerId }, isHere ? 'peer connected' : 'peer disconnected')
     })
   }
-}
-
-/** With no setting, the last port is kept if it is free, so that peers find the node after a restart. */
-async function listenAddresses({ listen, lan }: Config, lastPort = 0): Promise<string[]> {
-  if (listen.length > 0) return lan ? listen.map(widened) : listen
-  const host = lan ? '/ip4/0.0.0.0' : '/ip4/127.0.0.1'
-  const last = `${host}/tcp/${lastPort}`
-  return [(await obstacleTo(last)) ? `${host}/tcp/0` : last]
 }

@@ -52,6 +52,7 @@ export type ErrorCode =
   | 'timeout'
   | 'unknown_channel'
   | 'unreachable'
+  | 'wrong_swarm_key'
 
 /** The one error that Rookery throws. Programs test `code`; `message` is for people. */
 export class RookeryError extends Error {
