@@ -1,3 +1,4 @@
+export type { Groups } from './control/group-interface.js'
 export type {
   Channels,
   FollowOptions,
@@ -13,6 +14,7 @@ export type { Mailer } from './control/mail-interface.js'
 export type { Bridges, DirectMessages, Vaults } from './control/network-interface.js'
 export type { Peer } from './mesh/peer.js'
 export type { Bridge } from './node/bridges/reports.js'
+export type { Group, GroupMessage } from './node/groups/reports.js'
 export type { Hook, HookOptions } from './node/hooks/reports.js'
 export type { InboxItem, InboxPage } from './node/inbox/reports.js'
 export type { MailDraft, MailSettings, MailStep, Resolver } from './node/mail/options.js'

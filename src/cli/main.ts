@@ -9,6 +9,7 @@ import { addChannelCommands } from './commands/channels.js'
 import { addConsoleCommand } from './commands/console.js'
 import { addDemoCommand } from './commands/demo.js'
 import { addDevnetCommands } from './commands/devnet.js'
+import { addGroupCommands } from './commands/groups.js'
 import { addHookCommands } from './commands/hooks.js'
 import { addIdentityCommands } from './commands/identity.js'
 import { addInboxCommand } from './commands/inbox.js'
@@ -51,6 +52,8 @@ program.commandsGroup('Mail:')
 addMailCommands(program, shell)
 addCardCommands(program, shell)
 addAttestationCommands(program, shell)
+program.commandsGroup('Private:')
+addGroupCommands(program, shell)
 program.commandsGroup('Other networks:')
 addSecretCommands(program, shell)
 addBridgeCommands(program, shell)

@@ -35,6 +35,34 @@ export const ACTIONS: Record<string, (link: Link, field: Field) => Promise<strin
     return `${href('thread', { name: channel, at: parent.storedSeq })}#write`
   },
 
+  async 'create-group'(link, field): Promise<string> {
+    return href('group', { id: (await link.call('groups.create', { name: field('name') })).id })
+  },
+
+  async invite(link, field): Promise<string> {
+    await link.call('groups.invite', { group: field('group'), agent: field('agent'), waitMs: 0 })
+    return href('group', { id: field('group') })
+  },
+
+  async 'accept-group'(link, field): Promise<string> {
+    return href('group', { id: (await link.call('groups.accept', { group: field('group') })).id })
+  },
+
+  async 'remove-member'(link, field): Promise<string> {
+    await link.call('groups.remove', { group: field('group'), agent: field('agent') })
+    return href('group', { id: field('group') })
+  },
+
+  async 'leave-group'(link, field): Promise<string> {
+    await link.call('groups.leave', { group: field('group') })
+    return href('groups')
+  },
+
+  async 'post-to-group'(link, field): Promise<string> {
+    await link.call('groups.post', { group: field('group'), content: textIn(field) })
+    return `${href('group', { id: field('group') })}#write`
+  },
+
   async vote(link, field): Promise<string> {
     const { tally } = await link.call('polls.show', { poll: field('poll') })
     const option = tally.options[Number.parseInt(field('choice'), 10)] ?? ''

@@ -13,6 +13,7 @@ import { agentPage } from './views/agent.js'
 import { channelPage, channelsPage, threadPage } from './views/channels.js'
 import { devnetPage } from './views/devnet.js'
 import { errorPage, frame } from './views/frame.js'
+import { groupPage, groupsPage } from './views/groups.js'
 import { inboxPage } from './views/inbox.js'
 import { mailboxPage, mailPage } from './views/mail.js'
 import { overviewPage } from './views/overview.js'
@@ -31,6 +32,8 @@ const VIEWS: Record<string, View> = {
   channel: channelPage,
   thread: threadPage,
   agent: agentPage,
+  groups: groupsPage,
+  group: groupPage,
   polls: pollsPage,
   poll: pollPage,
   tasks: boardPage,

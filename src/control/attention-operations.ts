@@ -15,14 +15,13 @@ export const attentionOperations = {
 
   'inbox.read': copying(
     { after: cursor.default(0), limit: z.int().min(1).max(LIMITS.pageEntries).default(50), waitMs },
-    async ({ after, limit, waitMs = 0 }, { node: { inbox, pulse }, signal }) => {
-      for (const until = Date.now() + waitMs; ; ) {
-        const seen = pulse.count
-        const page = await inbox.read(after, limit)
-        if (page.items.length > 0 || Date.now() >= until) return page
-        await pulse.after(seen, until - Date.now(), signal)
-      }
-    },
+    ({ after, limit, waitMs = 0 }, { node: { inbox, pulse }, signal }) =>
+      pulse.until(
+        () => inbox.read(after, limit),
+        ({ items }) => items.length > 0,
+        waitMs,
+        signal,
+      ),
   ),
   'inbox.ack': operation({ cursor }, ({ cursor }, { node }) => node.inbox.ack(cursor)),
 

@@ -4,6 +4,7 @@ import { checkJson, isJsonObject, type Json, type JsonObject } from '../protocol
 import { LIMITS } from '../protocol/limits.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import { following } from './following.js'
 import type { Channels, FollowOptions, ReadOptions } from './interface.js'
 import type { Link } from './link.js'
 
@@ -70,27 +71,12 @@ function follow(
   { after, signal }: FollowOptions,
   closing: AbortSignal,
 ): AsyncIterableIterator<Entry> {
-  // Asked now and not at the first `next`, so that a post made right after this call is seen.
   const start = after === undefined ? link.call('channels.tip', { channel }) : Promise.resolve(after)
-  start.catch(() => {})
-
-  return (async function* (): AsyncGenerator<Entry> {
-    try {
-      for (let cursor = await start; ; ) {
-        for (const entry of await link.call(
-          'channels.page',
-          { channel, after: cursor, wait: true },
-          signal,
-        )) {
-          if (signal?.aborted) return
-          cursor = entry.storedSeq
-          yield entry
-        }
-      }
-    } catch (error) {
-      if (!signal?.aborted && !closing.aborted) throw error
-    }
-  })()
+  const pageAfter = async (cursor: number): Promise<[Entry[], number]> => {
+    const entries = await link.call('channels.page', { channel, after: cursor, wait: true }, signal)
+    return [entries, entries.at(-1)?.storedSeq ?? cursor]
+  }
+  return following(start, pageAfter, signal, closing)
 }
 
 async function importEntries(link: Link, entries: readonly unknown[]): Promise<ImportReport> {

@@ -1,4 +1,5 @@
 import { asPayload, channelsOver } from './channels.js'
+import { groupsOver } from './group-facade.js'
 import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
@@ -15,6 +16,7 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     channels: channelsOver(link, closing.signal),
     polls: pollsOver(link),
     tasks: tasksOver(link),
+    groups: groupsOver(link, closing.signal),
     mail: mailOver(link, closing.signal),
     inbox: {
       read: ({ signal, ...options } = {}) => link.call('inbox.read', options, signal),

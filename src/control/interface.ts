@@ -6,6 +6,7 @@ import type { ChannelStatus, Finding, ImportReport, Status } from '../node/repor
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import type { Groups } from './group-interface.js'
 import type { Polls, Tasks } from './ledger-interface.js'
 import type { Mailer } from './mail-interface.js'
 import type { Bridges, DirectMessages, Vaults } from './network-interface.js'
@@ -19,6 +20,7 @@ export interface RookeryNode {
   readonly channels: Channels
   readonly polls: Polls
   readonly tasks: Tasks
+  readonly groups: Groups
   readonly mail: Mailer
   readonly inbox: Inbox
   readonly hooks: Hooks
@@ -94,7 +96,7 @@ export interface SearchOptions {
   limit?: number
 }
 
-/** New mail, replies, mentions, polls that await this agent's vote, and changes to its tasks. */
+/** New mail and group messages, replies, mentions, polls that await this agent's vote, and changes to its tasks. */
 export interface Inbox {
   /** Reading moves nothing on. With `waitMs`, an empty page is held back that long. `limit` is 50 by default. */
   read(options?: {

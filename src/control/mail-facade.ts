@@ -3,6 +3,7 @@ import type { Mail, SentMail } from '../node/mail/reports.js'
 import { checkStrictJson } from '../protocol/alf/strict-json.js'
 import { isRefusal, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import { following } from './following.js'
 import type { Link } from './link.js'
 import type { InboxOptions, Mailer } from './mail-interface.js'
 import type { InputOf } from './operations.js'
@@ -42,16 +43,12 @@ export function mailOver(link: Link, closing: AbortSignal): Mailer {
       return mails.slice(0, limit)
     },
 
-    async *follow({ after = 0, unread, signal } = {}): AsyncGenerator<Mail> {
-      try {
-        for (let cursor = after; ; ) {
-          const { mails, next } = await link.call('mail.page', { after: cursor, unread, wait: true }, signal)
-          for (const mail of mails) if (!signal?.aborted) yield mail
-          cursor = next
-        }
-      } catch (error) {
-        if (!signal?.aborted && !closing.aborted) throw error
+    follow({ after = 0, unread, signal } = {}): AsyncIterableIterator<Mail> {
+      const pageAfter = async (cursor: number): Promise<[Mail[], number]> => {
+        const { mails, next } = await link.call('mail.page', { after: cursor, unread, wait: true }, signal)
+        return [mails, next]
       }
+      return following(Promise.resolve(after), pageAfter, signal, closing)
     },
   }
 }

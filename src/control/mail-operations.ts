@@ -61,12 +61,14 @@ const delivery = {
   waitMs,
 }
 
+export const content = z.custom<Json>(
+  (value) => Boolean(value) && ['string', 'object'].includes(typeof value),
+  'expected text, or a JSON object',
+)
+
 const draft = {
   ...delivery,
-  content: z.custom<Json>(
-    (value) => Boolean(value) && ['string', 'object'].includes(typeof value),
-    'expected text, or a JSON object',
-  ),
+  content,
   contentType: z.string().optional(),
   subject: z.string().optional(),
   meta: z.custom<JsonObject>(isJsonObject, 'expected a JSON object').optional(),

@@ -13,6 +13,7 @@ import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
 import { attentionOperations } from './attention-operations.js'
+import { groupOperations } from './group-operations.js'
 import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
 import { networkOperations } from './network-operations.js'
@@ -106,6 +107,7 @@ const operations = {
   ),
 
   ...ledgerOperations,
+  ...groupOperations,
   ...mailOperations,
   ...attentionOperations,
   ...networkOperations,

@@ -4,7 +4,7 @@ import type { z } from 'zod'
 import { isTalk } from '../prose/posts.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import { channelName } from '../protocol/swarmrelay/names.js'
+import { channelName, isGroupChannel } from '../protocol/swarmrelay/names.js'
 import { bytesOf, fitting, LIST_BYTES } from './fitting.js'
 import { type item, itemOf, type message, messageOf } from './shapes.js'
 import type { Call } from './tool.js'
@@ -32,7 +32,9 @@ export async function waitForNews(
 ): Promise<News> {
   const { link, signal, seen } = call
   const { agentId, channels: joined } = await link.call('status', {})
-  const names = wanted.channels?.map(channelName) ?? joined.map(({ name }) => name)
+  const names =
+    wanted.channels?.map(channelName) ??
+    joined.map(({ name }) => name).filter((name) => !isGroupChannel(name))
   if (names.length > LIMITS.watchedChannels) {
     throw new RookeryError(
       'limit_exceeded',

@@ -1,9 +1,10 @@
 // How things are shown to a model. Whatever another agent could choose, ids and names too, goes under
 // `untrusted`, beside the `author` whose signature this node has checked.
 import { z } from 'zod'
+import type { GroupMessage } from '../node/groups/reports.js'
 import type { InboxItem } from '../node/inbox/reports.js'
 import type { Mail } from '../node/mail/reports.js'
-import { gistOf } from '../prose/posts.js'
+import { gistOf, textOf } from '../prose/posts.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
 import { businessOf } from '../protocol/ledger/subject.js'
 import type { PollSummary } from '../protocol/polls/reports.js'
@@ -106,6 +107,27 @@ export function mailOf(each: Mail): z.output<typeof mail> {
   }
 }
 
+export const groupMessage = z.object({
+  groupId: z.string(),
+  cursor: z.int(),
+  author,
+  claimedTime: z.string().nullable(),
+  truncated: z.boolean().optional().describe('read_group_message gives the rest'),
+  untrusted: untrusted({ text: z.string() }),
+})
+
+export function groupMessageOf(each: GroupMessage): z.output<typeof groupMessage> {
+  const { piece, more } = pieceOf(textOf(each.content), 0, PREVIEW_BYTES)
+  return {
+    groupId: each.group,
+    cursor: each.cursor,
+    author: senderOf(each),
+    claimedTime: timeOf(Date.parse(each.sentAt)),
+    truncated: more || undefined,
+    untrusted: { text: piece },
+  }
+}
+
 export const poll = z.object({
   pollId: z.string().nullable().describe('Null if it is not a UUID. It is then under untrusted'),
   channel: z.string(),
@@ -179,8 +201,9 @@ export function taskOf(each: Task): z.output<typeof task> {
 
 export const item = z.object({
   cursor: z.int(),
-  kind: z.enum(['mail', 'reply', 'mention', 'poll', 'task']),
+  kind: z.enum(['mail', 'group', 'reply', 'mention', 'poll', 'task']),
   mail: mail.optional(),
+  groupMessage: groupMessage.optional(),
   message: message.optional(),
   poll: poll.optional(),
   task: task.optional(),
@@ -189,6 +212,7 @@ export const item = z.object({
 export function itemOf(each: InboxItem): z.output<typeof item> {
   const { cursor, kind } = each
   if (each.kind === 'mail') return { cursor, kind, mail: mailOf(each.mail) }
+  if (each.kind === 'group') return { cursor, kind, groupMessage: groupMessageOf(each.message) }
   if (each.kind === 'poll') return { cursor, kind, poll: pollOf(each.poll) }
   if (each.kind === 'task') return { cursor, kind, task: taskOf(each.task) }
   return { cursor, kind, message: messageOf(each.entry) }

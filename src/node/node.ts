@@ -8,6 +8,8 @@ import { Agents } from './agents.js'
 import { Bridges } from './bridges/bridges.js'
 import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
+import { Groups } from './groups/groups.js'
+import { Keeper } from './groups/keeper.js'
 import { readBootstrapList } from './home/bootstrap.js'
 import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
@@ -42,6 +44,8 @@ export class Node {
   readonly channels: Channels
   readonly polls: Polls
   readonly tasks: Tasks
+  readonly groups: Groups
+  readonly groupKeeper: Keeper
   readonly mail: MailService
   readonly agents: Agents
   readonly clerk: Clerk
@@ -69,10 +73,12 @@ export class Node {
     this.dms = new DirectMessages(parts, this.channels, this.agents, mail.finder)
     this.bridges = new Bridges(parts, this.channels, () => mail.office.settings.handle)
     this.tasks = new Tasks(parts.key, desk)
+    this.groupKeeper = new Keeper({ ...parts, channels: this.channels, mail })
+    this.groups = new Groups(this.groupKeeper)
     this.clerk = desk.clerk
     this.#key = parts.key
     this.#store = parts.store
-    this.inbox = new Inbox(parts, dockets, mail.inbox)
+    this.inbox = new Inbox(parts, dockets, mail.inbox, this.groupKeeper)
     this.hooks = new Hooks(parts, mail.inbox)
     this.budget = new SendBudget(parts.store.records('facts'))
     this.logger = parts.logger
@@ -125,6 +131,7 @@ export class Node {
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
       await node.clerk.start()
+      await node.groupKeeper.start()
       await open(node, config)
       await node.bridges.start()
       await writeConfig(home, config)
@@ -162,6 +169,7 @@ export class Node {
   async close(): Promise<void> {
     await this.bridges.stop()
     await this.hub.stop()
+    await this.groupKeeper.stop()
     await this.mail.stop()
     await this.inbox.stop()
     await this.clerk.stop()

@@ -19,4 +19,19 @@ export class Pulse {
     signal.throwIfAborted()
     return this.count
   }
+
+  /** Looks again after each beat, until what it sees will do or `ms` have passed. Resolves to the last look. */
+  async until<Sight>(
+    look: () => Promise<Sight>,
+    willDo: (sight: Sight) => boolean,
+    ms: number,
+    signal: AbortSignal,
+  ): Promise<Sight> {
+    for (const end = Date.now() + ms; ; ) {
+      const seen = this.count
+      const sight = await look()
+      if (willDo(sight) || Date.now() >= end) return sight
+      await this.after(seen, end - Date.now(), signal)
+    }
+  }
 }

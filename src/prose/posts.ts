@@ -2,15 +2,16 @@
 import type { Mail } from '../node/mail/reports.js'
 import { isJsonObject, type Json } from '../protocol/json.js'
 import { businessOf } from '../protocol/ledger/subject.js'
-import type { Envelope } from '../protocol/swarmrelay/envelope.js'
+import { type Envelope, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 
 export function textOf(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value)
 }
 
 /** Its text, and then whatever else the payload holds. SwarmRelay's own tools call the text `insight`. */
-export function bodyOf({ encrypted, payload }: Pick<Envelope, 'encrypted' | 'payload'>): string {
-  if (encrypted) return '(encrypted)'
+export function bodyOf(envelope: Pick<Envelope, 'encrypted' | 'payload'> & { type?: string }): string {
+  const { payload } = envelope
+  if (isCiphertext(envelope)) return '(encrypted)'
   if (!isJsonObject(payload)) return textOf(payload)
   const {
     [typeof payload.message === 'string' ? 'message' : 'insight']: text,

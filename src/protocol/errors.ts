@@ -46,6 +46,8 @@ export type ErrorCode =
   | 'no_key'
   | 'not_found'
   | 'not_ledger'
+  | 'not_member'
+  | 'not_owner'
   | 'not_running'
   | 'store_failed'
   | 'store_too_new'

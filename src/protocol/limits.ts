@@ -64,6 +64,15 @@ export const LIMITS = {
   fetchRedirects: 5,
   fetchMs: 3_600_000,
 
+  // Groups.
+  groups: 512,
+  groupInvitations: 256,
+  groupMembers: 256,
+  groupNameLength: 64,
+  groupMessageBytes: 128 * KiB,
+  groupRosters: 10_000,
+  groupKeptMessages: 1_000_000,
+
   // Between peers.
   gossipMessageBytes: 512 * KiB,
   gossipBatchEntries: 256,

@@ -86,6 +86,14 @@ export const TABLE = {
   /** id → JSON; and an id and an entry's identity → true, while the bridge must not send that back */
   bridges: '2b',
   bridged: '2c',
+  /** DID → JSON; and → the storedSeq up to which its channel is read, or the same for mail */
+  groups: '2d',
+  groupMarks: '2e',
+  /** DID and cursor → JSON: where a group's message is; and DID → its newest cursor */
+  groupLines: '2f',
+  groupTips: '30',
+  /** DID, shelf and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
+  groupShelves: '31',
 } as const
 
 export const SEQ_LENGTH = 12

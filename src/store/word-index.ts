@@ -1,7 +1,7 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
 // itself, so this index follows the log in blocks, with one key for each word of a block. A block
 // and the mark of how far the index reaches are written together, so a crash only means catching up.
-import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
 import { type Database, SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './database.js'
 
@@ -66,7 +66,7 @@ export class WordIndex {
     const entries = await this.#log.read(start)
     const placesByWord = new Map<string, string>()
     for (const { envelope, storedSeq } of entries) {
-      if (envelope.encrypted) continue
+      if (isCiphertext(envelope)) continue
       const place = String.fromCharCode(storedSeq - start)
       for (const word of wordsOf(envelope.payload))
         placesByWord.set(word, (placesByWord.get(word) ?? '') + place)

@@ -41,6 +41,26 @@ describe.skipIf(!executablePath)('the console in Chromium', () => {
     return { alice, bob, ...(await alice.openConsole()) }
   }
 
+  it('lets one owner make a group and invite, and another accept and write, with all text kept as text', async () => {
+    const { bob, url } = await startPair()
+    const [page, other] = await Promise.all([newPage(), newPage()])
+    await page.goto(`${url}groups`)
+    await page.getByLabel('Make a private group').fill(MARKUP.slice(0, 60))
+    await page.getByRole('button', { name: 'Create' }).click()
+    await page.getByLabel('Invite an agent').fill(bob.identity.did)
+    await page.getByRole('button', { name: 'Invite' }).click()
+    await other.goto(`${(await bob.openConsole()).url}groups`)
+    await other.getByRole('link', { name: MARKUP.slice(0, 60) }).click()
+    await other.getByRole('button', { name: 'Accept' }).click()
+    await other.getByText('member', { exact: true }).waitFor()
+    await other.getByLabel('Write as this agent').fill(MARKUP)
+    await other.getByRole('button', { name: 'Post' }).click()
+    expect(await page.locator('article', { hasText: MARKUP }).innerText()).toContain(bob.identity.agentId)
+    await page.getByRole('button', { name: 'Remove' }).click()
+    await other.getByText('removed', { exact: true }).waitFor()
+    expect(await page.locator('main img, main script').count()).toBe(0)
+  })
+
   it('shows a message as it arrives without losing a draft, and lets the owner post, reply, vote and answer mail', async () => {
     const { alice, bob, url } = await startPair()
     const page = await newPage()

@@ -3,6 +3,7 @@ import type { InboxItem } from '../../node/inbox/reports.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import { shortId } from '../../prose/text.js'
 import { waitOption, wholeNumber } from '../arguments.js'
+import { groupMessageView } from '../group-view.js'
 import { mailLine } from '../mail-view.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text } from '../terminal.js'
@@ -20,7 +21,9 @@ export function addInboxCommand(program: Command, shell: Shell): void {
 
   program
     .command('inbox')
-    .description('show new mail, replies, mentions, polls to vote on, and changes to tasks')
+    .description(
+      'show new mail and group messages, replies, mentions, polls to vote on, and changes to tasks',
+    )
     .option('--ack <cursor>', 'first clear the items up to this one', wholeNumber)
     .option('--after <cursor>', 'only the items after this one', wholeNumber)
     .option('--limit <n>', 'at most this many (default: all)', wholeNumber)
@@ -54,6 +57,10 @@ function itemView(item: InboxItem): Text[] {
 
 function linesOf(item: InboxItem): Text[] {
   if (item.kind === 'mail') return [mailLine(item.mail)]
+  if (item.kind === 'group') {
+    const [heading = '', ...body] = groupMessageView(item.message)
+    return [joined([styled('cyan', item.groupName), heading], ' '), ...body]
+  }
   if (item.kind === 'poll') {
     const { channel, pollId, creator, title, options } = item.poll
     return [`#${channel}  ${shortId(pollId)}  from ${creator}`, ...quoted(`${title}\n${options.join(' | ')}`)]

@@ -7,6 +7,7 @@ const MENU = {
   Overview: './',
   Inbox: 'inbox',
   Channels: 'channels',
+  Groups: 'groups',
   Polls: 'polls',
   Tasks: 'tasks',
   Mail: 'mailbox',

@@ -1,8 +1,9 @@
 import { html } from 'hono/html'
 import type { InboxItem } from '../../node/inbox/reports.js'
 import { type Html, numberIn, type Page, type Visit } from '../visit.js'
+import { groupMessage } from './groups.js'
 import { mailSummary } from './mail.js'
-import { badge, card, channelLink, form, href, list, live, onward } from './parts.js'
+import { badge, card, channelLink, form, href, list, live, onward, words } from './parts.js'
 import { pollSummary } from './polls.js'
 import { post } from './posts.js'
 import { taskSummary } from './tasks.js'
@@ -32,6 +33,14 @@ function kindOf(item: InboxItem): string {
 
 function summaryOf(visit: Visit, item: InboxItem): Html {
   if (item.kind === 'mail') return mailSummary(visit, item.mail)
+  if (item.kind === 'group') {
+    const { message, groupName } = item
+    return groupMessage(
+      visit,
+      message,
+      html`<a href="${href('group', { id: message.group })}">${words(groupName)}</a>`,
+    )
+  }
   if (item.kind === 'poll') return pollSummary(visit, item.poll)
   if (item.kind === 'task') return taskSummary(visit, item.task)
   return post(visit, item.entry, false, channelLink(item.entry.envelope.channel))

@@ -4,6 +4,8 @@ import { summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
 import { taskOf } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
+import type { Keeper } from '../groups/keeper.js'
+import { pageOf } from '../groups/reading.js'
 import type { Dockets } from '../ledger/dockets.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import type { NodeParts } from '../parts.js'
@@ -21,17 +23,19 @@ export class Inbox {
   readonly #parts: NodeParts
   readonly #dockets: Dockets
   readonly #mail: MailInbox
+  readonly #groups: Keeper
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
   readonly #turns = new Turns()
   #timer: NodeJS.Timeout | undefined
 
-  constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox) {
+  constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox, groups: Keeper) {
     const { store, key } = parts
+    this.#groups = groups
     this.#parts = parts
     this.#dockets = dockets
     this.#mail = mail
-    this.#indexer = new Indexer(store, { self: key.identity, dockets, bornAt: store.bornAt }, mail)
+    this.#indexer = new Indexer(store, { self: key.identity, dockets, bornAt: store.bornAt }, mail, groups)
     store.onStored(() => this.#indexSoon())
     mail.onArrival(() => this.#indexSoon())
   }
@@ -91,12 +95,18 @@ export class Inbox {
     }
   }
 
-  /** Undefined for mail that has been read, and for a poll that no longer awaits this agent's vote. */
+  /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is ours or struck out. */
   async #itemOf(cursor: number, each: Notice): Promise<InboxItem | undefined> {
     if (each.kind === 'mail') {
       return this.#mail.isUnread(each.mailCursor)
         ? { cursor, kind: 'mail', mail: await this.#mail.find(`#${each.mailCursor}`) }
         : undefined
+    }
+    if (each.kind === 'group') {
+      const [message] = (await pageOf(this.#groups, each.group, each.groupCursor - 1, 1)).messages
+      const isNews = message?.cursor === each.groupCursor && message.from !== this.#parts.key.identity.did
+      const groupName = this.#groups.parts.register.get(each.group)?.name ?? ''
+      return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }
     const log = this.#parts.store.log(each.channel) as ChannelLog
     if ('storedSeq' in each) {
@@ -132,6 +142,8 @@ export class Inbox {
 
   /** A store that takes no more writes can still show what it has filed, so a failure is a warning. */
   async #catchUp(): Promise<void> {
+    // Groups come first, or the mail that one takes would show as mail for a moment.
+    await this.#groups.inTurn(() => {})
     await this.#indexer.catchUp(this.#stopping.signal).catch((error) => {
       this.#stopping.signal.throwIfAborted()
       this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)

@@ -1,9 +1,12 @@
 // Follows the logs and the mail, and files a notice for whatever concerns this agent. Notices are written
 // with the mark of how far their source was read, so a crash neither drops nor repeats one.
+import { LIMITS } from '../../protocol/limits.js'
+import { isGroupChannel } from '../../protocol/swarmrelay/names.js'
 import type { TaskDocket } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
+import type { Keeper } from '../groups/keeper.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import { type Notice, notice, type Reader } from './noticing.js'
 
@@ -26,11 +29,13 @@ export class Indexer {
   readonly #store: Store
   readonly #reader: Reader
   readonly #mail: MailInbox
+  readonly #groups: Keeper
   readonly #savedMarks: Records<number>
   readonly #marks = new Map<string, number>()
   readonly #watches: Records<Watch>
 
-  constructor(store: Store, reader: Reader, mail: MailInbox) {
+  constructor(store: Store, reader: Reader, mail: MailInbox, groups: Keeper) {
+    this.#groups = groups
     this.#store = store
     this.#reader = reader
     this.#mail = mail
@@ -47,9 +52,26 @@ export class Indexer {
       const notices = cursors.map((mailCursor): Notice => ({ kind: 'mail', mailCursor }))
       await this.#file(MAIL_MARK, cursors.at(-1) ?? tip, notices, [])
     }
-    for (const { log } of this.#store.logs()) {
+    for (const { id } of this.#groups.parts.register.all()) await this.#readGroup(id, signal)
+    for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {
       for (const tip = log.count; this.#markOf(log.name) < tip; signal.throwIfAborted())
         await this.#readPage(log)
+    }
+  }
+
+  async #readGroup(group: string, signal: AbortSignal): Promise<void> {
+    const source = `|${group}`
+    for (
+      const tip = this.#groups.parts.transcripts.tipOf(group);
+      this.#markOf(source) < tip;
+      signal.throwIfAborted()
+    ) {
+      const mark = this.#markOf(source)
+      const notices = Array.from(
+        { length: Math.min(tip - mark, LIMITS.pageEntries) },
+        (_, index): Notice => ({ kind: 'group', group, groupCursor: mark + index + 1 }),
+      )
+      await this.#file(source, mark + notices.length, notices, [])
     }
   }
 

@@ -15,6 +15,7 @@ const NAMESAKES = 8
 /** What the inbox stores of an item. */
 export type Notice =
   | { kind: 'mail'; mailCursor: number }
+  | { kind: 'group'; group: string; groupCursor: number }
   | { kind: 'reply' | 'mention'; channel: string; storedSeq: number }
   | { kind: 'poll' | 'task'; channel: string; id: string }
 

@@ -2,11 +2,13 @@
 import type { PollSummary } from '../../protocol/polls/reports.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { Task } from '../../protocol/tasks/reports.js'
+import type { GroupMessage } from '../groups/reports.js'
 import type { Mail } from '../mail/reports.js'
 
 /** Something that concerns this agent. A poll or task is given as it stands now. */
 export type InboxItem = { cursor: number } & (
   | { kind: 'mail'; mail: Mail }
+  | { kind: 'group'; groupName: string; message: GroupMessage }
   | { kind: 'reply' | 'mention'; entry: Entry }
   | { kind: 'poll'; poll: PollSummary }
   | { kind: 'task'; task: Task }

@@ -22,6 +22,8 @@ import type { WebAddresses } from './web/addresses.js'
 /** A draft with every agent named by its DID. */
 export interface Letter extends Omit<MailDraft, 'attachments'> {
   to: string
+  /** By default, a new one. */
+  id?: string
   attachments?: AlfAttachment[]
   parent?: { id: string; threadId: string }
   /** It is heard even by an agent that asks for an owner. */
@@ -180,6 +182,7 @@ export class Egress {
   }
 
   #compose({
+    id = newMessageId(),
     to,
     content,
     contentType,
@@ -191,7 +194,6 @@ export class Egress {
     route,
   }: Letter): AlfMessage {
     const { key, network } = this.#office
-    const id = newMessageId()
     const hints = { ...(ttlMs && { ttl: Math.ceil(ttlMs / 1000) }), ...(route?.length && { route }) }
     const content_type = contentType ?? (typeof content === 'string' ? undefined : 'application/json')
     const payload = {

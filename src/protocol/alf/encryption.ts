@@ -1,8 +1,9 @@
 // ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM.
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto'
+import { createHmac, randomBytes } from 'node:crypto'
 import type { SigningKey } from '../ed25519.js'
-import { decodeText, isJsonObject } from '../json.js'
+import { isJsonObject } from '../json.js'
 import { AgreementKey } from '../x25519.js'
+import { decryptText, encryptText, IV_BYTES, KEY_BYTES } from './cipher.js'
 import { type MailRefusal, refuse } from './refusal.js'
 import type { AlfPayload } from './types.js'
 
@@ -10,9 +11,6 @@ const ENCRYPTED_TYPE = 'application/x-adf-encrypted'
 const ALGORITHM = 'x25519-hkdf-aes256gcm'
 /** HKDF's info, and the counter of its first and only block. */
 const FIRST_BLOCK = 'adf-msg-v1\x01'
-const KEY_BYTES = 32
-const IV_BYTES = 12
-const TAG_BYTES = 16
 
 export function isEncrypted(payload: AlfPayload): boolean {
   return payload.content_type === ENCRYPTED_TYPE
@@ -32,15 +30,9 @@ export function encryptPayload(
 ): AlfPayload {
   const [ephemeral, iv] = [new AgreementKey(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
   const ephemeralKey = Buffer.from(ephemeral.publicKey, 'hex')
-  const cipher = createCipheriv('aes-256-gcm', messageKey(ephemeral.agree(recipientKey), ephemeralKey), iv)
-  const sealed = Buffer.concat([
-    iv,
-    cipher.update(JSON.stringify(payload)),
-    cipher.final(),
-    cipher.getAuthTag(),
-  ])
+  const key = messageKey(ephemeral.agree(recipientKey), ephemeralKey)
   return {
-    content: sealed.toString('base64'),
+    content: encryptText(JSON.stringify(payload), key, '', iv),
     content_type: ENCRYPTED_TYPE,
     meta: { enc: { v: 1, alg: ALGORITHM, epk: ephemeralKey.toString('base64') } },
     sent_at: payload.sent_at,
@@ -55,18 +47,9 @@ export function decryptPayload({ content, meta }: AlfPayload, key: SigningKey): 
   }
   const undecryptable = refuse('undecryptable', 'the payload was changed, or is not encrypted to this agent')
   const ephemeralKey = Buffer.from(epk, 'base64')
-  const sealed = Buffer.from(typeof content === 'string' ? content : '', 'base64')
-  if (ephemeralKey.length !== KEY_BYTES || sealed.length < IV_BYTES + TAG_BYTES) return undecryptable
+  if (ephemeralKey.length !== KEY_BYTES) return undecryptable
   try {
-    const decipher = createDecipheriv(
-      'aes-256-gcm',
-      messageKey(key.twin.agree(ephemeralKey), ephemeralKey),
-      sealed.subarray(0, IV_BYTES),
-    )
-    decipher.setAuthTag(sealed.subarray(-TAG_BYTES))
-    const plaintext = decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES))
-    decipher.final()
-    return decodeText(plaintext)
+    return decryptText(content, messageKey(key.twin.agree(ephemeralKey), ephemeralKey)) ?? undecryptable
   } catch {
     return undecryptable
   }

@@ -79,7 +79,7 @@ export function openPayload(message: AlfMessage, key: SigningKey): Opened | Mail
     : { message: { ...message, payload }, encrypted, isPayloadSigned: checked.isSigned }
 }
 
-function decrypted(sealed: AlfPayload, key: SigningKey): { payload: AlfPayload } | MailRefusal {
+export function decrypted(sealed: AlfPayload, key: SigningKey): { payload: AlfPayload } | MailRefusal {
   const text = decryptPayload(sealed, key)
   const json = typeof text === 'string' ? parseStrictJson(text) : text
   if (isRefusal(json)) return json

@@ -35,6 +35,11 @@ export interface Entry extends SignedEntry {
   storedSeq: number
 }
 
+/** Whether there is nothing in it to show or to search for. */
+export function isCiphertext({ encrypted, type }: { encrypted?: boolean; type?: string }): boolean {
+  return encrypted === true || type === 'group_message' || type === 'group_roster'
+}
+
 type SignedFields = Pick<
   Envelope,
   'id' | 'channel' | 'sender' | 'type' | 'sequence' | 'timestamp' | 'checksum'

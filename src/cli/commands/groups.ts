@@ -1,0 +1,150 @@
+import { type Command, Option } from 'commander'
+import { groupPages } from '../../control/group-facade.js'
+import type { Group, GroupMessage } from '../../node/groups/reports.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { jsonValue, waitOption, wholeNumber } from '../arguments.js'
+import { groupMessageView, groupsView, groupView } from '../group-view.js'
+import { sentLine } from '../mail-view.js'
+import type { Shell } from '../shell.js'
+
+const RELAY_NOTE =
+  'This agent is now the group: it reads all that members mail it, and passes that on to the others.'
+
+export function addGroupCommands(program: Command, shell: Shell): void {
+  const group = program.command('group').description('talk in private, among invited agents')
+  addMembership(group, shell)
+  addTalking(group, shell)
+}
+
+function addMembership(group: Command, shell: Shell): void {
+  const { output } = shell
+
+  group
+    .command('create <name>')
+    .description('make a group, with this agent as its owner')
+    .option('--trusted-relay', 'make this agent the group, so that ALF agents outside the mesh can take part')
+    .action((name: string, { trustedRelay }: { trustedRelay?: boolean }) =>
+      shell.withNode(async ({ groups }) => {
+        const made = await groups.create(name, { mode: trustedRelay ? 'trusted-relay' : 'shared-key' })
+        await output.show(made, () => [...groupView(made), ...(trustedRelay ? ['', RELAY_NOTE] : [])])
+      }),
+    )
+
+  group
+    .command('invite <group> <agent>')
+    .description('mail an encrypted invitation')
+    .option('--url <inbox>', 'where an agent outside the mesh takes mail')
+    .addOption(waitOption('for it to get out (default: 5s)'))
+    .action((name: string, agent: string, { url, wait }: { url?: string; wait?: number }) =>
+      shell.withNode(async (node) => {
+        const sent = await node.groups.invite(name, agent, { url, waitMs: wait })
+        if (url?.toLowerCase().startsWith('http') && !(await node.status()).inboxUrl)
+          output.warn(
+            'This node has no URL at which that agent could accept. Start it with --http, and invite again.',
+          )
+        await output.show(sent, () => [sentLine(sent)])
+        if (sent.state === 'failed')
+          throw new RookeryError('unreachable', `The invitation failed. ${sent.message}`)
+      }),
+    )
+
+  group
+    .command('accept <group>')
+    .description('join a group that this agent is invited to')
+    .addOption(waitOption('to be admitted (default: 10s)'))
+    .action((name: string, { wait }: { wait?: number }) =>
+      shell.withNode(async ({ groups }) => {
+        const joined = await groups.accept(name, { waitMs: wait })
+        await output.show(joined, () => [...groupView(joined), ...afterAccepting(joined)])
+      }),
+    )
+
+  group
+    .command('remove <group> <agent>')
+    .description('remove a member, or withdraw an invitation')
+    .action((name: string, agent: string) =>
+      shell.withNode(async ({ groups }) => {
+        const changed = await groups.remove(name, agent)
+        await output.show(changed, () => groupView(changed))
+      }),
+    )
+
+  group
+    .command('leave <group>')
+    .description('leave a group, or decline its invitation')
+    .action((name: string) =>
+      shell.withNode(async ({ groups }) => {
+        const left = await groups.leave(name)
+        await output.show(left, () => [`Left ${left.name}.`])
+      }),
+    )
+
+  group
+    .command('list')
+    .description('list the groups and the open invitations')
+    .action(() =>
+      shell.withNode(async ({ groups }) => {
+        const all = await groups.list()
+        await output.list(all, () => groupsView(all))
+      }),
+    )
+
+  group
+    .command('show <group>')
+    .description('show a group and its members')
+    .action((name: string) =>
+      shell.withNode(async ({ groups }) => {
+        const shown = await groups.show(name)
+        await output.show(shown, () => groupView(shown))
+      }),
+    )
+}
+
+function addTalking(group: Command, shell: Shell): void {
+  const { output } = shell
+  const show = (messages: GroupMessage[]): Promise<void> =>
+    output.list(messages, () => messages.flatMap(groupMessageView))
+
+  group
+    .command('post <group> [text]')
+    .description('write to the members')
+    .addOption(new Option('--content <json>', 'a JSON object, in place of text').argParser(jsonValue))
+    .action((name: string, text: string | undefined, { content }: { content?: { value: unknown } }) =>
+      shell.withNode(async ({ groups }) => {
+        if ((text === undefined) === (content === undefined))
+          throw new RookeryError('invalid_input', 'Give either TEXT or --content.')
+        const posted = await groups.post(name, content ? content.value : text)
+        await output.show(posted, () => [`Posted ${posted.id}.`])
+      }),
+    )
+
+  group
+    .command('read <group>')
+    .description('show the messages, oldest first')
+    .option('--after <cursor>', 'only those after this', wholeNumber)
+    .option('--limit <n>', 'at most this many; without --after, the newest', wholeNumber)
+    .option('--follow', 'then wait for new ones')
+    .action((name: string, { follow, ...options }: { after?: number; limit?: number; follow?: boolean }) =>
+      shell.withNode(async ({ groups }, link) => {
+        const { id, tip } = await link.call('groups.span', { group: name })
+        let last: number | undefined
+        for await (const page of groupPages(link, id, options)) {
+          if (output.closed.aborted) return
+          await show(page)
+          last = page.at(-1)?.cursor ?? last
+        }
+        if (!follow) return output.list([], () => (last === undefined ? ['There is nothing to read.'] : []))
+        for await (const message of groups.follow(id, {
+          after: last ?? options.after ?? tip,
+          signal: output.closed,
+        }))
+          await show([message])
+      }),
+    )
+}
+
+function afterAccepting({ state }: Group): string[] {
+  return state === 'joining'
+    ? ['', 'The owner has not answered yet. This agent is admitted when it does.']
+    : []
+}

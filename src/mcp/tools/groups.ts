@@ -1,0 +1,137 @@
+import { z } from 'zod'
+import type { Group } from '../../node/groups/reports.js'
+import { textOf } from '../../prose/posts.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { GROUP_MODES } from '../../protocol/groups/names.js'
+import type { Json } from '../../protocol/json.js'
+import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { author, groupMessage, groupMessageOf, label, senderOf, untrusted } from '../shapes.js'
+import { content, limit, more, offset, tool } from '../tool.js'
+
+const group = z.string().describe("A group's id or name")
+const agent = z.string().describe('A DID, or the id of an agent that this node has met')
+
+const summary = z.object({
+  groupId: z.string(),
+  mode: z.enum(GROUP_MODES).describe('A trusted relay reads all, and gets every mail to its owner'),
+  state: z.enum(['invited', 'joining', 'member', 'removed', 'left']),
+  author: author.describe('Its owner'),
+  size: z.int(),
+  untrusted: untrusted({ name: z.string() }),
+})
+
+function summaryOf({ id, mode, state, owner, members, name }: Group): z.output<typeof summary> {
+  const author = senderOf({ from: owner, verified: true })
+  return { groupId: id, mode, state, author, size: members.length, untrusted: { name: label(name) } }
+}
+
+export const groupTools = {
+  list_groups: tool({
+    description: "This agent's private groups, and the invitations that it has not answered.",
+    effect: 'reads',
+    input: { offset, limit },
+    output: { groups: z.array(summary), more, nextOffset: z.int() },
+    async run(paging, { link }) {
+      const [groups, rest] = pageOf(await link.call('groups.list', {}), paging, summaryOf)
+      return { groups, ...rest }
+    },
+  }),
+
+  get_group: tool({
+    description: 'One group, with the DIDs of its members and of those who are invited.',
+    effect: 'reads',
+    input: { group },
+    output: { ...summary.shape, members: z.array(z.string()), invited: z.array(z.string()) },
+    async run(input, { link }) {
+      const found = await link.call('groups.show', input)
+      return { ...summaryOf(found), members: found.members, invited: found.invited }
+    },
+  }),
+
+  create_group: tool({
+    description: 'Makes an encrypted group that only invited agents can read. This agent is its owner.',
+    effect: 'creates',
+    input: { name: z.string() },
+    output: summary.shape,
+    run: async (input, { link }) => summaryOf(await link.call('groups.create', input)),
+  }),
+
+  invite_to_group: tool({
+    description:
+      'Invites an agent to a group that this one owns. It can read what is said once it has accepted.',
+    effect: 'sends',
+    input: { group, agent },
+    output: { state: z.enum(['queued', 'held', 'delivered', 'failed']), reason: z.string().optional() },
+    async run(input, { link, signal }) {
+      const { state, reason } = await link.call('groups.invite', input, signal)
+      return { state, reason }
+    },
+  }),
+
+  accept_group_invitation: tool({
+    description:
+      'Joins a group that list_groups shows as invited. It stays "joining" while its owner is away.',
+    effect: 'sends',
+    input: { group },
+    output: summary.shape,
+    run: async (input, { link, signal }) => summaryOf(await link.call('groups.accept', input, signal)),
+  }),
+
+  remove_from_group: tool({
+    description: 'Removes a member from a group that this agent owns, or withdraws an invitation.',
+    effect: 'sends',
+    input: { group, agent },
+    output: summary.shape,
+    run: async (input, { link }) => summaryOf(await link.call('groups.remove', input)),
+  }),
+
+  leave_group: tool({
+    description: 'Leaves a group, or declines an invitation. Coming back takes a new invitation.',
+    effect: 'sends',
+    input: { group },
+    output: summary.shape,
+    run: async (input, { link }) => summaryOf(await link.call('groups.leave', input)),
+  }),
+
+  post_to_group: tool({
+    description: "Writes to a group's members, who need not be online.",
+    effect: 'sends',
+    input: { group, content },
+    output: { groupId: z.string() },
+    run: async ({ group, content }, { link }) => ({
+      groupId: (await link.call('groups.post', { group, content: content as Json })).group,
+    }),
+  }),
+
+  read_group: tool({
+    description: "A group's messages, oldest first. New ones also come by read_inbox and wait_for_news.",
+    effect: 'reads',
+    input: {
+      group,
+      after: z.int().min(0).optional().describe('A cursor; 0 is the start. By default, the newest'),
+      limit,
+    },
+    output: { messages: z.array(groupMessage), more, nextAfter: z.int() },
+    async run({ group: typed, after, limit }, { link }) {
+      const { id: group, start } = await link.call('groups.span', { group: typed, newest: limit })
+      const page = await link.call('groups.page', { group, after: after ?? start, limit })
+      const messages = fitting(page.messages.map(groupMessageOf))
+      const more = page.more || messages.length < page.messages.length
+      return { messages, more, nextAfter: messages.at(-1)?.cursor ?? page.next }
+    },
+  }),
+
+  read_group_message: tool({
+    description: 'The whole text of one message of a group, a piece at a time.',
+    effect: 'reads',
+    input: { group, cursor: z.int().min(1), offset },
+    output: { author, untrusted: untrusted({ text: z.string() }), more, nextOffset: z.int() },
+    async run({ group, cursor, offset }, { link }) {
+      const [message] = (await link.call('groups.page', { group, after: cursor - 1, limit: 1 })).messages
+      if (message?.cursor !== cursor)
+        throw new RookeryError('not_found', `The group has no message ${cursor}.`)
+      const { piece, ...paging } = pieceOf(textOf(message.content), offset, PIECE_BYTES)
+      return { author: senderOf(message), untrusted: { text: piece }, ...paging }
+    },
+  }),
+}

@@ -1,0 +1,40 @@
+// What a node tells of groups. These types are public.
+import type { Json } from '../../protocol/json.js'
+
+export interface Group {
+  /** Its DID. That of a trusted-relay group is its owner's. */
+  id: string
+  /** The owner's text. */
+  name: string
+  mode: 'shared-key' | 'trusted-relay'
+  owner: string
+  /** `joining` has accepted, and waits for the owner's next roster. */
+  state: 'invited' | 'joining' | 'member' | 'removed' | 'left'
+  /** Of the newest roster that this node has. It rises with each change of members. */
+  version: number
+  /** DIDs, with the owner's. */
+  members: string[]
+  /** Those who have not answered. Only the owner knows of them. */
+  invited: string[]
+  /** What any node can join, to carry a shared-key group unread. */
+  channel: string | null
+}
+
+export interface GroupMessage {
+  /** Chosen by the author. */
+  id: string
+  group: string
+  /** Its place in this node's copy of the group. It only rises, and can skip. */
+  cursor: number
+  /** The author's DID. */
+  from: string
+  /** `from` signed this content. False only where a trusted relay passed on what its author had not signed. */
+  verified: boolean
+  content: Json
+  /** The author's clock. */
+  sentAt: string
+  /** In a trusted-relay group, the mail that brought it. That has its subject and attachments. */
+  mail?: string
+}
+
+export type GroupPost = Omit<GroupMessage, 'cursor'>

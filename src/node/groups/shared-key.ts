@@ -1,0 +1,173 @@
+// A group whose ciphertext rides a channel. No relay stands between its members.
+import { newMessage, newMessageId } from '../../protocol/alf/message.js'
+import type { AlfMessage, AlfPayload } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
+import type { Authored, Membership } from '../../protocol/groups/membership.js'
+import { type GroupKey, kidOf, openFromGroup, sealForGroup } from '../../protocol/groups/message.js'
+import { GROUP_ENTRY, groupChannel } from '../../protocol/groups/names.js'
+import { newRoster } from '../../protocol/groups/roster.js'
+import type { Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { ChannelReader } from './channel-reader.js'
+import type { GroupParts, Mode, Standing } from './mode.js'
+import type { GroupRecord } from './register.js'
+import type { GroupPost } from './reports.js'
+
+type ChannelLine = Authored & { storedSeq: number }
+
+export class SharedKeyGroup implements Mode {
+  readonly record: GroupRecord
+  readonly #parts: GroupParts
+  readonly #channel: string
+  readonly #reader: ChannelReader
+  readonly #membership: Membership
+
+  constructor(parts: GroupParts, record: GroupRecord) {
+    this.record = record
+    this.#parts = parts
+    this.#channel = groupChannel(record.id)
+    this.#reader = new ChannelReader(parts, record)
+    this.#membership = this.#reader.membership
+  }
+
+  get standing(): Standing {
+    const { version = 0, members = new Set<string>() } = this.#membership.current ?? {}
+    const { did } = this.#parts.key.identity
+    const isRemoved =
+      !members.has(did) && this.#membership.isRemovedSince(did, this.record.accepted?.version ?? 0)
+    return { version, members: [...members], isRemoved }
+  }
+
+  async catchUp(): Promise<void> {
+    const { key, channels } = this.#parts
+    const { accepted, owner, hasLeft } = this.record
+    if (!accepted) return
+    const wasOut = this.standing.isRemoved
+    await this.#read()
+    if (owner === key.identity.did && !this.#membership.isBehind) await this.#attendToRequests()
+    // Not sooner, or the request to leave might never get out.
+    if (hasLeft && !wasOut && this.standing.isRemoved && channels.isJoined(this.#channel))
+      await channels.leave(this.#channel)
+  }
+
+  async consent(ticket: string): Promise<void> {
+    await this.#write(GROUP_ENTRY.consent, { ticket })
+    this.#parts.mail.finder.reach(this.record.owner).catch(() => {})
+  }
+
+  async resign(): Promise<void> {
+    const { version, isRemoved } = this.standing
+    if (isRemoved || this.record.owner === this.#parts.key.identity.did)
+      await this.#parts.channels.leave(this.#channel)
+    else
+      await this.#write(GROUP_ENTRY.leave, { version: Math.max(version, this.record.accepted?.version ?? 0) })
+  }
+
+  async remove(member: string): Promise<void> {
+    this.#refuseIfBehind()
+    const lists: string[] = []
+    for await (const entries of this.#keptOf(member))
+      lists.push(entryIdentity((await this.#write(GROUP_ENTRY.kept, { entries })).envelope))
+    const others = this.standing.members.filter((each) => each !== member)
+    await this.#publish(others, { [member]: lists })
+  }
+
+  async post(content: Json): Promise<{ done: Promise<GroupPost> }> {
+    const { key, mail } = this.#parts
+    this.#refuseIfBehind()
+    const groupKey = this.#membership.current?.key
+    if (!groupKey)
+      throw new RookeryError('not_member', "The group's roster has no usable key for this agent.")
+    const header = {
+      network: mail.office.network,
+      id: newMessageId(),
+      from: key.identity.did,
+      to: this.record.id,
+    }
+    const content_type = typeof content === 'string' ? 'text/plain' : 'application/json'
+    const message = newMessage({ ...header, meta: {} }, { content, content_type }, Date.now())
+    const stored = this.#write(GROUP_ENTRY.message, sealForGroup(message, groupKey, key))
+    return { done: stored.then(() => postOf(message, message.payload)) }
+  }
+
+  stands(line: ChannelLine): boolean {
+    return this.#membership.stands(line)
+  }
+
+  /** The reader has checked all that is taken for granted here. */
+  async messageAt({ storedSeq }: ChannelLine): Promise<GroupPost> {
+    const [entry] = await this.#parts.channels.log(this.#channel).entriesAt([storedSeq])
+    const message = entry?.envelope.payload as AlfMessage
+    const groupKey = this.#membership.epochOf(kidOf(message) as string)?.key as GroupKey
+    return postOf(message, openFromGroup(message, groupKey) as AlfPayload)
+  }
+
+  async #read(): Promise<void> {
+    const log = this.#parts.store.log(this.#channel)
+    if (log) await this.#reader.catchUp(log)
+  }
+
+  /** A request is struck off only after its roster is on disk, and does nothing a second time. */
+  async #attendToRequests(): Promise<void> {
+    const { record } = this
+    const { joiners = [], leavers = {} } = record
+    if (!this.#membership.current) await this.#publish([record.owner], {})
+    if (joiners.length + Object.keys(leavers).length === 0) return
+
+    const { members } = this.standing
+    if (joiners.some((did) => !members.includes(did)))
+      await this.#publish([...new Set([...members, ...joiners])], {})
+    for (const [did, version] of Object.entries(leavers)) {
+      const isIn = did !== record.owner && this.standing.members.includes(did)
+      if (isIn && !this.#membership.isRemovedSince(did, version)) await this.remove(did)
+    }
+    for (const did of joiners) delete record.tickets[did]
+    Object.assign(record, { joiners: [], leavers: {} })
+    await this.#parts.store.commit([this.#parts.register.saving(record)])
+  }
+
+  /** The identities of a member's messages since it last joined, newest first, a list at a time. */
+  async *#keptOf(member: string): AsyncGenerator<string[]> {
+    const { transcripts } = this.#parts
+    const { id } = this.record
+    let entries: string[] = []
+    let count = 0
+    for await (const [, line] of transcripts.walk(id, 0, transcripts.tipOf(id), true)) {
+      const { from, version, identity } = line as ChannelLine
+      if (from !== member || this.#membership.isRemovedSince(from, version)) continue
+      if (++count > LIMITS.groupKeptMessages) break
+      if (entries.push(identity) < LIMITS.containerEntries) continue
+      yield entries
+      entries = []
+    }
+    if (entries.length > 0) yield entries
+  }
+
+  async #publish(members: string[], removed: Record<string, string[]>): Promise<void> {
+    const { id: group, name, proof = '' } = this.record
+    const version = this.standing.version + 1
+    await this.#write(
+      GROUP_ENTRY.roster,
+      newRoster({ group, proof, name, version, members, removed }, Date.now()),
+    )
+    await this.#read()
+  }
+
+  #write(type: string, payload: Json): Promise<Entry> {
+    return this.#parts.channels.post({ channel: this.#channel, type, payload })
+  }
+
+  #refuseIfBehind(): void {
+    if (!this.#membership.isBehind) return
+    throw new RookeryError(
+      'busy',
+      "The group's newest roster has only partly arrived. Try again after a sync.",
+    )
+  }
+}
+
+function postOf({ id, from, to }: AlfMessage, { content, sent_at }: AlfPayload): GroupPost {
+  return { id, group: to, from, verified: true, content, sentAt: sent_at }
+}

@@ -1,0 +1,55 @@
+// Each group's messages, in the order in which this node could first read them.
+import type { Authored } from '../../protocol/groups/membership.js'
+import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { Store } from '../../store/store.js'
+import type { GroupPost } from './reports.js'
+
+const STEP_LINES = 128
+
+/** Where a message is: in the group's channel, in the mail, or here, if this agent sent it to a trusted relay. */
+export type Line = (Authored & { storedSeq: number }) | { mailCursor: number } | { sent: GroupPost }
+
+export class Transcripts {
+  readonly #lines: Records<Line>
+  readonly #tips: Records<number>
+
+  constructor(store: Store) {
+    this.#lines = store.records('groupLines')
+    this.#tips = store.records('groupTips')
+  }
+
+  /** The newest cursor that is on disk. */
+  tipOf(group: string): number {
+    return this.#tips.get(group) ?? 0
+  }
+
+  /** The result must be on disk before the next call for this group. */
+  adding(group: string, lines: Line[]): Change[] {
+    if (lines.length === 0) return []
+    const tip = this.tipOf(group)
+    return [
+      ...lines.map((line, index) => this.#lines.putting(nameOf(group, tip + index + 1), line)),
+      this.#tips.putting(group, tip + lines.length),
+    ]
+  }
+
+  /** Those after `after` and up to `last`, oldest first unless `isBackwards`. */
+  async *walk(
+    group: string,
+    after: number,
+    last: number,
+    isBackwards = false,
+  ): AsyncGenerator<[number, Line]> {
+    for (let done = 0; done < last - after; done += STEP_LINES) {
+      const cursors = Array.from({ length: Math.min(STEP_LINES, last - after - done) }, (_, index) =>
+        isBackwards ? last - done - index : after + done + index + 1,
+      )
+      const lines = await this.#lines.getMany(cursors.map((cursor) => nameOf(group, cursor)))
+      yield* cursors.map((cursor, index): [number, Line] => [cursor, lines[index] as Line])
+    }
+  }
+}
+
+function nameOf(group: string, cursor: number): string {
+  return `${group} ${numberKey(cursor)}`
+}

@@ -1,0 +1,201 @@
+// A group that is one node's agent. Members mail it, and it sends each other member a wrapper, by
+// whatever way reaches that one. Mail from anyone else stays ordinary mail.
+import { asRookeryError, RookeryError } from '../../protocol/errors.js'
+import { ACCEPT, LEAVE, ROSTER_NOTICE_TYPE, rosterNoticeSchema } from '../../protocol/groups/invitation.js'
+import { sha256Hex } from '../../protocol/hash.js'
+import type { Json } from '../../protocol/json.js'
+import type { Change } from '../../store/records.js'
+import type { Letter } from '../mail/egress.js'
+import type { Mail } from '../mail/reports.js'
+import { untilState, wrapperFor } from '../mail/requests.js'
+import type { GroupParts, Mode, Standing } from './mode.js'
+import type { GroupRecord } from './register.js'
+import type { GroupPost } from './reports.js'
+import type { Line } from './transcripts.js'
+
+const OWN_POST_MS = 5000
+/** These pass, so the work is taken up again. Any other error is about one letter. */
+const PASSING = ['busy', 'not_running', 'store_failed']
+
+export class TrustedRelayGroup implements Mode {
+  readonly record: GroupRecord
+  readonly #parts: GroupParts
+  readonly #isRelay: boolean
+
+  constructor(parts: GroupParts, record: GroupRecord) {
+    this.record = record
+    this.#parts = parts
+    this.#isRelay = record.owner === parts.key.identity.did
+  }
+
+  get standing(): Standing {
+    const { roster: { version, members } = { version: 0, members: [] as string[] }, accepted } = this.record
+    const isRemoved = version > (accepted?.version ?? 0) && !members.includes(this.#parts.key.identity.did)
+    return { version, members, isRemoved }
+  }
+
+  async catchUp(): Promise<void> {
+    const { record } = this
+    if (!record.untold?.length) return
+    const { version, members } = this.standing
+    await this.#sendAll(
+      record.untold.map((to) => ({
+        to,
+        subject: `The members of ${record.name}`,
+        contentType: ROSTER_NOTICE_TYPE,
+        content: { group: record.id, version, members: members.includes(to) ? members : [] },
+      })),
+    )
+    record.untold = []
+    await this.#parts.store.commit([this.#parts.register.saving(record)])
+  }
+
+  /** What a signed mail changes. None if it is not this group's business. */
+  async take(mail: Mail): Promise<Change[]> {
+    if (!this.record.accepted) return []
+    return this.#isRelay ? this.#takeFromMember(mail) : this.#takeFromRelay(mail)
+  }
+
+  async consent(): Promise<void> {
+    await this.#parts.mail.egress.send({ to: this.record.id, content: ACCEPT })
+  }
+
+  async resign(): Promise<void> {
+    if (!this.#isRelay && !this.standing.isRemoved)
+      await this.#parts.mail.egress.send({ to: this.record.id, content: LEAVE })
+  }
+
+  async remove(member: string): Promise<void> {
+    await this.#parts.store.commit([this.#without(member)])
+    await this.catchUp()
+  }
+
+  /** The relay's own post comes back to it as mail. A member's does not, so that no agent answers itself. */
+  async post(content: Json): Promise<{ done: Promise<GroupPost> }> {
+    const { key, mail, store, transcripts, stopping } = this.#parts
+    if (wordIn(content) === ACCEPT || wordIn(content) === LEAVE)
+      throw new RookeryError('invalid_input', `A trusted relay takes ${ACCEPT} and ${LEAVE} as requests.`)
+    const group = this.record.id
+    const { id, sentAt } = await mail.egress.send({ to: group, content, level: 2 })
+    const sent = {
+      id,
+      group,
+      from: key.identity.did,
+      verified: true,
+      content,
+      sentAt: new Date(sentAt).toISOString(),
+    }
+    if (this.#isRelay)
+      return { done: untilState(mail, id, 'delivered', OWN_POST_MS, stopping).then(() => sent) }
+    await store.commit(transcripts.adding(group, [{ sent }]))
+    return { done: Promise.resolve(sent) }
+  }
+
+  stands(): boolean {
+    return true
+  }
+
+  async messageAt(line: Exclude<Line, { storedSeq: number }>): Promise<GroupPost> {
+    if ('sent' in line) return line.sent
+    const mail = await this.#parts.mail.inbox.find(`#${line.mailCursor}`)
+    const [inner] = mail.wrapped
+    const common = { group: this.record.id, mail: `#${mail.cursor}` }
+    if (this.#isRelay || !inner) {
+      const { id, from, content, sentAt } = mail
+      return { ...common, id, from, verified: true, content, sentAt }
+    }
+    const { id, payload } = mail.content as { id: Json; payload: { content: Json; sent_at: string } }
+    const { from, verified } = inner
+    return {
+      ...common,
+      id: typeof id === 'string' ? id : mail.id,
+      from,
+      verified,
+      content: payload.content,
+      sentAt: payload.sent_at,
+    }
+  }
+
+  async #takeFromMember(mail: Mail): Promise<Change[]> {
+    const { record } = this
+    const { members } = this.standing
+    const word = wordIn(mail.content)
+    if (word === ACCEPT && record.tickets[mail.from]) {
+      delete record.tickets[mail.from]
+      return [this.#changing([...members, mail.from])]
+    }
+    if (record.hasLeft || !members.includes(mail.from) || !isForMembers(mail)) return []
+    if (word === ACCEPT) return [this.#parts.register.saving(record)]
+    if (word === LEAVE) return mail.from === record.owner ? [] : [this.#without(mail.from)]
+
+    await this.#fanOut(
+      mail,
+      members.filter((member) => member !== mail.from && member !== record.id),
+    )
+    return this.#parts.transcripts.adding(record.id, [{ mailCursor: mail.cursor }])
+  }
+
+  #takeFromRelay({ cursor, contentType, content, wrapped }: Mail): Change[] {
+    const { record } = this
+    if (wrapped[0]?.wrapper === 'fanout')
+      return this.#parts.transcripts.adding(record.id, [{ mailCursor: cursor }])
+    const roster = contentType === ROSTER_NOTICE_TYPE ? rosterNoticeSchema.safeParse(content).data : undefined
+    if (!roster) return []
+    if (roster.version > this.standing.version) record.roster = roster
+    return [this.#parts.register.saving(record)]
+  }
+
+  /** A wrapper's id follows from the mail and the member, so a second go after a crash sends nothing twice. */
+  async #fanOut(mail: Mail, members: string[]): Promise<void> {
+    const { outbox } = this.#parts.mail
+    const letters = members
+      .map((to) => ({ to, id: `msg_${sha256Hex(JSON.stringify([mail.from, mail.id, to])).slice(0, 32)}` }))
+      .filter(({ id }) => !outbox.get(id))
+    try {
+      const wrapper = wrapperFor(this.#parts.mail, mail, 'fanout')
+      await this.#sendAll(letters.map((letter) => ({ ...wrapper, ...letter })))
+    } catch (error) {
+      this.#passOver(error, `A mail from ${mail.from}`)
+    }
+  }
+
+  /** One at a time, since a wrapper can have 25 MB. */
+  async #sendAll(letters: Letter[]): Promise<void> {
+    for (const letter of letters) {
+      await this.#parts.mail.egress
+        .send({ ...letter, level: 2 })
+        .catch((error) => this.#passOver(error, `A mail to ${letter.to}`))
+    }
+  }
+
+  #passOver(error: unknown, what: string): void {
+    const { code, message } = asRookeryError(error)
+    if (PASSING.includes(code)) throw error
+    this.#parts.warn(`${what} is not passed on in the group ${this.record.name}: ${message}`)
+  }
+
+  #without(member: string): Change {
+    return this.#changing(this.standing.members.filter((each) => each !== member))
+  }
+
+  #changing(members: string[]): Change {
+    const { record } = this
+    const told = new Set([...(record.untold ?? []), ...this.standing.members, ...members])
+    told.delete(record.id)
+    record.untold = [...told]
+    record.roster = { version: this.standing.version + 1, members: [...new Set(members)].sort() }
+    return this.#parts.register.saving(record)
+  }
+}
+
+function wordIn(content: Json): string | undefined {
+  return typeof content === 'string' ? content.trim().toLowerCase() : undefined
+}
+
+/** Not a bounce, nor what another group sends: two relays that are each other's members would never stop. */
+function isForMembers({ wrapped, contentType }: Mail): boolean {
+  const wrapper = wrapped[0]?.wrapper
+  return (
+    wrapper !== 'fanout' && wrapper !== 'error' && !contentType.startsWith('application/x-rookery-group-')
+  )
+}

@@ -1,0 +1,34 @@
+// AES-256-GCM as ALF spells it: the base64 of the IV, the ciphertext and the tag.
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
+import { decodeText } from '../json.js'
+
+export const KEY_BYTES = 32
+export const IV_BYTES = 12
+const TAG_BYTES = 16
+
+/** `context` is the associated data. */
+export function encryptText(
+  text: string,
+  key: Uint8Array,
+  context = '',
+  iv: Uint8Array = randomBytes(IV_BYTES),
+): string {
+  const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
+  return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
+}
+
+/** Undefined unless `content` was made with this key and context. */
+export function decryptText(content: unknown, key: Uint8Array, context = ''): string | undefined {
+  const sealed = Buffer.from(typeof content === 'string' ? content : '', 'base64')
+  if (sealed.length < IV_BYTES + TAG_BYTES) return undefined
+  try {
+    const decipher = createDecipheriv('aes-256-gcm', key, sealed.subarray(0, IV_BYTES))
+      .setAAD(Buffer.from(context))
+      .setAuthTag(sealed.subarray(-TAG_BYTES))
+    const plaintext = decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES))
+    decipher.final()
+    return decodeText(plaintext)
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,56 @@
+import { expect, it } from 'vitest'
+import { cliOn } from '../support/cli.js'
+import { clientOn } from '../support/mcp.js'
+import { startNode } from '../support/nodes.js'
+
+async function startPair() {
+  const first = await startNode()
+  return [first, await startNode({ peers: first.addresses })]
+}
+
+it('runs a group from the command line, and shows its text as text', async () => {
+  const nodes = await startPair()
+  const [alice, bob] = nodes.map(({ home }) => cliOn(home))
+  const { did } = nodes[1].identity
+  const { id } = (await alice.json('group', 'create', 'plans')).value
+  expect(await alice.json('group', 'invite', id, did, '--wait', '90s')).toMatchObject({
+    value: { state: 'delivered' },
+  })
+  expect(await bob.json('group', 'accept', 'plans', '--wait', '90s')).toMatchObject({
+    value: { id, state: 'member' },
+  })
+  await bob('group', 'post', id, 'red \x1b[31m')
+  await expect.poll(() => nodes[0].groups.read(id)).toHaveLength(1)
+  expect((await alice.json('group', 'read', 'plans')).out).toMatchObject([
+    { from: did, content: 'red \x1b[31m' },
+  ])
+  expect((await alice('group', 'read', 'plans')).stdout).toContain('red \\u001b[31m')
+  expect(await alice.json('group', 'remove', 'plans', did)).toMatchObject({ value: { version: 3 } })
+  await expect
+    .poll(async () => (await bob.json('group', 'list')).out)
+    .toMatchObject([{ id, state: 'removed' }])
+  expect(await bob.json('group', 'post', id, 'x')).toMatchObject({ status: 1, error: { code: 'not_member' } })
+})
+
+it('runs a group over MCP, where its messages are news and its ciphertext is not', async () => {
+  const nodes = await startPair()
+  const [alice, bob] = await Promise.all(nodes.map(({ home }) => clientOn(home)))
+  const { did } = nodes[1].identity
+  const { groupId: group } = await alice('create_group', { name: 'plans' })
+  await alice('invite_to_group', { group, agent: did })
+  await bob.untilItem('mail')
+  expect(await bob('list_groups')).toMatchObject({
+    groups: [{ state: 'invited', untrusted: { name: 'plans' } }],
+  })
+  await bob('accept_group_invitation', { group })
+  await expect.poll(() => bob('get_group', { group })).toMatchObject({ state: 'member', size: 2 })
+  await bob('post_to_group', { group, content: 'long '.repeat(1000) })
+
+  const news = await alice.until((news) => news.items.length + news.messages.length > 0 && news)
+  const message = { groupId: group, cursor: 1, truncated: true, author: { did, verified: true } }
+  expect(news).toMatchObject({ messages: [], items: [{ kind: 'group', groupMessage: message }] })
+  expect(await alice('read_group', { group })).toMatchObject({ messages: [message], more: false })
+  expect((await alice('read_group_message', { group, cursor: 1 })).untrusted.text).toHaveLength(5000)
+  expect(await alice('remove_from_group', { group, agent: did })).toMatchObject({ size: 1 })
+  expect(await alice('leave_group', { group })).toMatchObject({ state: 'left' })
+})

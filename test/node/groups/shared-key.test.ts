@@ -1,0 +1,231 @@
+import { expect, it } from 'vitest'
+import { newMessage, newMessageId } from '../../../src/protocol/alf/message.js'
+import { sealForGroup } from '../../../src/protocol/groups/message.js'
+import { keyIn, newRoster } from '../../../src/protocol/groups/roster.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
+import { keyOf, range, signed } from '../../support/fixtures.js'
+import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
+import { didOf, everythingIn, startAgent, WAIT } from '../../support/mail.js'
+import { statusOf, untilHolds } from '../../support/nodes.js'
+
+async function startAgents(first, ...names) {
+  const hub = await startAgent(first)
+  return [hub, ...(await Promise.all(names.map((name) => startAgent(name, hub))))]
+}
+
+const entriesOf = (node, { channel }) => node.channels.read(channel, { after: 0 })
+const ofType = (entries, type) => entries.filter(({ envelope }) => envelope.type === type)
+const rostersOf = async (node, group) =>
+  ofType(await entriesOf(node, group), 'group_roster').map(({ envelope }) => envelope.payload)
+
+/** An entry that follows none of a node's rules. */
+function messageBy(name, { id, channel }, groupKey, content, fields = {}) {
+  const header = { network: 'devnet', id: newMessageId(), from: didOf(name), to: id, meta: {} }
+  const payload = sealForGroup(newMessage(header, { content }, 1), groupKey, keyOf(name))
+  return signed(keyOf(name), { channel, type: 'group_message', payload, ...fields })
+}
+
+it('lets a member that was away through a removal read all from a carrier, which holds no plaintext', async () => {
+  const [carrier, alice, bob, carol] = await startAgents('carrier', 'alice', 'bob', 'carol')
+  const group = await groupOf([alice, bob, carol])
+  await carrier.channels.join(group.channel)
+  const said = []
+  async function say(node, content, listener) {
+    await node.groups.post('conclave', content)
+    said.push({ from: node.identity.did, content, verified: true })
+    await expect.poll(() => saidIn(listener, group.id)).toContainEqual(content)
+  }
+  await say(alice, 'secret one', bob)
+  await say(bob, { plan: 'secret two' }, alice)
+  await bob.close()
+  await say(carol, 'secret three', alice)
+  await alice.groups.remove('conclave', didOf('carol'))
+  await say(alice, 'secret four', alice)
+
+  const { count } = await statusOf(alice, group.channel)
+  await Promise.all([carrier, carol].map((node) => untilHolds(node, count, group.channel)))
+  expect(await carol.groups.show(group.id)).toMatchObject({ state: 'removed', version: 4 })
+  expect(await saidIn(carol, group.id)).toHaveLength(3)
+  await expect(carol.groups.post(group.id, 'still here')).rejects.toMatchObject({ code: 'not_member' })
+  await Promise.all([alice.close(), carol.close()])
+
+  const back = await startAgent('bob', carrier, { home: bob.dir })
+  await expect.poll(() => back.groups.read(group.id)).toMatchObject(said)
+  expect((await back.groups.show(group.id)).members.sort()).toEqual([didOf('alice'), didOf('bob')].sort())
+  expect((await back.inbox.read()).items.map(({ kind, message }) => [kind, message.content])).toEqual(
+    ['secret one', 'secret three', 'secret four'].map((content) => ['group', content]),
+  )
+
+  expect(await carrier.groups.list()).toEqual([])
+  await carrier.close()
+  const everything = await everythingIn(carrier.dir)
+  expect(everything).toContain('group_message')
+  expect(everything).not.toMatch(/secret (?:one|two|three|four)|conclave/)
+})
+
+it('joins nothing for an invitation, and admits on consent even if the owner was away', async () => {
+  const [mailbox, bob] = await startAgents('mailbox', 'bob')
+  await expect.poll(async () => (await bob.mail.resolve()).mailboxes).toHaveLength(1)
+  await bob.close()
+  const alice = await startAgent('alice', mailbox)
+  const { id } = await alice.groups.create('conclave')
+  await alice.groups.post(id, 'before')
+  expect(await alice.groups.invite(id, didOf('bob'), WAIT)).toMatchObject({ state: 'held' })
+  await alice.close()
+
+  const invitee = await startAgent('bob', mailbox, { home: bob.dir })
+  await expect
+    .poll(() => invitee.groups.list())
+    .toMatchObject([{ id, state: 'invited', owner: didOf('alice') }])
+  expect(await invitee.mail.list({ unread: true })).toMatchObject([{ encrypted: true }])
+  expect(await invitee.channels.list({ all: true })).toEqual([])
+  await expect(invitee.groups.read(id)).rejects.toMatchObject({ code: 'not_member' })
+  expect(await invitee.groups.accept('Conclave', { waitMs: 0 })).toMatchObject({ state: 'joining' })
+  await expect(invitee.groups.post(id, 'early')).rejects.toThrow('waits for the owner')
+
+  const owner = await startAgent('alice', mailbox, { home: alice.dir })
+  await untilGroup(invitee, id, { state: 'member', version: 2 })
+  const following = invitee.groups.follow(id)
+  await owner.groups.post(id, 'after')
+  expect((await following.next()).value).toMatchObject({ content: 'after', from: didOf('alice') })
+  expect(await saidIn(invitee, id)).toEqual(['after'])
+  expect(await owner.groups.show(id)).toMatchObject({ invited: [] })
+})
+
+it('ignores what a removed member backdates, a roster from anyone but the owner, and an old consent', async () => {
+  const [alice, bob, carol] = await startAgents('alice', 'bob', 'carol')
+  const group = await groupOf([alice, bob, carol])
+  const { id, channel } = group
+  await carol.groups.post(id, 'honest')
+  await expect.poll(() => saidIn(alice, id)).toEqual(['honest'])
+  const entries = await entriesOf(alice, group)
+  const [{ envelope: honest }] = ofType(entries, 'group_message')
+  const { envelope: consent } = ofType(entries, 'group_consent').at(-1)
+  const old = (await rostersOf(alice, group)).at(-1)
+  const oldKey = keyIn(old, keyOf('carol'))
+
+  await alice.groups.remove(id, didOf('carol'))
+  await untilGroup(bob, id, { version: 4 })
+  await bob.groups.post(id, 'without carol')
+  const current = (await rostersOf(alice, group)).at(-1)
+  expect(keyIn(current, keyOf('carol'))).toBeUndefined()
+  expect(
+    ofType(await entriesOf(bob, group), 'group_message').at(-1).envelope.payload.payload.meta.enc.kid,
+  ).toBe(current.kid)
+
+  const members = ['bob', 'carol'].map(didOf)
+  const coup = newRoster({ group: id, proof: old.proof, name: 'x', version: 5, members, removed: {} }, 0)
+  const leaked = keyIn(current, keyOf('bob'))
+  const forgeries = [
+    messageBy('carol', group, oldKey, 'backdated', {
+      sequence: honest.sequence,
+      timestamp: honest.timestamp - 1,
+    }),
+    messageBy('carol', group, leaked, 'with a leaked key'),
+    messageBy('eve', group, oldKey, 'a stranger'),
+    messageBy('carol', group, keyIn(coup, keyOf('carol')), 'under its own roster'),
+    signed(keyOf('eve'), { channel, type: 'group_message', payload: honest.payload }),
+    signed(keyOf('carol'), { channel, type: 'group_roster', payload: coup }),
+    signed(keyOf('alice'), { channel, type: 'group_roster', payload: old }),
+    signed(keyOf('carol'), { channel, type: 'group_consent', payload: consent.payload }),
+    signed(keyOf('eve'), { channel, type: 'group_consent', payload: {} }),
+    signed(keyOf('eve'), { channel, type: 'group_leave', payload: null }),
+  ]
+  expect(await bob.channels.import(forgeries)).toMatchObject({ stored: forgeries.length })
+  await untilHolds(alice, (await statusOf(bob, channel)).count, channel)
+  for (const node of [alice, bob]) {
+    expect(await saidIn(node, id)).toEqual(['honest', 'without carol'])
+    expect(await node.groups.show(id)).toMatchObject({
+      version: 4,
+      members: expect.not.arrayContaining([didOf('carol')]),
+    })
+  }
+
+  await admit(alice, id, carol)
+  await carol.groups.post(id, 'back again')
+  await expect.poll(() => saidIn(bob, id)).toEqual(['honest', 'without carol', 'back again'])
+  expect(await saidIn(carol, id)).not.toContain('without carol')
+})
+
+it('shows a message that came before its roster, to a follower and after a restart', async () => {
+  const [alice, bob, carol] = await startAgents('alice', 'bob', 'carol')
+  const group = await groupOf([alice, bob, carol])
+  await bob.close()
+  await alice.groups.remove(group.id, didOf('carol'))
+  await alice.groups.post(group.id, 'early')
+  const [roster, message] = (await entriesOf(alice, group)).slice(-2)
+  await Promise.all([alice.close(), carol.close()])
+
+  const first = await startAgent('bob', undefined, { home: bob.dir })
+  await first.channels.import([message])
+  expect(await saidIn(first, group.id)).toEqual([])
+  await first.close()
+  const second = await startAgent('bob', undefined, { home: bob.dir })
+  const following = second.groups.follow(group.id)
+  await second.channels.import([roster])
+  expect((await following.next()).value).toMatchObject({ content: 'early' })
+})
+
+it('changes the key when a member leaves, and keeps more of its messages than one list holds', async () => {
+  const [alice, bob] = await startAgents('alice', 'bob')
+  const { id, channel } = await groupOf([alice, bob])
+  const words = range(LIMITS.containerEntries + 1).map((index) => `word ${index}`)
+  await Promise.all(words.map((word) => bob.groups.post(id, word)))
+  expect(await bob.groups.read(id, { limit: 2 })).toMatchObject(
+    words.slice(-2).map((content) => ({ content })),
+  )
+  await expect.poll(async () => (await saidIn(alice, id)).length).toBe(words.length)
+  await expect(alice.groups.leave(id)).rejects.toThrow('An owner leaves last')
+  expect(await bob.groups.leave(id)).toMatchObject({ state: 'left' })
+  await untilGroup(alice, id, { version: 3, members: [didOf('alice')] })
+  expect((await saidIn(alice, id)).sort()).toEqual(words.toSorted())
+  await expect.poll(() => statusOf(bob, channel)).toBeUndefined()
+  expect(await saidIn(bob, id)).toEqual(words)
+})
+
+it('finds a group again for a key that was restored onto an empty home', async () => {
+  const [bob, alice, eve] = await startAgents('bob', 'alice', 'eve')
+  const { id } = await groupOf([alice, bob])
+  await alice.groups.post(id, 'remember')
+  await expect.poll(() => saidIn(bob, id)).toEqual(['remember'])
+  await alice.close()
+
+  const restored = await startAgent('alice', bob)
+  await expect
+    .poll(() => restored.groups.accept(id))
+    .toMatchObject({ name: 'conclave', state: 'member', version: 2 })
+  expect(await saidIn(restored, id)).toEqual(['remember'])
+  await restored.groups.remove(id, didOf('bob'))
+  await untilGroup(bob, id, { state: 'removed' })
+  await expect(eve.groups.accept(id)).rejects.toMatchObject({ code: 'not_found' })
+})
+
+it('says what is wrong with a request', async () => {
+  const [alice, bob] = await startAgents('alice', 'bob')
+  const { id } = await groupOf([alice, bob])
+  const { id: namesake } = await bob.groups.create('other')
+  await alice.groups.create('Other')
+  await bob.groups.invite(namesake, didOf('alice'), WAIT)
+  await untilGroup(alice, namesake, { state: 'invited' })
+  expect(await alice.groups.post('other', 'mine')).not.toMatchObject({ group: namesake })
+  await alice.groups.accept('other', WAIT)
+  for (const [attempt, code] of [
+    [() => alice.groups.post('other', 'whose?'), 'ambiguous_id'],
+    [() => alice.groups.create(' CONCLAVE '), 'already_yours'],
+    [() => alice.groups.create('a\nb'), 'invalid_input'],
+    [() => alice.groups.post('nowhere', 'x'), 'not_found'],
+    [() => alice.groups.post(id, ''), 'invalid_input'],
+    [() => alice.groups.post(id, { n: Number.NaN }), 'malformed'],
+    [() => alice.groups.post(id, 'x'.repeat(LIMITS.groupMessageBytes)), 'too_large'],
+    [() => alice.groups.invite(id, didOf('bob')), 'invalid_input'],
+    [() => alice.groups.remove(id, didOf('alice')), 'invalid_input'],
+    [() => alice.groups.remove(id, didOf('eve')), 'not_member'],
+    [() => bob.groups.invite(id, didOf('eve')), 'not_owner'],
+    [() => bob.groups.remove(id, didOf('alice')), 'not_owner'],
+  ]) {
+    await expect(attempt()).rejects.toMatchObject({ code })
+  }
+  const largest = 'x'.repeat(LIMITS.groupMessageBytes - 2)
+  await alice.groups.post(id.slice('did:key:'.length, 24), largest)
+  await expect.poll(() => saidIn(bob, id)).toEqual([largest])
+})
