@@ -12,6 +12,7 @@ import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
+import { isGroupChannel } from '../protocol/swarmrelay/names.js'
 import { attentionOperations } from './attention-operations.js'
 import { groupOperations } from './group-operations.js'
 import { ledgerOperations } from './ledger-operations.js'
@@ -55,7 +56,11 @@ const operations = {
     node.channels.list(all),
   ),
   'channels.join': operation({ channel }, ({ channel }, { node }) => node.channels.join(channel)),
-  'channels.leave': operation({ channel }, ({ channel }, { node }) => node.channels.leave(channel)),
+  'channels.leave': operation({ channel }, async ({ channel }, { node }) => {
+    const name = node.channels.nameOf(channel)
+    if (isGroupChannel(name)) await node.groups.refuseIfNeeded(name)
+    return node.channels.leave(name)
+  }),
   'channels.post': operation(
     {
       channel,

@@ -70,6 +70,8 @@ export const LIMITS = {
   groupMembers: 256,
   groupNameLength: 64,
   groupMessageBytes: 128 * KiB,
+  groupMessageDepth: 48,
+  groupPartingMs: 60_000,
   groupRosters: 10_000,
   groupKeptMessages: 1_000_000,
 

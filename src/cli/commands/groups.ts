@@ -75,7 +75,7 @@ function addMembership(group: Command, shell: Shell): void {
     .action((name: string) =>
       shell.withNode(async ({ groups }) => {
         const left = await groups.leave(name)
-        await output.show(left, () => [`Left ${left.name}.`])
+        await output.show(left, () => [`${left.version > 0 ? 'Left' : 'Declined'} ${left.name}.`])
       }),
     )
 
@@ -143,8 +143,10 @@ function addTalking(group: Command, shell: Shell): void {
     )
 }
 
-function afterAccepting({ state }: Group): string[] {
-  return state === 'joining'
-    ? ['', 'The owner has not answered yet. This agent is admitted when it does.']
-    : []
+function afterAccepting({ state, mode }: Group): string[] {
+  const notes = [
+    ...(mode === 'trusted-relay' ? ['Every mail from this agent to the owner now goes to all members.'] : []),
+    ...(state === 'joining' ? ['The owner has not answered yet. This agent is admitted when it does.'] : []),
+  ]
+  return notes.length > 0 ? ['', ...notes] : []
 }

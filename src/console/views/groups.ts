@@ -39,11 +39,11 @@ const WHO_READS = {
 export async function groupsPage(visit: Visit): Promise<Page> {
   const rows = (await visit.link.call('groups.list', {})).map(
     ({ id, name, state, members, owner }) =>
-      html`<div class="split"><b><a href="${href('group', { id })}">${words(name)}</a></b>${byline(
+      html`<b><a href="${href('group', { id })}">${words(name)}</a></b>${byline(
         badge(state, TONE_OF_STATE[state]),
         state === 'member' && counted(members.length, 'member'),
         html`owned by ${named(visit, owner)}`,
-      )}</div>`,
+      )}`,
   )
   const creating = form(
     'create-group',
@@ -64,8 +64,9 @@ export async function groupPage(visit: Visit): Promise<Page> {
     { group: id },
     html`<label>Invite an agent<input name="agent" placeholder="did:key:z6Mk…" required></label><button>Invite</button>`,
   )
-  const body = html`${live('talk', talk)}
-    ${(state === 'member' || state === 'joining') && card(false, form('post-to-group', { group: id }, composer('Write as this agent', 'Post')))}
+  const reloading = state === 'joining' && onward(href('group', { id }), 'Waiting for the owner. Look again')
+  const body = html`${reloading}${live('talk', talk)}
+    ${state === 'member' && card(false, form('post-to-group', { group: id }, composer('Write as this agent', 'Post')))}
     ${live('roster', roster(visit, group, isOwner))}${isOwner && card(false, inviting)}`
   return { title: name, section: 'Groups', body }
 }
@@ -83,9 +84,11 @@ export function groupMessage(
     <p class="text">${words(textOf(content), BODY_LENGTH)}</p></article>`
 }
 
-function invitation({ id }: Group): Html {
+function invitation({ id, mode }: Group): Html {
   return card(
     'This agent is invited',
+    mode === 'trusted-relay' &&
+      html`<p>Once it accepts, every mail that it sends the owner goes to all members.</p>`,
     form('accept-group', { group: id }, html`<button>Accept</button>`),
     form('leave-group', { group: id }, html`<button class="quiet">Decline</button>`),
   )

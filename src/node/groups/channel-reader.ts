@@ -76,9 +76,9 @@ export class ChannelReader {
       record.joiners = [...new Set(record.joiners).add(did)]
       delete record.leavers?.[did]
     } else {
-      const version = leaveSchema.safeParse(payload).data?.version
-      if (!version || !(ticket || this.membership.current?.members.has(did))) return []
-      record.leavers = { ...record.leavers, [did]: version }
+      const request = leaveSchema.safeParse(payload).data
+      if (!request || !(ticket || this.membership.current?.members.has(did))) return []
+      record.leavers = { ...record.leavers, [did]: { ...request, heardAt: Date.now() } }
     }
     return [this.#parts.register.saving(record)]
   }

@@ -1,7 +1,8 @@
 // What an agent can do in a group, in either mode.
 import { randomBytes } from 'node:crypto'
 import { keyOfDid } from '../../protocol/alf/did.js'
-import { RookeryError } from '../../protocol/errors.js'
+import { checkStrictJson } from '../../protocol/alf/strict-json.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { ACCEPT, foundGroup, INVITATION_TYPE, LEAVE } from '../../protocol/groups/invitation.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Json } from '../../protocol/json.js'
@@ -10,7 +11,7 @@ import type { SentMail } from '../mail/reports.js'
 import type { Keeper } from './keeper.js'
 import type { GroupParts } from './mode.js'
 import { recoverGroup } from './recovery.js'
-import type { GroupRecord } from './register.js'
+import { type GroupRecord, isLive } from './register.js'
 import type { Group, GroupPost } from './reports.js'
 
 const HOW_TO_JOIN = {
@@ -137,10 +138,10 @@ export class Groups {
         register.refuseIfFull()
         await this.#keeper.save(recovered)
       }
-      const record = register.find(typed, ({ invitation }) => invitation)
+      const record = register.find(typed, isLiveOrOffered)
       const { invitation } = record
       if (!invitation) return this.#unlessOut(record)
-      if (!record.accepted || record.hasLeft) register.refuseIfFull()
+      if (!isLive(record)) register.refuseIfFull()
       const { mailCursor, ...accepted } = invitation
       await this.#keeper.modeOf(record).consent(accepted.ticket)
       Object.assign(record, { accepted, invitation: undefined, hasLeft: false })
@@ -171,11 +172,11 @@ export class Groups {
   leave(typed: string): Promise<Group> {
     const { register, store, mail } = this.#parts
     return this.#keeper.inTurn(async () => {
-      const record = register.find(typed)
-      const { invitation, accepted, hasLeft, owner } = record
+      const record = register.find(typed, isLiveOrOffered)
+      const { invitation, accepted, owner } = record
       if (owner === this.#did && this.#groupOf(record).members.length > 1)
         throw new RookeryError('invalid_input', 'An owner leaves last. Remove the other members first.')
-      if (accepted && !hasLeft) await this.#keeper.modeOf(record).resign()
+      if (isLive(record)) await this.#keeper.modeOf(record).resign()
       Object.assign(record, { invitation: undefined, hasLeft: true, tickets: {} })
       const read = invitation ? [mail.inbox.markingRead(invitation.mailCursor)] : []
       await (accepted
@@ -186,6 +187,8 @@ export class Groups {
   }
 
   async post(typed: string, content: Json): Promise<GroupPost> {
+    const json = checkStrictJson(content, LIMITS.groupMessageDepth)
+    if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot post this: ${json.message}.`)
     const bytes = Buffer.byteLength(JSON.stringify(content))
     if (bytes > LIMITS.groupMessageBytes) {
       throw new RookeryError(
@@ -200,6 +203,16 @@ export class Groups {
       return this.#keeper.modeOf(record).post(content)
     })
     return done
+  }
+
+  /** Without its channel, a member would hear nothing more, and go on using an old key. */
+  async refuseIfNeeded(channel: string): Promise<void> {
+    const group = (await this.list()).find((each) => each.channel === channel)
+    if (group?.state !== 'member' && group?.state !== 'joining') return
+    throw new RookeryError(
+      'invalid_input',
+      `#${channel} carries the group ${JSON.stringify(group.name)}. Leave the group instead.`,
+    )
   }
 
   /** An invitation may have come while the channel was searched. */
@@ -243,6 +256,11 @@ export class Groups {
       channel,
     }
   }
+}
+
+/** Where a name could mean a group that this agent is in, or a stranger's invitation, it must not be guessed. */
+function isLiveOrOffered(record: GroupRecord): boolean {
+  return isLive(record) || record.invitation !== undefined
 }
 
 function notMember(state: keyof typeof WHY_NO_MEMBER, { name }: GroupRecord): RookeryError {

@@ -98,7 +98,10 @@ export class Keeper {
     await this.#attempt(() => this.#mailReader.catchUp())
     for (const record of [...this.#due]) {
       this.#due.delete(record)
-      if (!(await this.#attempt(() => this.modeOf(record).catchUp()))) this.#due.add(record)
+      const isDone = await this.#attempt(() => this.modeOf(record).catchUp())
+      if (isDone && Object.keys(record.leavers ?? {}).length === 0) continue
+      this.#due.add(record)
+      this.#wakeLater()
     }
   }
 
@@ -109,13 +112,18 @@ export class Keeper {
       await work()
       return true
     } catch (error) {
-      if (this.#stopping.signal.aborted || this.#retry) return false
-      this.parts.warn(`Groups are not up to date: ${messageOf(error)}`)
-      this.#retry = setTimeout(() => {
-        this.#retry = undefined
-        this.#wake()
-      }, RETRY_MS)
+      if (!this.#stopping.signal.aborted && !this.#retry)
+        this.parts.warn(`Groups are not up to date: ${messageOf(error)}`)
+      this.#wakeLater()
       return false
     }
+  }
+
+  #wakeLater(): void {
+    if (this.#stopping.signal.aborted) return
+    this.#retry ??= setTimeout(() => {
+      this.#retry = undefined
+      this.#wake()
+    }, RETRY_MS)
   }
 }

@@ -16,12 +16,16 @@ export interface GroupRecord extends Pick<Group, 'id' | 'name' | 'mode' | 'owner
   hasLeft?: boolean
   /** The owner's open invitations, by DID. */
   tickets: Record<string, string>
-  /** A shared-key owner's work in hand: who has consented, and who has asked to leave, as of which version. */
+  /** A shared-key owner's work in hand: who has consented, and who has asked to leave. */
   joiners?: string[]
-  leavers?: Record<string, number>
+  leavers?: Record<string, { version: number; messages: number; heardAt: number }>
   /** A trusted-relay group's roster, and those whom its owner has yet to tell of it. */
   roster?: Pick<Group, 'version' | 'members'>
   untold?: string[]
+}
+
+export function isLive({ accepted, hasLeft }: GroupRecord): boolean {
+  return accepted !== undefined && !hasLeft
 }
 
 export class Register {
@@ -49,10 +53,7 @@ export class Register {
    * name means one of those for which `isLikely` holds, if there are any.
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
-  find(
-    typed: string,
-    isLikely = (record: GroupRecord): unknown => record.accepted && !record.hasLeft,
-  ): GroupRecord {
+  find(typed: string, isLikely: (record: GroupRecord) => unknown = isLive): GroupRecord {
     const matches = this.matching(typed)
     const tiers = [matches.filter(isLikely), matches.filter(({ accepted }) => accepted), matches]
     const best = tiers.find((tier) => tier.length > 0) ?? []
@@ -74,7 +75,7 @@ export class Register {
 
   /** @throws {RookeryError} `limit_exceeded`. */
   refuseIfFull(): void {
-    if (this.all().filter(({ accepted, hasLeft }) => accepted && !hasLeft).length < LIMITS.groups) return
+    if (this.all().filter(isLive).length < LIMITS.groups) return
     throw new RookeryError('limit_exceeded', `An agent can be in ${LIMITS.groups} groups. Leave one first.`)
   }
 

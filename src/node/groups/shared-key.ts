@@ -57,19 +57,31 @@ export class SharedKeyGroup implements Mode {
     this.#parts.mail.finder.reach(this.record.owner).catch(() => {})
   }
 
+  /** An owner stays in the channel, since it may hold the only copy of the last rosters. */
   async resign(): Promise<void> {
+    const { did } = this.#parts.key.identity
     const { version, isRemoved } = this.standing
-    if (isRemoved || this.record.owner === this.#parts.key.identity.did)
+    if (isRemoved || (this.record.owner === did && version === 1))
       await this.#parts.channels.leave(this.#channel)
-    else
-      await this.#write(GROUP_ENTRY.leave, { version: Math.max(version, this.record.accepted?.version ?? 0) })
+    else if (this.record.owner !== did) {
+      const messages = (await this.#messagesOf(did)).length
+      await this.#write(GROUP_ENTRY.leave, {
+        version: Math.max(version, this.record.accepted?.version ?? 0),
+        messages,
+      })
+    }
   }
 
   async remove(member: string): Promise<void> {
     this.#refuseIfBehind()
     const lists: string[] = []
-    for await (const entries of this.#keptOf(member))
-      lists.push(entryIdentity((await this.#write(GROUP_ENTRY.kept, { entries })).envelope))
+    const kept = await this.#messagesOf(member)
+    while (kept.length > 0) {
+      const { envelope } = await this.#write(GROUP_ENTRY.kept, {
+        entries: kept.splice(0, LIMITS.containerEntries),
+      })
+      lists.push(entryIdentity(envelope))
+    }
     const others = this.standing.members.filter((each) => each !== member)
     await this.#publish(others, { [member]: lists })
   }
@@ -109,40 +121,47 @@ export class SharedKeyGroup implements Mode {
     if (log) await this.#reader.catchUp(log)
   }
 
-  /** A request is struck off only after its roster is on disk, and does nothing a second time. */
+  /**
+   * A request is struck off only after its roster is on disk, and does nothing a second time.
+   * One to leave can overtake its author's last messages, and then waits a while for them.
+   */
   async #attendToRequests(): Promise<void> {
     const { record } = this
     const { joiners = [], leavers = {} } = record
     if (!this.#membership.current) await this.#publish([record.owner], {})
-    if (joiners.length + Object.keys(leavers).length === 0) return
+    const requests = joiners.length + Object.keys(leavers).length
+    if (requests === 0) return
 
     const { members } = this.standing
     if (joiners.some((did) => !members.includes(did)))
       await this.#publish([...new Set([...members, ...joiners])], {})
-    for (const [did, version] of Object.entries(leavers)) {
+    for (const [did, { version, messages, heardAt }] of Object.entries(leavers)) {
       const isIn = did !== record.owner && this.standing.members.includes(did)
-      if (isIn && !this.#membership.isRemovedSince(did, version)) await this.remove(did)
+      if (isIn && !this.#membership.isRemovedSince(did, version)) {
+        const isEarly =
+          Date.now() < heardAt + LIMITS.groupPartingMs && (await this.#messagesOf(did)).length < messages
+        if (isEarly) continue
+        await this.remove(did)
+      }
+      delete leavers[did]
     }
+    if (Object.keys(leavers).length === requests) return
     for (const did of joiners) delete record.tickets[did]
-    Object.assign(record, { joiners: [], leavers: {} })
+    record.joiners = []
     await this.#parts.store.commit([this.#parts.register.saving(record)])
   }
 
-  /** The identities of a member's messages since it last joined, newest first, a list at a time. */
-  async *#keptOf(member: string): AsyncGenerator<string[]> {
+  /** The identities of a member's messages since it last joined, newest first. */
+  async #messagesOf(member: string): Promise<string[]> {
     const { transcripts } = this.#parts
     const { id } = this.record
-    let entries: string[] = []
-    let count = 0
+    const identities: string[] = []
     for await (const [, line] of transcripts.walk(id, 0, transcripts.tipOf(id), true)) {
       const { from, version, identity } = line as ChannelLine
       if (from !== member || this.#membership.isRemovedSince(from, version)) continue
-      if (++count > LIMITS.groupKeptMessages) break
-      if (entries.push(identity) < LIMITS.containerEntries) continue
-      yield entries
-      entries = []
+      if (identities.push(identity) === LIMITS.groupKeptMessages) break
     }
-    if (entries.length > 0) yield entries
+    return identities
   }
 
   async #publish(members: string[], removed: Record<string, string[]>): Promise<void> {

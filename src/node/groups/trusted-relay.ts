@@ -125,7 +125,11 @@ export class TrustedRelayGroup implements Mode {
       return [this.#changing([...members, mail.from])]
     }
     if (record.hasLeft || !members.includes(mail.from) || !isForMembers(mail)) return []
-    if (word === ACCEPT) return [this.#parts.register.saving(record)]
+    if (word === ACCEPT) {
+      // It has missed its roster, or it would not ask again.
+      record.untold = [...new Set(record.untold).add(mail.from)]
+      return [this.#parts.register.saving(record)]
+    }
     if (word === LEAVE) return mail.from === record.owner ? [] : [this.#without(mail.from)]
 
     await this.#fanOut(

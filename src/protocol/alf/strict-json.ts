@@ -21,7 +21,10 @@ export function parseStrictJson(text: string): { value: Json } | MailRefusal {
 }
 
 /** Checks that a value is plain JSON within the limits of a message. An undefined member counts as absent. */
-export function checkStrictJson(root: unknown): { members: number } | MailRefusal {
+export function checkStrictJson(
+  root: unknown,
+  deepest: number = LIMITS.mailDepth,
+): { members: number } | MailRefusal {
   let members = 0
   let values = 0
 
@@ -34,7 +37,7 @@ export function checkStrictJson(root: unknown): { members: number } | MailRefusa
     if (!isArray && Object.prototype.toString.call(value) !== '[object Object]') {
       return refuse('malformed', 'a value is not JSON')
     }
-    if (depth > LIMITS.mailDepth) return tooDeep()
+    if (depth > deepest) return tooDeep(deepest)
     if (Object.hasOwn(value as object, '__proto__')) return refuse('malformed', 'a member is named __proto__')
     const children = isArray ? value : Object.values(value as object).filter((member) => member !== undefined)
     if (!isArray) members += children.length
@@ -60,7 +63,7 @@ function survey(text: string): { members: number } | MailRefusal {
     else if (mark === ':') members++
     else if (mark === '}' || mark === ']') depth--
     else if (++commas > LIMITS.mailValues) return tooMany()
-    else if (mark !== ',' && ++depth > LIMITS.mailDepth) return tooDeep()
+    else if (mark !== ',' && ++depth > LIMITS.mailDepth) return tooDeep(LIMITS.mailDepth)
   }
   return { members }
 }
@@ -78,6 +81,6 @@ function tooMany(): MailRefusal {
   return refuse('too_large', `more than ${LIMITS.mailValues} JSON values`)
 }
 
-function tooDeep(): MailRefusal {
-  return refuse('too_deep', `nested more than ${LIMITS.mailDepth} levels deep`)
+function tooDeep(deepest: number): MailRefusal {
+  return refuse('too_deep', `nested more than ${deepest} levels deep`)
 }

@@ -32,7 +32,7 @@ const invitationSchema = z.object({
 export type Invitation = z.output<typeof invitationSchema>
 
 export const consentSchema = z.object({ ticket: hexSchema(32) })
-export const leaveSchema = z.object({ version })
+export const leaveSchema = z.object({ version, messages: z.int().min(0) })
 export const rosterNoticeSchema = z.object({
   version,
   members: z.array(didSchema).max(LIMITS.groupMembers),

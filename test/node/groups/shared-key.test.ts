@@ -3,7 +3,7 @@ import { newMessage, newMessageId } from '../../../src/protocol/alf/message.js'
 import { sealForGroup } from '../../../src/protocol/groups/message.js'
 import { keyIn, newRoster } from '../../../src/protocol/groups/roster.js'
 import { LIMITS } from '../../../src/protocol/limits.js'
-import { keyOf, range, signed } from '../../support/fixtures.js'
+import { keyOf, nested, range, signed } from '../../support/fixtures.js'
 import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
 import { didOf, everythingIn, startAgent, WAIT } from '../../support/mail.js'
 import { statusOf, untilHolds } from '../../support/nodes.js'
@@ -183,6 +183,24 @@ it('changes the key when a member leaves, and keeps more of its messages than on
   expect(await saidIn(bob, id)).toEqual(words)
 })
 
+it("waits for the messages that a request to leave has overtaken, and spreads an owner's last roster after it has left", async () => {
+  const [alice, bob] = await startAgents('alice', 'bob')
+  const group = await groupOf([alice, bob])
+  await alice.close()
+  await bob.groups.post(group.id, 'last words')
+  await bob.groups.leave(group.id)
+  const [message, request] = (await entriesOf(bob, group)).slice(-2)
+  await bob.close()
+
+  const owner = await startAgent('alice', undefined, { home: alice.dir })
+  await owner.channels.import([request])
+  expect(await owner.groups.show(group.id)).toMatchObject({ version: 2 })
+  await owner.channels.import([message])
+  expect(await owner.groups.leave(group.id)).toMatchObject({ version: 3, state: 'left' })
+  expect(await saidIn(owner, group.id)).toEqual(['last words'])
+  await untilGroup(await startAgent('bob', owner, { home: bob.dir }), group.id, { version: 3 })
+})
+
 it('finds a group again for a key that was restored onto an empty home', async () => {
   const [bob, alice, eve] = await startAgents('bob', 'alice', 'eve')
   const { id } = await groupOf([alice, bob])
@@ -202,18 +220,22 @@ it('finds a group again for a key that was restored onto an empty home', async (
 
 it('says what is wrong with a request', async () => {
   const [alice, bob] = await startAgents('alice', 'bob')
-  const { id } = await groupOf([alice, bob])
+  const { id, channel } = await groupOf([alice, bob])
   const { id: namesake } = await bob.groups.create('other')
   await alice.groups.create('Other')
   await bob.groups.invite(namesake, didOf('alice'), WAIT)
   await untilGroup(alice, namesake, { state: 'invited' })
   expect(await alice.groups.post('other', 'mine')).not.toMatchObject({ group: namesake })
-  await alice.groups.accept('other', WAIT)
+  for (const act of ['accept', 'leave'])
+    await expect(alice.groups[act]('other')).rejects.toMatchObject({ code: 'ambiguous_id' })
+  await alice.groups.accept(namesake, WAIT)
   for (const [attempt, code] of [
     [() => alice.groups.post('other', 'whose?'), 'ambiguous_id'],
     [() => alice.groups.create(' CONCLAVE '), 'already_yours'],
     [() => alice.groups.create('a\nb'), 'invalid_input'],
     [() => alice.groups.post('nowhere', 'x'), 'not_found'],
+    [() => bob.channels.leave(channel), 'invalid_input'],
+    [() => alice.groups.post(id, nested(LIMITS.groupMessageDepth + 1)), 'too_deep'],
     [() => alice.groups.post(id, ''), 'invalid_input'],
     [() => alice.groups.post(id, { n: Number.NaN }), 'malformed'],
     [() => alice.groups.post(id, 'x'.repeat(LIMITS.groupMessageBytes)), 'too_large'],

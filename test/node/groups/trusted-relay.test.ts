@@ -76,6 +76,16 @@ it('keeps what is said for a member that is away, across a restart of the relay,
   await expect(again.groups.create('second', { mode })).rejects.toThrow('one group')
 })
 
+it('tells the roster again to a member that accepted by mail before it did by command', async () => {
+  const relay = await startAgent('relay')
+  const bob = await startAgent('bob', relay)
+  const { id } = await relay.groups.create('conclave', { mode })
+  await relay.groups.invite(id, didOf('bob'), WAIT)
+  await deliver(bob, id, '/accept')
+  await expect.poll(() => bob.mail.list()).toHaveLength(2)
+  expect(await bob.groups.accept(id, WAIT)).toMatchObject({ state: 'member' })
+})
+
 it('does not fan out a fan-out, so two relays can be members of each other', async () => {
   const one = await startAgent('one')
   const two = await startAgent('two', one)
