@@ -4,6 +4,7 @@ import type { Attachment, Mail, Resolution, SentMail } from '../node/mail/report
 import { mailBodyOf } from '../prose/posts.js'
 import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
+import { sizeView } from './file-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 import { quoted } from './views.js'
 
@@ -51,11 +52,14 @@ export function mailView(mail: Mail): Text[] {
   return [...fields(rows), ...quoted(mailBodyOf(mail)), ...fields(mail.attachments.map(attachmentRow))]
 }
 
-function attachmentRow({ filename, state, path, url }: Attachment): Row {
+function attachmentRow({ filename, state, path, size, url = '' }: Attachment): Row {
   if (state === 'imported') return ['file', String(path)]
-  return state === 'reference'
-    ? ['link', `${filename}: ${url} ("rookery mail fetch" gets it)`]
-    : ['missing', filename]
+  if (state === 'missing') return ['missing', filename]
+  const where = url.startsWith('rookery:') ? 'on the mesh' : url
+  return [
+    'link',
+    `${filename}: ${size === null ? '' : `${sizeView(size)}, `}${where} ("rookery mail fetch" gets it)`,
+  ]
 }
 
 export function sentLine({ id, to, state, message }: SentMail): Text {

@@ -9,6 +9,7 @@ import { addChannelCommands } from './commands/channels.js'
 import { addConsoleCommand } from './commands/console.js'
 import { addDemoCommand } from './commands/demo.js'
 import { addDevnetCommands } from './commands/devnet.js'
+import { addFileCommands } from './commands/files.js'
 import { addGroupCommands } from './commands/groups.js'
 import { addHookCommands } from './commands/hooks.js'
 import { addIdentityCommands } from './commands/identity.js'
@@ -20,6 +21,7 @@ import { addPeerCommands } from './commands/peers.js'
 import { addPollCommands } from './commands/polls.js'
 import { addRecordCommands } from './commands/records.js'
 import { addSecretCommands } from './commands/secrets.js'
+import { addStreamCommands } from './commands/streams.js'
 import { addTaskCommands } from './commands/tasks.js'
 import { addVerifyCommand } from './commands/verify.js'
 import { Shell } from './shell.js'
@@ -54,6 +56,8 @@ addCardCommands(program, shell)
 addAttestationCommands(program, shell)
 program.commandsGroup('Private:')
 addGroupCommands(program, shell)
+addFileCommands(program, shell)
+addStreamCommands(program, shell)
 program.commandsGroup('Other networks:')
 addSecretCommands(program, shell)
 addBridgeCommands(program, shell)

@@ -44,6 +44,11 @@ export class Output {
     this.#report({ warning: { message } }, joined([styled('yellow', 'warning: ', process.stderr), message]))
   }
 
+  /** News on stderr, from a command whose stdout is not its own. */
+  tell(value: object, forPeople: Text): void {
+    this.#report(value, forPeople)
+  }
+
   /** Reports an error, and makes the exit status 1. */
   fail(error: unknown): void {
     this.#fail(reportOf(error), '')

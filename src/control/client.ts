@@ -3,9 +3,10 @@ import { connect, type Socket } from 'node:net'
 import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
-import type { Link } from './link.js'
+import type { Attached, Link, StreamOperation } from './link.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
 import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
+import { attachTo } from './splice.js'
 
 /** Undefined if no node is running in `home`. */
 export async function tryConnect(home: string): Promise<Link | undefined> {
@@ -14,7 +15,7 @@ export async function tryConnect(home: string): Promise<Link | undefined> {
     if (folder) await assertPrivate(folder)
     const socket = connect(path)
     await once(socket, 'connect')
-    return new SocketLink(socket)
+    return new SocketLink(socket, path)
   } catch (error) {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined
     throw error
@@ -34,10 +35,12 @@ export async function connectTo(home: string): Promise<Link> {
 class SocketLink implements Link {
   readonly closed: Promise<void>
   readonly #socket: Socket
+  readonly #path: string
   readonly #waiting = new Map<number, (reply: Reply) => void>()
   #lastId = 0
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, path: string) {
+    this.#path = path
     this.#socket = socket
     this.closed = this.#readReplies()
   }
@@ -46,16 +49,17 @@ class SocketLink implements Link {
     name: Name,
     input: InputOf<Name>,
     signal?: AbortSignal,
+    onNotice?: (notice: unknown) => void,
   ): Promise<ResultOf<Name>> {
     return new Promise((resolve, reject) => {
       if (signal?.aborted) throw cancelled()
-      if (!this.#socket.writable)
-        throw new RookeryError('not_running', 'The connection to the node has ended.')
+      this.#demandOpen()
       const id = ++this.#lastId
       const cancel = (): void => this.#send({ id, cancel: true })
       this.#send({ id, name, input })
       signal?.addEventListener('abort', cancel)
-      this.#waiting.set(id, ({ result, error }) => {
+      this.#waiting.set(id, ({ notice, result, error }) => {
+        if (notice !== undefined) return onNotice?.(notice)
         this.#waiting.delete(id)
         signal?.removeEventListener('abort', cancel)
         if (error) reject(new RookeryError(error.code, error.message))
@@ -64,9 +68,26 @@ class SocketLink implements Link {
     })
   }
 
+  async attach<Name extends StreamOperation>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<Attached> {
+    this.#demandOpen()
+    const socket = connect({ path: this.#path, allowHalfOpen: true })
+    const id = ++this.#lastId
+    // So that it ends with the link, as a call does.
+    this.#waiting.set(id, () => socket.destroy())
+    return attachTo(socket, { id, name, input, attach: true }, signal).finally(() => this.#waiting.delete(id))
+  }
+
   async close(): Promise<void> {
     this.#socket.end()
     await this.closed
+  }
+
+  #demandOpen(): void {
+    if (!this.#socket.writable) throw new RookeryError('not_running', 'The connection to the node has ended.')
   }
 
   #send(request: Request): void {

@@ -4,6 +4,7 @@ import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
 import { mailOver } from './mail-facade.js'
+import { filesOver, streamsOver } from './transfer-facade.js'
 
 /** Dresses a link as the library's interface. */
 export async function nodeOver(link: Link): Promise<RookeryNode> {
@@ -17,7 +18,9 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     polls: pollsOver(link),
     tasks: tasksOver(link),
     groups: groupsOver(link, closing.signal),
-    mail: mailOver(link, closing.signal),
+    mail: mailOver(link, home, closing.signal),
+    streams: streamsOver(link, closing.signal),
+    files: filesOver(link),
     inbox: {
       read: ({ signal, ...options } = {}) => link.call('inbox.read', options, signal),
       ack: (cursor) => link.call('inbox.ack', { cursor }),

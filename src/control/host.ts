@@ -2,7 +2,7 @@ import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
-import type { Link } from './link.js'
+import type { Attached, Link, StreamOperation } from './link.js'
 import type { Doors } from './operation.js'
 import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
 import { ControlServer } from './server.js'
@@ -36,7 +36,7 @@ async function refuseIfRunning(home: string): Promise<void> {
 class HostLink implements Link {
   readonly closed: Promise<void>
   readonly #doors: Doors
-  readonly #server = new ControlServer((name, input, signal) => this.#perform(name, input, signal))
+  readonly #server = new ControlServer((...request) => this.#perform(...request))
   /** One for each operation that is under way. */
   readonly #interruptible = new Set<AbortController>()
   /** Set before anything can call. */
@@ -71,8 +71,18 @@ class HostLink implements Link {
     name: Name,
     input: InputOf<Name>,
     signal?: AbortSignal,
+    onNotice?: (notice: unknown) => void,
   ): Promise<ResultOf<Name>> {
-    return this.#perform(name, input, signal) as Promise<ResultOf<Name>>
+    return this.#perform(name, input, signal, onNotice) as Promise<ResultOf<Name>>
+  }
+
+  async attach<Name extends StreamOperation>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<Attached> {
+    const session = await this.call<StreamOperation>(name, input, signal)
+    return { conduit: session, peer: session.peer }
   }
 
   close(): Promise<void> {
@@ -80,7 +90,12 @@ class HostLink implements Link {
     return this.#closing
   }
 
-  async #perform(name: string, input: unknown, callerSignal?: AbortSignal): Promise<unknown> {
+  async #perform(
+    name: string,
+    input: unknown,
+    callerSignal?: AbortSignal,
+    notify: (notice: unknown) => void = () => {},
+  ): Promise<unknown> {
     if (this.#closing) throw stopped()
     const abort = new AbortController()
     const giveUp = (): void => abort.abort(cancelled())
@@ -92,6 +107,7 @@ class HostLink implements Link {
         node: this.#node,
         doors: this.#doors,
         signal: abort.signal,
+        notify,
         stop: () => this.close(),
       })
     } finally {

@@ -10,6 +10,7 @@ import type { Groups } from './group-interface.js'
 import type { Polls, Tasks } from './ledger-interface.js'
 import type { Mailer } from './mail-interface.js'
 import type { Bridges, DirectMessages, Vaults } from './network-interface.js'
+import type { Files, Streams } from './transfer-interface.js'
 
 /** A running node. Every method rejects with a `RookeryError`. */
 export interface RookeryNode {
@@ -22,6 +23,8 @@ export interface RookeryNode {
   readonly tasks: Tasks
   readonly groups: Groups
   readonly mail: Mailer
+  readonly streams: Streams
+  readonly files: Files
   readonly inbox: Inbox
   readonly hooks: Hooks
   readonly dms: DirectMessages

@@ -1,4 +1,13 @@
+import type { Conduit } from '../node/streams/wire.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
+
+/** The operations whose result is a stream. */
+export type StreamOperation = 'streams.open' | 'streams.accept'
+
+export interface Attached {
+  conduit: Conduit
+  peer: string
+}
 
 /** A way to reach a node: within this process, or over its socket. */
 export interface Link {
@@ -6,7 +15,13 @@ export interface Link {
     name: Name,
     input: InputOf<Name>,
     signal?: AbortSignal,
+    onNotice?: (notice: unknown) => void,
   ): Promise<ResultOf<Name>>
+  attach<Name extends StreamOperation>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<Attached>
   /** Stops a node that runs in this process, and only disconnects from any other. */
   close(): Promise<void>
   /** Resolves when the link has ended, for whatever reason. */

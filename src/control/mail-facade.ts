@@ -1,3 +1,4 @@
+import { basename } from 'node:path'
 import type { MailDraft } from '../node/mail/options.js'
 import type { Mail, SentMail } from '../node/mail/reports.js'
 import { checkStrictJson } from '../protocol/alf/strict-json.js'
@@ -7,21 +8,30 @@ import { following } from './following.js'
 import type { Link } from './link.js'
 import type { InboxOptions, Mailer } from './mail-interface.js'
 import type { InputOf } from './operations.js'
+import { type Spool, withSpool } from './spool.js'
+import { callWatching, sourcePathOf } from './transfer-facade.js'
+
+type Packed = Omit<InputOf<'mail.send'>, 'to'>
 
 /** `closing` aborts when the owner of the link closes it. */
-export function mailOver(link: Link, closing: AbortSignal): Mailer {
+export function mailOver(link: Link, home: string, closing: AbortSignal): Mailer {
   return {
-    send: async (to, mail, { signal, waitMs } = {}) =>
-      link.call('mail.send', { ...packed(mail), to, waitMs }, signal),
-    reply: async (id, mail, { signal, waitMs } = {}) =>
-      link.call('mail.reply', { ...packed(mail), id, waitMs }, signal),
+    send: (to, mail, { signal, waitMs } = {}) =>
+      withSpool(home, async (spool) =>
+        link.call('mail.send', { ...(await packed(mail, spool)), to, waitMs }, signal),
+      ),
+    reply: (id, mail, { signal, waitMs } = {}) =>
+      withSpool(home, async (spool) =>
+        link.call('mail.reply', { ...(await packed(mail, spool)), id, waitMs }, signal),
+      ),
     forward: (id, to, { signal, ...options } = {}) =>
       link.call('mail.forward', { ...options, id, to }, signal),
     sent: (id, { signal, waitMs } = {}) => link.call('mail.sent', { id, waitMs }, signal),
     show: (id) => link.call('mail.show', { id }),
     original: async (id) => JSON.parse(await link.call('mail.original', { id })),
     ack: (id) => link.call('mail.ack', { id }),
-    fetch: (id, { signal, ...options } = {}) => link.call('mail.fetch', { ...options, id }, signal),
+    fetch: (id, { filename, allowPrivate, ...watching } = {}) =>
+      callWatching(link, 'mail.fetch', { id, filename, allowPrivate }, watching),
     resolve: (agent) => link.call('mail.resolve', { agent }),
     settings: (changes) => link.call('mail.settings', { changes }),
     attestations: {
@@ -70,21 +80,27 @@ export async function* outboxPages(link: Link): AsyncGenerator<SentMail[]> {
 }
 
 /** Checked on this side too, since the socket would turn NaN into null and a Date into text. */
-function packed(mail: string | MailDraft): Omit<InputOf<'mail.send'>, 'to'> {
+async function packed(mail: string | MailDraft, spool: Spool): Promise<Packed> {
   const { attachments, ...draft } = typeof mail === 'string' || !mail ? { content: mail } : mail
   const json = checkStrictJson(draft)
   if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot send this: ${json.message}.`)
-  const bytes = attachments?.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0) ?? 0
-  if (bytes > LIMITS.mailSendBytes) {
-    throw new RookeryError(
-      'too_large',
-      `A message can have ${LIMITS.mailSendBytes} bytes. Send larger files by reference.`,
-    )
+  if (!attachments) return draft
+  const bytes = attachments.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0)
+  const files: Packed['attachments'] = []
+  for (const each of attachments) {
+    if ('path' in each) {
+      const path = await sourcePathOf(each.path)
+      files.push({ ...each, path, filename: each.filename ?? basename(each.path) })
+    } else if ('data' in each) {
+      const { data, ...names } = each
+      const isSmall = bytes <= LIMITS.mailSendBytes
+      files.push({
+        ...names,
+        ...(isSmall ? { data: Buffer.from(data).toString('base64') } : { path: await spool(data) }),
+      })
+    } else {
+      files.push(each)
+    }
   }
-  return {
-    ...draft,
-    attachments: attachments?.map((each) =>
-      'data' in each ? { ...each, data: Buffer.from(each.data).toString('base64') } : each,
-    ),
-  }
+  return { ...draft, attachments: files }
 }

@@ -4,6 +4,7 @@ import type { MailDraft, MailSettings } from '../node/mail/options.js'
 import type { Mail, Resolution, SentMail } from '../node/mail/reports.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
 import type { AlfMessage, Attestation, Grant } from '../protocol/alf/types.js'
+import type { ProgressOptions } from './transfer-interface.js'
 
 export interface MailWait {
   /** The call resolves when this is up, with the mail's state as it then stands. */
@@ -46,11 +47,8 @@ export interface Mailer {
   original(id: string): Promise<AlfMessage>
   /** Marks a mail as read. */
   ack(id: string): Promise<Mail>
-  /** Fetches its attachments by reference, or one of them, and checks their digests. */
-  fetch(
-    id: string,
-    options?: { filename?: string; allowPrivate?: boolean; signal?: AbortSignal },
-  ): Promise<Mail>
+  /** Fetches its attachments by reference, or one of them, and checks their digests. One from the mesh resumes, and reports progress. */
+  fetch(id: string, options?: { filename?: string; allowPrivate?: boolean } & ProgressOptions): Promise<Mail>
 
   /** An agent's card and addresses, by default this one's. It works while the agent is offline. */
   resolve(agent?: string): Promise<Resolution>

@@ -1,5 +1,6 @@
 // The operations on mail, cards and attestations.
 import { z } from 'zod'
+import type { Enclosure } from '../node/files/enclosures.js'
 import type { Letter } from '../node/mail/egress.js'
 import type { SentMail } from '../node/mail/reports.js'
 import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from '../node/mail/requests.js'
@@ -8,6 +9,7 @@ import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { urlSchema } from '../protocol/schema.js'
 import { type Context, copying, operation, waitMs } from './operation.js'
+import { pathSchema, watchOf } from './transfer-operations.js'
 
 const name = z.string().min(1).max(LIMITS.idLength)
 const json = z.custom<Json>((value) => value !== undefined, 'missing')
@@ -21,12 +23,17 @@ const file = { filename: z.string().min(1), contentType: z.string().default('app
 const attachment = z.union(
   [
     z.object({ ...file, data: z.string() }).transform(
-      ({ filename, contentType, data }): AlfAttachment => ({
+      ({ filename, contentType, data }): Enclosure => ({
         filename,
         content_type: contentType,
-        transfer: 'inline',
-        data,
-        size_bytes: Buffer.byteLength(data, 'base64'),
+        source: Buffer.from(data, 'base64'),
+      }),
+    ),
+    z.object({ ...file, path: pathSchema }).transform(
+      ({ filename, contentType, path }): Enclosure => ({
+        filename,
+        content_type: contentType,
+        source: path,
       }),
     ),
     z
@@ -50,7 +57,7 @@ const attachment = z.union(
         }),
       ),
   ],
-  'expected a filename with data, or with an http(s) url and a digest such as sha256:HEX',
+  'expected a path, or a filename with data or with an http(s) url and a digest such as sha256:HEX',
 )
 
 const delivery = {
@@ -77,10 +84,11 @@ const draft = {
 
 async function send(
   { waitMs, ...letter }: Letter & { waitMs?: number },
-  { node, signal }: Context,
+  context: Context,
 ): Promise<SentMail> {
+  const { node, signal } = context
   const route = letter.route && (await Promise.all(letter.route.map((relay) => node.agents.didOf(relay))))
-  const sent = await node.mail.egress.send({ ...letter, route })
+  const sent = await node.mail.egress.send({ ...letter, route }, watchOf(context))
   return waitMs === undefined ? sent : untilState(node.mail, sent.id, 'held', waitMs, signal)
 }
 
@@ -128,8 +136,10 @@ export const mailOperations = {
   ),
   'mail.fetch': operation(
     { id: name, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
-    async ({ id, ...wanted }, { node: { mail }, signal }) =>
-      mail.inbox.fetch(await mail.inbox.find(id), wanted, signal),
+    async ({ id, ...wanted }, context) => {
+      const { inbox } = context.node.mail
+      return inbox.fetch(await inbox.find(id), wanted, watchOf(context))
+    },
   ),
 
   /** By default, this agent. */

@@ -20,6 +20,8 @@ export interface Context {
   doors: Doors
   /** Aborts when the caller gives up, or goes away. */
   signal: AbortSignal
+  /** Tells the caller something before the result, such as progress. */
+  notify(notice: unknown): void
   stop(): Promise<void>
 }
 

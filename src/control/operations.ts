@@ -19,6 +19,7 @@ import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
 import { networkOperations } from './network-operations.js'
 import { type Context, type Operation, operation } from './operation.js'
+import { transferOperations } from './transfer-operations.js'
 
 const channel = z.string()
 const cursor = z.int().min(0)
@@ -116,6 +117,7 @@ const operations = {
   ...mailOperations,
   ...attentionOperations,
   ...networkOperations,
+  ...transferOperations,
 }
 
 type Operations = typeof operations

@@ -1,15 +1,24 @@
 import { once } from 'node:events'
 import { chmod, mkdir, rm } from 'node:fs/promises'
 import { createServer, type Server, type Socket } from 'node:net'
+import type { Session } from '../node/streams/session.js'
 import { reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
 import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
+import { splice } from './splice.js'
 
 /** How long a client has to take its last replies when the node stops. */
 const PARTING_MS = 1000
 
-export type Performer = (name: string, input: unknown, signal: AbortSignal) => Promise<unknown>
+type Call = Extract<Request, { name: string }>
+
+export type Performer = (
+  name: string,
+  input: unknown,
+  signal: AbortSignal,
+  notify?: (notice: unknown) => void,
+) => Promise<unknown>
 
 /** Serves a node's operations on its control socket. */
 export class ControlServer {
@@ -48,6 +57,7 @@ export class ControlServer {
 
   async #serve(socket: Socket): Promise<void> {
     const running = new Map<number, { abort: AbortController; answered: Promise<void> }>()
+    let attaching: Call | undefined
     this.#clients.add(socket)
     socket.on('error', () => socket.destroy())
     try {
@@ -61,12 +71,17 @@ export class ControlServer {
             running.get(request.id)?.abort.abort()
             continue
           }
+          if (request.attach) {
+            attaching = request
+            break
+          }
           const abort = new AbortController()
           const answered = this.#answer(socket, request, abort.signal).finally(() =>
             running.delete(request.id),
           )
           running.set(request.id, { abort, answered })
         }
+        if (attaching) break
       }
     } catch {
       // A client that resets or sends no JSON is simply dropped.
@@ -74,16 +89,17 @@ export class ControlServer {
     // The client has finished asking. Its waits end now, and its writes are still answered.
     for (const { abort } of running.values()) abort.abort()
     await Promise.all([...running.values()].map(({ answered }) => answered))
+    if (attaching) {
+      const { name, input } = attaching
+      await splice(socket, (signal) => this.#perform(name, input, signal) as Promise<Session>)
+    }
     socket.destroySoon()
     this.#clients.delete(socket)
   }
 
-  async #answer(
-    socket: Socket,
-    { id, name, input }: Extract<Request, { name: string }>,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const reply: Reply = await this.#perform(name, input, signal).then(
+  async #answer(socket: Socket, { id, name, input }: Call, signal: AbortSignal): Promise<void> {
+    const notify = (notice: unknown): void => sendLine(socket, JSON.stringify({ id, notice }))
+    const reply: Reply = await this.#perform(name, input, signal, notify).then(
       (result) => ({ id, result }),
       (error) => ({ id, error: reportOf(error) }),
     )

@@ -9,8 +9,10 @@ import { sha256Hex } from '../protocol/hash.js'
 /** The shortest limit among Unix systems is 104 bytes, with the closing NUL. */
 const SOCKET_PATH_BYTES = 103
 
-export type Request = { id: number; name: string; input: unknown } | { id: number; cancel: true }
-export type Reply = { id: number; result?: unknown; error?: ErrorReport }
+export type Request =
+  { id: number; name: string; input: unknown; attach?: true } | { id: number; cancel: true }
+/** Any number with a `notice` may come before the one that answers. */
+export type Reply = { id: number; notice?: unknown; result?: unknown; error?: ErrorReport }
 
 export interface SocketAddress {
   path: string

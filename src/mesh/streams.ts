@@ -1,7 +1,9 @@
+import type { Duplex } from 'node:stream'
 import type { Stream } from '@libp2p/interface'
 import { peerIdFromString } from '@libp2p/peer-id'
 import { lpStream } from '@libp2p/utils'
 import { LIMITS } from '../protocol/limits.js'
+import { duplexOf } from './duplex.js'
 import type { Host } from './host.js'
 
 /** A direct stream of length-prefixed frames. A read or write fails after a long silence. */
@@ -15,9 +17,23 @@ export interface Frames {
 export interface StreamProtocol {
   id: string
   frameBytes: number
+  /** The most that may wait to be read, or to be sent, where several frames are under way at once. */
+  bufferBytes?: number
 }
 
-/** Rookery's own protocols, over Noise. A stream lives as long as the function that is given it. */
+/** One that does its own framing and flow control, and may be silent for ever. */
+export interface DuplexProtocol {
+  id: string
+  unreadBytes: number
+}
+
+const HANDLING = {
+  maxInboundStreams: LIMITS.streamsPerProtocol,
+  maxOutboundStreams: LIMITS.streamsPerProtocol,
+  runOnLimitedConnection: true,
+}
+
+/** Rookery's own protocols, over Noise. A stream of frames lives as long as the function that is given it. */
 export class Streams {
   readonly #host: Host
 
@@ -29,11 +45,18 @@ export class Streams {
     await this.#host.handle(
       protocol.id,
       (stream, { remotePeer }) => converse(stream, remotePeer.toString(), protocol, serve),
-      {
-        maxInboundStreams: LIMITS.streamsPerProtocol,
-        maxOutboundStreams: LIMITS.streamsPerProtocol,
-        runOnLimitedConnection: true,
-      },
+      HANDLING,
+    )
+  }
+
+  async handleDuplex(
+    { id, unreadBytes }: DuplexProtocol,
+    serve: (duplex: Duplex, peer: string) => Promise<void>,
+  ): Promise<void> {
+    await this.#host.handle(
+      id,
+      (stream, { remotePeer }) => serve(duplexOf(stream, unreadBytes), remotePeer.toString()),
+      HANDLING,
     )
   }
 
@@ -42,26 +65,39 @@ export class Streams {
     peer: string,
     protocol: StreamProtocol,
     talk: (frames: Frames) => Promise<Result>,
+    signal?: AbortSignal,
   ): Promise<Result> {
+    return converse(await this.#newStream(peer, protocol.id, signal), peer, protocol, talk, signal)
+  }
+
+  async openDuplex(peer: string, { id, unreadBytes }: DuplexProtocol, signal: AbortSignal): Promise<Duplex> {
+    return duplexOf(await this.#newStream(peer, id, signal), unreadBytes)
+  }
+
+  #newStream(peer: string, id: string, signal?: AbortSignal): Promise<Stream> {
     // The newest, because an older one may lead to a process that has died. A relayed one is the last resort.
     const open = this.#host.getConnections(peerIdFromString(peer)).filter(({ status }) => status === 'open')
     const connection = open.findLast(({ direct }) => direct) ?? open.at(-1)
     if (!connection) throw new Error(`${peer} is not connected`)
-    const stream = await connection.newStream(protocol.id, {
-      signal: AbortSignal.timeout(LIMITS.streamSilenceMs),
-      runOnLimitedConnection: true,
-    })
-    return converse(stream, peer, protocol, talk)
+    // A timer of our own: `AbortSignal.any` lets a signal from `AbortSignal.timeout` be collected unfired.
+    const late = new AbortController()
+    const timer = setTimeout(() => late.abort(new Error(`${peer} went silent`)), LIMITS.streamSilenceMs)
+    const either = signal ? AbortSignal.any([late.signal, signal]) : late.signal
+    return connection
+      .newStream(id, { signal: either, runOnLimitedConnection: true })
+      .finally(() => clearTimeout(timer))
   }
 }
 
 async function converse<Result>(
   stream: Stream,
   peer: string,
-  { frameBytes }: StreamProtocol,
+  { frameBytes, bufferBytes }: StreamProtocol,
   talk: (frames: Frames) => Promise<Result>,
+  caller?: AbortSignal,
 ): Promise<Result> {
-  const framed = lpStream(stream, { maxDataLength: frameBytes, maxBufferSize: 2 * frameBytes })
+  const framed = lpStream(stream, { maxDataLength: frameBytes, maxBufferSize: bufferBytes ?? 2 * frameBytes })
+  stream.maxWriteBufferLength = bufferBytes
   const ended = new AbortController()
   const { signal } = ended
   const abort = (reason: Error): void => {
@@ -69,6 +105,8 @@ async function converse<Result>(
     stream.abort(reason)
   }
   const silence = setTimeout(() => abort(new Error(`${peer} went silent`)), LIMITS.streamSilenceMs)
+  const giveUp = (): void => abort(caller?.reason)
+  caller?.addEventListener('abort', giveUp)
   try {
     const result = await talk({
       peer,
@@ -89,5 +127,6 @@ async function converse<Result>(
     throw error
   } finally {
     clearTimeout(silence)
+    caller?.removeEventListener('abort', giveUp)
   }
 }

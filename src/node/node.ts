@@ -8,6 +8,7 @@ import { Agents } from './agents.js'
 import { Bridges } from './bridges/bridges.js'
 import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
+import type { FileService } from './files/service.js'
 import { Groups } from './groups/groups.js'
 import { Keeper } from './groups/keeper.js'
 import { readBootstrapList } from './home/bootstrap.js'
@@ -32,6 +33,7 @@ import { Pulse } from './pulse.js'
 import { meshFor, reachOf, rememberPort } from './reach.js'
 import type { Status } from './reports.js'
 import { DirectMessages } from './secrets/direct-messages.js'
+import { StreamService } from './streams/service.js'
 import { Tasks } from './tasks/tasks.js'
 
 const PUBLIC_WARNING =
@@ -47,6 +49,8 @@ export class Node {
   readonly groups: Groups
   readonly groupKeeper: Keeper
   readonly mail: MailService
+  readonly streams: StreamService
+  readonly files: FileService
   readonly agents: Agents
   readonly clerk: Clerk
   readonly inbox: Inbox
@@ -63,6 +67,8 @@ export class Node {
   private constructor(home: string, parts: NodeParts, mail: MailService) {
     this.home = home
     this.mail = mail
+    this.streams = new StreamService(mail.office, mail.finder)
+    this.files = mail.files
     this.agents = new Agents(parts, mail.office.directory)
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
@@ -126,6 +132,7 @@ export class Node {
       await node.hooks.start()
       await node.channels.serve()
       await mail.serve()
+      await node.streams.serve()
       await mesh.listen(config.peers)
       mail.start()
       node.channels.resume()
@@ -167,6 +174,8 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    this.streams.stop()
+    await this.files.stop()
     await this.bridges.stop()
     await this.hub.stop()
     await this.groupKeeper.stop()

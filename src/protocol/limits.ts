@@ -75,6 +75,21 @@ export const LIMITS = {
   groupRosters: 10_000,
   groupKeptMessages: 1_000_000,
 
+  // Streams and files.
+  streamWindowBytes: 2 * MiB,
+  streamFrameBytes: 128 * KiB,
+  streamGreetingBytes: 8 * KiB,
+  openStreams: 256,
+  streamListeners: 64,
+  streamBacklog: 16,
+  filePieceBytes: 512 * KiB,
+  filePiecesUnderWay: 8,
+  fileRedialMs: 30_000,
+  fileDownloads: 32,
+  fileShares: 10_000,
+  attachmentKeptMs: 30 * DAY_MS,
+  progressMs: 100,
+
   // Between peers.
   gossipMessageBytes: 512 * KiB,
   gossipBatchEntries: 256,
@@ -159,6 +174,7 @@ export const LIMITS = {
   devnetNodes: 200,
   toolResultBytes: 32 * KiB,
   toolRequestBytes: 32 * MiB,
+  toolFileBytes: 4096 * MiB,
   toolWaitMs: 45_000,
   watchedChannels: 32,
   formBytes: 1 * MiB,

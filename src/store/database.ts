@@ -94,6 +94,8 @@ export const TABLE = {
   groupTips: '30',
   /** DID, shelf and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
   groupShelves: '31',
+  /** id → JSON: one agent's leave to get one file */
+  shares: '40',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -1,14 +1,16 @@
+import { createReadStream } from 'node:fs'
+import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { inboxPages, outboxPages } from '../../control/mail-facade.js'
 import type { Mailer } from '../../control/mail-interface.js'
+import { type Spool, withSpool } from '../../control/spool.js'
 import type { AttachmentDraft, MailDraft, MailSettings } from '../../node/mail/options.js'
 import type { Mail, SentMail } from '../../node/mail/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
-import { LIMITS } from '../../protocol/limits.js'
 import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
-import { readSmallFile } from '../input.js'
+import { progressView } from '../file-view.js'
 import { mailLine, mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
@@ -54,9 +56,12 @@ export function addMailCommands(program: Command, shell: Shell): void {
 
 function addSending(mail: Command, shell: Shell): void {
   const { output } = shell
-  const send = (flags: DeliveryFlags, act: (mail: Mailer) => Promise<SentMail>): Promise<void> =>
+  const send = (
+    flags: DeliveryFlags,
+    act: (mail: Mailer, spool: Spool) => Promise<SentMail>,
+  ): Promise<void> =>
     shell.withNode(async (node) => {
-      const sent = await act(node.mail)
+      const sent = await withSpool(node.home, (spool) => act(node.mail, spool))
       if (/^http/i.test(flags.url ?? '') && !(await node.status()).inboxUrl) output.warn(NO_WAY_BACK)
       await showSent(sent, flags.wait === undefined ? [] : ['queued'], output)
     })
@@ -64,13 +69,17 @@ function addSending(mail: Command, shell: Shell): void {
   withDraftFlags(mail.command('send <agent> [text]'))
     .description('sign, encrypt and send a mail')
     .action((to: string, text: string | undefined, flags: DraftFlags) =>
-      send(flags, async (mail) => mail.send(to, await draftOf(text, flags), { waitMs: flags.wait })),
+      send(flags, async (mail, spool) =>
+        mail.send(to, await draftOf(text, flags, spool), { waitMs: flags.wait }),
+      ),
     )
 
   withDraftFlags(mail.command('reply <id> [text]'))
     .description('answer a mail, in its thread')
     .action((id: string, text: string | undefined, flags: DraftFlags) =>
-      send(flags, async (mail) => mail.reply(id, await draftOf(text, flags), { waitMs: flags.wait })),
+      send(flags, async (mail, spool) =>
+        mail.reply(id, await draftOf(text, flags, spool), { waitMs: flags.wait }),
+      ),
     )
 
   withDeliveryFlags(mail.command('forward <id> <agent>'))
@@ -147,7 +156,13 @@ function addReading(mail: Command, shell: Shell): void {
     .action((id: string, filename: string | undefined, options: { allowPrivate?: boolean }) =>
       shell.withNode(async ({ mail }) => {
         output.progress('Fetching…')
-        await show(await mail.fetch(id, { ...options, filename }))
+        await show(
+          await mail.fetch(id, {
+            ...options,
+            filename,
+            onProgress: (progress) => output.progress(progressView(progress)),
+          }),
+        )
       }),
     )
 }
@@ -166,7 +181,7 @@ function withDraftFlags(command: Command): Command {
     .option('--subject <text>', 'a short line for triage')
     .option('--content <json>', 'a JSON object, in place of text', jsonValue)
     .option('--content-type <type>', 'such as text/markdown')
-    .option('--attach <file>', 'send this file inside it; repeatable', repeated)
+    .option('--attach <file>', 'send this file with it, by reference if it is large; repeatable', repeated)
     .option('--reference <digest=url>', 'point to a file, as in sha256:HEX=https://…; repeatable', reference)
 }
 
@@ -185,17 +200,12 @@ function deliveryOf({
   return { level, ttlMs: ttl, route: via, url }
 }
 
-async function draftOf(text: string | undefined, flags: DraftFlags): Promise<MailDraft> {
+async function draftOf(text: string | undefined, flags: DraftFlags, spool: Spool): Promise<MailDraft> {
   const { content, subject, contentType, attach = [], reference = [] } = flags
   if ((text === undefined) === (content === undefined))
     throw new RookeryError('invalid_input', 'Give either TEXT or --content.')
   const files: AttachmentDraft[] = []
-  for (const path of attach) {
-    files.push({
-      filename: path === '-' ? 'attachment' : basename(path),
-      data: await readSmallFile(path, LIMITS.mailSendBytes),
-    })
-  }
+  for (const path of attach) files.push(await attachmentAt(path, spool))
   const attachments = files.length + reference.length > 0 ? [...files, ...reference] : undefined
   return {
     content: text ?? (content?.value as Json),
@@ -204,6 +214,13 @@ async function draftOf(text: string | undefined, flags: DraftFlags): Promise<Mai
     attachments,
     ...deliveryOf(flags),
   }
+}
+
+/** The node cannot read this process's input or pipes, so those are put in a file. */
+async function attachmentAt(path: string, spool: Spool): Promise<AttachmentDraft> {
+  if (path === '-') return { filename: 'attachment', path: await spool(process.stdin) }
+  const isPipe = (await stat(path).catch(() => undefined))?.isFIFO()
+  return isPipe ? { filename: basename(path), path: await spool(createReadStream(path)) } : { path }
 }
 
 /** `unfinished` are the states at which the caller's wait has run out. */

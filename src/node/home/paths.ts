@@ -13,6 +13,8 @@ const NAMES = {
   run: 'run',
   log: 'node.log',
   attachments: 'attachments',
+  copies: 'copies',
+  shareable: 'shareable',
 } as const
 
 export function pathIn(home: string, what: keyof typeof NAMES): string {

@@ -8,6 +8,8 @@ import { checkStrictJson } from '../../protocol/alf/strict-json.js'
 import type { AlfAttachment, AlfMessage, Level } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Enclosure, Enclosures, Packing } from '../files/enclosures.js'
+import type { Watch } from '../files/reports.js'
 import type { Attestations } from './attestations.js'
 import type { Finder } from './finder.js'
 import { Minter } from './minter.js'
@@ -24,7 +26,7 @@ export interface Letter extends Omit<MailDraft, 'attachments'> {
   to: string
   /** By default, a new one. */
   id?: string
-  attachments?: AlfAttachment[]
+  attachments?: (AlfAttachment | Enclosure)[]
   parent?: { id: string; threadId: string }
   /** It is heard even by an agent that asks for an owner. */
   isRevocation?: boolean
@@ -35,7 +37,10 @@ interface Parts {
   attestations: Attestations
   finder: Finder
   addresses: WebAddresses
+  enclosures: Enclosures
   steps: MailStep[]
+  /** Whether an agent is known only outside the mesh. */
+  isOnWeb(did: string): boolean
   /** Where an agent that is reached outside the mesh should send its replies. */
   replyUrlFor(did: string): string | undefined
 }
@@ -55,12 +60,28 @@ export class Egress {
    * Resolves once the mail is in the outbox, on disk and sealed.
    * @throws {RookeryError} with the reason for which it cannot be sent.
    */
-  async send(letter: Letter): Promise<SentMail> {
-    const { key, directory, warn } = this.#office
-    const { outbox, attestations, addresses, steps } = this.#parts
+  async send(letter: Letter, watch?: Watch): Promise<SentMail> {
+    const { addresses, enclosures, isOnWeb } = this.#parts
     const level = this.#levelFor(letter)
-    if (letter.url) await addresses.give(letter.route?.[0] ?? letter.to, letter.url)
-    const draft = this.#compose(letter)
+    const firstStop = letter.route?.[0] ?? letter.to
+    if (letter.url) await addresses.give(firstStop, letter.url)
+    if (!letter.attachments) return this.#enqueue(letter, level)
+    const text = JSON.stringify({
+      ...letter,
+      attachments: letter.attachments.map((each) => ({ ...each, source: null })),
+    })
+    const packing = await enclosures.pack(
+      letter.attachments,
+      { textBytes: Buffer.byteLength(text), isOnMesh: !isOnWeb(firstStop) },
+      watch ?? { signal: this.#office.stopping, onProgress: () => {} },
+    )
+    return this.#enqueue(letter, level, packing).finally(() => enclosures.discard(packing))
+  }
+
+  async #enqueue(letter: Letter, level: Level, packing?: Packing): Promise<SentMail> {
+    const { key, directory, warn } = this.#office
+    const { outbox, attestations, enclosures, steps } = this.#parts
+    const draft = this.#compose(letter, packing?.attachments)
     const json = checkStrictJson(draft)
     const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(steps, draft, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
@@ -94,7 +115,8 @@ export class Egress {
     }
     const stop = nextStopOf(message, key.identity.did)
     const hasOwner = proof !== undefined || letter.isRevocation === true
-    await outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
+    const enqueue = (): Promise<void> => outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
+    await (packing ? enclosures.share(packing, sent, enqueue) : enqueue())
     directory.markContact(to)
     return { ...sent }
   }
@@ -181,18 +203,10 @@ export class Egress {
     return level
   }
 
-  #compose({
-    id = newMessageId(),
-    to,
-    content,
-    contentType,
-    subject,
-    attachments,
-    meta,
-    parent,
-    ttlMs,
-    route,
-  }: Letter): AlfMessage {
+  #compose(
+    { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: Letter,
+    attachments: AlfAttachment[] | undefined,
+  ): AlfMessage {
     const { key, network } = this.#office
     const hints = { ...(ttlMs && { ttl: Math.ceil(ttlMs / 1000) }), ...(route?.length && { route }) }
     const content_type = contentType ?? (typeof content === 'string' ? undefined : 'application/json')
@@ -213,5 +227,5 @@ export class Egress {
 function sizeProblemOf(wire: string): string | undefined {
   const bytes = Buffer.byteLength(wire)
   if (bytes <= LIMITS.mailSendBytes) return undefined
-  return `The message has ${bytes} bytes, and the limit is ${LIMITS.mailSendBytes}. Encrypted files grow by 16/9, so send those past 14 MB by reference.`
+  return `The message has ${bytes} bytes, and the limit is ${LIMITS.mailSendBytes}. Encryption adds a third, so send long text as an attachment, and to an agent outside the mesh send files past 14 MB with --reference.`
 }

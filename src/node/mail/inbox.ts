@@ -1,8 +1,12 @@
 import { EventEmitter, once } from 'node:events'
 import type { AlfMessage } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
+import { digestSchema, referenceIn } from '../../protocol/file-reference.js'
+import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { Watch } from '../files/reports.js'
+import type { FileService } from '../files/service.js'
 import { attachmentOf, preparePath, type StoredAttachment } from './attachments.js'
 import { download } from './download.js'
 import type { PostOffice } from './post-office.js'
@@ -18,6 +22,7 @@ export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: 
 /** The mail that has arrived, with each original as it came. No name is ever forgotten. */
 export class Inbox {
   readonly #office: PostOffice
+  readonly #files: FileService
   readonly #mails: Records<StoredMail>
   readonly #originals: Records<string>
   readonly #cursors: Records<number>
@@ -26,7 +31,8 @@ export class Inbox {
   #lastQueued = 0
   #tip = 0
 
-  constructor(office: PostOffice) {
+  constructor(office: PostOffice, files: FileService) {
+    this.#files = files
     this.#office = office
     this.#mails = office.store.records('inbox')
     this.#originals = office.store.texts('originals')
@@ -138,7 +144,7 @@ export class Inbox {
   async fetch(
     { cursor, attachments }: Mail,
     wanted: { filename?: string; allowPrivate: boolean },
-    signal: AbortSignal,
+    watch: Watch,
   ): Promise<Mail> {
     const { filename, allowPrivate } = wanted
     const isWanted = (name: string): boolean => filename === undefined || name === filename
@@ -147,10 +153,8 @@ export class Inbox {
     }
     const failures: unknown[] = []
     for (const [index, attachment] of this.#stored(cursor).attachments.entries()) {
-      const { state, url = '', digest = '', size, file } = attachment
-      if (state !== 'reference' || !isWanted(attachment.filename)) continue
-      const path = await preparePath(this.#office.home, file)
-      const length = await download({ url, digest, size, path, allowPrivate, signal }).catch((error) => {
+      if (attachment.state !== 'reference' || !isWanted(attachment.filename)) continue
+      const length = await this.#download(attachment, allowPrivate, watch).catch((error) => {
         failures.push(error)
       })
       if (length === undefined) continue
@@ -160,9 +164,26 @@ export class Inbox {
         ...stored,
         attachments: stored.attachments.with(index, fetched),
       })
+      const reference = referenceIn(attachment.url ?? '')
+      if (reference) await this.#files.release(reference)
     }
     if (failures.length > 0) throw failures[0]
     return this.#mailOf(this.#stored(cursor))
+  }
+
+  /** Resolves to the file's size. */
+  async #download(
+    { url = '', digest = '', size, file }: StoredAttachment,
+    allowPrivate: boolean,
+    watch: Watch,
+  ): Promise<number> {
+    const path = await preparePath(this.#office.home, file)
+    const reference = referenceIn(url)
+    if (!reference) return download({ url, digest, size, path, allowPrivate, signal: watch.signal })
+    const { data } = digestSchema.safeParse(digest)
+    if (!data) throw new RookeryError('fetch_failed', 'Only a sha256 digest can name a file on the mesh.')
+    const order = { digest: data, from: reference.holder, out: path, overwrite: true }
+    return (await this.#files.get({ ...order, maxBytes: size ?? LIMITS.fetchedBytes }, watch)).size
   }
 
   #stored(cursor: number): StoredMail {

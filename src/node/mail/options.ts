@@ -60,9 +60,11 @@ export interface MailOptions extends Partial<MailSettings> {
   resolver?: Resolver
 }
 
-export type AttachmentDraft = { filename: string; contentType?: string } & (
-  | { data: Uint8Array }
-  | { url: string; digest: string; size?: number }
+/** A `path` or `data` that does not fit in the mail is copied, shared with the recipient, and sent as a reference. */
+export type AttachmentDraft = { contentType?: string } & (
+  | { path: string; filename?: string }
+  | { filename: string; data: Uint8Array }
+  | { filename: string; url: string; digest: string; size?: number }
 )
 
 export interface MailDraft {

@@ -4,6 +4,8 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
+import { Enclosures } from '../files/enclosures.js'
+import { FileService } from '../files/service.js'
 import { readConfig, writeConfig } from '../home/config.js'
 import { Turns } from '../turns.js'
 import { Attestations } from './attestations.js'
@@ -31,6 +33,7 @@ import { Tenancy } from './web/tenancy.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
+const SWEEP_MS = 600_000
 /** An agent that reads its mail and leaves at once still gets its acknowledgements out in this time. */
 const LAST_ROUND_MS = 2000
 
@@ -44,6 +47,8 @@ export class MailService {
   readonly presence: Presence
   readonly door: MailDoor
   readonly tenancy: Tenancy
+  readonly files: FileService
+  readonly #enclosures: Enclosures
   readonly #relay: Relay
   readonly #mailbox: Mailbox
   readonly #courier: Courier
@@ -64,9 +69,11 @@ export class MailService {
       stopping: this.#stopping.signal,
     }
     const quota = new Quota()
-    const inbox = new Inbox(office)
     const outbox = new Outbox(office.store, quota)
     const finder = new Finder(office, resolver)
+    const files = new FileService(office, finder)
+    const enclosures = new Enclosures(office, files.shares, outbox)
+    const inbox = new Inbox(office, files)
     const attestations = new Attestations(office)
     const onRevocation = (): void => this.presence.update()
     const addresses = new WebAddresses(office)
@@ -81,6 +88,7 @@ export class MailService {
     const relay = new Relay(office, { outbox, quota, addresses })
     const carrier = new Carrier(office, { outbox, addresses, sockets, relay })
     const replyUrlFor = (did: string): string | undefined => (carrier.knows(did) ? this.inboxUrl : undefined)
+    const isOnWeb = (did: string): boolean => carrier.knows(did) && !office.directory.get(did)
     const toSelf = (wires: string[]): Promise<Parcel> => sorting.take(office.key.identity.did, wires)
     this.office = office
     this.inbox = inbox
@@ -88,7 +96,9 @@ export class MailService {
     this.finder = finder
     this.attestations = attestations
     this.presence = new Presence(office, finder, attestations, relay)
-    this.egress = new Egress(office, { ...common, replyUrlFor })
+    this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
+    this.files = files
+    this.#enclosures = enclosures
     this.door = new MailDoor(office, { sorting, sockets, relay })
     this.tenancy = new Tenancy(office, sockets)
     this.#relay = relay
@@ -107,6 +117,8 @@ export class MailService {
   async serve(): Promise<void> {
     const { mesh, directory, key } = this.office
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
+    await this.files.serve()
+    await this.#enclosures.resume()
     await mesh.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
     mesh.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
@@ -125,6 +137,7 @@ export class MailService {
     this.#timers = [
       setInterval(() => this.#dropExpired(), EXPIRY_MS),
       setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
+      setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
     ]
   }
 

@@ -1,4 +1,4 @@
-import { hash, randomBytes } from 'node:crypto'
+import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
@@ -6,12 +6,12 @@ import { dirname, join, relative } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { isPublic } from '../../../src/node/outbound.js'
 import { verifyMessage } from '../../../src/protocol/alf/verify-message.js'
+import { digestOf } from '../../support/files.js'
 import { keyOf } from '../../support/fixtures.js'
 import { deliver, didOf, startAgent } from '../../support/mail.js'
 import { startDevnet } from '../../support/nodes.js'
 
 const BOB = didOf('bob')
-const digestOf = (data) => `sha256:${hash('sha256', data)}`
 
 it('carries 10 MB intact, while both nodes answer status', async () => {
   const { nodes } = await startDevnet({ size: 2, processes: true })

@@ -1,0 +1,31 @@
+import { randomUUID } from 'node:crypto'
+import { rm, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { pathIn } from '../node/home/paths.js'
+import { asRookeryError } from '../protocol/errors.js'
+
+/** Puts bytes in a file, and gives its path. */
+export type Spool = (data: Uint8Array | AsyncIterable<Uint8Array>) => Promise<string>
+
+/**
+ * Hands the node bytes that are too many for a request, as files in its home. They are removed when `use`
+ * ends, or else at the node's next start.
+ */
+export async function withSpool<Result>(
+  home: string,
+  use: (spool: Spool) => Promise<Result>,
+): Promise<Result> {
+  const paths: string[] = []
+  try {
+    return await use(async (data) => {
+      const path = join(pathIn(home, 'copies'), `${randomUUID()}.tmp`)
+      paths.push(path)
+      await writeFile(path, data, { mode: 0o600 }).catch((error) => {
+        throw asRookeryError(error)
+      })
+      return path
+    })
+  } finally {
+    for (const path of paths) await rm(path, { force: true })
+  }
+}

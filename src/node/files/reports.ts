@@ -1,0 +1,36 @@
+// What a node tells of files. These types are public.
+
+export interface FileInfo {
+  /** `sha256:` and 64 hex digits. */
+  digest: string
+  size: number
+  path: string
+}
+
+export interface ReceivedFile extends FileInfo {
+  /** The bytes that this call fetched. After a resume they are fewer than `size`. */
+  transferred: number
+}
+
+/** One agent's leave to get one file. */
+export interface FileShare extends FileInfo {
+  to: string
+  /** In epoch milliseconds. */
+  sharedAt: number
+  /** Set for an attachment, whose share ends by itself. */
+  mailId: string | null
+  expiresAt: number | null
+}
+
+export interface FileProgress {
+  /** `hashing` reads what is on this disk: a file to share, or the part that an earlier call got. */
+  phase: 'hashing' | 'receiving'
+  bytes: number
+  size: number
+}
+
+/** What long work on a file is given. */
+export interface Watch {
+  signal: AbortSignal
+  onProgress(progress: FileProgress): void
+}
