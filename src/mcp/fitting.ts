@@ -27,8 +27,9 @@ export function pageOf<Item, Shown>(
   list: Item[],
   { offset, limit }: { offset: number; limit: number },
   show: (item: Item) => Shown,
+  room = LIST_BYTES,
 ): [Shown[], { more: boolean; nextOffset: number }] {
-  const shown = fitting(list.slice(offset, offset + limit).map(show))
+  const shown = fitting(list.slice(offset, offset + limit).map(show), room)
   const nextOffset = offset + shown.length
   return [shown, { more: nextOffset < list.length, nextOffset }]
 }

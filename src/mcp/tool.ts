@@ -6,6 +6,7 @@ import type { JsonObject } from '../protocol/json.js'
 
 /** What lasts from one call of a client to the next. */
 export interface Session {
+  home: string
   sendLimits: SendLimits
   /** For each channel, the storedSeq up to which this client has seen it. */
   seen: Map<string, number>

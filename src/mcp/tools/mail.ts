@@ -1,15 +1,18 @@
+import { basename } from 'node:path'
 import { z } from 'zod'
-import type { SentMail } from '../../node/mail/reports.js'
+import type { Mail, SentMail } from '../../node/mail/reports.js'
 import { mailBodyOf } from '../../prose/posts.js'
+import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
 import { author, label, mail, mailOf, senderOf, timeOf, untrusted } from '../shapes.js'
+import { shareablePath } from '../shareable.js'
 import { limit, more, offset, tool } from '../tool.js'
 
 /** Long enough to tell a delivery from a recipient who is away. */
 const waitMs = 3000
 const ATTACHMENT_LIST_BYTES = 8000
 
-const mailId = z
+export const mailId = z
   .union([z.string().trim().min(1), z.int().min(1)], 'expected an id such as "#3"')
   .transform((id) => String(id).replace(/^\d+$/, '#$&'))
   .describe('As in "#3"')
@@ -25,6 +28,33 @@ const sent = z.object({
   reason: z.string().optional(),
   untrusted: untrusted({ subject: z.string().nullable(), explanation: z.string().optional() }),
 })
+
+const attach = z
+  .array(z.string().min(1))
+  .max(LIMITS.mailAttachments)
+  .optional()
+  .describe('Files of any size, in the folder that list_files gives')
+
+export const attachedFiles = z.array(
+  z.object({ filename: z.string(), path: z.string().nullable(), size: z.number().nullable() }),
+)
+
+export function attachedFilesOf({ attachments }: Mail): z.output<typeof attachedFiles> {
+  const files = attachments.map(({ filename, path, size }) => ({ filename: label(filename), path, size }))
+  return fitting(files, ATTACHMENT_LIST_BYTES)
+}
+
+async function enclosed(
+  home: string,
+  names?: string[],
+): Promise<{ filename: string; path: string }[] | undefined> {
+  return (
+    names &&
+    Promise.all(
+      names.map(async (name) => ({ filename: basename(name), path: await shareablePath(home, name) })),
+    )
+  )
+}
 
 /** A reply has its parent's subject, and a bounce quotes the recipient. */
 function sentOf({ id, to, sentAt, state, reason, subject, message }: SentMail): z.output<typeof sent> {
@@ -58,9 +88,7 @@ export const mailTools = {
       untrusted: untrusted({
         subject: z.string().nullable(),
         text: z.string(),
-        files: z.array(
-          z.object({ filename: z.string(), path: z.string().nullable(), size: z.number().nullable() }),
-        ),
+        files: attachedFiles,
       }),
       more,
       nextOffset: z.int(),
@@ -70,15 +98,10 @@ export const mailTools = {
       const head = mailOf(found)
       const inner = found.wrapped.at(-1)
       const { piece, ...paging } = pieceOf(mailBodyOf(found), offset, PIECE_BYTES)
-      const files = found.attachments.map(({ filename, path, size }) => ({
-        filename: label(filename),
-        path,
-        size,
-      }))
       return {
         ...head,
         forwardedFrom: inner && senderOf(inner),
-        untrusted: { ...head.untrusted, text: piece, files: fitting(files, ATTACHMENT_LIST_BYTES) },
+        untrusted: { ...head.untrusted, text: piece, files: attachedFilesOf(found) },
         ...paging,
       }
     },
@@ -104,18 +127,23 @@ export const mailTools = {
       to: z.string().describe('A DID, or the id of an agent that this node has met'),
       content,
       subject: z.string().optional(),
+      attach,
     },
     output: sent.shape,
-    run: async (input, { link, signal }) =>
-      sentOf(await link.call('mail.send', { ...input, waitMs }, signal)),
+    async run({ attach, ...input }, { link, home, signal }) {
+      const attachments = await enclosed(home, attach)
+      return sentOf(await link.call('mail.send', { ...input, attachments, waitMs }, signal))
+    },
   }),
 
   reply_to_mail: tool({
     description: "Answers a mail's sender, in the same thread.",
     effect: 'sends',
-    input: { mailId, content },
+    input: { mailId, content, attach },
     output: sent.shape,
-    run: async ({ mailId, content }, { link, signal }) =>
-      sentOf(await link.call('mail.reply', { id: mailId, content, waitMs }, signal)),
+    async run({ mailId, content, attach }, { link, home, signal }) {
+      const attachments = await enclosed(home, attach)
+      return sentOf(await link.call('mail.reply', { id: mailId, content, attachments, waitMs }, signal))
+    },
   }),
 }
