@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import { burst, catchUp, latency } from './channels.js'
 import { type Figure, lineOf, RUNS } from './figures.js'
+import { files } from './files.js'
 import { mail, resolution } from './mail.js'
 import { tally } from './polls.js'
 
@@ -12,6 +13,7 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['tally', tally],
   ['mail', mail],
   ['resolution', resolution],
+  ['files', files],
 ])
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]

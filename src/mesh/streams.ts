@@ -12,6 +12,8 @@ export interface Frames {
   read(): Promise<Uint8Array>
   write(data: string | Uint8Array): Promise<void>
   abort(reason: Error): void
+  /** A frame in the chunks in which it came, which saves copying a large one. */
+  readChunks(): Promise<Uint8Array[]>
 }
 
 export interface StreamProtocol {
@@ -114,6 +116,10 @@ async function converse<Result>(
       read: async () => {
         silence.refresh()
         return (await framed.read({ signal })).subarray()
+      },
+      readChunks: async () => {
+        silence.refresh()
+        return [...(await framed.read({ signal }))]
       },
       write: (data) => {
         silence.refresh()

@@ -9,7 +9,7 @@ import { flushFolder } from '../../store/durable-file.js'
 import { measure } from './local-file.js'
 import { PartialFile } from './partial-file.js'
 import type { ReceivedFile, Watch } from './reports.js'
-import type { Source } from './source.js'
+import { lengthOf, type Source } from './source.js'
 
 const REDIAL_PAUSE_MS = 250
 
@@ -67,17 +67,16 @@ export class Download {
 
   async #fetch(): Promise<number> {
     const { digest, from, out } = this.#order
-    const partial = await PartialFile.open(this.#partialPath, this.#watch)
+    const partial = await PartialFile.open(this.#partialPath)
     const isResumed = partial.length > 0
-    let isComplete = false
+    let found: string | undefined
     try {
       await this.#fill(partial)
-      await partial.flush()
-      isComplete = true
+      found = await partial.finish(this.#watch)
     } finally {
-      await partial.close(isComplete)
+      await partial.close(found !== undefined)
     }
-    if (partial.digest !== digest) {
+    if (found !== digest) {
       await rm(partial.path)
       // The fault may be in what was there before, so the holder is blamed only for a whole file.
       if (isResumed) return this.#fetch()
@@ -120,7 +119,7 @@ export class Download {
     for await (const piece of source.piecesFrom(partial.length)) {
       signal.throwIfAborted()
       await partial.append(piece)
-      this.#transferred += piece.length
+      this.#transferred += lengthOf(piece)
       onProgress({ phase: 'receiving', bytes: partial.length, size })
     }
   }

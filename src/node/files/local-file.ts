@@ -1,4 +1,4 @@
-import { createHash, type Hash } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import { constants, type FileHandle, open } from 'node:fs/promises'
 import { codeOf, messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -46,25 +46,6 @@ export class LocalFile {
     return isSame && bytesRead > 0 ? buffer.subarray(0, bytesRead) : undefined
   }
 
-  /** @throws {RookeryError} `file_changed`. */
-  async hash({ signal, onProgress }: Watch): Promise<Hash> {
-    const hash = createHash('sha256')
-    const buffer = Buffer.allocUnsafe(LIMITS.filePieceBytes)
-    for (let bytes = 0; bytes < this.size; ) {
-      signal.throwIfAborted()
-      const piece = await this.read(bytes, buffer)
-      if (!piece)
-        throw new RookeryError(
-          'file_changed',
-          'The file changed while it was read. Try again when it is complete.',
-        )
-      hash.update(piece)
-      bytes += piece.length
-      onProgress({ phase: 'hashing', bytes, size: this.size })
-    }
-    return hash
-  }
-
   close(): Promise<void> {
     return this.#handle.close()
   }
@@ -74,17 +55,27 @@ function stampOf({ ino, size, mtimeMs }: { ino: number; size: number; mtimeMs: n
   return `${ino} ${size} ${mtimeMs}`
 }
 
-export function digestOf(hash: Hash): string {
-  return `sha256:${hash.digest('hex')}`
-}
-
+/** @throws {RookeryError} `file_error` or `file_changed`. */
 export function measure(
   path: string,
-  watch: Watch,
+  { signal, onProgress }: Watch,
 ): Promise<{ digest: string; size: number; stamp: string }> {
-  return LocalFile.with(path, async (file) => ({
-    digest: digestOf(await file.hash(watch)),
-    size: file.size,
-    stamp: file.stamp,
-  }))
+  return LocalFile.with(path, async (file) => {
+    const { size, stamp } = file
+    const hash = createHash('sha256')
+    const buffer = Buffer.allocUnsafe(LIMITS.filePieceBytes)
+    for (let bytes = 0; bytes < size; ) {
+      signal.throwIfAborted()
+      const piece = await file.read(bytes, buffer)
+      if (!piece)
+        throw new RookeryError(
+          'file_changed',
+          `${path} changed while it was read. Try again when it is complete.`,
+        )
+      hash.update(piece)
+      bytes += piece.length
+      onProgress({ phase: 'hashing', bytes, size })
+    }
+    return { digest: `sha256:${hash.digest('hex')}`, size, stamp }
+  })
 }

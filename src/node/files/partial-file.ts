@@ -1,48 +1,35 @@
-import type { Hash } from 'node:crypto'
 import { constants, type FileHandle, open, rm, statfs } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { codeOf, messageOf, RookeryError } from '../../protocol/errors.js'
-import { digestOf, LocalFile } from './local-file.js'
+import { Hasher } from './hasher.js'
 import type { Watch } from './reports.js'
+import { lengthOf } from './source.js'
 
 /** Flushing as it goes keeps the disk busy meanwhile, and bounds what a power cut costs. */
 const FLUSH_EVERY_BYTES = 32 * 1024 * 1024
 
-/** What has arrived of a file, with its running hash. Its length is all the state that a resume needs. */
+/** What has arrived of a file. Its length is all the state that a resume needs. */
 export class PartialFile {
   readonly path: string
   length: number
   readonly #handle: FileHandle
-  readonly #hash: Hash
+  readonly #hasher: Hasher
   #unflushed = 0
   #flushing: Promise<void> = Promise.resolve()
 
-  private constructor(path: string, handle: FileHandle, length: number, hash: Hash) {
+  private constructor(path: string, handle: FileHandle, length: number) {
     this.path = path
     this.#handle = handle
     this.length = length
-    this.#hash = hash
+    this.#hasher = new Hasher(handle.fd)
+    this.#hasher.advanceTo(length)
   }
 
-  /** Hashes what an earlier attempt left there, if anything. */
-  static async open(path: string, watch: Watch): Promise<PartialFile> {
-    const { O_WRONLY, O_CREAT, O_APPEND, O_NOFOLLOW, O_NONBLOCK } = constants
-    const handle = await open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK, 0o600).catch(
-      cannotWrite(path),
-    )
-    try {
-      return await LocalFile.with(
-        path,
-        async (file) => new PartialFile(path, handle, file.size, await file.hash(watch)),
-      )
-    } catch (error) {
-      await handle.close()
-      throw error
-    }
-  }
-
-  get digest(): string {
-    return digestOf(this.#hash.copy())
+  /** Goes on from what an earlier attempt left there, if anything. */
+  static async open(path: string): Promise<PartialFile> {
+    const { O_RDWR, O_CREAT, O_NOFOLLOW } = constants
+    const handle = await open(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0o600).catch(cannotWrite(path))
+    return new PartialFile(path, handle, (await handle.stat()).size)
   }
 
   /** @throws {RookeryError} `file_error` if the disk cannot hold the rest. */
@@ -56,12 +43,12 @@ export class PartialFile {
     )
   }
 
-  async append(piece: Buffer): Promise<void> {
-    const writing = this.#handle.appendFile(piece)
-    this.#hash.update(piece)
-    await writing.catch(cannotWrite(this.path))
-    this.length += piece.length
-    this.#unflushed += piece.length
+  async append(piece: Uint8Array[]): Promise<void> {
+    const { bytesWritten } = await this.#handle.writev(piece, this.length).catch(cannotWrite(this.path))
+    this.length += bytesWritten
+    if (bytesWritten < lengthOf(piece)) cannotWrite(this.path)('the disk is full')
+    this.#hasher.advanceTo(this.length)
+    this.#unflushed += bytesWritten
     if (this.#unflushed < FLUSH_EVERY_BYTES) return
     await this.#flushing
     this.#unflushed = 0
@@ -70,13 +57,21 @@ export class PartialFile {
     this.#flushing.catch(() => {})
   }
 
-  async flush(): Promise<void> {
-    await this.#flushing
-    await this.#handle.sync().catch(cannotWrite(this.path))
+  /** Flushes it, and gives the digest of what the disk holds. */
+  async finish(watch: Watch): Promise<string> {
+    const flushing = this.#flushing.then(() => this.#handle.sync())
+    const [digest] = await Promise.all([this.#hasher.digestOf(this.length, watch), flushing]).catch(
+      (error) => {
+        watch.signal.throwIfAborted()
+        throw error instanceof RookeryError ? error : cannotWrite(this.path)(error)
+      },
+    )
+    return digest
   }
 
   /** An empty one is not worth keeping, unless it is the whole file. */
   async close(isComplete: boolean): Promise<void> {
+    await this.#hasher.stop()
     await this.#handle.close()
     if (this.length === 0 && !isComplete) await rm(this.path, { force: true })
   }

@@ -23,7 +23,7 @@ export interface FileShare extends FileInfo {
 }
 
 export interface FileProgress {
-  /** `hashing` reads what is on this disk: a file to share, or the part that an earlier call got. */
+  /** `hashing` reads what is on this disk: a file to share, or a download that is not yet verified. */
   phase: 'hashing' | 'receiving'
   bytes: number
   size: number

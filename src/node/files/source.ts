@@ -6,8 +6,12 @@ import type { Share, Shares } from './shares.js'
 /** A file that an agent has been let read, on this node or another. */
 export interface Source {
   size: number
-  /** Yields the file from `offset` to its end. A piece is valid until the next is asked for. */
-  piecesFrom(offset: number): AsyncIterable<Buffer>
+  /** Yields the file from `offset` to its end. A piece is a list of chunks, valid until the next is asked for. */
+  piecesFrom(offset: number): AsyncIterable<Uint8Array[]>
+}
+
+export function lengthOf(piece: Uint8Array[]): number {
+  return piece.reduce((sum, { length }) => sum + length, 0)
 }
 
 export const FILE_REFUSALS = ['not_found', 'file_changed'] as const
@@ -36,14 +40,14 @@ export async function withSharedFile<Result>(
   const refusal = (code: FileRefusal): RookeryError => refusalOf(code, holder, digest)
   const candidates = shares.all().filter((share) => share.to === reader && share.digest === digest)
 
-  async function* piecesOf(file: LocalFile, { id }: Share, start: number): AsyncGenerator<Buffer> {
+  async function* piecesOf(file: LocalFile, { id }: Share, start: number): AsyncGenerator<Uint8Array[]> {
     const buffer = Buffer.allocUnsafe(LIMITS.filePieceBytes)
     for (let offset = start; offset < file.size; ) {
       const piece = await file.read(offset, buffer)
       if (!shares.get(id)) throw refusal('not_found')
       if (!piece) throw refusal('file_changed')
       offset += piece.length
-      yield piece
+      yield [piece]
     }
   }
 

@@ -7,7 +7,7 @@ import { digestSchema } from '../../protocol/file-reference.js'
 import { jsonIn } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Shares } from './shares.js'
-import { FILE_REFUSALS, refusalOf, type Source, withSharedFile } from './source.js'
+import { FILE_REFUSALS, lengthOf, refusalOf, type Source, withSharedFile } from './source.js'
 
 export const FILE_PROTOCOL: StreamProtocol = {
   id: '/rookery/file/1.0.0',
@@ -55,7 +55,7 @@ async function send(frames: Frames, source: Source): Promise<void> {
   let sent = 0
   for await (const piece of source.piecesFrom(offset)) {
     if (++sent > LIMITS.filePiecesUnderWay) await frames.read()
-    await frames.write(Buffer.concat([PIECE, piece]))
+    await frames.write(Buffer.concat([PIECE, ...piece]))
   }
 }
 
@@ -74,13 +74,15 @@ export async function askFor(frames: Frames, holder: string, digest: string): Pr
   if (size === undefined) throw objectionIn(answer)
   return {
     size,
-    async *piecesFrom(offset): AsyncGenerator<Buffer> {
+    async *piecesFrom(offset): AsyncGenerator<Uint8Array[]> {
       await frames.write(JSON.stringify({ offset }))
       for (let left = size - offset; left > 0; ) {
-        const frame = await frames.read()
-        const length = frame.length - 1
-        if (frame[0] !== PIECE[0] || length === 0 || length > left) throw objectionIn(frame)
-        yield Buffer.from(frame.buffer, frame.byteOffset + 1, length)
+        const [first = new Uint8Array(), ...rest] = await frames.readChunks()
+        const piece = [first.subarray(1), ...rest]
+        const length = lengthOf(piece)
+        if (first[0] !== PIECE[0] || length === 0 || length > left)
+          throw objectionIn(Buffer.concat([first, ...rest]))
+        yield piece
         left -= length
         if (left > 0) await frames.write(' ')
       }

@@ -28,7 +28,9 @@ it.each([0, 1, 5 * MiB + 1])('carries %i bytes, with progress', async (size) => 
   const got = await get({ onProgress: (progress) => reports.push(progress) }, typed)
   expect(got).toEqual({ digest: file.digest, size, path: out, transferred: size })
   expect(digestAt(out)).toBe(file.digest)
-  expect(reports.at(-1)).toEqual(size > 0 ? { phase: 'receiving', bytes: size, size } : undefined)
+  expect(reports.findLast(({ phase }) => phase === 'receiving')).toEqual(
+    size > 0 ? { phase: 'receiving', bytes: size, size } : undefined,
+  )
   expect(readdirSync(folder)).toEqual(['out.bin'])
 })
 
