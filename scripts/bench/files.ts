@@ -22,6 +22,7 @@ const NODE_PROGRAM = `
 
 type Adopt = (child: ChildProcess) => ChildProcess
 type Station = { node: Rookery; child: ChildProcess }
+type Sample = { path: string; expected: string }
 type Run = { rate: number; sender: number; receiver: number }
 
 interface Scene {
@@ -67,9 +68,9 @@ async function digestAt(path: string): Promise<string> {
   return hash.digest('hex')
 }
 
-/** Two fresh nodes, one of which has shared `path`. What `use` has fetched is then checked from the outside. */
+/** Two fresh nodes, one of which has shared the sample. What `use` has fetched is then checked from the outside. */
 function withShare<Result>(
-  path: string,
+  { path, expected }: Sample,
   use: (scene: Scene, receiver: Station) => Promise<Result>,
 ): Promise<Result> {
   return inScratch((folder) =>
@@ -86,15 +87,15 @@ function withShare<Result>(
       const get: Scene['get'] = ({ node }, onProgress) =>
         node.files.get(digest, { from: sender.node.identity.did, out, onProgress })
       const result = await use({ sender, startReceiver, get, out }, receiver)
-      if ((await digestAt(out)) !== (await digestAt(path))) throw new Error('the file did not arrive intact')
+      if ((await digestAt(out)) !== expected) throw new Error('the file did not arrive intact')
       return result
     }),
   )
 }
 
 /** The time runs until the file is verified, flushed and under its name. */
-function transfer(path: string): Promise<Run> {
-  return withShare(path, async ({ sender, get }, receiver) => {
+function transfer(sample: Sample): Promise<Run> {
+  return withShare(sample, async ({ sender, get }, receiver) => {
     const startedAt = performance.now()
     const { size } = await get(receiver)
     const rate = rateOf(size, performance.now() - startedAt)
@@ -103,8 +104,8 @@ function transfer(path: string): Promise<Run> {
 }
 
 /** Gives what was fetched after the restart, and what was missing when the order to kill was given. */
-function interrupted(path: string): Promise<{ fetched: number; missing: number }> {
-  return withShare(path, async ({ startReceiver, get, out }, receiver) => {
+function interrupted(sample: Sample): Promise<{ fetched: number; missing: number }> {
+  return withShare(sample, async ({ startReceiver, get, out }, receiver) => {
     const exit = once(receiver.child, 'exit')
     let missing = 0
     await get(receiver, ({ bytes, size }) => {
@@ -132,12 +133,12 @@ function rateOf(bytes: number, ms: number): number {
   return bytes / MB / (ms / 1000)
 }
 
-async function randomFile(path: string, size: number): Promise<string> {
+async function randomFile(path: string, size: number): Promise<Sample> {
   function* pieces(): Generator<Buffer> {
     for (let left = size; left > 0; left -= MB) yield randomBytes(MB)
   }
   await writeFile(path, pieces(), { flush: true })
-  return path
+  return { path, expected: await digestAt(path) }
 }
 
 export function files(): Promise<Figure[]> {
