@@ -1,5 +1,6 @@
 // The flags of the commands that start a node.
-import type { Command } from 'commander'
+import { resolve } from 'node:path'
+import { type Command, InvalidArgumentError } from 'commander'
 import { LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { repeated } from './arguments.js'
 import type { Output } from './output.js'
@@ -7,19 +8,47 @@ import type { Output } from './output.js'
 export interface StartFlags
   extends Pick<
     StartOptions,
-    'listen' | 'join' | 'lan' | 'public' | 'network' | 'http' | 'httpOrigin' | 'metrics' | 'logLevel'
+    | 'listen'
+    | 'join'
+    | 'lan'
+    | 'relay'
+    | 'swarmKey'
+    | 'public'
+    | 'network'
+    | 'http'
+    | 'httpOrigin'
+    | 'metrics'
+    | 'logLevel'
   > {
   alfRelay?: boolean
+  announce?: string[] | false
   peer?: string[]
+}
+
+function announced(text: string, earlier: string[] | false | undefined): string[] {
+  return repeated(text, earlier || [])
+}
+
+/** Absolute, since the node may run in another folder. */
+function keyPath(text: string): string {
+  if (text === '' || text === '-')
+    throw new InvalidArgumentError('Expected the path of a file, which is read at every start.')
+  return resolve(text)
 }
 
 export function addStartFlags(command: Command): Command {
   return command
     .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
+    .option('--announce <multiaddr>', 'what others dial, as through a forwarded port; repeatable', announced)
+    .option('--no-announce', 'undo a remembered --announce')
     .option('--peer <multiaddr>', 'dial this node; repeatable', repeated)
     .option('--join <channel>', 'join this channel; repeatable', repeated)
     .option('--lan', 'listen on all interfaces, and find nodes by mDNS')
     .option('--no-lan', 'undo a remembered --lan')
+    .option('--relay', 'carry the connections of nodes that cannot dial each other')
+    .option('--no-relay', 'undo a remembered --relay')
+    .option('--swarm-key <file>', 'connect only with holders of this key', keyPath)
+    .option('--no-swarm-key', 'undo a remembered --swarm-key, and so open the node')
     .option('--public', 'join the public mesh, for this run only; every joined channel becomes public')
     .option('--network <name>', 'the ALF network of its mail (default: devnet)')
     .option('--http <[host:]port>', "serve a SwarmRelay hub and ALF's routes there (default host: loopback)")
@@ -37,9 +66,12 @@ export function startOptionsOf(flags: StartFlags, output: Output): StartOptions 
   const { listen, peer: peers, join, lan, network, http, httpOrigin, alfRelay, metrics, logLevel } = flags
   return {
     listen,
+    announce: flags.announce === false ? [] : flags.announce,
     peers,
     join,
     lan,
+    relay: flags.relay,
+    swarmKey: flags.swarmKey,
     public: flags.public,
     network,
     http,

@@ -29,13 +29,20 @@ export function statusView(status: Status): Text[] {
     'refused',
     `${count} ${reason}`,
   ])
-  const urls = Object.entries({ http: status.http, inbox: status.inboxUrl, metrics: status.metrics })
+  const { swarm, relay } = status
+  const services = Object.entries({
+    swarm: swarm && `closed, with key ${swarm}`,
+    relay: relay && `${counted(relay.slots, 'slot')}, ${counted(relay.circuits, 'circuit')}`,
+    http: status.http,
+    inbox: status.inboxUrl,
+    metrics: status.metrics,
+  })
   const summary = fields([
     ...identityFields(status),
     ['home', status.home],
     ['pid', status.pid],
     ...addresses,
-    ...urls.filter((pair): pair is [string, string] => pair[1] !== undefined),
+    ...services.filter((pair): pair is [string, string] => pair[1] !== undefined),
     ['peers', `${status.peers} connected`],
     ...refused,
   ])

@@ -18,6 +18,11 @@ export class Gossip {
   constructor(host: Host) {
     this.#host = host
     this.#inspection = setInterval(() => this.#inspectLinks(), INSPECTION_MS)
+    // If its stream was on this connection, GossipSub opens another only when the peer is next identified.
+    host.addEventListener('connection:close', ({ detail }) => {
+      const other = host.getConnections(detail.remotePeer).findLast(({ status }) => status === 'open')
+      if (other) host.services.identify.identify(other).catch(() => {})
+    })
     host.services.pubsub.addEventListener('subscription-change', ({ detail }) => {
       for (const { topic, subscribe } of detail.subscriptions) {
         if (subscribe) this.#onSubscriber.get(topic)?.(detail.peerId.toString())

@@ -4,30 +4,53 @@ import { noise } from '@chainsafe/libp2p-noise'
 import { yamux } from '@chainsafe/libp2p-yamux'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
-import { type Identify, identify } from '@libp2p/identify'
-import type { Libp2p, PeerId } from '@libp2p/interface'
+import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
+import type { Libp2p, PeerId, Transport } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
+import { getNetConfig } from '@libp2p/utils'
 import { createLibp2p } from 'libp2p'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
+import { relayIn } from './addresses.js'
 import type { RecordShelf } from './agent-records.js'
 import { createDht } from './dht.js'
+import { holePunch } from './hole-punch.js'
+import { REACH_LIMITS } from './limits.js'
 import { noiseCrypto } from './noise-crypto.js'
+import { Relay, type RelayComponents } from './relay.js'
+import { Routes } from './routes.js'
+import type { Gate } from './swarm.js'
+import { webSockets } from './websocket.js'
 
 const MDNS_SERVICE = '_rookery._udp.local'
+const LOOPBACK = ['127.0.0.1', '::1']
 
 /** The class has `getMeshPeers`; its published interface leaves it out. */
 type Pubsub = GossipSub & { getMeshPeers(topic: string): string[] }
 
-export type Host = Libp2p<{ identify: Identify; ping: Ping; pubsub: Pubsub; dht: KadDHT }>
+type PubsubComponents = Parameters<ReturnType<typeof gossipsub>>[0] & Pick<RelayComponents, 'events'>
+
+export type Host = Libp2p<{
+  identify: Identify
+  identifyPush: IdentifyPush
+  ping: Ping
+  pubsub: Pubsub
+  dht: KadDHT
+  holePunch: unknown
+  routes: Routes
+  relay?: Relay
+}>
 
 export interface HostOptions {
   key: SigningKey
   listen: string[]
+  announce: string[]
   lan: boolean
+  relay: boolean
+  gate: Gate
   shelf: RecordShelf
   isCutOff(peerId: string): boolean
   isShunned(peerId: string): boolean
@@ -39,7 +62,10 @@ export interface HostOptions {
 export function createHost({
   key,
   listen,
+  announce,
   lan,
+  relay,
+  gate,
   shelf,
   isCutOff,
   isShunned,
@@ -51,17 +77,26 @@ export function createHost({
   ): ReturnType<ReturnType<typeof mdns>> => {
     const discovery = mdns({ serviceTag: MDNS_SERVICE })(components)
     discovery.addEventListener('peer', ({ detail }) => {
-      onNeighbour(detail.multiaddrs.map((address) => `${address}/p2p/${detail.id}`))
+      const direct = detail.multiaddrs.filter((address) => !relayIn(address))
+      onNeighbour(direct.map((address) => `${address}/p2p/${detail.id}`))
     })
     return discovery
+  }
+
+  // Made with the transports, which is before anything else here can ask for it.
+  let routes: Routes
+  const circuits = (components: ConstructorParameters<typeof Routes>[0]): Transport => {
+    routes = new Routes(components, announce, relay)
+    return routes.slots.transport
   }
 
   return createLibp2p({
     start: false,
     privateKey: privateKeyFromRaw(key.exportSecret()),
     nodeInfo: { userAgent: 'rookery' },
-    addresses: { listen },
-    transports: [tcp()],
+    addresses: { listen, announceFilter: () => routes.published },
+    transports: [tcp(), webSockets, circuits],
+    connectionProtector: () => gate,
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })],
     peerDiscovery: lan ? [neighbours] : [],
@@ -69,9 +104,14 @@ export function createHost({
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isShunned(peer.toString()),
       denyInboundUpgradedConnection: deny,
       denyOutboundUpgradedConnection: deny,
+      denyInboundRelayedConnection: (via: PeerId): boolean => !routes.slots.isHeldAt(via),
     },
     connectionManager: {
-      maxConnections: LIMITS.connections,
+      // A node that punches holes keeps a second connection to its relay.
+      maxConnections: LIMITS.connections + (relay ? REACH_LIMITS.relaySlots : 0),
+      addressSorter: (a, b) => routes.dialOrder(a, b),
+      // In the default 10 s, two addresses that never answer leave no time for a third.
+      dialTimeout: 30_000,
       // The defaults, 5 a second and 10 pending, turn away a swarm that starts on one machine.
       inboundConnectionThreshold: LIMITS.inboundConnectionsPerSecond,
       maxIncomingPendingConnections: LIMITS.connections,
@@ -82,19 +122,26 @@ export function createHost({
     connectionMonitor: { pingInterval: 30_000, pingTimeout: { minTimeout: 45_000 } },
     services: {
       identify: identify(),
+      // By default every node would tell all its peers, a second after it starts, what they already know.
+      identifyPush: identifyPush({ runOnSelfUpdate: false, debounce: 100 }),
       // A slow ping overlaps the monitor's next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: createPubsub,
       dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),
+      holePunch,
+      routes: (): Routes => routes,
+      ...(relay && { relay: (components: RelayComponents): Relay => new Relay(components) }),
     },
   })
 }
 
-function createPubsub(components: Parameters<ReturnType<typeof gossipsub>>[0]): Pubsub {
+function createPubsub(components: PubsubComponents): Pubsub {
   return gossipsub({
     // What stock peers expect, along with the default message id.
     globalSignaturePolicy: StrictSign,
     allowPublishToZeroTopicPeers: true,
+    // Rookery's relays set no limit, but a peer may be reached through another kind.
+    runOnLimitedConnection: true,
     // The default, 1 MiB, silently drops a peer's topics after the thousandth. Each costs 1 KiB and its name.
     maxTopicBytesPerPeer: 2 * LIMITS.joinedChannels * 2048,
     // A floodsub peer would be forwarded messages on topics for which we have no validator.
@@ -104,7 +151,20 @@ function createPubsub(components: Parameters<ReturnType<typeof gossipsub>>[0]): 
       Buffer.concat([from, seqno]).toString('hex'),
     // For small messages, IDONTWANT costs more than the duplicate that it saves.
     idontwantMinDataSize: 16_384,
-    // More than ten peers on one address are penalised, which empties a mesh on one machine.
-    scoreParams: { IPColocationFactorWhitelist: new Set(['127.0.0.1', '::1']) },
+    // More than ten peers on one address are penalised, which empties a mesh on one machine or behind one relay.
+    scoreParams: { IPColocationFactorWhitelist: sharedHosts(components) },
   })(components) as Pubsub
+}
+
+/** Loopback, and the relays through which peers are connected. The set keeps itself current. */
+function sharedHosts({ connectionManager, events }: PubsubComponents): Set<string> {
+  const hosts = new Set(LOOPBACK)
+  events.addEventListener('connection:open', ({ detail }) => {
+    if (detail.direct) return
+    const relayed = [detail, ...connectionManager.getConnections().filter(({ direct }) => !direct)]
+    hosts.clear()
+    for (const host of [...LOOPBACK, ...relayed.map(({ remoteAddr }) => getNetConfig(remoteAddr).host)])
+      hosts.add(host)
+  })
+  return hosts
 }

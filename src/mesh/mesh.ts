@@ -5,13 +5,15 @@ import { peerIdFromString } from '@libp2p/peer-id'
 import { multiaddr } from '@multiformats/multiaddr'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
-import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
+import { dialableText, obstacleTo } from './addresses.js'
 import { AgentRecords, type RecordShelf } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
 import { PeerBook, type PeerRecords, type PublicMesh } from './peer-book.js'
 import { Rendezvous } from './rendezvous.js'
+import { Shortcuts } from './shortcuts.js'
 import { Streams } from './streams.js'
+import { type Gate, gateFor } from './swarm.js'
 
 /** How long starting waits to hear from the peers in the settings. */
 const FIRST_DIAL_MS = 3000
@@ -19,7 +21,10 @@ const FIRST_DIAL_MS = 3000
 export interface MeshOptions {
   key: SigningKey
   listen: string[]
+  announce: string[]
   lan: boolean
+  relay: boolean
+  swarmKey: Uint8Array | undefined
   peers: PeerRecords
   publicMesh: PublicMesh
   shelf: RecordShelf
@@ -34,13 +39,19 @@ export class Mesh {
   readonly book: PeerBook
   readonly records: AgentRecords
   readonly isOnLan: boolean
+  readonly swarmKey: Uint8Array | undefined
   readonly #host: Host
+  readonly #gate: Gate
+  readonly #shortcuts: Shortcuts
   readonly #cutOff: Set<string>
   readonly #identified = new Set<string>()
 
-  private constructor(host: Host, cutOff: Set<string>, { peers, publicMesh, shelf, lan, warn }: MeshOptions) {
+  private constructor(host: Host, gate: Gate, cutOff: Set<string>, options: MeshOptions) {
+    const { peers, publicMesh, shelf, lan, swarmKey, warn } = options
     this.isOnLan = lan
+    this.swarmKey = swarmKey
     this.#host = host
+    this.#gate = gate
     this.#cutOff = cutOff
     host.addEventListener('peer:identify', ({ detail }) => this.#identified.add(detail.peerId.toString()))
     host.addEventListener('peer:disconnect', ({ detail }) => this.#identified.delete(detail.toString()))
@@ -49,6 +60,11 @@ export class Mesh {
     this.rendezvous = new Rendezvous(host)
     this.book = new PeerBook(host, peers, publicMesh, warn)
     this.records = new AgentRecords(host.services.dht, shelf)
+    this.#shortcuts = new Shortcuts(host)
+    this.onAddresses(() => {
+      void host.services.identifyPush.push()
+      this.rendezvous.announceAgain()
+    })
   }
 
   /** Protocols can be registered on the result before `listen`, so that every peer is told of them. */
@@ -62,14 +78,16 @@ export class Mesh {
         )
     }
     const cutOff = new Set<string>()
+    const gate = gateFor(options.swarmKey)
     const host: Host = await createHost({
       ...options,
+      gate,
       isCutOff: (peerId) => cutOff.has(peerId),
       isShunned: (peerId) => mesh.book.isShunned(peerId),
       // mDNS repeats itself, so a dial that fails is tried again without our help.
       onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
     })
-    const mesh: Mesh = new Mesh(host, cutOff, options)
+    const mesh: Mesh = new Mesh(host, gate, cutOff, options)
     return mesh
   }
 
@@ -79,14 +97,36 @@ export class Mesh {
   }
 
   async dialKnownPeers(): Promise<void> {
-    const identified = this.book.start().then(() => this.#untilIdentified())
-    await Promise.race([identified, delay(FIRST_DIAL_MS, undefined, { ref: false })])
+    const met = this.book
+      .start()
+      .then(() => this.#untilIdentified())
+      .then(() => this.#host.services.routes.slots.settled())
+    await Promise.race([met, delay(FIRST_DIAL_MS, undefined, { ref: false })])
   }
 
   /** Those that other machines can dial come first. */
   get addresses(): string[] {
-    const addresses = this.#host.getMultiaddrs().map(String)
-    return addresses.sort((a, b) => Number(isLocalOnly([a])) - Number(isLocalOnly([b])))
+    return this.#host.getMultiaddrs().map(String)
+  }
+
+  /** Those on which it listens itself. */
+  get boundAddresses(): string[] {
+    return this.#host.services.routes.bound.map(String)
+  }
+
+  /** Undefined unless this node is a relay. */
+  get relayLoad(): { slots: number; circuits: number } | undefined {
+    return this.#host.services.relay?.load
+  }
+
+  /** The peer ids of the relays that would not give this node a slot. */
+  get refusingRelays(): string[] {
+    return this.#host.services.routes.slots.refusers
+  }
+
+  /** How many dials from others have failed because the two swarm keys differ, or only one side has one. */
+  get turnedAway(): number {
+    return this.#gate.turnedAway
   }
 
   get peerCount(): number {
@@ -118,6 +158,11 @@ export class Mesh {
   onPeer(listener: (peerId: string, isHere: boolean) => void): void {
     this.#host.addEventListener('peer:connect', ({ detail }) => listener(detail.toString(), true))
     this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
+  }
+
+  /** Tells when a slot at a relay is gained or lost. */
+  onAddresses(listener: () => void): void {
+    this.#host.services.routes.slots.onChange(listener)
   }
 
   isCutOff(peerId: string): boolean {
@@ -153,6 +198,7 @@ export class Mesh {
     this.book.stop()
     this.rendezvous.stop()
     this.gossip.stop()
+    this.#shortcuts.stop()
     await this.#host.stop()
   }
 }

@@ -1,9 +1,11 @@
 import type { IdentifyResult } from '@libp2p/interface'
+import { peerIdFromString } from '@libp2p/peer-id'
 import { multiaddr } from '@multiformats/multiaddr'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { backoff, jittered } from '../protocol/timing.js'
 import { dialable, parseAddress, peerIdIn } from './addresses.js'
+import { explainDial, isKeyMismatch } from './dial-failures.js'
 import type { Host } from './host.js'
 import type { Peer } from './peer.js'
 
@@ -105,7 +107,11 @@ export class PeerBook {
     this.#refuseIfPublic(text)
     this.#forgotten.delete(peerIdIn(address) ?? '')
     const { remotePeer } = await this.#host.dial(address).catch((error) => {
-      throw new RookeryError('unreachable', `Cannot reach ${address}: ${explainDial(error)}.`)
+      const cause = explainDial(error)
+      const message = `Cannot reach ${address}: ${cause}.`
+      throw isKeyMismatch(cause)
+        ? new RookeryError('wrong_swarm_key', `${message} Start both with the same --swarm-key FILE.`)
+        : new RookeryError('unreachable', message)
     })
     const peerId = remotePeer.toString()
     const contact = this.#note(peerId, [
@@ -115,7 +121,7 @@ export class PeerBook {
     contact.chosen = true
     contact.isPassing = false
     await this.#save(peerId, contact)
-    return { peerId, addresses: contact.addresses, connected: true }
+    return { peerId, addresses: contact.addresses, connected: true, relayed: this.#isRelayed(peerId) }
   }
 
   /** Returns the addresses in the settings that led to this peer. */
@@ -145,10 +151,17 @@ export class PeerBook {
   list(): Peer[] {
     const connected = this.#connected()
     const peers = new Map<string | undefined, Peer>()
-    for (const peerId of connected) peers.set(peerId, { peerId, addresses: [], connected: true })
+    for (const peerId of connected)
+      peers.set(peerId, { peerId, addresses: [], connected: true, relayed: this.#isRelayed(peerId) })
     for (const { peerId, addresses, lastError } of this.#contacts()) {
       const name = peerId ?? addresses[0]
-      const peer = peers.get(name) ?? { peerId: peerId ?? null, addresses, connected: false, lastError }
+      const peer = peers.get(name) ?? {
+        peerId: peerId ?? null,
+        addresses,
+        connected: false,
+        relayed: false,
+        lastError,
+      }
       peers.set(name, { ...peer, addresses: [...new Set([...peer.addresses, ...addresses])] })
     }
     return [...peers.values()]
@@ -168,6 +181,10 @@ export class PeerBook {
 
   #connected(): Set<string> {
     return new Set(this.#host.getPeers().map(String))
+  }
+
+  #isRelayed(peerId: string): boolean {
+    return !this.#host.getConnections(peerIdFromString(peerId)).some(({ direct }) => direct)
   }
 
   #dialDue(): void {
@@ -234,13 +251,4 @@ export class PeerBook {
 
 function newContact(peerId: string | undefined): Contact {
   return { peerId, addresses: [], lastSeen: 0, chosen: false, attempts: 0, dueAt: 0 }
-}
-
-function explainDial(error: unknown): string {
-  const message = messageOf(error instanceof AggregateError ? error.errors[0] : error)
-  if (message.includes('ECONNREFUSED')) return 'nothing is listening there'
-  if (message.includes('does not match expected remote identity'))
-    return 'a node with another peer id is there'
-  if (message.includes('dial self')) return 'that is this node'
-  return message
 }

@@ -4,6 +4,8 @@ export interface Peer {
   peerId: string | null
   addresses: string[]
   connected: boolean
+  /** It is connected only through a relay. */
+  relayed: boolean
   /** Why the last dial failed, while it is not connected. */
   lastError?: string
 }

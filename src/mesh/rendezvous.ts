@@ -64,6 +64,14 @@ export class Rendezvous {
     await this.#host.services.dht.cancelReprovide(meeting.cid)
   }
 
+  /** For when this node's addresses have changed: its announcements hold the old ones. */
+  announceAgain(): void {
+    for (const [name, meeting] of this.#meetings) {
+      meeting.rounds = 0
+      if (meeting.timer) this.#schedule(name, meeting, 0)
+    }
+  }
+
   stop(): void {
     for (const { timer } of this.#meetings.values()) clearTimeout(timer)
     this.#meetings.clear()

@@ -1,8 +1,10 @@
 import { stat } from 'node:fs/promises'
-import { isLocalOnly } from '../mesh/addresses.js'
+import { CIRCUIT, isLocalOnly } from '../mesh/addresses.js'
+import { REACH_LIMITS } from '../mesh/limits.js'
 import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
 import type { Bridge } from './bridges/reports.js'
+import { readConfig } from './home/config.js'
 import { pathIn } from './home/paths.js'
 import { adviceOnDisabled } from './hooks/hooks.js'
 import type { Hook } from './hooks/reports.js'
@@ -15,6 +17,10 @@ const START_IT = 'Start that node, or take its present address from "rookery sta
 /** What to do about each way in which a dial fails. */
 const REMEDIES: [cause: RegExp, remedy: string][] = [
   [/nothing is listening/, START_IT],
+  [/swarm key/, 'Start both with the same --swarm-key FILE. "rookery status" shows which key a node holds.'],
+  [/no slot|could not reach it/, 'It is away, or has lost its link to the relay.'],
+  [/not a relay/, 'Start that one with --relay.'],
+  [/certificate/, "Check the proxy's certificate. NODE_EXTRA_CA_CERTS names a private authority."],
   [
     /another peer id/,
     'Its key has changed, or another node has its port. Take the address from "rookery status" there.',
@@ -43,7 +49,9 @@ export async function diagnose(node: Node): Promise<Finding[]> {
   const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
   return [
     await checkKey(status.home),
+    ...(await checkSwarm(status, node.mesh, isOnWeb)),
     checkReach(status),
+    ...checkRelays(status, node.mesh),
     ...checkPeers(status, node.mesh, isOnWeb),
     ...checkChannels(status, bridges),
     ...checkRefusals(status),
@@ -54,19 +62,63 @@ export async function diagnose(node: Node): Promise<Finding[]> {
   ]
 }
 
+async function isShared(path: string): Promise<boolean> {
+  return process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0
+}
+
 async function checkKey(home: string): Promise<Finding> {
   const path = pathIn(home, 'key')
-  const isShared = process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0
-  return isShared
+  return (await isShared(path))
     ? { check: 'key', level: 'problem', message: `Other users can read ${path}. Set its mode to 600.` }
     : { check: 'key', level: 'ok', message: 'Only its owner can read the key.' }
 }
 
-function checkReach({ localOnly, addresses }: Status): Finding {
+async function checkSwarm(
+  { home, swarm }: Status,
+  { turnedAway }: Mesh,
+  isOnWeb: boolean,
+): Promise<Finding[]> {
+  const findings: Finding[] = []
+  const add = (level: Finding['level'], message: string): number =>
+    findings.push({ check: 'swarm', level, message })
+  if (swarm) add('ok', `Only holders of the swarm key ${swarm} can connect.`)
+  if (swarm && isOnWeb) add('warning', 'The swarm key does not close --http, bridges or mail over the web.')
+  // Settings or a key that cannot be read are reported from outside, where no node need run.
+  const path = (await readConfig(home).catch(() => undefined))?.swarmKey
+  if (path && (await isShared(path).catch(() => false)))
+    add('warning', `Other users can read ${path}. Set its mode to 600.`)
+  if (turnedAway > 0) {
+    const held = swarm ? 'another swarm key, or none' : 'a swarm key, which this one lacks'
+    add('warning', `Nodes with ${held}, have dialled it. Connections refused: ${turnedAway}.`)
+  }
+  return findings
+}
+
+function checkReach({ localOnly, addresses: [address] }: Status): Finding {
+  if (!address) {
+    const message =
+      'It opens no port and holds no slot at a relay, so no node can dial it. Name a relay with --peer.'
+    return { check: 'listen', level: 'warning', message }
+  }
   const message = localOnly
     ? 'Reachable only from this machine. Start it with --lan or --listen to let others dial it.'
-    : `Listening on ${addresses[0]}.`
+    : `${address.includes(CIRCUIT) ? 'Reachable through a relay, at' : 'Listening on'} ${address}.`
   return { check: 'listen', level: 'ok', message }
+}
+
+function checkRelays({ relay, localOnly }: Status, mesh: Mesh): Finding[] {
+  const finding = (level: Finding['level'], message: string): Finding => ({ check: 'relay', level, message })
+  if (!relay) {
+    return mesh.refusingRelays.map((peerId) =>
+      finding('warning', `The relay ${peerId} gave no slot, and may be full. It will be asked again.`),
+    )
+  }
+  if (localOnly)
+    return [finding('warning', 'No other machine can dial this relay. Start it with --listen or --announce.')]
+  const { relaySlots, relayCircuits } = REACH_LIMITS
+  const isFull = relay.slots >= relaySlots || relay.circuits >= relayCircuits
+  const load = `${relay.slots} of ${relaySlots} slots and ${relay.circuits} of ${relayCircuits} circuits are in use.`
+  return [isFull ? finding('warning', `${load} Run a second relay.`) : finding('ok', load)]
 }
 
 function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb: boolean): Finding[] {
@@ -91,10 +143,11 @@ function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb
       `No peer is known: a node dials nobody unasked, and nobody has dialled this one.${reach} Run "rookery connect MULTIADDR", or start it with --peer or --lan.`,
     )
   }
+  const relayed = peers.filter((peer) => peer.relayed).length
   const summary: Finding = {
     check: 'peers',
     level: connected > 0 ? 'ok' : 'problem',
-    message: `${connected} of ${peers.length} known peers are connected.`,
+    message: `${connected} of ${peers.length} known peers are connected${relayed > 0 ? `, ${relayed} through a relay` : ''}.`,
   }
   const absences = peers
     .filter((peer) => !peer.connected && (peer.lastError || connected === 0))
@@ -103,7 +156,7 @@ function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb
 }
 
 function explainAbsence({ peerId, addresses, lastError }: Peer, mesh: Mesh): string {
-  const address = addresses[0]?.replace(/\/p2p\/.*/, '')
+  const address = addresses[0]?.replace(/\/p2p\/[^/]+/g, '')
   if (peerId && mesh.isCutOff(peerId)) return `${address} is across a partition. Run "rookery devnet heal".`
   if (!lastError) return `${address} has hung up, or has yet to answer. It is being dialled.`
   const remedy = REMEDIES.find(([cause]) => cause.test(lastError))?.[1] ?? ''

@@ -10,12 +10,18 @@ export interface HomeOptions {
 
 /** Settings are remembered in the home, and apply to later starts that leave them out. */
 export interface StartOptions extends HomeOptions {
-  /** Multiaddrs to listen on. By default loopback, on the port of the last run if it is free. */
+  /** Multiaddrs to listen on. By default loopback, on the port of the last run if it is free. `/p2p-circuit` opens no port. */
   listen?: string[]
+  /** Multiaddrs at which others reach it, as through a forwarded port or a TLS proxy. */
+  announce?: string[]
   /** Multiaddrs to dial. One that cannot be reached is a warning, and is tried again. */
   peers?: string[]
   /** Listen on every interface, and find nodes on the local network by mDNS. */
   lan?: boolean
+  /** Carries the connections of nodes that cannot dial each other. */
+  relay?: boolean
+  /** The path of a swarm key. Only its holders can connect, and no node starts here without the file. */
+  swarmKey?: string | false
   /** Joins the public mesh, which makes every joined channel public. Alone of the settings, it is not remembered. */
   public?: boolean
   /** Mail for any other ALF network is refused. `devnet` by default, as for stock ALF agents. */

@@ -16,7 +16,7 @@ export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promi
   if (given.length > 0) {
     await writeConfig(home, { ...config, peers: config.peers.filter((address) => !given.includes(address)) })
   }
-  return { peerId: peer.peerId, addresses: peer.addresses, connected: false }
+  return { peerId: peer.peerId, addresses: peer.addresses, connected: false, relayed: false }
 }
 
 function namesOf({ peerId, addresses }: Peer): string[] {

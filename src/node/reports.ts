@@ -11,6 +11,10 @@ export interface Status extends Identity {
   addresses: string[]
   /** True if no other machine can dial this node. */
   localOnly: boolean
+  /** The fingerprint of its swarm key, if it is in a closed swarm. Members have the same. */
+  swarm?: string
+  /** If it is a relay: how many nodes hold a slot, and how many connections it carries. */
+  relay?: { slots: number; circuits: number }
   /** The origin of its hub and its ALF routes, if it serves them. */
   http?: string
   /** The URL at which agents outside the mesh can leave mail for it, if there is one. */

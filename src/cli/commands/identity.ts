@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
@@ -39,6 +40,23 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
       const { identity } = await demandKey(shell.home)
       await shell.output.show(identity, () => fields(identityFields(identity)))
     })
+
+  program
+    .command('swarm-key <file>')
+    .description('make a key for a closed swarm, in a new file')
+    .action((file: string) => makeSwarmKey(shell, file))
+}
+
+async function makeSwarmKey({ output }: Shell, file: string): Promise<void> {
+  if (file === '-')
+    throw new RookeryError('invalid_input', 'A swarm key is never printed. Name a file for it.')
+  const { createSwarmKey, fingerprintOf } = await import('../../node/home/swarm-key.js')
+  const path = resolve(file)
+  const swarm = fingerprintOf(await createSwarmKey(path))
+  await output.show({ path, swarm }, () => [
+    `Wrote the swarm key ${swarm} to ${path}.`,
+    'Copy the file to each member in private, and start each with "rookery up --swarm-key FILE".',
+  ])
 }
 
 /** No message here quotes the file, since it holds a secret. */

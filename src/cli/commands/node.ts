@@ -83,12 +83,14 @@ async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> 
   await link.close()
 }
 
-/** No node starts on an invalid config.json, so that is checked from outside. */
+/** No node starts on an invalid config.json or without its swarm key, so those are checked from outside. */
 async function doctor(shell: Shell): Promise<void> {
   const { home, output } = shell
   const { readConfig } = await import('../../node/home/config.js')
+  const { readSwarmKey } = await import('../../node/home/swarm-key.js')
   const findings: Finding[] = []
-  await readConfig(home).catch((error) => {
+  const swarmKey = readConfig(home).then(({ swarmKey }) => (swarmKey ? readSwarmKey(swarmKey) : undefined))
+  await swarmKey.catch((error) => {
     const message = `No node can start here until this is mended: ${messageOf(error)}`
     findings.push({ check: 'config', level: 'problem', message })
   })
@@ -103,7 +105,9 @@ async function doctor(shell: Shell): Promise<void> {
   if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
 }
 
-function invitation({ addresses, channels, localOnly }: Status): Text[] {
+function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
+  if (addresses.length === 0)
+    return ['No node can dial this one until it meets a relay. Name one with --peer.']
   const words = [
     'rookery',
     'up',
@@ -111,6 +115,7 @@ function invitation({ addresses, channels, localOnly }: Status): Text[] {
     '--peer',
     String(addresses[0]),
   ]
+  if (swarm) words.push('--swarm-key', 'KEY_FILE')
   for (const { name } of channels) words.push('--join', name)
   return [
     'Another node joins with:',

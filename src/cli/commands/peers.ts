@@ -30,17 +30,19 @@ export function addPeerCommands(program: Command, shell: Shell): void {
     .action((address: string) =>
       shell.withNode(async (node) => {
         const peer = await node.peers.connect(address)
-        await output.show(peer, () => [`Connected to ${peer.peerId}.`])
+        await output.show(peer, () => [
+          `Connected to ${peer.peerId}${peer.relayed ? ', through a relay' : ''}.`,
+        ])
       }),
     )
 }
 
 function peersView(peers: Peer[]): Text[] {
   if (peers.length === 0) return ['No peer is known. Try "rookery connect MULTIADDR".']
-  const rows = peers.map(({ peerId, addresses, connected, lastError }) => [
+  const rows = peers.map(({ peerId, addresses, connected, relayed, lastError }) => [
     peerId ?? '?',
-    addresses[0]?.replace(/\/p2p\/.*/, '') ?? '',
-    connected ? styled('green', 'connected') : styled('yellow', lastError ?? 'away'),
+    addresses[0]?.replace(/\/p2p\/[^/]+/g, '') ?? '',
+    connected ? styled('green', relayed ? 'relayed' : 'connected') : styled('yellow', lastError ?? 'away'),
   ])
   return table(rows, ['peer', 'address', 'state'])
 }

@@ -1,5 +1,6 @@
+import { resolve } from 'node:path'
 import { z } from 'zod'
-import { parseAddress } from '../../mesh/addresses.js'
+import { parseAddress, parseAnnouncedAddress, parseListenAddress } from '../../mesh/addresses.js'
 import { DEFAULT_NETWORK } from '../../protocol/alf/message.js'
 import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
@@ -11,14 +12,17 @@ import { LOG_LEVELS, type StartOptions } from '../options.js'
 import { endpointOf } from './endpoint.js'
 import { pathIn } from './paths.js'
 
-const address = z.string().transform((text, context) => {
-  try {
-    return parseAddress(text).toString()
-  } catch (error) {
-    context.addIssue(messageOf(error))
-    return z.NEVER
-  }
-})
+function addresses(parse: typeof parseAddress, most: number): z.ZodType<string[]> {
+  const address = z.string().transform((text, context) => {
+    try {
+      return parse(text).toString()
+    } catch (error) {
+      context.addIssue(messageOf(error))
+      return z.NEVER
+    }
+  })
+  return z.array(address).max(most).default([])
+}
 
 const endpoint = z
   .preprocess(
@@ -31,9 +35,17 @@ const endpoint = z
   .default(false)
 
 const configSchema = z.strictObject({
-  listen: z.array(address).max(LIMITS.addressesPerPeer).default([]),
-  peers: z.array(address).max(LIMITS.knownPeers).default([]),
+  listen: addresses(parseListenAddress, LIMITS.addressesPerPeer),
+  announce: addresses(parseAnnouncedAddress, LIMITS.addressesPerPeer),
+  peers: addresses(parseAddress, LIMITS.knownPeers),
   lan: z.boolean().default(false),
+  relay: z.boolean().default(false),
+  swarmKey: z
+    .custom<string | false>(
+      (value) => value === false || (typeof value === 'string' && value !== ''),
+      'expected the path of a key file, or false',
+    )
+    .default(false),
   network: z.string().trim().min(1).max(LIMITS.idLength).default(DEFAULT_NETWORK),
   http: endpoint,
   httpOrigin: z
@@ -53,7 +65,7 @@ export async function readConfig(home: string): Promise<Config> {
   if (isRefusal(json)) throw new RookeryError('invalid_config', `${path} is ${json.message}`)
   const parsed = configSchema.safeParse(json.value)
   if (!parsed.success) throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}`)
-  return parsed.data
+  return anchored(parsed.data, home)
 }
 
 /** `config`, with each setting that is given in place of the remembered one. */
@@ -64,7 +76,12 @@ export function overridden(config: Config, given: StartOptions, mail: unknown): 
   ])
   const parsed = configSchema.safeParse({ ...Object.fromEntries(settings), mail: changed(config.mail, mail) })
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
-  return parsed.data
+  return anchored(parsed.data, process.cwd())
+}
+
+/** A remembered path must mean the same file from any folder. */
+function anchored(config: Config, folder: string): Config {
+  return { ...config, swarmKey: config.swarmKey && resolve(folder, config.swarmKey) }
 }
 
 export function writeConfig(home: string, config: Config): Promise<void> {

@@ -62,6 +62,7 @@ export class Presence {
   /** Once the mesh listens. */
   start(): void {
     this.update()
+    this.#office.mesh.onAddresses(() => this.update())
     this.#reviewTimer = setInterval(() => this.#review(), REVIEW_MS)
   }
 

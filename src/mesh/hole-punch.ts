@@ -1,0 +1,162 @@
+// Hole punching between two nodes behind NAT. DCUtR has both dial at the same moment, so that each
+// router takes the other's packet for an answer.
+//
+// That needs each to dial from a port whose outside address it knows, and js-libp2p dials TCP from a
+// new port every time. So this node opens one more connection to a relay, from a port that it chose,
+// learns how that looks from there, and punches from the same port. It fails where a router gives each
+// destination a port of its own.
+import { randomInt } from 'node:crypto'
+import { on } from 'node:events'
+import { setTimeout as delay } from 'node:timers/promises'
+import { type DCUtRServiceComponents, dcutr } from '@libp2p/dcutr'
+import type {
+  Connection,
+  DialOptions,
+  IdentifyResult,
+  Libp2pEvents,
+  PeerId,
+  Stream,
+  TypedEventTarget,
+} from '@libp2p/interface'
+import { isLoopback } from '@libp2p/utils'
+import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
+import { dialable, peerIdIn, relayIn } from './addresses.js'
+
+/** A plain dial gets this long to succeed first. */
+const HEAD_START_MS = 1000
+const PROBE_MS = 4000
+/** Below the ports that systems hand out by themselves. */
+const PORTS = [20_000, 32_768] as const
+const PLAIN_TCP = /^\/(?:ip4|dns4?)\/[^/]+\/tcp\/\d+\/p2p\/[^/]+$/
+
+export type PunchComponents = DCUtRServiceComponents & {
+  peerId: PeerId
+  events: TypedEventTarget<Libp2pEvents>
+}
+
+/** A local port, and the address that it has beyond the router for as long as `probe` is open. */
+interface Mapping {
+  localPort: number
+  outside: Multiaddr
+  probe: Connection
+}
+
+/** libp2p's DCUtR service, with the addresses and the dialler that it needs. */
+export function holePunch(components: PunchComponents): unknown {
+  const puncher = new Puncher(components)
+  const service = dcutr()(
+    Object.create(components, {
+      registrar: { value: puncher.registrar },
+      addressManager: { value: puncher },
+      connectionManager: { value: puncher },
+      // With no address here it skips its own plain dial, which `Shortcuts` makes.
+      peerStore: { value: { get: async () => ({ addresses: [] }) } },
+    }),
+  )
+  // Its own filter passes only public addresses, which those of a carrier's or a company's NAT are not.
+  const getDialableMultiaddrs = (addresses: Uint8Array[]): Multiaddr[] =>
+    addresses.map((bytes) => multiaddr(bytes)).filter(isPunchable)
+  return Object.assign(service as object, { getDialableMultiaddrs })
+}
+
+class Puncher {
+  readonly registrar: PunchComponents['registrar']
+  readonly #components: PunchComponents
+  /** Each relayed connection gets one round of tries. */
+  readonly #tried = new WeakSet<Connection>()
+  #mapping: Mapping | undefined
+  #probing: Promise<void> | undefined
+
+  constructor(components: PunchComponents) {
+    this.#components = components
+    const { registrar } = components
+    const overrides: Pick<typeof registrar, 'register' | 'handle'> = {
+      register: (protocol, topology) =>
+        registrar.register(protocol, {
+          onConnect: (peer, connection) => {
+            if (connection.direction === 'outbound') return
+            void delay(HEAD_START_MS, undefined, { ref: false })
+              .then(() => this.#prepare(connection))
+              .then((isReady) => isReady && topology.onConnect?.(peer, unclosable(connection)))
+          },
+        }),
+      handle: (protocol, handler, options) => {
+        const answer = async (stream: Stream, connection: Connection): Promise<void> => {
+          if (!(await this.#isMapped(connection))) throw new Error('there is no port to punch from')
+          await handler(stream, unclosable(connection))
+        }
+        return registrar.handle(protocol, answer, options)
+      },
+    }
+    this.registrar = Object.assign(Object.create(registrar), overrides)
+  }
+
+  getAddresses(): Multiaddr[] {
+    return this.#mapping ? [this.#mapping.outside] : []
+  }
+
+  /** Not by way of the dial queue, where it would wait behind a plain dial of the same peer. */
+  async openConnection([address]: [Multiaddr], options: DialOptions): Promise<Connection> {
+    return this.#dialFrom(this.#mapping?.localPort, address, options)
+  }
+
+  async #prepare(connection: Connection): Promise<boolean> {
+    if (this.#tried.has(connection)) return false
+    this.#tried.add(connection)
+    const connections = this.#components.connectionManager.getConnections(connection.remotePeer)
+    return !connections.some(({ direct }) => direct) && this.#isMapped(connection)
+  }
+
+  async #isMapped(relayed: Connection): Promise<boolean> {
+    if (relayed.direct) return false
+    if (this.#mapping?.probe.status !== 'open') {
+      this.#mapping = undefined
+      this.#probing ??= this.#probe(relayIn(relayed.remoteAddr))
+        // The connection stays relayed.
+        .catch(() => {})
+        .finally(() => {
+          this.#probing = undefined
+        })
+      await this.#probing
+    }
+    return this.#mapping !== undefined
+  }
+
+  async #probe(relay: string | undefined): Promise<void> {
+    const { connectionManager, events } = this.#components
+    const address = connectionManager
+      .getConnections()
+      .filter(({ direction }) => direction === 'outbound')
+      .find(({ remoteAddr }) => peerIdIn(remoteAddr) === relay && isPunchable(remoteAddr))?.remoteAddr
+    if (!address) return
+    const localPort = randomInt(...PORTS)
+    const signal = AbortSignal.timeout(PROBE_MS)
+    const probe = await this.#dialFrom(localPort, address, { signal })
+    try {
+      for await (const [{ detail }] of on(events, 'peer:identify', { signal })) {
+        const { connection, observedAddr }: IdentifyResult = detail
+        if (connection !== probe) continue
+        const outside = observedAddr && dialable(observedAddr, this.#components.peerId.toString())
+        if (outside) this.#mapping = { localPort, outside: multiaddr(outside), probe }
+        return
+      }
+    } finally {
+      if (!this.#mapping) probe.abort(new Error('the relay did not say what it sees'))
+    }
+  }
+
+  /** The TCP transport hands its options on to `net.connect`. */
+  #dialFrom(localPort: number | undefined, address: Multiaddr, options: DialOptions): Promise<Connection> {
+    const fromPort = { signal: AbortSignal.timeout(PROBE_MS), ...options, localPort }
+    return this.#components.transportManager.dial(address, fromPort)
+  }
+}
+
+function isPunchable(address: Multiaddr): boolean {
+  return PLAIN_TCP.test(address.toString()) && !isLoopback(address)
+}
+
+/** DCUtR would close the relayed connection at once, whatever is under way. `Shortcuts` waits. */
+function unclosable(connection: Connection): Connection {
+  return Object.create(connection, { close: { value: async () => {} } })
+}

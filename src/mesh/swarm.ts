@@ -1,0 +1,178 @@
+// Closed swarms, as libp2p's private networks (pnet) make them: each side sends a nonce, and all that
+// follows is under XSalsa20 with the shared key. Every transport passes through here, circuits included.
+//
+// pnet has no word for "wrong key". But every libp2p connection opens with the same twenty bytes,
+// and what comes in their place tells the cases apart.
+import { randomBytes } from 'node:crypto'
+import type {
+  AbortOptions,
+  ConnectionProtector,
+  MessageStream,
+  MultiaddrConnection,
+  StreamMessageEvent,
+} from '@libp2p/interface'
+import { AbstractMultiaddrConnection, byteStream, type SendResult } from '@libp2p/utils'
+import sodium from 'sodium-native'
+
+// The published types have only the older form of the streaming cipher.
+declare module 'sodium-native' {
+  export function crypto_stream_xor_wrap_init(state: Buffer, nonce: Uint8Array, key: Uint8Array): void
+  export function crypto_stream_xor_wrap_update(state: Buffer, output: Buffer, input: Uint8Array): void
+}
+
+const NONCE_BYTES = 24
+const GREETING = Buffer.from('\x13/multistream/1.0.0\n')
+
+/** Why a dial failed. libp2p passes on only the message of an error in a handshake. */
+export const MISMATCHES = {
+  otherKey: "it holds another swarm key, or this node's swarm key is wrong",
+  open: 'it has no swarm key, and this node is in a closed swarm',
+  closed: 'it is in a closed swarm, and this node has no swarm key',
+} as const
+
+export interface Gate extends ConnectionProtector {
+  /** How many dials from others have failed on the key. */
+  readonly turnedAway: number
+}
+
+export function gateFor(swarmKey: Uint8Array | undefined): Gate {
+  return swarmKey ? new ClosedGate(swarmKey) : new OpenGate()
+}
+
+/** Changes nothing between open nodes. It only recognises a nonce where the greeting should be. */
+class OpenGate implements Gate {
+  turnedAway = 0
+
+  async protect(connection: MessageStream): Promise<MessageStream> {
+    const inspect = ({ data }: StreamMessageEvent): void => {
+      connection.removeEventListener('message', inspect)
+      if (data.byteLength === NONCE_BYTES && isNoise(data.subarray())) this.#refuse(connection)
+      // It came before the reader for whom it is meant.
+      else if (connection.listenerCount('message') === 0) connection.unshift(data)
+    }
+    connection.addEventListener('message', inspect)
+    return connection
+  }
+
+  #refuse(connection: MessageStream): void {
+    if (connection.direction === 'outbound') {
+      connection.abort(new Error(MISMATCHES.closed))
+      return
+    }
+    this.turnedAway++
+    // A listener speaks second. Without this, the dialler would learn nothing.
+    connection.send(GREETING)
+    void hangUp(connection)
+  }
+}
+
+class ClosedGate implements Gate {
+  turnedAway = 0
+  readonly #key: Uint8Array
+
+  constructor(key: Uint8Array) {
+    this.#key = key
+  }
+
+  async protect(connection: MultiaddrConnection, options?: AbortOptions): Promise<MessageStream> {
+    const turnAway = (): void => {
+      if (connection.direction === 'inbound') this.turnedAway++
+    }
+    const bytes = byteStream(connection)
+    const read = async (count: number): Promise<Uint8Array> =>
+      (await bytes.read({ bytes: count, signal: options?.signal })).subarray()
+    const ours = randomBytes(NONCE_BYTES)
+    connection.send(ours)
+
+    const start = await read(GREETING.length).catch(() => {
+      throw new Error('it did not answer the handshake: it may have no swarm key, or not be a node')
+    })
+    if (GREETING.equals(start)) {
+      turnAway()
+      await hangUp(connection)
+      throw new Error(MISMATCHES.open)
+    }
+    if (!isNoise(start)) throw new Error('it speaks another protocol')
+    const theirs = Buffer.concat([start, await read(NONCE_BYTES - start.length)])
+    return new SealedConnection(
+      bytes.unwrap(),
+      keystream(this.#key, ours),
+      keystream(this.#key, theirs),
+      turnAway,
+    )
+  }
+}
+
+/** Encrypts and decrypts alike, each call going on where the last one ended. */
+type Keystream = (data: Uint8Array) => Buffer
+
+function keystream(key: Uint8Array, nonce: Uint8Array): Keystream {
+  const state = Buffer.alloc(sodium.crypto_stream_xor_STATEBYTES)
+  sodium.crypto_stream_xor_wrap_init(state, nonce, key)
+  return (data) => {
+    const output = Buffer.allocUnsafe(data.length)
+    sodium.crypto_stream_xor_wrap_update(state, output, data)
+    return output
+  }
+}
+
+class SealedConnection extends AbstractMultiaddrConnection {
+  readonly #inner: MultiaddrConnection
+  readonly #seal: Keystream
+  /** What the other side has yet to send of the greeting. */
+  #awaited = GREETING
+
+  constructor(inner: MultiaddrConnection, seal: Keystream, unseal: Keystream, onOtherKey: () => void) {
+    super({ remoteAddr: inner.remoteAddr, direction: inner.direction, log: inner.log })
+    this.#inner = inner
+    this.#seal = seal
+    inner.addEventListener('message', ({ data }) => {
+      const plain = unseal(data.subarray())
+      if (this.#continuesGreeting(plain)) return this.onData(plain)
+      onOtherKey()
+      this.abort(new Error(MISMATCHES.otherKey))
+    })
+    inner.addEventListener('drain', () => this.onMuxerDrain())
+    // A listener that cannot read our greeting hangs up without a word.
+    inner.addEventListener('close', ({ error }) =>
+      this.onTransportClosed(this.#awaited.length > 0 ? new Error(MISMATCHES.otherKey) : error),
+    )
+  }
+
+  sendData(data: Parameters<AbstractMultiaddrConnection['sendData']>[0]): SendResult {
+    return { sentBytes: data.byteLength, canSendMore: this.#inner.send(this.#seal(data.subarray())) }
+  }
+
+  sendClose(options?: AbortOptions): Promise<void> {
+    return this.#inner.close(options)
+  }
+
+  sendReset(error: Error): void {
+    this.#inner.abort(error)
+  }
+
+  sendPause(): void {
+    this.#inner.pause()
+  }
+
+  sendResume(): void {
+    this.#inner.resume()
+  }
+
+  #continuesGreeting(plain: Buffer): boolean {
+    const length = Math.min(plain.length, this.#awaited.length)
+    if (plain.compare(this.#awaited, 0, length, 0, length) !== 0) return false
+    this.#awaited = this.#awaited.subarray(length)
+    return true
+  }
+}
+
+/** Unlike the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */
+function isNoise(bytes: Uint8Array): boolean {
+  return /[^ -~\r\n]/.test(Buffer.from(bytes.subarray(1)).toString('latin1'))
+}
+
+/** Lets what was sent arrive, which a reset would not. */
+function hangUp(connection: MessageStream): Promise<void> {
+  return connection.close().catch((error) => connection.abort(error))
+}
