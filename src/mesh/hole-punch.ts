@@ -95,16 +95,20 @@ class Puncher {
     return this.#mapping ? [this.#mapping.outside] : []
   }
 
-  /** Not by way of the dial queue, where it would wait behind a plain dial of the same peer. */
-  async openConnection([address]: [Multiaddr], options: DialOptions): Promise<Connection> {
+  openConnection([address]: [Multiaddr], options: DialOptions): Promise<Connection> {
     return this.#dialFrom(this.#mapping?.localPort, address, options)
   }
 
   async #prepare(connection: Connection): Promise<boolean> {
     if (this.#tried.has(connection)) return false
     this.#tried.add(connection)
-    const connections = this.#components.connectionManager.getConnections(connection.remotePeer)
-    return !connections.some(({ direct }) => direct) && this.#isMapped(connection)
+    const { connectionManager, peerId } = this.#components
+    const connections = connectionManager.getConnections(connection.remotePeer)
+    // Where each has dialled the other, both would lead, and their tries would collide.
+    const isLed =
+      connections.some(({ direction }) => direction === 'outbound') &&
+      `${connection.remotePeer}` < `${peerId}`
+    return !isLed && !connections.some(({ direct }) => direct) && this.#isMapped(connection)
   }
 
   async #isMapped(relayed: Connection): Promise<boolean> {
@@ -145,10 +149,19 @@ class Puncher {
     }
   }
 
-  /** The TCP transport hands its options on to `net.connect`. */
-  #dialFrom(localPort: number | undefined, address: Multiaddr, options: DialOptions): Promise<Connection> {
+  /** The dial queue drops `localPort` and `initiator`. The TCP transport takes them, but lists no connection. */
+  async #dialFrom(
+    localPort: number | undefined,
+    address: Multiaddr,
+    options: DialOptions,
+  ): Promise<Connection> {
+    const { connectionManager, transportManager } = this.#components
     const fromPort = { signal: AbortSignal.timeout(PROBE_MS), ...options, localPort }
-    return this.#components.transportManager.dial(address, fromPort)
+    const connection = await transportManager.dial(address, fromPort)
+    const listed = connectionManager.getConnectionsMap().get(connection.remotePeer)
+    if (!listed) connection.abort(new Error('the peer has left meanwhile'))
+    else if (!listed.includes(connection) && connection.status === 'open') listed.push(connection)
+    return connection
   }
 }
 

@@ -16,8 +16,8 @@ import sodium from 'sodium-native'
 
 // The published types have only the older form of the streaming cipher.
 declare module 'sodium-native' {
-  export function crypto_stream_xor_wrap_init(state: Buffer, nonce: Uint8Array, key: Uint8Array): void
-  export function crypto_stream_xor_wrap_update(state: Buffer, output: Buffer, input: Uint8Array): void
+  export function crypto_stream_xor_init(state: Buffer, nonce: Uint8Array, key: Uint8Array): void
+  export function crypto_stream_xor_update(state: Buffer, output: Buffer, input: Uint8Array): void
 }
 
 const NONCE_BYTES = 24
@@ -44,14 +44,20 @@ class OpenGate implements Gate {
   turnedAway = 0
 
   async protect(connection: MessageStream): Promise<MessageStream> {
-    const inspect = ({ data }: StreamMessageEvent): void => {
-      connection.removeEventListener('message', inspect)
-      if (data.byteLength === NONCE_BYTES && isNoise(data.subarray())) this.#refuse(connection)
-      // It came before the reader for whom it is meant.
-      else if (connection.listenerCount('message') === 0) connection.unshift(data)
+    // Others read the same bytes, so this only listens in, unless some have come before there is a reader.
+    if (connection.readBufferLength === 0) {
+      const listenIn = ({ data }: StreamMessageEvent): void => {
+        if (isNonce(data.subarray())) this.#refuse(connection)
+      }
+      connection.addEventListener('message', listenIn, { once: true })
+      return connection
     }
-    connection.addEventListener('message', inspect)
-    return connection
+    const bytes = byteStream(connection)
+    const early = (await bytes.read())?.subarray() ?? new Uint8Array()
+    bytes.unwrap().unshift(early)
+    if (!isNonce(early)) return connection
+    this.#refuse(connection)
+    throw new Error(MISMATCHES.closed)
   }
 
   #refuse(connection: MessageStream): void {
@@ -61,7 +67,7 @@ class OpenGate implements Gate {
     }
     this.turnedAway++
     // A listener speaks second. Without this, the dialler would learn nothing.
-    connection.send(GREETING)
+    if (connection.status === 'open') connection.send(GREETING)
     void hangUp(connection)
   }
 }
@@ -108,10 +114,10 @@ type Keystream = (data: Uint8Array) => Buffer
 
 function keystream(key: Uint8Array, nonce: Uint8Array): Keystream {
   const state = Buffer.alloc(sodium.crypto_stream_xor_STATEBYTES)
-  sodium.crypto_stream_xor_wrap_init(state, nonce, key)
+  sodium.crypto_stream_xor_init(state, nonce, key)
   return (data) => {
     const output = Buffer.allocUnsafe(data.length)
-    sodium.crypto_stream_xor_wrap_update(state, output, data)
+    sodium.crypto_stream_xor_update(state, output, data)
     return output
   }
 }
@@ -165,6 +171,10 @@ class SealedConnection extends AbstractMultiaddrConnection {
     this.#awaited = this.#awaited.subarray(length)
     return true
   }
+}
+
+function isNonce(bytes: Uint8Array): boolean {
+  return bytes.length === NONCE_BYTES && isNoise(bytes)
 }
 
 /** Unlike the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */

@@ -28,8 +28,13 @@ import { LIMITS } from '../protocol/limits.js'
 import { isTls, isWebSocket } from './addresses.js'
 import { REACH_LIMITS } from './limits.js'
 
-/** What is sent is encrypted, so it would not compress. */
-const FRAMING = { maxPayload: REACH_LIMITS.webSocketMessageBytes, perMessageDeflate: false }
+const FRAMING = {
+  maxPayload: REACH_LIMITS.webSocketMessageBytes,
+  // What is sent is encrypted, so it would not compress.
+  perMessageDeflate: false,
+  // By default a peer that has died would keep the process from ending for 30 s.
+  closeTimeout: 2000,
+}
 const SENT_MESSAGE_BYTES = 256 * 1024
 
 export function webSockets({ logger }: { logger: ComponentLogger }): Transport {

@@ -1,0 +1,143 @@
+// What `main.ts` runs, once it is inside its namespaces. Every node is the built command.
+import assert from 'node:assert/strict'
+import { execFile } from 'node:child_process'
+import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
+import { promisify } from 'node:util'
+import { type Peer, Rookery } from '../../dist/index.js'
+import { buildInternet, House, type Machine } from './internet.js'
+
+const COMMAND = join(import.meta.dirname, '../../dist/cli/main.js')
+const PATIENCE_MS = 60_000
+const WAIT = { waitMs: PATIENCE_MS }
+const KEY = '/run/swarm.key'
+const TCP = ['--listen', '/ip4/0.0.0.0/tcp/4001']
+const GENERAL = ['--join', 'general']
+
+assert.equal(process.pid, 1, 'This changes the network that it runs in. Start it with "npm run nat".')
+
+async function rookery({ name }: Machine, ...args: string[]): Promise<void> {
+  await promisify(execFile)('ip', ['netns', 'exec', name, process.execPath, COMMAND, ...args])
+}
+
+async function up(machine: Machine, ...flags: string[]): Promise<Rookery> {
+  const home = `/run/${machine.name}`
+  await rookery(machine, 'up', '--detach', '--home', home, '--swarm-key', KEY, ...flags)
+  return Rookery.connect({ home })
+}
+
+async function until(what: string, isSo: () => Promise<unknown>): Promise<void> {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await isSo()); await delay(50))
+    assert(Date.now() < deadline, `Not so after ${PATIENCE_MS} ms: ${what}`)
+}
+
+async function show(what: string, isSo: () => Promise<unknown>): Promise<void> {
+  await until(what, isSo)
+  console.log(`  ok  ${what}`)
+}
+
+async function linkOf(node: Rookery, other: Rookery): Promise<'none' | 'relayed' | 'direct'> {
+  const peer = (await node.peers.list()).find(({ peerId }: Peer) => peerId === other.identity.peerId)
+  if (!peer?.connected) return 'none'
+  return peer.relayed ? 'relayed' : 'direct'
+}
+
+async function showPost(what: string, from: Rookery, to: Rookery): Promise<void> {
+  await from.channels.post('general', what)
+  await show(what, async () =>
+    (await to.channels.read('general')).some(({ envelope }) => envelope.payload === what),
+  )
+}
+
+/** At the machine's own address, and at its router's. */
+async function showNoDial(from: Rookery, name: string, ips: string[]): Promise<void> {
+  const dials = ips.map((ip) =>
+    assert.rejects(from.peers.connect(`/ip4/${ip}/tcp/4001`), { code: 'unreachable' }),
+  )
+  await Promise.all(dials)
+  console.log(`  ok  ${name} cannot be dialled at ${ips.join(' or ')}`)
+}
+
+async function startRelay(): Promise<Rookery> {
+  const relay = await up(server, '--relay', ...TCP, '--listen', '/ip4/0.0.0.0/tcp/80/ws')
+  await relay.mail.settings({ carry: false })
+  return relay
+}
+
+async function throughRelay(): Promise<void> {
+  console.log("Behind strict NAT. Bob's network passes only port 80.")
+  const houses = [new House(1, { ports: 'random' }), new House(2, { ports: 'random', onlyTo: 80 })]
+  const machines = [houses[0].addMachine('alice'), houses[1].addMachine('bob')]
+  const [relay, alice, bob] = await Promise.all([
+    startRelay(),
+    ...machines.map((machine) => up(machine, ...TCP, ...GENERAL)),
+  ])
+  await Promise.all([
+    showNoDial(bob, 'Alice', [machines[0].ip, houses[0].outsideIp]),
+    showNoDial(alice, 'Bob', [machines[1].ip, houses[1].outsideIp]),
+  ])
+
+  await alice.peers.connect(`/ip4/${server.ip}/tcp/4001`)
+  await bob.peers.connect(`/ip4/${server.ip}/tcp/80/ws`)
+  await show(
+    'given only the relay, they find each other through it',
+    async () => (await linkOf(alice, bob)) === 'relayed',
+  )
+  await showPost("Alice's post reaches Bob", alice, bob)
+  await showPost("Bob's post reaches Alice", bob, alice)
+
+  const voters = [alice, bob].map(({ identity }) => identity.did)
+  const { pollId } = await alice.polls.open('general', { title: 'Ship?', options: ['yes', 'no'], voters })
+  await until('Bob has the poll', async () => (await bob.polls.list()).length > 0)
+  await Promise.all([alice, bob].map((node) => node.polls.vote(pollId, 'yes', WAIT)))
+  const tallies = await Promise.all([alice, bob].map((node) => node.polls.tally(pollId, WAIT)))
+  assert.deepEqual(
+    tallies.map(({ final, counts }) => [final, counts]),
+    Array(2).fill([true, [2, 0]]),
+  )
+  console.log('  ok  both vote in a poll, and both hold its final tally')
+
+  const { id } = await alice.mail.send(bob.identity.did, 'over the wall')
+  await show("Alice's mail is delivered", async () => (await alice.mail.sent(id)).state === 'delivered')
+  assert.equal((await bob.mail.show(id)).content, 'over the wall')
+
+  const { channels, relay: load } = await relay.status()
+  assert.deepEqual([channels, load?.slots, await linkOf(bob, alice)], [[], 2, 'relayed'])
+  console.log('  ok  they are still relayed, and the relay is in no channel and holds no mail')
+  await relay.stop()
+  await show('without the relay they are cut off', async () => (await linkOf(alice, bob)) === 'none')
+  await Promise.all([alice.stop(), bob.stop()])
+}
+
+async function throughHole(): Promise<void> {
+  console.log('Behind home routers, which keep port numbers. Neither node listens beyond loopback.')
+  const relay = await startRelay()
+  const machines = ['carol', 'dave'].map((name, index) =>
+    new House(3 + index, { ports: 'kept' }).addMachine(name),
+  )
+  const [carol, dave] = await Promise.all(
+    machines.map((machine) => up(machine, '--peer', `/ip4/${server.ip}/tcp/4001`, ...GENERAL)),
+  )
+  await show('they punch a hole', async () => (await linkOf(carol, dave)) === 'direct')
+  await show('the circuit is given up', async () => (await relay.status()).relay?.circuits === 0)
+  await relay.stop()
+  await showPost("with the relay gone, Carol's post reaches Dave", carol, dave)
+  await Promise.all([carol.stop(), dave.stop()])
+}
+
+async function onOneNetwork(): Promise<void> {
+  console.log('On one network, with --lan and no address.')
+  const house = new House(5, { ports: 'kept' })
+  const [erin, frank] = await Promise.all(
+    ['erin', 'frank'].map((name) => up(house.addMachine(name), '--lan', ...GENERAL)),
+  )
+  await show('they find each other by mDNS', async () => (await linkOf(erin, frank)) === 'direct')
+  await showPost("Erin's post reaches Frank", erin, frank)
+  await Promise.all([erin.stop(), frank.stop()])
+}
+
+const server = buildInternet()
+await rookery(server, 'swarm-key', KEY)
+await throughRelay()
+await throughHole()
+await onOneNetwork()
