@@ -11,12 +11,14 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { type DCUtRServiceComponents, dcutr } from '@libp2p/dcutr'
 import type {
   Connection,
-  DialOptions,
   IdentifyResult,
   Libp2pEvents,
+  MultiaddrConnection,
   PeerId,
   Stream,
+  Transport,
   TypedEventTarget,
+  Upgrader,
 } from '@libp2p/interface'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
@@ -31,6 +33,7 @@ const PLAIN_TCP = /^\/(?:ip4|dns4?)\/[^/]+\/tcp\/\d+\/p2p\/[^/]+$/
 
 export type PunchComponents = DCUtRServiceComponents & {
   peerId: PeerId
+  upgrader: Upgrader
   events: TypedEventTarget<Libp2pEvents>
 }
 
@@ -39,6 +42,12 @@ interface Mapping {
   localPort: number
   outside: Multiaddr
   probe: Connection
+}
+
+interface Attempt {
+  signal: AbortSignal
+  /** False for the end that plays the listener. */
+  initiator?: boolean
 }
 
 /** libp2p's DCUtR service, with the addresses and the dialler that it needs. */
@@ -95,8 +104,8 @@ class Puncher {
     return this.#mapping ? [this.#mapping.outside] : []
   }
 
-  openConnection([address]: [Multiaddr], options: DialOptions): Promise<Connection> {
-    return this.#dialFrom(this.#mapping?.localPort, address, options)
+  openConnection([address]: [Multiaddr], attempt: Attempt): Promise<Connection> {
+    return this.#dialFrom(this.#mapping?.localPort, address, attempt)
   }
 
   async #prepare(connection: Connection): Promise<boolean> {
@@ -149,19 +158,29 @@ class Puncher {
     }
   }
 
-  /** The dial queue drops `localPort` and `initiator`. The TCP transport takes them, but lists no connection. */
+  /** The dial queue would drop `localPort` and `initiator`. The TCP transport hands its options to `net.connect`. */
   async #dialFrom(
     localPort: number | undefined,
     address: Multiaddr,
-    options: DialOptions,
+    { signal, initiator }: Attempt,
   ): Promise<Connection> {
-    const { connectionManager, transportManager } = this.#components
-    const fromPort = { signal: AbortSignal.timeout(PROBE_MS), ...options, localPort }
-    const connection = await transportManager.dial(address, fromPort)
-    const listed = connectionManager.getConnectionsMap().get(connection.remotePeer)
-    if (!listed) connection.abort(new Error('the peer has left meanwhile'))
-    else if (!listed.includes(connection) && connection.status === 'open') listed.push(connection)
-    return connection
+    const { transportManager, upgrader } = this.#components
+    const upgradeOutbound = (socket: MultiaddrConnection): Promise<Connection> => {
+      // Both ends have dialled, and Yamux takes its role from this.
+      if (initiator === false) socket.direction = 'inbound'
+      return upgrader.upgradeOutbound(socket, { signal, initiator })
+    }
+    // The socket would keep its signal for life.
+    const dialling = new AbortController()
+    const giveUp = (): void => dialling.abort()
+    signal.addEventListener('abort', giveUp)
+    const options = {
+      localPort,
+      signal: dialling.signal,
+      upgrader: Object.assign(Object.create(upgrader), { upgradeOutbound }),
+    }
+    const tcp = transportManager.dialTransportForMultiaddr(address) as Transport
+    return tcp.dial(address, options).finally(() => signal.removeEventListener('abort', giveUp))
   }
 }
 

@@ -174,7 +174,9 @@ class SealedConnection extends AbstractMultiaddrConnection {
 }
 
 function isNonce(bytes: Uint8Array): boolean {
-  return bytes.length === NONCE_BYTES && isNoise(bytes)
+  return (
+    bytes.length === NONCE_BYTES && !GREETING.equals(bytes.subarray(0, GREETING.length)) && isNoise(bytes)
+  )
 }
 
 /** Unlike the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */

@@ -46,7 +46,10 @@ it.each([TCP, `${TCP}/ws`])(
       })
     }
     expect(await member.doctor()).toContainEqual(
-      expect.objectContaining({ check: 'swarm', message: expect.stringContaining('refused: 2') }),
+      expect.objectContaining({
+        check: 'swarm',
+        message: expect.stringContaining('another swarm key, or none'),
+      }),
     )
 
     await fellow.peers.connect(member.addresses[0])
