@@ -1,7 +1,6 @@
 // The libp2p configuration. Each setting that is not a default says which loss it prevents.
 import './with-resolvers.js'
 import { noise } from '@chainsafe/libp2p-noise'
-import { yamux } from '@chainsafe/libp2p-yamux'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
@@ -19,6 +18,7 @@ import type { RecordShelf } from './agent-records.js'
 import { createDht } from './dht.js'
 import { holePunch } from './hole-punch.js'
 import { REACH_LIMITS } from './limits.js'
+import { muxer } from './muxer.js'
 import { noiseCrypto } from './noise-crypto.js'
 import { Relay, type RelayComponents } from './relay.js'
 import { Routes } from './routes.js'
@@ -98,7 +98,7 @@ export function createHost({
     transports: [tcp(), webSockets, circuits],
     connectionProtector: () => gate,
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
-    streamMuxers: [yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })],
+    streamMuxers: [muxer],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isShunned(peer.toString()),
