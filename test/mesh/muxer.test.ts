@@ -9,6 +9,6 @@ it('fails only the stream, when its connection ends in the tick that opens it', 
   onTestFinished(() => peer.stop())
   const connection = await peer.dial((await startNode()).addresses[0])
   const opening = connection.newStream('/ipfs/ping/1.0.0')
-  connection.abort(new Error('gone'))
+  connection.maConn.abort(new Error('gone'))
   await expect(opening).rejects.toThrow()
 })

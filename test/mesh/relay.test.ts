@@ -132,12 +132,13 @@ it('remembers --relay and --announce until they are undone', async () => {
   const cli = cliOn()
   const { peerId } = (await cli.up('--relay', '--announce', '/dns4/relay.invalid/tcp/443/wss')).value
   await cli('down')
-  expect((await cli.up()).value).toMatchObject({
+  const again = await startNode({ home: cli.home })
+  expect(await again.status()).toMatchObject({
     relay: { slots: 0, circuits: 0 },
     localOnly: false,
     addresses: [`/dns4/relay.invalid/tcp/443/wss/p2p/${peerId}`, expect.stringContaining('127.0.0.1')],
   })
-  await cli('down')
+  await again.close()
   const { value } = await cli.up('--no-relay', '--no-announce')
   expect([value.relay, value.localOnly]).toEqual([undefined, true])
 })

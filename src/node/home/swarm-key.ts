@@ -2,7 +2,7 @@
 import { hash, randomBytes } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
-import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { codeOf, messageOf, RookeryError } from '../../protocol/errors.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { createSecretFile } from './key-file.js'
@@ -11,10 +11,17 @@ const HEADER = '/key/swarm/psk/1.0.0/'
 const KEY_BYTES = 32
 const KEY_FILE = new RegExp(`^${HEADER}\\s+(?:/base16/\\s+([0-9a-fA-F]{64})|/base64/\\s+([\\w+/]{43}=))$`)
 
-/** @throws {RookeryError} `key_exists`. */
+/** @throws {RookeryError} `key_exists` or `file_error`. */
 export async function createSwarmKey(path: string): Promise<Buffer> {
   const key = randomBytes(KEY_BYTES)
-  await createSecretFile(path, `${HEADER}\n/base16/\n${key.toString('hex')}\n`)
+  await createSecretFile(path, `${HEADER}\n/base16/\n${key.toString('hex')}\n`).catch((error) => {
+    if (error instanceof RookeryError) throw error
+    // The system's own message names a temporary file.
+    throw new RookeryError(
+      'file_error',
+      `Cannot write ${path} (${codeOf(error)}). Choose a folder that exists, and is yours.`,
+    )
+  })
   return key
 }
 
