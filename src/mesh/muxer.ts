@@ -3,8 +3,8 @@ import type { MessageStream, StreamMuxer, StreamMuxerFactory } from '@libp2p/int
 import { LIMITS } from '../protocol/limits.js'
 
 /**
- * Yamux announces a new stream from a microtask, where nothing catches a failed write. So a connection
- * that ends in the same tick, as circuits do when their relay goes, would end the process.
+ * Yamux announces a new stream from a microtask, where nothing catches a failed write. So a stream
+ * that is opened just as its connection ends, which happens with circuits, would end the process.
  */
 export function muxer(): StreamMuxerFactory {
   const factory = yamux({ maxEarlyStreams: LIMITS.streamsPerProtocol })()
