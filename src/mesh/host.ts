@@ -17,7 +17,6 @@ import { relayIn } from './addresses.js'
 import type { RecordShelf } from './agent-records.js'
 import { createDht } from './dht.js'
 import { holePunch } from './hole-punch.js'
-import { REACH_LIMITS } from './limits.js'
 import { muxer } from './muxer.js'
 import { noiseCrypto } from './noise-crypto.js'
 import { Relay, type RelayComponents } from './relay.js'
@@ -108,7 +107,7 @@ export function createHost({
     },
     connectionManager: {
       // A node that punches holes keeps a second connection to its relay.
-      maxConnections: LIMITS.connections + (relay ? REACH_LIMITS.relaySlots : 0),
+      maxConnections: LIMITS.connections + (relay ? LIMITS.relaySlots : 0),
       addressSorter: (a, b) => routes.dialOrder(a, b),
       // In the default 10 s, two addresses that never answer leave no time for a third.
       dialTimeout: 30_000,

@@ -17,7 +17,7 @@ import {
   stop,
   type TypedEventTarget,
 } from '@libp2p/interface'
-import { REACH_LIMITS } from './limits.js'
+import { LIMITS } from '../protocol/limits.js'
 
 export type RelayComponents = CircuitRelayServerComponents & { events: TypedEventTarget<Libp2pEvents> }
 
@@ -35,7 +35,7 @@ export class Relay implements Startable {
         this.#release(peer)
         return false
       },
-      denyOutboundRelayedConnection: (): boolean => this.#inbound.size > REACH_LIMITS.relayCircuits,
+      denyOutboundRelayedConnection: (): boolean => this.#inbound.size > LIMITS.relayCircuits,
     }
     // The server would take the oldest connection, which is dead if the peer has changed networks.
     const getConnections = (peer: PeerId): Connection[] =>
@@ -44,8 +44,8 @@ export class Relay implements Startable {
         .filter(({ remoteAddr }) => this.#server.reservations.get(peer)?.addr.equals(remoteAddr))
 
     this.#server = circuitRelayServer({
-      reservations: { maxReservations: REACH_LIMITS.relaySlots, applyDefaultLimit: false },
-      maxInboundHopStreams: REACH_LIMITS.circuitsPerPeer,
+      reservations: { maxReservations: LIMITS.relaySlots, applyDefaultLimit: false },
+      maxInboundHopStreams: LIMITS.circuitsPerPeer,
     })(
       Object.create(components, {
         connectionGater: { value: connectionGater },
@@ -94,7 +94,7 @@ export class Relay implements Startable {
   #shedBacklog(): void {
     const streams = [...this.#inbound, ...this.#outbound]
     const unsent = streams.reduce((sum, { writeBufferLength }) => sum + writeBufferLength, 0)
-    if (unsent <= REACH_LIMITS.relayUnsentBytes) return
+    if (unsent <= LIMITS.relayUnsentBytes) return
     const fullest = streams.reduce((a, b) => (b.writeBufferLength > a.writeBufferLength ? b : a))
     fullest.abort(new Error('the circuit is not being read'))
   }

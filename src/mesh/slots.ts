@@ -10,10 +10,10 @@ import {
 import type { IdentifyResult, PeerId, Transport } from '@libp2p/interface'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
+import { LIMITS } from '../protocol/limits.js'
 import { backoff } from '../protocol/timing.js'
 import { byReach, CIRCUIT, dialable, relayIn } from './addresses.js'
 import { DHT_PROTOCOL } from './dht.js'
-import { REACH_LIMITS } from './limits.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 60_000
@@ -45,8 +45,8 @@ export class Slots {
   constructor(components: CircuitRelayTransportComponents, areWanted: boolean) {
     this.#components = components
     this.transport = circuitRelayTransport({
-      maxInboundStopStreams: REACH_LIMITS.circuitsPerPeer,
-      maxOutboundStopStreams: REACH_LIMITS.circuitsPerPeer,
+      maxInboundStopStreams: LIMITS.circuitsPerPeer,
+      maxOutboundStopStreams: LIMITS.circuitsPerPeer,
       // Turns its search off, by saying that every relay has been seen.
       discoveryFilter: { has: () => true, add: () => {}, remove: () => {} },
     })(components)
@@ -109,7 +109,7 @@ export class Slots {
     const remote = direct.filter((address) => !isLoopback(address))
     const texts = (remote.length > 0 ? remote : direct).flatMap((address) => dialable(address, peerId) ?? [])
     const addresses = [...new Set(texts)]
-      .slice(0, REACH_LIMITS.addressesPerRelay)
+      .slice(0, LIMITS.addressesPerRelay)
       .map((text) => multiaddr(text + CIRCUIT))
     const isKnown = this.#relays.has(peerId)
     this.#relays.set(peerId, Object.assign(this.#relays.get(peerId) ?? { peer }, { addresses }))
@@ -121,7 +121,7 @@ export class Slots {
     this.#filling = this.#filling.then(async () => {
       for (const relay of this.#relays.values()) {
         relay.hasRefused = false
-        if (this.isHeldAt(relay.peer) || this.#held().length >= REACH_LIMITS.relaysPerNode) continue
+        if (this.isHeldAt(relay.peer) || this.#held().length >= LIMITS.relaysPerNode) continue
         try {
           await this.#store.addRelay(relay.peer, 'configured')
           this.#retries = 0

@@ -26,10 +26,9 @@ import type { Multiaddr } from '@multiformats/multiaddr'
 import type { WebSocket } from 'ws'
 import { LIMITS } from '../protocol/limits.js'
 import { isTls, isWebSocket } from './addresses.js'
-import { REACH_LIMITS } from './limits.js'
 
 const FRAMING = {
-  maxPayload: REACH_LIMITS.webSocketMessageBytes,
+  maxPayload: LIMITS.webSocketMessageBytes,
   // What is sent is encrypted, so it would not compress.
   perMessageDeflate: false,
   // By default a peer that has died would keep the process from ending for 30 s.

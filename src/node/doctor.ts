@@ -1,8 +1,8 @@
 import { stat } from 'node:fs/promises'
 import { CIRCUIT, isLocalOnly } from '../mesh/addresses.js'
-import { REACH_LIMITS } from '../mesh/limits.js'
 import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
+import { LIMITS } from '../protocol/limits.js'
 import type { Bridge } from './bridges/reports.js'
 import { readConfig } from './home/config.js'
 import { pathIn } from './home/paths.js'
@@ -115,7 +115,7 @@ function checkRelays({ relay, localOnly }: Status, mesh: Mesh): Finding[] {
   }
   if (localOnly)
     return [finding('warning', 'No other machine can dial this relay. Start it with --listen or --announce.')]
-  const { relaySlots, relayCircuits } = REACH_LIMITS
+  const { relaySlots, relayCircuits } = LIMITS
   const isFull = relay.slots >= relaySlots || relay.circuits >= relayCircuits
   const load = `${relay.slots} of ${relaySlots} slots and ${relay.circuits} of ${relayCircuits} circuits are in use.`
   return [isFull ? finding('warning', `${load} Run a second relay.`) : finding('ok', load)]

@@ -109,6 +109,15 @@ export const LIMITS = {
   knownPeers: 256,
   addressesPerPeer: 16,
 
+  // Relays and WebSockets.
+  relaySlots: 128,
+  relayCircuits: 1024,
+  circuitsPerPeer: 128,
+  relayUnsentBytes: 256 * MiB,
+  relaysPerNode: 2,
+  addressesPerRelay: 3,
+  webSocketMessageBytes: 16 * MiB,
+
   // Inside a node.
   joinedChannels: 1024,
   commitBytes: 4 * MiB,

@@ -2,12 +2,14 @@ import { spawnSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { join as joinPath } from 'node:path'
+import { buffer } from 'node:stream/consumers'
 import { circuitRelayTransport, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v2'
 import { tcp } from '@libp2p/tcp'
 import { expect, it, onTestFinished } from 'vitest'
-import { REACH_LIMITS } from '../../src/mesh/limits.js'
 import { createSwarmKey } from '../../src/node/home/swarm-key.js'
+import { LIMITS } from '../../src/protocol/limits.js'
 import { cliOn, ROOT, run } from '../support/cli.js'
+import { digestAt, digestOf, MiB, randomFile } from '../support/files.js'
 import { scratch } from '../support/fixtures.js'
 import { deliver } from '../support/mail.js'
 import { startNode, statusOf, untilHolds } from '../support/nodes.js'
@@ -27,7 +29,7 @@ const untilSlots = (relay, slots) => expect.poll(() => loadOf(relay)).toMatchObj
 it.each([
   ['TCP', '/ip4/127.0.0.1/tcp/0', false],
   ['WebSocket, in a closed swarm', '/ip4/127.0.0.1/tcp/0/ws', true],
-])('carries megabytes of sync, gossip and mail over %s', async (_, address, isClosed) => {
+])('carries megabytes of sync, gossip, mail, a file and a stream over %s', async (_, address, isClosed) => {
   const swarmKey = isClosed && joinPath(scratch(), 'swarm.key')
   if (swarmKey) await createSwarmKey(swarmKey)
   const relay = await startRelay({ listen: [address], swarmKey })
@@ -40,6 +42,16 @@ it.each([
   await bob.channels.post('general', 'live')
   await untilHolds(alice, 21)
   expect(await deliver(alice, bob.identity.did, text(8_000_000))).toMatchObject({ state: 'delivered' })
+
+  const { path, digest, data } = randomFile(6 * MiB)
+  const out = joinPath(scratch(), 'out')
+  await alice.files.share(path, { to: bob.identity.did })
+  await bob.files.get(digest, { from: alice.identity.did, out })
+  expect(digestAt(out)).toBe(digest)
+  const listener = await bob.streams.listen({ allow: [alice.identity.did] })
+  const sending = await alice.streams.open(bob.identity.did)
+  sending.end(data).resume()
+  expect(digestOf(await buffer((await listener.accept()).end()))).toBe(digest)
   expect(await peerOf(alice, bob)).toMatchObject({ connected: true, relayed: true })
   expect(await peerOf(alice, relay)).toMatchObject({ connected: true, relayed: false })
   expect(await alice.doctor()).toContainEqual(
@@ -118,7 +130,7 @@ it('ends a circuit that is not read, before it fills the relay', async () => {
   const circuit = streamOf(sender, ({ protocol }) => protocol.endsWith('/hop'))
   const closed = once(circuit, 'close')
   const chunk = Buffer.alloc(1024 * 1024)
-  for (let sent = 0; sent < 1.25 * REACH_LIMITS.relayUnsentBytes; sent += chunk.length) circuit.send(chunk)
+  for (let sent = 0; sent < 1.25 * LIMITS.relayUnsentBytes; sent += chunk.length) circuit.send(chunk)
   await closed
   await expect.poll(() => loadOf(relay)).toEqual({ slots: 1, circuits: 0 })
 })

@@ -145,3 +145,10 @@ it.each(['', HEX, `/key/swarm/psk/1.0.0/\n/base16/\n${HEX.slice(1)}`])(
     })
   },
 )
+
+it('does not serve MCP for a closed swarm from a node that is open', async () => {
+  const swarmKey = join(scratch(), 'swarm.key')
+  await createSwarmKey(swarmKey)
+  const { status, error } = await cliOn((await startNode()).home).json('mcp', '--swarm-key', swarmKey)
+  expect({ status, code: error.code }).toEqual({ status: 1, code: 'wrong_swarm_key' })
+})

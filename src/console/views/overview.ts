@@ -26,8 +26,8 @@ export async function overviewPage(visit: Visit): Promise<Page> {
     ),
   ]
   const spokes = dots.slice(1).map((_, index): [number, number] => [0, index + 1])
-  const peerRows = peers.map(({ identity, connected, addresses: [address = ''] }) => [
-    html`<div class="split"><span>${identity && agent(visit, identity.agentId, identity.did)}</span>${connected ? badge('connected', 'good') : badge('away', 'warn')}</div>`,
+  const peerRows = peers.map(({ identity, connected, relayed, addresses: [address = ''] }) => [
+    html`<div class="split"><span>${identity && agent(visit, identity.agentId, identity.did)}</span>${connected ? badge(relayed ? 'relayed' : 'connected', 'good') : badge('away', 'warn')}</div>`,
     byline(words(address.replace(/\/p2p\/.*/, ''))),
   ])
   const troubleRows = troubles.map(
