@@ -29,13 +29,15 @@ it("runs the README's example", async () => {
   expect(stdout).toMatch(/^agent_[0-9a-f]{16} { message: 'hello' }\n$/)
 })
 
-it('gives a strict program types that need no other package', async () => {
+it('gives a strict program types that need no package but those of Node', async () => {
   const cwd = project({
     'example.mts': `${example}\nexport * from 'rookery/protocol'\nexport * from 'rookery/devnet'\n`,
   })
   const flags = ['--strict', '--noEmit', '--module', 'nodenext', '--target', 'es2022', '--listFiles']
   const { stdout, status } = await run(tool('tsc'), [...flags, 'example.mts'], { cwd })
-  const foreign = stdout.split('\n').filter((line) => /node_modules\/(?!@?typescript)|: error /.test(line))
+  const foreign = stdout
+    .split('\n')
+    .filter((line) => /node_modules\/(?!@?typescript|@types\/node|undici-types)|: error /.test(line))
   expect({ foreign, status }).toEqual({ foreign: [], status: 0 })
 })
 

@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // The library's streams and files. Both go straight between two agents, so both must be online.
 // An agent is named by its DID, or by its agent id or handle if the node knows it.
 import type { Duplex } from 'node:stream'

@@ -13,7 +13,7 @@ it("keeps SwarmRelay's tool names and required arguments, and offers only reads 
   const { home } = await startNode()
   const [{ tools }, reader] = await Promise.all([clientOn(home), clientOn(home, '--read-only')])
   const required = Object.fromEntries(
-    tools.map(({ name, inputSchema }) => [name, inputSchema.required?.sort().join(' ') ?? '']),
+    tools.map(({ name, inputSchema }) => [name, inputSchema.required?.toSorted().join(' ') ?? '']),
   )
   expect(required).toMatchObject({
     read_inbox: 'agentId',
