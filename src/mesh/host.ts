@@ -16,6 +16,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { relayIn } from './addresses.js'
 import type { RecordShelf } from './agent-records.js'
 import { createDht } from './dht.js'
+import { gathering } from './gathering.js'
 import { holePunch } from './hole-punch.js'
 import { muxer } from './muxer.js'
 import { noiseCrypto } from './noise-crypto.js'
@@ -95,7 +96,9 @@ export function createHost({
     nodeInfo: { userAgent: 'rookery' },
     addresses: { listen, announceFilter: () => routes.published },
     transports: [tcp(), webSockets, circuits],
-    connectionProtector: () => gate,
+    connectionProtector: () => ({
+      protect: (connection, options) => gate.protect(gathering(connection), options),
+    }),
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [muxer],
     peerDiscovery: lan ? [neighbours] : [],

@@ -49,8 +49,9 @@ export const noiseCrypto: ICryptoInterface = {
     return sealed
   },
 
-  chaCha20Poly1305Decrypt(sealed, nonce, ad, key): Uint8Array {
-    const plaintext = Buffer.allocUnsafe(sealed.byteLength - TAG_BYTES)
+  /** Noise offers the ciphertext's own memory as `room`. */
+  chaCha20Poly1305Decrypt(sealed, nonce, ad, key, room): Uint8Array {
+    const plaintext = room ? flat(room) : Buffer.allocUnsafe(sealed.byteLength - TAG_BYTES)
     sodium.crypto_aead_chacha20poly1305_ietf_decrypt(
       plaintext,
       null,

@@ -52,10 +52,20 @@ export async function releaseShare(shares: Shares, shareId: string, reader: stri
 async function send(frames: Frames, source: Source): Promise<void> {
   await frames.write(JSON.stringify({ size: source.size }))
   const { offset } = startSchema.parse(jsonIn(await frames.read()))
+  // Fresh memory costs more than the copy does. A frame that is acknowledged has left its buffer.
+  const buffers: Buffer[] = []
   let sent = 0
   for await (const piece of source.piecesFrom(offset)) {
     if (++sent > LIMITS.filePiecesUnderWay) await frames.read()
-    await frames.write(Buffer.concat([PIECE, ...piece]))
+    const frame =
+      (sent > LIMITS.filePiecesUnderWay && buffers.shift()) || Buffer.allocUnsafe(FILE_PROTOCOL.frameBytes)
+    buffers.push(frame)
+    let length = 0
+    for (const chunk of [PIECE, ...piece]) {
+      frame.set(chunk, length)
+      length += chunk.length
+    }
+    await frames.write(frame.subarray(0, length))
   }
 }
 
