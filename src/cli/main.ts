@@ -2,28 +2,6 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { codeOf, RookeryError } from '../protocol/errors.js'
-import { addAttestationCommands } from './commands/attestations.js'
-import { addBridgeCommands } from './commands/bridges.js'
-import { addCardCommands } from './commands/cards.js'
-import { addChannelCommands } from './commands/channels.js'
-import { addConsoleCommand } from './commands/console.js'
-import { addDemoCommand } from './commands/demo.js'
-import { addDevnetCommands } from './commands/devnet.js'
-import { addFileCommands } from './commands/files.js'
-import { addGroupCommands } from './commands/groups.js'
-import { addHookCommands } from './commands/hooks.js'
-import { addIdentityCommands } from './commands/identity.js'
-import { addInboxCommand } from './commands/inbox.js'
-import { addMailCommands } from './commands/mail.js'
-import { addMcpCommand } from './commands/mcp.js'
-import { addNodeCommands } from './commands/node.js'
-import { addPeerCommands } from './commands/peers.js'
-import { addPollCommands } from './commands/polls.js'
-import { addRecordCommands } from './commands/records.js'
-import { addSecretCommands } from './commands/secrets.js'
-import { addStreamCommands } from './commands/streams.js'
-import { addTaskCommands } from './commands/tasks.js'
-import { addVerifyCommand } from './commands/verify.js'
 import { Shell } from './shell.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
@@ -38,37 +16,12 @@ const program = new Command('rookery')
   .exitOverride()
 const shell = new Shell(() => program.opts())
 
-// Commands load what is heavy only when they run, so that talking to a socket stays quick.
-program.commandsGroup('Node:')
-addIdentityCommands(program, shell)
-addNodeCommands(program, shell)
-addPeerCommands(program, shell)
-program.commandsGroup('Channels:')
-addChannelCommands(program, shell)
-addRecordCommands(program, shell)
-addVerifyCommand(program, shell)
-program.commandsGroup('Polls and tasks:')
-addPollCommands(program, shell)
-addTaskCommands(program, shell)
-program.commandsGroup('Mail:')
-addMailCommands(program, shell)
-addCardCommands(program, shell)
-addAttestationCommands(program, shell)
-program.commandsGroup('Private:')
-addGroupCommands(program, shell)
-addFileCommands(program, shell)
-addStreamCommands(program, shell)
-program.commandsGroup('Other networks:')
-addSecretCommands(program, shell)
-addBridgeCommands(program, shell)
-program.commandsGroup('For agents and their owners:')
-addInboxCommand(program, shell)
-addMcpCommand(program, shell)
-addHookCommands(program, shell)
-addConsoleCommand(program, shell)
-program.commandsGroup('Trying it out:')
-addDemoCommand(program, shell)
-addDevnetCommands(program, shell)
+/** Scripts run `post` in loops, and loading the other commands would take longer than posting does. */
+async function addCommands(): Promise<void> {
+  const [name] = program.parseOptions(process.argv.slice(2)).operands
+  if (name === 'post') (await import('./commands/post.js')).addPostCommand(program, shell)
+  else (await import('./commands/all.js')).addAllCommands(program, shell)
+}
 
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => {
@@ -85,6 +38,7 @@ function usageError({ code, message }: CommanderError): RookeryError {
 }
 
 try {
+  await addCommands()
   await program.parseAsync()
 } catch (error) {
   if (!(error instanceof CommanderError)) shell.output.fail(error)

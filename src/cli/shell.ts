@@ -1,5 +1,4 @@
 import { connectTo } from '../control/client.js'
-import { nodeOver } from '../control/facade.js'
 import type { Link } from '../control/link.js'
 import { resolveHome } from '../node/home/paths.js'
 import type { Rookery } from '../runtime/rookery.js'
@@ -25,12 +24,18 @@ export class Shell {
   }
 
   /** Connects to the home's running node for as long as `use` takes. */
-  async withNode(use: (node: Rookery, link: Link) => Promise<void>): Promise<void> {
+  async withLink(use: (link: Link) => Promise<void>): Promise<void> {
     const link = await connectTo(this.home)
     try {
-      await use(await nodeOver(link), link)
+      await use(link)
     } finally {
       await link.close()
     }
+  }
+
+  /** The same, with the library's interface. */
+  async withNode(use: (node: Rookery, link: Link) => Promise<void>): Promise<void> {
+    const { nodeOver } = await import('../control/facade.js')
+    await this.withLink(async (link) => use(await nodeOver(link), link))
   }
 }

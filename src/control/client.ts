@@ -6,7 +6,6 @@ import { splitLines } from './lines.js'
 import type { Attached, Link, StreamOperation } from './link.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
 import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
-import { attachTo } from './splice.js'
 
 /** Undefined if no node is running in `home`. */
 export async function tryConnect(home: string): Promise<Link | undefined> {
@@ -73,6 +72,7 @@ class SocketLink implements Link {
     input: InputOf<Name>,
     signal?: AbortSignal,
   ): Promise<Attached> {
+    const { attachTo } = await import('./splice.js')
     this.#demandOpen()
     const socket = connect({ path: this.#path, allowHalfOpen: true })
     const id = ++this.#lastId

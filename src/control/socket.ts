@@ -4,7 +4,6 @@ import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { pathIn } from '../node/home/paths.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
-import { sha256Hex } from '../protocol/hash.js'
 
 /** The shortest limit among Unix systems is 104 bytes, with the closing NUL. */
 const SOCKET_PATH_BYTES = 103
@@ -23,14 +22,15 @@ export interface SocketAddress {
 /** The socket of a home with a long path goes under /tmp, which, unlike `$TMPDIR`, is the same for every caller. */
 export async function socketOf(home: string): Promise<SocketAddress> {
   const realHome = await realpath(home)
-  const name = sha256Hex(realHome).slice(0, 32)
-  if (process.platform === 'win32') return { path: `\\\\.\\pipe\\rookery-${name}` }
+  const name = async (): Promise<string> =>
+    (await import('../protocol/hash.js')).sha256Hex(realHome).slice(0, 32)
+  if (process.platform === 'win32') return { path: `\\\\.\\pipe\\rookery-${await name()}` }
 
   const folder = pathIn(realHome, 'run')
   const path = join(folder, 'control.sock')
   if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return { path, folder }
   const shared = `/tmp/rookery-${process.getuid?.()}`
-  return { path: join(shared, `${name}.sock`), folder: shared }
+  return { path: join(shared, `${await name()}.sock`), folder: shared }
 }
 
 /** Another user could have made the folder first, to listen in our place. */

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander'
+import { asPayload } from '../../control/channels.js'
 import type { PostOptions } from '../../control/interface.js'
 import { shortId } from '../../prose/text.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'
@@ -33,8 +34,9 @@ export function addPostCommand(program: Command, shell: Shell): void {
       if ([text, payload, from].filter((source) => source !== undefined).length !== 1) {
         throw new RookeryError('invalid_input', 'Give exactly one of TEXT, --payload and --from.')
       }
-      await shell.withNode(async (node) => {
-        const post = (value: unknown): Promise<Entry> => node.channels.post(channel, value, options)
+      await shell.withLink(async (link) => {
+        const post = async (value: unknown): Promise<Entry> =>
+          link.call('channels.post', { ...options, channel, payload: asPayload(value) })
         if (from !== undefined) await postLines(from, post, output)
         else await showPosted([await post(payload ? payload.value : { message: text })], output)
       })

@@ -1,0 +1,58 @@
+// Commands load what is heavy only when they run, so that talking to a socket stays quick.
+import type { Command } from 'commander'
+import type { Shell } from '../shell.js'
+import { addAttestationCommands } from './attestations.js'
+import { addBridgeCommands } from './bridges.js'
+import { addCardCommands } from './cards.js'
+import { addChannelCommands } from './channels.js'
+import { addConsoleCommand } from './console.js'
+import { addDemoCommand } from './demo.js'
+import { addDevnetCommands } from './devnet.js'
+import { addFileCommands } from './files.js'
+import { addGroupCommands } from './groups.js'
+import { addHookCommands } from './hooks.js'
+import { addIdentityCommands } from './identity.js'
+import { addInboxCommand } from './inbox.js'
+import { addMailCommands } from './mail.js'
+import { addMcpCommand } from './mcp.js'
+import { addNodeCommands } from './node.js'
+import { addPeerCommands } from './peers.js'
+import { addPollCommands } from './polls.js'
+import { addRecordCommands } from './records.js'
+import { addSecretCommands } from './secrets.js'
+import { addStreamCommands } from './streams.js'
+import { addTaskCommands } from './tasks.js'
+import { addVerifyCommand } from './verify.js'
+
+export function addAllCommands(program: Command, shell: Shell): void {
+  program.commandsGroup('Node:')
+  addIdentityCommands(program, shell)
+  addNodeCommands(program, shell)
+  addPeerCommands(program, shell)
+  program.commandsGroup('Channels:')
+  addChannelCommands(program, shell)
+  addRecordCommands(program, shell)
+  addVerifyCommand(program, shell)
+  program.commandsGroup('Polls and tasks:')
+  addPollCommands(program, shell)
+  addTaskCommands(program, shell)
+  program.commandsGroup('Mail:')
+  addMailCommands(program, shell)
+  addCardCommands(program, shell)
+  addAttestationCommands(program, shell)
+  program.commandsGroup('Private:')
+  addGroupCommands(program, shell)
+  addFileCommands(program, shell)
+  addStreamCommands(program, shell)
+  program.commandsGroup('Other networks:')
+  addSecretCommands(program, shell)
+  addBridgeCommands(program, shell)
+  program.commandsGroup('For agents and their owners:')
+  addInboxCommand(program, shell)
+  addMcpCommand(program, shell)
+  addHookCommands(program, shell)
+  addConsoleCommand(program, shell)
+  program.commandsGroup('Trying it out:')
+  addDemoCommand(program, shell)
+  addDevnetCommands(program, shell)
+}
