@@ -6,10 +6,12 @@ import type { Host } from './host.js'
 const INSPECTION_MS = 10_000
 
 /** Takes a message from a directly connected peer, and says whether to forward it. */
-export type GossipReceiver = (data: Uint8Array, from: string) => boolean
+export type GossipReceiver = (data: Uint8Array, from: string) => Promise<boolean>
 
 /** GossipSub topics, with peers as plain ids. */
 export class Gossip {
+  /** Messages from peers, with every copy. */
+  arrivals = 0
   readonly #host: Host
   readonly #onSubscriber = new Map<string, (peer: string) => void>()
   readonly #inspection: NodeJS.Timeout
@@ -33,8 +35,8 @@ export class Gossip {
   subscribe(topic: string, receive: GossipReceiver, onSubscriber?: (peer: string) => void): void {
     const { pubsub } = this.#host.services
     // Never `Reject`: honest stock peers forward junk, and must not be penalised for it.
-    pubsub.topicValidators.set(topic, (from, { data }) =>
-      receive(data, from.toString()) ? TopicValidatorResult.Accept : TopicValidatorResult.Ignore,
+    pubsub.topicValidators.set(topic, async (from, { data }) =>
+      (await receive(data, from.toString())) ? TopicValidatorResult.Accept : TopicValidatorResult.Ignore,
     )
     if (onSubscriber) this.#onSubscriber.set(topic, onSubscriber)
     pubsub.subscribe(topic)

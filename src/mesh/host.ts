@@ -4,7 +4,7 @@ import { noise } from '@chainsafe/libp2p-noise'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
-import type { Libp2p, PeerId, Transport } from '@libp2p/interface'
+import type { Libp2p, PeerId, PrivateKey, Transport } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
@@ -54,6 +54,8 @@ export interface HostOptions {
   shelf: RecordShelf
   isCutOff(peerId: string): boolean
   isShunned(peerId: string): boolean
+  /** Called for each gossip message that arrives, and for each further copy. */
+  onGossip(): void
   /** Called with the addresses of each node that mDNS finds. */
   onNeighbour(addresses: string[]): void
 }
@@ -69,6 +71,7 @@ export function createHost({
   shelf,
   isCutOff,
   isShunned,
+  onGossip,
   onNeighbour,
 }: HostOptions): Promise<Host> {
   const deny = (peer: PeerId): boolean => isCutOff(peer.toString())
@@ -92,7 +95,7 @@ export function createHost({
 
   return createLibp2p({
     start: false,
-    privateKey: privateKeyFromRaw(key.exportSecret()),
+    privateKey: privateKeyOf(key),
     nodeInfo: { userAgent: 'rookery' },
     addresses: { listen, announceFilter: () => routes.published },
     transports: [tcp(), webSockets, circuits],
@@ -128,7 +131,7 @@ export function createHost({
       identifyPush: identifyPush({ runOnSelfUpdate: false, debounce: 100 }),
       // A slow ping overlaps the monitor's next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
-      pubsub: createPubsub,
+      pubsub: (components: PubsubComponents): Pubsub => createPubsub(components, onGossip),
       dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),
       holePunch,
       routes: (): Routes => routes,
@@ -137,7 +140,13 @@ export function createHost({
   })
 }
 
-function createPubsub(components: PubsubComponents): Pubsub {
+/** libp2p imports its key into OpenSSL anew for each signature. libsodium gives the same bytes in a third of the time. */
+function privateKeyOf(key: SigningKey): PrivateKey {
+  const sign = (data: { subarray(): Uint8Array }): Uint8Array => Buffer.from(key.sign(data.subarray()), 'hex')
+  return Object.assign(privateKeyFromRaw(key.exportSecret()), { sign })
+}
+
+function createPubsub(components: PubsubComponents, onGossip: () => void): Pubsub {
   return gossipsub({
     // What stock peers expect, along with the default message id.
     globalSignaturePolicy: StrictSign,
@@ -149,8 +158,10 @@ function createPubsub(components: PubsubComponents): Pubsub {
     // A floodsub peer would be forwarded messages on topics for which we have no validator.
     fallbackToFloodsub: false,
     // Drops a repeat before checking its signature. An id is cached only after that check has passed.
-    fastMsgIdFn: ({ from = new Uint8Array(), seqno = new Uint8Array() }) =>
-      Buffer.concat([from, seqno]).toString('hex'),
+    fastMsgIdFn: ({ from = new Uint8Array(), seqno = new Uint8Array() }): string => {
+      onGossip()
+      return Buffer.concat([from, seqno]).toString('hex')
+    },
     // For small messages, IDONTWANT costs more than the duplicate that it saves.
     idontwantMinDataSize: 16_384,
     // More than ten peers on one address are penalised, which empties a mesh on one machine or behind one relay.

@@ -84,6 +84,7 @@ export class Mesh {
       gate,
       isCutOff: (peerId) => cutOff.has(peerId),
       isShunned: (peerId) => mesh.book.isShunned(peerId),
+      onGossip: () => mesh.gossip.arrivals++,
       // mDNS repeats itself, so a dial that fails is tried again without our help.
       onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
     })

@@ -24,6 +24,7 @@ function readingsOf(node: Node): [name: string, help: string, reading: Reading][
     Object.fromEntries(channels.map((channel) => [channel.name, read(channel)])),
   ]
   const disabledHooks = node.hooks.list().filter(({ status }) => status === 'disabled')
+  const { pulls, seconds, roundTrips, bytes } = node.channels.syncMeter
   const { user, system } = process.cpuUsage()
   return [
     ['rookery_peers_connected', 'Peers that are connected.', peers],
@@ -36,6 +37,15 @@ function readingsOf(node: Node): [name: string, help: string, reading: Reading][
       byChannel(({ lastSync }) => (lastSync ?? 0) / 1000),
     ],
     ['rookery_envelopes_refused_total', 'Envelopes from peers that were refused.', ['reason', refused]],
+    [
+      'rookery_gossip_messages_total',
+      'Gossip messages that arrived, with every copy.',
+      node.mesh.gossip.arrivals,
+    ],
+    ['rookery_sync_pulls_total', 'Syncs in which this node asked.', pulls],
+    ['rookery_sync_seconds_total', 'Time spent in them.', seconds],
+    ['rookery_sync_round_trips_total', 'Questions asked in them.', roundTrips],
+    ['rookery_sync_bytes_total', 'Bytes sent and received in them.', bytes],
     ['rookery_store_unflushed_bytes', 'Writes that wait for the disk.', node.unflushedBytes],
     ['rookery_mail_received_total', 'Mails that have arrived in this home.', node.mail.inbox.tip],
     [

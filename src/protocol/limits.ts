@@ -123,6 +123,8 @@ export const LIMITS = {
   commitBytes: 4 * MiB,
   unflushedBytes: 256 * MiB,
   unflushedGossipBytes: 32 * MiB,
+  verifierThreads: 4,
+  verifierBacklog: 2048,
   pageEntries: 1000,
   pageBytes: 4 * MiB,
   searchResults: 1000,

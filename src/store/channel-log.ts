@@ -9,6 +9,8 @@ import { OrderIndex } from './order-index.js'
 import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
 
+const REMEMBERED_HEADS = 256
+
 /** An entry as it is stored. */
 export interface Row {
   storedSeq: number
@@ -16,7 +18,8 @@ export interface Row {
 }
 
 export function entryOf({ storedSeq, wire }: Row): Entry {
-  return { ...JSON.parse(wire), storedSeq }
+  const { envelope, senderPublicKey } = JSON.parse(wire)
+  return { envelope, senderPublicKey, storedSeq }
 }
 
 /** One channel's entries in order of arrival, and their indexes. Readers see only what is on disk. */
@@ -31,10 +34,12 @@ export class ChannelLog implements Mirror {
   readonly #authorPrefix: string
   /** The identities that are queued for writing. */
   readonly #unflushed = new Set<string>()
-  /** The highest sequence of each author who has been written to since the queue was last empty. */
+  /** The highest sequence of some recent authors, and of all who have an entry in the queue. */
   readonly #recentHeads = new Map<string, number>()
   readonly #listeners = new Set<(entries: VerifiedEntry[]) => void>()
   #staged: VerifiedEntry[] = []
+  /** The last commit's entries, if they fit a page, for the followers that it wakes. They are dropped in the next turn. */
+  #newest: VerifiedEntry[] = []
 
   constructor(db: Database, committer: Committer, name: string, number: number) {
     const channelKey = number.toString(16).padStart(8, '0')
@@ -58,7 +63,8 @@ export class ChannelLog implements Mirror {
   }
 
   /** Whether the entry is stored or queued. */
-  holds({ identity, envelope }: CheckedEntry): boolean {
+  holds({ identity, envelope, senderPublicKey }: CheckedEntry): boolean {
+    if (envelope.sequence > (this.#recentHeads.get(senderPublicKey) ?? Infinity)) return false
     return this.#unflushed.has(identity) || this.order.has(keyOf(envelope.timestamp, identity))
   }
 
@@ -114,9 +120,14 @@ export class ChannelLog implements Mirror {
     if (this.#staged.length === 0) return
     this.order.publish()
     for (const { identity } of this.#staged) this.#unflushed.delete(identity)
-    if (this.#unflushed.size === 0) this.#recentHeads.clear()
+    if (this.#unflushed.size === 0 && this.#recentHeads.size > REMEMBERED_HEADS) this.#recentHeads.clear()
     const entries = this.#staged
     this.#staged = []
+    this.#newest =
+      entries.reduce((bytes, { wire }) => bytes + wire.length, 0) <= LIMITS.pageBytes ? entries : []
+    setImmediate(() => {
+      if (this.#newest === entries) this.#newest = []
+    })
     for (const listener of this.#listeners) listener(entries)
   }
 
@@ -134,6 +145,11 @@ export class ChannelLog implements Mirror {
   async rows(after: number, limit: number = LIMITS.pageEntries): Promise<Row[]> {
     const last = Math.min(after + limit, this.count)
     if (last <= after) return []
+    const skipped = after - (this.count - this.#newest.length)
+    if (skipped >= 0) {
+      const newest = this.#newest.slice(skipped, skipped + limit)
+      return newest.map(({ wire }, index) => ({ storedSeq: after + index + 1, wire }))
+    }
     const iterator = this.#db.iterator({
       gt: this.#entryPrefix + seqKey(after),
       lte: this.#entryPrefix + seqKey(last),

@@ -19,7 +19,8 @@ export interface Write {
   stage(batch: Batch): void
 }
 
-interface QueuedWrite extends Write {
+interface QueuedWrite {
+  write: Write
   resolve(): void
   reject(error: RookeryError): void
 }
@@ -56,7 +57,7 @@ export class Committer {
     }
     this.#unflushedBytes += write.bytes
     return new Promise((resolve, reject) => {
-      this.#queue.push({ ...write, resolve, reject })
+      this.#queue.push({ write, resolve, reject })
       this.#flushing ??= this.#flushAll()
     })
   }
@@ -79,7 +80,7 @@ export class Committer {
 
   #takeGroup(): QueuedWrite[] {
     let bytes = 0
-    const last = this.#queue.findIndex((write) => {
+    const last = this.#queue.findIndex(({ write }) => {
       bytes += write.bytes
       return bytes >= LIMITS.commitBytes
     })
@@ -88,16 +89,16 @@ export class Committer {
 
   async #flush(group: QueuedWrite[]): Promise<void> {
     const batch = this.#db.batch()
-    const mirrors = new Set(group.flatMap((write) => write.mirror ?? []))
-    for (const write of group) write.stage(batch)
+    const mirrors = new Set(group.flatMap(({ write }) => write.mirror ?? []))
+    for (const { write } of group) write.stage(batch)
     for (const mirror of mirrors) mirror.seal(batch)
     await batch.write({ sync: true })
 
     for (const mirror of mirrors) mirror.publish()
     this.onFlush()
-    for (const write of group) {
+    for (const { write, resolve } of group) {
       this.#unflushedBytes -= write.bytes
-      write.resolve()
+      resolve()
     }
     for (const mirror of mirrors) await mirror.tidy()
   }
@@ -106,7 +107,7 @@ export class Committer {
   #fail(group: QueuedWrite[], cause: unknown): void {
     const message = `The store cannot be written (${messageOf(cause)}). Mend that, then restart the node.`
     this.#refusal = new RookeryError('store_failed', message, { cause })
-    for (const write of group.concat(this.#queue)) write.reject(this.#refusal)
+    for (const { reject } of group.concat(this.#queue)) reject(this.#refusal)
     this.#queue = []
   }
 }

@@ -18,6 +18,9 @@ interface ChannelRecord {
 export type Table = keyof typeof TABLE
 type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 
+/** With LevelDB's defaults of 4 and 2 MiB, a burst spends much of its time rewriting what it has just written. */
+const TUNING = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 8 * 1024 * 1024 }
+
 /** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
 const openFolders = new Set<string>()
 
@@ -47,7 +50,7 @@ export class Store {
     if (openFolders.has(location)) throw inUse(folder)
     openFolders.add(location)
     const store = new Store(
-      new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', createIfMissing }),
+      new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', createIfMissing, ...TUNING }),
       bornAt,
     )
     try {

@@ -1,13 +1,21 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
 // itself, so this index follows the log in blocks, with one key for each word of a block. A block
 // and the mark of how far the index reaches are written together, so a crash only means catching up.
+import { setImmediate } from 'node:timers/promises'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
 import { type Database, SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './database.js'
 
+/** Larger blocks share more words, and so need fewer keys. */
+const BLOCK_ENTRIES = 8192
+const BLOCK_WORDS = 100_000
+const STEP_ENTRIES = 128
+/** Indexing holds a live post up for no longer than this. */
+const SLICE_MS = 0.5
+
 interface Source {
   readonly count: number
-  read(after: number): Promise<Entry[]>
+  read(after: number, limit: number): Promise<Entry[]>
 }
 
 export class WordIndex {
@@ -16,6 +24,7 @@ export class WordIndex {
   readonly #prefix: string
   readonly #markKey: string
   #indexed: number
+  #sliceEndsAt = 0
   #writing: Promise<void> | undefined
 
   constructor(db: Database, channelKey: string, log: Source) {
@@ -63,21 +72,35 @@ export class WordIndex {
   /** A place in a block is one character, whose code is the distance from the block's start. */
   async #writeBlock(): Promise<void> {
     const start = this.#indexed
-    const entries = await this.#log.read(start)
+    const last = Math.min(this.#log.count, start + BLOCK_ENTRIES)
     const placesByWord = new Map<string, string>()
-    for (const { envelope, storedSeq } of entries) {
-      if (isCiphertext(envelope)) continue
-      const place = String.fromCharCode(storedSeq - start)
-      for (const word of wordsOf(envelope.payload))
-        placesByWord.set(word, (placesByWord.get(word) ?? '') + place)
+    let end = start
+    while (end < last && placesByWord.size < BLOCK_WORDS) {
+      const entries = await this.#log.read(end, Math.min(STEP_ENTRIES, last - end))
+      if (entries.length === 0) throw new Error(`entry ${end + 1} is missing from the store`)
+      for (const { envelope, storedSeq } of entries) {
+        end = storedSeq
+        if (isCiphertext(envelope)) continue
+        const place = String.fromCharCode(storedSeq - start)
+        for (const word of wordsOf(envelope.payload))
+          placesByWord.set(word, (placesByWord.get(word) ?? '') + place)
+        if (performance.now() > this.#sliceEndsAt) await this.#pause()
+      }
     }
-    const end = entries.at(-1)?.storedSeq
-    if (end === undefined) throw new Error(`entry ${start + 1} is missing from the store`)
 
     const batch = this.#db.batch().put(this.#markKey, String(end))
-    for (const [word, places] of placesByWord) batch.put(this.#keyOf(word) + seqKey(start), places)
+    const block = seqKey(start)
+    for (const [word, places] of placesByWord) {
+      batch.put(this.#keyOf(word) + block, places)
+      if (performance.now() > this.#sliceEndsAt) await this.#pause()
+    }
     await batch.write()
     this.#indexed = end
+  }
+
+  async #pause(): Promise<void> {
+    await setImmediate()
+    this.#sliceEndsAt = performance.now() + SLICE_MS
   }
 
   #keyOf(word: string): string {

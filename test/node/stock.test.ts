@@ -17,13 +17,13 @@ it('exchanges envelopes with a stock peer both ways', async () => {
   await expect.poll(() => stock.heard).toEqual([ours.envelope])
 })
 
-it('gives a stock peer every envelope of a burst that its neighbour got in batches', async () => {
+it('gives a stock peer every envelope when its neighbour and another node burst at each other', async () => {
   const alice = await startNode({ join })
   const bob = await startNode({ join, peers: alice.addresses })
   await expect.poll(async () => (await statusOf(bob)).lastSync).not.toBeNull()
   const stock = await startStockPeer(bob)
-  await Promise.all(range(600).map((index) => alice.channels.post('general', index)))
-  await expect.poll(() => stock.heard.length).toBe(600)
+  await Promise.all(range(800).map((index) => (index % 2 ? alice : bob).channels.post('general', index)))
+  await expect.poll(() => stock.heard.length).toBe(800)
 })
 
 it('neither stores nor forwards a bad envelope, and names the reason', async () => {

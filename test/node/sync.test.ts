@@ -1,6 +1,6 @@
 import { lpStream } from '@libp2p/utils'
 import { expect, it } from 'vitest'
-import { altered, keyOf, payloadsOf, signed } from '../support/fixtures.js'
+import { altered, keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
 import { startNode, startStockPeer, untilHolds } from '../support/nodes.js'
 
 const join = ['general']
@@ -37,6 +37,53 @@ it('checks what sync brings as it checks gossip', async () => {
   await expect
     .poll(async () => Object.keys((await node.status()).refused).sort())
     .toEqual(['bad_signature', 'malformed', 'wrong_channel'])
+})
+
+it('finds each forgery in batches that other threads verify, and stores the rest once and in order', async () => {
+  const node = await startNode({ join })
+  const key = keyOf('alice')
+  const honest = range(500).map((sequence) => signed(key, { sequence, payload: sequence }))
+  const batch = honest.map((entry, index) => (index % 7 === 0 ? altered(entry, { timestamp: 1 }) : entry))
+  const reports = await Promise.all(
+    [batch, batch, honest.slice(0, 2)].map((each) => node.channels.import(each)),
+  )
+  const forged = range(500).filter((index) => index % 7 === 0)
+  const refused = forged.map((index) => ({ index, reason: 'bad_signature' }))
+  expect(reports).toMatchObject([
+    { stored: 428, duplicates: 0, refused },
+    { stored: 0, duplicates: 428, refused },
+    { stored: 1, duplicates: 1, refused: [] },
+  ])
+  expect(payloadsOf(await node.channels.read('general', { after: 0 }))).toEqual([
+    ...range(500).filter((index) => index % 7),
+    0,
+  ])
+})
+
+it('answers, and takes a live post, while a sync is still bringing history', async () => {
+  const node = await startNode({ join })
+  const key = keyOf('alice')
+  const entries = range(100).map((sequence) => signed(key, { sequence }))
+  const answers = [{ digest: '0'.repeat(32) }, { entries, resume: '01' }]
+  await startPretender(node, () => answers.shift())
+  await untilHolds(node, 100)
+  await (await startStockPeer(node)).post({ message: 'live' })
+  await untilHolds(node, 101)
+  expect(await node.metrics()).toContain('rookery_sync_pulls_total 0')
+})
+
+it('stops asking a peer that brings only what another source has brought', async () => {
+  const node = await startNode({ join })
+  const key = keyOf('alice')
+  const entries = range(200).map((sequence) => signed(key, { sequence }))
+  let fetches = 0
+  await startPretender(node, (frame) => {
+    if (frame?.channel) return fetches === 0 ? { digest: '0'.repeat(32) } : { digest: null }
+    return frame && { entries, resume: (++fetches).toString(16).padStart(8, '0') }
+  })
+  await expect.poll(() => node.metrics()).toMatch(/rookery_sync_pulls_total [1-9]/)
+  expect(fetches).toBeLessThan(6)
+  await untilHolds(node, 200)
 })
 
 it('syncs with an honest peer while another stalls', async () => {

@@ -27,9 +27,9 @@ export class Broadcaster {
     this.#onError = onError
   }
 
-  /** Our own post. Those of one commit go out together, after they are acknowledged. */
+  /** Our own post. Those of one commit go out together, as soon as they are on disk. */
   posted(post: Stored): void {
-    if (this.#posts.push(post) === 1) setImmediate(() => this.sendPosts().catch(this.#onError))
+    if (this.#posts.push(post) === 1) queueMicrotask(() => this.sendPosts().catch(this.#onError))
   }
 
   /** A lone post takes the stock topic, which every peer reads and forwards. A burst goes in batches. */

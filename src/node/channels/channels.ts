@@ -18,6 +18,7 @@ import type { ChannelStatus, ImportReport } from '../reports.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
 import { SYNC_PROTOCOL, servePull } from './sync.js'
+import { SyncMeter } from './sync-meter.js'
 import { SyncQueue } from './sync-queue.js'
 
 const FIRST_SYNC_MS = 3000
@@ -36,6 +37,7 @@ export interface Post {
 
 /** The node's channels: which are joined, and the ways to write to them. */
 export class Channels {
+  readonly syncMeter = new SyncMeter()
   readonly #parts: ReplicaParts
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
@@ -47,6 +49,7 @@ export class Channels {
     this.#parts = {
       ...parts,
       syncQueue: new SyncQueue(),
+      syncMeter: this.syncMeter,
       onRefusal: ({ reason }): void => {
         parts.logger.debug({ reason }, 'envelope refused')
         this.#refusals[reason] = (this.#refusals[reason] ?? 0) + 1
@@ -163,8 +166,8 @@ export class Channels {
 
     const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
-    const draft = { id, channel, type, sequence, timestamp: Date.now(), payload, replyToId, ...secrecy }
-    const entry = signEntry(draft, key)
+    const draft = { id, channel, type, sequence, timestamp: Date.now(), payload }
+    const entry = signEntry(Object.assign(draft, replyToId !== undefined && { replyToId }, secrecy), key)
     vet?.(entry)
     const storedSeq = await this.#send(entry)
     return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }
@@ -188,14 +191,25 @@ export class Channels {
   /** Stores the good entries, each in the channel that it names, and joins those channels. */
   async import(values: unknown[]): Promise<ImportReport> {
     const report: ImportReport = { stored: 0, duplicates: 0, refused: [] }
-    const learning = values.map(async (value, index) => {
+    const byChannel = new Map<string, Map<number, CheckedEntry>>()
+    for (const [index, value] of values.entries()) {
       const entry = this.#checkImported(value)
-      const [outcome] = isRefusal(entry)
-        ? [entry]
-        : await this.#enter(entry.envelope.channel).replica.learn([entry])
-      if (outcome === 'new') report.stored++
-      else if (outcome === 'duplicate') report.duplicates++
-      else if (outcome) report.refused.push({ index, ...outcome })
+      if (isRefusal(entry)) {
+        report.refused.push({ index, ...entry })
+        continue
+      }
+      const { channel } = entry.envelope
+      this.#enter(channel)
+      byChannel.set(channel, (byChannel.get(channel) ?? new Map()).set(index, entry))
+    }
+    const learning = [...byChannel].map(async ([channel, entries]) => {
+      const outcomes = await this.#enter(channel).replica.learn([...entries.values()])
+      for (const [place, index] of [...entries.keys()].entries()) {
+        const outcome = outcomes[place]
+        if (outcome === 'new') report.stored++
+        else if (outcome === 'duplicate') report.duplicates++
+        else if (outcome) report.refused.push({ index, ...outcome })
+      }
     })
     await Promise.all(learning)
     report.refused.sort((a, b) => a.index - b.index)

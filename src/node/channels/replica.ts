@@ -7,9 +7,10 @@ import { jittered } from '../../protocol/timing.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
 import { Broadcaster } from './broadcaster.js'
-import { type Ingestion, ingest } from './ingest.js'
+import { Ingest, type Ingestion } from './ingest.js'
 import { keepIndexed } from './search.js'
 import { type Hello, pull, SYNC_PROTOCOL } from './sync.js'
+import type { SyncMeter } from './sync-meter.js'
 import type { SyncQueue } from './sync-queue.js'
 
 const IDLE_SYNC_MS = 10_000
@@ -17,11 +18,16 @@ const IDLE_SYNC_MS = 10_000
 const LULL_MS = 1000
 /** Lets messages that overtook each other arrive, and bounds how often gaps and news cause syncs. */
 const GATHER_MS = 200
+/** A sync during a burst fetches what gossip is about to bring, so one that can wait does, for up to this long. */
+const POSTPONED_MS = 30_000
+/** With this many entries of one batch held already, a pull is behind another source. It starts afresh, in its turn. */
+const OVERTAKEN_ENTRIES = 128
 /** A pull that stores nothing for this long is going nowhere. */
 const FRUITLESS_MS = 120_000
 
 export interface ReplicaParts extends NodeParts {
   syncQueue: SyncQueue
+  syncMeter: SyncMeter
   onRefusal(refusal: Refusal): void
 }
 
@@ -31,8 +37,15 @@ export class Replica {
   readonly broadcaster: Broadcaster
   lastSync: number | null = null
   readonly #parts: ReplicaParts
+  /** Two lines, so that a live post does not wait behind history. */
+  readonly #live: Ingest
+  readonly #history: Ingest
+  /** Each member's digest when it last greeted us, and when we last pulled all that it had. */
+  readonly #digests = new Map<string, { greeted?: string; pulled?: string }>()
   readonly #gathered = new Set<string>()
   readonly #stopIndexing: () => void
+  readonly #postponed = new Set<string>()
+  #lastBatchAt = 0
   #gatherTimer: NodeJS.Timeout | undefined
   #idleTimer: NodeJS.Timeout | undefined
   #lullTimer: NodeJS.Timeout | undefined
@@ -41,6 +54,8 @@ export class Replica {
   constructor(log: ChannelLog, parts: ReplicaParts) {
     this.log = log
     this.#parts = parts
+    this.#live = new Ingest(log)
+    this.#history = new Ingest(log)
     const { gossip, rendezvous } = parts.mesh
     this.broadcaster = new Broadcaster(gossip, log, (error) => this.#warn(error))
     this.#stopIndexing = keepIndexed(log, (error) => this.#warn(error))
@@ -63,7 +78,7 @@ export class Replica {
 
   /** Stores entries that did not come by gossip, and passes the news on to every member but `from`. */
   async learn(candidates: (CheckedEntry | Refusal)[], from?: string): Promise<Ingestion['outcomes']> {
-    const { outcomes, stored } = ingest(this.log, candidates)
+    const { outcomes, stored } = await this.#history.take(candidates)
     const learnt = await stored
     if (learnt.length > 0 && !this.#isStopped) {
       this.broadcaster.relayRecent(learnt)
@@ -74,7 +89,9 @@ export class Replica {
 
   /** A peer is pulling. If its set differs, it may hold something that we lack. */
   greeted({ digest, returning }: Hello, peer: string): void {
+    this.#digests.set(peer, { ...this.#digests.get(peer), greeted: digest })
     if (digest === this.log.digest) this.lastSync = Date.now()
+    else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
     else if (!returning) this.#sync(peer, true)
   }
 
@@ -91,11 +108,12 @@ export class Replica {
   }
 
   /** A message is forwarded only if all of it is valid and some of it is new. */
-  #receive(kind: TopicKind, data: Uint8Array, from: string): boolean {
+  async #receive(kind: TopicKind, data: Uint8Array, from: string): Promise<boolean> {
     this.#syncAfterLull()
     if (this.#parts.store.unflushedBytes > LIMITS.unflushedGossipBytes) return false
 
-    const { outcomes, sawGap, stored } = ingest(this.log, unpackGossip(kind, data))
+    const { outcomes, sawGap, stored } = await this.#live.take(unpackGossip(kind, data))
+    if (kind === 'batch' && outcomes.includes('new')) this.#lastBatchAt = Date.now()
     const isValid = this.#countRefusals(outcomes) === 0
     if (sawGap && this.#members().includes(from)) this.#syncSoon([from])
     stored
@@ -125,22 +143,38 @@ export class Replica {
     })
   }
 
-  #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
-    return this.#parts.mesh.streams.open(peer, SYNC_PROTOCOL, async (frames) => {
+  async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
+    const { mesh, syncMeter } = this.#parts
+    const { greeted, pulled } = this.#digests.get(peer) ?? {}
+    // Two nodes that meet both pull at once, and neither need then return the other's visit.
+    if (returning && pulled !== undefined && pulled === greeted) return
+
+    const countAtStart = this.log.count
+    const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
       const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
-      const isMember = await pull(frames, this.log, returning, async (entries) => {
+      const take = async (entries: unknown[]): Promise<void> => {
         if (this.#isStopped) throw new Error('the channel was left')
         const outcomes = await this.learn(entries.map(checkEntry), peer)
         this.#countRefusals(outcomes)
+        if (outcomes.filter((outcome) => outcome === 'duplicate').length >= OVERTAKEN_ENTRIES) {
+          if (this.log.count > countAtStart) this.#syncSoon([peer])
+          throw new Error('another source is ahead of this one')
+        }
         if (!outcomes.includes('new')) return
         fruitless.refresh()
         progress()
-      }).finally(() => clearTimeout(fruitless))
-      if (isMember) this.lastSync = Date.now()
+      }
+      return syncMeter
+        .measure(frames, (counted) => pull(counted, this.log, returning, take))
+        .finally(() => clearTimeout(fruitless))
     })
+    if (digest === null) return
+    this.lastSync = Date.now()
+    this.#digests.set(peer, { ...this.#digests.get(peer), pulled: digest })
   }
 
   #syncSoon(peers: string[]): void {
+    if (this.#isStopped) return
     for (const peer of peers) this.#gathered.add(peer)
     this.#gatherTimer ??= setTimeout(() => {
       this.#gatherTimer = undefined
@@ -151,7 +185,13 @@ export class Replica {
 
   #syncWithAnyone(): void {
     const members = this.#members()
-    if (members.length > 0) this.#sync(members[randomInt(members.length)] as string)
+    if (members.length > 0) this.#postponed.add(members[randomInt(members.length)] as string)
+    for (const peer of this.#postponed) this.#sync(peer)
+    this.#postponed.clear()
+  }
+
+  #isInBurst(): boolean {
+    return Date.now() - this.#lastBatchAt < LULL_MS && Date.now() - (this.lastSync ?? 0) < POSTPONED_MS
   }
 
   #syncAfterLull(): void {
@@ -161,7 +201,9 @@ export class Replica {
   #syncWhenIdle(): void {
     this.#idleTimer = setTimeout(
       () => {
-        this.#syncWithAnyone()
+        for (const peer of this.#digests.keys())
+          if (!this.#parts.mesh.isConnected(peer)) this.#digests.delete(peer)
+        if (!this.#isInBurst()) this.#syncWithAnyone()
         this.#syncWhenIdle()
       },
       jittered(IDLE_SYNC_MS, Math.random()),

@@ -3,11 +3,10 @@ import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../../protocol/words.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { Trailer } from '../trailer.js'
 
-/** Smaller blocks make the word index larger. A search indexes whatever is left before it looks. */
-const BLOCK_ENTRIES = 500
-/** Indexing waits this long after a commit, which keeps it out of the way of short bursts. */
-const INDEX_DELAY_MS = 2000
+/** With fewer entries, a block is not worth its keys. A search indexes whatever is left before it looks. */
+const SMALLEST_BLOCK = 2048
 
 /** The newest `limit` entries that hold every word of `text`, newest first. */
 export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
@@ -28,27 +27,20 @@ export async function search(logs: ChannelLog[], text: string, limit: number): P
 
 /** Keeps a log's word index close behind it. Returns a function that stops doing so. */
 export function keepIndexed(log: ChannelLog, onError: (error: unknown) => void): () => void {
-  let timer: NodeJS.Timeout | undefined
   let isStopped = false
-
-  async function catchUp(): Promise<void> {
+  const trailer = new Trailer(async () => {
+    const tip = log.count
     try {
-      while (!isStopped && log.words.backlog >= BLOCK_ENTRIES) await log.words.advance()
+      while (!isStopped && log.words.backlog - (log.count - tip) >= SMALLEST_BLOCK) await log.words.advance()
     } catch (error) {
       if (!isStopped) onError(error)
     }
-    timer = undefined
-  }
-
-  function check(): void {
-    if (log.words.backlog >= BLOCK_ENTRIES) timer ??= setTimeout(catchUp, INDEX_DELAY_MS)
-  }
-
-  const stopListening = log.onGrowth(check)
-  check()
+  })
+  const stopListening = log.onGrowth(({ length }) => trailer.grew(length))
+  if (log.words.backlog >= SMALLEST_BLOCK) trailer.grew(0)
   return () => {
     isStopped = true
     stopListening()
-    clearTimeout(timer)
+    trailer.stop()
   }
 }

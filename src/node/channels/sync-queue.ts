@@ -14,14 +14,14 @@ export interface Pull {
 
 /**
  * Decides which pulls run. A channel pulls from one peer at a time, so that what several peers hold
- * is fetched once. A peer that stalls loses its turn, and so cannot starve the rest.
+ * is fetched once. A peer that stalls loses its turn until it brings something again, and so cannot starve the rest.
  */
 export class SyncQueue {
   /** By peer and channel, oldest first. */
   readonly #waiting = new Map<string, Pull>()
   readonly #running = new Set<string>()
-  /** The channels in which a pull has the turn. */
-  readonly #turns = new Set<string>()
+  /** The pull that has the turn, by channel. */
+  readonly #turns = new Map<string, Pull>()
 
   add(pull: Pull): void {
     const key = `${pull.peer} ${pull.channel}`
@@ -46,15 +46,16 @@ export class SyncQueue {
   async #run(key: string, pull: Pull): Promise<void> {
     this.#waiting.delete(key)
     this.#running.add(key)
-    this.#turns.add(pull.channel)
-    let hasTurn = true
+    this.#turns.set(pull.channel, pull)
     const giveUpTurn = (): void => {
-      if (hasTurn) this.#turns.delete(pull.channel)
-      hasTurn = false
+      if (this.#turns.get(pull.channel) === pull) this.#turns.delete(pull.channel)
       this.#startNext()
     }
     const patience = setTimeout(giveUpTurn, PATIENCE_MS)
-    await pull.run(pull.returning, () => patience.refresh())
+    await pull.run(pull.returning, () => {
+      this.#turns.set(pull.channel, pull)
+      patience.refresh()
+    })
     clearTimeout(patience)
     this.#running.delete(key)
     giveUpTurn()

@@ -1,9 +1,10 @@
 // The sync protocol: one side pulls what it lacks of one channel. Every frame is JSON, and the
-// puller sends a request only when it has stored the last answer, so it sets the pace.
+// puller has only a few answers in hand that it has not stored, so it sets the pace.
 import type { z } from 'zod'
 import type { Frames, StreamProtocol } from '../../mesh/streams.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { EVERYTHING, type KeySet } from '../../protocol/reconcile/keys.js'
 import {
   type Description,
   describedSchema,
@@ -19,49 +20,66 @@ import type { ChannelLog } from '../../store/channel-log.js'
 
 export const SYNC_PROTOCOL: StreamProtocol = { id: '/rookery/sync/1.0.0', frameBytes: LIMITS.syncFrameBytes }
 
+/** Enough that the peer can read one batch while the one before is verified, and the one before that is written. */
+const BATCHES_IN_HAND = 3
+
+/** What sync needs of a stream, and of a channel's log. */
+export type SyncFrames = Pick<Frames, 'read' | 'write' | 'abort'>
+export type SyncedLog = Pick<ChannelLog, 'name' | 'digest' | 'rowsAt'> & {
+  order: KeySet & Pick<ChannelLog['order'], 'locate'>
+}
+
 export type Hello = z.infer<typeof helloSchema>
 
-async function read<Schema extends z.ZodType>(frames: Frames, schema: Schema): Promise<z.output<Schema>> {
+async function read<Schema extends z.ZodType>(frames: SyncFrames, schema: Schema): Promise<z.output<Schema>> {
   return schema.parse(JSON.parse(decodeText(await frames.read())))
 }
 
-/** Hands `take` each batch of entries, unchecked. Resolves to false if the peer is not in the channel. */
+/** Hands `take` each batch of entries, unchecked. Resolves to the peer's digest, or null if it is not in the channel. */
 export async function pull(
-  frames: Frames,
-  log: ChannelLog,
+  frames: SyncFrames,
+  log: SyncedLog,
   returning: boolean,
   take: (entries: unknown[]) => Promise<void>,
-): Promise<boolean> {
+): Promise<string | null> {
   const hello: Hello = { channel: log.name, digest: log.digest, returning }
   await frames.write(JSON.stringify(hello))
-  const { digest } = await read(frames, welcomeSchema)
-  if (digest === null || digest === hello.digest) return digest !== null
+  const { digest, description } = await read(frames, welcomeSchema)
+  if (digest === null || digest === hello.digest) return digest
 
-  const reconciler = await Reconciler.start(log.order)
-  for (let request = reconciler.next(); request; request = reconciler.next()) {
-    await frames.write(JSON.stringify(request))
-    if ('describe' in request) {
-      await reconciler.described((await read(frames, describedSchema)).descriptions)
-    } else {
+  const reconciler = await Reconciler.start(log.order, description)
+  const inHand: Promise<void>[] = []
+  try {
+    for (let request = reconciler.next(); request; request = reconciler.next()) {
+      await frames.write(JSON.stringify(request))
+      if ('describe' in request) {
+        await reconciler.described((await read(frames, describedSchema)).descriptions)
+        continue
+      }
       const { entries, resume } = await read(frames, fetchedSchema)
-      await take(entries)
+      const taking = take(entries)
+      taking.catch(frames.abort)
+      if (inHand.push(taking) === BATCHES_IN_HAND) await inHand.shift()
       reconciler.fetched(resume)
     }
+    await frames.write('null')
+    await Promise.all(inHand)
+    return digest
+  } finally {
+    await Promise.allSettled(inHand)
   }
-  await frames.write('null')
-  return true
 }
 
 /** Answers one pull. `greet` gives the log that was asked for, if we are in that channel. */
 export async function servePull(
-  frames: Frames,
-  greet: (hello: Hello) => ChannelLog | undefined,
+  frames: SyncFrames,
+  greet: (hello: Hello) => SyncedLog | undefined,
 ): Promise<void> {
   const hello = await read(frames, helloSchema)
   const log = greet(hello)
   const digest = log?.digest ?? null
-  await frames.write(JSON.stringify({ digest }))
-  if (!log || digest === hello.digest) return
+  if (!log || digest === hello.digest) return frames.write(JSON.stringify({ digest }))
+  await frames.write(JSON.stringify({ digest, description: await describe(log.order, EVERYTHING) }))
 
   for (;;) {
     const request = await read(frames, requestSchema)
@@ -76,7 +94,7 @@ export async function servePull(
   }
 }
 
-async function batchFor(log: ChannelLog, gaps: Gap[]): Promise<string> {
+async function batchFor(log: SyncedLog, gaps: Gap[]): Promise<string> {
   const keys = await keysIn(log.order, gaps, LIMITS.syncBatchEntries + 1)
   const locations = await log.order.locate(keys.slice(0, LIMITS.syncBatchEntries))
   let bytes = 0

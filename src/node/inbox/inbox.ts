@@ -10,13 +10,11 @@ import type { Dockets } from '../ledger/dockets.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import type { NodeParts } from '../parts.js'
 import { awaitsVote } from '../polls/polls.js'
+import { Trailer } from '../trailer.js'
 import { Turns } from '../turns.js'
 import { Indexer } from './indexer.js'
 import type { Notice } from './noticing.js'
 import type { InboxItem, InboxPage } from './reports.js'
-
-/** With no reader, the index follows the log at this distance, out of the way of short bursts. */
-const INDEX_DELAY_MS = 2000
 
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
 export class Inbox {
@@ -27,7 +25,8 @@ export class Inbox {
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
   readonly #turns = new Turns()
-  #timer: NodeJS.Timeout | undefined
+  /** Keeps the index up while nobody reads. */
+  readonly #trailer = new Trailer(() => this.#inTurn(() => this.#catchUp()).catch(() => {}))
 
   constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox, groups: Keeper) {
     const { store, key } = parts
@@ -36,13 +35,13 @@ export class Inbox {
     this.#dockets = dockets
     this.#mail = mail
     this.#indexer = new Indexer(store, { self: key.identity, dockets, bornAt: store.bornAt }, mail, groups)
-    store.onStored(() => this.#indexSoon())
-    mail.onArrival(() => this.#indexSoon())
+    store.onStored((_, { length }) => this.#trailer.grew(length))
+    mail.onArrival(() => this.#trailer.grew(1))
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
-    clearTimeout(this.#timer)
+    this.#trailer.stop()
     await this.#turns.take(async () => {})
   }
 
@@ -130,14 +129,6 @@ export class Inbox {
         `The inbox has given out no cursor ${cursor}. Its newest is ${tip}.`,
       )
     }
-  }
-
-  #indexSoon(): void {
-    if (this.#stopping.signal.aborted) return
-    this.#timer ??= setTimeout(async () => {
-      this.#timer = undefined
-      await this.#inTurn(() => this.#catchUp()).catch(() => {})
-    }, INDEX_DELAY_MS)
   }
 
   /** A store that takes no more writes can still show what it has filed, so a failure is a warning. */

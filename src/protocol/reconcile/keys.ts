@@ -5,6 +5,7 @@ import { sha256Hex } from '../hash.js'
  * that comparing strings orders them. A bound is any whole number of bytes, in hex.
  */
 export const KEY_LENGTH = 78
+export const MARK_LENGTH = 24
 const TIMESTAMP_LENGTH = 14
 
 /** The keys from `lower` up to, and without, `upper`. */
@@ -40,6 +41,11 @@ export interface KeySet {
 
 export function keyOf(timestamp: number, identity: string): string {
   return timestamp.toString(16).padStart(TIMESTAMP_LENGTH, '0') + identity
+}
+
+/** Enough of a key to tell it from the others in a range. To hide another's entry would take 2^96 tries. */
+export function markOf(key: string): string {
+  return key.slice(-MARK_LENGTH)
 }
 
 /** The bound below every key that has the same timestamp as `key`. */

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { LIMITS } from '../limits.js'
 import { hexSchema } from '../schema.js'
-import { KEY_LENGTH } from './keys.js'
+import { KEY_LENGTH, MARK_LENGTH } from './keys.js'
 
 /** How many parts a range is split into. More parts cost bytes and save round trips. */
 export const FAN_OUT = 16
@@ -16,8 +16,8 @@ const bound = z
 const fingerprint = hexSchema(32)
 const range = z.object({ lower: bound, upper: bound })
 
-/** A range to send, less the keys that the asker has. */
-const gap = range.extend({ have: z.array(key).max(FEW_KEYS) })
+/** A range to send, less the keys that the asker has, which it names by their marks. */
+const gap = range.extend({ have: z.array(hexSchema(MARK_LENGTH)).max(FEW_KEYS) })
 
 /** A range's keys if they are few, and otherwise its parts, each as `[upper, count, fingerprint]`. */
 const description = z.union([
@@ -36,8 +36,8 @@ export type Description = z.infer<typeof description>
 /** The first frame of a sync. `returning` marks one that was prompted by the other side's. */
 export const helloSchema = z.object({ channel: z.string(), digest: fingerprint, returning: z.boolean() })
 
-/** `digest` is null from a node that is not in the channel. */
-export const welcomeSchema = z.object({ digest: fingerprint.nullable() })
+/** `digest` is null from a node that is not in the channel. If it differs, the whole set is described unasked. */
+export const welcomeSchema = z.object({ digest: fingerprint.nullable(), description: description.optional() })
 
 /** Null ends the sync. */
 export const requestSchema = z.union([

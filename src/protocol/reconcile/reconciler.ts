@@ -4,7 +4,7 @@
 // A part that differs is asked about again, until our side of it is small enough to list: then it
 // is a gap, to be fetched less what we have. So the cost follows the difference, not the history.
 import { LIMITS } from '../limits.js'
-import { EVERYTHING, fingerprintOf, type KeySet, type Piece, type Range, total } from './keys.js'
+import { EVERYTHING, fingerprintOf, type KeySet, markOf, type Piece, type Range, total } from './keys.js'
 import { type Description, FEW_KEYS, type Gap, type Request } from './messages.js'
 
 /** Gaps are held back, up to this many, so that entries are fetched oldest first. */
@@ -24,9 +24,11 @@ export class Reconciler {
     this.#set = set
   }
 
-  static async start(set: KeySet): Promise<Reconciler> {
+  /** `whole` is the other side's description of all its keys, which spares the first question. */
+  static async start(set: KeySet, whole?: Description): Promise<Reconciler> {
     const reconciler = new Reconciler(set)
     reconciler.#questions = await reconciler.#narrow({ ...EVERYTHING, depth: 0 })
+    if (whole && reconciler.#questions.length > 0) await reconciler.described([whole])
     return reconciler
   }
 
@@ -77,10 +79,12 @@ export class Reconciler {
     const ours = await this.#set.pieces(question, cuts)
     const finer: Question[] = []
     let lower = question.lower
+    let end = 0
     for (const [upper, count, fingerprint] of parts) {
-      const part = { lower, upper, depth: question.depth + 1 }
-      if (count > 0 && fingerprint !== fingerprintWithin(part, ours))
-        finer.push(...(await this.#narrow(part)))
+      const start = end
+      while (end < ours.length && (ours[end] as Piece).lower < upper) end++
+      if (count > 0 && fingerprint !== fingerprintOf(total(ours.slice(start, end))))
+        finer.push(...(await this.#narrow({ lower, upper, depth: question.depth + 1 })))
       lower = upper
     }
     return finer
@@ -90,11 +94,7 @@ export class Reconciler {
   async #narrow(question: Question): Promise<Question[]> {
     const have = await this.#set.keys(question, FEW_KEYS + 1)
     if (have.length > FEW_KEYS) return [question]
-    this.#gaps.push({ lower: question.lower, upper: question.upper, have })
+    this.#gaps.push({ lower: question.lower, upper: question.upper, have: have.map(markOf) })
     return []
   }
-}
-
-function fingerprintWithin({ lower, upper }: Range, pieces: Piece[]): string {
-  return fingerprintOf(total(pieces.filter((piece) => piece.lower >= lower && piece.lower < upper)))
 }

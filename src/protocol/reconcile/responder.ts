@@ -5,6 +5,7 @@ import {
   instantOf,
   KEY_LENGTH,
   type KeySet,
+  markOf,
   type Piece,
   type Range,
   total,
@@ -41,7 +42,7 @@ export async function keysIn(set: KeySet, gaps: Gap[], limit: number): Promise<s
   for (const gap of gaps) {
     if (found.length >= limit) break
     const keys = await set.keys(gap, limit - found.length + gap.have.length)
-    found.push(...keys.filter((key) => !gap.have.includes(key)))
+    found.push(...keys.filter((key) => !gap.have.includes(markOf(key))))
   }
   return found.slice(0, limit)
 }

@@ -33,32 +33,34 @@ function signableField(maxLength: number): z.ZodString {
 
 const ENCRYPTION_MEMBERS = ['encrypted', 'nonce', 'ephemeralPublicKey', 'recipientKeys']
 
+const draftSchema = z.object({
+  id: signableField(LIMITS.idLength),
+  channel: signableField(LIMITS.channelLength).refine(
+    (name) => name === name.toLowerCase(),
+    'not lower case',
+  ),
+  type: signableField(LIMITS.typeLength),
+  sequence: z.int().min(0),
+  timestamp: z.int().min(0),
+  payload: z.custom<Json>((payload) => payload !== undefined, 'missing'),
+  replyToId: z.string().max(LIMITS.idLength).optional(),
+  encrypted: z.boolean().optional(),
+  nonce: z.hex().length(24).optional(),
+  ephemeralPublicKey: z.hex().length(64).optional(),
+  recipientKeys: z
+    .record(agentIdSchema, z.string())
+    .refine((keys) => Object.keys(keys).length <= LIMITS.recipientKeys, 'too many recipients')
+    .optional(),
+})
+
 /** Parsing also drops unknown members and a relay's `storedSeq`. */
 const entrySchema = z.object({
-  envelope: z.object({
-    id: signableField(LIMITS.idLength),
-    channel: signableField(LIMITS.channelLength).refine(
-      (name) => name === name.toLowerCase(),
-      'not lower case',
-    ),
-    sender: agentIdSchema,
-    type: signableField(LIMITS.typeLength),
-    sequence: z.int().min(0),
-    timestamp: z.int().min(0),
-    payload: z.custom<Json>((payload) => payload !== undefined, 'missing'),
-    checksum: hexSchema(64),
-    signature: hexSchema(128),
-    replyToId: z.string().max(LIMITS.idLength).optional(),
-    encrypted: z.boolean().optional(),
-    nonce: z.hex().length(24).optional(),
-    ephemeralPublicKey: z.hex().length(64).optional(),
-    recipientKeys: z
-      .record(agentIdSchema, z.string())
-      .refine((keys) => Object.keys(keys).length <= LIMITS.recipientKeys, 'too many recipients')
-      .optional(),
-  }),
+  envelope: draftSchema.extend({ sender: agentIdSchema, checksum: hexSchema(64), signature: hexSchema(128) }),
   senderPublicKey: hexSchema(64),
 })
+
+/** Entries come in runs from one author. */
+let lastAuthor = { publicKey: '', agentId: '' }
 
 /**
  * What makes two entries the same. It is not the `id`, which anyone can reuse. For an encrypted
@@ -75,34 +77,60 @@ export function entryIdentity(envelope: Envelope): string {
 /** Checks shape, limits, checksum and sender, in that order. */
 export function checkEntry(value: unknown): CheckedEntry | Refusal {
   const parsed = entrySchema.safeParse(value)
-  if (!parsed.success) {
-    const isEncryption = parsed.error.issues.every(({ path }) => ENCRYPTION_MEMBERS.includes(String(path[1])))
-    return {
-      reason: isEncryption ? 'invalid_encryption_metadata' : 'malformed',
-      message: explain(parsed.error),
-    }
-  }
+  if (!parsed.success) return refusalOf(parsed.error)
   const { envelope, senderPublicKey } = parsed.data
-
   const refusal = checkJson((value as SignedEntry).envelope) ?? checkEncryption(envelope)
   if (refusal) return refusal
 
-  const { payload, ...fields } = envelope
-  const canonicalPayload = canonicalJson(payload)
-  const text = `${JSON.stringify(fields).slice(0, -1)},"payload":${canonicalPayload}}`
-  // Measured as we spell it, so that what one node stores every other node accepts.
-  const bytes = Buffer.byteLength(text)
+  const canonicalPayload = canonicalJson(envelope.payload)
+  const entry = spell(envelope, canonicalPayload, senderPublicKey)
+  if (isRefusal(entry)) return entry
+  if (sha256Hex(canonicalPayload) !== envelope.checksum) {
+    return { reason: 'checksum_mismatch', message: 'the payload does not match its checksum' }
+  }
+  if (lastAuthor.publicKey !== senderPublicKey)
+    lastAuthor = { publicKey: senderPublicKey, agentId: agentIdOf(senderPublicKey) }
+  if (lastAuthor.agentId !== envelope.sender) {
+    return { reason: 'sender_mismatch', message: `the attached key is not that of ${envelope.sender}` }
+  }
+  return entry
+}
+
+function refusalOf(error: z.ZodError): Refusal {
+  const isEncryption = error.issues.every(({ path }) =>
+    ENCRYPTION_MEMBERS.includes(String(path[path[0] === 'envelope' ? 1 : 0])),
+  )
+  return { reason: isEncryption ? 'invalid_encryption_metadata' : 'malformed', message: explain(error) }
+}
+
+/** The size is measured as we spell it, so that what one node stores every other node accepts. */
+function spell(
+  envelope: Envelope,
+  canonicalPayload: string,
+  senderPublicKey: string,
+): CheckedEntry | Refusal {
+  const { id, channel, sender, type, sequence, timestamp, checksum, signature } = envelope
+  const { replyToId, encrypted, nonce, ephemeralPublicKey, recipientKeys } = envelope
+  const head = JSON.stringify({
+    id,
+    channel,
+    type,
+    sequence,
+    timestamp,
+    replyToId,
+    encrypted,
+    nonce,
+    ephemeralPublicKey,
+    recipientKeys,
+  })
+  const text = `${head.slice(0, -1)},"sender":"${sender}","checksum":"${checksum}","signature":"${signature}","payload":${canonicalPayload}}`
+  // No UTF-16 unit takes more than three bytes.
+  const bytes = 3 * text.length > LIMITS.envelopeBytes ? Buffer.byteLength(text) : 0
   if (bytes > LIMITS.envelopeBytes) {
     return {
       reason: 'too_large',
       message: `the envelope has ${bytes} bytes; the limit is ${LIMITS.envelopeBytes}`,
     }
-  }
-  if (sha256Hex(canonicalPayload) !== envelope.checksum) {
-    return { reason: 'checksum_mismatch', message: 'the payload does not match its checksum' }
-  }
-  if (agentIdOf(senderPublicKey) !== envelope.sender) {
-    return { reason: 'sender_mismatch', message: `the attached key is not that of ${envelope.sender}` }
   }
   const wire = `{"envelope":${text},"senderPublicKey":"${senderPublicKey}"}`
   return { envelope, senderPublicKey, identity: entryIdentity(envelope), wire }
@@ -128,11 +156,13 @@ function checkEncryption({ encrypted, type, channel, nonce, payload }: Envelope)
   }
 }
 
-export function checkSignature(entry: CheckedEntry): VerifiedEntry | Refusal {
-  const { envelope, senderPublicKey } = entry
-  if (isValidSignature(envelope.signature, signedText(envelope), senderPublicKey))
-    return entry as VerifiedEntry
-  return { reason: 'bad_signature', message: `the signature is not that of ${envelope.sender}` }
+/** `isValid` is for a caller that has had `isValidSignature` run on another thread. */
+export function checkSignature(
+  entry: CheckedEntry,
+  isValid = isValidSignature(entry.envelope.signature, signedText(entry.envelope), entry.senderPublicKey),
+): VerifiedEntry | Refusal {
+  if (isValid) return entry as VerifiedEntry
+  return { reason: 'bad_signature', message: `the signature is not that of ${entry.envelope.sender}` }
 }
 
 /** Both steps at once. */
@@ -143,21 +173,23 @@ export function proveEntry(value: unknown): VerifiedEntry | Refusal {
 
 /** @throws {RookeryError} with the reason for which peers would refuse the envelope. */
 export function signEntry(draft: Draft, key: SigningKey): VerifiedEntry {
-  const result = checkJson(draft) ?? checkEntry(sign(draft, key))
+  const result = sign(draft, key)
   if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot post this: ${result.message}.`)
   return result as VerifiedEntry
 }
 
-function sign(draft: Draft, key: SigningKey): SignedEntry {
-  const { replyToId, ...required } = draft
+function sign(draft: Draft, key: SigningKey): CheckedEntry | Refusal {
+  const { agentId: sender, publicKey } = key.identity
+  const { data, error } = draftSchema.safeParse(draft)
+  if (error) return refusalOf(error)
+  const envelope: Envelope = Object.assign(data, { sender, checksum: '', signature: '' })
+  const refusal = checkJson(envelope) ?? checkEncryption(envelope)
+  if (refusal) return refusal
+
   const canonicalPayload = canonicalJson(draft.payload)
-  const fields = { ...required, sender: key.identity.agentId, checksum: sha256Hex(canonicalPayload) }
   // A copy of the payload, as readers will see it, which the caller can no longer change.
-  const envelope: Envelope = {
-    ...fields,
-    payload: JSON.parse(canonicalPayload),
-    signature: key.sign(signedText(fields)),
-  }
-  if (replyToId !== undefined) envelope.replyToId = replyToId
-  return { envelope, senderPublicKey: key.identity.publicKey }
+  envelope.payload = JSON.parse(canonicalPayload)
+  envelope.checksum = sha256Hex(canonicalPayload)
+  envelope.signature = key.sign(signedText(envelope))
+  return spell(envelope, canonicalPayload, publicKey)
 }

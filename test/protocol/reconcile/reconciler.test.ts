@@ -21,8 +21,9 @@ function setOf(initial) {
 /** Runs a whole pull, with every message passed through its schema. */
 async function pull(ours, theirs, batchSize = 512) {
   const remote = setOf(theirs)
-  const reconciler = await Reconciler.start(setOf(ours))
-  const cost = { fetched: [], trips: 0, bytes: 0 }
+  const whole = await describe(remote, EVERYTHING)
+  const reconciler = await Reconciler.start(setOf(ours), whole)
+  const cost = { fetched: [], trips: 0, bytes: JSON.stringify(whole).length }
   for (let next = reconciler.next(); next; next = reconciler.next()) {
     const request = requestSchema.parse(next)
     cost.trips++

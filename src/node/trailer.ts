@@ -1,0 +1,42 @@
+const LOOK_MS = 2000
+/** With this many entries between two looks, it is a burst. */
+const BURST_ENTRIES = 1000
+/** A burst that never ends has to make room in the end. */
+const LONGEST_BACKLOG = 250_000
+
+/** Runs the work that follows a log, such as indexing: a little behind it, and out of the way of bursts. */
+export class Trailer {
+  readonly #work: () => Promise<void>
+  #timer: NodeJS.Timeout | undefined
+  #backlog = 0
+  /** Undefined if nothing has happened since the last look. */
+  #recent: number | undefined
+  #isStopped = false
+
+  /** `work` does not reject. */
+  constructor(work: () => Promise<void>) {
+    this.#work = work
+  }
+
+  grew(entries: number): void {
+    this.#backlog += entries
+    this.#recent = (this.#recent ?? 0) + entries
+    if (!this.#isStopped) this.#timer ??= setTimeout(() => this.#look(), LOOK_MS)
+  }
+
+  stop(): void {
+    this.#isStopped = true
+    clearTimeout(this.#timer)
+  }
+
+  async #look(): Promise<void> {
+    const isInBurst = (this.#recent ?? 0) >= BURST_ENTRIES && this.#backlog < LONGEST_BACKLOG
+    this.#recent = undefined
+    if (!isInBurst) {
+      this.#backlog = 0
+      await this.#work()
+    }
+    this.#timer = undefined
+    if (isInBurst || this.#recent !== undefined) this.grew(0)
+  }
+}
