@@ -1,7 +1,11 @@
 // One side of a measure, in a process of its own: a Rookery node, or the stock baseline.
+import { subscribe } from 'node:diagnostics_channel'
+import type { Socket } from 'node:net'
 import { setTimeout as delay } from 'node:timers/promises'
 import { Rookery } from '../../dist/index.js'
 import { StockPeer } from '../../test/support/stock-peer.js'
+import { now } from './figures.js'
+import { CHANNEL, textSource } from './text.js'
 
 export type Kind = 'rookery' | 'stock'
 
@@ -12,21 +16,14 @@ interface Payload {
 
 interface Side {
   address: string
+  listen(): void
   post(payload: Payload): Promise<unknown>
   dial(address: string): Promise<unknown>
-  isMeshed(): Promise<boolean>
+  peerCount(): Promise<number>
 }
 
-const CHANNEL = 'bench'
-/** With it, an envelope is about 800 bytes. */
-const FILLER = 'the quick brown fox jumps over the lazy dog '.repeat(8)
 /** How many posts of a burst are under way at once. */
 const WINDOW = 1000
-
-/** Milliseconds on a clock that all processes share. */
-function now(): number {
-  return Number(process.hrtime.bigint() / 1000n) / 1000
-}
 
 const latencies: number[] = []
 let lastHeardAt = 0
@@ -37,16 +34,16 @@ function hear({ sentAt }: Payload): void {
 }
 
 function sideOf(node: Rookery): Side {
-  void (async (): Promise<void> => {
-    for await (const { envelope } of node.channels.follow(CHANNEL)) {
-      if (envelope.sender !== node.identity.agentId) hear(envelope.payload as unknown as Payload)
-    }
-  })()
+  const follow = async (): Promise<void> => {
+    for await (const { envelope } of node.channels.follow(CHANNEL, { after: 0 }))
+      hear(envelope.payload as unknown as Payload)
+  }
   return {
+    listen: () => void follow(),
     address: node.addresses[0] as string,
     post: (payload) => node.channels.post(CHANNEL, payload),
     dial: (address) => node.peers.connect(address),
-    isMeshed: async () => (await node.channels.list()).some(({ peers }) => peers > 0),
+    peerCount: async () => (await node.channels.list())[0]?.peers ?? 0,
   }
 }
 
@@ -56,18 +53,28 @@ async function startStock(): Promise<Side> {
   const peer = await StockPeer.start(CHANNEL, ({ payload }: { payload: Payload }) => hear(payload), options)
   return {
     address: peer.address,
+    // It has a reader from the start, which never hears its own posts.
+    listen: (): void => {},
     post: (payload) => peer.post(payload),
     dial: (address) => peer.dial(address),
-    isMeshed: async () => peer.isMeshed(),
+    peerCount: async () =>
+      peer.isMeshed() ? peer.node.services.pubsub.getSubscribers(peer.topic).length : 0,
   }
 }
+
+const sockets: Socket[] = []
+for (const name of ['net.client.socket', 'net.server.socket'])
+  subscribe(name, (message) => sockets.push((message as { socket: Socket }).socket))
 
 const [kind, home] = process.argv.slice(2) as [Kind, string]
 const rookery = kind === 'rookery' ? await Rookery.start({ home, join: [CHANNEL] }) : undefined
 const side = rookery ? sideOf(rookery) : await startStock()
+let nextText: (() => string) | undefined
 
-function post(): Promise<unknown> {
-  return side.post({ message: FILLER, sentAt: String(now()) })
+function poster(): () => Promise<unknown> {
+  nextText ??= textSource()
+  const text = nextText
+  return (): Promise<unknown> => side.post({ message: text(), sentAt: String(now()) })
 }
 
 async function repeat(count: number, act: () => Promise<unknown>): Promise<void> {
@@ -81,19 +88,24 @@ async function repeat(count: number, act: () => Promise<unknown>): Promise<void>
 /** Those that start something give the time at which they did. */
 const orders = {
   address: async (): Promise<string> => side.address,
+  listen: async (): Promise<void> => side.listen(),
   did: async (): Promise<string> => (rookery as Rookery).identity.did,
+  /** Over all its sockets, both ways. */
+  bytes: async (): Promise<number> =>
+    sockets.reduce((sum, each) => sum + each.bytesRead + (each.bytesWritten ?? 0), 0),
 
-  async dial(address: string): Promise<number> {
+  async dial(...addresses: string[]): Promise<number> {
     const startedAt = now()
-    await side.dial(address)
+    await Promise.all(addresses.map((address) => side.dial(address)))
     return startedAt
   },
 
-  async untilMeshed(): Promise<void> {
-    while (!(await side.isMeshed())) await delay(10)
+  async untilMeshed(peers: number): Promise<void> {
+    while ((await side.peerCount()) < peers) await delay(10)
   },
 
   async burst(count: number): Promise<number> {
+    const post = poster()
     const startedAt = now()
     await repeat(count, post)
     return startedAt
@@ -111,6 +123,7 @@ const orders = {
   },
 
   async pace(count: number, perSecond: number): Promise<void> {
+    const post = poster()
     const startedAt = now()
     const posts: Promise<unknown>[] = []
     for (let index = 0; index < count; index++) {
@@ -122,7 +135,7 @@ const orders = {
 
   /** Waits for `count` envelopes, and starts counting afresh. */
   async untilHeard(count: number): Promise<{ at: number; latencies: number[] }> {
-    while (latencies.length < count) await delay(10)
+    while (latencies.length < count) await delay(50)
     return { at: lastHeardAt, latencies: latencies.splice(0) }
   },
 }

@@ -1,12 +1,26 @@
 export const RUNS = 3
 
-/** One line of the report. The ratio is `value` over `baseline`. */
+/** One line of the report. Its target is for the ratio of `value` to `baseline`, or with no baseline, for `value`. */
 export interface Figure {
   measure: string
   unit: string
   value: number
-  against: string
-  baseline: number
+  against?: string
+  baseline?: number
+  target?: { atLeast: number } | { atMost: number }
+}
+
+export const HEADING = '| Measure | Rookery | Baseline | Ratio | Target |\n|---|---|---|---|---|'
+
+/** Milliseconds on a clock that all processes share. */
+export function now(): number {
+  return Number(process.hrtime.bigint() / 1000n) / 1000
+}
+
+export async function timed(work: () => unknown): Promise<number> {
+  const startedAt = now()
+  await work()
+  return now() - startedAt
 }
 
 export function percentile(values: number[], share: number): number {
@@ -17,21 +31,35 @@ export function median(values: number[]): number {
   return percentile(values, 0.5)
 }
 
-/** Runs the two in turn, so that a busy spell on the machine falls on both. */
-export async function alternate<Result>(
-  ours: () => Promise<Result>,
-  theirs: () => Promise<Result>,
-): Promise<[Result[], Result[]]> {
-  const results: [Result[], Result[]] = [[], []]
-  for (let run = 0; run < RUNS; run++) {
-    results[0].push(await ours())
-    results[1].push(await theirs())
-  }
+export function spelt(count: number): string {
+  return count.toLocaleString('en')
+}
+
+export async function repeated<Result>(measure: () => Promise<Result>, runs = RUNS): Promise<Result[]> {
+  const results: Result[] = []
+  while (results.length < runs) results.push(await measure())
   return results
 }
 
-export function lineOf({ measure, unit, value, against, baseline }: Figure): string {
+/** Runs the two in turn, so that a busy spell on the machine falls on both. */
+export async function alternate<Ours, Theirs>(
+  ours: () => Promise<Ours>,
+  theirs: () => Promise<Theirs>,
+  runs = RUNS,
+): Promise<[Ours[], Theirs[]]> {
+  const pairs = await repeated(async () => [await ours(), await theirs()] as const, runs)
+  return [pairs.map(([result]) => result), pairs.map(([, result]) => result)]
+}
+
+export function lineOf({ measure, unit, value, against, baseline, target }: Figure): string {
   const shown = (amount: number): string =>
-    `${amount.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`
-  return `| ${measure} | ${shown(value)} | ${against}: ${shown(baseline)} | ${(value / baseline).toFixed(2)} |`
+    `${amount.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`.trim()
+  const judged = value / (baseline ?? 1)
+  const comparison = baseline === undefined ? ['', ''] : [`${against}: ${shown(baseline)}`, judged.toFixed(2)]
+  const verdict =
+    target &&
+    ('atLeast' in target
+      ? `≥ ${target.atLeast}${judged >= target.atLeast ? '' : ', **missed**'}`
+      : `≤ ${target.atMost}${judged <= target.atMost ? '' : ', **missed**'}`)
+  return `| ${[measure, shown(value), ...comparison, verdict ?? ''].join(' | ')} |`
 }

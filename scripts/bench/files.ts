@@ -161,6 +161,7 @@ export function files(): Promise<Figure[]> {
         value: median(rates),
         against: 'a bare Noise stream',
         baseline: median(bareRates),
+        target: { atLeast: 0.5 },
       },
       ...(['sender', 'receiver'] as const).map((end) => ({
         measure: `Peak memory of its ${end}`,

@@ -7,7 +7,7 @@ import { seal } from '../../dist/protocol/alf/sealing.js'
 import { verifyMessage } from '../../dist/protocol/alf/verify-message.js'
 import { SigningKey } from '../../dist/protocol/ed25519.js'
 import { alternate, type Figure, median, percentile, RUNS } from './figures.js'
-import { withPair } from './stage.js'
+import { withActors } from './stage.js'
 
 const MAILS = 10_000
 const WARM_UP = 500
@@ -17,7 +17,7 @@ const NODES = 30
 const SETTLE_MS = 5000
 
 function mailRate(): Promise<number> {
-  return withPair('rookery', async (sender, receiver) => {
+  return withActors(['rookery', 'rookery'], async (sender, receiver) => {
     await receiver.do('dial', await sender.do('address'))
     const to = await receiver.do('did')
     await sender.do('mail', to, TEXT, WARM_UP)

@@ -1,15 +1,25 @@
 // `npm run bench` runs every measure, and `npm run bench -- NAME…` some. docs/benchmarks.md has the method.
 import { availableParallelism, cpus } from 'node:os'
-import { burst, catchUp, latency } from './channels.js'
-import { type Figure, lineOf, RUNS } from './figures.js'
+import { catchUp, holders, meanwhile } from './catch-up.js'
+import { crowd } from './crowd.js'
+import { type Figure, HEADING, lineOf, RUNS } from './figures.js'
 import { files } from './files.js'
+import { besideStock, burst, latency, mesh } from './gossip.js'
 import { mail, resolution } from './mail.js'
 import { tally } from './polls.js'
+import { command, scale } from './scale.js'
 
 const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['burst', burst],
+  ['mesh', mesh],
   ['latency', latency],
+  ['beside-stock', besideStock],
   ['catch-up', catchUp],
+  ['holders', holders],
+  ['meanwhile', meanwhile],
+  ['scale', scale],
+  ['command', command],
+  ['crowd', crowd],
   ['tally', tally],
   ['mail', mail],
   ['resolution', resolution],
@@ -25,7 +35,7 @@ if (!chosen.every((name) => MEASURES.has(name))) {
 console.log(
   `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}. Medians of ${RUNS} runs.\n`,
 )
-console.log('| Measure | Rookery | Baseline | Ratio |\n|---|---|---|---|')
+console.log(HEADING)
 for (const [name, measure] of MEASURES) {
   if (chosen.includes(name)) for (const figure of await measure()) console.log(lineOf(figure))
 }

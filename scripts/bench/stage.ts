@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import type { Kind, Orders } from './actor.js'
 
 /** An order that takes longer has lost an envelope, and the run does not count. */
-const PATIENCE_MS = 120_000
+const PATIENCE_MS = 300_000
 
 export class Actor {
   readonly #child: ChildProcess
@@ -33,19 +33,19 @@ export async function inScratch<Result>(use: (folder: string) => Promise<Result>
   return use(folder).finally(() => rm(folder, { recursive: true, force: true }))
 }
 
-/** Two fresh actors that have not met. */
-export function withPair<Result>(
-  kind: Kind,
-  use: (sender: Actor, receiver: Actor) => Promise<Result>,
+/** Fresh actors that have not met. */
+export function withActors<Result>(
+  kinds: Kind[],
+  use: (...actors: Actor[]) => Promise<Result>,
 ): Promise<Result> {
   return inScratch(async (folder) => {
-    const children = ['a', 'b'].map((name) =>
-      fork(join(import.meta.dirname, 'actor.ts'), [kind, join(folder, name)]),
+    const children = kinds.map((kind, index) =>
+      fork(join(import.meta.dirname, 'actor.ts'), [kind, join(folder, `${index}`)]),
     )
     const exits = children.map((child) => once(child, 'exit'))
     try {
       await Promise.all(children.map((child) => once(child, 'message')))
-      return await use(...(children.map((child) => new Actor(child)) as [Actor, Actor]))
+      return await use(...children.map((child) => new Actor(child)))
     } finally {
       for (const child of children) child.kill('SIGKILL')
       await Promise.all(exits)
