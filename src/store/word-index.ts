@@ -1,7 +1,7 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
 // itself, so this index follows the log in blocks, with one key for each word of a block. A block
 // and the mark of how far the index reaches are written together, so a crash only means catching up.
-import { setImmediate } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
 import { type Database, SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './database.js'
@@ -12,6 +12,8 @@ const BLOCK_WORDS = 100_000
 const STEP_ENTRIES = 128
 /** Indexing holds a live post up for no longer than this. */
 const SLICE_MS = 0.5
+/** Between slices, unless a search is waiting. A post takes many turns, and must not meet a slice in each. */
+const REST_MS = 2
 
 interface Source {
   readonly count: number
@@ -25,6 +27,7 @@ export class WordIndex {
   readonly #markKey: string
   #indexed: number
   #sliceEndsAt = 0
+  #searches = 0
   #writing: Promise<void> | undefined
 
   constructor(db: Database, channelKey: string, log: Source) {
@@ -51,7 +54,12 @@ export class WordIndex {
   /** The storedSeqs of the newest `limit` entries that hold every one of `words`, newest first. */
   async find(words: string[], limit: number): Promise<number[]> {
     const tip = this.#log.count
-    while (this.#indexed < tip) await this.advance()
+    this.#searches++
+    try {
+      while (this.#indexed < tip) await this.advance()
+    } finally {
+      this.#searches--
+    }
 
     // The longest word is likely the rarest, so its blocks are the ones to visit.
     const [lead = '', ...others] = words
@@ -99,7 +107,7 @@ export class WordIndex {
   }
 
   async #pause(): Promise<void> {
-    await setImmediate()
+    await (this.#searches > 0 ? setImmediate() : delay(REST_MS))
     this.#sliceEndsAt = performance.now() + SLICE_MS
   }
 
