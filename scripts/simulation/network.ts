@@ -103,10 +103,9 @@ export class Network {
       this.#entries += entries.length
       for (const place of entries) puller.log.add(place as number)
     }
-    const ends = await Promise.allSettled([
-      pull(near, puller.log, false, take),
-      servePull(far, () => holder.log),
-    ])
+    const sides = [pull(near, puller.log, false, take), servePull(far, () => holder.log)] as const
+    for (const side of sides) side.catch(near.abort)
+    const ends = await Promise.allSettled(sides)
     for (const end of ends) if (end.status === 'rejected' && end.reason !== LOST) throw end.reason
     return ends[0].status === 'fulfilled'
   }

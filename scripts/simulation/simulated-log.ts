@@ -77,11 +77,11 @@ export class SimulatedLog implements SyncedLog {
       const edges = [start, end, ...cuts.map((cut) => this.#pool.placeOf(cut))]
       const pieces: Piece[] = []
       for (let first = start - (start % SPAN); first < end; first += SPAN) {
-        const isCut = end - start <= SPAN || edges.some((edge) => edge > first && edge < first + SPAN)
+        const isCut = edges.some((edge) => edge > first && edge < first + SPAN)
         if (isCut) pieces.push(...this.#singles(Math.max(start, first), Math.min(end, first + SPAN), SPAN))
         else pieces.push(this.#spans[first / SPAN] as Piece)
       }
-      return pieces
+      return pieces.length > 1 ? pieces : this.#singles(start, end, Infinity)
     },
   }
 
