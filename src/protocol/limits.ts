@@ -44,6 +44,7 @@ export const LIMITS = {
   stepMs: 10_000,
   parcelMessages: 256,
   parcelBytes: 1 * MiB,
+  parcelUnreadBytes: 17 * MiB,
   inboundParcelBytes: 256 * MiB,
   deliveriesAtOnce: 16,
   outboxMessages: 100_000,

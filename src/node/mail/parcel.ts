@@ -6,7 +6,12 @@ import { refusalSchema } from '../../protocol/alf/acknowledgement.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 
-export const MAIL_PROTOCOL: StreamProtocol = { id: '/rookery/mail/1.0.0', frameBytes: 256 * 1024 }
+/** Its frames are not acknowledged, and a relay can hand over a whole yamux window of them at once. */
+export const MAIL_PROTOCOL: StreamProtocol = {
+  id: '/rookery/mail/1.0.0',
+  frameBytes: 256 * 1024,
+  bufferBytes: LIMITS.parcelUnreadBytes,
+}
 
 /** A message just past the limit is still read, so that its sender hears why it is refused. */
 const LARGEST_PARCEL = LIMITS.mailReceiveBytes + 4 * LIMITS.parcelBytes
