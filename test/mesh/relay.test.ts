@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { join as joinPath } from 'node:path'
 import { buffer } from 'node:stream/consumers'
+import { finished } from 'node:stream/promises'
 import { circuitRelayTransport, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v2'
 import { tcp } from '@libp2p/tcp'
 import { expect, it, onTestFinished } from 'vitest'
@@ -51,7 +52,9 @@ it.each([
   const listener = await bob.streams.listen({ allow: [alice.identity.did] })
   const sending = await alice.streams.open(bob.identity.did)
   sending.end(data).resume()
-  expect(digestOf(await buffer((await listener.accept()).end()))).toBe(digest)
+  const receiving = (await listener.accept()).end()
+  expect(digestOf(await buffer(receiving))).toBe(digest)
+  await Promise.all([finished(sending), finished(receiving)])
   expect(await peerOf(alice, bob)).toMatchObject({ connected: true, relayed: true })
   expect(await peerOf(alice, relay)).toMatchObject({ connected: true, relayed: false })
   expect(await alice.doctor()).toContainEqual(

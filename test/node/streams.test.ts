@@ -66,6 +66,7 @@ describe.each([
     expect(await text(near)).toBe('the other way is clear')
     expect(data.length - near.writableLength).toBeLessThanOrEqual(LIMITS.streamWindowBytes)
     expect(digestOf(await buffer(far))).toBe(digestOf(data))
+    await Promise.all([finished(near), finished(far)])
   })
 
   it('gives what arrived and then an error for an abort, a lost link and a stopped node', async () => {
