@@ -84,6 +84,7 @@ it('takes its slot again when the relay returns, and frees it on leaving', async
   await untilSlots(again, 2)
   await bob.close()
   await expect.poll(() => loadOf(again)).toEqual({ slots: 1, circuits: 0 })
+  await expect.poll(() => peerOf(alice, bob)).toMatchObject({ connected: false })
   await expect(alice.peers.connect(circuitTo(bob, relay))).rejects.toThrow('no slot at that relay')
 })
 
