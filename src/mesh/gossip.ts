@@ -54,7 +54,7 @@ export class Gossip {
   }
 
   subscribers(topic: string): string[] {
-    return this.#host.services.pubsub.getSubscribers(topic).map(String)
+    return [...(this.#host.services.pubsub.topics.get(topic) ?? [])]
   }
 
   /** The subscribers to which an accepted message is forwarded. */

@@ -28,8 +28,8 @@ import { webSockets } from './websocket.js'
 const MDNS_SERVICE = '_rookery._udp.local'
 const LOOPBACK = ['127.0.0.1', '::1']
 
-/** The class has `getMeshPeers`; its published interface leaves it out. */
-type Pubsub = GossipSub & { getMeshPeers(topic: string): string[] }
+/** The class has these two, which spare decoding every peer id. Its published interface leaves them out. */
+type Pubsub = GossipSub & { getMeshPeers(topic: string): string[]; topics: Map<string, Set<string>> }
 
 type PubsubComponents = Parameters<ReturnType<typeof gossipsub>>[0] & Pick<RelayComponents, 'events'>
 
@@ -123,13 +123,13 @@ export function createHost({
       // libp2p gives up after five tries. `PeerBook` redials instead.
       reconnectRetries: 0,
     },
-    // The default 5 s runs out behind a burst and drops a healthy link. This still finds dead ones.
-    connectionMonitor: { pingInterval: 30_000, pingTimeout: { minTimeout: 45_000 } },
+    // Its pings open a stream each, and their 5 s run out behind a burst. `muxer` finds dead links instead.
+    connectionMonitor: { enabled: false },
     services: {
       identify: identify(),
       // By default every node would tell all its peers, a second after it starts, what they already know.
       identifyPush: identifyPush({ runOnSelfUpdate: false, debounce: 100 }),
-      // A slow ping overlaps the monitor's next. With room for only one, that would end the link.
+      // A peer's slow ping overlaps its next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: (components: PubsubComponents): Pubsub => createPubsub(components, onGossip),
       dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),

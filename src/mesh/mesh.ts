@@ -1,7 +1,5 @@
 import { once } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
-import type { PeerId } from '@libp2p/interface'
-import { peerIdFromString } from '@libp2p/peer-id'
 import { multiaddr } from '@multiformats/multiaddr'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
@@ -9,6 +7,7 @@ import { dialableText, obstacleTo } from './addresses.js'
 import { AgentRecords, type RecordShelf } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
+import { connectedPeers, connectionsTo } from './links.js'
 import { PeerBook, type PeerRecords, type PublicMesh } from './peer-book.js'
 import { Rendezvous } from './rendezvous.js'
 import { Shortcuts } from './shortcuts.js'
@@ -131,11 +130,11 @@ export class Mesh {
   }
 
   get peerCount(): number {
-    return this.#host.getPeers().length
+    return connectedPeers(this.#host).size
   }
 
   isConnected(peerId: string): boolean {
-    return this.#host.getConnections(peerIdFromString(peerId)).some(({ status }) => status === 'open')
+    return connectionsTo(this.#host, peerId).length > 0
   }
 
   /** Resolves to whether the peer is connected. The addresses are a stranger's, so those that will not do are passed over. */
@@ -171,9 +170,7 @@ export class Mesh {
   }
 
   hangUp(peerId: string): void {
-    for (const connection of this.#host.getConnections()) {
-      if (connection.remotePeer.toString() === peerId) connection.abort(new Error('hung up'))
-    }
+    for (const connection of connectionsTo(this.#host, peerId)) connection.abort(new Error('hung up'))
   }
 
   /** Refuses these peers, and no others, until the next call or a restart. */
@@ -188,9 +185,9 @@ export class Mesh {
 
   /** A dial ends before the peer has said which protocols it speaks. */
   async #untilIdentified(): Promise<void> {
-    const isAwaited = (peer: PeerId): boolean => !this.#identified.has(peer.toString())
+    const isAwaited = (peer: string): boolean => !this.#identified.has(peer)
     const signal = AbortSignal.timeout(FIRST_DIAL_MS)
-    const peers = this.#host.getPeers()
+    const peers = [...connectedPeers(this.#host)]
     while (peers.some(isAwaited) && !signal.aborted)
       await once(this.#host, 'peer:identify', { signal }).catch(() => {})
   }

@@ -1,5 +1,4 @@
 import type { IdentifyResult } from '@libp2p/interface'
-import { peerIdFromString } from '@libp2p/peer-id'
 import { multiaddr } from '@multiformats/multiaddr'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -7,6 +6,7 @@ import { backoff, jittered } from '../protocol/timing.js'
 import { dialable, parseAddress, peerIdIn } from './addresses.js'
 import { explainDial, isKeyMismatch } from './dial-failures.js'
 import type { Host } from './host.js'
+import { connectedPeers, connectionsTo } from './links.js'
 import type { Peer } from './peer.js'
 
 const TICK_MS = 250
@@ -149,7 +149,7 @@ export class PeerBook {
   }
 
   list(): Peer[] {
-    const connected = this.#connected()
+    const connected = connectedPeers(this.#host)
     const peers = new Map<string | undefined, Peer>()
     for (const peerId of connected)
       peers.set(peerId, { peerId, addresses: [], connected: true, relayed: this.#isRelayed(peerId) })
@@ -179,17 +179,13 @@ export class PeerBook {
     return [...this.#given, ...this.#met.values()]
   }
 
-  #connected(): Set<string> {
-    return new Set(this.#host.getPeers().map(String))
-  }
-
   #isRelayed(peerId: string): boolean {
-    return !this.#host.getConnections(peerIdFromString(peerId)).some(({ direct }) => direct)
+    return !connectionsTo(this.#host, peerId).some(({ direct }) => direct)
   }
 
   #dialDue(): void {
     const now = Date.now()
-    const connected = this.#connected()
+    const connected = connectedPeers(this.#host)
     for (const contact of this.#contacts()) {
       if (contact.peerId && connected.has(contact.peerId)) {
         if (now - contact.lastSeen > STEADY_MS) contact.attempts = 0
@@ -239,7 +235,7 @@ export class PeerBook {
   async #save(peerId: string, { addresses, lastSeen, chosen, isPassing }: Contact): Promise<void> {
     if (!isPassing) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen })
     if (this.#met.size <= LIMITS.knownPeers) return
-    const connected = this.#connected()
+    const connected = connectedPeers(this.#host)
     const [stalest] = [...this.#met]
       .filter(([id, contact]) => !contact.chosen && !connected.has(id))
       .sort(([, a], [, b]) => a.lastSeen - b.lastSeen)

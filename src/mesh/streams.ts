@@ -1,10 +1,10 @@
 import type { Duplex } from 'node:stream'
 import type { Stream } from '@libp2p/interface'
-import { peerIdFromString } from '@libp2p/peer-id'
 import { lpStream } from '@libp2p/utils'
 import { LIMITS } from '../protocol/limits.js'
 import { duplexOf } from './duplex.js'
 import type { Host } from './host.js'
+import { connectionsTo } from './links.js'
 
 /** A direct stream of length-prefixed frames. A read or write fails after a long silence. */
 export interface Frames {
@@ -78,7 +78,7 @@ export class Streams {
 
   #newStream(peer: string, id: string, signal?: AbortSignal): Promise<Stream> {
     // The newest, because an older one may lead to a process that has died. A relayed one is the last resort.
-    const open = this.#host.getConnections(peerIdFromString(peer)).filter(({ status }) => status === 'open')
+    const open = connectionsTo(this.#host, peer)
     const connection = open.findLast(({ direct }) => direct) ?? open.at(-1)
     if (!connection) throw new Error(`${peer} is not connected`)
     // A timer of our own: `AbortSignal.any` lets a signal from `AbortSignal.timeout` be collected unfired.

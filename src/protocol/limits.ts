@@ -105,6 +105,7 @@ export const LIMITS = {
   syncsAtOnce: 8,
   streamsPerProtocol: 128,
   streamSilenceMs: 30_000,
+  linkSilenceMs: 75_000,
   connections: 200,
   inboundConnectionsPerSecond: 200,
   knownPeers: 256,
