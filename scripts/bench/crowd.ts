@@ -10,7 +10,7 @@ import { CHANNEL, someText } from './text.js'
 
 const NODES = 100
 /** One post is 99 deliveries, and all the nodes share the machine. */
-const POST_MS = 400
+const POST_MS = 1000
 /** For the nodes to find each other, and for gossip's mesh to form. */
 const SETTLE_MS = 20_000
 const PATIENCE_MS = 300_000

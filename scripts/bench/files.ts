@@ -5,8 +5,8 @@ import { createReadStream, existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type FileProgress, type ReceivedFile, Rookery } from '../../dist/index.js'
-import { alternate, type Figure, median, RUNS } from './figures.js'
-import { inScratch } from './stage.js'
+import { alternate, type Figure, median, repeated } from './figures.js'
+import { type Adopt, answerOf, inScratch, withChildren } from './stage.js'
 
 const MB = 1_000_000
 const SMALL = 100 * MB
@@ -20,7 +20,6 @@ const NODE_PROGRAM = `
   process.on('message', () => process.send(process.resourceUsage().maxRSS * 1024))
   process.send('ready')`
 
-type Adopt = (child: ChildProcess) => ChildProcess
 type Station = { node: Rookery; child: ChildProcess }
 type Sample = { path: string; expected: string }
 type Run = { rate: number; sender: number; receiver: number }
@@ -30,24 +29,6 @@ interface Scene {
   startReceiver(): Promise<Station>
   get(receiver: Station, onProgress?: (progress: FileProgress) => void): Promise<ReceivedFile>
   out: string
-}
-
-/** Every process that `use` adopts is ended afterwards. */
-async function withChildren<Result>(use: (adopt: Adopt) => Promise<Result>): Promise<Result> {
-  const exits = new Map<ChildProcess, Promise<unknown>>()
-  try {
-    return await use((child) => {
-      exits.set(child, once(child, 'exit'))
-      return child
-    })
-  } finally {
-    for (const child of exits.keys()) child.kill('SIGKILL')
-    await Promise.all(exits.values())
-  }
-}
-
-async function answerOf<Answer>(child: ChildProcess): Promise<Answer> {
-  return (await once(child, 'message', { signal: AbortSignal.timeout(300_000) }))[0]
 }
 
 async function startStation(home: string, adopt: Adopt): Promise<Station> {
@@ -145,20 +126,14 @@ export function files(): Promise<Figure[]> {
   return inScratch(async (folder) => {
     const small = await randomFile(join(folder, 'small'), SMALL)
     const large = await randomFile(join(folder, 'large'), LARGE)
-    const largeRuns: Run[] = []
-    const [rates, bareRates] = await alternate(async () => {
-      const run = await transfer(large)
-      largeRuns.push(run)
-      return run.rate
-    }, bareRate)
-    const smallRuns: Run[] = []
-    while (smallRuns.length < RUNS) smallRuns.push(await transfer(small))
+    const [largeRuns, bareRates] = await alternate(() => transfer(large), bareRate)
+    const smallRuns = await repeated(() => transfer(small))
     const { fetched, missing } = await interrupted(large)
     return [
       {
         measure: 'A 1 GB file, verified and on disk',
         unit: 'MB/s',
-        value: median(rates),
+        value: median(largeRuns.map(({ rate }) => rate)),
         against: 'a bare Noise stream',
         baseline: median(bareRates),
         target: { atLeast: 0.5 },

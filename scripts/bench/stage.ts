@@ -9,6 +9,26 @@ import type { Kind, Orders } from './actor.js'
 /** An order that takes longer has lost an envelope, and the run does not count. */
 const PATIENCE_MS = 300_000
 
+export type Adopt = (child: ChildProcess) => ChildProcess
+
+/** Every process that `use` adopts is ended afterwards. */
+export async function withChildren<Result>(use: (adopt: Adopt) => Promise<Result>): Promise<Result> {
+  const exits = new Map<ChildProcess, Promise<unknown>>()
+  try {
+    return await use((child) => {
+      exits.set(child, once(child, 'exit'))
+      return child
+    })
+  } finally {
+    for (const child of exits.keys()) child.kill('SIGKILL')
+    await Promise.all(exits.values())
+  }
+}
+
+export async function answerOf<Answer>(child: ChildProcess): Promise<Answer> {
+  return (await once(child, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) }))[0]
+}
+
 export class Actor {
   readonly #child: ChildProcess
 
@@ -22,8 +42,7 @@ export class Actor {
     ...args: Parameters<Orders[Name]>
   ): Promise<Awaited<ReturnType<Orders[Name]>>> {
     this.#child.send([name, ...args])
-    const [{ result }] = await once(this.#child, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) })
-    return result
+    return (await answerOf<{ result: Awaited<ReturnType<Orders[Name]>> }>(this.#child)).result
   }
 }
 
@@ -38,17 +57,13 @@ export function withActors<Result>(
   kinds: Kind[],
   use: (...actors: Actor[]) => Promise<Result>,
 ): Promise<Result> {
-  return inScratch(async (folder) => {
-    const children = kinds.map((kind, index) =>
-      fork(join(import.meta.dirname, 'actor.ts'), [kind, join(folder, `${index}`)]),
-    )
-    const exits = children.map((child) => once(child, 'exit'))
-    try {
-      await Promise.all(children.map((child) => once(child, 'message')))
-      return await use(...children.map((child) => new Actor(child)))
-    } finally {
-      for (const child of children) child.kill('SIGKILL')
-      await Promise.all(exits)
-    }
-  })
+  return inScratch((folder) =>
+    withChildren(async (adopt) => {
+      const children = kinds.map((kind, index) =>
+        adopt(fork(join(import.meta.dirname, 'actor.ts'), [kind, join(folder, `${index}`)])),
+      )
+      await Promise.all(children.map(answerOf))
+      return use(...children.map((child) => new Actor(child)))
+    }),
+  )
 }

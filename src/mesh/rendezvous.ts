@@ -93,15 +93,19 @@ export class Rendezvous {
       async () => {
         meeting.timer = undefined
         // A query fails when it runs out of time or the node stops. The next round is the remedy.
-        await this.#queue.add(async () => isCurrent() && this.#round(meeting)).catch(() => {})
-        if (isCurrent()) this.#schedule(name, meeting, pauseAfter(meeting))
+        const isSettled = await this.#queue
+          .add(async () => isCurrent() && this.#round(meeting))
+          .catch(() => false)
+        const pauseMs = pauseAfter(meeting)
+        if (isCurrent()) this.#schedule(name, meeting, isSettled ? LONGEST_PAUSE_MS : pauseMs)
       },
       jittered(pauseMs, Math.random()),
     )
   }
 
-  async #round({ cid, members }: Meeting): Promise<void> {
-    if (this.#dhtPeers.size === 0) return
+  /** Resolves to whether there is nobody left to look for, until a peer comes or goes. */
+  async #round({ cid, members }: Meeting): Promise<boolean> {
+    if (this.#dhtPeers.size === 0) return false
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
     // In this order, of two nodes that arrive together the slower one finds the other.
@@ -110,7 +114,9 @@ export class Rendezvous {
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
       if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) strangers.push(id)
     }
-    void this.#dialSome(strangers, Math.max(1, ENOUGH_MEMBERS - members()))
+    void this.#dialSome([...strangers], Math.max(1, ENOUGH_MEMBERS - members()))
+    // Where every peer is a member, whoever lies beyond them is theirs to find.
+    return members() >= this.#dhtPeers.size && (strangers.length === 0 || members() >= ENOUGH_MEMBERS)
   }
 
   /** At least one is dialled in every round, which joins up groups that had each thought themselves enough. */

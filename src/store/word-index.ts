@@ -1,6 +1,6 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
-// itself, so this index follows the log in blocks, with one key for each word of a block. A block
-// and the mark of how far the index reaches are written together, so a crash only means catching up.
+// itself, so this index follows the log in blocks, with one key for each word of a block. The mark
+// of how far the index reaches is written after its block, so a crash only means writing that again.
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
@@ -96,13 +96,17 @@ export class WordIndex {
       }
     }
 
-    const batch = this.#db.batch().put(this.#markKey, String(end))
+    // In slices too, since a post's write waits while LevelDB takes in another.
+    let batch = this.#db.batch()
     const block = seqKey(start)
     for (const [word, places] of placesByWord) {
       batch.put(this.#keyOf(word) + block, places)
-      if (performance.now() > this.#sliceEndsAt) await this.#pause()
+      if (performance.now() <= this.#sliceEndsAt) continue
+      await batch.write()
+      await this.#pause()
+      batch = this.#db.batch()
     }
-    await batch.write()
+    await batch.put(this.#markKey, String(end)).write()
     this.#indexed = end
   }
 

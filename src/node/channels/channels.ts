@@ -62,7 +62,7 @@ export class Channels {
     return this.#parts.mesh.streams.handle(SYNC_PROTOCOL, (frames) =>
       servePull(frames, (hello) => {
         const replica = this.#joined.get(hello.channel)?.replica
-        replica?.greeted(hello, frames.peer)
+        replica?.puller.greeted(hello, frames.peer)
         return replica?.log
       }),
     )
@@ -123,7 +123,7 @@ export class Channels {
     const { replica, saved } = this.#enter(name)
     await saved
     const until = isNew && this.#parts.mesh.peerCount > 0 ? Date.now() + FIRST_SYNC_MS : 0
-    while (!replica.lastSync && Date.now() < until) await delay(FIRST_SYNC_MS / 100)
+    while (!replica.puller.lastSync && Date.now() < until) await delay(FIRST_SYNC_MS / 100)
     return replica.log
   }
 
@@ -258,7 +258,7 @@ export class Channels {
       count,
       digest,
       peers: replica?.peerCount ?? 0,
-      lastSync: replica?.lastSync ?? null,
+      lastSync: replica?.puller.lastSync ?? null,
     }
   }
 }

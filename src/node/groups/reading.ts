@@ -36,6 +36,19 @@ export async function spanOf(
   return { id, start: 0, tip }
 }
 
+/** Undefined if it has been struck out. The caller has had a turn of the keeper's. */
+export async function messageAt(
+  keeper: Keeper,
+  id: string,
+  cursor: number,
+): Promise<GroupMessage | undefined> {
+  const { register, transcripts } = keeper.parts
+  const [record, line] = [register.get(id), transcripts.lineAt(id, cursor)]
+  if (!record || !line) return undefined
+  const mode = keeper.modeOf(record)
+  return mode.stands(line) ? { ...(await mode.messageAt(line)), cursor } : undefined
+}
+
 /** `next` is the cursor for the page after. Large messages make a page shorter. */
 export async function pageOf(
   keeper: Keeper,

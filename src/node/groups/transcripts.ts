@@ -33,6 +33,10 @@ export class Transcripts {
     ]
   }
 
+  lineAt(group: string, cursor: number): Line | undefined {
+    return this.#lines.get(nameOf(group, cursor))
+  }
+
   /** Those after `after` and up to `last`, oldest first unless `isBackwards`. */
   async *walk(
     group: string,

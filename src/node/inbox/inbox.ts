@@ -5,7 +5,7 @@ import { taskOf } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
 import type { Keeper } from '../groups/keeper.js'
-import { pageOf } from '../groups/reading.js'
+import { messageAt } from '../groups/reading.js'
 import type { Dockets } from '../ledger/dockets.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import type { NodeParts } from '../parts.js'
@@ -102,8 +102,8 @@ export class Inbox {
         : undefined
     }
     if (each.kind === 'group') {
-      const [message] = (await pageOf(this.#groups, each.group, each.groupCursor - 1, 1)).messages
-      const isNews = message?.cursor === each.groupCursor && message.from !== this.#parts.key.identity.did
+      const message = await messageAt(this.#groups, each.group, each.groupCursor)
+      const isNews = message && message.from !== this.#parts.key.identity.did
       const groupName = this.#groups.parts.register.get(each.group)?.name ?? ''
       return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }

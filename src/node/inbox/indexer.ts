@@ -1,7 +1,8 @@
 // Follows the logs and the mail, and files a notice for whatever concerns this agent. Notices are written
 // with the mark of how far their source was read, so a crash neither drops nor repeats one.
+
+import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { isGroupChannel } from '../../protocol/swarmrelay/names.js'
 import type { TaskDocket } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'

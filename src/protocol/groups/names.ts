@@ -25,3 +25,7 @@ export const groupNameSchema = z
 export function groupChannel(group: string): string {
   return `group-${sha256Hex(group).slice(0, 32)}`
 }
+
+export function isGroupChannel(name: string): boolean {
+  return /^group-[0-9a-f]{32}$/.test(name)
+}

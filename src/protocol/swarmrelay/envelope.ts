@@ -1,3 +1,4 @@
+import { GROUP_ENTRY } from '../groups/names.js'
 import type { Json } from '../json.js'
 
 /** A SwarmRelay envelope. Anyone on the way can alter the optional members: they are not signed. */
@@ -37,7 +38,7 @@ export interface Entry extends SignedEntry {
 
 /** Whether there is nothing in it to show or to search for. */
 export function isCiphertext({ encrypted, type }: { encrypted?: boolean; type?: string }): boolean {
-  return encrypted === true || type === 'group_message' || type === 'group_roster'
+  return encrypted === true || type === GROUP_ENTRY.message || type === GROUP_ENTRY.roster
 }
 
 type SignedFields = Pick<

@@ -17,11 +17,6 @@ export function isPrivateChannel(name: string): boolean {
   return /^(?:dm-|sec_[0-9a-f]{16}$)/.test(name)
 }
 
-/** That of a shared-key group. What its members say is ciphertext. */
-export function isGroupChannel(name: string): boolean {
-  return /^group-[0-9a-f]{32}$/.test(name)
-}
-
 /** Whether `text` can be a field of the signed text without making it ambiguous. */
 export function isSignableField(text: string): boolean {
   return !text.includes('|') && !text.includes('\0') && text.isWellFormed()

@@ -1,0 +1,154 @@
+import { randomInt } from 'node:crypto'
+import type { Mesh } from '../../mesh/mesh.js'
+import { jittered } from '../../protocol/timing.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import type { Ingestion } from './ingest.js'
+import { type Hello, pull, SYNC_PROTOCOL } from './sync.js'
+import type { SyncMeter } from './sync-meter.js'
+import type { SyncQueue } from './sync-queue.js'
+
+const IDLE_SYNC_MS = 10_000
+/** Gossip that was lost at the end of a burst leaves no gap to see, so a lull prompts a sync. */
+const LULL_MS = 1000
+/** Lets messages that overtook each other arrive, and bounds how often gaps and news cause syncs. */
+const GATHER_MS = 200
+/** A sync during a burst fetches what gossip is about to bring, so one that can wait does, for up to this long. */
+const POSTPONED_MS = 30_000
+/** With this many entries of one batch held already, a pull is behind another source. It starts afresh, in its turn. */
+const OVERTAKEN_ENTRIES = 128
+/** A pull that stores nothing for this long is going nowhere. */
+const FRUITLESS_MS = 120_000
+
+export interface PullerParts {
+  mesh: Mesh
+  syncQueue: SyncQueue
+  syncMeter: SyncMeter
+}
+
+/** What a puller needs of its channel. */
+export interface Pulled {
+  log: ChannelLog
+  /** The connected Rookery nodes in it. */
+  members(): string[]
+  takePulled(entries: unknown[], from: string): Promise<Ingestion['outcomes']>
+}
+
+/** Decides when one channel syncs, and with whom. */
+export class Puller {
+  lastSync: number | null = null
+  readonly #channel: Pulled
+  readonly #parts: PullerParts
+  /** Each member's digest when it last greeted us, and when we last pulled all that it had. */
+  readonly #digests = new Map<string, { greeted?: string; pulled?: string }>()
+  readonly #gathered = new Set<string>()
+  readonly #postponed = new Set<string>()
+  #lastBatchAt = 0
+  #gatherTimer: NodeJS.Timeout | undefined
+  #idleTimer: NodeJS.Timeout | undefined
+  #lullTimer: NodeJS.Timeout | undefined
+  #isStopped = false
+
+  constructor(channel: Pulled, parts: PullerParts) {
+    this.#channel = channel
+    this.#parts = parts
+    this.#syncWhenIdle()
+  }
+
+  /** `returning` is for a sync that the peer's own has prompted. */
+  sync(peer: string, returning = false): void {
+    if (this.#isStopped) return
+    this.#parts.syncQueue.add({
+      channel: this.#channel.log.name,
+      peer,
+      returning,
+      // A peer that hangs up or talks nonsense is ordinary. The next sync is the remedy.
+      run: (returning, progress) => this.#pull(peer, returning, progress).catch(() => {}),
+    })
+  }
+
+  syncSoon(peers: string[]): void {
+    if (this.#isStopped) return
+    for (const peer of peers) this.#gathered.add(peer)
+    this.#gatherTimer ??= setTimeout(() => {
+      this.#gatherTimer = undefined
+      for (const peer of this.#gathered) this.sync(peer)
+      this.#gathered.clear()
+    }, GATHER_MS)
+  }
+
+  /** A peer is pulling. If its set differs, it may hold something that we lack. */
+  greeted({ digest, returning }: Hello, peer: string): void {
+    this.#digests.set(peer, { ...this.#digests.get(peer), greeted: digest })
+    if (digest === this.#channel.log.digest) this.lastSync = Date.now()
+    else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
+    else if (!returning) this.sync(peer, true)
+  }
+
+  heardGossip(): void {
+    this.#lullTimer = this.#lullTimer?.refresh() ?? setTimeout(() => this.#syncWithAnyone(), LULL_MS)
+  }
+
+  /** One with something new in it. */
+  heardBatch(): void {
+    this.#lastBatchAt = Date.now()
+  }
+
+  stop(): void {
+    this.#isStopped = true
+    for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) clearTimeout(timer)
+    this.#parts.syncQueue.drop(this.#channel.log.name)
+  }
+
+  async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
+    const { mesh, syncMeter } = this.#parts
+    const { log } = this.#channel
+    const { greeted, pulled } = this.#digests.get(peer) ?? {}
+    // Two nodes that meet both pull at once, and neither need then return the other's visit.
+    if (returning && pulled !== undefined && pulled === greeted) return
+
+    const countAtStart = log.count
+    const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
+      const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
+      const take = async (entries: unknown[]): Promise<void> => {
+        if (this.#isStopped) throw new Error('the channel was left')
+        const outcomes = await this.#channel.takePulled(entries, peer)
+        if (outcomes.filter((outcome) => outcome === 'duplicate').length >= OVERTAKEN_ENTRIES) {
+          if (log.count > countAtStart) this.syncSoon([peer])
+          throw new Error('another source is ahead of this one')
+        }
+        if (!outcomes.includes('new')) return
+        fruitless.refresh()
+        progress()
+      }
+      return syncMeter
+        .measure(frames, (counted) => pull(counted, log, returning, take))
+        .finally(() => clearTimeout(fruitless))
+    })
+    if (digest === null) return
+    this.lastSync = Date.now()
+    this.#digests.set(peer, { ...this.#digests.get(peer), pulled: digest })
+  }
+
+  #syncWithAnyone(): void {
+    const members = this.#channel.members()
+    if (members.length > 0) this.#postponed.add(members[randomInt(members.length)] as string)
+    for (const peer of this.#postponed) this.sync(peer)
+    this.#postponed.clear()
+  }
+
+  #isInBurst(): boolean {
+    return Date.now() - this.#lastBatchAt < LULL_MS && Date.now() - (this.lastSync ?? 0) < POSTPONED_MS
+  }
+
+  #syncWhenIdle(): void {
+    this.#idleTimer = setTimeout(
+      () => {
+        for (const peer of this.#digests.keys())
+          if (!this.#parts.mesh.isConnected(peer)) this.#digests.delete(peer)
+        if (!this.#isInBurst()) this.#syncWithAnyone()
+        this.#syncWhenIdle()
+      },
+      jittered(IDLE_SYNC_MS, Math.random()),
+    )
+  }
+}
