@@ -3,7 +3,7 @@ import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Attached, Link, StreamOperation } from './link.js'
-import type { Doors } from './operation.js'
+import type { Context, Doors } from './operation.js'
 import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
 import { ControlServer } from './server.js'
 
@@ -33,12 +33,32 @@ async function refuseIfRunning(home: string): Promise<void> {
   )
 }
 
+/** One operation under way. It is a class because V8 is slow to make an object literal that has a getter. */
+class Call implements Context {
+  readonly node: Node
+  readonly doors: Doors
+  readonly notify: Context['notify']
+  readonly stop: Context['stop']
+  readonly controller = new AbortController()
+
+  constructor(node: Node, doors: Doors, notify: Context['notify'], stop: Context['stop']) {
+    this.node = node
+    this.doors = doors
+    this.notify = notify
+    this.stop = stop
+  }
+
+  /** Making a signal costs a fifth of a signature, and most operations never ask for one. */
+  get signal(): AbortSignal {
+    return this.controller.signal
+  }
+}
+
 class HostLink implements Link {
   readonly closed: Promise<void>
   readonly #doors: Doors
   readonly #server = new ControlServer((...request) => this.#perform(...request))
-  /** One for each operation that is under way. */
-  readonly #interruptible = new Set<AbortController>()
+  readonly #calls = new Set<Call>()
   /** Set before anything can call. */
   #node!: Node
   #closing: Promise<void> | undefined
@@ -97,25 +117,16 @@ class HostLink implements Link {
     notify: (notice: unknown) => void = () => {},
   ): Promise<unknown> {
     if (this.#closing) throw stopped()
-    const abort = new AbortController()
-    const giveUp = (): void => abort.abort(cancelled())
+    const call = new Call(this.#node, this.#doors, notify, () => this.close())
+    const giveUp = (): void => call.controller.abort(cancelled())
     if (callerSignal?.aborted) giveUp()
     callerSignal?.addEventListener('abort', giveUp)
-    this.#interruptible.add(abort)
+    this.#calls.add(call)
     try {
-      return await perform(name, input, {
-        node: this.#node,
-        doors: this.#doors,
-        notify,
-        // Making a signal costs a fifth of a signature, and most operations never ask for one.
-        get signal(): AbortSignal {
-          return abort.signal
-        },
-        stop: () => this.close(),
-      })
+      return await perform(name, input, call)
     } finally {
       callerSignal?.removeEventListener('abort', giveUp)
-      this.#interruptible.delete(abort)
+      this.#calls.delete(call)
     }
   }
 
@@ -123,7 +134,7 @@ class HostLink implements Link {
   async #shutDown(): Promise<void> {
     this.#server.stopListening()
     const reason = stopped()
-    for (const abort of this.#interruptible) abort.abort(reason)
+    for (const { controller } of this.#calls) controller.abort(reason)
     await this.#doors.close()
     await this.#node.close()
     // After the reply to `stop` has been written.
