@@ -103,7 +103,10 @@ export class Network {
       this.#entries += entries.length
       for (const place of entries) puller.log.add(place as number)
     }
-    const sides = [pull(near, puller.log, false, take), servePull(far, () => holder.log)] as const
+    const sides = [
+      pull(near, puller.log, { returning: false, floor: 0 }, take),
+      servePull(far, () => ({ log: holder.log, floor: 0 })),
+    ] as const
     for (const side of sides) side.catch(near.abort)
     const ends = await Promise.allSettled(sides)
     for (const end of ends) if (end.status === 'rejected' && end.reason !== LOST) throw end.reason

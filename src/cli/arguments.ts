@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from 'commander'
 import { isRefusal } from '../protocol/errors.js'
 import { parseExactJson } from '../protocol/json.js'
 
-const MS_OF_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
+export const MS_OF_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 /** A time of day needs its offset, or it would mean different moments on different machines. */
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d))?$/
 
@@ -19,6 +19,17 @@ export function duration(text: string): number {
   if (!Number.isSafeInteger(ms))
     throw new InvalidArgumentError('Expected a duration such as 500ms, 90s, 10m, 2h or 7d.')
   return ms
+}
+
+export function byteSize(text: string): number {
+  const [, amount, prefix = '', binary] =
+    /^(\d+(?:\.\d+)?) *(?:([kmgt])(i)?)?b?$/.exec(text.trim().toLowerCase()) ?? []
+  const bytes = Math.round(
+    Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmgt'.indexOf(prefix) + 1 : 0),
+  )
+  if (!Number.isSafeInteger(bytes) || bytes === 0)
+    throw new InvalidArgumentError('Expected a size such as 500MB or 2GiB.')
+  return bytes
 }
 
 /** In epoch milliseconds. */
@@ -46,4 +57,9 @@ export function jsonValue(text: string): { value: unknown } {
 /** For an option that may be given many times. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text]
+}
+
+/** The same, for one that also has a `--no-` form. */
+export function repeatedOrNot(text: string, earlier: string[] | false | undefined): string[] {
+  return repeated(text, earlier || [])
 }

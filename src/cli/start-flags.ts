@@ -2,7 +2,7 @@
 import { resolve } from 'node:path'
 import { type Command, InvalidArgumentError } from 'commander'
 import { LOG_LEVELS, type StartOptions } from '../node/options.js'
-import { repeated } from './arguments.js'
+import { byteSize, repeated, repeatedOrNot } from './arguments.js'
 import type { Output } from './output.js'
 
 export interface StartFlags
@@ -18,15 +18,12 @@ export interface StartFlags
     | 'http'
     | 'httpOrigin'
     | 'metrics'
+    | 'quota'
     | 'logLevel'
   > {
   alfRelay?: boolean
   announce?: string[] | false
   peer?: string[]
-}
-
-function announced(text: string, earlier: string[] | false | undefined): string[] {
-  return repeated(text, earlier || [])
 }
 
 /** Absolute, since the node may run in another folder. */
@@ -39,7 +36,11 @@ function keyPath(text: string): string {
 export function addStartFlags(command: Command): Command {
   return command
     .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
-    .option('--announce <multiaddr>', 'what others dial, as through a forwarded port; repeatable', announced)
+    .option(
+      '--announce <multiaddr>',
+      'what others dial, as through a forwarded port; repeatable',
+      repeatedOrNot,
+    )
     .option('--no-announce', 'undo a remembered --announce')
     .option('--peer <multiaddr>', 'dial this node; repeatable', repeated)
     .option('--join <channel>', 'join this channel; repeatable', repeated)
@@ -59,6 +60,12 @@ export function addStartFlags(command: Command): Command {
     .option('--no-alf-relay', 'undo a remembered --alf-relay')
     .option('--metrics <[host:]port>', 'serve Prometheus metrics there (default host: loopback)')
     .option('--no-metrics', 'undo a remembered --metrics')
+    .option(
+      '--quota <size>',
+      'refuse new entries and mail once the store is this large, as in 500MB',
+      byteSize,
+    )
+    .option('--no-quota', 'undo a remembered --quota')
     .option('--log-level <level>', `how much goes into node.log: ${LOG_LEVELS.join(', ')} (default: info)`)
 }
 
@@ -78,6 +85,7 @@ export function startOptionsOf(flags: StartFlags, output: Output): StartOptions 
     httpOrigin,
     mail: { alfRelay },
     metrics,
+    quota: flags.quota,
     logLevel,
     onWarning: (message) => output.warn(message),
   }

@@ -6,6 +6,8 @@ import { counted, shortId, timeView } from '../prose/text.js'
 import type { Identity } from '../protocol/identity.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
+import { MS_OF_UNIT } from './arguments.js'
+import { sizeView } from './file-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
 /** Marks the lines of a body, so that none can pass for another post's heading. */
@@ -29,7 +31,7 @@ export function statusView(status: Status): Text[] {
     'refused',
     `${count} ${reason}`,
   ])
-  const { swarm, relay } = status
+  const { swarm, relay, store } = status
   const services = Object.entries({
     swarm: swarm && `closed, with key ${swarm}`,
     relay: relay && `${counted(relay.slots, 'slot')}, ${counted(relay.circuits, 'circuit')}`,
@@ -43,6 +45,7 @@ export function statusView(status: Status): Text[] {
     ['pid', status.pid],
     ...addresses,
     ...services.filter((pair): pair is [string, string] => pair[1] !== undefined),
+    ['store', `${sizeView(store.bytes)}${store.quota ? ` of ${sizeView(store.quota)}` : ''}`],
     ['peers', `${status.peers} connected`],
     ...refused,
   ])
@@ -60,7 +63,17 @@ export function channelsView(channels: ChannelStatus[]): Text[] {
       ? 'not yet'
       : `${counted(Math.max(0, Math.round((Date.now() - lastSync) / 1000)), 'second')} ago`,
   ])
-  return table(rows, ['channel', 'entries', 'digest', 'peers', 'last sync'])
+  const rules = channels.filter(rulesView).map((channel) => `#${channel.name} keeps ${rulesView(channel)}.`)
+  return [...table(rows, ['channel', 'entries', 'digest', 'peers', 'last sync']), ...rules]
+}
+
+/** Empty for a channel that keeps everything. */
+export function rulesView({ keepMs, allow }: ChannelStatus): string {
+  const [unit, ms = 1] =
+    Object.entries(MS_OF_UNIT).findLast(([, each]) => keepMs && keepMs % each === 0) ?? []
+  const age = keepMs && `the last ${keepMs / ms}${unit}`
+  const authors = allow && `only what ${['this agent', ...allow].join(', ')} posted`
+  return [age, authors].filter(Boolean).join(', and ')
 }
 
 export function entryView({ envelope, storedSeq }: Entry): Text[] {

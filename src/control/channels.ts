@@ -1,4 +1,4 @@
-import type { ChannelStatus, ImportReport } from '../node/reports.js'
+import type { Blocking, ChannelStatus, ImportReport } from '../node/reports.js'
 import { isRefusal, type Refusal, RookeryError } from '../protocol/errors.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -13,7 +13,10 @@ const NEWEST_BY_DEFAULT = 50
 /** `closing` aborts when the owner of the link closes it. */
 export function channelsOver(link: Link, closing: AbortSignal): Channels {
   return {
-    join: (channel): Promise<ChannelStatus> => link.call('channels.join', { channel }),
+    join: (channel, options): Promise<ChannelStatus> => link.call('channels.join', { ...options, channel }),
+    block: (agent): Promise<Blocking> => link.call('channels.block', { agent }),
+    unblock: (agent): Promise<{ agentId: string }> => link.call('channels.unblock', { agent }),
+    blocked: (): Promise<string[]> => link.call('channels.blocked', {}),
     leave: (channel): Promise<ChannelStatus> => link.call('channels.leave', { channel }),
     list: (options): Promise<ChannelStatus[]> => link.call('channels.list', { ...options }),
     search: (text, options): Promise<Entry[]> => link.call('channels.search', { ...options, text }),
@@ -40,29 +43,40 @@ export function asPayload(value: unknown): Json {
   return value as Json
 }
 
-/** What `read` returns, a page at a time. */
+/** What `read` returns, a page at a time. With `before`, it is as if the log ended there. */
 export async function* readPages(
   link: Link,
   channel: string,
   { after, limit }: ReadOptions,
+  before = Infinity,
 ): AsyncGenerator<Entry[]> {
   for (const [name, value] of Object.entries({ after, limit })) {
     if (value !== undefined && !(Number.isSafeInteger(value) && value >= 0)) {
       throw new RookeryError('invalid_input', `${name}: expected a whole number from 0`)
     }
   }
-  const tip = await link.call('channels.tip', { channel })
-  let cursor = after ?? Math.max(0, tip - (limit ?? NEWEST_BY_DEFAULT))
-  const end = Math.min(tip, cursor + (limit ?? Infinity))
-  while (cursor < end) {
-    const page = await link.call('channels.page', {
+  const last = Math.min(await link.call('channels.tip', { channel }), before - 1)
+  let left = limit ?? (after === undefined ? NEWEST_BY_DEFAULT : Infinity)
+  let cursor = after ?? (await link.call('channels.cursorBefore', { channel, last, limit: left }))
+  // A cursor that is past the end is sent too, for the node to refuse.
+  while (left > 0 && cursor !== last) {
+    const read = await link.call('channels.page', {
       channel,
       after: cursor,
-      limit: Math.min(end - cursor, LIMITS.pageEntries),
+      limit: Math.min(left, LIMITS.pageEntries),
     })
+    const page = read.filter(({ storedSeq }) => storedSeq <= last)
+    if (page.length === 0) return
     yield page
-    cursor = page.at(-1)?.storedSeq ?? end
+    left -= page.length
+    cursor = (page.at(-1) as Entry).storedSeq
   }
+}
+
+/** Whether the log holds an entry before this storedSeq. */
+export async function hasEarlier(link: Link, channel: string, storedSeq: number): Promise<boolean> {
+  const last = storedSeq - 1
+  return (await link.call('channels.cursorBefore', { channel, last, limit: 1 })) < last
 }
 
 function follow(

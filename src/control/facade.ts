@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import { asPayload, channelsOver } from './channels.js'
 import { groupsOver } from './group-facade.js'
 import type { RookeryNode } from './interface.js'
@@ -21,6 +22,7 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     mail: mailOver(link, home, closing.signal),
     streams: streamsOver(link, closing.signal),
     files: filesOver(link),
+    backup: async (folder) => link.call('backup', { folder: resolve(folder) }),
     inbox: {
       read: ({ signal, ...options } = {}) => link.call('inbox.read', options, signal),
       ack: (cursor) => link.call('inbox.ack', { cursor }),

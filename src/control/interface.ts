@@ -2,7 +2,8 @@
 import type { Peer } from '../mesh/peer.js'
 import type { Hook, HookOptions } from '../node/hooks/reports.js'
 import type { InboxPage } from '../node/inbox/reports.js'
-import type { ChannelStatus, Finding, ImportReport, Status } from '../node/reports.js'
+import type { JoinOptions } from '../node/options.js'
+import type { Backup, Blocking, ChannelStatus, Finding, ImportReport, Status } from '../node/reports.js'
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
@@ -36,6 +37,8 @@ export interface RookeryNode {
   doctor(): Promise<Finding[]>
   /** Its figures, in Prometheus's text format. */
   metrics(): Promise<string>
+  /** Copies the node as it runs, with its secret key, into a new or empty folder. `Rookery.restore` reads that. */
+  backup(folder: string): Promise<Backup>
   /** Has the node serve its console on loopback. The URL holds the token, so it is a secret. */
   openConsole(options?: { port?: number }): Promise<{ url: string }>
   /** After `Rookery.start`, stops the node. After `Rookery.connect`, leaves it running. */
@@ -47,7 +50,7 @@ export interface RookeryNode {
 /** A channel's name is trimmed and lower-cased, and loses a leading `#`. */
 export interface Channels {
   /** Starts receiving the channel, with all its history. It stays joined across restarts. */
-  join(channel: string): Promise<ChannelStatus>
+  join(channel: string, options?: JoinOptions): Promise<ChannelStatus>
   /** Stops receiving and serving the channel. What is stored can still be read. */
   leave(channel: string): Promise<ChannelStatus>
   /** The joined channels; with `all`, those that were left too. */
@@ -57,7 +60,7 @@ export interface Channels {
    * if need be. Calls may overlap: they share flushes, and keep their order.
    */
   post(channel: string, payload: unknown, options?: PostOptions): Promise<Entry>
-  /** Stored entries, oldest first. Rejects with `unknown_channel` if it was never joined. */
+  /** Stored entries, oldest first. Rejects with `unknown_channel` if it was never joined, or `stale_cursor`. */
   read(channel: string, options?: ReadOptions): Promise<Entry[]>
   /**
    * Yields entries as they are stored, this node's own too. A slow reader misses nothing. It ends
@@ -70,6 +73,12 @@ export interface Channels {
   import(entries: readonly unknown[]): Promise<ImportReport>
   /** Verifies every stored entry again, and reports gaps and reuse in each author's counter. */
   audit(channel: string): Promise<AuditReport>
+  /** Deletes what an agent has posted in any channel, and keeps nothing that it posts from now on. */
+  block(agent: string): Promise<Blocking>
+  /** Its entries are fetched again, from peers that have them. */
+  unblock(agent: string): Promise<{ agentId: string }>
+  /** Agent ids. */
+  blocked(): Promise<string[]>
 }
 
 export interface PostOptions {

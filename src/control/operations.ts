@@ -1,7 +1,7 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
 import { z } from 'zod'
-import { audit, findPost, waitBeyond } from '../node/channels/reading.js'
+import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from '../node/channels/reading.js'
 import { search } from '../node/channels/search.js'
 import { entryAt, threadAround } from '../node/channels/thread.js'
 import { diagnose } from '../node/doctor.js'
@@ -19,6 +19,7 @@ import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
 import { networkOperations } from './network-operations.js'
 import { type Context, type Operation, operation } from './operation.js'
+import { storageOperations } from './storage-operations.js'
 import { transferOperations } from './transfer-operations.js'
 
 const channel = z.string()
@@ -56,7 +57,6 @@ const operations = {
   'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, { node }) =>
     node.channels.list(all),
   ),
-  'channels.join': operation({ channel }, ({ channel }, { node }) => node.channels.join(channel)),
   'channels.leave': operation({ channel }, async ({ channel }, { node }) => {
     const name = node.channels.nameOf(channel)
     if (isGroupChannel(name)) await node.groups.refuseIfNeeded(name)
@@ -75,7 +75,11 @@ const operations = {
     { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
     ({ entries }, { node }) => node.channels.import(entries),
   ),
-  'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).count),
+  'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).tip),
+  'channels.cursorBefore': operation(
+    { channel, last: cursor, limit: cursor },
+    ({ channel, last, limit }, { node }) => cursorBefore(node.channels.log(channel), last, limit),
+  ),
   /** With `wait`, the answer is held until there is something in it. */
   'channels.page': operation(
     {
@@ -86,8 +90,8 @@ const operations = {
     },
     async ({ channel, after, limit, wait }, context) => {
       const log = context.node.channels.log(channel)
-      if (wait) await waitBeyond(log, after, context.signal)
-      return log.read(after, limit)
+      await demandCursor(log, after)
+      return wait ? readOnceThere(log, after, limit, context.signal) : log.read(after, limit)
     },
   ),
   'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
@@ -118,6 +122,7 @@ const operations = {
   ...attentionOperations,
   ...networkOperations,
   ...transferOperations,
+  ...storageOperations,
 }
 
 type Operations = typeof operations

@@ -79,7 +79,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
       const { name } = publicChannel(request)
       const storedSeq = wholeNumber('storedSeq', request.req.param('storedSeq'), 1) as number
       const posts = await record.page(name, storedSeq - 1, 1)
-      if (posts.length === 0) throw new Rejection(404, 'Message not found')
+      if (posts[0]?.storedSeq !== storedSeq) throw new Rejection(404, 'Message not found')
       const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
       return { title: `#${name} ${storedSeq}`, items: posts.map((post) => itemOf(post, bodyOf(post))), links }
     },

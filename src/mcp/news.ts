@@ -70,14 +70,6 @@ async function look(place: Place, agentId: string, { link }: Call): Promise<News
       channel,
     })),
   )
-  for (const { channel, tip } of pages) {
-    if ((place.channels.get(channel) ?? 0) > tip) {
-      throw new RookeryError(
-        'invalid_input',
-        `cursor: it is past the end of #${channel}, which is at ${tip}. Leave it out.`,
-      )
-    }
-  }
   const inbox = await link.call('inbox.read', { after: place.inbox, limit: PAGE })
   let room = LIST_BYTES - bytesOf(format(place))
   const items = fitting(inbox.items.map(itemOf), room)
@@ -102,7 +94,7 @@ async function look(place: Place, agentId: string, { link }: Call): Promise<News
       }
       place.channels.set(channel, entry.storedSeq)
     }
-    more ||= (place.channels.get(channel) ?? 0) < tip
+    more ||= entries.length > 0 && (place.channels.get(channel) ?? 0) < tip
   }
   return { items, messages, cursor: format(place), more }
 }

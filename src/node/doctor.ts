@@ -47,7 +47,9 @@ export async function diagnose(node: Node): Promise<Finding[]> {
   const held = await node.clerk.held()
   const bridges = node.bridges.list()
   const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
+  const { shortage } = node
   return [
+    ...(shortage ? [{ check: 'store', level: 'problem' as const, message: shortage }] : []),
     await checkKey(status.home),
     ...(await checkSwarm(status, node.mesh, isOnWeb)),
     checkReach(status),

@@ -8,9 +8,11 @@ import { Agents } from './agents.js'
 import { Bridges } from './bridges/bridges.js'
 import { SendBudget } from './budget.js'
 import { Channels } from './channels/channels.js'
+import { Curator } from './channels/curator.js'
 import type { FileService } from './files/service.js'
 import { Groups } from './groups/groups.js'
 import { Keeper } from './groups/keeper.js'
+import { backUp } from './home/backup.js'
 import { readBootstrapList } from './home/bootstrap.js'
 import { type Config, overridden, readConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
@@ -31,7 +33,7 @@ import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
 import { Pulse } from './pulse.js'
 import { meshFor, reachOf, rememberPort } from './reach.js'
-import type { Status } from './reports.js'
+import type { Backup, Status } from './reports.js'
 import { DirectMessages } from './secrets/direct-messages.js'
 import { StreamService } from './streams/service.js'
 import { Tasks } from './tasks/tasks.js'
@@ -44,6 +46,7 @@ export class Node {
   readonly home: string
   readonly mesh: Mesh
   readonly channels: Channels
+  readonly curator: Curator
   readonly polls: Polls
   readonly tasks: Tasks
   readonly groups: Groups
@@ -73,6 +76,7 @@ export class Node {
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
     const dockets = new Dockets(parts.store, parts.key.identity.publicKey)
+    this.curator = new Curator(parts, this.channels, this.agents, dockets)
     const desk = new Desk(parts, this.channels, dockets)
     this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
     this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
@@ -113,6 +117,7 @@ export class Node {
     }
     const existingKey = await readKey(home)
     const store = await Store.open(pathIn(home, 'store'))
+    store.room.quota = config.quota || 0
     let node: Node | undefined
     try {
       const key = existingKey ?? (await createKey(home))
@@ -139,6 +144,7 @@ export class Node {
       for (const name of join) await node.channels.join(name)
       await node.clerk.start()
       await node.groupKeeper.start()
+      node.curator.sweeper.start()
       await open(node, config)
       await node.bridges.start()
       await writeConfig(home, config)
@@ -159,8 +165,18 @@ export class Node {
     return this.#store.unflushedBytes
   }
 
+  /** Why entries and mail are refused, if they are. */
+  get shortage(): string | undefined {
+    return this.#store.room.shortage()?.message
+  }
+
+  backUp(folder: string, signal: AbortSignal): Promise<Backup> {
+    return backUp(this.home, this.#store, folder, signal)
+  }
+
   status(): Status {
     const { inboxUrl } = this.mail
+    const { room } = this.#store
     return {
       ...this.#key.identity,
       home: this.home,
@@ -168,6 +184,7 @@ export class Node {
       network: this.mail.office.network,
       ...reachOf(this.mesh),
       ...(inboxUrl && { inboxUrl }),
+      store: { bytes: room.measure(), ...(room.quota > 0 && { quota: room.quota }) },
       channels: this.channels.list(false),
       refused: this.channels.refusals,
     }
@@ -175,6 +192,7 @@ export class Node {
 
   async close(): Promise<void> {
     this.streams.stop()
+    await this.curator.sweeper.stop()
     await this.files.stop()
     await this.bridges.stop()
     await this.hub.stop()

@@ -33,10 +33,20 @@ export interface StartOptions extends HomeOptions {
   httpOrigin?: string | false
   /** Serves Prometheus metrics on this `[HOST:]PORT`. */
   metrics?: string | number | false
+  /** Past this size of the store, in bytes, new entries and mail are refused. */
+  quota?: number | false
   /** How much goes into the home's `node.log`. `info` by default. */
   logLevel?: LogLevel
   /** Channels to join, besides those that are joined already. */
   join?: string[]
   /** Hears of trouble that the node works around. By default it goes to `process.emitWarning`. */
   onWarning?: (message: string) => void
+}
+
+/** A channel's rules are remembered. One that is left out stays as it is, and `false` lifts it. */
+export interface JoinOptions {
+  /** Entries with a timestamp older than this are deleted, and are not fetched again. */
+  keepMs?: number | false
+  /** The only agents whose entries are kept, besides this one. Those of others are deleted. */
+  allow?: string[] | false
 }

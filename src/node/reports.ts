@@ -21,6 +21,8 @@ export interface Status extends Identity {
   inboxUrl?: string
   /** The URL of its Prometheus metrics, if it serves them. */
   metrics?: string
+  /** The size of its store, and the quota on that if there is one. */
+  store: { bytes: number; quota?: number }
   /** How many peers are connected. */
   peers: number
   /** The channels that are joined. */
@@ -33,12 +35,35 @@ export interface ChannelStatus {
   name: string
   joined: boolean
   count: number
-  /** Equal on nodes that hold the same entries, in whatever order they came. */
+  /** Equal on nodes that have met the same entries, in whatever order they came, and have pruned none. */
   digest: string
   /** How many connected peers are in the channel, stock ones included. */
   peers: number
   /** When a sync last finished, in epoch milliseconds. Null if none has since the node started. */
   lastSync: number | null
+  /** The rules that were given to `join`, if any. `allow` holds agent ids. */
+  keepMs?: number
+  allow?: string[]
+}
+
+export interface Blocking {
+  agentId: string
+  /** How many stored entries were deleted. */
+  removed: number
+}
+
+export interface Backup {
+  agentId: string
+  folder: string
+  /** It holds all that was acknowledged before this time, in epoch milliseconds. */
+  takenAt: number
+}
+
+export interface Repair {
+  /** Where the damaged store is kept. Null if nothing was damaged, and the store was left as it is. */
+  damagedCopy: string | null
+  /** `lost` counts the entries that are known to have been damaged. `fetched` is null if no sync took place. */
+  channels: { name: string; kept: number; lost: number; fetched: number | null }[]
 }
 
 export interface ImportReport {

@@ -12,6 +12,8 @@ export type RefusalReason =
   | 'encryption_required'
   | 'invalid_encryption_metadata'
   | 'wrong_channel'
+  | 'expired'
+  | 'unwanted_author'
 
 /** Bad input from a peer is routine, so it is a value and not an exception. */
 export interface Refusal {
@@ -29,6 +31,7 @@ export type ErrorCode =
   | 'budget_spent'
   | 'cancelled'
   | 'digest_mismatch'
+  | 'disk_full'
   | 'fetch_failed'
   | 'file_changed'
   | 'file_error'
@@ -51,6 +54,9 @@ export type ErrorCode =
   | 'not_member'
   | 'not_owner'
   | 'not_running'
+  | 'quota_exceeded'
+  | 'stale_cursor'
+  | 'store_damaged'
   | 'store_failed'
   | 'store_too_new'
   | 'stream_aborted'

@@ -1,20 +1,25 @@
 import { LIMITS } from '../protocol/limits.js'
-import { fingerprintOf, keyOf } from '../protocol/reconcile/keys.js'
-import type { CheckedEntry, VerifiedEntry } from '../protocol/swarmrelay/entry.js'
+import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
+import { type CheckedEntry, entryIdentity, type VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { tagsOf } from '../protocol/tags.js'
 import type { Committer, Mirror } from './committer.js'
-import { type Batch, type Database, seqKey, seqOf, TABLE } from './database.js'
+import type { Batch, Database } from './database.js'
+import { EntryTable, type Hole, type Row } from './entry-table.js'
 import { OrderIndex } from './order-index.js'
+import { channelKeyOf, TABLE } from './tables.js'
 import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
 
+export type { Row }
+
 const REMEMBERED_HEADS = 256
 
-/** An entry as it is stored. */
-export interface Row {
-  storedSeq: number
-  wire: string
+/** What sets a log's tip and count apart from the number of its keys. */
+interface Absences {
+  /** storedSeqs that hold no entry. */
+  holes: number
+  tombstones: number
 }
 
 export function entryOf({ storedSeq, wire }: Row): Entry {
@@ -30,52 +35,67 @@ export class ChannelLog implements Mirror {
   readonly words: WordIndex
   readonly #db: Database
   readonly #committer: Committer
-  readonly #entryPrefix: string
+  readonly #entries: EntryTable
+  readonly #absencesKey: string
   readonly #authorPrefix: string
   /** The identities that are queued for writing. */
   readonly #unflushed = new Set<string>()
   /** The highest sequence of some recent authors, and of all who have an entry in the queue. */
   readonly #recentHeads = new Map<string, number>()
   readonly #listeners = new Set<(entries: VerifiedEntry[]) => void>()
-  #staged: VerifiedEntry[] = []
+  #absences: Absences
+  #hasBuried: boolean
+  /** storedSeqs that are given out and not yet on disk. */
+  #queuedSeqs = 0
+  /** What the next batch holds. */
+  #staged = nothingStaged()
   /** The last commit's entries, if they fit a page, for the followers that it wakes. They are dropped in the next turn. */
   #newest: VerifiedEntry[] = []
 
   constructor(db: Database, committer: Committer, name: string, number: number) {
-    const channelKey = number.toString(16).padStart(8, '0')
+    const channelKey = channelKeyOf(number)
     this.name = name
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
     this.words = new WordIndex(db, channelKey, this)
     this.#db = db
     this.#committer = committer
-    this.#entryPrefix = TABLE.entries + channelKey
+    this.#entries = new EntryTable(db, channelKey)
+    this.#absencesKey = TABLE.absences + channelKey
+    this.#absences = JSON.parse(db.get(this.#absencesKey) ?? '{"holes":0,"tombstones":0}')
+    this.#hasBuried = this.#absences.tombstones > 0
     this.#authorPrefix = TABLE.authors + channelKey
   }
 
-  /** Also the newest storedSeq. */
   get count(): number {
-    return this.order.summary.count
+    return this.order.summary.count - this.#absences.tombstones
+  }
+
+  /** The highest storedSeq that was given out, whether or not it still holds an entry. */
+  get tip(): number {
+    return this.count + this.#absences.holes
   }
 
   get digest(): string {
     return fingerprintOf(this.order.summary)
   }
 
-  /** Whether the entry is stored or queued. */
+  /** Whether the entry, or its tombstone, is stored or queued. */
   holds({ identity, envelope, senderPublicKey }: CheckedEntry): boolean {
-    if (envelope.sequence > (this.#recentHeads.get(senderPublicKey) ?? Infinity)) return false
+    if (!this.#hasBuried && envelope.sequence > (this.#recentHeads.get(senderPublicKey) ?? Infinity))
+      return false
     return this.#unflushed.has(identity) || this.order.has(keyOf(envelope.timestamp, identity))
   }
 
-  /** Undefined until it is on disk. */
+  /** Undefined unless it is on disk. */
   storedSeqOf({ identity, envelope }: CheckedEntry): number | undefined {
-    return this.order.storedSeqOf(keyOf(envelope.timestamp, identity))
+    const place = this.order.get(keyOf(envelope.timestamp, identity))
+    return place && 'storedSeq' in place ? place.storedSeq : undefined
   }
 
   /** An author's highest sequence, stored or queued; -1 if there is none. */
   headOf(publicKey: string): number {
-    return this.#recentHeads.get(publicKey) ?? Number(this.#db.getSync(this.#authorPrefix + publicKey) ?? -1)
+    return this.#recentHeads.get(publicKey) ?? Number(this.#db.get(this.#authorPrefix + publicKey) ?? -1)
   }
 
   /**
@@ -84,12 +104,16 @@ export class ChannelLog implements Mirror {
    * @throws {RookeryError} at once if the store takes no more.
    */
   append(entries: VerifiedEntry[]): Promise<number> {
-    const first = this.count + this.#unflushed.size + 1
+    const first = this.tip + this.#queuedSeqs + 1
     const flushed = this.#committer.commit({
       bytes: entries.reduce((bytes, entry) => bytes + entry.wire.length, 0),
+      isContent: entries.length > 0,
       mirror: this,
-      stage: () => this.#staged.push(...entries),
+      stage: (batch) => {
+        for (const [index, entry] of entries.entries()) this.#stageEntry(batch, entry, first + index)
+      },
     })
+    this.#queuedSeqs += entries.length
     for (const { identity, senderPublicKey, envelope } of entries) {
       this.#unflushed.add(identity)
       this.#recentHeads.set(senderPublicKey, Math.max(this.headOf(senderPublicKey), envelope.sequence))
@@ -97,34 +121,86 @@ export class ChannelLog implements Mirror {
     return flushed.then(() => first)
   }
 
+  /** As `append`, but keeps only a tombstone of each. */
+  bury(entries: VerifiedEntry[]): Promise<void> {
+    const flushed = this.#commit(entries.length * KEY_LENGTH, true, (batch) => {
+      for (const { envelope, identity } of entries) {
+        this.order.stage(batch, keyOf(envelope.timestamp, identity), { author: envelope.sender })
+        this.#staged.buried.push(identity)
+      }
+      this.#staged.tombstones += entries.length
+    })
+    this.#hasBuried = true
+    for (const { identity } of entries) this.#unflushed.add(identity)
+    return flushed
+  }
+
+  /** Deletes entries that the log holds, for good or leaving tombstones. Calls must not overlap. */
+  async remove(entries: Entry[], leaving: 'nothing' | 'tombstones'): Promise<void> {
+    this.#hasBuried ||= leaving === 'tombstones'
+    await this.#commit(0, false, (batch) => {
+      this.#entries.unstage(
+        batch,
+        entries.map(({ storedSeq }) => storedSeq),
+      )
+      for (const { envelope, storedSeq } of entries) {
+        const key = keyOf(envelope.timestamp, entryIdentity(envelope))
+        this.order.unstage(batch, key)
+        if (leaving === 'tombstones') this.order.stage(batch, key, { author: envelope.sender })
+        for (const tag of tagsOf(envelope)) this.tags.unstage(batch, tag, storedSeq)
+      }
+      this.#staged.holes += entries.length
+      if (leaving === 'tombstones') this.#staged.tombstones += entries.length
+    })
+  }
+
+  /** Deletes tombstones that the log holds, by their keys. Calls must not overlap. */
+  exhume(keys: string[]): Promise<void> {
+    return this.#commit(0, false, (batch) => {
+      for (const key of keys) this.order.unstage(batch, key)
+      this.#staged.tombstones -= keys.length
+    })
+  }
+
+  /** Leaves the next storedSeqs empty. */
+  skip(length: number, why: Hole['why']): Promise<void> {
+    const first = this.tip + this.#queuedSeqs + 1
+    const flushed = this.#commit(0, false, (batch) => {
+      this.#entries.stageHole(batch, { first, last: first + length - 1, why })
+      this.#staged.holes += length
+      this.#staged.skipped += length
+    })
+    this.#queuedSeqs += length
+    return flushed
+  }
+
   seal(batch: Batch): void {
     const heads = new Map<string, number>()
-    for (const [index, { envelope, senderPublicKey, identity, wire }] of this.#staged.entries()) {
-      const storedSeq = this.count + index + 1
-      batch.put(this.#entryPrefix + seqKey(storedSeq), wire)
-      this.order.stage(batch, keyOf(envelope.timestamp, identity), {
-        storedSeq,
-        bytes: Buffer.byteLength(wire),
-      })
-      for (const tag of tagsOf(envelope)) this.tags.stage(batch, tag, storedSeq)
+    for (const { envelope, senderPublicKey } of this.#staged.entries)
       heads.set(senderPublicKey, Math.max(heads.get(senderPublicKey) ?? -1, envelope.sequence))
-    }
     for (const [publicKey, head] of heads) {
       const key = this.#authorPrefix + publicKey
-      if (head > Number(this.#db.getSync(key) ?? -1)) batch.put(key, String(head))
+      if (head > Number(this.#db.get(key) ?? -1)) batch.put(key, String(head))
     }
+    if (this.#staged.holes || this.#staged.tombstones)
+      batch.put(this.#absencesKey, JSON.stringify(this.#absencesOnceWritten()))
     this.order.seal(batch)
   }
 
   publish(): void {
-    if (this.#staged.length === 0) return
+    const { entries, buried, skipped, holes } = this.#staged
     this.order.publish()
-    for (const { identity } of this.#staged) this.#unflushed.delete(identity)
+    this.#absences = this.#absencesOnceWritten()
+    this.#staged = nothingStaged()
+    this.#queuedSeqs -= entries.length + skipped
+    for (const identity of buried) this.#unflushed.delete(identity)
+    for (const { identity } of entries) this.#unflushed.delete(identity)
+    if (holes > 0) this.#newest = []
+    if (entries.length === 0) return
+
     if (this.#unflushed.size === 0 && this.#recentHeads.size > REMEMBERED_HEADS) this.#recentHeads.clear()
-    const entries = this.#staged
-    this.#staged = []
-    this.#newest =
-      entries.reduce((bytes, { wire }) => bytes + wire.length, 0) <= LIMITS.pageBytes ? entries : []
+    const bytes = entries.reduce((sum, { wire }) => sum + wire.length, 0)
+    this.#newest = holes === 0 && bytes <= LIMITS.pageBytes ? entries : []
     setImmediate(() => {
       if (this.#newest === entries) this.#newest = []
     })
@@ -141,32 +217,49 @@ export class ChannelLog implements Mirror {
     return (): void => void this.#listeners.delete(listener)
   }
 
-  /** One page of the rows after a storedSeq. Large entries make a page shorter than `limit`. */
+  /** One page of the rows after a storedSeq, which is empty only if there are none. Large entries make it shorter than `limit`. */
   async rows(after: number, limit: number = LIMITS.pageEntries): Promise<Row[]> {
-    const last = Math.min(after + limit, this.count)
-    if (last <= after) return []
-    const skipped = after - (this.count - this.#newest.length)
-    if (skipped >= 0) {
-      const newest = this.#newest.slice(skipped, skipped + limit)
-      return newest.map(({ wire }, index) => ({ storedSeq: after + index + 1, wire }))
-    }
-    const iterator = this.#db.iterator({
-      gt: this.#entryPrefix + seqKey(after),
-      lte: this.#entryPrefix + seqKey(last),
-      ...{ highWaterMarkBytes: LIMITS.pageBytes },
-    })
-    const rows = await iterator.nextv(last - after).finally(() => iterator.close())
-    return rows.map(([key, wire]) => ({ storedSeq: seqOf(key), wire }))
+    if (this.tip <= after || limit === 0) return []
+    const skipped = after - (this.tip - this.#newest.length)
+    if (skipped < 0) return this.#entries.after(after, this.tip, limit)
+    const newest = this.#newest.slice(skipped, skipped + limit)
+    return newest.map(({ wire }, index) => ({ storedSeq: after + index + 1, wire }))
   }
 
   async read(after: number, limit?: number): Promise<Entry[]> {
     return (await this.rows(after, limit)).map(entryOf)
   }
 
-  /** The rows at storedSeqs that the log holds. */
-  async rowsAt(storedSeqs: number[]): Promise<Row[]> {
-    const wires = await this.#db.getMany(storedSeqs.map((storedSeq) => this.#entryPrefix + seqKey(storedSeq)))
-    return wires.map((wire, index) => ({ storedSeq: storedSeqs[index] as number, wire }))
+  /** The earliest storedSeq among the last `limit` entries at or below one. Undefined if there are none. */
+  async earliestOfLast(storedSeq: number, limit: number): Promise<number | undefined> {
+    const last = Math.min(storedSeq, this.tip)
+    if (last === 0 || limit === 0) return undefined
+    if (this.#absences.holes === 0) return Math.max(1, last - limit + 1)
+    let earliest: number | undefined
+    let left = limit
+    for await (const row of this.backwards(last)) {
+      earliest = row.storedSeq
+      if (--left === 0) break
+    }
+    return earliest
+  }
+
+  /** The rows at or below a storedSeq, the newest first. */
+  backwards(storedSeq: number = this.tip): AsyncGenerator<Row> {
+    return this.#entries.downFrom(storedSeq)
+  }
+
+  /** Whether a reader can go on from this storedSeq and miss nothing. */
+  async isCursor(storedSeq: number): Promise<boolean> {
+    if (storedSeq > this.tip) return false
+    if (storedSeq === 0 || this.#absences.holes === 0) return true
+    const hole = await this.#entries.holeAround(storedSeq)
+    return hole?.why !== 'void' || hole.last === storedSeq
+  }
+
+  /** The rows at storedSeqs up to the tip, less those that have gone. */
+  rowsAt(storedSeqs: number[]): Promise<Row[]> {
+    return this.#entries.at(storedSeqs)
   }
 
   /** The rows under a tag, a page at a time. */
@@ -176,13 +269,36 @@ export class ChannelLog implements Mirror {
 
   /** The public keys of all who have posted. */
   async authors(): Promise<string[]> {
-    const keys = await this.#db
-      .keys({ gte: this.#authorPrefix, lt: this.#authorPrefix + 'ff'.repeat(33) })
-      .all()
+    const keys = await this.#db.keys({ gte: this.#authorPrefix, lt: this.#authorPrefix + 'ff'.repeat(33) })
     return keys.map((key) => key.slice(this.#authorPrefix.length))
   }
 
   async entriesAt(storedSeqs: number[]): Promise<Entry[]> {
     return (await this.rowsAt(storedSeqs)).map(entryOf)
   }
+
+  #commit(bytes: number, isContent: boolean, stage: (batch: Batch) => void): Promise<void> {
+    return this.#committer.commit({ bytes, isContent, mirror: this, stage })
+  }
+
+  #stageEntry(batch: Batch, entry: VerifiedEntry, storedSeq: number): void {
+    const { envelope, identity, wire } = entry
+    this.#entries.stage(batch, { storedSeq, wire })
+    this.order.stage(batch, keyOf(envelope.timestamp, identity), {
+      storedSeq,
+      bytes: Buffer.byteLength(wire),
+    })
+    for (const tag of tagsOf(envelope)) this.tags.stage(batch, tag, storedSeq)
+    this.#staged.entries.push(entry)
+  }
+
+  #absencesOnceWritten(): Absences {
+    const { holes, tombstones } = this.#absences
+    return { holes: holes + this.#staged.holes, tombstones: tombstones + this.#staged.tombstones }
+  }
+}
+
+/** `buried` holds identities, and `skipped` is the part of `holes` that lies past the tip. */
+function nothingStaged(): Absences & { entries: VerifiedEntry[]; buried: string[]; skipped: number } {
+  return { entries: [], buried: [], skipped: 0, holes: 0, tombstones: 0 }
 }

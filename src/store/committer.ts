@@ -1,7 +1,11 @@
-import { setImmediate } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Batch, Database } from './database.js'
+import type { Room } from './room.js'
+import type { Witness } from './witness.js'
+
+const ROOM_POLL_MS = 500
 
 /** Something in memory that mirrors the disk, and so must change only after a flush. */
 export interface Mirror {
@@ -9,12 +13,14 @@ export interface Mirror {
   seal(batch: Batch): void
   /** The batch is on disk. */
   publish(): void
-  /** Housekeeping, while nothing else writes. */
+  /** Housekeeping, while nothing else writes. If it fails, all is as it was. */
   tidy(): Promise<void>
 }
 
 export interface Write {
   bytes: number
+  /** Entries and mail, as against the records that a node needs in order to run. */
+  isContent?: boolean
   mirror?: Mirror
   stage(batch: Batch): void
 }
@@ -30,13 +36,17 @@ export class Committer {
   /** Hears of each flush, before the writers do. */
   onFlush: () => void = () => {}
   readonly #db: Database
+  readonly #room: Room
+  readonly #witness: Witness
   #queue: QueuedWrite[] = []
   #unflushedBytes = 0
   #flushing: Promise<void> | undefined
   #refusal: RookeryError | undefined
 
-  constructor(db: Database) {
+  constructor(db: Database, room: Room, witness: Witness) {
     this.#db = db
+    this.#room = room
+    this.#witness = witness
   }
 
   get unflushedBytes(): number {
@@ -45,7 +55,7 @@ export class Committer {
 
   /**
    * Resolves once the write, and every earlier one, is on disk.
-   * @throws {RookeryError} at once, with nothing queued, if the store is busy, failed or closed.
+   * @throws {RookeryError} at once, with nothing queued, if the store is busy, full, failed or closed.
    */
   commit(write: Write): Promise<void> {
     if (this.#refusal) throw this.#refusal
@@ -55,6 +65,7 @@ export class Committer {
         'Too much is waiting to be written. Await earlier posts, then try again.',
       )
     }
+    this.#room.claim(write.bytes, write.isContent === true, this.#unflushedBytes)
     this.#unflushedBytes += write.bytes
     return new Promise((resolve, reject) => {
       this.#queue.push({ write, resolve, reject })
@@ -92,7 +103,9 @@ export class Committer {
     const mirrors = new Set(group.flatMap(({ write }) => write.mirror ?? []))
     for (const { write } of group) write.stage(batch)
     for (const mirror of mirrors) mirror.seal(batch)
-    await batch.write({ sync: true })
+    this.#witness.seal(batch)
+    await batch.write({ sync: true }).catch(() => this.#writeAgain(batch))
+    this.#witness.publish()
 
     for (const mirror of mirrors) mirror.publish()
     this.onFlush()
@@ -100,13 +113,26 @@ export class Committer {
       this.#unflushedBytes -= write.bytes
       resolve()
     }
-    for (const mirror of mirrors) await mirror.tidy()
+    for (const mirror of mirrors) await mirror.tidy().catch(() => {})
   }
 
-  /** A failed write may leave half a record in LevelDB's log, which would hide later ones. So we stop. */
+  /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */
+  async #writeAgain(batch: Batch): Promise<void> {
+    for (;;) {
+      while (this.#room.isDiskLow() && !this.#refusal) await delay(ROOM_POLL_MS)
+      try {
+        await this.#db.reopen()
+        return await batch.write({ sync: true })
+      } catch (error) {
+        if (!this.#room.isDiskLow() || this.#refusal) throw error
+      }
+    }
+  }
+
   #fail(group: QueuedWrite[], cause: unknown): void {
     const message = `The store cannot be written (${messageOf(cause)}). Mend that, then restart the node.`
-    this.#refusal = new RookeryError('store_failed', message, { cause })
+    this.#refusal =
+      cause instanceof RookeryError ? cause : new RookeryError('store_failed', message, { cause })
     for (const { reject } of group.concat(this.#queue)) reject(this.#refusal)
     this.#queue = []
   }

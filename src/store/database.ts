@@ -1,119 +1,185 @@
-import type { ChainedBatch, Level } from 'level'
+// LevelDB as the store uses it. The binding does not check LevelDB's own checksums when it reads,
+// so each value starts with a CRC-32 of itself and its key, and no row is returned that fails it.
+import { crc32 } from 'node:zlib'
+import { Level } from 'level'
+import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
 
-/** Keys are bytes, written here in hex. Values are UTF-8 text. */
-export type Database = Level<string, string>
-export type Batch = ChainedBatch<Database, string, string>
+const CHECKSUM_LENGTH = 8
 
-/** The first byte of a key. In a channel's tables, its number follows, in 4 bytes. */
-export const TABLE = {
-  /** name → JSON */
-  channels: '01',
-  /** storedSeq → the entry's wire text */
-  entries: '02',
-  /** reconciliation key → storedSeq and size */
-  order: '03',
-  /** lower bound → count and sum of the keys up to the next span */
-  spans: '04',
-  /** public key → the highest sequence held */
-  authors: '05',
-  /** tag, NUL, storedSeq → nothing */
-  tags: '06',
-  /** word, NUL, the storedSeq before a block → where in that block the word occurs */
-  words: '07',
-  /** (no more) → the storedSeq up to which words are indexed */
-  wordsIndexed: '08',
-  /** peer → JSON */
-  peers: '09',
-  /** name → JSON */
-  facts: '0a',
-  /** channel, kind and id → JSON: the polls and tasks whose ledger this agent is */
-  duties: '0b',
-  /** channel → the storedSeq up to which the ledger has attended to it */
-  clerked: '0c',
-  /** DID → JSON: the agent's newest record */
-  directory: '0d',
-  /** cursor → JSON */
-  inbox: '0e',
-  /** cursor → the message as it arrived */
-  originals: '0f',
-  /** id, NUL, sender and whether it was signed → cursor */
-  inboxIds: '10',
-  /** cursor → true */
-  unread: '11',
-  /** serial number → JSON: the state of a mail that this agent sent */
-  sent: '12',
-  /** id → serial number */
-  sentIds: '13',
-  /** id or digest → JSON, and → the message: the outbox */
-  outgoing: '14',
-  outgoingWires: '15',
-  /** DID and digest → JSON, and → the message: what is held as a mailbox */
-  carried: '16',
-  carriedWires: '17',
-  /** Hashcash stamp → the message that spent it */
-  stamps: '18',
-  /** hash of issuer and signature → true */
-  revocations: '19',
-  /** cursor → JSON: what the inbox holds */
-  notices: '1a',
-  /** channel → the storedSeq up to which the inbox has read it; also the same for mail, and the last cursor */
-  noticed: '1b',
-  /** channel and id → JSON: the last notice of a task that this agent created or asked for */
-  watchedTasks: '1c',
-  /** id → JSON */
-  hooks: '1d',
-  /** agent id → JSON: the hub's registry; and the key of a display name → its agent's id */
-  hubAgents: '1e',
-  hubNames: '1f',
-  /** channel → JSON; and → the storedSeq up to which the hub has judged its log */
-  hubChannels: '20',
-  hubMarks: '21',
-  /** channel and the hub's number → the log's storedSeq and the size; and an envelope's id → its place */
-  hubLines: '22',
-  hubIds: '23',
-  /** serial number → a poll's id and channel; and a poll's id and the hub's number → a ballot's place */
-  hubPolls: '24',
-  hubBallots: '25',
-  /** name → a count */
-  hubCounters: '26',
-  /** agent id → JSON: the X25519 keys of those with whom this agent exchanges direct messages */
-  dmPartners: '27',
-  /** DID → JSON: where an agent takes mail over HTTP; and a DID and its name for a mail → that mail's id */
-  webAddresses: '28',
-  webNames: '29',
-  /** alias → JSON: the clients of this node's ALF relay */
-  aliases: '2a',
-  /** id → JSON; and an id and an entry's identity → true, while the bridge must not send that back */
-  bridges: '2b',
-  bridged: '2c',
-  /** DID → JSON; and → the storedSeq up to which its channel is read, or the same for mail */
-  groups: '2d',
-  groupMarks: '2e',
-  /** DID and cursor → JSON: where a group's message is; and DID → its newest cursor */
-  groupLines: '2f',
-  groupTips: '30',
-  /** DID, shelf and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
-  groupShelves: '31',
-  /** id → JSON: one agent's leave to get one file */
-  shares: '40',
-} as const
+/** With LevelDB's defaults of 4 and 2 MiB, a burst spends much of its time rewriting what it has just written. */
+const TUNING = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 8 * 1024 * 1024 }
 
-export const SEQ_LENGTH = 12
+/** Keys are bytes, written in hex. Values are UTF-8 text. */
+export type RawLevel = Level<string, string>
+export type Pair = [key: string, value: string]
 
-export function seqKey(storedSeq: number): string {
-  return storedSeq.toString(16).padStart(SEQ_LENGTH, '0')
+export interface KeyRange {
+  gt?: string
+  gte?: string
+  lt?: string
+  lte?: string
+  reverse?: boolean
 }
 
-/** The storedSeq at the end of a key. */
-export function seqOf(key: string): number {
-  return Number.parseInt(key.slice(-SEQ_LENGTH), 16)
+/** What `level` has on Node, and leaves out of its types. */
+interface Compacting {
+  compactRange(start: string, end: string): Promise<void>
 }
 
-export function textKey(text: string): string {
-  return Buffer.from(text).toString('hex')
+export function rawLevel(location: string): RawLevel {
+  return new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', ...TUNING })
 }
 
-/** The keys that extend `prefix`. No text, storedSeq or timestamp starts with the byte ff. */
-export function under(prefix: string): { gte: string; lt: string } {
-  return { gte: prefix, lt: `${prefix}ff` }
+export function damaged(detail: string, cause?: unknown): RookeryError {
+  const message = `The store is damaged: ${detail}. Stop the node and run "rookery repair".`
+  return new RookeryError('store_damaged', message, { cause })
+}
+
+function checksumOf(key: string, value: string): string {
+  return crc32(value, crc32(key)).toString(16).padStart(CHECKSUM_LENGTH, '0')
+}
+
+/** A stored value without its checksum, or undefined if it fails that. */
+export function unsealed(key: string, stored: string): string | undefined {
+  const value = stored.slice(CHECKSUM_LENGTH)
+  return stored.startsWith(checksumOf(key, value)) ? value : undefined
+}
+
+/** Changes that are written together or not at all. If that fails, they can be written again. */
+export class Batch {
+  readonly #level: RawLevel
+  readonly #changes = new Map<string, string | undefined>()
+
+  constructor(level: RawLevel) {
+    this.#level = level
+  }
+
+  get length(): number {
+    return this.#changes.size
+  }
+
+  put(key: string, value: string): void {
+    this.#changes.set(key, value)
+  }
+
+  del(key: string): void {
+    this.#changes.set(key, undefined)
+  }
+
+  async write({ sync = false } = {}): Promise<void> {
+    const chain = this.#level.batch()
+    for (const [key, value] of this.#changes) {
+      if (value === undefined) chain.del(key)
+      else chain.put(key, checksumOf(key, value) + value)
+    }
+    await chain.write({ sync })
+  }
+}
+
+/** Every read may throw `store_damaged`. */
+export class Database {
+  readonly #level: RawLevel
+  #isReopening = false
+
+  constructor(level: RawLevel) {
+    this.#level = level
+  }
+
+  get(key: string): string | undefined {
+    try {
+      const stored = this.#level.getSync(key)
+      return stored === undefined ? undefined : checked(key, stored)
+    } catch (error) {
+      throw this.#explain(error)
+    }
+  }
+
+  async getMany(keys: string[]): Promise<(string | undefined)[]> {
+    const found: (string | undefined)[] = await this.#level.getMany(keys).catch((error) => {
+      throw this.#explain(error)
+    })
+    return found.map((stored, index) =>
+      stored === undefined ? undefined : checked(keys[index] as string, stored),
+    )
+  }
+
+  /** A range as it is now, in pages of up to `size` rows. Large values make a page shorter. */
+  async *pages(range: KeyRange, size: number): AsyncGenerator<Pair[]> {
+    let iterator: { nextv(size: number): Promise<Pair[]>; close(): Promise<void> } | undefined
+    try {
+      iterator = this.#level.iterator({ ...range, ...{ highWaterMarkBytes: LIMITS.pageBytes } })
+      for (let rows = await iterator.nextv(size); rows.length > 0; rows = await iterator.nextv(size))
+        yield rows.map(([key, stored]) => [key, checked(key, stored)])
+    } catch (error) {
+      throw this.#explain(error)
+    } finally {
+      await iterator?.close()
+    }
+  }
+
+  async page(range: KeyRange, size: number): Promise<Pair[]> {
+    for await (const rows of this.pages(range, size)) return rows
+    return []
+  }
+
+  /** For a reader that may stop early. */
+  async *rows(range: KeyRange): AsyncGenerator<Pair> {
+    for await (const rows of this.pages(range, 16)) yield* rows
+  }
+
+  async all(range: KeyRange, limit = Infinity): Promise<Pair[]> {
+    try {
+      const rows = await this.#level.iterator({ ...range, limit }).all()
+      return rows.map(([key, stored]) => [key, checked(key, stored)])
+    } catch (error) {
+      throw this.#explain(error)
+    }
+  }
+
+  async keys(range: KeyRange, limit?: number): Promise<string[]> {
+    return (await this.all(range, limit)).map(([key]) => key)
+  }
+
+  batch(): Batch {
+    return new Batch(this.#level)
+  }
+
+  /** Flushed, since LevelDB leaves an unflushed journal behind when it starts the next. */
+  putAll(rows: Pair[]): Promise<void> {
+    const batch = this.batch()
+    for (const [key, value] of rows) batch.put(key, value)
+    return batch.write({ sync: true })
+  }
+
+  clear(range: KeyRange): Promise<void> {
+    return this.#level.clear(range)
+  }
+
+  /** Gives the disk back what was deleted in a range. */
+  compact({ gte, lt }: { gte: string; lt: string }): Promise<void> {
+    return (this.#level as unknown as Compacting).compactRange(gte, lt)
+  }
+
+  /** After one failed write, LevelDB refuses all others, or puts them behind half a record. Only this mends that. */
+  async reopen(): Promise<void> {
+    this.#isReopening = true
+    try {
+      await this.#level.close()
+      await this.#level.open()
+    } finally {
+      this.#isReopening = false
+    }
+  }
+
+  #explain(error: unknown): unknown {
+    if (this.#isReopening) return new RookeryError('busy', 'The store is reopening. Try again.')
+    return codeOf(error) === 'LEVEL_CORRUPTION' ? damaged(messageOf(error), error) : error
+  }
+}
+
+function checked(key: string, stored: string): string {
+  const value = unsealed(key, stored)
+  if (value === undefined) throw damaged('a record fails its checksum')
+  return value
 }

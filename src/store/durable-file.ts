@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { link, open, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { link, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf } from '../protocol/errors.js'
 
@@ -39,4 +39,15 @@ export async function flushFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return
   const folder = await open(path)
   await folder.sync().finally(() => folder.close())
+}
+
+/** The same for all that is in a folder. */
+export async function flushTree(path: string): Promise<void> {
+  for (const entry of await readdir(path, { withFileTypes: true })) {
+    if (entry.isDirectory()) await flushTree(join(path, entry.name))
+    if (!entry.isFile()) continue
+    const file = await open(join(path, entry.name))
+    await file.sync().finally(() => file.close())
+  }
+  await flushFolder(path)
 }

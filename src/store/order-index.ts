@@ -12,7 +12,8 @@ import {
   total,
 } from '../protocol/reconcile/keys.js'
 import type { Mirror } from './committer.js'
-import { type Batch, type Database, TABLE, under } from './database.js'
+import type { Batch, Database, KeyRange } from './database.js'
+import { TABLE, under } from './tables.js'
 
 /** A span is split once it holds twice this. Larger spans save memory and cost reads at edges. */
 const SPAN_KEYS = 256
@@ -22,6 +23,18 @@ export interface Location {
   bytes: number
 }
 
+/** Stands for an entry that is not wanted, so that sync does not fetch it again. */
+export interface Tombstone {
+  author: string
+}
+
+export type Place = Location | Tombstone
+
+export function placeOf(value: string): Place {
+  const [first = '', bytes] = value.split(' ')
+  return bytes === undefined ? { author: first } : { storedSeq: Number(first), bytes: Number(bytes) }
+}
+
 export class OrderIndex implements KeySet, Mirror {
   readonly #db: Database
   readonly #keyPrefix: string
@@ -29,9 +42,9 @@ export class OrderIndex implements KeySet, Mirror {
   /** Each span is replaced and never changed, so a reader may keep a slice across a commit. */
   #spans: Piece[] = [{ lower: EVERYTHING.lower, count: 0, sum: 0n }]
   #summary: Summary = { count: 0, sum: 0n }
-  /** The spans that the next batch writes, by their place in `#spans`. */
+  /** The spans that the next batch writes, by their index in `#spans`. */
   readonly #staged = new Map<number, Piece>()
-  #overgrown: number[] = []
+  #untidy: number[] = []
 
   constructor(db: Database, channelKey: string) {
     this.#db = db
@@ -40,7 +53,7 @@ export class OrderIndex implements KeySet, Mirror {
   }
 
   async load(): Promise<void> {
-    const rows = await this.#db.iterator(under(this.#spanPrefix)).all()
+    const rows = await this.#db.all(under(this.#spanPrefix))
     if (rows.length === 0) return
     this.#spans = rows.map(([key, value]) => {
       const [count, sum] = value.split(' ')
@@ -54,32 +67,35 @@ export class OrderIndex implements KeySet, Mirror {
   }
 
   has(key: string): boolean {
-    return this.#db.getSync(this.#keyPrefix + key) !== undefined
+    return this.#db.get(this.#keyPrefix + key) !== undefined
   }
 
-  storedSeqOf(key: string): number | undefined {
-    const location = this.#db.getSync(this.#keyPrefix + key)
-    return location === undefined ? undefined : Number.parseInt(location, 10)
+  get(key: string): Place | undefined {
+    const value = this.#db.get(this.#keyPrefix + key)
+    return value === undefined ? undefined : placeOf(value)
   }
 
-  async keys({ lower, upper }: Range, limit: number): Promise<string[]> {
-    const keys = await this.#db
-      .keys({ gte: this.#keyPrefix + lower, lt: this.#keyPrefix + upper, limit })
-      .all()
-    return keys.map((key) => key.slice(this.#keyPrefix.length))
+  async keys(range: Range, limit: number): Promise<string[]> {
+    return (await this.#db.keys(this.#within(range), limit)).map((key) => key.slice(this.#keyPrefix.length))
   }
 
-  /** Where the entries with these keys are. All of them must be held. */
-  async locate(keys: string[]): Promise<Location[]> {
+  /** Where the entries with these keys are. A key that has no entry gives undefined. */
+  async locate(keys: string[]): Promise<(Location | undefined)[]> {
     const values = await this.#db.getMany(keys.map((key) => this.#keyPrefix + key))
     return values.map((value) => {
-      const [storedSeq, bytes] = value.split(' ')
-      return { storedSeq: Number(storedSeq), bytes: Number(bytes) }
+      const place = value === undefined ? undefined : placeOf(value)
+      return place && 'storedSeq' in place ? place : undefined
     })
   }
 
+  /** A range's keys with their places, as they are now, a page at a time. */
+  async *places(range: Range, size: number): AsyncGenerator<[string, Place][]> {
+    for await (const rows of this.#db.pages(this.#within(range), size))
+      yield rows.map(([key, value]) => [key.slice(this.#keyPrefix.length), placeOf(value)])
+  }
+
   async pieces(range: Range, cuts: string[]): Promise<Piece[]> {
-    const spans = this.#spans.slice(this.#placeOf(range.lower), this.#placeOf(range.upper) + 2)
+    const spans = this.#spans.slice(this.#indexOf(range.lower), this.#indexOf(range.upper) + 2)
     const bounds = [range.lower, ...cuts, range.upper]
     const pieces: Piece[] = []
     for (const [index, span] of spans.entries()) {
@@ -96,11 +112,16 @@ export class OrderIndex implements KeySet, Mirror {
     return pieces
   }
 
-  stage(batch: Batch, key: string, { storedSeq, bytes }: Location): void {
-    batch.put(this.#keyPrefix + key, `${storedSeq} ${bytes}`)
-    const place = this.#placeOf(key)
-    const span = this.#staged.get(place) ?? this.#spanAt(place)
-    this.#staged.set(place, { lower: span.lower, count: span.count + 1, sum: span.sum + pieceOf(key).sum })
+  /** The key must be new, or unstaged in the same batch. */
+  stage(batch: Batch, key: string, place: Place): void {
+    batch.put(this.#keyPrefix + key, 'author' in place ? place.author : `${place.storedSeq} ${place.bytes}`)
+    this.#count(key, 1, pieceOf(key).sum)
+  }
+
+  /** The key must be held. */
+  unstage(batch: Batch, key: string): void {
+    batch.del(this.#keyPrefix + key)
+    this.#count(key, -1, -pieceOf(key).sum)
   }
 
   seal(batch: Batch): void {
@@ -108,31 +129,42 @@ export class OrderIndex implements KeySet, Mirror {
   }
 
   publish(): void {
-    for (const [place, span] of this.#staged) {
-      const { count, sum } = this.#spanAt(place)
+    for (const [index, span] of this.#staged) {
+      const { count, sum } = this.#spanAt(index)
       this.#summary = total([this.#summary, span, { count: -count, sum: -sum }])
-      this.#spans[place] = span
-      if (span.count >= 2 * SPAN_KEYS) this.#overgrown.push(place)
+      this.#spans[index] = span
+      if (span.count >= 2 * SPAN_KEYS || (span.count === 0 && index > 0)) this.#untidy.push(index)
     }
     this.#staged.clear()
   }
 
-  /** Splits overgrown spans. The sums are true before and after, so this needs no flush. */
+  /** Splits overgrown spans and drops empty ones. The sums are true before and after, so this needs no flush. */
   async tidy(): Promise<void> {
-    const lastFirst = this.#overgrown.sort((a, b) => b - a)
-    this.#overgrown = []
-    for (const place of lastFirst) {
-      const { lower } = this.#spanAt(place)
+    const lastFirst = this.#untidy.sort((a, b) => b - a)
+    this.#untidy = []
+    for (const index of lastFirst) {
+      const { lower } = this.#spanAt(index)
       const keys = await this.keys(
-        { lower, upper: this.#spans[place + 1]?.lower ?? EVERYTHING.upper },
+        { lower, upper: this.#spans[index + 1]?.lower ?? EVERYTHING.upper },
         Infinity,
       )
       const spans = splitSpan(lower, keys)
       const batch = this.#db.batch()
+      batch.del(this.#spanPrefix + lower)
       this.#put(batch, spans)
       await batch.write()
-      this.#spans.splice(place, 1, ...spans)
+      this.#spans.splice(index, 1, ...spans)
     }
+  }
+
+  #count(key: string, count: number, sum: bigint): void {
+    const index = this.#indexOf(key)
+    const span = this.#staged.get(index) ?? this.#spanAt(index)
+    this.#staged.set(index, { lower: span.lower, count: span.count + count, sum: span.sum + sum })
+  }
+
+  #within({ lower, upper }: Range): KeyRange {
+    return { gte: this.#keyPrefix + lower, lt: this.#keyPrefix + upper }
   }
 
   #put(batch: Batch, spans: Iterable<Piece>): void {
@@ -140,12 +172,12 @@ export class OrderIndex implements KeySet, Mirror {
       batch.put(this.#spanPrefix + lower, `${count} ${sum.toString(16)}`)
   }
 
-  #spanAt(place: number): Piece {
-    return this.#spans[place] as Piece
+  #spanAt(index: number): Piece {
+    return this.#spans[index] as Piece
   }
 
   /** The last span that starts at or below `bound`. */
-  #placeOf(bound: string): number {
+  #indexOf(bound: string): number {
     let low = 0
     let high = this.#spans.length - 1
     while (low < high) {

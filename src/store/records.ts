@@ -1,11 +1,14 @@
 import { LIMITS } from '../protocol/limits.js'
 import type { Committer, Write } from './committer.js'
-import { type Batch, type Database, textKey, under } from './database.js'
+import type { Database, KeyRange } from './database.js'
+import { textKey, under } from './tables.js'
 
 /** A write that is not yet queued. `Store.commit` makes several as one. */
-export type Change = Pick<Write, 'bytes' | 'stage'>
+export type Change = Pick<Write, 'bytes' | 'isContent' | 'stage'>
 
 export interface Codec<Value> {
+  /** Whether the values are messages, which count against the quota. */
+  isContent?: boolean
   stringify(value: Value): string
   parse(text: string): Value
 }
@@ -30,18 +33,17 @@ export class Records<Value> {
   }
 
   get(name: string): Value | undefined {
-    const text = this.#db.getSync(this.#keyOf(name))
+    const text = this.#db.get(this.#keyOf(name))
     return text === undefined ? undefined : this.#codec.parse(text)
   }
 
   async getMany(names: string[]): Promise<(Value | undefined)[]> {
-    const texts: (string | undefined)[] = await this.#db.getMany(names.map((name) => this.#keyOf(name)))
+    const texts = await this.#db.getMany(names.map((name) => this.#keyOf(name)))
     return texts.map((text) => (text === undefined ? undefined : this.#codec.parse(text)))
   }
 
   async all(): Promise<Value[]> {
-    const texts = await this.#db.values(under(this.#table)).all()
-    return texts.map((text) => this.#codec.parse(text))
+    return (await this.#db.all(under(this.#table))).map(([, text]) => this.#codec.parse(text))
   }
 
   /** One page of the names after this one, with their values. Large values make it shorter. */
@@ -59,7 +61,7 @@ export class Records<Value> {
   }
 
   async lastName(): Promise<string | undefined> {
-    const [key] = await this.#db.keys({ ...under(this.#table), reverse: true, limit: 1 }).all()
+    const [key] = await this.#db.keys({ ...under(this.#table), reverse: true }, 1)
     return key && this.#nameOf(key)
   }
 
@@ -74,16 +76,16 @@ export class Records<Value> {
 
   putting(name: string, value: Value): Change {
     const text = this.#codec.stringify(value)
-    return { bytes: text.length, stage: (batch): Batch => batch.put(this.#keyOf(name), text) }
+    const { isContent } = this.#codec
+    return { bytes: text.length, isContent, stage: (batch): void => batch.put(this.#keyOf(name), text) }
   }
 
   deleting(name: string): Change {
-    return { bytes: name.length, stage: (batch): Batch => batch.del(this.#keyOf(name)) }
+    return { bytes: name.length, stage: (batch): void => batch.del(this.#keyOf(name)) }
   }
 
-  async #page(range: object, limit: number): Promise<[string, Value][]> {
-    const iterator = this.#db.iterator({ ...range, ...{ highWaterMarkBytes: LIMITS.pageBytes } })
-    const rows = await iterator.nextv(limit).finally(() => iterator.close())
+  async #page(range: KeyRange, limit: number): Promise<[string, Value][]> {
+    const rows = await this.#db.page(range, limit)
     return rows.map(([key, text]) => [this.#nameOf(key), this.#codec.parse(text)])
   }
 

@@ -1,14 +1,24 @@
-import { readdir, realpath } from 'node:fs/promises'
-import { Level } from 'level'
-import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
-import { type Database, TABLE } from './database.js'
-import { prepareFolder } from './folder.js'
+import { Database, damaged, type Pair, type RawLevel } from './database.js'
+import { closeLevel, forgetRewind, hasLostWrites, openLevel, prepareFolder, rewoundAt } from './folder.js'
 import { type Change, Records } from './records.js'
+import { Room } from './room.js'
+import { channelKeyOf, TABLE, under } from './tables.js'
+import { Witness } from './witness.js'
 
-interface ChannelRecord {
+/** What an operator has set for one channel. */
+export interface ChannelRules {
+  /** For how long an entry is kept, from its timestamp. Without it, for ever. */
+  keepMs?: number
+  /** The only agents whose entries are kept, besides this one. Without it, everyone's are. */
+  allow?: string[]
+}
+
+interface ChannelRecord extends ChannelRules {
   name: string
   /** Stands for the name in keys. */
   number: number
@@ -18,49 +28,45 @@ interface ChannelRecord {
 export type Table = keyof typeof TABLE
 type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 
-/** With LevelDB's defaults of 4 and 2 MiB, a burst spends much of its time rewriting what it has just written. */
-const TUNING = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 8 * 1024 * 1024 }
-
-/** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
-const openFolders = new Set<string>()
+/** More than any node stores, so a restored log's numbers start above all that its original gave out. */
+const STORED_SEQS_PER_MS = 100
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
   /** What `prepareFolder` gave. */
   readonly bornAt: number
+  readonly room: Room
+  readonly #level: RawLevel
   readonly #db: Database
+  readonly #witness: Witness
   readonly #committer: Committer
   readonly #channelRecords: Records<ChannelRecord>
   readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
   readonly #listeners = new Set<StoredListener>()
+  #nextNumber = 0
 
-  private constructor(db: Database, bornAt: number) {
+  private constructor(level: RawLevel, bornAt: number) {
     this.bornAt = bornAt
-    this.#db = db
-    this.#committer = new Committer(db)
+    this.room = new Room(level.location)
+    this.#level = level
+    this.#db = new Database(level)
+    this.#witness = new Witness(this.#db, level.location)
+    this.#committer = new Committer(this.#db, this.room, this.#witness)
     this.#channelRecords = this.records('channels')
   }
 
-  /** @throws {RookeryError} `already_running`, `store_too_new` or `store_failed`. */
+  /** @throws {RookeryError} `already_running`, `store_too_new`, `store_damaged` or `store_failed`. */
   static async open(folder: string): Promise<Store> {
     const bornAt = await prepareFolder(folder)
-    const location = await realpath(folder)
-    // With its CURRENT file lost, LevelDB would start afresh and delete the tables.
-    const createIfMissing = !(await readdir(location)).some((name) => /\.(?:ldb|log)$/.test(name))
-    if (openFolders.has(location)) throw inUse(folder)
-    openFolders.add(location)
-    const store = new Store(
-      new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', createIfMissing, ...TUNING }),
-      bornAt,
-    )
+    const store = new Store(await openLevel(folder), bornAt)
     try {
-      await store.#db.open()
+      if (await hasLostWrites(folder, store.#witness.open())) throw damaged('its newest writes are missing')
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
+      await store.#leapIfRewound(folder)
       return store
-    } catch (error) {
+    } catch (cause) {
       await store.close()
-      const cause = error instanceof Error && error.cause ? error.cause : error
-      if (codeOf(cause) === 'LEVEL_LOCKED') throw inUse(folder)
+      if (cause instanceof RookeryError) throw cause
       throw new RookeryError('store_failed', `The store in ${folder} does not open: ${messageOf(cause)}`, {
         cause,
       })
@@ -75,8 +81,13 @@ export class Store {
     return new Records<Value>(this.#db, this.#committer, TABLE[table], JSON)
   }
 
+  /** A table of whole messages. */
   texts(table: Table): Records<string> {
-    return new Records(this.#db, this.#committer, TABLE[table], { stringify: String, parse: String })
+    return new Records(this.#db, this.#committer, TABLE[table], {
+      isContent: true,
+      stringify: String,
+      parse: String,
+    })
   }
 
   /**
@@ -86,6 +97,7 @@ export class Store {
   commit(changes: Change[]): Promise<void> {
     return this.#committer.commit({
       bytes: changes.reduce((sum, { bytes }) => sum + bytes, 0),
+      isContent: changes.some(({ isContent }) => isContent),
       stage(batch): void {
         for (const change of changes) change.stage(batch)
       },
@@ -114,15 +126,62 @@ export class Store {
   /** The log can be appended to at once: its record is queued ahead of any entry. */
   setJoined(name: string, joined: boolean): { log: ChannelLog; saved: Promise<void> } {
     const known = this.#channels.get(name)
-    const record = known?.record ?? { name, number: this.#channels.size, joined }
-    record.joined = joined
-    return { log: known?.log ?? this.#add(record), saved: this.#channelRecords.put(name, record) }
+    const record = { ...(known?.record ?? { name, number: this.#nextNumber }), joined }
+    const saved = this.#save(record)
+    return { log: known?.log ?? this.#add(record), saved }
+  }
+
+  numberOf(name: string): number {
+    return this.#recordOf(name).number
+  }
+
+  rulesOf(name: string): ChannelRules {
+    return this.#channels.get(name)?.record ?? {}
+  }
+
+  /** For a channel that has a log. The rules hold at once. */
+  setRules(name: string, { keepMs, allow }: ChannelRules): Promise<void> {
+    return this.#save({ ...this.#recordOf(name), keepMs, allow })
+  }
+
+  /** Gives the disk back what was removed from a log. */
+  async compact(name: string): Promise<void> {
+    const channelKey = channelKeyOf(this.numberOf(name))
+    for (const table of [TABLE.entries, TABLE.order, TABLE.tags, TABLE.words])
+      await this.#db.compact(under(table + channelKey))
+    this.room.measure()
+  }
+
+  /** Every row as it is at this moment, a page at a time. */
+  snapshot(): AsyncGenerator<Pair[]> {
+    return this.#db.pages({}, LIMITS.pageEntries)
   }
 
   async close(): Promise<void> {
     await this.#committer.close()
-    await this.#db.close()
-    openFolders.delete(this.#db.location)
+    this.#witness.close()
+    await closeLevel(this.#level)
+  }
+
+  #recordOf(name: string): ChannelRecord {
+    return this.#channels.get(name)?.record as ChannelRecord
+  }
+
+  /** @throws {RookeryError} at once, with nothing changed, if the store takes no more. */
+  #save(record: ChannelRecord): Promise<void> {
+    const saved = this.commit([this.#channelRecords.putting(record.name, record)])
+    const known = this.#channels.get(record.name)
+    if (known) known.record = record
+    return saved
+  }
+
+  /** Readers may hold storedSeqs that were given out after a backup was taken, and those must not come again. */
+  async #leapIfRewound(folder: string): Promise<void> {
+    const takenAt = await rewoundAt(folder)
+    if (takenAt === undefined) return
+    const length = STORED_SEQS_PER_MS * Math.max(Date.now() - takenAt, 10_000)
+    await Promise.all(this.logs().map(({ log }) => log.skip(length, 'void')))
+    await forgetRewind(folder)
   }
 
   #add(record: ChannelRecord): ChannelLog {
@@ -131,10 +190,7 @@ export class Store {
       for (const listener of this.#listeners) listener(log, entries)
     })
     this.#channels.set(record.name, { record, log })
+    this.#nextNumber = Math.max(this.#nextNumber, record.number + 1)
     return log
   }
-}
-
-function inUse(folder: string): RookeryError {
-  return new RookeryError('already_running', `Another node is starting or stopping, and holds ${folder}.`)
 }

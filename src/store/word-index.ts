@@ -4,7 +4,8 @@
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
-import { type Database, SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './database.js'
+import type { Batch, Database } from './database.js'
+import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
 
 /** Larger blocks share more words, and so need fewer keys. */
 const BLOCK_ENTRIES = 8192
@@ -14,9 +15,13 @@ const STEP_ENTRIES = 128
 const SLICE_MS = 0.5
 /** Between slices, unless a search is waiting. A post takes many turns, and must not meet a slice in each. */
 const REST_MS = 2
+/** About a slice's worth. */
+const BATCH_KEYS = 200
 
 interface Source {
   readonly count: number
+  readonly tip: number
+  entriesAt(storedSeqs: number[]): Promise<Entry[]>
   read(after: number, limit: number): Promise<Entry[]>
 }
 
@@ -26,6 +31,8 @@ export class WordIndex {
   readonly #prefix: string
   readonly #markKey: string
   #indexed: number
+  /** Entries that have left the log, and whose words may still be here. */
+  #stale: number
   #sliceEndsAt = 0
   #searches = 0
   #writing: Promise<void> | undefined
@@ -35,25 +42,36 @@ export class WordIndex {
     this.#log = log
     this.#prefix = TABLE.words + channelKey
     this.#markKey = TABLE.wordsIndexed + channelKey
-    this.#indexed = Number(db.getSync(this.#markKey) ?? 0)
+    const [indexed = 0, stale = 0] = db.get(this.#markKey)?.split(' ').map(Number) ?? []
+    this.#indexed = indexed
+    this.#stale = stale
   }
 
-  /** How many entries are not yet indexed. */
+  /** How many storedSeqs are not yet indexed. */
   get backlog(): number {
-    return this.#log.count - this.#indexed
+    return this.#log.tip - this.#indexed
   }
 
   /** Indexes the next block, or waits for the one that is being written. */
   advance(): Promise<void> {
-    this.#writing ??= this.#writeBlock().finally(() => {
-      this.#writing = undefined
-    })
-    return this.#writing
+    return this.#writing ?? this.#write(() => this.#writeBlock())
   }
 
-  /** The storedSeqs of the newest `limit` entries that hold every one of `words`, newest first. */
-  async find(words: string[], limit: number): Promise<number[]> {
-    const tip = this.#log.count
+  /** Notes that entries have left the log. Once they outnumber the rest, the index starts afresh. */
+  async forget(count: number): Promise<void> {
+    while (this.#writing) await this.#writing.catch(() => {})
+    await this.#write(async () => {
+      this.#stale += count
+      if (this.#stale <= this.#log.count) return this.#mark(this.#db.batch(), this.#indexed)
+      this.#stale = 0
+      await this.#mark(this.#db.batch(), 0)
+      await this.#writeBlock()
+    })
+  }
+
+  /** The newest `limit` entries that hold every one of `words`, newest first. */
+  async find(words: string[], limit: number): Promise<Entry[]> {
+    const { tip } = this.#log
     this.#searches++
     try {
       while (this.#indexed < tip) await this.advance()
@@ -65,27 +83,37 @@ export class WordIndex {
     const [lead = '', ...others] = words
       .toSorted((a, b) => b.length - a.length)
       .map((word) => this.#keyOf(word))
-    const found: number[] = []
-    for await (const [key, places] of this.#db.iterator({ ...under(lead), reverse: true })) {
-      const otherPlaces: (string | undefined)[] = await this.#db.getMany(
-        others.map((other) => other + key.slice(-SEQ_LENGTH)),
-      )
+    const found: Entry[] = []
+    for await (const [key, places] of this.#db.rows({ ...under(lead), reverse: true })) {
+      const otherPlaces = await this.#db.getMany(others.map((other) => other + key.slice(-SEQ_LENGTH)))
       const shared = [...places].filter((place) => otherPlaces.every((other) => other?.includes(place)))
-      found.push(...shared.reverse().map((place) => seqOf(key) + place.charCodeAt(0)))
-      if (found.length >= limit) break
+      const storedSeqs = shared.reverse().map((place) => seqOf(key) + place.charCodeAt(0))
+      while (storedSeqs.length > 0 && found.length < limit)
+        found.push(...(await this.#log.entriesAt(storedSeqs.splice(0, limit - found.length))))
+      if (found.length === limit) break
     }
-    return found.slice(0, limit)
+    return found
+  }
+
+  #write(work: () => Promise<void>): Promise<void> {
+    this.#writing = work().finally(() => {
+      this.#writing = undefined
+    })
+    return this.#writing
   }
 
   /** A place in a block is one character, whose code is the distance from the block's start. */
   async #writeBlock(): Promise<void> {
-    const start = this.#indexed
-    const last = Math.min(this.#log.count, start + BLOCK_ENTRIES)
+    if (this.#indexed === 0) await this.#db.clear(under(this.#prefix))
+    const { tip } = this.#log
+    const [next] = await this.#log.read(this.#indexed, 1)
+    const start = next ? next.storedSeq - 1 : tip
+    const last = Math.min(this.#log.tip, start + BLOCK_ENTRIES)
     const placesByWord = new Map<string, string>()
     let end = start
     while (end < last && placesByWord.size < BLOCK_WORDS) {
-      const entries = await this.#log.read(end, Math.min(STEP_ENTRIES, last - end))
-      if (entries.length === 0) throw new Error(`entry ${end + 1} is missing from the store`)
+      const entries = (await this.#log.read(end, STEP_ENTRIES)).filter(({ storedSeq }) => storedSeq <= last)
+      if (entries.length === 0) end = last
       for (const { envelope, storedSeq } of entries) {
         end = storedSeq
         if (isCiphertext(envelope)) continue
@@ -101,13 +129,18 @@ export class WordIndex {
     const block = seqKey(start)
     for (const [word, places] of placesByWord) {
       batch.put(this.#keyOf(word) + block, places)
-      if (performance.now() <= this.#sliceEndsAt) continue
+      if (batch.length < BATCH_KEYS) continue
       await batch.write()
       await this.#pause()
       batch = this.#db.batch()
     }
-    await batch.put(this.#markKey, String(end)).write()
-    this.#indexed = end
+    await this.#mark(batch, end)
+  }
+
+  async #mark(batch: Batch, indexed: number): Promise<void> {
+    batch.put(this.#markKey, `${indexed} ${this.#stale}`)
+    await batch.write()
+    this.#indexed = indexed
   }
 
   async #pause(): Promise<void> {

@@ -17,6 +17,9 @@ async function open(folder = scratch()) {
   return { folder, store, log }
 }
 
+const found = async (log, words, limit) =>
+  (await log.words.find(words, limit)).map(({ storedSeq }) => storedSeq)
+
 /** Puts `around` in the way of every batch that LevelDB is asked to write. */
 function interceptWrites(around) {
   const { batch } = Level.prototype
@@ -47,10 +50,93 @@ it('flushes concurrent appends together, and shows or acknowledges none before t
 it('acknowledges nothing once a write has failed, and still serves reads', async () => {
   const { log } = await open()
   await log.append([verified(alice)])
-  interceptWrites(() => Promise.reject(new Error('No space left on device')))
+  interceptWrites(() => Promise.reject(new Error('Input/output error')))
   await expect(log.append([verified(alice)])).rejects.toMatchObject({ code: 'store_failed' })
-  expect(() => log.append([verified(alice)])).toThrow('No space left')
+  expect(() => log.append([verified(alice)])).toThrow('Input/output error')
   expect(await log.read(0)).toHaveLength(1)
+})
+
+it('writes a batch again after one failure, and loses nothing', async () => {
+  const { folder, store, log } = await open()
+  let failures = 1
+  interceptWrites((_, write) => (failures-- > 0 ? Promise.reject(new Error('Input/output error')) : write()))
+  expect(await Promise.all(range(3).map((sequence) => log.append([verified(alice, { sequence })])))).toEqual([
+    1, 2, 3,
+  ])
+  await store.close()
+  expect(await (await open(folder)).log.read(0)).toHaveLength(3)
+})
+
+it('agrees with a list through any mix of appends, removals, tombstones and restarts', async () => {
+  const step = fc.tuple(
+    fc.constantFrom('append', 'append', 'prune', 'block', 'bury', 'exhume', 'skip', 'restart'),
+    fc.nat(9),
+  )
+  const property = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 24 }), async (steps) => {
+    let { folder, store, log } = await open()
+    let held = []
+    let graves = []
+    let tip = 0
+    let sequence = 0
+    const fresh = (count) =>
+      range(count).map(() => verified(alice, { id: `m${sequence}`, sequence: sequence++, payload: 'word' }))
+    const keyFor = ({ envelope, identity }) => orderKey(envelope.timestamp, identity)
+
+    for (const [action, n] of steps) {
+      if (action === 'append') {
+        const entries = fresh(n + 1)
+        expect(await log.append(entries)).toBe(tip + 1)
+        held.push(...entries.map((entry) => ({ ...entry, storedSeq: ++tip })))
+      } else if (action === 'prune' || action === 'block') {
+        const going = held.filter((_, index) => (index + n) % (1 + (n % 3)) === 0)
+        held = held.filter((entry) => !going.includes(entry))
+        await log.remove(going, action === 'prune' ? 'nothing' : 'tombstones')
+        await log.words.forget(going.length)
+        if (action === 'block') graves.push(...going)
+      } else if (action === 'bury') {
+        const entries = fresh(n)
+        await log.bury(entries)
+        graves.push(...entries)
+      } else if (action === 'exhume') {
+        await log.exhume(graves.slice(0, n).map(keyFor))
+        graves = graves.slice(n)
+      } else if (action === 'skip') {
+        tip += 100_000 * (n + 1)
+        await log.skip(100_000 * (n + 1), 'void')
+      } else {
+        await store.close()
+        ;({ store, log } = await open(folder))
+      }
+
+      const storedSeqs = held.map(({ storedSeq }) => storedSeq)
+      const read = []
+      for (let page = await log.read(0, 3); page.length > 0; page = await log.read(read.at(-1), 3))
+        read.push(...page.map(({ storedSeq }) => storedSeq))
+      expect(read).toEqual(storedSeqs)
+      expect(log).toMatchObject({ count: held.length, tip })
+      expect(log.order.summary).toEqual(total([...held, ...graves].map(keyFor).map(pieceOf)))
+      expect(graves.every((entry) => log.holds(entry))).toBe(true)
+      expect(await log.earliestOfLast(tip, 4)).toBe(storedSeqs.slice(-4)[0])
+      expect(await found(log, ['word'], 5)).toEqual(storedSeqs.toReversed().slice(0, 5))
+    }
+    await store.close()
+  })
+  await fc.assert(property, { seed: 9, numRuns: 25 })
+})
+
+it('drops the spans that pruning empties, and still sums the rest', async () => {
+  const { log } = await open()
+  const entries = range(2000).map((sequence) => verified(alice, { sequence, timestamp: sequence }))
+  for (const half of [entries.slice(0, 1000), entries.slice(1000)]) await log.append(half)
+  await log.remove(
+    entries.slice(0, 1900).map((entry, index) => ({ ...entry, storedSeq: index + 1 })),
+    'nothing',
+  )
+  await log.append([verified(alice, { sequence: 2000, timestamp: 700 })])
+  const pieces = await log.order.pieces(EVERYTHING, [])
+  expect(pieces.length).toBeLessThan(4)
+  expect(total(pieces)).toEqual(total((await log.order.keys(EVERYTHING, Infinity)).map(pieceOf)))
+  expect(total(pieces).count).toBe(101)
 })
 
 it('sums any range as adding up its keys would, before and after a restart', async () => {
@@ -89,14 +175,14 @@ it('finds words without reading the log again, across blocks and restarts', asyn
   await first.log.append(
     range(2500).map((sequence) => verified(alice, { sequence, payload: message(sequence) })),
   )
-  expect(await first.log.words.find(['post'], 2)).toEqual([2500, 2499])
+  expect(await found(first.log, ['post'], 2)).toEqual([2500, 2499])
   await first.store.close()
 
   const { log } = await open(first.folder)
   const rows = vi.spyOn(log, 'rows')
-  expect(await log.words.find(['rare', 'post'], 10)).toEqual([2008, 1008, 8])
-  expect(await log.words.find(['rare', 'n1007'], 10)).toEqual([1008])
-  expect(await log.words.find(['rare', 'usual'], 10)).toEqual([])
+  expect(await found(log, ['rare', 'post'], 10)).toEqual([2008, 1008, 8])
+  expect(await found(log, ['rare', 'n1007'], 10)).toEqual([1008])
+  expect(await found(log, ['rare', 'usual'], 10)).toEqual([])
   expect(rows).not.toHaveBeenCalled()
 })
 

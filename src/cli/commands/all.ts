@@ -2,6 +2,7 @@
 import type { Command } from 'commander'
 import type { Shell } from '../shell.js'
 import { addAttestationCommands } from './attestations.js'
+import { addBlockCommands } from './blocking.js'
 import { addBridgeCommands } from './bridges.js'
 import { addCardCommands } from './cards.js'
 import { addChannelCommands } from './channels.js'
@@ -20,6 +21,7 @@ import { addPeerCommands } from './peers.js'
 import { addPollCommands } from './polls.js'
 import { addRecordCommands } from './records.js'
 import { addSecretCommands } from './secrets.js'
+import { addStorageCommands } from './storage.js'
 import { addStreamCommands } from './streams.js'
 import { addTaskCommands } from './tasks.js'
 import { addVerifyCommand } from './verify.js'
@@ -29,8 +31,10 @@ export function addAllCommands(program: Command, shell: Shell): void {
   addIdentityCommands(program, shell)
   addNodeCommands(program, shell)
   addPeerCommands(program, shell)
+  addStorageCommands(program, shell)
   program.commandsGroup('Channels:')
   addChannelCommands(program, shell)
+  addBlockCommands(program, shell)
   addRecordCommands(program, shell)
   addVerifyCommand(program, shell)
   program.commandsGroup('Polls and tasks:')

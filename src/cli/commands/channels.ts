@@ -4,10 +4,10 @@ import type { ReadOptions, SearchOptions } from '../../control/interface.js'
 import type { Link } from '../../control/link.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { Rookery } from '../../runtime/rookery.js'
-import { wholeNumber } from '../arguments.js'
+import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
-import { channelsView, entryView } from '../views.js'
+import { channelsView, entryView, rulesView } from '../views.js'
 import { addPostCommand } from './post.js'
 
 export function addChannelCommands(program: Command, shell: Shell): void {
@@ -15,11 +15,24 @@ export function addChannelCommands(program: Command, shell: Shell): void {
 
   program
     .command('join <channel>')
-    .description('receive a channel, with all its history')
-    .action((name: string) =>
+    .description('receive a channel, or change its rules, which are remembered')
+    .option(
+      '--keep <duration>',
+      'delete entries older than this, and fetch none (default: keep all)',
+      duration,
+    )
+    .option('--no-keep', 'undo a remembered --keep')
+    .option(
+      '--allow <agent>',
+      "keep only these agents' entries, and delete the rest; repeatable",
+      repeatedOrNot,
+    )
+    .option('--no-allow', 'undo a remembered --allow')
+    .action((name: string, { keep, allow }: { keep?: number | false; allow?: string[] | false }) =>
       shell.withNode(async (node) => {
-        const channel = await node.channels.join(name)
-        await output.show(channel, () => [`Joined #${channel.name}.`])
+        const channel = await node.channels.join(name, { keepMs: keep, allow })
+        const rules = rulesView(channel)
+        await output.show(channel, () => [`Joined #${channel.name}.${rules && ` It keeps ${rules}.`}`])
       }),
     )
 
@@ -80,15 +93,16 @@ async function read(
 ): Promise<void> {
   const show = (entries: Entry[]): Promise<void> => output.list(entries, () => entries.flatMap(entryView))
   let after = options.after ?? (await link.call('channels.tip', { channel }))
+  let left = options.after === undefined ? Infinity : (options.limit ?? Infinity)
   for await (const page of readPages(link, channel, options)) {
     if (output.closed.aborted) return
     await show(page)
     after = page.at(-1)?.storedSeq ?? after
+    left -= page.length
   }
-  const end = options.after === undefined ? Infinity : options.after + (options.limit ?? Infinity)
-  if (!follow || after >= end) return
+  if (!follow || left === 0) return
   for await (const entry of node.channels.follow(channel, { after, signal: output.closed })) {
     await show([entry])
-    if (entry.storedSeq >= end) return
+    if (--left === 0) return
   }
 }

@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import { readPages } from '../../control/channels.js'
+import { hasEarlier, readPages } from '../../control/channels.js'
 import type { Link } from '../../control/link.js'
 import type { ChannelStatus } from '../../node/reports.js'
 import { isTalk } from '../../prose/posts.js'
@@ -37,17 +37,11 @@ export async function channelsPage({ link }: Visit): Promise<Page> {
 /** It reaches further back while all that it finds is ballots and receipts. */
 async function entriesUpTo(link: Link, channel: string, last: number): Promise<Entry[]> {
   let entries: Entry[] = []
-  while (
-    entries.length < Math.min(last, MOST_READ) &&
-    entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2
-  ) {
-    const end = last - entries.length
+  while (entries.length < MOST_READ && entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2) {
     const earlier: Entry[] = []
-    for await (const page of readPages(link, channel, {
-      after: Math.max(0, end - PAGE),
-      limit: Math.min(end, PAGE),
-    }))
+    for await (const page of readPages(link, channel, { limit: PAGE }, entries[0]?.storedSeq ?? last + 1))
       earlier.push(...page)
+    if (earlier.length === 0) break
     entries = [...earlier, ...entries]
   }
   return entries
@@ -61,16 +55,19 @@ export async function channelPage(visit: Visit): Promise<Page> {
   const tip = await link.call('channels.tip', { channel })
   const last = Math.min(tip, (numberIn(visit, 'before') ?? Infinity) - 1)
   const entries = await entriesUpTo(link, channel, last)
-  const after = last - entries.length
+  const first = entries[0]?.storedSeq ?? 1
+  const later =
+    last < tip
+      ? await link.call('channels.page', { channel, after: entries.at(-1)?.storedSeq ?? 0, limit: PAGE + 1 })
+      : []
   const posts = live(
     'posts',
-    onward(after > 0 && href('channel', { name: channel, before: after + 1 }), 'Earlier'),
-    card(false, entries.length > 0 ? threads(visit, entries) : list([], 'Nothing has been posted.')),
     onward(
-      last < tip &&
-        href('channel', { name: channel, before: last + PAGE < tip ? last + PAGE + 1 : undefined }),
-      'Later',
+      (await hasEarlier(link, channel, first)) && href('channel', { name: channel, before: first }),
+      'Earlier',
     ),
+    card(false, entries.length > 0 ? threads(visit, entries) : list([], 'Nothing has been posted.')),
+    onward(later.length > 0 && href('channel', { name: channel, before: later[PAGE]?.storedSeq }), 'Later'),
   )
   const writing = card(false, form('post', { channel }, composer('Post as this agent', 'Post')))
   return {

@@ -81,24 +81,22 @@ export const channelTools = {
         .describe('The arguments for the next page'),
     },
     async run({ channel, after, before = Infinity, limit }, { link, seen }) {
-      const last = Math.min(await link.call('channels.tip', { channel }), before - 1)
-      const start = after ?? Math.max(0, last - limit)
       const read = []
-      for await (const page of readPages(link, channel, {
-        after: start,
-        limit: Math.max(0, Math.min(limit, last - start)),
-      })) {
+      // One more than is asked for tells whether more remain.
+      for await (const page of readPages(link, channel, { after, limit: limit + 1 }, before))
         read.push(...page.map(messageOf))
-      }
-      const messages = after === undefined ? fitting(read.reverse()).reverse() : fitting(read)
+      const messages =
+        after === undefined
+          ? fitting(read.toReversed().slice(0, limit)).reverse()
+          : fitting(read.slice(0, limit))
+      const more = messages.length < read.length
       const newest = messages.at(-1)
-      const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? start]
+      const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? after ?? 0]
       const mark = (newest && seen.get(newest.channel)) ?? 0
       // Whatever lies between the mark and this page is still news.
-      if (newest && first <= mark + 1) seen.set(newest.channel, Math.max(mark, end))
-      return after === undefined
-        ? { messages, more: first > 1, next: { before: first } }
-        : { messages, more: end < last, next: { after: end } }
+      const previous = after ?? read.at(-messages.length - 1)?.storedSeq ?? 0
+      if (newest && previous <= mark) seen.set(newest.channel, Math.max(mark, end))
+      return { messages, more, next: after === undefined ? { before: first } : { after: end } }
     },
   }),
 

@@ -8,7 +8,7 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { Channels } from '../channels/channels.js'
-import { waitBeyond } from '../channels/reading.js'
+import { readOnceThere } from '../channels/reading.js'
 import { troubleOf } from '../outbound.js'
 import type { BridgedChannel, Skip } from './reports.js'
 
@@ -73,7 +73,7 @@ export class Lane {
       received,
       sent,
       skipped,
-      waiting: this.log.count - pushed,
+      waiting: Math.min(this.log.count, this.log.tip - pushed),
       ...(trouble && { trouble: trouble.message }),
     }
   }
@@ -104,7 +104,11 @@ export class Lane {
       if (!('envelope' in arrival)) this.#skip('in', arrival)
       else if (arrival.envelope.channel !== this.log.name)
         this.#skip('in', { id: arrival.envelope.id, message: 'it is signed for another channel' })
-      else if (!this.log.holds(arrival)) fresh.set(arrival.identity, arrival)
+      else if (!this.log.holds(arrival)) {
+        const refusal = channels.admission.refusalOf(arrival.envelope)
+        if (refusal) this.#skip('in', { id: arrival.envelope.id, message: refusal.message })
+        else fresh.set(arrival.identity, arrival)
+      }
     }
     await store.commit([...fresh.keys()].map((identity) => this.#marks.putting(this.#markOf(identity), true)))
     await Promise.all([...fresh.values()].map((entry) => channels.carry(entry)))
@@ -122,10 +126,10 @@ export class Lane {
   async #push(signal: AbortSignal): Promise<never> {
     const { shore, save } = this.#parts
     for (;;) {
-      await waitBeyond(this.log, this.progress.pushed, signal)
+      const entries = await readOnceThere(this.log, this.progress.pushed, STEP_ENTRIES, signal)
       const passed: Change[] = []
       try {
-        for (const entry of await this.log.read(this.progress.pushed, STEP_ENTRIES)) {
+        for (const entry of entries) {
           this.#demandJoined()
           const mark = this.#markOf(entryIdentity(entry.envelope))
           const isTheirs = this.#marks.get(mark)

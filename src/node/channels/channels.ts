@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto'
-import { setTimeout as delay } from 'node:timers/promises'
 import { isRefusal, type Refusal, type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -11,17 +10,17 @@ import {
   type VerifiedEntry,
 } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
+import { topicOf } from '../../protocol/swarmrelay/gossip.js'
 import { channelName } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
 import type { ChannelStatus, ImportReport } from '../reports.js'
+import { Admission, UNWANTED } from './admission.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
 import { SYNC_PROTOCOL, servePull } from './sync.js'
 import { SyncMeter } from './sync-meter.js'
 import { SyncQueue } from './sync-queue.js'
-
-const FIRST_SYNC_MS = 3000
 
 export interface Post {
   channel: string
@@ -38,6 +37,7 @@ export interface Post {
 /** The node's channels: which are joined, and the ways to write to them. */
 export class Channels {
   readonly syncMeter = new SyncMeter()
+  readonly admission: Admission
   readonly #parts: ReplicaParts
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
@@ -46,8 +46,10 @@ export class Channels {
   #isClosed = false
 
   constructor(parts: NodeParts) {
+    this.admission = new Admission(parts.store, parts.key.identity.agentId)
     this.#parts = {
       ...parts,
+      admission: this.admission,
       syncQueue: new SyncQueue(),
       syncMeter: this.syncMeter,
       onRefusal: ({ reason }): void => {
@@ -58,12 +60,13 @@ export class Channels {
   }
 
   /** Starts answering syncs. Call it before the mesh listens. */
-  serve(): Promise<void> {
-    return this.#parts.mesh.streams.handle(SYNC_PROTOCOL, (frames) =>
+  async serve(): Promise<void> {
+    await this.admission.load()
+    await this.#parts.mesh.streams.handle(SYNC_PROTOCOL, (frames) =>
       servePull(frames, (hello) => {
         const replica = this.#joined.get(hello.channel)?.replica
         replica?.puller.greeted(hello, frames.peer)
-        return replica?.log
+        return replica && { log: replica.log, floor: this.admission.floorOf(hello.channel) }
       }),
     )
   }
@@ -122,9 +125,13 @@ export class Channels {
     const isNew = !this.#joined.has(name)
     const { replica, saved } = this.#enter(name)
     await saved
-    const until = isNew && this.#parts.mesh.peerCount > 0 ? Date.now() + FIRST_SYNC_MS : 0
-    while (!replica.puller.lastSync && Date.now() < until) await delay(FIRST_SYNC_MS / 100)
+    if (isNew && this.#parts.mesh.peerCount > 0) await replica.puller.firstSync
     return replica.log
+  }
+
+  syncSoon(name: string): void {
+    const replica = this.#joined.get(name)?.replica
+    replica?.puller.syncSoon(replica.members())
   }
 
   /** The entries stay, and can still be read. */
@@ -136,13 +143,18 @@ export class Channels {
     return this.#statusOf(log)
   }
 
-  /** Posts are numbered in the order of the calls, so those behind a reply wait while its parent is looked up. */
+  /**
+   * Posts are numbered in the order of the calls, so those behind a reply wait while its parent is looked up.
+   * They also wait for a first sync that is under way: a restored key learns from it where its counter stands.
+   */
   async post(post: Post): Promise<Entry> {
     const { replyTo } = post
     const channel = this.nameOf(post.channel)
-    if (replyTo === undefined && !this.#lastInLine) return this.#append(channel, post)
+    const isSyncDue = this.#isFirstSyncDue(channel)
+    if (replyTo === undefined && !this.#lastInLine && !isSyncDue) return this.#append(channel, post)
 
     const turn = Promise.resolve(this.#lastInLine).then(async () => {
+      if (isSyncDue) await this.#enter(channel).replica.puller.firstSync
       const replyToId =
         replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
       return { stored: this.#append(channel, post, replyToId) }
@@ -154,6 +166,11 @@ export class Channels {
       })
     this.#lastInLine = done
     return (await turn).stored
+  }
+
+  #isFirstSyncDue(channel: string): boolean {
+    if (this.#joined.get(channel)?.replica.puller.isNew === false) return false
+    return this.#parts.mesh.gossip.subscribers(topicOf('batch', channel)).length > 0
   }
 
   async #append(
@@ -176,9 +193,13 @@ export class Channels {
   /** Sends out another agent's entry as this node does its own. Resolves to its storedSeq, once it is on disk. */
   async carry(entry: VerifiedEntry): Promise<number> {
     const { log } = this.#enter(entry.envelope.channel).replica
-    if (!log.holds(entry)) return this.#send(entry)
+    let refusal = this.admission.refusalOf(entry.envelope)
+    if (!refusal && !log.holds(entry)) return this.#send(entry)
     await log.append([])
-    return log.storedSeqOf(entry) as number
+    const storedSeq = log.storedSeqOf(entry)
+    if (storedSeq !== undefined) return storedSeq
+    refusal ??= UNWANTED
+    throw new RookeryError(refusal.reason, `The entry is refused: ${refusal.message}.`)
   }
 
   async #send(entry: VerifiedEntry): Promise<number> {
@@ -252,6 +273,7 @@ export class Channels {
   #statusOf({ name, count, digest }: ChannelLog): ChannelStatus {
     const replica = this.#joined.get(name)?.replica
     const joined = replica !== undefined
+    const { keepMs, allow } = this.#parts.store.rulesOf(name)
     return {
       name,
       joined,
@@ -259,6 +281,8 @@ export class Channels {
       digest,
       peers: replica?.peerCount ?? 0,
       lastSync: replica?.puller.lastSync ?? null,
+      ...(keepMs && { keepMs }),
+      ...(allow && { allow: [...allow] }),
     }
   }
 }

@@ -1,9 +1,10 @@
 // The one way into a log, for gossip, sync and imports alike: shape and limits, then the duplicate
-// check, then the signature, then the group commit. A post of our own is checked as it is signed.
+// check, then the signature, then the operator's rules, then the group commit. A post of our own is checked as it is signed.
 import { isRefusal, type Refusal } from '../../protocol/errors.js'
 import type { CheckedEntry, VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { Turns } from '../turns.js'
+import { type Admission, EXPIRED, UNWANTED } from './admission.js'
 import { checkSignatures } from './verifiers.js'
 
 /** An entry that has just reached the disk. */
@@ -27,10 +28,12 @@ export interface Ingestion {
 /** Batches are verified side by side, and stored in the order in which they came. */
 export class Ingest {
   readonly #log: ChannelLog
+  readonly #admission: Admission
   readonly #turns = new Turns()
 
-  constructor(log: ChannelLog) {
+  constructor(log: ChannelLog, admission: Admission) {
     this.#log = log
+    this.#admission = admission
   }
 
   /**
@@ -52,13 +55,15 @@ export class Ingest {
     if (isRefusal(candidate)) return candidate
     if (candidate.envelope.channel !== this.#log.name)
       return { reason: 'wrong_channel', message: 'signed for another channel' }
-    return this.#log.holds(candidate) ? 'duplicate' : 'new'
+    if (this.#log.holds(candidate)) return 'duplicate'
+    return candidate.envelope.timestamp < this.#admission.floorOf(this.#log.name) ? EXPIRED : 'new'
   }
 
   /** A copy may have been stored while these were verified. */
   #store(outcomes: Outcome[], places: number[], verdicts: (VerifiedEntry | Refusal)[]): Ingestion {
     const log = this.#log
     const fresh = new Map<string, VerifiedEntry>()
+    const unwanted = new Map<string, VerifiedEntry>()
     const heads = new Map<string, number>()
     let sawGap = false
 
@@ -68,12 +73,19 @@ export class Ingest {
         continue
       }
       const { envelope, senderPublicKey, identity } = verdict
+      if (!this.#admission.wants(log.name, envelope.sender)) {
+        outcomes[places[index] as number] = UNWANTED
+        unwanted.set(identity, verdict)
+        continue
+      }
       const head = heads.get(senderPublicKey) ?? log.headOf(senderPublicKey)
       sawGap ||= envelope.sequence > head + 1
       heads.set(senderPublicKey, Math.max(head, envelope.sequence))
       fresh.set(identity, verdict)
     }
 
+    // The append comes after it, and fails if it does.
+    if (unwanted.size > 0) log.bury([...unwanted.values()]).catch(() => {})
     const entries = [...fresh.values()]
     const stored = log
       .append(entries)

@@ -2,11 +2,15 @@ import { randomInt } from 'node:crypto'
 import type { Mesh } from '../../mesh/mesh.js'
 import { jittered } from '../../protocol/timing.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import type { Store } from '../../store/store.js'
+import type { Admission } from './admission.js'
 import type { Ingestion } from './ingest.js'
 import { type Hello, pull, SYNC_PROTOCOL } from './sync.js'
 import type { SyncMeter } from './sync-meter.js'
 import type { SyncQueue } from './sync-queue.js'
 
+/** For so long after a join or a start, others wait for the first sync. */
+const FIRST_SYNC_MS = 3000
 const IDLE_SYNC_MS = 10_000
 /** Gossip that was lost at the end of a burst leaves no gap to see, so a lull prompts a sync. */
 const LULL_MS = 1000
@@ -21,6 +25,8 @@ const FRUITLESS_MS = 120_000
 
 export interface PullerParts {
   mesh: Mesh
+  store: Store
+  admission: Admission
   syncQueue: SyncQueue
   syncMeter: SyncMeter
 }
@@ -36,12 +42,16 @@ export interface Pulled {
 /** Decides when one channel syncs, and with whom. */
 export class Puller {
   lastSync: number | null = null
+  /** Until the first sync has finished, or has had its time. */
+  isNew = true
+  readonly firstSync: Promise<void>
   readonly #channel: Pulled
   readonly #parts: PullerParts
   /** Each member's digest when it last greeted us, and when we last pulled all that it had. */
   readonly #digests = new Map<string, { greeted?: string; pulled?: string }>()
   readonly #gathered = new Set<string>()
   readonly #postponed = new Set<string>()
+  #endWait: () => void = () => {}
   #lastBatchAt = 0
   #gatherTimer: NodeJS.Timeout | undefined
   #idleTimer: NodeJS.Timeout | undefined
@@ -51,6 +61,14 @@ export class Puller {
   constructor(channel: Pulled, parts: PullerParts) {
     this.#channel = channel
     this.#parts = parts
+    this.firstSync = new Promise((resolve) => {
+      const timer = setTimeout(() => this.#endWait(), FIRST_SYNC_MS)
+      this.#endWait = (): void => {
+        this.isNew = false
+        clearTimeout(timer)
+        resolve()
+      }
+    })
     this.#syncWhenIdle()
   }
 
@@ -79,7 +97,7 @@ export class Puller {
   /** A peer is pulling. If its set differs, it may hold something that we lack. */
   greeted({ digest, returning }: Hello, peer: string): void {
     this.#digests.set(peer, { ...this.#digests.get(peer), greeted: digest })
-    if (digest === this.#channel.log.digest) this.lastSync = Date.now()
+    if (digest === this.#channel.log.digest) this.#synced()
     else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
     else if (!returning) this.sync(peer, true)
   }
@@ -95,25 +113,27 @@ export class Puller {
 
   stop(): void {
     this.#isStopped = true
+    this.#endWait()
     for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) clearTimeout(timer)
     this.#parts.syncQueue.drop(this.#channel.log.name)
   }
 
   async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
-    const { mesh, syncMeter } = this.#parts
+    const { mesh, syncMeter, store, admission } = this.#parts
     const { log } = this.#channel
     const { greeted, pulled } = this.#digests.get(peer) ?? {}
     // Two nodes that meet both pull at once, and neither need then return the other's visit.
     if (returning && pulled !== undefined && pulled === greeted) return
+    if (store.room.shortage()) return
 
-    const countAtStart = log.count
+    const tipAtStart = log.tip
     const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
       const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
       const take = async (entries: unknown[]): Promise<void> => {
         if (this.#isStopped) throw new Error('the channel was left')
         const outcomes = await this.#channel.takePulled(entries, peer)
         if (outcomes.filter((outcome) => outcome === 'duplicate').length >= OVERTAKEN_ENTRIES) {
-          if (log.count > countAtStart) this.syncSoon([peer])
+          if (log.tip > tipAtStart) this.syncSoon([peer])
           throw new Error('another source is ahead of this one')
         }
         if (!outcomes.includes('new')) return
@@ -121,12 +141,19 @@ export class Puller {
         progress()
       }
       return syncMeter
-        .measure(frames, (counted) => pull(counted, log, returning, take))
+        .measure(frames, (counted) =>
+          pull(counted, log, { returning, floor: admission.floorOf(log.name) }, take),
+        )
         .finally(() => clearTimeout(fruitless))
     })
     if (digest === null) return
-    this.lastSync = Date.now()
+    this.#synced()
     this.#digests.set(peer, { ...this.#digests.get(peer), pulled: digest })
+  }
+
+  #synced(): void {
+    this.lastSync = Date.now()
+    this.#endWait()
   }
 
   #syncWithAnyone(): void {

@@ -4,16 +4,46 @@ import { Auditor, type AuditReport } from '../../protocol/swarmrelay/audit.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { isUuid, messageKey } from '../../protocol/swarmrelay/names.js'
 import { idTag } from '../../protocol/tags.js'
-import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
+import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 
 /** An audit lets other work run after this many signatures. */
 const AUDIT_STEP = 200
 
-/** Resolves when the log holds something after `storedSeq`, and rejects when `signal` aborts. */
-export function waitBeyond(log: ChannelLog, storedSeq: number, signal: AbortSignal): Promise<void> {
+/** @throws {RookeryError} `stale_cursor`, unless a reader can go on from `after` and miss nothing. */
+export async function demandCursor(log: ChannelLog, after: number): Promise<void> {
+  if (await log.isCursor(after)) return
+  const why =
+    after > log.tip
+      ? `it is past the end, which is at ${log.tip}`
+      : 'the store has been restored or repaired since'
+  throw new RookeryError('stale_cursor', `${after} is no cursor of #${log.name}: ${why}. Read again from 0.`)
+}
+
+/** The cursor after which come the last `limit` entries up to `last`. It is `last` if there are none. */
+export async function cursorBefore(log: ChannelLog, last: number, limit: number): Promise<number> {
+  return ((await log.earliestOfLast(last, limit)) ?? last + 1) - 1
+}
+
+/** A page, as soon as it would not be empty. Rejects when `signal` aborts. */
+export async function readOnceThere(
+  log: ChannelLog,
+  after: number,
+  limit: number | undefined,
+  signal: AbortSignal,
+): Promise<Entry[]> {
+  for (let seen = after; ; ) {
+    await waitBeyond(log, seen, signal)
+    const { tip } = log
+    const entries = await log.read(seen, limit)
+    if (entries.length > 0) return entries
+    seen = tip
+  }
+}
+
+function waitBeyond(log: ChannelLog, storedSeq: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     const settle = (): void => {
-      if (log.count <= storedSeq && !signal.aborted) return
+      if (log.tip <= storedSeq && !signal.aborted) return
       stopListening()
       signal.removeEventListener('abort', settle)
       if (signal.aborted) reject(signal.reason)
@@ -52,21 +82,12 @@ async function twoIdsStarting(log: ChannelLog, start: string): Promise<{ tag: st
 
 export async function audit(log: ChannelLog, signal: AbortSignal): Promise<AuditReport> {
   const auditor = new Auditor(log.name)
-  const tip = log.count
+  const { tip } = log
   for (let after = 0; after < tip; ) {
     signal.throwIfAborted()
     const rows = await log.rows(after, Math.min(AUDIT_STEP, tip - after))
-    for (const row of rows) auditor.add(salvage(row))
+    for (const row of rows) auditor.add(entryOf(row))
     after = rows.at(-1)?.storedSeq ?? tip
   }
   return auditor.report()
-}
-
-/** A row that is too damaged to parse is still reported, by its storedSeq. */
-function salvage(row: Row): Entry | Pick<Entry, 'storedSeq'> {
-  try {
-    return entryOf(row)
-  } catch {
-    return { storedSeq: row.storedSeq }
-  }
 }

@@ -28,8 +28,8 @@ export class Replica implements Pulled {
   constructor(log: ChannelLog, parts: ReplicaParts) {
     this.log = log
     this.#parts = parts
-    this.#live = new Ingest(log)
-    this.#history = new Ingest(log)
+    this.#live = new Ingest(log, parts.admission)
+    this.#history = new Ingest(log, parts.admission)
     const { gossip, rendezvous } = parts.mesh
     this.broadcaster = new Broadcaster(gossip, log, (error) => this.#warn(error))
     this.#stopIndexing = keepIndexed(log, (error) => this.#warn(error))

@@ -16,7 +16,7 @@ export async function search(logs: ChannelLog[], text: string, limit: number): P
   }
   let found: Entry[] = []
   for (const log of logs) {
-    const entries = await log.entriesAt(await log.words.find(words, limit))
+    const entries = await log.words.find(words, limit)
     found = found
       .concat(entries)
       .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)
@@ -29,9 +29,9 @@ export async function search(logs: ChannelLog[], text: string, limit: number): P
 export function keepIndexed(log: ChannelLog, onError: (error: unknown) => void): () => void {
   let isStopped = false
   const trailer = new Trailer(async () => {
-    const tip = log.count
+    const { tip } = log
     try {
-      while (!isStopped && log.words.backlog - (log.count - tip) >= SMALLEST_BLOCK) await log.words.advance()
+      while (!isStopped && log.words.backlog - (log.tip - tip) >= SMALLEST_BLOCK) await log.words.advance()
     } catch (error) {
       if (!isStopped) onError(error)
     }

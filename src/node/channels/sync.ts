@@ -4,7 +4,7 @@ import type { z } from 'zod'
 import type { Frames, StreamProtocol } from '../../mesh/streams.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { EVERYTHING, type KeySet } from '../../protocol/reconcile/keys.js'
+import { above, type KeySet } from '../../protocol/reconcile/keys.js'
 import {
   type Description,
   describedSchema,
@@ -39,15 +39,15 @@ async function read<Schema extends z.ZodType>(frames: SyncFrames, schema: Schema
 export async function pull(
   frames: SyncFrames,
   log: SyncedLog,
-  returning: boolean,
+  { returning, floor }: { returning: boolean; floor: number },
   take: (entries: unknown[]) => Promise<void>,
 ): Promise<string | null> {
-  const hello: Hello = { channel: log.name, digest: log.digest, returning }
+  const hello: Hello = { channel: log.name, digest: log.digest, returning, floor: floor || undefined }
   await frames.write(JSON.stringify(hello))
-  const { digest, description } = await read(frames, welcomeSchema)
+  const { digest, description, floor: theirs = 0 } = await read(frames, welcomeSchema)
   if (digest === null || digest === hello.digest) return digest
 
-  const reconciler = await Reconciler.start(log.order, description)
+  const reconciler = await Reconciler.start(log.order, description, above(Math.max(floor, theirs)))
   const inHand: Promise<void>[] = []
   try {
     for (let request = reconciler.next(); request; request = reconciler.next()) {
@@ -70,16 +70,17 @@ export async function pull(
   }
 }
 
-/** Answers one pull. `greet` gives the log that was asked for, if we are in that channel. */
+/** Answers one pull. `greet` gives the log that was asked for and our floor, if we are in that channel. */
 export async function servePull(
   frames: SyncFrames,
-  greet: (hello: Hello) => SyncedLog | undefined,
+  greet: (hello: Hello) => { log: SyncedLog; floor: number } | undefined,
 ): Promise<void> {
   const hello = await read(frames, helloSchema)
-  const log = greet(hello)
+  const { log, floor = 0 } = greet(hello) ?? {}
   const digest = log?.digest ?? null
   if (!log || digest === hello.digest) return frames.write(JSON.stringify({ digest }))
-  await frames.write(JSON.stringify({ digest, description: await describe(log.order, EVERYTHING) }))
+  const description = await describe(log.order, above(Math.max(floor, hello.floor ?? 0)))
+  await frames.write(JSON.stringify({ digest, floor: floor || undefined, description }))
 
   for (;;) {
     const request = await read(frames, requestSchema)
@@ -99,12 +100,12 @@ async function batchFor(log: SyncedLog, gaps: Gap[]): Promise<string> {
   const locations = await log.order.locate(keys.slice(0, LIMITS.syncBatchEntries))
   let bytes = 0
   const fitting = locations.filter((location) => {
-    bytes += location.bytes
+    bytes += location?.bytes ?? 0
     return bytes <= LIMITS.syncBatchBytes
   })
   const { batch, resume } = cutBatch(keys, fitting.length)
   // In our order of arrival, which keeps an author's posts of one millisecond in sequence.
-  const storedSeqs = fitting.slice(0, batch.length).map(({ storedSeq }) => storedSeq)
+  const storedSeqs = fitting.slice(0, batch.length).flatMap((location) => location?.storedSeq ?? [])
   const rows = await log.rowsAt(storedSeqs.sort((a, b) => a - b))
   return `{"entries":[${rows.map(({ wire }) => wire).join(',')}],"resume":${JSON.stringify(resume)}}`
 }

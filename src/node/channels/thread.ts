@@ -7,7 +7,7 @@ import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 
 /** @throws {RookeryError} `not_found`. */
 export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry> {
-  const [entry] = await log.read(storedSeq - 1, 1)
+  const [entry] = storedSeq <= log.tip ? await log.entriesAt([storedSeq]) : []
   if (!entry) throw new RookeryError('not_found', `#${log.name} has no entry ${storedSeq}.`)
   return entry
 }

@@ -42,7 +42,7 @@ export class ChannelReader {
   async catchUp(log: ChannelLog): Promise<void> {
     if (!this.#isLoaded) await this.#load(log)
     const { id } = this.#record
-    for (let mark = this.#marks.get(id) ?? 0, tip = log.count; mark < tip; ) {
+    for (let mark = this.#marks.get(id) ?? 0, tip = log.tip; mark < tip; ) {
       this.#parts.stopping.throwIfAborted()
       const entries = await log.read(mark, STEP_ENTRIES)
       mark = entries.at(-1)?.storedSeq ?? tip

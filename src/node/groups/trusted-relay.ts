@@ -15,7 +15,7 @@ import type { Line } from './transcripts.js'
 
 const OWN_POST_MS = 5000
 /** These pass, so the work is taken up again. Any other error is about one letter. */
-const PASSING = ['busy', 'not_running', 'store_failed']
+const PASSING = ['busy', 'disk_full', 'not_running', 'quota_exceeded', 'store_failed']
 
 export class TrustedRelayGroup implements Mode {
   readonly record: GroupRecord

@@ -150,7 +150,7 @@ export class Hooks {
       const envelope = entries[index]?.envelope
       if (!envelope) continue
       const { channel, id: envelopeId, sender, type } = envelope
-      const storedSeq = log.count - entries.length + index + 1
+      const storedSeq = log.tip - entries.length + index + 1
       waker.offer(channel, {
         kind: 'wake',
         channel,

@@ -66,7 +66,7 @@ export class Gate {
   }
 
   isBehind(log: ChannelLog): boolean {
-    return this.#parts.catalog.serves(log.name) && (this.#marks.saved.get(log.name) ?? 0) < log.count
+    return this.#parts.catalog.serves(log.name) && (this.#marks.saved.get(log.name) ?? 0) < log.tip
   }
 
   /** Judges the next few entries of a log. Those that came by `post` are in the record already. */
@@ -74,7 +74,10 @@ export class Gate {
     const { books, record, polls } = this.#parts
     await books.write(async () => {
       polls.trim()
-      for (const entry of await log.read(this.#marks.get(log.name) ?? 0, STEP_ENTRIES)) {
+      const { tip } = log
+      const entries = await log.read(this.#marks.get(log.name) ?? 0, STEP_ENTRIES)
+      if (entries.length === 0) this.#marks.set(log.name, tip)
+      for (const entry of entries) {
         await this.#consider(log, entry)
         this.#marks.set(log.name, entry.storedSeq)
       }

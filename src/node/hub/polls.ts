@@ -135,7 +135,7 @@ export class HubPolls {
 
   async #load(place: Place): Promise<Standing | undefined> {
     const poll = await this.#record.at(place)
-    if (poll.type !== 'poll' || businessOf(poll)?.role !== 'opening') return undefined
+    if (poll?.type !== 'poll' || businessOf(poll)?.role !== 'opening') return undefined
     const standing = opened(poll)
     const rows = await this.#entries.saved.starting(`${poll.id}|`, LIMITS.hubBallots + 1)
     const places = rows.map(([, each]) => each)

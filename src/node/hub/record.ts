@@ -27,6 +27,8 @@ export class HubRecord {
   readonly #catalog: Catalog
   readonly #lines: Book<[logSeq: number, bytes: number]>
   readonly #places: Book<Place>
+  /** By channel, the line up to which all is known to have left the log. */
+  readonly #goneUpTo = new Map<string, number>()
   readonly #growth = new EventEmitter().setMaxListeners(0)
 
   constructor(books: Books, store: Store, catalog: Catalog) {
@@ -62,33 +64,61 @@ export class HubRecord {
 
   /** Resolves when there is something after `storedSeq`, or when `signal` aborts. */
   async untilBeyond(channel: string, storedSeq: number, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && this.tipOf(channel) <= storedSeq)
-      await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
+    for (let seen = storedSeq; !signal.aborted; ) {
+      const tip = this.tipOf(channel)
+      if (tip <= seen) await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
+      else if ((await this.page(channel, seen, 1)).length > 0) return
+      else seen = tip
+    }
   }
 
-  /** Oldest first. Without `after`, the newest. Large envelopes make the page shorter. */
+  /** Oldest first. Without `after`, the newest. Large envelopes make the page shorter, and so do those that have gone. */
   async page(channel: string, after: number | undefined, limit: number): Promise<HubEnvelope[]> {
+    if (after === undefined) return (await this.#among(channel, undefined, limit)).found
+    const gone = this.#goneUpTo.get(channel) ?? 0
+    for (
+      let start = Math.max(after, gone), size = limit;
+      start < this.tipOf(channel);
+      size = LIMITS.pageEntries
+    ) {
+      const { found, end } = await this.#among(channel, start, size)
+      if (found.length > 0) return found.slice(0, limit)
+      if (after <= gone) this.#goneUpTo.set(channel, end)
+      start = end
+    }
+    return []
+  }
+
+  /** What is left of up to `limit` lines. `end` is the last of those. */
+  async #among(
+    channel: string,
+    after: number | undefined,
+    limit: number,
+  ): Promise<{ found: HubEnvelope[]; end: number }> {
     const tip = this.tipOf(channel)
     const start = after ?? Math.max(0, tip - limit)
-    if (start >= tip) return []
-    const rows = await this.#lines.saved.after(lineName(channel, start), Math.min(limit, tip - start))
+    const rows =
+      start < tip ? await this.#lines.saved.after(lineName(channel, start), Math.min(limit, tip - start)) : []
     const lines = rows.map(([, [logSeq, bytes]], index) => ({ logSeq, bytes, storedSeq: start + index + 1 }))
     let room: number = LIMITS.pageBytes
     const kept = (after === undefined ? lines.reverse() : lines).filter(({ bytes }) => {
       room -= bytes
       return room >= 0
     })
-    return this.read(channel, after === undefined ? kept.reverse() : kept)
+    const found = await this.read(channel, after === undefined ? kept.reverse() : kept)
+    return { found, end: kept.at(-1)?.storedSeq ?? tip }
   }
 
   async read(channel: string, places: Omit<Place, 'channel'>[]): Promise<HubEnvelope[]> {
     const log = this.#store.log(channel) as ChannelLog
     const entries = await log.entriesAt(places.map(({ logSeq }) => logSeq))
-    return places.map(({ storedSeq }, index) => numbered((entries[index] as Entry).envelope, storedSeq))
+    const numbers = new Map(places.map(({ logSeq, storedSeq }) => [logSeq, storedSeq]))
+    return entries.map(({ envelope, storedSeq }) => numbered(envelope, numbers.get(storedSeq) as number))
   }
 
-  async at(place: Place): Promise<HubEnvelope> {
-    return (await this.read(place.channel, [place]))[0] as HubEnvelope
+  /** Undefined if it has left the log. */
+  async at(place: Place): Promise<HubEnvelope | undefined> {
+    return (await this.read(place.channel, [place]))[0]
   }
 }
 

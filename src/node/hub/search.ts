@@ -6,7 +6,6 @@ import { wordsOf } from '../../protocol/words.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { HubRecord } from './record.js'
 
-const STEP_ENTRIES = 16
 /** The index knows no types and no order of words, so it is asked for more than are wanted. */
 const SURPLUS = 5
 
@@ -28,7 +27,7 @@ export async function searchRecord(
   for (const log of logs) {
     const recent = await scan(log, needle, LIMITS.hubScanBytes / logs.length)
     const indexed = words.length > 0 ? await log.words.find(words, SURPLUS * limit) : []
-    const older = await log.entriesAt(indexed.filter((storedSeq) => storedSeq <= recent.end))
+    const older = indexed.filter(({ storedSeq }) => storedSeq <= recent.end)
     found = [...found, ...[...recent.entries, ...older].filter(isMatch)]
       .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)
       .slice(0, limit)
@@ -43,13 +42,13 @@ async function scan(
   bytes: number,
 ): Promise<{ entries: Entry[]; end: number }> {
   const entries: Entry[] = []
-  let end = log.count
-  for (let left = bytes; left > 0 && end > 0; ) {
-    const storedSeqs = Array.from({ length: Math.min(STEP_ENTRIES, end) }, () => end--)
-    for (const row of await log.rowsAt(storedSeqs)) {
-      left -= row.wire.length
-      if (row.wire.toLowerCase().includes(needle)) entries.push(entryOf(row))
-    }
+  let end = log.tip
+  let left = bytes
+  for await (const row of log.backwards()) {
+    if (row.wire.toLowerCase().includes(needle)) entries.push(entryOf(row))
+    end = row.storedSeq - 1
+    left -= row.wire.length
+    if (left <= 0) break
   }
   return { entries, end }
 }

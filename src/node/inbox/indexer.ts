@@ -55,7 +55,7 @@ export class Indexer {
     }
     for (const { id } of this.#groups.parts.register.all()) await this.#readGroup(id, signal)
     for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {
-      for (const tip = log.count; this.#markOf(log.name) < tip; signal.throwIfAborted())
+      for (const { tip } = log; this.#markOf(log.name) < tip; signal.throwIfAborted())
         await this.#readPage(log)
     }
   }
@@ -77,9 +77,9 @@ export class Indexer {
   }
 
   async #readPage(log: ChannelLog): Promise<void> {
+    const { tip } = log
     const rows = await log.rows(this.#markOf(log.name))
-    const end = rows.at(-1)?.storedSeq
-    if (end === undefined) throw new Error(`an entry of #${log.name} is missing from the store`)
+    const end = rows.at(-1)?.storedSeq ?? tip
     const { notices, tasks } = await notice(this.#reader, log, rows)
     const changes: Change[] = []
     for (const [id, isOwn] of tasks) {

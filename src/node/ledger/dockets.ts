@@ -92,6 +92,13 @@ export class Dockets {
     }
   }
 
+  /** For when some of its entries have left the log. */
+  forget(log: ChannelLog, subject: Subject): void {
+    const key = keyOf(log, subject)
+    const slot = this.#slots.get(key)
+    if (slot) this.#evict(key, slot)
+  }
+
   #load(key: string, log: ChannelLog, subject: Subject): Slot {
     const read = async (): Promise<Docket[]> => {
       const opened: Docket[] = []

@@ -183,6 +183,6 @@ function tallyNow(docket: PollDocket): Tally {
   return tallyDocket(docket, { now: Date.now() }).tally
 }
 
-function isSettled(docket: PollDocket): boolean {
+export function isSettled(docket: PollDocket): boolean {
   return docket.terms.ledgerKey ? docket.isSealed : tallyNow(docket).status !== 'open'
 }

@@ -2,6 +2,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { idTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import { demandCursor } from '../channels/reading.js'
 import type { Secret } from './reports.js'
 
 const STEP_ENTRIES = 16
@@ -41,10 +42,14 @@ export async function readSecrets(
 
 /** Forward from `after`, or else back from the tip. */
 async function* walk(log: ChannelLog, after: number | undefined): AsyncGenerator<Entry> {
-  const tip = log.count
-  for (let done = after ?? 0; done < tip; done += STEP_ENTRIES) {
-    const steps = Array.from({ length: Math.min(STEP_ENTRIES, tip - done) }, (_, index) => done + index)
-    yield* await log.entriesAt(steps.map((step) => (after === undefined ? tip - step : step + 1)))
+  if (after === undefined) {
+    for await (const row of log.backwards()) yield entryOf(row)
+    return
+  }
+  await demandCursor(log, after)
+  for (let page = await log.read(after, STEP_ENTRIES); page.length > 0; ) {
+    yield* page
+    page = await log.read((page.at(-1) as Entry).storedSeq, STEP_ENTRIES)
   }
 }
 

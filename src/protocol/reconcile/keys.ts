@@ -40,7 +40,17 @@ export interface KeySet {
 }
 
 export function keyOf(timestamp: number, identity: string): string {
-  return timestamp.toString(16).padStart(TIMESTAMP_LENGTH, '0') + identity
+  return boundAt(timestamp) + identity
+}
+
+/** The bound below every key from this timestamp on. */
+export function boundAt(timestamp: number): string {
+  return timestamp.toString(16).padStart(TIMESTAMP_LENGTH, '0')
+}
+
+/** The keys from a timestamp on. */
+export function above(floor: number): Range {
+  return floor === 0 ? EVERYTHING : { ...EVERYTHING, lower: boundAt(floor) }
 }
 
 /** Enough of a key to tell it from the others in a range. To hide another's entry would take 2^96 tries. */

@@ -14,6 +14,8 @@ const bound = z
   .max(KEY_LENGTH + 2)
   .regex(/^(?:[0-9a-f]{2})*$/)
 const fingerprint = hexSchema(32)
+/** The earliest timestamp that a node keeps. It is left out by one that keeps all. */
+const floor = z.int().min(0).optional()
 const range = z.object({ lower: bound, upper: bound })
 
 /** A range to send, less the keys that the asker has, which it names by their marks. */
@@ -34,10 +36,19 @@ export type Gap = z.infer<typeof gap>
 export type Description = z.infer<typeof description>
 
 /** The first frame of a sync. `returning` marks one that was prompted by the other side's. */
-export const helloSchema = z.object({ channel: z.string(), digest: fingerprint, returning: z.boolean() })
+export const helloSchema = z.object({
+  channel: z.string(),
+  digest: fingerprint,
+  returning: z.boolean(),
+  floor,
+})
 
-/** `digest` is null from a node that is not in the channel. If it differs, the whole set is described unasked. */
-export const welcomeSchema = z.object({ digest: fingerprint.nullable(), description: description.optional() })
+/** `digest` is null from a node that is not in the channel. If it differs, all above the higher floor is described unasked. */
+export const welcomeSchema = z.object({
+  digest: fingerprint.nullable(),
+  floor,
+  description: description.optional(),
+})
 
 /** Null ends the sync. */
 export const requestSchema = z.union([

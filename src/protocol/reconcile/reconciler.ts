@@ -24,10 +24,10 @@ export class Reconciler {
     this.#set = set
   }
 
-  /** `whole` is the other side's description of all its keys, which spares the first question. */
-  static async start(set: KeySet, whole?: Description): Promise<Reconciler> {
+  /** `whole` is the other side's description of all of `range`, which spares the first question. */
+  static async start(set: KeySet, whole?: Description, range: Range = EVERYTHING): Promise<Reconciler> {
     const reconciler = new Reconciler(set)
-    reconciler.#questions = await reconciler.#narrow({ ...EVERYTHING, depth: 0 })
+    reconciler.#questions = await reconciler.#narrow({ ...range, depth: 0 })
     if (whole && reconciler.#questions.length > 0) await reconciler.described([whole])
     return reconciler
   }

@@ -1,0 +1,41 @@
+import type { Command } from 'commander'
+import type { Shell } from '../shell.js'
+
+export function addBlockCommands(program: Command, shell: Shell): void {
+  const { output } = shell
+
+  program
+    .command('block <agent>')
+    .description('delete what an agent has posted in channels, and keep no more of it')
+    .action((agent: string) =>
+      shell.withNode(async (node) => {
+        const blocking = await node.channels.block(agent)
+        await output.show(blocking, () => [
+          `Blocked ${blocking.agentId}. Entries deleted: ${blocking.removed}.`,
+        ])
+      }),
+    )
+
+  program
+    .command('unblock <agent>')
+    .description('fetch its entries again')
+    .action((agent: string) =>
+      shell.withNode(async (node) => {
+        const unblocked = await node.channels.unblock(agent)
+        await output.show(unblocked, () => [`Unblocked ${unblocked.agentId}.`])
+      }),
+    )
+
+  program
+    .command('blocked')
+    .description('list the blocked agents')
+    .action(() =>
+      shell.withNode(async (node) => {
+        const agentIds = await node.channels.blocked()
+        await output.list(
+          agentIds.map((agentId) => ({ agentId })),
+          () => (agentIds.length > 0 ? agentIds : ['No agent is blocked.']),
+        )
+      }),
+    )
+}

@@ -1,0 +1,32 @@
+// The operations on what a node keeps.
+import { isAbsolute } from 'node:path'
+import { z } from 'zod'
+import { LIMITS } from '../protocol/limits.js'
+import { operation } from './operation.js'
+
+const agent = z.string().min(1).max(LIMITS.idLength)
+
+export const storageOperations = {
+  'channels.join': operation(
+    {
+      channel: z.string(),
+      keepMs: z
+        .union([z.int().min(1), z.literal(false)], 'expected milliseconds from 1, or false')
+        .optional(),
+      allow: z
+        .union(
+          [z.array(agent).max(LIMITS.allowedAuthors), z.literal(false)],
+          `expected up to ${LIMITS.allowedAuthors} agents, or false`,
+        )
+        .optional(),
+    },
+    ({ channel, ...rules }, { node }) => node.curator.join(channel, rules),
+  ),
+  'channels.block': operation({ agent }, ({ agent }, { node }) => node.curator.block(agent)),
+  'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.curator.unblock(agent)),
+  'channels.blocked': operation({}, (_, { node }) => node.channels.admission.blocked),
+  backup: operation(
+    { folder: z.string().refine(isAbsolute, 'expected an absolute path') },
+    ({ folder }, context) => context.node.backUp(folder, context.signal),
+  ),
+}

@@ -1,0 +1,69 @@
+import { RookeryError } from '../../protocol/errors.js'
+import { isGroupChannel } from '../../protocol/groups/names.js'
+import type { Agents } from '../agents.js'
+import type { Dockets } from '../ledger/dockets.js'
+import type { JoinOptions } from '../options.js'
+import type { NodeParts } from '../parts.js'
+import type { Blocking, ChannelStatus } from '../reports.js'
+import type { Channels } from './channels.js'
+import { Sweeper } from './sweeper.js'
+
+/** Changes what the node keeps. Each call resolves once the store is in line with it. */
+export class Curator {
+  readonly sweeper: Sweeper
+  readonly #parts: NodeParts
+  readonly #channels: Channels
+  readonly #agents: Agents
+
+  constructor(parts: NodeParts, channels: Channels, agents: Agents, dockets: Dockets) {
+    this.sweeper = new Sweeper(parts, channels.admission, dockets)
+    this.#parts = parts
+    this.#channels = channels
+    this.#agents = agents
+  }
+
+  /** A rule that is left out stays as it is. */
+  async join(typed: string, { keepMs, allow }: JoinOptions): Promise<ChannelStatus> {
+    const name = this.#channels.nameOf(typed)
+    if (keepMs === undefined && allow === undefined) return this.#channels.join(name)
+    if (isGroupChannel(name)) throw new RookeryError('invalid_input', "A group's channel is kept whole.")
+    const agentIds = allow && [
+      ...new Set(await Promise.all(allow.map((agent) => this.#agents.agentIdOf(agent)))),
+    ]
+
+    const { store } = this.#parts
+    const before = store.rulesOf(name)
+    // In one turn, so that no history arrives ahead of the rules.
+    await Promise.all([
+      this.#channels.join(name),
+      store.log(name) &&
+        store.setRules(name, {
+          keepMs: (keepMs ?? before.keepMs) || undefined,
+          allow: (agentIds ?? before.allow) || undefined,
+        }),
+    ])
+    await this.sweeper.sweep(this.#channels.log(name))
+    this.#channels.syncSoon(name)
+    return this.#channels.join(name)
+  }
+
+  async block(agent: string): Promise<Blocking> {
+    const agentId = await this.#agents.agentIdOf(agent)
+    await this.#channels.admission.block(agentId)
+    return { agentId, removed: await this.#sweepAll() }
+  }
+
+  async unblock(agent: string): Promise<Pick<Blocking, 'agentId'>> {
+    const agentId = await this.#agents.agentIdOf(agent)
+    await this.#channels.admission.unblock(agentId)
+    await this.#sweepAll()
+    for (const { name } of this.#channels.logs()) this.#channels.syncSoon(name)
+    return { agentId }
+  }
+
+  async #sweepAll(): Promise<number> {
+    let removed = 0
+    for (const log of this.#channels.logs()) removed += await this.sweeper.sweep(log)
+    return removed
+  }
+}

@@ -1,0 +1,146 @@
+// Brings what is stored into line with what the operator wants kept.
+import { messageOf } from '../../protocol/errors.js'
+import { agentIdOf } from '../../protocol/identity.js'
+import { businessOf } from '../../protocol/ledger/subject.js'
+import type { PollDocket } from '../../protocol/polls/poll.js'
+import { boundAt, EVERYTHING, type Range } from '../../protocol/reconcile/keys.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import type { Dockets } from '../ledger/dockets.js'
+import type { NodeParts } from '../parts.js'
+import { isSettled } from '../polls/polls.js'
+import { Turns } from '../turns.js'
+import type { Admission } from './admission.js'
+
+const PRUNE_EVERY_MS = 60_000
+/** So many of the largest entries are 64 MiB. */
+const STEP_ENTRIES = 256
+/** Compacting rewrites a channel, so it waits until this share of it has gone. */
+const WORTH_COMPACTING = 0.1
+
+/** One job at a time, since a log's removals must not overlap. */
+export class Sweeper {
+  readonly #parts: NodeParts
+  readonly #admission: Admission
+  readonly #dockets: Dockets
+  readonly #turns = new Turns()
+  readonly #stopping = new AbortController()
+  /** By channel, since it was last compacted. */
+  readonly #removed = new Map<string, number>()
+  #timer: NodeJS.Timeout | undefined
+
+  constructor(parts: NodeParts, admission: Admission, dockets: Dockets) {
+    this.#parts = parts
+    this.#admission = admission
+    this.#dockets = dockets
+  }
+
+  /** Prunes every channel now, and from time to time. */
+  start(): void {
+    const pruning = this.#parts.store.logs().map(({ log }) => this.#turns.take(() => this.#prune(log)))
+    void Promise.allSettled(pruning).then((results) => {
+      if (this.#stopping.signal.aborted) return
+      const failure = results.find((result) => result.status === 'rejected')
+      if (failure) this.#parts.warn(`Old entries were not pruned: ${messageOf(failure.reason)}`)
+      this.#timer = setTimeout(() => this.start(), PRUNE_EVERY_MS)
+    })
+  }
+
+  /** For when the rules have changed. Resolves to how many entries were removed. */
+  sweep(log: ChannelLog): Promise<number> {
+    return this.#turns.take(async () => (await this.#prune(log)) + (await this.#weed(log)))
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort()
+    clearTimeout(this.#timer)
+    await this.#turns.take(async () => {})
+  }
+
+  /** Drops all that is below the floor. */
+  async #prune(log: ChannelLog): Promise<number> {
+    const floor = this.#admission.floorOf(log.name)
+    if (floor === 0) return 0
+    let removed = 0
+    for await (const { storedSeqs, tombstones } of this.#steps(log, { lower: '', upper: boundAt(floor) })) {
+      if (tombstones.length > 0) await log.exhume(tombstones.map(({ key }) => key))
+      removed += await this.#remove(log, await log.entriesAt(storedSeqs), 'nothing', floor)
+    }
+    return this.#reclaim(log, removed)
+  }
+
+  /** Swaps the entries of unwanted authors for tombstones, and drops those of wanted ones, for sync to refill. */
+  async #weed(log: ChannelLog): Promise<number> {
+    const wants = (agentId: string): boolean => this.#admission.wants(log.name, agentId)
+    const hasUnwanted = !(await log.authors()).every((publicKey) => wants(agentIdOf(publicKey)))
+    if (!hasUnwanted && log.count === log.order.summary.count) return 0
+    let removed = 0
+    for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {
+      const pardoned = tombstones.filter(({ author }) => wants(author))
+      if (pardoned.length > 0) await log.exhume(pardoned.map(({ key }) => key))
+      const unwanted = hasUnwanted
+        ? (await log.entriesAt(storedSeqs)).filter(({ envelope }) => !wants(envelope.sender))
+        : []
+      removed += await this.#remove(log, unwanted, 'tombstones')
+    }
+    return this.#reclaim(log, removed)
+  }
+
+  async *#steps(
+    log: ChannelLog,
+    range: Range,
+  ): AsyncGenerator<{ storedSeqs: number[]; tombstones: { key: string; author: string }[] }> {
+    for await (const places of log.order.places(range, STEP_ENTRIES)) {
+      this.#stopping.signal.throwIfAborted()
+      yield {
+        storedSeqs: places.flatMap(([, place]) => ('storedSeq' in place ? place.storedSeq : [])),
+        tombstones: places.flatMap(([key, place]) =>
+          'author' in place ? { key, author: place.author } : [],
+        ),
+      }
+    }
+  }
+
+  async #remove(
+    log: ChannelLog,
+    entries: Entry[],
+    leaving: 'nothing' | 'tombstones',
+    floor?: number,
+  ): Promise<number> {
+    const loose: Entry[] = []
+    for (const entry of entries) if (!(await this.#isPinned(log, entry, floor))) loose.push(entry)
+    if (loose.length === 0) return 0
+    await log.remove(loose, leaving)
+    for (const { envelope } of loose) {
+      const business = businessOf(envelope)
+      if (business) this.#dockets.forget(log, business)
+    }
+    return loose.length
+  }
+
+  /**
+   * Half a poll or task would be counted wrongly, so its parts go only with its opening. That is pruned
+   * once it is over. A ledger keeps its own for ever: if they came back in part, it would answer twice.
+   */
+  async #isPinned(log: ChannelLog, { envelope }: Entry, floor?: number): Promise<boolean> {
+    const business = businessOf(envelope)
+    const dockets = business ? await this.#dockets.get(log, business) : []
+    return dockets.some((docket) => {
+      const { opening, ledgerKey, kind } = docket.terms
+      if (ledgerKey === this.#parts.key.identity.publicKey) return true
+      if (floor === undefined) return this.#admission.wants(log.name, opening.envelope.sender)
+      const isOver = kind === 'poll' ? isSettled(docket as PollDocket) : docket.isSealed
+      return !isOver || opening.envelope.timestamp >= floor
+    })
+  }
+
+  async #reclaim(log: ChannelLog, removed: number): Promise<number> {
+    if (removed === 0) return 0
+    await log.words.forget(removed)
+    const owed = (this.#removed.get(log.name) ?? 0) + removed
+    const isDue = owed >= WORTH_COMPACTING * log.count
+    this.#removed.set(log.name, isDue ? 0 : owed)
+    if (isDue) await this.#parts.store.compact(log.name)
+    return removed
+  }
+}

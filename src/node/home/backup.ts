@@ -1,0 +1,71 @@
+// A backup is a home of its own. It is built beside where it belongs, and appears only when it is whole.
+import { randomUUID } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { cp, mkdir, readdir, rename, rm } from 'node:fs/promises'
+import { basename, dirname, join, relative, sep } from 'node:path'
+import { RookeryError } from '../../protocol/errors.js'
+import { writeCopy } from '../../store/backup.js'
+import { flushFolder, flushTree } from '../../store/durable-file.js'
+import { rewoundAt } from '../../store/folder.js'
+import type { Store } from '../../store/store.js'
+import type { Backup } from '../reports.js'
+import { demandKey } from './key-file.js'
+import { pathIn } from './paths.js'
+
+/** All but the store, the socket and the log. */
+const FILES = ['key', 'config', 'attachments', 'copies', 'shareable'] as const
+
+/** @throws {RookeryError} `file_exists`, `store_damaged` or `file_error`. */
+export async function backUp(
+  home: string,
+  store: Store,
+  folder: string,
+  signal: AbortSignal,
+): Promise<Backup> {
+  const takenAt = Date.now()
+  await fill(folder, home, (draft) => writeCopy(store.snapshot(), pathIn(draft, 'store'), takenAt, signal))
+  return { agentId: (await demandKey(folder)).identity.agentId, folder, takenAt }
+}
+
+/** @throws {RookeryError} `not_found`, `invalid_key`, `file_exists` or `file_error`. */
+export async function restore(folder: string, home: string): Promise<Backup> {
+  const store = pathIn(folder, 'store')
+  const takenAt = existsSync(join(store, 'CURRENT')) ? await rewoundAt(store) : undefined
+  if (takenAt === undefined)
+    throw new RookeryError('not_found', `${folder} holds no backup. "rookery backup FOLDER" makes one.`)
+  const { agentId } = (await demandKey(folder)).identity
+  await fill(home, folder, (draft) => cp(store, pathIn(draft, 'store'), { recursive: true }))
+  return { agentId, folder, takenAt }
+}
+
+/** Makes a home out of the files of another, and the store that `addStore` puts there. */
+async function fill(
+  target: string,
+  source: string,
+  addStore: (draft: string) => Promise<void>,
+): Promise<void> {
+  if (relative(source, target).split(sep)[0] !== '..')
+    throw new RookeryError('invalid_input', `${target} is inside ${source}. Choose a folder outside it.`)
+  if (existsSync(target) && (await readdir(target)).length > 0)
+    throw new RookeryError(
+      'file_exists',
+      `${target} is not empty, and nothing is overwritten. Choose a new folder.`,
+    )
+  const draft = join(dirname(target), `.${basename(target)}.${randomUUID()}.tmp`)
+  await mkdir(draft, { recursive: true, mode: 0o700 })
+  try {
+    await addStore(draft)
+    // After the store, so that every file which it names is there.
+    for (const name of FILES.filter((each) => existsSync(pathIn(source, each))))
+      await cp(pathIn(source, name), pathIn(draft, name), {
+        recursive: true,
+        preserveTimestamps: true,
+        filter: (path) => !path.endsWith('.tmp'),
+      })
+    await flushTree(draft)
+    await rename(draft, target)
+  } finally {
+    await rm(draft, { recursive: true, force: true })
+  }
+  await flushFolder(dirname(target))
+}

@@ -1,0 +1,46 @@
+// Rebuilds a home's store, and runs its node for long enough to fetch what was lost.
+import { setTimeout as delay } from 'node:timers/promises'
+import { tryConnect } from '../control/client.js'
+import { demandKey } from '../node/home/key-file.js'
+import { pathIn } from '../node/home/paths.js'
+import type { ChannelStatus, Repair } from '../node/reports.js'
+import { RookeryError } from '../protocol/errors.js'
+import { repairStore } from '../store/repair.js'
+import { runNode } from './run.js'
+
+/** The wait for peers ends once nothing has come for this long. */
+const PATIENCE_MS = 5000
+
+/** @throws {RookeryError} `no_key`, `already_running`, or whatever stops the node from starting. */
+export async function repairHome(home: string, onWarning?: (message: string) => void): Promise<Repair> {
+  await demandKey(home)
+  const running = await tryConnect(home)
+  await running?.close()
+  if (running)
+    throw new RookeryError('already_running', 'The node is running. Stop it with "rookery down" first.')
+
+  const { damagedCopy, channels } = await repairStore(pathIn(home, 'store'))
+  const now = damagedCopy === null ? [] : await afterSyncing(home, onWarning)
+  return {
+    damagedCopy,
+    channels: channels.map((channel) => {
+      const status = now.find(({ name }) => name === channel.name)
+      return { ...channel, fetched: status?.lastSync ? Math.max(0, status.count - channel.kept) : null }
+    }),
+  }
+}
+
+async function afterSyncing(home: string, onWarning?: (message: string) => void): Promise<ChannelStatus[]> {
+  const link = await runNode(home, { onWarning })
+  try {
+    let total = 0
+    for (let grewAt = Date.now(); ; await delay(PATIENCE_MS / 100)) {
+      const channels = await link.call('channels.list', {})
+      const count = channels.reduce((sum, channel) => sum + channel.count, 0)
+      if (count > total) [total, grewAt] = [count, Date.now()]
+      if (channels.every(({ lastSync }) => lastSync) || Date.now() - grewAt > PATIENCE_MS) return channels
+    }
+  } finally {
+    await link.close()
+  }
+}

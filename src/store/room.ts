@@ -1,0 +1,83 @@
+// Whether there is room for a write: on the disk, and within the operator's quota. A write that is
+// refused here has changed nothing, which cannot be said of one that fails in LevelDB.
+import { readdirSync, statfsSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
+
+/** The folder is measured again after this time, or once this much has been claimed. */
+const FRESH_MS = 1000
+const FRESH_BYTES = 256 * 1024
+/** The node's own records go on being written down to this, so that it can start, and prune. */
+const LAST_FREE_BYTES = 1024 * 1024
+
+export class Room {
+  /** In bytes. 0 is none. */
+  quota = 0
+  readonly #folder: string
+  #used = 0
+  #free = 0
+  /** Since the folder was measured, and since the disk was. */
+  #claimed = 0
+  #claimedOfDisk = 0
+  #measuredAt = Number.NEGATIVE_INFINITY
+
+  constructor(folder: string) {
+    this.#folder = folder
+  }
+
+  /** The bytes of the store's files, as they are now. */
+  measure(): number {
+    const sizeOf = (name: string): number =>
+      statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size ?? 0
+    this.#used = readdirSync(this.#folder).reduce((sum, name) => sum + sizeOf(name), 0)
+    this.#claimed = 0
+    this.#measuredAt = performance.now()
+    return this.#used
+  }
+
+  isDiskLow(): boolean {
+    const { bavail, bsize } = statfsSync(this.#folder)
+    this.#free = bavail * bsize
+    this.#claimedOfDisk = 0
+    return this.#free < LIMITS.diskReserveBytes
+  }
+
+  /** Why entries and mail would be refused now, if they would. */
+  shortage(): RookeryError | undefined {
+    this.isDiskLow()
+    return this.#shortage(0)
+  }
+
+  /**
+   * `queued` is what is already waiting to be written. The disk is asked whenever nothing is.
+   * @throws {RookeryError} `disk_full` or `quota_exceeded`.
+   */
+  claim(bytes: number, isContent: boolean, queued: number): void {
+    if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.isDiskLow()
+    const refusal = isContent
+      ? this.#shortage(queued + bytes)
+      : this.#free < LAST_FREE_BYTES && this.#diskFull()
+    if (refusal) throw refusal
+    this.#claimed += bytes
+    this.#claimedOfDisk += bytes
+  }
+
+  #shortage(bytes: number): RookeryError | undefined {
+    if (this.#free - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
+    if (this.quota === 0) return undefined
+    if (this.#claimed > FRESH_BYTES || performance.now() - this.#measuredAt > FRESH_MS) this.measure()
+    if (this.#used + Math.max(this.#claimed, bytes) < this.quota) return undefined
+    return new RookeryError(
+      'quota_exceeded',
+      `The store has reached its quota of ${this.quota} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,
+    )
+  }
+
+  #diskFull(): RookeryError {
+    return new RookeryError(
+      'disk_full',
+      `The disk that holds ${this.#folder} is full. Writes go on by themselves once ${LIMITS.diskReserveBytes / 2 ** 20} MiB are free.`,
+    )
+  }
+}

@@ -1,0 +1,125 @@
+// The layout of the store's keys. They are bytes, written here in hex.
+
+/** The first byte of a key. In a channel's tables, its number follows, in 4 bytes. */
+export const TABLE = {
+  /** name → JSON */
+  channels: '01',
+  /** storedSeq → the entry's wire text; or the last of a run that holds none → its first, and why */
+  entries: '02',
+  /** reconciliation key → storedSeq and size; or, for an entry that is not wanted, its author */
+  order: '03',
+  /** lower bound → count and sum of the keys up to the next span */
+  spans: '04',
+  /** public key → the highest sequence held */
+  authors: '05',
+  /** tag, NUL, storedSeq → nothing */
+  tags: '06',
+  /** word, NUL, the storedSeq before a block → where in that block the word occurs */
+  words: '07',
+  /** (no more) → the storedSeq up to which words are indexed, and how many entries have gone since the index began */
+  wordsIndexed: '08',
+  /** peer → JSON */
+  peers: '09',
+  /** name → JSON */
+  facts: '0a',
+  /** channel, kind and id → JSON: the polls and tasks whose ledger this agent is */
+  duties: '0b',
+  /** channel → the storedSeq up to which the ledger has attended to it */
+  clerked: '0c',
+  /** DID → JSON: the agent's newest record */
+  directory: '0d',
+  /** cursor → JSON */
+  inbox: '0e',
+  /** cursor → the message as it arrived */
+  originals: '0f',
+  /** id, NUL, sender and whether it was signed → cursor */
+  inboxIds: '10',
+  /** cursor → true */
+  unread: '11',
+  /** serial number → JSON: the state of a mail that this agent sent */
+  sent: '12',
+  /** id → serial number */
+  sentIds: '13',
+  /** id or digest → JSON, and → the message: the outbox */
+  outgoing: '14',
+  outgoingWires: '15',
+  /** DID and digest → JSON, and → the message: what is held as a mailbox */
+  carried: '16',
+  carriedWires: '17',
+  /** Hashcash stamp → the message that spent it */
+  stamps: '18',
+  /** hash of issuer and signature → true */
+  revocations: '19',
+  /** cursor → JSON: what the inbox holds */
+  notices: '1a',
+  /** channel → the storedSeq up to which the inbox has read it; also the same for mail, and the last cursor */
+  noticed: '1b',
+  /** channel and id → JSON: the last notice of a task that this agent created or asked for */
+  watchedTasks: '1c',
+  /** id → JSON */
+  hooks: '1d',
+  /** agent id → JSON: the hub's registry; and the key of a display name → its agent's id */
+  hubAgents: '1e',
+  hubNames: '1f',
+  /** channel → JSON; and → the storedSeq up to which the hub has judged its log */
+  hubChannels: '20',
+  hubMarks: '21',
+  /** channel and the hub's number → the log's storedSeq and the size; and an envelope's id → its place */
+  hubLines: '22',
+  hubIds: '23',
+  /** serial number → a poll's id and channel; and a poll's id and the hub's number → a ballot's place */
+  hubPolls: '24',
+  hubBallots: '25',
+  /** name → a count */
+  hubCounters: '26',
+  /** agent id → JSON: the X25519 keys of those with whom this agent exchanges direct messages */
+  dmPartners: '27',
+  /** DID → JSON: where an agent takes mail over HTTP; and a DID and its name for a mail → that mail's id */
+  webAddresses: '28',
+  webNames: '29',
+  /** alias → JSON: the clients of this node's ALF relay */
+  aliases: '2a',
+  /** id → JSON; and an id and an entry's identity → true, while the bridge must not send that back */
+  bridges: '2b',
+  bridged: '2c',
+  /** DID → JSON; and → the storedSeq up to which its channel is read, or the same for mail */
+  groups: '2d',
+  groupMarks: '2e',
+  /** DID and cursor → JSON: where a group's message is; and DID → its newest cursor */
+  groupLines: '2f',
+  groupTips: '30',
+  /** DID, shelf and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
+  groupShelves: '31',
+  /** id → JSON: one agent's leave to get one file */
+  shares: '40',
+  /** (no more) → how many storedSeqs hold no entry, and how many keys are tombstones */
+  absences: '41',
+  /** (nothing) → the number of the last commit */
+  commits: '42',
+  /** agent id → JSON */
+  blocked: '43',
+} as const
+
+export const SEQ_LENGTH = 12
+
+export function channelKeyOf(number: number): string {
+  return number.toString(16).padStart(8, '0')
+}
+
+export function seqKey(storedSeq: number): string {
+  return storedSeq.toString(16).padStart(SEQ_LENGTH, '0')
+}
+
+/** The storedSeq at the end of a key. */
+export function seqOf(key: string): number {
+  return Number.parseInt(key.slice(-SEQ_LENGTH), 16)
+}
+
+export function textKey(text: string): string {
+  return Buffer.from(text).toString('hex')
+}
+
+/** The keys that extend `prefix`. No text, storedSeq or timestamp starts with the byte ff. */
+export function under(prefix: string): { gte: string; lt: string } {
+  return { gte: prefix, lt: `${prefix}ff` }
+}

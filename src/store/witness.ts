@@ -1,0 +1,42 @@
+// LevelDB takes a journal that ends early for one that was cut off by a crash, and says nothing. So
+// each commit has a number, and a file beside the journal learns it once the commit is on disk. The
+// file needs no flush: it may fall behind the store, but it is ahead only if the store has lost writes.
+import { closeSync, constants, openSync, readFileSync, writeSync } from 'node:fs'
+import { join } from 'node:path'
+import type { Batch, Database } from './database.js'
+import { seqKey, TABLE } from './tables.js'
+
+export class Witness {
+  readonly #db: Database
+  readonly #path: string
+  #file: number | undefined
+  #commits = 0
+
+  constructor(db: Database, folder: string) {
+    this.#db = db
+    this.#path = join(folder, 'COMMITS')
+  }
+
+  /** Whether it has seen commits that the store lacks. */
+  open(): boolean {
+    this.#file = openSync(this.#path, constants.O_RDWR | constants.O_CREAT, 0o600)
+    this.#commits = Number(this.#db.get(TABLE.commits) ?? 0)
+    if (Number.parseInt(readFileSync(this.#file, 'utf8'), 16) > this.#commits) return true
+    // Takes its place on the disk while there is room.
+    this.publish()
+    return false
+  }
+
+  seal(batch: Batch): void {
+    batch.put(TABLE.commits, String(++this.#commits))
+  }
+
+  publish(): void {
+    if (this.#file !== undefined) writeSync(this.#file, `${seqKey(this.#commits)}\n`, 0)
+  }
+
+  close(): void {
+    if (this.#file !== undefined) closeSync(this.#file)
+    this.#file = undefined
+  }
+}
