@@ -18,7 +18,7 @@ export async function metricsOf(node: Node): Promise<string> {
 }
 
 function readingsOf(node: Node): [name: string, help: string, reading: Reading][] {
-  const { peers, channels, refused } = node.status()
+  const { peers, channels, refused, store } = node.status()
   const byChannel = (read: (channel: (typeof channels)[number]) => number): Reading => [
     'channel',
     Object.fromEntries(channels.map((channel) => [channel.name, read(channel)])),
@@ -46,6 +46,12 @@ function readingsOf(node: Node): [name: string, help: string, reading: Reading][
     ['rookery_sync_seconds_total', 'Time spent in them.', seconds],
     ['rookery_sync_round_trips_total', 'Questions asked in them.', roundTrips],
     ['rookery_sync_bytes_total', 'Bytes sent and received in them.', bytes],
+    ['rookery_store_bytes', "The size of the store's files.", store.bytes],
+    [
+      'rookery_store_full',
+      '1 while entries and mail are refused for lack of room.',
+      Number(Boolean(node.shortage)),
+    ],
     ['rookery_store_unflushed_bytes', 'Writes that wait for the disk.', node.unflushedBytes],
     ['rookery_mail_received_total', 'Mails that have arrived in this home.', node.mail.inbox.tip],
     [

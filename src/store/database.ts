@@ -46,13 +46,15 @@ export function unsealed(key: string, stored: string): string | undefined {
   return stored.startsWith(checksumOf(key, value)) ? value : undefined
 }
 
+type Changes = Map<string, string | undefined>
+
 /** Changes that are written together or not at all. If that fails, they can be written again. */
 export class Batch {
-  readonly #level: RawLevel
-  readonly #changes = new Map<string, string | undefined>()
+  readonly #changes: Changes = new Map()
+  readonly #write: (changes: Changes, sync: boolean) => Promise<void>
 
-  constructor(level: RawLevel) {
-    this.#level = level
+  constructor(write: (changes: Changes, sync: boolean) => Promise<void>) {
+    this.#write = write
   }
 
   get length(): number {
@@ -67,13 +69,8 @@ export class Batch {
     this.#changes.set(key, undefined)
   }
 
-  async write({ sync = false } = {}): Promise<void> {
-    const chain = this.#level.batch()
-    for (const [key, value] of this.#changes) {
-      if (value === undefined) chain.del(key)
-      else chain.put(key, checksumOf(key, value) + value)
-    }
-    await chain.write({ sync })
+  write({ sync = false } = {}): Promise<void> {
+    return this.#write(this.#changes, sync)
   }
 }
 
@@ -81,6 +78,8 @@ export class Batch {
 export class Database {
   readonly #level: RawLevel
   #isReopening = false
+  /** A failed write may leave half a record in the journal, which would hide those written after it. */
+  #failure: unknown
 
   constructor(level: RawLevel) {
     this.#level = level
@@ -142,7 +141,7 @@ export class Database {
   }
 
   batch(): Batch {
-    return new Batch(this.#level)
+    return new Batch((changes, sync) => this.#write(changes, sync))
   }
 
   /** Flushed, since LevelDB leaves an unflushed journal behind when it starts the next. */
@@ -153,7 +152,7 @@ export class Database {
   }
 
   clear(range: KeyRange): Promise<void> {
-    return this.#level.clear(range)
+    return this.#guarded(() => this.#level.clear(range))
   }
 
   /** Gives the disk back what was deleted in a range. */
@@ -161,14 +160,36 @@ export class Database {
     return (this.#level as unknown as Compacting).compactRange(gte, lt)
   }
 
-  /** After one failed write, LevelDB refuses all others, or puts them behind half a record. Only this mends that. */
+  /** After one failed write, all fail until this is called. */
   async reopen(): Promise<void> {
     this.#isReopening = true
     try {
       await this.#level.close()
       await this.#level.open()
+      this.#failure = undefined
     } finally {
       this.#isReopening = false
+    }
+  }
+
+  #write(changes: Changes, sync: boolean): Promise<void> {
+    return this.#guarded(() => {
+      const chain = this.#level.batch()
+      for (const [key, value] of changes) {
+        if (value === undefined) chain.del(key)
+        else chain.put(key, checksumOf(key, value) + value)
+      }
+      return chain.write({ sync })
+    })
+  }
+
+  async #guarded(write: () => Promise<void>): Promise<void> {
+    if (this.#failure) throw this.#failure
+    try {
+      await write()
+    } catch (error) {
+      this.#failure = error
+      throw error
     }
   }
 

@@ -45,6 +45,7 @@ export class OrderIndex implements KeySet, Mirror {
   /** The spans that the next batch writes, by their index in `#spans`. */
   readonly #staged = new Map<number, Piece>()
   #untidy: number[] = []
+  #reshaped: { lower: string; spans: Piece[] }[] = []
 
   constructor(db: Database, channelKey: string) {
     this.#db = db
@@ -125,6 +126,10 @@ export class OrderIndex implements KeySet, Mirror {
   }
 
   seal(batch: Batch): void {
+    for (const { lower, spans } of this.#reshaped.splice(0)) {
+      batch.del(this.#spanPrefix + lower)
+      this.#put(batch, spans)
+    }
     this.#put(batch, this.#staged.values())
   }
 
@@ -138,7 +143,7 @@ export class OrderIndex implements KeySet, Mirror {
     this.#staged.clear()
   }
 
-  /** Splits overgrown spans and drops empty ones. The sums are true before and after, so this needs no flush. */
+  /** Splits overgrown spans and drops empty ones. The disk's sums stay true, so it hears of that with the next commit. */
   async tidy(): Promise<void> {
     const lastFirst = this.#untidy.sort((a, b) => b - a)
     this.#untidy = []
@@ -149,10 +154,7 @@ export class OrderIndex implements KeySet, Mirror {
         Infinity,
       )
       const spans = splitSpan(lower, keys)
-      const batch = this.#db.batch()
-      batch.del(this.#spanPrefix + lower)
-      this.#put(batch, spans)
-      await batch.write()
+      this.#reshaped.push({ lower, spans })
       this.#spans.splice(index, 1, ...spans)
     }
   }

@@ -46,7 +46,7 @@ export class Room {
   /** Why entries and mail would be refused now, if they would. */
   shortage(): RookeryError | undefined {
     this.isDiskLow()
-    return this.#shortage(0)
+    return this.#shortage(0, 0)
   }
 
   /**
@@ -56,18 +56,18 @@ export class Room {
   claim(bytes: number, isContent: boolean, queued: number): void {
     if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.isDiskLow()
     const refusal = isContent
-      ? this.#shortage(queued + bytes)
+      ? this.#shortage(bytes, queued)
       : this.#free < LAST_FREE_BYTES && this.#diskFull()
     if (refusal) throw refusal
     this.#claimed += bytes
     this.#claimedOfDisk += bytes
   }
 
-  #shortage(bytes: number): RookeryError | undefined {
-    if (this.#free - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
+  #shortage(bytes: number, queued: number): RookeryError | undefined {
+    if (this.#free - queued - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
     if (this.quota === 0) return undefined
     if (this.#claimed > FRESH_BYTES || performance.now() - this.#measuredAt > FRESH_MS) this.measure()
-    if (this.#used + Math.max(this.#claimed, bytes) < this.quota) return undefined
+    if (this.#used + Math.max(this.#claimed, queued) + bytes < this.quota) return undefined
     return new RookeryError(
       'quota_exceeded',
       `The store has reached its quota of ${this.quota} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,

@@ -56,7 +56,9 @@ it('keeps an open poll whole however old it is, and prunes one that is over', as
   const ledger = await startNode({ join: ['general'] })
   const node = await startNode({ peers: ledger.addresses, join: ['general'] })
   const [open, over] = await Promise.all(
-    ['Open?', 'Over?'].map((title) => ledger.polls.open('general', { title, options: ['yes', 'no'] })),
+    ['Open?', 'Over?'].map((title) =>
+      ledger.polls.open('general', { title, options: ['yes', 'no'], creatorClose: true }),
+    ),
   )
   await ledger.channels.post('general', 'chatter')
   for (const { pollId } of [open, over]) await ledger.polls.vote(pollId, 'yes')
@@ -122,7 +124,7 @@ it('keeps only allowed authors and itself, from the first sync on, and a followe
 it('refuses entries and mail at its quota, still starts and reads, and takes them once pruning has made room', async () => {
   const bulky = (n, age) => dated(alice, n, age, randomBytes(37_500).toString('base64'))
   const first = await startNode({ quota: 1_000_000 })
-  let refusal
+  let refusal = null
   for (let n = 0; n < 40 && !refusal; n++)
     await first.channels.import([bulky(n, DAY)]).catch((error) => (refusal = error))
   expect(refusal).toMatchObject({ code: 'quota_exceeded' })
@@ -135,7 +137,7 @@ it('refuses entries and mail at its quota, still starts and reads, and takes the
   expect(await node.doctor()).toContainEqual(expect.objectContaining({ check: 'store', level: 'problem' }))
   const other = await startNode({ peers: node.addresses })
   await other.channels.post('general', 'waiting')
-  await other.mail.send({ to: node.identity.did, content: 'waiting too' })
+  await other.mail.send(node.identity.did, 'waiting too')
 
   await node.channels.join('general', { keepMs: DAY / 2 })
   expect((await node.status()).store.bytes).toBeLessThan(100_000)
@@ -145,7 +147,6 @@ it('refuses entries and mail at its quota, still starts and reads, and takes the
 
 it('serves a hub its record with the pruned envelopes left out', async () => {
   const node = await startNode({ http: 0 })
-  await node.channels.import(range(5).map((n) => dated(alice, n, 0)))
   const { http } = await node.status()
   const numbers = async (query) =>
     (await (await fetch(`${http}/v1/channels/general/messages?${query}`)).json()).messages.map(

@@ -9,7 +9,7 @@ import { startNode, statusOf, untilHolds } from '../support/nodes.js'
 it('backs up a node that is posting, and restores all that was acknowledged before', async () => {
   const peer = await startNode({ join: ['general'] })
   const node = await startNode({ peers: peer.addresses, join: ['general'] })
-  await peer.mail.send({ to: node.identity.did, content: 'keep this' })
+  await peer.mail.send(node.identity.did, 'keep this')
   await expect.poll(async () => (await node.mail.list()).length).toBe(1)
   await Promise.all(range(200).map((n) => node.channels.post('general', n)))
   const folder = join(scratch(), 'backup')

@@ -52,7 +52,9 @@ export class Puller {
   readonly #gathered = new Set<string>()
   readonly #postponed = new Set<string>()
   #endWait: () => void = () => {}
-  #lastBatchAt = 0
+  /** By `performance.now()`, which no change of the clock moves. */
+  #lastBatchAt = -Infinity
+  #lastSyncAt = -Infinity
   #gatherTimer: NodeJS.Timeout | undefined
   #idleTimer: NodeJS.Timeout | undefined
   #lullTimer: NodeJS.Timeout | undefined
@@ -108,7 +110,7 @@ export class Puller {
 
   /** One with something new in it. */
   heardBatch(): void {
-    this.#lastBatchAt = Date.now()
+    this.#lastBatchAt = performance.now()
   }
 
   stop(): void {
@@ -153,6 +155,7 @@ export class Puller {
 
   #synced(): void {
     this.lastSync = Date.now()
+    this.#lastSyncAt = performance.now()
     this.#endWait()
   }
 
@@ -164,7 +167,8 @@ export class Puller {
   }
 
   #isInBurst(): boolean {
-    return Date.now() - this.#lastBatchAt < LULL_MS && Date.now() - (this.lastSync ?? 0) < POSTPONED_MS
+    const now = performance.now()
+    return now - this.#lastBatchAt < LULL_MS && now - this.#lastSyncAt < POSTPONED_MS
   }
 
   #syncWhenIdle(): void {
