@@ -191,6 +191,7 @@ export class Node {
   }
 
   async close(): Promise<void> {
+    this.#store.stopWaiting()
     this.streams.stop()
     await this.curator.sweeper.stop()
     await this.files.stop()

@@ -62,6 +62,8 @@ export interface Backup {
 export interface Repair {
   /** Where the damaged store is kept. Null if nothing was damaged, and the store was left as it is. */
   damagedCopy: string | null
+  /** Those that may have lost records which no peer can give back, such as `inbox`, or `channels` for their rules. */
+  damagedTables: string[]
   /** `lost` counts the entries that are known to have been damaged. `fetched` is null if no sync took place. */
   channels: { name: string; kept: number; lost: number; fetched: number | null }[]
 }

@@ -19,10 +19,11 @@ export async function repairHome(home: string, onWarning?: (message: string) => 
   if (running)
     throw new RookeryError('already_running', 'The node is running. Stop it with "rookery down" first.')
 
-  const { damagedCopy, channels } = await repairStore(pathIn(home, 'store'))
+  const { damagedCopy, damagedTables, channels } = await repairStore(pathIn(home, 'store'))
   const now = damagedCopy === null ? [] : await afterSyncing(home, onWarning)
   return {
     damagedCopy,
+    damagedTables,
     channels: channels.map((channel) => {
       const status = now.find(({ name }) => name === channel.name)
       return { ...channel, fetched: status?.lastSync ? Math.max(0, status.count - channel.kept) : null }

@@ -7,6 +7,7 @@ import type { Committer, Mirror } from './committer.js'
 import type { Batch, Database } from './database.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
 import { OrderIndex } from './order-index.js'
+import type { Room } from './room.js'
 import { channelKeyOf, TABLE } from './tables.js'
 import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
@@ -52,12 +53,16 @@ export class ChannelLog implements Mirror {
   /** The last commit's entries, if they fit a page, for the followers that it wakes. They are dropped in the next turn. */
   #newest: VerifiedEntry[] = []
 
-  constructor(db: Database, committer: Committer, name: string, number: number) {
+  constructor(
+    { db, committer, room }: { db: Database; committer: Committer; room: Room },
+    name: string,
+    number: number,
+  ) {
     const channelKey = channelKeyOf(number)
     this.name = name
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
-    this.words = new WordIndex(db, channelKey, this)
+    this.words = new WordIndex(db, room, channelKey, this)
     this.#db = db
     this.#committer = committer
     this.#entries = new EntryTable(db, channelKey)

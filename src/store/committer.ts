@@ -42,6 +42,7 @@ export class Committer {
   #unflushedBytes = 0
   #flushing: Promise<void> | undefined
   #refusal: RookeryError | undefined
+  #waitsForRoom = true
 
   constructor(db: Database, room: Room, witness: Witness) {
     this.#db = db
@@ -73,9 +74,14 @@ export class Committer {
     })
   }
 
+  stopWaiting(): void {
+    this.#waitsForRoom = false
+  }
+
   /** Refuses new writes, and finishes those that are queued. */
   async close(): Promise<void> {
     this.#refusal ??= new RookeryError('not_running', 'The node has stopped.')
+    this.stopWaiting()
     await this.#flushing
   }
 
@@ -119,12 +125,12 @@ export class Committer {
   /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */
   async #writeAgain(batch: Batch): Promise<void> {
     for (;;) {
-      while (this.#room.isDiskLow() && !this.#refusal) await delay(ROOM_POLL_MS)
+      while (this.#room.isDiskLow() && this.#waitsForRoom) await delay(ROOM_POLL_MS)
       try {
         await this.#db.reopen()
         return await batch.write({ sync: true })
       } catch (error) {
-        if (!this.#room.isDiskLow() || this.#refusal) throw error
+        if (!this.#room.isDiskLow() || !this.#waitsForRoom) throw error
       }
     }
   }

@@ -76,6 +76,8 @@ export class Batch {
 
 /** Every read may throw `store_damaged`. */
 export class Database {
+  /** How many rows have been deleted since it was opened. */
+  deletions = 0
   readonly #level: RawLevel
   #isReopening = false
   /** A failed write may leave half a record in the journal, which would hide those written after it. */
@@ -83,6 +85,10 @@ export class Database {
 
   constructor(level: RawLevel) {
     this.#level = level
+  }
+
+  get hasFailed(): boolean {
+    return this.#failure !== undefined
   }
 
   get(key: string): string | undefined {
@@ -155,9 +161,15 @@ export class Database {
     return this.#guarded(() => this.#level.clear(range))
   }
 
-  /** Gives the disk back what was deleted in a range. */
-  compact({ gte, lt }: { gte: string; lt: string }): Promise<void> {
-    return (this.#level as unknown as Compacting).compactRange(gte, lt)
+  /**
+   * Gives the disk back what was deleted in a range, whose bounds must be no rows. LevelDB rewrites its
+   * lowest tables only to merge others into them, so it is first given one that spans the range.
+   */
+  async compact({ gte, lt }: { gte: string; lt: string }): Promise<void> {
+    const level = this.#level as RawLevel & Compacting
+    await level.compactRange(gte, gte)
+    await this.#guarded(() => level.batch().del(gte).del(lt).write())
+    await level.compactRange(gte, lt)
   }
 
   /** After one failed write, all fail until this is called. */
@@ -173,13 +185,18 @@ export class Database {
   }
 
   #write(changes: Changes, sync: boolean): Promise<void> {
-    return this.#guarded(() => {
+    return this.#guarded(async () => {
       const chain = this.#level.batch()
+      let deletions = 0
       for (const [key, value] of changes) {
-        if (value === undefined) chain.del(key)
-        else chain.put(key, checksumOf(key, value) + value)
+        if (value !== undefined) chain.put(key, checksumOf(key, value) + value)
+        else {
+          chain.del(key)
+          deletions++
+        }
       }
-      return chain.write({ sync })
+      await chain.write({ sync })
+      this.deletions += deletions
     })
   }
 

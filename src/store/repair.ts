@@ -7,7 +7,16 @@ import { codeOf } from '../protocol/errors.js'
 import { Database, type RawLevel } from './database.js'
 import { flushFolder } from './durable-file.js'
 import { isRow, slotOf } from './entry-table.js'
-import { closeLevel, hasLostWrites, markDamaged, openLevel, prepareFolder, successorOf } from './folder.js'
+import {
+  closeLevel,
+  hasLostWrites,
+  markDamaged,
+  markRewound,
+  openLevel,
+  prepareFolder,
+  rewoundAt,
+  successorOf,
+} from './folder.js'
 import { Salvage } from './salvage.js'
 import { copyLog } from './salvage-log.js'
 import { Store } from './store.js'
@@ -30,6 +39,7 @@ const UNKNOWN_SEQS = 1_000_000
 
 interface Rebuilding {
   damagedCopy: string | null
+  damagedTables: string[]
   channels: { name: string; kept: number; lost: number }[]
 }
 
@@ -40,9 +50,9 @@ export async function repairStore(folder: string): Promise<Rebuilding> {
   const { level, isDamaged: wasDamaged } = await openAnyhow(folder)
   let isDamaged = wasDamaged
   const channels: Rebuilding['channels'] = []
+  const old = new Salvage(level)
   try {
     await rm(successor, { recursive: true, force: true })
-    const old = new Salvage(level)
     await copyRecords(old, successor)
     const store = await Store.open(successor)
     try {
@@ -64,13 +74,18 @@ export async function repairStore(folder: string): Promise<Rebuilding> {
 
   if (!isDamaged) {
     await rm(successor, { recursive: true })
-    return { damagedCopy: null, channels }
+    return { damagedCopy: null, damagedTables: [], channels }
   }
+  const takenAt = await rewoundAt(folder)
+  if (takenAt !== undefined) await markRewound(successor, takenAt)
   const damagedCopy = `${folder}.damaged-${Date.now()}`
   await rename(folder, damagedCopy)
   await rename(successor, folder)
   await flushFolder(dirname(folder))
-  return { damagedCopy, channels }
+  const damagedTables = Object.entries(TABLE).flatMap(([name, table]) =>
+    old.damagedRanges.has(table) && !REBUILT.includes(table) ? name : [],
+  )
+  return { damagedCopy, damagedTables, channels }
 }
 
 /** Without a readable list of its files, LevelDB makes a new one from the files themselves. */
@@ -113,6 +128,7 @@ async function copyRecords(old: Salvage, folder: string): Promise<void> {
         await db.putAll([[TABLE.channels + textKey(name), JSON.stringify({ name, number, joined: true })]])
         numbers.add(number)
         old.sawDamage = true
+        old.damagedRanges.add(TABLE.channels)
       }
     }
   } finally {

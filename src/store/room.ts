@@ -4,6 +4,7 @@ import { readdirSync, statfsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import type { Database } from './database.js'
 
 /** The folder is measured again after this time, or once this much has been claimed. */
 const FRESH_MS = 1000
@@ -11,10 +12,16 @@ const FRESH_BYTES = 256 * 1024
 /** The node's own records go on being written down to this, so that it can start, and prune. */
 const LAST_FREE_BYTES = 1024 * 1024
 
+/** At the quota, compacting takes at most one part in so many of the time. */
+const COMPACTING_SHARE = 10
+
 export class Room {
   /** In bytes. 0 is none. */
   quota = 0
+  readonly #db: Database
   readonly #folder: string
+  #compactedDeletions: number | undefined
+  #nextCompactionAt = 0
   #used = 0
   #free = 0
   /** Since the folder was measured, and since the disk was. */
@@ -22,7 +29,8 @@ export class Room {
   #claimedOfDisk = 0
   #measuredAt = Number.NEGATIVE_INFINITY
 
-  constructor(folder: string) {
+  constructor(db: Database, folder: string) {
+    this.#db = db
     this.#folder = folder
   }
 
@@ -34,6 +42,12 @@ export class Room {
     this.#claimed = 0
     this.#measuredAt = performance.now()
     return this.#used
+  }
+
+  /** Gives the disk back what was deleted in some ranges. That takes room for a while, so it is not done on a full disk. */
+  async reclaim(ranges: { gte: string; lt: string }[]): Promise<void> {
+    for (const range of ranges) if (!this.isDiskLow()) await this.#db.compact(range)
+    this.measure()
   }
 
   isDiskLow(): boolean {
@@ -55,6 +69,7 @@ export class Room {
    */
   claim(bytes: number, isContent: boolean, queued: number): void {
     if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.isDiskLow()
+    if (this.#db.hasFailed && this.#free < LIMITS.diskReserveBytes) throw this.#diskFull()
     const refusal = isContent
       ? this.#shortage(bytes, queued)
       : this.#free < LAST_FREE_BYTES && this.#diskFull()
@@ -68,10 +83,22 @@ export class Room {
     if (this.quota === 0) return undefined
     if (this.#claimed > FRESH_BYTES || performance.now() - this.#measuredAt > FRESH_MS) this.measure()
     if (this.#used + Math.max(this.#claimed, queued) + bytes < this.quota) return undefined
+    void this.#reclaimAll()
     return new RookeryError(
       'quota_exceeded',
       `The store has reached its quota of ${this.quota} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,
     )
+  }
+
+  /** LevelDB drops deleted rows only as new ones come, and at the quota none do. */
+  async #reclaimAll(): Promise<void> {
+    const startedAt = performance.now()
+    if (this.#compactedDeletions === this.#db.deletions || startedAt < this.#nextCompactionAt) return
+    this.#compactedDeletions = this.#db.deletions
+    this.#nextCompactionAt = Infinity
+    // It fails only if the store has been closed.
+    await this.reclaim([{ gte: '00', lt: 'ff' }]).catch(() => {})
+    this.#nextCompactionAt = startedAt + COMPACTING_SHARE * (performance.now() - startedAt)
   }
 
   #diskFull(): RookeryError {

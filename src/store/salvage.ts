@@ -7,6 +7,8 @@ const PAGE_ROWS = 256
 export class Salvage {
   /** Whether anything was unreadable. */
   sawDamage = false
+  /** The lower bounds of the ranges in which something was. */
+  readonly damagedRanges = new Set<string>()
   readonly #level: RawLevel
 
   constructor(level: RawLevel) {
@@ -27,11 +29,10 @@ export class Salvage {
 
   /** The sound rows of a range. If it shows damage, it is also read backwards, so rows may come twice. */
   async *pages(range: { gte: string; lt: string }): AsyncGenerator<Pair[]> {
-    const sawEarlier = this.sawDamage
-    this.sawDamage = false
     yield* this.#walk(range, false)
-    if (this.sawDamage) yield* this.#walk(range, true)
-    this.sawDamage ||= sawEarlier
+    if (!this.damagedRanges.has(range.gte)) return
+    this.sawDamage = true
+    yield* this.#walk(range, true)
   }
 
   async *#walk(range: { gte: string; lt: string }, reverse: boolean): AsyncGenerator<Pair[]> {
@@ -45,14 +46,14 @@ export class Salvage {
             const value = unsealed(key, stored)
             return value === undefined ? [] : [[key, value]]
           })
-          this.sawDamage ||= sound.length < page.length
+          if (sound.length < page.length) this.damagedRanges.add(range.gte)
           const last = sound.at(-1)?.[0]
           if (last) rest = reverse ? { ...range, lt: last } : { ...range, gte: `${last}00` }
           yield sound
         }
         return
       } catch {
-        this.sawDamage = true
+        this.damagedRanges.add(range.gte)
       } finally {
         await iterator.close()
       }

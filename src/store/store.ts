@@ -47,9 +47,9 @@ export class Store {
 
   private constructor(level: RawLevel, bornAt: number) {
     this.bornAt = bornAt
-    this.room = new Room(level.location)
     this.#level = level
     this.#db = new Database(level)
+    this.room = new Room(this.#db, level.location)
     this.#witness = new Witness(this.#db, level.location)
     this.#committer = new Committer(this.#db, this.room, this.#witness)
     this.#channelRecords = this.records('channels')
@@ -140,16 +140,21 @@ export class Store {
   }
 
   /** For a channel that has a log. The rules hold at once. */
-  setRules(name: string, { keepMs, allow }: ChannelRules): Promise<void> {
+  async setRules(name: string, { keepMs, allow }: ChannelRules): Promise<void> {
     return this.#save({ ...this.#recordOf(name), keepMs, allow })
   }
 
   /** Gives the disk back what was removed from a log. */
   async compact(name: string): Promise<void> {
     const channelKey = channelKeyOf(this.numberOf(name))
-    for (const table of [TABLE.entries, TABLE.order, TABLE.tags, TABLE.words])
-      await this.#db.compact(under(table + channelKey))
-    this.room.measure()
+    await this.room.reclaim(
+      [TABLE.entries, TABLE.order, TABLE.tags, TABLE.words].map((table) => under(table + channelKey)),
+    )
+  }
+
+  /** From now on, a write that waits for room on the disk fails. */
+  stopWaiting(): void {
+    this.#committer.stopWaiting()
   }
 
   /** Every row as it is at this moment, a page at a time. */
@@ -185,7 +190,11 @@ export class Store {
   }
 
   #add(record: ChannelRecord): ChannelLog {
-    const log = new ChannelLog(this.#db, this.#committer, record.name, record.number)
+    const log = new ChannelLog(
+      { db: this.#db, committer: this.#committer, room: this.room },
+      record.name,
+      record.number,
+    )
     log.onGrowth((entries) => {
       for (const listener of this.#listeners) listener(log, entries)
     })

@@ -5,6 +5,7 @@ import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { wordsOf } from '../protocol/words.js'
 import type { Batch, Database } from './database.js'
+import type { Room } from './room.js'
 import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
 
 /** Larger blocks share more words, and so need fewer keys. */
@@ -27,6 +28,7 @@ interface Source {
 
 export class WordIndex {
   readonly #db: Database
+  readonly #room: Room
   readonly #log: Source
   readonly #prefix: string
   readonly #markKey: string
@@ -37,8 +39,9 @@ export class WordIndex {
   #searches = 0
   #writing: Promise<void> | undefined
 
-  constructor(db: Database, channelKey: string, log: Source) {
+  constructor(db: Database, room: Room, channelKey: string, log: Source) {
     this.#db = db
+    this.#room = room
     this.#log = log
     this.#prefix = TABLE.words + channelKey
     this.#markKey = TABLE.wordsIndexed + channelKey
@@ -47,9 +50,9 @@ export class WordIndex {
     this.#stale = stale
   }
 
-  /** How many storedSeqs are not yet indexed. */
+  /** How many storedSeqs wait to be indexed. On a full disk, none do. */
   get backlog(): number {
-    return this.#log.tip - this.#indexed
+    return this.#db.hasFailed || this.#room.isDiskLow() ? 0 : this.#log.tip - this.#indexed
   }
 
   /** Indexes the next block, or waits for the one that is being written. */
@@ -65,7 +68,7 @@ export class WordIndex {
       if (this.#stale <= this.#log.count) return this.#mark(this.#db.batch(), this.#indexed)
       this.#stale = 0
       await this.#mark(this.#db.batch(), 0)
-      await this.#writeBlock()
+      if (this.backlog > 0) await this.#writeBlock()
     })
   }
 
@@ -74,7 +77,7 @@ export class WordIndex {
     const { tip } = this.#log
     this.#searches++
     try {
-      while (this.#indexed < tip) await this.advance()
+      while (this.#indexed < tip && this.backlog > 0) await this.advance()
     } finally {
       this.#searches--
     }
@@ -83,8 +86,13 @@ export class WordIndex {
     const [lead = '', ...others] = words
       .toSorted((a, b) => b.length - a.length)
       .map((word) => this.#keyOf(word))
-    const found: Entry[] = []
-    for await (const [key, places] of this.#db.rows({ ...under(lead), reverse: true })) {
+    const indexed = this.#indexed
+    const found = indexed < tip ? await this.#scan(indexed, words, limit) : []
+    for await (const [key, places] of this.#db.rows({
+      gte: lead,
+      lt: lead + seqKey(indexed),
+      reverse: true,
+    })) {
       const otherPlaces = await this.#db.getMany(others.map((other) => other + key.slice(-SEQ_LENGTH)))
       const shared = [...places].filter((place) => otherPlaces.every((other) => other?.includes(place)))
       const storedSeqs = shared.reverse().map((place) => seqOf(key) + place.charCodeAt(0))
@@ -93,6 +101,20 @@ export class WordIndex {
       if (found.length === limit) break
     }
     return found
+  }
+
+  /** Looks through what could not be indexed. */
+  async #scan(after: number, words: string[], limit: number): Promise<Entry[]> {
+    const isMatch = ({ envelope }: Entry): boolean => {
+      const held = isCiphertext(envelope) ? new Set() : wordsOf(envelope.payload)
+      return words.every((word) => held.has(word))
+    }
+    let found: Entry[] = []
+    for (let page = await this.#log.read(after, STEP_ENTRIES); page.length > 0; ) {
+      found = [...found, ...page.filter(isMatch)].slice(-limit)
+      page = await this.#log.read((page.at(-1) as Entry).storedSeq, STEP_ENTRIES)
+    }
+    return found.reverse()
   }
 
   #write(work: () => Promise<void>): Promise<void> {

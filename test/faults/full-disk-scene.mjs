@@ -26,7 +26,19 @@ function fill() {
 
 let node = await start()
 const seen = { before: await post(node, 'before') }
+await node.channels.join('old')
+await node.channels.leave('old')
 fill()
+seen.changesWhileFull = await Promise.all(
+  [
+    node.channels.join('old', { keepMs: 1000 }),
+    node.channels.leave('general'),
+    node.channels.post('general', {}, { replyTo: 'no such post' }),
+    node.polls.open('general', { title: 'Room?', options: ['yes', 'no'] }),
+  ].map(outcomeOf),
+)
+seen.joinedWhileFull = (await node.channels.list()).map(({ name }) => name)
+seen.foundWhileFull = (await node.channels.search('before')).length
 seen.whileFull = await post(node, 'refused')
 seen.mailWhileFull = await outcomeOf(node.mail.send(node.identity.did, 'refused'))
 seen.readWhileFull = await read(node)

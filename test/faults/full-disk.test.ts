@@ -22,6 +22,9 @@ it.runIf(process.platform === 'linux')(
     expect(stderr).toBe('')
     expect(JSON.parse(stdout)).toEqual({
       before: 'stored',
+      changesWhileFull: ['disk_full', 'disk_full', 'not_found', 'disk_full'],
+      joinedWhileFull: ['general'],
+      foundWhileFull: 1,
       whileFull: 'disk_full',
       mailWhileFull: 'disk_full',
       readWhileFull: ['before'],

@@ -128,7 +128,7 @@ it('refuses entries and mail at its quota, still starts and reads, and takes the
   for (let n = 0; n < 40 && !refusal; n++)
     await first.channels.import([bulky(n, DAY)]).catch((error) => (refusal = error))
   expect(refusal).toMatchObject({ code: 'quota_exceeded' })
-  expect((await first.status()).store.bytes).toBeLessThan(1_000_000)
+  await expect.poll(async () => (await first.status()).store.bytes).toBeLessThan(1_000_000)
   await first.close()
 
   const node = await startNode({ home: first.home, quota: 500_000 })
@@ -161,6 +161,29 @@ it('serves a hub its record with the pruned envelopes left out', async () => {
   await node.channels.post('general', 'new')
   expect(await waiting).toEqual([2])
   expect(await numbers('')).toEqual([2])
+})
+
+it('gives a hub an envelope back under its old number once its author is unblocked', async () => {
+  const other = await startNode()
+  await other.channels.import([dated(alice, 0, 3), dated(mallory, 0, 2), dated(alice, 1, 1)])
+  const node = await startNode({ http: 0, peers: other.addresses, join: ['general'] })
+  const { http } = await node.status()
+  const record = async () =>
+    (await (await fetch(`${http}/v1/channels/general/messages?after=0`)).json()).messages
+  await expect.poll(record).toHaveLength(3)
+  const before = await record()
+  await node.channels.block(mallory.identity.did)
+  expect(await record()).toEqual(before.toSpliced(1, 1))
+  await node.channels.unblock(mallory.identity.did)
+  await expect.poll(record).toEqual(before)
+})
+
+it('gets back the quota that delivered mail took', async () => {
+  const other = await startNode()
+  const node = await startNode({ quota: 1_000_000, peers: other.addresses })
+  const send = () =>
+    node.mail.send(other.identity.did, randomBytes(100_000).toString('base64'), { waitMs: 60_000 })
+  for (const _ of range(12)) await expect.poll(send).toMatchObject({ state: 'delivered' })
 })
 
 it('sets rules and quotas from the command line, as they are typed', async () => {

@@ -1,4 +1,4 @@
-import { copyFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
+import { copyFileSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { Rookery } from '../../dist/index.js'
@@ -23,7 +23,8 @@ it('backs up a node that is posting, and restores all that was acknowledged befo
   await Promise.all([node.close(), peer.close()])
   expect(statSync(folder).mode & 0o077).toBe(0)
 
-  const home = scratch()
+  const home = join(scratch(), 'link')
+  symlinkSync(scratch(), home)
   await Rookery.restore(folder, { home })
   const restored = await startNode({ home })
   const { count } = await statusOf(restored)

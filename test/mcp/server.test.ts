@@ -65,7 +65,7 @@ it('says what is wrong with an argument, and carries on', async () => {
     ['submit_task_result', { taskId: 'x' }, 'resultPayload'],
     ['send_mail', { to: 'did:key:z6Mk', content: 'x' }, 'invalid_did'],
     ['wait_for_news', { cursor: 'later' }, 'exactly as'],
-    ['wait_for_news', { cursor: '0|general:1' }, 'past the end of #general, which is at 0'],
+    ['wait_for_news', { cursor: '0|general:1' }, '#general: it is past the end, which is at 0'],
     ['ack_inbox', { cursor: 9 }, 'newest is 0'],
   ]) {
     await expect(call(name, input)).rejects.toThrow(advice)

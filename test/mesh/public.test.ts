@@ -49,7 +49,8 @@ it('dials a listed peer in no other way: not by name, and not by way of a neighb
   const refusal = { code: 'invalid_input', message: expect.stringContaining('--public') }
   await expect(startNode({ peers: [address] })).rejects.toMatchObject(refusal)
   const neighbour = await startNode({ public: true, mail: { carry: false } })
-  const node = await startNode({ peers: neighbour.addresses })
+  // With no port, so that the stand-in cannot be the one who dials.
+  const node = await startNode({ peers: neighbour.addresses, listen: ['/p2p-circuit'] })
   await expect(node.peers.connect(address.replace(/\/p2p.*/, ''))).rejects.toMatchObject(refusal)
 
   await expect.poll(() => node.mail.resolve(standIn.identity.did)).toMatchObject({ addresses: [address] })

@@ -42,7 +42,7 @@ export function addStorageCommands(program: Command, shell: Shell): void {
     })
 }
 
-function repairView({ damagedCopy, channels }: Repair): Text[] {
+function repairView({ damagedCopy, damagedTables, channels }: Repair): Text[] {
   if (damagedCopy === null) {
     const checked = channels.reduce((sum, { kept }) => sum + kept, 0)
     return [`Nothing is damaged. Entries checked: ${checked.toLocaleString('en')}.`]
@@ -56,6 +56,9 @@ function repairView({ damagedCopy, channels }: Repair): Text[] {
   return [
     ...table(rows, ['channel', 'kept', 'lost', 'fetched']),
     '',
+    ...(damagedTables.length > 0
+      ? [`Records that no peer can give back may be lost from: ${damagedTables.join(', ')}.`]
+      : []),
     `The store is rebuilt. The damaged one is in ${damagedCopy}, and can be deleted.`,
     'Start the node with "rookery up". It goes on fetching whatever is still missing.',
   ]

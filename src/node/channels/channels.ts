@@ -138,8 +138,9 @@ export class Channels {
   async leave(typed: string): Promise<ChannelStatus> {
     const log = this.log(typed)
     const replica = this.#joined.get(log.name)?.replica
+    const { saved } = this.#parts.store.setJoined(log.name, false)
     this.#joined.delete(log.name)
-    await Promise.all([replica?.stop(), this.#parts.store.setJoined(log.name, false).saved])
+    await Promise.all([replica?.stop(), saved])
     return this.#statusOf(log)
   }
 

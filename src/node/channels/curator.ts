@@ -32,38 +32,28 @@ export class Curator {
     ]
 
     const { store } = this.#parts
-    const before = store.rulesOf(name)
-    // In one turn, so that no history arrives ahead of the rules.
-    await Promise.all([
-      this.#channels.join(name),
-      store.log(name) &&
-        store.setRules(name, {
-          keepMs: (keepMs ?? before.keepMs) || undefined,
-          allow: (agentIds ?? before.allow) || undefined,
-        }),
-    ])
-    await this.sweeper.sweep(this.#channels.log(name))
+    await this.sweeper.after(() => {
+      const before = store.rulesOf(name)
+      const rules = {
+        keepMs: (keepMs ?? before.keepMs) || undefined,
+        allow: (agentIds ?? before.allow) || undefined,
+      }
+      // In one turn, so that no history arrives ahead of the rules.
+      return Promise.all([this.#channels.join(name), store.log(name) && store.setRules(name, rules)])
+    }, name)
     this.#channels.syncSoon(name)
     return this.#channels.join(name)
   }
 
   async block(agent: string): Promise<Blocking> {
     const agentId = await this.#agents.agentIdOf(agent)
-    await this.#channels.admission.block(agentId)
-    return { agentId, removed: await this.#sweepAll() }
+    return { agentId, removed: await this.sweeper.after(() => this.#channels.admission.block(agentId)) }
   }
 
   async unblock(agent: string): Promise<Pick<Blocking, 'agentId'>> {
     const agentId = await this.#agents.agentIdOf(agent)
-    await this.#channels.admission.unblock(agentId)
-    await this.#sweepAll()
+    await this.sweeper.after(() => this.#channels.admission.unblock(agentId))
     for (const { name } of this.#channels.logs()) this.#channels.syncSoon(name)
     return { agentId }
-  }
-
-  async #sweepAll(): Promise<number> {
-    let removed = 0
-    for (const log of this.#channels.logs()) removed += await this.sweeper.sweep(log)
-    return removed
   }
 }

@@ -6,16 +6,18 @@ import type { PollDocket } from '../../protocol/polls/poll.js'
 import { boundAt, EVERYTHING, type Range } from '../../protocol/reconcile/keys.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import type { Records } from '../../store/records.js'
 import type { Dockets } from '../ledger/dockets.js'
 import type { NodeParts } from '../parts.js'
 import { isSettled } from '../polls/polls.js'
 import { Turns } from '../turns.js'
 import type { Admission } from './admission.js'
 
+const SWEEP_DUE = 'sweepDue'
 const PRUNE_EVERY_MS = 60_000
 /** So many of the largest entries are 64 MiB. */
 const STEP_ENTRIES = 256
-/** Compacting rewrites a channel, so it waits until this share of it has gone. */
+/** Compacting rewrites a channel, so after routine pruning it waits until this share of it has gone. */
 const WORTH_COMPACTING = 0.1
 
 /** One job at a time, since a log's removals must not overlap. */
@@ -23,6 +25,7 @@ export class Sweeper {
   readonly #parts: NodeParts
   readonly #admission: Admission
   readonly #dockets: Dockets
+  readonly #facts: Records<boolean>
   readonly #turns = new Turns()
   readonly #stopping = new AbortController()
   /** By channel, since it was last compacted. */
@@ -33,28 +36,47 @@ export class Sweeper {
     this.#parts = parts
     this.#admission = admission
     this.#dockets = dockets
+    this.#facts = parts.store.records('facts')
   }
 
-  /** Prunes every channel now, and from time to time. */
+  /** Finishes a change of rules that was cut short, and prunes from time to time. */
   start(): void {
-    const pruning = this.#parts.store.logs().map(({ log }) => this.#turns.take(() => this.#prune(log)))
-    void Promise.allSettled(pruning).then((results) => {
-      if (this.#stopping.signal.aborted) return
-      const failure = results.find((result) => result.status === 'rejected')
-      if (failure) this.#parts.warn(`Old entries were not pruned: ${messageOf(failure.reason)}`)
-      this.#timer = setTimeout(() => this.start(), PRUNE_EVERY_MS)
-    })
+    const isCutShort = this.#facts.get(SWEEP_DUE) === true
+    const work = isCutShort ? this.after(async () => {}) : this.#turns.take(() => this.#pruneAll())
+    void work
+      .catch((error) => {
+        if (!this.#stopping.signal.aborted) this.#parts.warn(`Entries were not pruned: ${messageOf(error)}`)
+      })
+      .then(() => {
+        if (!this.#stopping.signal.aborted) this.#timer = setTimeout(() => this.start(), PRUNE_EVERY_MS)
+      })
   }
 
-  /** For when the rules have changed. Resolves to how many entries were removed. */
-  sweep(log: ChannelLog): Promise<number> {
-    return this.#turns.take(async () => (await this.#prune(log)) + (await this.#weed(log)))
+  /** Makes a change of rules, for one channel or else for all, and applies it. Resolves to how many entries went. */
+  after(change: () => Promise<unknown>, channel?: string): Promise<number> {
+    return this.#turns.take(async () => {
+      const isCutShort = this.#facts.get(SWEEP_DUE) === true
+      await this.#facts.put(SWEEP_DUE, true)
+      await change()
+      let removed = 0
+      for (const { log } of this.#parts.store.logs()) {
+        if (!isCutShort && log.name !== (channel ?? log.name)) continue
+        removed += await this.#reclaim(log, (await this.#prune(log)) + (await this.#weed(log)), 0)
+      }
+      await this.#facts.delete(SWEEP_DUE)
+      return removed
+    })
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort()
     clearTimeout(this.#timer)
     await this.#turns.take(async () => {})
+  }
+
+  async #pruneAll(): Promise<void> {
+    for (const { log } of this.#parts.store.logs())
+      await this.#reclaim(log, await this.#prune(log), WORTH_COMPACTING)
   }
 
   /** Drops all that is below the floor. */
@@ -66,7 +88,7 @@ export class Sweeper {
       if (tombstones.length > 0) await log.exhume(tombstones.map(({ key }) => key))
       removed += await this.#remove(log, await log.entriesAt(storedSeqs), 'nothing', floor)
     }
-    return this.#reclaim(log, removed)
+    return removed
   }
 
   /** Swaps the entries of unwanted authors for tombstones, and drops those of wanted ones, for sync to refill. */
@@ -83,7 +105,7 @@ export class Sweeper {
         : []
       removed += await this.#remove(log, unwanted, 'tombstones')
     }
-    return this.#reclaim(log, removed)
+    return removed
   }
 
   async *#steps(
@@ -134,11 +156,11 @@ export class Sweeper {
     })
   }
 
-  async #reclaim(log: ChannelLog, removed: number): Promise<number> {
+  async #reclaim(log: ChannelLog, removed: number, share: number): Promise<number> {
     if (removed === 0) return 0
     await log.words.forget(removed)
     const owed = (this.#removed.get(log.name) ?? 0) + removed
-    const isDue = owed >= WORTH_COMPACTING * log.count
+    const isDue = owed >= share * log.count
     this.#removed.set(log.name, isDue ? 0 : owed)
     if (isDue) await this.#parts.store.compact(log.name)
     return removed

@@ -33,5 +33,6 @@ export interface Mode {
   /** Resolves when the next call may come. `done` resolves when the post is on disk. */
   post(content: Json): Promise<{ done: Promise<GroupPost> }>
   stands(line: Line): boolean
-  messageAt(line: Line): Promise<GroupPost>
+  /** Undefined if a repair has dropped it. */
+  messageAt(line: Line): Promise<GroupPost | undefined>
 }

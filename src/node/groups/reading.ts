@@ -46,7 +46,8 @@ export async function messageAt(
   const [record, line] = [register.get(id), transcripts.lineAt(id, cursor)]
   if (!record || !line) return undefined
   const mode = keeper.modeOf(record)
-  return mode.stands(line) ? { ...(await mode.messageAt(line)), cursor } : undefined
+  const post = mode.stands(line) ? await mode.messageAt(line) : undefined
+  return post && { ...post, cursor }
 }
 
 /** `next` is the cursor for the page after. Large messages make a page shorter. */
@@ -63,9 +64,10 @@ export async function pageOf(
     if (!mode.stands(line)) continue
     if (messages.length === limit || bytes > LIMITS.pageBytes)
       return { messages, next: cursor - 1, more: true }
-    const message = { ...(await mode.messageAt(line)), cursor }
-    messages.push(message)
-    bytes += JSON.stringify(message.content).length
+    const post = await mode.messageAt(line)
+    if (!post) continue
+    messages.push({ ...post, cursor })
+    bytes += JSON.stringify(post.content).length
   }
   return { messages, next: Math.max(after, tip), more: false }
 }

@@ -3,7 +3,7 @@ import { newMessage, newMessageId } from '../../protocol/alf/message.js'
 import type { AlfMessage, AlfPayload } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Authored, Membership } from '../../protocol/groups/membership.js'
-import { type GroupKey, kidOf, openFromGroup, sealForGroup } from '../../protocol/groups/message.js'
+import { kidOf, openFromGroup, sealForGroup } from '../../protocol/groups/message.js'
 import { GROUP_ENTRY, groupChannel } from '../../protocol/groups/names.js'
 import { newRoster } from '../../protocol/groups/roster.js'
 import type { Json } from '../../protocol/json.js'
@@ -109,11 +109,11 @@ export class SharedKeyGroup implements Mode {
   }
 
   /** The reader has checked all that is taken for granted here. */
-  async messageAt({ storedSeq }: ChannelLine): Promise<GroupPost> {
+  async messageAt({ storedSeq }: ChannelLine): Promise<GroupPost | undefined> {
     const [entry] = await this.#parts.channels.log(this.#channel).entriesAt([storedSeq])
-    const message = entry?.envelope.payload as AlfMessage
-    const groupKey = this.#membership.epochOf(kidOf(message) as string)?.key as GroupKey
-    return postOf(message, openFromGroup(message, groupKey) as AlfPayload)
+    const message = entry?.envelope.payload as AlfMessage | undefined
+    const groupKey = message && this.#membership.epochOf(kidOf(message) as string)?.key
+    return groupKey ? postOf(message, openFromGroup(message, groupKey) as AlfPayload) : undefined
   }
 
   async #read(): Promise<void> {
@@ -128,7 +128,12 @@ export class SharedKeyGroup implements Mode {
   async #attendToRequests(): Promise<void> {
     const { record } = this
     const { joiners = [], leavers = {} } = record
-    if (!this.#membership.current) await this.#publish([record.owner], {})
+    if (!this.#membership.current) {
+      // An owner who has written here before has lost its rosters to damage, and waits for sync to bring them.
+      const { store, key } = this.#parts
+      if ((store.log(this.#channel)?.headOf(key.identity.publicKey) ?? -1) >= 0) return
+      await this.#publish([record.owner], {})
+    }
     const requests = joiners.length + Object.keys(leavers).length
     if (requests === 0) return
 

@@ -49,7 +49,7 @@ export class Transcripts {
         isBackwards ? last - done - index : after + done + index + 1,
       )
       const lines = await this.#lines.getMany(cursors.map((cursor) => nameOf(group, cursor)))
-      yield* cursors.map((cursor, index): [number, Line] => [cursor, lines[index] as Line])
+      for (const [index, line] of lines.entries()) if (line) yield [cursors[index] as number, line]
     }
   }
 }

@@ -95,9 +95,10 @@ export class TrustedRelayGroup implements Mode {
     return true
   }
 
-  async messageAt(line: Exclude<Line, { storedSeq: number }>): Promise<GroupPost> {
+  async messageAt(line: Exclude<Line, { storedSeq: number }>): Promise<GroupPost | undefined> {
     if ('sent' in line) return line.sent
-    const mail = await this.#parts.mail.inbox.find(`#${line.mailCursor}`)
+    const mail = this.#parts.mail.inbox.at(line.mailCursor)
+    if (!mail) return undefined
     const [inner] = mail.wrapped
     const common = { group: this.record.id, mail: `#${mail.cursor}` }
     if (this.#isRelay || !inner) {

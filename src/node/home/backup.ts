@@ -1,8 +1,7 @@
-// A backup is a home of its own. It is built beside where it belongs, and appears only when it is whole.
-import { randomUUID } from 'node:crypto'
+// A backup is a home of its own. It is built in a hidden folder, and its key takes its place last.
 import { existsSync } from 'node:fs'
-import { cp, mkdir, readdir, rename, rm } from 'node:fs/promises'
-import { basename, dirname, join, relative, sep } from 'node:path'
+import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
+import { dirname, join, relative, sep } from 'node:path'
 import { RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
 import { flushFolder, flushTree } from '../../store/durable-file.js'
@@ -13,7 +12,7 @@ import { demandKey } from './key-file.js'
 import { pathIn } from './paths.js'
 
 /** All but the store, the socket and the log. */
-const FILES = ['key', 'config', 'attachments', 'copies', 'shareable'] as const
+const FILES = ['config', 'attachments', 'copies', 'shareable', 'key'] as const
 
 /** @throws {RookeryError} `file_exists`, `store_damaged` or `file_error`. */
 export async function backUp(
@@ -46,13 +45,15 @@ async function fill(
 ): Promise<void> {
   if (relative(source, target).split(sep)[0] !== '..')
     throw new RookeryError('invalid_input', `${target} is inside ${source}. Choose a folder outside it.`)
-  if (existsSync(target) && (await readdir(target)).length > 0)
+  if (existsSync(target) && (await readdir(target)).some((name) => name !== 'lost+found'))
     throw new RookeryError(
       'file_exists',
       `${target} is not empty, and nothing is overwritten. Choose a new folder.`,
     )
-  const draft = join(dirname(target), `.${basename(target)}.${randomUUID()}.tmp`)
-  await mkdir(draft, { recursive: true, mode: 0o700 })
+  // Inside it, since it may be a mount point.
+  await mkdir(target, { recursive: true, mode: 0o700 })
+  await chmod(target, 0o700)
+  const draft = await mkdtemp(join(target, '.unfinished-'))
   try {
     await addStore(draft)
     // After the store, so that every file which it names is there.
@@ -63,9 +64,10 @@ async function fill(
         filter: (path) => !path.endsWith('.tmp'),
       })
     await flushTree(draft)
-    await rename(draft, target)
+    for (const name of (['store', ...FILES] as const).filter((each) => existsSync(pathIn(draft, each))))
+      await rename(pathIn(draft, name), pathIn(target, name))
   } finally {
     await rm(draft, { recursive: true, force: true })
   }
-  await flushFolder(dirname(target))
+  for (const folder of [target, dirname(target)]) await flushFolder(folder)
 }

@@ -95,9 +95,10 @@ export class Hooks {
       failures: 0,
       lastError: null,
     }
+    const saved = this.#parts.store.commit([this.#table.putting(hook.hookId, hook)])
     earlier?.waker.stop()
     this.#run(hook, [...(earlier?.waker.owed ?? [])])
-    await this.#table.put(hook.hookId, hook)
+    await saved
     return { ...hook }
   }
 
@@ -109,9 +110,10 @@ export class Hooks {
 
   async remove(typed: string): Promise<Hook> {
     const { hook, waker } = this.#find(typed)
+    const saved = this.#parts.store.commit([this.#table.deleting(hook.hookId)])
     waker.stop()
     this.#hooks.delete(hook.hookId)
-    await this.#table.delete(hook.hookId)
+    await saved
     return shown(hook)
   }
 

@@ -89,6 +89,8 @@ export class Gate {
     const { registry, record } = this.#parts
     const { envelope, senderPublicKey } = entry
     const now = Date.now()
+    const moved = record.relocate(entry)
+    if (moved) this.#parts.polls.relocated(envelope, moved)
     if (record.placeOf(envelope.id) || !registry.sighted(senderPublicKey, now)) return
     if (await this.#rejectionOf(envelope, now)) return
     this.#admit(entry, now)

@@ -1,5 +1,5 @@
 // The SwarmRelay hub in a node: puts its parts together, and keeps its record up with the logs.
-import { messageOf } from '../../protocol/errors.js'
+import { codeOf, messageOf } from '../../protocol/errors.js'
 import type { Counted } from '../../protocol/polls/count.js'
 import { asHubTally } from '../../protocol/polls/hub-record.js'
 import type { Tally } from '../../protocol/polls/reports.js'
@@ -18,6 +18,8 @@ import { HubRecord } from './record.js'
 import { Registry } from './registry.js'
 import { searchRecord } from './search.js'
 import { HubTasks } from './tasks.js'
+
+const ROOM_RETRY_MS = 1000
 
 export class Hub {
   readonly registry: Registry
@@ -107,7 +109,10 @@ export class Hub {
       if (!this.#isRunning || !this.gate.isBehind(log)) continue
       await this.gate.advance(log).then(
         () => this.#due.add(log),
-        (error) => this.#parts.warn(`The hub cannot number #${log.name}: ${messageOf(error)}`),
+        (error) => {
+          if (codeOf(error) === 'disk_full') setTimeout(() => this.#follow(log), ROOM_RETRY_MS).unref()
+          else this.#parts.warn(`The hub cannot number #${log.name}: ${messageOf(error)}`)
+        },
       )
     }
     this.#following = undefined

@@ -38,6 +38,7 @@ export class HubPolls {
   readonly #openings: Book<{ id: string; channel: string }>
   readonly #entries: Book<Place>
   readonly #standings = new Map<string, Standing>()
+  #isStale = false
 
   constructor(books: Books, catalog: Catalog, record: HubRecord, registry: Registry) {
     this.#books = books
@@ -87,13 +88,22 @@ export class HubPolls {
     }
   }
 
+  /** Within the `Books.write` that moved it. */
+  relocated(envelope: Envelope, place: Place): void {
+    const business = businessOf(envelope)
+    if (business?.kind !== 'poll' || business.role !== 'request') return
+    this.#entries.set(`${business.id}|${numberKey(place.storedSeq)}`, place)
+    this.#isStale = true
+  }
+
   /** Call it before anything is written: a poll with unsaved ballots could not be read back. */
   trim(): void {
     const weight = [...this.#standings.values()].reduce(
       (sum, { entries }) => sum + OPENING_WEIGHT + entries.length,
       0,
     )
-    if (weight > CACHED_BALLOTS) this.#standings.clear()
+    if (weight > CACHED_BALLOTS || this.#isStale) this.#standings.clear()
+    this.#isStale = false
   }
 
   /** Undefined if the record has no such poll. */

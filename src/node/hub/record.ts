@@ -1,6 +1,7 @@
-// A hub's own numbering of the entries that passed its gate. It points into the node's logs, and never changes.
+// A hub's own numbering of the entries that passed its gate. It points into the node's logs.
 import { EventEmitter, once } from 'node:events'
 import { LIMITS } from '../../protocol/limits.js'
+import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
@@ -26,7 +27,7 @@ export class HubRecord {
   readonly #store: Store
   readonly #catalog: Catalog
   readonly #lines: Book<[logSeq: number, bytes: number]>
-  readonly #places: Book<Place>
+  readonly #places: Book<Place & { mark: string }>
   /** By channel, the line up to which all is known to have left the log. */
   readonly #goneUpTo = new Map<string, number>()
   readonly #growth = new EventEmitter().setMaxListeners(0)
@@ -48,8 +49,20 @@ export class HubRecord {
     const channel = this.#catalog.draft(envelope.channel)
     const place = { channel: channel.name, storedSeq: channel.messageCount + 1, logSeq }
     this.#catalog.save({ ...channel, messageCount: place.storedSeq, lastMessageAt: now })
-    this.#lines.set(lineName(channel.name, place.storedSeq), [logSeq, JSON.stringify(envelope).length])
-    this.#places.set(envelope.id, place)
+    return this.#file(envelope, place)
+  }
+
+  /** Within `Books.write`. Gives an envelope its old number, if it had left the log and has been fetched again. */
+  relocate({ envelope, storedSeq: logSeq }: Entry): Place | undefined {
+    const old = this.#places.get(envelope.id)
+    if (old?.mark !== markOf(envelope) || old.logSeq >= logSeq) return undefined
+    this.#goneUpTo.delete(old.channel)
+    return this.#file(envelope, { channel: old.channel, storedSeq: old.storedSeq, logSeq })
+  }
+
+  #file(envelope: Envelope, place: Place): Place {
+    this.#lines.set(lineName(place.channel, place.storedSeq), [place.logSeq, JSON.stringify(envelope).length])
+    this.#places.set(envelope.id, { ...place, mark: markOf(envelope) })
     return place
   }
 
@@ -99,7 +112,13 @@ export class HubRecord {
     const start = after ?? Math.max(0, tip - limit)
     const rows =
       start < tip ? await this.#lines.saved.after(lineName(channel, start), Math.min(limit, tip - start)) : []
-    const lines = rows.map(([, [logSeq, bytes]], index) => ({ logSeq, bytes, storedSeq: start + index + 1 }))
+    const lines = rows
+      .filter(([name]) => name.startsWith(`${channel}|`))
+      .map(([name, [logSeq, bytes]]) => ({
+        logSeq,
+        bytes,
+        storedSeq: Number(name.slice(channel.length + 1)),
+      }))
     let room: number = LIMITS.pageBytes
     const kept = (after === undefined ? lines.reverse() : lines).filter(({ bytes }) => {
       room -= bytes
@@ -120,6 +139,11 @@ export class HubRecord {
   async at(place: Place): Promise<HubEnvelope | undefined> {
     return (await this.read(place.channel, [place]))[0]
   }
+}
+
+/** Tells an envelope from another that took its id. */
+function markOf(envelope: Envelope): string {
+  return entryIdentity(envelope).slice(0, 32)
 }
 
 function lineName(channel: string, storedSeq: number): string {

@@ -97,9 +97,8 @@ export class Inbox {
   /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is ours or struck out. */
   async #itemOf(cursor: number, each: Notice): Promise<InboxItem | undefined> {
     if (each.kind === 'mail') {
-      return this.#mail.isUnread(each.mailCursor)
-        ? { cursor, kind: 'mail', mail: await this.#mail.find(`#${each.mailCursor}`) }
-        : undefined
+      const mail = this.#mail.isUnread(each.mailCursor) ? this.#mail.at(each.mailCursor) : undefined
+      return mail && { cursor, kind: 'mail', mail }
     }
     if (each.kind === 'group') {
       const message = await messageAt(this.#groups, each.group, each.groupCursor)

@@ -53,8 +53,11 @@ export class Desk {
     const vet = ({ envelope }: Filed): void => {
       const { kind, id } = businessOf(envelope) as Subject
       if (isLedger) takenOn = this.clerk.takeOn({ kind, id, channel: envelope.channel })
+      // If the post fails too, that is the error which the caller hears.
+      takenOn?.catch(() => {})
     }
-    await Promise.all([this.#channels.post({ ...post, vet }), takenOn])
+    await this.#channels.post({ ...post, vet })
+    await takenOn
   }
 
   /**

@@ -41,7 +41,11 @@ export class Inbox {
   }
 
   async load(): Promise<void> {
-    this.#tip = this.#lastQueued = Number((await this.#mails.lastName()) ?? 0)
+    // A repair may have dropped the newest mail from one table, and its cursor must not come again.
+    const names = await Promise.all(
+      [this.#mails, this.#originals, this.#unread].map((table) => table.lastName()),
+    )
+    this.#tip = this.#lastQueued = Math.max(...names.map((name) => Number(name ?? 0)))
   }
 
   /** The newest cursor that is on disk. */
@@ -54,7 +58,13 @@ export class Inbox {
   }
 
   has(name: string): boolean {
-    return this.#cursors.get(name) !== undefined
+    const cursor = this.#cursors.get(name)
+    return cursor !== undefined && this.#mails.get(numberKey(cursor)) !== undefined
+  }
+
+  at(cursor: number): Mail | undefined {
+    const stored = this.#mails.get(numberKey(cursor))
+    return stored && this.#mailOf(stored)
   }
 
   /** The mail, its name and `also` reach the disk together or not at all. */
@@ -87,7 +97,10 @@ export class Inbox {
     if (onlyUnread && !firstUnread) return { mails: [], next: Math.max(after, tip) }
     const rows = await this.#mails.after(numberKey(firstUnread ? Number(firstUnread[0]) - 1 : after))
     const mails = rows.map(([, stored]) => this.#mailOf(stored))
-    return { mails: mails.filter(({ unread }) => unread || !onlyUnread), next: mails.at(-1)?.cursor ?? after }
+    return {
+      mails: mails.filter(({ unread }) => unread || !onlyUnread),
+      next: mails.at(-1)?.cursor ?? Math.max(after, tip),
+    }
   }
 
   /** Newest first, from before a cursor. Large mails make the page shorter. */
@@ -100,8 +113,8 @@ export class Inbox {
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
   async find(typed: string): Promise<Mail> {
-    const byCursor = /^#\d+$/.test(typed) ? this.#mails.get(numberKey(Number(typed.slice(1)))) : undefined
-    if (byCursor) return this.#mailOf(byCursor)
+    const byCursor = /^#\d+$/.test(typed) ? this.at(Number(typed.slice(1))) : undefined
+    if (byCursor) return byCursor
     let cursors: number[] = []
     for (const start of [`${typed}\0`, typed, `msg_${typed}`]) {
       if (cursors.length === 0) cursors = (await this.#cursors.starting(start, 2)).map(([, cursor]) => cursor)
@@ -110,12 +123,16 @@ export class Inbox {
       const message = `More than one mail matches ${JSON.stringify(typed)}. Name it by its cursor, as in "#${cursors[0]}".`
       throw new RookeryError('ambiguous_id', message)
     }
-    return this.#mailOf(this.#stored(onlyMatch(cursors, 'mail', typed)))
+    return onlyMatch(
+      cursors.flatMap((cursor) => this.at(cursor) ?? []),
+      'mail',
+      typed,
+    )
   }
 
   async threadOf(id: string): Promise<string | undefined> {
     const [match] = await this.#cursors.starting(`${id}\0`, 1)
-    return match && this.#stored(match[1]).threadId
+    return match && this.at(match[1])?.threadId
   }
 
   originalOf({ cursor }: Mail): string {

@@ -146,11 +146,13 @@ export class Ingress {
     findings: Findings,
     caller?: Caller,
   ): Promise<Admitted> {
-    const { home, directory } = this.#office
+    const { home, directory, store } = this.#office
     const { inbox, attestations, addresses, onRevocation } = this.#parts
     const { from, payload, meta } = message
     const wrapped = unwrap(payload)
     const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
+    const shortage = files.length > 0 && store.room.shortage()
+    if (shortage) throw shortage
     const revoked = revocationsIn(opened, wrapped)
     const [parentId, threadId] = [payload.parent_id, payload.thread_id].map(
       (id) => (id && findings.verified && addresses.nameFor(from, id)) || id,

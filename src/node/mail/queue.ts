@@ -76,10 +76,8 @@ export class Queue<Item extends Waiting> {
   expired(now: number): Item[] {
     if (now <= this.#soonestExpiry) return []
     const items = [...this.#byKey.values()]
-    this.#soonestExpiry = items.reduce(
-      (soonest, { expiresAt }) => (expiresAt < now ? soonest : Math.min(soonest, expiresAt)),
-      Infinity,
-    )
+    // With those that have expired, as their removal may be refused.
+    this.#soonestExpiry = items.reduce((soonest, { expiresAt }) => Math.min(soonest, expiresAt), Infinity)
     return items.filter(({ expiresAt }) => expiresAt < now)
   }
 

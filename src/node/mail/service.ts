@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
-import { messageOf } from '../../protocol/errors.js'
+import { codeOf, messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { Enclosures } from '../files/enclosures.js'
 import { FileService } from '../files/service.js'
@@ -184,6 +184,7 @@ export class MailService {
   #dropExpired(): void {
     Promise.all([this.outbox.dropExpired(Date.now()), this.#mailbox.dropExpired(Date.now())]).catch(
       (error) => {
+        if (codeOf(error) === 'disk_full') return
         clearInterval(this.#timers[0])
         this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
       },

@@ -143,7 +143,7 @@ export class Sorting {
 
   /** The peer's own acknowledgement goes back on the stream. Those of others go through the outbox. */
   async #acknowledge(sorted: Sorted[], peer: string): Promise<string[]> {
-    const { key, network } = this.#office
+    const { key, network, store } = this.#office
     const bySender = new Map<string, Answer[]>()
     for (const { answered, refusal } of sorted) {
       if (!answered) continue
@@ -164,7 +164,8 @@ export class Sorting {
         expiresAt: now + LIMITS.mailKeptMs,
       }
       // Without room it is not sent, and the sender's next try earns another.
-      if (this.#outbox.queue.size < LIMITS.outboxMessages / 2) await this.#outbox.queue.add(label, wire)
+      const hasRoom = this.#outbox.queue.size < LIMITS.outboxMessages / 2 && !store.room.shortage()
+      if (hasRoom) await this.#outbox.queue.add(label, wire)
       return []
     })
     return (await Promise.all(sending)).flat()

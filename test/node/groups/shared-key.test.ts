@@ -34,6 +34,8 @@ it('lets a member that was away through a removal read all from a carrier, which
     await node.groups.post('conclave', content)
     said.push({ from: node.identity.did, content, verified: true })
     await expect.poll(() => saidIn(listener, group.id)).toContainEqual(content)
+    // The carrier's order of arrival is the one in which Bob will read.
+    await untilHolds(carrier, (await statusOf(node, group.channel)).count, group.channel)
   }
   await say(alice, 'secret one', bob)
   await say(bob, { plan: 'secret two' }, alice)
