@@ -33,13 +33,15 @@ export class MailReader {
   async catchUp(): Promise<void> {
     const { mail: service, store, stopping } = this.#parts
     for (const tip = service.inbox.tip; this.#mark < tip; ) {
-      for (const mail of (await service.inbox.page(this.#mark, false)).mails) {
+      const { mails, next } = await service.inbox.page(this.#mark, false)
+      for (const mail of mails) {
         stopping.throwIfAborted()
         const changes = mail.verified ? await this.#take(mail) : []
         if (changes.length > 0 || mail.cursor % UNSAVED_MAILS === 0)
           await store.commit([...changes, this.#marks.putting(MARK, mail.cursor)])
         this.#mark = mail.cursor
       }
+      this.#mark = next
     }
   }
 
