@@ -1,6 +1,6 @@
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
-import { asRookeryError, cancelled, RookeryError } from '../protocol/errors.js'
+import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Attached, Link, StreamOperation } from './link.js'
 import type { Context, Doors } from './operation.js'
@@ -124,6 +124,9 @@ class HostLink implements Link {
     this.#calls.add(call)
     try {
       return await perform(name, input, call)
+    } catch (error) {
+      // A read that is under way has the store closed beneath it.
+      throw this.#closing && codeOf(error) === 'internal' ? stopped() : error
     } finally {
       callerSignal?.removeEventListener('abort', giveUp)
       this.#calls.delete(call)

@@ -167,6 +167,23 @@ it('keeps the order of the calls among replies and other posts', async () => {
   expect((await Promise.all(posts)).map(({ storedSeq }) => storedSeq - 2)).toEqual(range(40))
 })
 
+it('tells the reads that a stop cuts short that the node has stopped', async () => {
+  const node = await startNode()
+  await Promise.all(range(300).map((index) => node.channels.post('general', `word ${index}`)))
+  const repeat = async (read) => {
+    for (const _ of range(100_000)) await read()
+  }
+  const reads = [
+    () => node.channels.audit('general'),
+    () => node.tasks.list(),
+    () => node.channels.search('word'),
+    () => node.inbox.read(),
+  ]
+  const codes = Promise.all(reads.map((read) => repeat(read).catch(({ code }) => code)))
+  await node.close()
+  expect(await codes).toEqual(reads.map(() => 'not_running'))
+})
+
 it('refuses a store that has lost its CURRENT file, and deletes nothing', async () => {
   const node = await startNode()
   await node.channels.post('general', 'kept')
