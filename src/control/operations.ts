@@ -1,6 +1,7 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
 import { z } from 'zod'
+import { importEntries } from '../node/channels/importing.js'
 import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from '../node/channels/reading.js'
 import { search } from '../node/channels/search.js'
 import { entryAt, threadAround } from '../node/channels/thread.js'
@@ -73,7 +74,7 @@ const operations = {
   ),
   'channels.import': operation(
     { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
-    ({ entries }, { node }) => node.channels.import(entries),
+    ({ entries }, { node }) => importEntries(node.channels, entries),
   ),
   'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).tip),
   'channels.cursorBefore': operation(

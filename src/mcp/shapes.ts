@@ -15,7 +15,7 @@ import { TASK_STATUSES, type Task } from '../protocol/tasks/reports.js'
 import { clipped, PREVIEW_BYTES, pieceOf } from './fitting.js'
 
 /** Of a title, an option, a name or an id. */
-export const LABEL_BYTES = 400
+const LABEL_BYTES = 400
 
 export const author = z.object({
   agentId: z.string().nullable(),

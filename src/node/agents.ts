@@ -86,7 +86,7 @@ export class Agents {
       key.identity.publicKey,
       ...names.flatMap((name) => identityIn(name)?.publicKey ?? []),
     ])
-    for (const { log } of store.logs()) for (const author of await log.authors()) keys.add(author)
+    for (const { log } of store.logs()) for (const author of await log.authors.all()) keys.add(author)
     return [...keys]
       .map(identityOf)
       .filter(

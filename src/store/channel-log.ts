@@ -3,6 +3,7 @@ import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
 import { type CheckedEntry, entryIdentity, type VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { tagsOf } from '../protocol/tags.js'
+import { AuthorIndex } from './author-index.js'
 import type { Committer, Mirror } from './committer.js'
 import type { Batch, Database } from './database.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
@@ -13,8 +14,6 @@ import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
 
 export type { Row }
-
-const REMEMBERED_HEADS = 256
 
 /** What sets a log's tip and count apart from the number of its keys. */
 interface Absences {
@@ -31,18 +30,15 @@ export function entryOf({ storedSeq, wire }: Row): Entry {
 /** One channel's entries in order of arrival, and their indexes. Readers see only what is on disk. */
 export class ChannelLog implements Mirror {
   readonly name: string
+  readonly authors: AuthorIndex
   readonly order: OrderIndex
   readonly tags: TagIndex
   readonly words: WordIndex
-  readonly #db: Database
   readonly #committer: Committer
   readonly #entries: EntryTable
   readonly #absencesKey: string
-  readonly #authorPrefix: string
   /** The identities that are queued for writing. */
   readonly #unflushed = new Set<string>()
-  /** The highest sequence of some recent authors, and of all who have an entry in the queue. */
-  readonly #recentHeads = new Map<string, number>()
   readonly #listeners = new Set<(entries: VerifiedEntry[]) => void>()
   #absences: Absences
   #hasBuried: boolean
@@ -63,13 +59,12 @@ export class ChannelLog implements Mirror {
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
     this.words = new WordIndex(db, room, channelKey, this)
-    this.#db = db
     this.#committer = committer
     this.#entries = new EntryTable(db, channelKey)
     this.#absencesKey = TABLE.absences + channelKey
     this.#absences = JSON.parse(db.get(this.#absencesKey) ?? '{"holes":0,"tombstones":0}')
     this.#hasBuried = this.#absences.tombstones > 0
-    this.#authorPrefix = TABLE.authors + channelKey
+    this.authors = new AuthorIndex(db, channelKey)
   }
 
   get count(): number {
@@ -87,8 +82,7 @@ export class ChannelLog implements Mirror {
 
   /** Whether the entry, or its tombstone, is stored or queued. */
   holds({ identity, envelope, senderPublicKey }: CheckedEntry): boolean {
-    if (!this.#hasBuried && envelope.sequence > (this.#recentHeads.get(senderPublicKey) ?? Infinity))
-      return false
+    if (!this.#hasBuried && this.authors.isAhead(senderPublicKey, envelope.sequence)) return false
     return this.#unflushed.has(identity) || this.order.has(keyOf(envelope.timestamp, identity))
   }
 
@@ -96,11 +90,6 @@ export class ChannelLog implements Mirror {
   storedSeqOf({ identity, envelope }: CheckedEntry): number | undefined {
     const place = this.order.get(keyOf(envelope.timestamp, identity))
     return place && 'storedSeq' in place ? place.storedSeq : undefined
-  }
-
-  /** An author's highest sequence, stored or queued; -1 if there is none. */
-  headOf(publicKey: string): number {
-    return this.#recentHeads.get(publicKey) ?? Number(this.#db.get(this.#authorPrefix + publicKey) ?? -1)
   }
 
   /**
@@ -119,9 +108,9 @@ export class ChannelLog implements Mirror {
       },
     })
     this.#queuedSeqs += entries.length
-    for (const { identity, senderPublicKey, envelope } of entries) {
-      this.#unflushed.add(identity)
-      this.#recentHeads.set(senderPublicKey, Math.max(this.headOf(senderPublicKey), envelope.sequence))
+    for (const entry of entries) {
+      this.#unflushed.add(entry.identity)
+      this.authors.queued(entry)
     }
     return flushed.then(() => first)
   }
@@ -180,13 +169,7 @@ export class ChannelLog implements Mirror {
   }
 
   seal(batch: Batch): void {
-    const heads = new Map<string, number>()
-    for (const { envelope, senderPublicKey } of this.#staged.entries)
-      heads.set(senderPublicKey, Math.max(heads.get(senderPublicKey) ?? -1, envelope.sequence))
-    for (const [publicKey, head] of heads) {
-      const key = this.#authorPrefix + publicKey
-      if (head > Number(this.#db.get(key) ?? -1)) batch.put(key, String(head))
-    }
+    this.authors.stage(batch, this.#staged.entries)
     if (this.#staged.holes || this.#staged.tombstones)
       batch.put(this.#absencesKey, JSON.stringify(this.#absencesOnceWritten()))
     this.order.seal(batch)
@@ -203,7 +186,7 @@ export class ChannelLog implements Mirror {
     if (holes > 0) this.#newest = []
     if (entries.length === 0) return
 
-    if (this.#unflushed.size === 0 && this.#recentHeads.size > REMEMBERED_HEADS) this.#recentHeads.clear()
+    if (this.#unflushed.size === 0) this.authors.trim()
     const bytes = entries.reduce((sum, { wire }) => sum + wire.length, 0)
     this.#newest = holes === 0 && bytes <= LIMITS.pageBytes ? entries : []
     setImmediate(() => {
@@ -270,12 +253,6 @@ export class ChannelLog implements Mirror {
   /** The rows under a tag, a page at a time. */
   async *tagged(tag: string, walk: Walk = {}): AsyncGenerator<Row[]> {
     for await (const storedSeqs of this.tags.pages(tag, walk)) yield this.rowsAt(storedSeqs)
-  }
-
-  /** The public keys of all who have posted. */
-  async authors(): Promise<string[]> {
-    const keys = await this.#db.keys({ gte: this.#authorPrefix, lt: this.#authorPrefix + 'ff'.repeat(33) })
-    return keys.map((key) => key.slice(this.#authorPrefix.length))
   }
 
   async entriesAt(storedSeqs: number[]): Promise<Entry[]> {

@@ -152,7 +152,7 @@ it('sums any range as adding up its keys would, before and after a restart', asy
   const { log } = await open(first.folder)
   const keys = entries.map(({ envelope, identity }) => orderKey(envelope.timestamp, identity))
   expect(log).toMatchObject({ count: 3000, digest })
-  expect(log.headOf(alice.identity.publicKey)).toBe(2999)
+  expect(log.authors.headOf(alice.identity.publicKey)).toBe(2999)
   expect((await log.order.pieces(EVERYTHING, [])).length).toBeLessThan(12)
 
   const bound = fc

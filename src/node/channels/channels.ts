@@ -1,20 +1,14 @@
 import { randomUUID } from 'node:crypto'
-import { isRefusal, type Refusal, type RefusalReason, RookeryError } from '../../protocol/errors.js'
+import { type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import {
-  type CheckedEntry,
-  checkEntry,
-  checkSignature,
-  signEntry,
-  type VerifiedEntry,
-} from '../../protocol/swarmrelay/entry.js'
+import { type CheckedEntry, signEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
 import { channelName } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
-import type { ChannelStatus, ImportReport } from '../reports.js'
+import type { ChannelStatus } from '../reports.js'
 import { Admission, UNWANTED } from './admission.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
@@ -155,7 +149,7 @@ export class Channels {
     if (replyTo === undefined && !this.#lastInLine && !isSyncDue) return this.#append(channel, post)
 
     const turn = Promise.resolve(this.#lastInLine).then(async () => {
-      if (isSyncDue) await this.#enter(channel).replica.puller.firstSync
+      if (isSyncDue) await this.replicaOf(channel).puller.firstSync
       const replyToId =
         replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
       return { stored: this.#append(channel, post, replyToId) }
@@ -182,7 +176,7 @@ export class Channels {
     const { key, store } = this.#parts
     if (replyToId !== undefined) payload = asReply(payload, replyToId)
 
-    const head = store.log(channel)?.headOf(key.identity.publicKey) ?? -1
+    const head = store.log(channel)?.authors.headOf(key.identity.publicKey) ?? -1
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
     const draft = { id, channel, type, sequence, timestamp: Date.now(), payload }
     const entry = signEntry(Object.assign(draft, replyToId !== undefined && { replyToId }, secrecy), key)
@@ -193,7 +187,7 @@ export class Channels {
 
   /** Sends out another agent's entry as this node does its own. Resolves to its storedSeq, once it is on disk. */
   async carry(entry: VerifiedEntry): Promise<number> {
-    const { log } = this.#enter(entry.envelope.channel).replica
+    const { log } = this.replicaOf(entry.envelope.channel)
     let refusal = this.admission.refusalOf(entry.envelope)
     if (!refusal && !log.holds(entry)) return this.#send(entry)
     await log.append([])
@@ -210,32 +204,9 @@ export class Channels {
     return storedSeq
   }
 
-  /** Stores the good entries, each in the channel that it names, and joins those channels. */
-  async import(values: unknown[]): Promise<ImportReport> {
-    const report: ImportReport = { stored: 0, duplicates: 0, refused: [] }
-    const byChannel = new Map<string, Map<number, CheckedEntry>>()
-    for (const [index, value] of values.entries()) {
-      const entry = this.#checkImported(value)
-      if (isRefusal(entry)) {
-        report.refused.push({ index, ...entry })
-        continue
-      }
-      const { channel } = entry.envelope
-      this.#enter(channel)
-      byChannel.set(channel, (byChannel.get(channel) ?? new Map()).set(index, entry))
-    }
-    const learning = [...byChannel].map(async ([channel, entries]) => {
-      const outcomes = await this.#enter(channel).replica.learn([...entries.values()])
-      for (const [place, index] of [...entries.keys()].entries()) {
-        const outcome = outcomes[place]
-        if (outcome === 'new') report.stored++
-        else if (outcome === 'duplicate') report.duplicates++
-        else if (outcome) report.refused.push({ index, ...outcome })
-      }
-    })
-    await Promise.all(learning)
-    report.refused.sort((a, b) => a.index - b.index)
-    return report
+  /** Joins the channel if need be. */
+  replicaOf(name: string): Replica {
+    return this.#enter(name).replica
   }
 
   async close(): Promise<void> {
@@ -244,12 +215,6 @@ export class Channels {
       await replica.broadcaster.sendPosts()
       await replica.stop()
     }
-  }
-
-  /** A forged entry must not make us join its channel, so in that case its signature is checked first. */
-  #checkImported(value: unknown): CheckedEntry | Refusal {
-    const entry = checkEntry(value)
-    return isRefusal(entry) || this.#joined.has(entry.envelope.channel) ? entry : checkSignature(entry)
   }
 
   #enter(name: string): { replica: Replica; saved: Promise<void> } {

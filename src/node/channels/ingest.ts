@@ -78,7 +78,7 @@ export class Ingest {
         unwanted.set(identity, verdict)
         continue
       }
-      const head = heads.get(senderPublicKey) ?? log.headOf(senderPublicKey)
+      const head = heads.get(senderPublicKey) ?? log.authors.headOf(senderPublicKey)
       sawGap ||= envelope.sequence > head + 1
       heads.set(senderPublicKey, Math.max(head, envelope.sequence))
       fresh.set(identity, verdict)

@@ -94,7 +94,7 @@ export class Sweeper {
   /** Swaps the entries of unwanted authors for tombstones, and drops those of wanted ones, for sync to refill. */
   async #weed(log: ChannelLog): Promise<number> {
     const wants = (agentId: string): boolean => this.#admission.wants(log.name, agentId)
-    const hasUnwanted = !(await log.authors()).every((publicKey) => wants(agentIdOf(publicKey)))
+    const hasUnwanted = !(await log.authors.all()).every((publicKey) => wants(agentIdOf(publicKey)))
     if (!hasUnwanted && log.count === log.order.summary.count) return 0
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {

@@ -131,7 +131,7 @@ export class SharedKeyGroup implements Mode {
     if (!this.#membership.current) {
       // An owner who has written here before has lost its rosters to damage, and waits for sync to bring them.
       const { store, key } = this.#parts
-      if ((store.log(this.#channel)?.headOf(key.identity.publicKey) ?? -1) >= 0) return
+      if ((store.log(this.#channel)?.authors.headOf(key.identity.publicKey) ?? -1) >= 0) return
       await this.#publish([record.owner], {})
     }
     const requests = joiners.length + Object.keys(leavers).length

@@ -71,7 +71,7 @@ async function asksForVote(
 
 async function isAnswer(self: Identity, log: ChannelLog, { envelope, storedSeq }: Entry): Promise<boolean> {
   const parent = parentOf(envelope)
-  if (parent === undefined || log.headOf(self.publicKey) === -1) return false
+  if (parent === undefined || log.authors.headOf(self.publicKey) === -1) return false
   const namesakes = await log.entriesAt(await log.tags.first(idTag(parent), NAMESAKES))
   return namesakes.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
 }

@@ -83,7 +83,7 @@ export class DirectMessages {
     const known = (await this.#partners.all()).map(({ agentId }) => agentId)
     const conversations: Conversation[] = []
     for (const log of this.#channels.logs().filter(({ name }) => name.startsWith('dm-'))) {
-      const authors = (await log.authors()).map(agentIdOf)
+      const authors = (await log.authors.all()).map(agentIdOf)
       const agentId = [...known, ...authors].find((other) => dmChannel(own, other) === log.name)
       if (agentId) conversations.push({ agentId, channel: log.name, count: log.count })
     }
