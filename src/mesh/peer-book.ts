@@ -6,6 +6,7 @@ import { backoff, jittered } from '../protocol/timing.js'
 import { dialable, parseAddress, peerIdIn } from './addresses.js'
 import { explainDial, isKeyMismatch } from './dial-failures.js'
 import type { Host } from './host.js'
+import { type Introduction, Introductions } from './introductions.js'
 import { connectedPeers, connectionsTo } from './links.js'
 import type { Peer } from './peer.js'
 
@@ -16,6 +17,8 @@ const LONGEST_PAUSE_MS = 20_000
 const STEADY_MS = 5000
 /** With this many peers connected, only those that the owner chose are redialled. */
 const ENOUGH_PEERS = 64
+/** A node that knows no more peers than this asks each for introductions. Any node asks those that its owner chose. */
+const FEW_PEERS = 4
 
 export interface PeerRecord {
   peerId: string
@@ -23,6 +26,8 @@ export interface PeerRecord {
   lastSeen: number
   /** The owner named it, so it is never dropped to make room. */
   chosen: boolean
+  /** Some of its own peers, which are dialled when it cannot be. */
+  introduced?: Introduction[]
 }
 
 /** Where the book is kept between runs. */
@@ -41,7 +46,7 @@ export interface PublicMesh {
 interface Contact extends Omit<PeerRecord, 'peerId'> {
   peerId: string | undefined
   attempts: number
-  /** Infinity while a dial is under way. */
+  /** By `performance.now()`, which no setting of the clock moves. Infinity while a dial is under way. */
   dueAt: number
   lastError?: string
   /** It was met in a public run, and is known for that run only. */
@@ -61,7 +66,9 @@ export class PeerBook {
   readonly #forgotten = new Set<string>()
   readonly #publicMesh: PublicMesh
   readonly #bootstrapPeers: Set<string | undefined>
+  readonly #introductions: Introductions
   #ticker: NodeJS.Timeout | undefined
+  #isStopped = false
 
   constructor(host: Host, records: PeerRecords, publicMesh: PublicMesh, warn: (message: string) => void) {
     this.#host = host
@@ -69,6 +76,7 @@ export class PeerBook {
     this.#publicMesh = publicMesh
     this.#bootstrapPeers = new Set(publicMesh.addresses.map((text) => peerIdIn(parseAddress(text))))
     this.#warn = warn
+    this.#introductions = new Introductions(host)
   }
 
   async load(given: string[]): Promise<void> {
@@ -81,15 +89,17 @@ export class PeerBook {
       return { ...newContact(peerIdIn(address)), addresses: [text], chosen: true }
     })
     this.#host.addEventListener('peer:identify', ({ detail }) => this.#meet(detail))
+    await this.#introductions.serve(() => this.#company())
   }
 
-  /** Resolves when each address from the settings has been tried once. */
+  /** Resolves when each address from the settings has been tried once, and the peer there has made its introductions. */
   async start(): Promise<void> {
     const firstTries = this.#given.map(async (contact) => {
       await this.#dial(contact)
-      if (contact.lastError && this.#ticker) {
+      if (contact.lastError && !this.#isStopped) {
         this.#warn(`Cannot reach ${contact.addresses[0]}: ${contact.lastError}. It will be tried again.`)
       }
+      if (contact.peerId && !contact.lastError) await this.#askForIntroductions(contact.peerId)
     })
     this.#ticker = setInterval(() => this.#dialDue(), TICK_MS)
     this.#dialDue()
@@ -98,7 +108,7 @@ export class PeerBook {
 
   stop(): void {
     clearInterval(this.#ticker)
-    this.#ticker = undefined
+    this.#isStopped = true
   }
 
   /** Dials at the owner's request, and remembers the peer if it answers. */
@@ -121,6 +131,7 @@ export class PeerBook {
     contact.chosen = true
     contact.isPassing = false
     await this.#save(peerId, contact)
+    void this.#askForIntroductions(peerId)
     return { peerId, addresses: contact.addresses, connected: true, relayed: this.#isRelayed(peerId) }
   }
 
@@ -184,12 +195,11 @@ export class PeerBook {
   }
 
   #dialDue(): void {
-    const now = Date.now()
     const connected = connectedPeers(this.#host)
     for (const contact of this.#contacts()) {
       if (contact.peerId && connected.has(contact.peerId)) {
-        if (now - contact.lastSeen > STEADY_MS) contact.attempts = 0
-      } else if (contact.dueAt <= now && (contact.chosen || connected.size < ENOUGH_PEERS)) {
+        if (Date.now() - contact.lastSeen > STEADY_MS) contact.attempts = 0
+      } else if (contact.dueAt <= performance.now() && (contact.chosen || connected.size < ENOUGH_PEERS)) {
         void this.#dial(contact)
       }
     }
@@ -204,9 +214,36 @@ export class PeerBook {
       contact.lastError = undefined
     } catch (error) {
       contact.lastError = explainDial(error)
+      this.#dialIntroduced(contact)
     }
     contact.dueAt =
-      Date.now() + jittered(backoff(contact.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
+      performance.now() +
+      jittered(backoff(contact.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
+  }
+
+  /** One that answers is met, and from then on has its own place in the book. */
+  #dialIntroduced({ introduced = [] }: Contact): void {
+    if (this.#isStopped || connectedPeers(this.#host).size >= ENOUGH_PEERS) return
+    for (const { peerId, addresses } of introduced) {
+      if (!this.#met.has(peerId))
+        this.#host.dial(addresses.map((address) => multiaddr(address))).catch(() => {})
+    }
+  }
+
+  /** Not those of a public run, whose addresses would lead a private one to the public mesh. */
+  #company(): Introduction[] {
+    const connected = connectedPeers(this.#host)
+    return [...this.#met]
+      .filter(([peerId, { isPassing }]) => connected.has(peerId) && !isPassing)
+      .map(([peerId, { addresses }]) => ({ peerId, addresses }))
+  }
+
+  async #askForIntroductions(peerId: string): Promise<void> {
+    const introduced = await this.#introductions.ask(peerId)
+    const contact = this.#met.get(peerId)
+    if (!contact || introduced.length === 0 || this.#isStopped) return
+    contact.introduced = introduced
+    await this.#save(peerId, contact).catch((error) => this.#warn(messageOf(error)))
   }
 
   /** The address that we dialled comes first: it is known to work, and may be a name or a forwarded port. */
@@ -216,8 +253,10 @@ export class PeerBook {
     const known = this.#met.get(peerId)
     const addresses = [...dialled, ...listenAddrs].map((address) => dialable(address, peerId))
     if (known?.chosen) addresses.push(...known.addresses)
-    if (!addresses.some(Boolean) || !this.#ticker || this.#bootstrapPeers.has(peerId)) return
+    if (!addresses.some(Boolean) || this.#isStopped || this.#bootstrapPeers.has(peerId)) return
     this.#save(peerId, this.#note(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
+    const isChosen = this.#contacts().some((contact) => contact.chosen && contact.peerId === peerId)
+    if (isChosen || this.#met.size <= FEW_PEERS) void this.#askForIntroductions(peerId)
   }
 
   #note(peerId: string, addresses: (string | undefined)[]): Contact {
@@ -232,8 +271,11 @@ export class PeerBook {
     return contact
   }
 
-  async #save(peerId: string, { addresses, lastSeen, chosen, isPassing }: Contact): Promise<void> {
-    if (!isPassing) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen })
+  async #save(
+    peerId: string,
+    { addresses, lastSeen, chosen, introduced, isPassing }: Contact,
+  ): Promise<void> {
+    if (!isPassing) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen, introduced })
     if (this.#met.size <= LIMITS.knownPeers) return
     const connected = connectedPeers(this.#host)
     const [stalest] = [...this.#met]

@@ -4,14 +4,13 @@ import { join as joinPath } from 'node:path'
 import { expect, it } from 'vitest'
 import { run } from '../support/cli.js'
 import { scratch } from '../support/fixtures.js'
-import { startDevnet, startNode, untilAllMet, untilHolds } from '../support/nodes.js'
+import { startDevnet, startNode, untilHolds } from '../support/nodes.js'
 
 const join = ['general']
 const peerCount = async (node) => (await node.status()).peers
 
 it('finds the others through one address, and stays connected when that peer is killed', async () => {
   const network = await startDevnet({ size: 4, join, processes: true })
-  await untilAllMet(network)
   await network.kill(0)
   await network.node(1).channels.post('general', 'still here')
   await untilHolds(network.node(3), 1)
