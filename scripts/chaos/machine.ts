@@ -1,0 +1,101 @@
+import { type ChildProcess, fork } from 'node:child_process'
+import { closeSync, mkdirSync, openSync } from 'node:fs'
+import { devNull } from 'node:os'
+import { join } from 'node:path'
+import { type Identity, Rookery, type StartOptions } from '../../dist/index.js'
+import type { Conditions, Launch, Stage } from './node/main.js'
+import type { Sabotage } from './node/sabotage.js'
+
+/** Starting or stopping for longer than this is a hang. */
+const HANG_MS = 90_000
+/** The product comes first, since it loads twice as fast without the TypeScript loader. */
+const PRELOADS = ['../../dist/runtime/run.js', 'tsx/esm']
+
+/** One home, and the process that runs its node. */
+export class Machine {
+  readonly index: number
+  readonly home: string
+  /** Undefined while the node is down. */
+  node: Rookery | undefined
+  /** Set by the first start. */
+  identity!: Identity
+  readonly #conditions: Conditions = { clockErrorMs: 0, cutOff: [] }
+  readonly #sabotage: Sabotage | undefined
+  readonly #onMishap: (message: string) => void
+  #child: ChildProcess | undefined
+  #exited: Promise<unknown> = Promise.resolve()
+  #isEnding = false
+
+  constructor(
+    index: number,
+    dir: string,
+    sabotage: Sabotage | undefined,
+    onMishap: (message: string) => void,
+  ) {
+    this.index = index
+    this.home = join(dir, `node-${index}`)
+    this.#sabotage = sabotage
+    this.#onMishap = (message): void => onMishap(`node ${index} ${message}`)
+    mkdirSync(this.home, { mode: 0o700 })
+  }
+
+  async start(options: StartOptions = {}): Promise<Rookery> {
+    await this.launch(options, 'running')
+    this.node = await Rookery.connect({ home: this.home })
+    this.identity = this.node.identity
+    return this.node
+  }
+
+  /** Rejects if the process ends before it gets that far. */
+  launch(options: StartOptions, until: Stage): Promise<void> {
+    const launch: Launch = {
+      options: { home: this.home, listen: [], ...options },
+      conditions: this.#conditions,
+      sabotage: this.#sabotage,
+    }
+    const output = openSync(join(this.home, 'output.txt'), 'a')
+    const child = fork(join(import.meta.dirname, 'node/main.ts'), [JSON.stringify(launch)], {
+      env: { ...process.env, ROOKERY_BOOTSTRAP: devNull },
+      execArgv: PRELOADS.flatMap((name) => ['--import', import.meta.resolve(name)]),
+      stdio: ['ignore', output, output, 'ipc'],
+    })
+    closeSync(output)
+    this.#child = child
+    this.#isEnding = false
+    this.#exited = new Promise((resolve) => child.on('exit', (code, signal) => resolve(signal ?? code))).then(
+      (cause) => this.#isEnding || this.#onMishap(`ended by itself (${cause})`),
+    )
+    const reached = new Promise<void>((resolve, reject) => {
+      child.on('message', (stage) => stage === until && resolve())
+      void this.#exited.then(() => reject(new Error(`node ${this.index} did not start`)))
+    })
+    return this.#unlessHung('start', reached)
+  }
+
+  async end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+    const { node } = this
+    this.node = undefined
+    this.#isEnding = true
+    this.signal(signal)
+    await this.#unlessHung('stop', this.#exited)
+    await node?.close()
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.#child?.kill(signal)
+  }
+
+  /** A node that is down meets them at its next start. */
+  impose(changes: Partial<Conditions>): void {
+    Object.assign(this.#conditions, changes)
+    this.#child?.send(changes, () => {})
+  }
+
+  async #unlessHung(verb: string, work: Promise<unknown>): Promise<void> {
+    const timer = setTimeout(() => {
+      this.#onMishap(`did not ${verb} in ${HANG_MS} ms`)
+      this.signal('SIGKILL')
+    }, HANG_MS)
+    await work.finally(() => clearTimeout(timer))
+  }
+}

@@ -1,0 +1,51 @@
+// Ways to break a node on purpose, which show that the checks can fail.
+import { Inbox } from '../../../dist/node/mail/inbox.js'
+import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
+import { ChannelLog } from '../../../dist/store/channel-log.js'
+import { aroundWrites } from './disk.js'
+
+export const SABOTAGE = {
+  /** The store never flushes. Only a power cut shows it. */
+  'no-flush'(): void {
+    aroundWrites((write) => write(false))
+  },
+
+  /** A post is acknowledged as soon as it is queued for the disk. */
+  'early-ack'(): void {
+    const { append } = ChannelLog.prototype
+    const queued = new WeakMap<object, number>()
+    ChannelLog.prototype.append = async function (entries): Promise<number> {
+      const last = queued.get(this) ?? this.count
+      void append.call(this, entries)
+      queued.set(this, last + entries.length)
+      return last + 1
+    }
+  },
+
+  /** One entry in sixteen is dropped on its way to the disk. */
+  'drop-entries'(): void {
+    const { append } = ChannelLog.prototype
+    ChannelLog.prototype.append = function (entries): Promise<number> {
+      const kept = entries.filter(
+        ({ envelope, identity }) => envelope.type !== 'intel' || identity[0] !== '0',
+      )
+      return append.call(this, kept)
+    }
+  },
+
+  /** The inbox does not recognise a mail that it has. */
+  'repeat-mail'(): void {
+    Inbox.prototype.has = (): boolean => false
+  },
+
+  /** A task that is claimed can be claimed again. */
+  'double-grant'(): void {
+    const { objectionTo } = TaskRules.prototype
+    TaskRules.prototype.objectionTo = function (...request): ReturnType<typeof objectionTo> {
+      const objection = objectionTo.apply(this, request)
+      return objection === 'already_claimed' && request[0] === 'claim' ? undefined : objection
+    }
+  },
+}
+
+export type Sabotage = keyof typeof SABOTAGE

@@ -1,0 +1,59 @@
+// Turns a seed into faults.
+import { Random } from './random.js'
+
+export const FAULT_KINDS = [
+  'kill',
+  'power-cut',
+  'blackout',
+  'cut-at-start',
+  'move',
+  'pause',
+  'partition',
+  'clock',
+] as const
+export type FaultKind = (typeof FAULT_KINDS)[number]
+
+const FAULT_EVERY_MS = 2000
+/** Within a lease, past a lease, past what mail allows, and a whole day. */
+const CLOCK_ERRORS_MS = [20_000, 120_000, 3_600_000, 86_400_000]
+
+export interface Scenario {
+  seed: number
+  nodes: number
+  seconds: number
+  faults: readonly FaultKind[]
+}
+
+export interface Fault {
+  kind: FaultKind
+  atMs: number
+  forMs: number
+  /** Those that it strikes. For a partition, one side. */
+  nodes: number[]
+  clockErrorMs: number
+}
+
+/** Kinds are dealt from a shuffled pack, so every run has each. A blackout is slow, and beside others comes once. */
+export function planFaults({ seed, nodes, seconds, faults }: Scenario): Fault[] {
+  const random = new Random(seed, 'plan')
+  const count = Math.max(faults.length, Math.round((seconds * 1000) / FAULT_EVERY_MS))
+  const quick = faults.filter((kind) => kind !== 'blackout')
+  const kinds = [...faults]
+  while (kinds.length < count) kinds.push(...random.shuffled(quick.length > 0 ? quick : faults))
+  const slotMs = Math.floor((seconds * 1000) / (count + 1))
+  const everyone = [...Array(nodes).keys()]
+
+  const victimsOf = (kind: FaultKind): number[] => {
+    if (kind === 'blackout') return everyone
+    if (kind === 'partition') return random.shuffled(everyone).slice(0, random.between(1, nodes >> 1))
+    // If all moved at once, none would have an address that leads to another.
+    return [random.between(kind === 'move' ? 1 : 0, nodes - 1)]
+  }
+  return random.shuffled(kinds.slice(0, count)).map((kind, index) => ({
+    kind,
+    atMs: (index + 1) * slotMs + random.between(0, slotMs),
+    forMs: random.between(slotMs >> 2, slotMs * (kind === 'partition' || kind === 'clock' ? 5 : 2)),
+    nodes: victimsOf(kind),
+    clockErrorMs: kind === 'clock' ? random.pick(CLOCK_ERRORS_MS) * random.pick([1, -1]) : 0,
+  }))
+}
