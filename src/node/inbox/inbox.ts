@@ -133,8 +133,9 @@ export class Inbox {
   /** A store that takes no more writes can still show what it has filed, so a failure is a warning. */
   async #catchUp(): Promise<void> {
     // Groups come first, or the mail that one takes would show as mail for a moment.
+    const mailTip = this.#mail.tip
     await this.#groups.inTurn(() => {})
-    await this.#indexer.catchUp(this.#stopping.signal).catch((error) => {
+    await this.#indexer.catchUp(mailTip, this.#stopping.signal).catch((error) => {
       this.#stopping.signal.throwIfAborted()
       this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
     })

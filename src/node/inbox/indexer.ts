@@ -46,12 +46,13 @@ export class Indexer {
     this.tip = this.#markOf(TIP_MARK)
   }
 
-  /** Reads all that is stored now. Calls must not overlap. */
-  async catchUp(signal: AbortSignal): Promise<void> {
-    for (const tip = this.#mail.tip; this.#markOf(MAIL_MARK) < tip; signal.throwIfAborted()) {
-      const cursors = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
+  /** Reads all that is stored now, but mail only up to `mailTip`. Calls must not overlap. */
+  async catchUp(mailTip: number, signal: AbortSignal): Promise<void> {
+    for (; this.#markOf(MAIL_MARK) < mailTip; signal.throwIfAborted()) {
+      const unread = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
+      const cursors = unread.filter((cursor) => cursor <= mailTip)
       const notices = cursors.map((mailCursor): Notice => ({ kind: 'mail', mailCursor }))
-      await this.#file(MAIL_MARK, cursors.at(-1) ?? tip, notices, [])
+      await this.#file(MAIL_MARK, cursors.at(-1) ?? mailTip, notices, [])
     }
     for (const { id } of this.#groups.parts.register.all()) await this.#readGroup(id, signal)
     for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {

@@ -99,3 +99,30 @@ it('does not fan out a fan-out, so two relays can be members of each other', asy
   await two.groups.post(second.id, 'marker')
   await expect.poll(() => saidIn(carol, second.id)).toEqual(['marker'])
 })
+
+it("never shows a member's message as mail, though it comes while the relay's inbox is read", async () => {
+  const held = []
+  const outgoing = ({ payload }) =>
+    payload.meta?.wrapper === 'fanout' ? new Promise((release) => held.push(release)) : undefined
+  const relay = await startAgent('relay', undefined, { mail: { steps: [{ name: 'hold', outgoing }] } })
+  const [bob, carol] = await Promise.all([startAgent('bob', relay), startAgent('carol', relay)])
+  const { id } = await groupOf([relay, bob, carol], { mode })
+  const say = async (text) => bob.mail.sent((await bob.groups.post(id, text)).id, WAIT)
+  const untilHeld = (count) => expect.poll(() => held).toHaveLength(count)
+
+  // The read waits behind the first fan-out, and does the second itself. The third message comes during that.
+  await say('one')
+  await untilHeld(1)
+  const reading = relay.inbox.read()
+  await say('two')
+  held[0]()
+  await untilHeld(2)
+  await say('three')
+  held[1]()
+  await untilHeld(3)
+  held[2]()
+  const first = await reading
+  const rest = await relay.inbox.read({ after: first.cursor })
+  const shown = [...first.items, ...rest.items].map(({ kind, message }) => message?.content ?? kind)
+  expect(shown).toEqual(['one', 'two', 'three'])
+})
