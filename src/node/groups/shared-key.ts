@@ -152,7 +152,8 @@ export class SharedKeyGroup implements Mode {
     }
     if (Object.keys(leavers).length === requests) return
     for (const did of joiners) delete record.tickets[did]
-    record.joiners = []
+    // Publishing reads the channel, which may have brought others.
+    record.joiners = record.joiners?.filter((did) => !joiners.includes(did))
     await this.#parts.store.commit([this.#parts.register.saving(record)])
   }
 

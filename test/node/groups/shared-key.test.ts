@@ -253,3 +253,25 @@ it('says what is wrong with a request', async () => {
   await alice.groups.post(id.slice('did:key:'.length, 24), largest)
   await expect.poll(() => saidIn(bob, id)).toEqual([largest])
 })
+
+it('admits an agent whose consent arrives while the roster for another is being written', async () => {
+  const owner = await startAgent('alice')
+  const guests = await Promise.all(['bob', 'carol'].map((name) => startAgent(name, owner)))
+  const { id, channel } = await owner.groups.create('conclave')
+  for (const guest of guests) {
+    await owner.groups.invite(id, guest.identity.did, WAIT)
+    await untilGroup(guest, id, { state: 'invited' })
+  }
+  await owner.close()
+  const consents = []
+  for (const guest of guests) {
+    await guest.groups.accept(id, { waitMs: 0 })
+    const entries = await guest.channels.read(channel)
+    consents.push(entries.find(({ envelope }) => envelope.sender === guest.identity.agentId))
+    await guest.close()
+  }
+
+  const back = await startAgent('alice', undefined, { home: owner.dir })
+  for (const consent of consents) await back.channels.import([consent])
+  await untilGroup(back, id, { members: ['alice', 'bob', 'carol'].map(didOf).sort(), invited: [] })
+})
