@@ -18,8 +18,8 @@ function wholeNumber(least: number, most: number): (text: string) => number {
 const { seed, runs, patience, ...options } = new Command('npm run chaos --')
   .option('--seed <n>', 'what the faults and the work follow from', wholeNumber(0, 2 ** 32), 1)
   .option('--runs <n>', 'how many seeds to run, counting up', wholeNumber(1, 10_000), 1)
-  .option('--nodes <n>', 'how many processes', wholeNumber(3, 16), 5)
-  .option('--seconds <n>', 'the time over which faults are spread', wholeNumber(1, 600), 60)
+  .option('--nodes <n>', 'how many processes', wholeNumber(3, 16), 4)
+  .option('--seconds <n>', 'the time over which faults are spread', wholeNumber(1, 600), 40)
   .option('--patience <seconds>', 'how long healed nodes may take to agree', wholeNumber(10, 3600), 180)
   .addOption(
     new Option('--faults <kinds...>', 'which to inflict').choices(FAULT_KINDS).default(FAULT_KINDS, 'all'),

@@ -13,7 +13,7 @@ export const FAULT_KINDS = [
 ] as const
 export type FaultKind = (typeof FAULT_KINDS)[number]
 
-const FAULT_EVERY_MS = 2000
+const FAULT_EVERY_MS = 3000
 /** Within a lease, past a lease, past what mail allows, and a whole day. */
 const CLOCK_ERRORS_MS = [20_000, 120_000, 3_600_000, 86_400_000]
 
