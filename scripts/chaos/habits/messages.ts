@@ -2,7 +2,7 @@
 import type { Habit } from '../agent.js'
 
 export const posting: Habit = {
-  pauseMs: 250,
+  pauseMs: 500,
   refusals: [],
   async act(node, { index, cast, history, random, newName }): Promise<void> {
     const burst = Array.from({ length: random.oneIn(8) ? random.between(2, 20) : 1 }, async () => {
@@ -15,7 +15,7 @@ export const posting: Habit = {
 }
 
 export const mailing: Habit = {
-  pauseMs: 500,
+  pauseMs: 800,
   refusals: [],
   async act(node, { index, cast, history, random, newName }): Promise<void> {
     const to = random.pick(cast.regulars.filter((other) => other !== index))
@@ -26,7 +26,7 @@ export const mailing: Habit = {
 }
 
 export const chatting: Habit = {
-  pauseMs: 800,
+  pauseMs: 1200,
   // A roster can come in parts.
   refusals: ['busy'],
   async act(node, { index, cast, history, random, newName }): Promise<void> {

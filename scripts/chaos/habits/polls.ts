@@ -31,7 +31,7 @@ async function vote(node: Rookery, poll: string, { index, cast, history, random 
 }
 
 export const voting: Habit = {
-  pauseMs: 500,
+  pauseMs: 800,
   refusals: ['timeout', 'not_found', 'already_voted', 'poll_closed', 'stale_ballot'],
   async act(node, agent): Promise<void> {
     const { history, random } = agent

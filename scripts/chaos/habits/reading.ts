@@ -3,7 +3,7 @@ import { readFeed } from '../holdings.js'
 
 /** An agent that handles each item once, and remembers only its cursors. */
 export const reading: Habit = {
-  pauseMs: 300,
+  pauseMs: 1000,
   refusals: [],
   async act(node, { index, cast, history }): Promise<void> {
     const read = history.read[index] ?? {}

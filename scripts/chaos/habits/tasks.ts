@@ -32,7 +32,7 @@ async function finish(node: Rookery, task: string, generation: number, agent: Ag
 }
 
 export const working: Habit = {
-  pauseMs: 300,
+  pauseMs: 600,
   refusals: [
     'timeout',
     'not_found',
