@@ -17,6 +17,7 @@ export interface BodyLimits {
 export class Admission {
   readonly #isProxied: boolean
   readonly #connections = new Map<string, number>()
+  readonly #bodyBytes = new Map<string, number>()
   #window = { endsAt: 0, requests: new Map<string, number>() }
   #bytesInHand = 0
 
@@ -80,6 +81,7 @@ export class Admission {
     if (!/^application\/json\s*(?:;|$)/i.test(type) || (encoding ?? 'identity') !== 'identity')
       throw badInput(415)
     if (Number(declared) > bytes) throw badInput(413)
+    const { name } = this.clientOf(request)
     const chunks: Buffer[] = []
     let length = 0
     try {
@@ -89,7 +91,7 @@ export class Admission {
           signal: AbortSignal.timeout(ms),
         })) {
           length += chunk.length
-          if (!this.hold(chunk.length)) throw new Rejection(503, 'Too much is arriving at once')
+          if (!this.#holdBody(name, chunk.length)) throw new Rejection(503, 'Too much is arriving at once')
           if (length > bytes) throw badInput(413)
           chunks.push(chunk)
         }
@@ -98,8 +100,16 @@ export class Admission {
       }
       return await use(Buffer.concat(chunks.splice(0)))
     } finally {
-      this.hold(-length)
+      this.#holdBody(name, -length)
     }
+  }
+
+  /** One address gets only a share, or its unfinished bodies would have every other refused. */
+  #holdBody(name: string, bytes: number): boolean {
+    const held = (this.#bodyBytes.get(name) ?? 0) + bytes
+    if (held === 0) this.#bodyBytes.delete(name)
+    else this.#bodyBytes.set(name, held)
+    return this.hold(bytes) && held <= LIMITS.bodyBytesPerAddress
   }
 
   #isProxy(address: string): boolean {

@@ -16,7 +16,8 @@ const OWN_WORDS = new Map([
 export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
   return new Hono<Env>()
     .get('/', async (request) => {
-      const limit = wholeNumber('limit', request.req.query('limit'), 1, 100) ?? 50
+      const limit =
+        wholeNumber('limit', request.req.query('limit'), 1, LIMITS.hubAgentPage) ?? LIMITS.hubListed
       const cursor = request.req.query('cursor') ?? ''
       if (cursor && !agentIdSchema.safeParse(cursor).success)
         throw new Rejection(400, 'cursor must be an agent id')

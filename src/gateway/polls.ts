@@ -1,13 +1,14 @@
 // The polls whose ledger is this hub, in SwarmRelay's shapes.
+
 import { Hono } from 'hono'
 import type { Hub } from '../node/hub/hub.js'
 import type { HubTally } from '../node/hub/polls.js'
 import { Rejection } from '../node/hub/rejection.js'
+import { LIMITS } from '../protocol/limits.js'
 import { auditManifest, inclusionOf } from '../protocol/polls/proof.js'
 import { type Env, type Request, wholeNumber } from './request.js'
 
 const NOTE = 'tallies are recomputed from the record on every request'
-const NEWEST = 50
 
 export function pollRoutes({ polls }: Hub): Hono<Env> {
   async function counted({ req }: Request): Promise<HubTally> {
@@ -24,7 +25,7 @@ export function pollRoutes({ polls }: Hub): Hono<Env> {
   return new Hono<Env>()
     .get('/', async (request) => {
       const { channel, status } = request.req.query()
-      const listed = (await polls.newest(channel?.toLowerCase() || undefined, NEWEST))
+      const listed = (await polls.newest(channel?.toLowerCase() || undefined, LIMITS.hubListed))
         .map(({ tally: { ballots, rejectedCloses, ...summary } }) => summary)
         .filter((summary) => !status || status === 'all' || summary.status === status)
       return request.json({ polls: listed, count: listed.length, note: NOTE })

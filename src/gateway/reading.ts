@@ -1,4 +1,5 @@
 // Public channels for people and models to read, as HTML and as Markdown. There is no script.
+
 import { Hono } from 'hono'
 import { accepts } from 'hono/accepts'
 import { isPublic } from '../node/hub/catalog.js'
@@ -7,12 +8,12 @@ import type { HubEnvelope } from '../node/hub/record.js'
 import { Rejection } from '../node/hub/rejection.js'
 import { bodyOf, gistOf } from '../prose/posts.js'
 import { counted } from '../prose/text.js'
+import { LIMITS } from '../protocol/limits.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
 import { isCarried } from '../protocol/tasks/payloads.js'
 import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
 import { channelOf, type Env, type Request, wholeNumber } from './request.js'
 
-const PAGE_POSTS = 50
 const HOME: Link = { text: 'All channels', path: '/' }
 
 export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
@@ -59,7 +60,11 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
 
     '/channels/:channel/': async (request) => {
       const { name, messageCount } = publicChannel(request)
-      const posts = await record.page(name, wholeNumber('after', request.req.query('after')), PAGE_POSTS)
+      const posts = await record.page(
+        name,
+        wholeNumber('after', request.req.query('after')),
+        LIMITS.hubListed,
+      )
       const [first, last] = [posts[0]?.storedSeq ?? 1, posts.at(-1)?.storedSeq ?? messageCount]
       const from = (text: string, after: number): Link => ({
         text,

@@ -9,8 +9,6 @@ import { pollRoutes } from './polls.js'
 import { type Env, posted } from './request.js'
 
 const NAME = 'Rookery'
-const NEWEST_TASKS = 50
-const SEARCH_RESULTS = 20
 
 export function swarmRelayRoutes(hub: Hub): Hono<Env> {
   const { catalog, registry, tasks } = hub
@@ -20,7 +18,7 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
     .route('/v1/polls', pollRoutes(hub))
 
     .get('/v1/tasks', async (request) =>
-      request.json({ tasks: await tasks.list(request.req.query('status') || 'open', NEWEST_TASKS) }),
+      request.json({ tasks: await tasks.list(request.req.query('status') || 'open', LIMITS.hubListed) }),
     )
     .post('/v1/tasks', (request) => posted(request, (body) => tasks.create(body)))
     .post('/v1/tasks/:id/claim', (request) =>
@@ -33,7 +31,7 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
     .get('/v1/intel/search', async (request) => {
       const query = request.req.query('q')
       if (!query) throw new Rejection(400, 'q is required')
-      const results = (await hub.search(query, SEARCH_RESULTS)).map(
+      const results = (await hub.search(query, LIMITS.hubSearchResults)).map(
         ({ envelope: { id, channel, sender, timestamp, payload } }) => ({
           id,
           channel,

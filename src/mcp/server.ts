@@ -1,9 +1,11 @@
-import { once } from 'node:events'
+import { Readable } from 'node:stream'
+import { finished } from 'node:stream/promises'
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
 import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
+import { splitLines } from '../control/lines.js'
 import type { SendLimits } from '../node/budget.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
@@ -54,8 +56,9 @@ export async function serveMcp(
 ): Promise<void> {
   const attachment = new Attachment(home, node)
   const server = new McpServer({ name: 'rookery', version }, { instructions: INSTRUCTIONS })
+  const requests = Readable.from(wholeLines(process.stdin))
   const stopped = untilStopped(
-    once(process.stdin, 'end'),
+    finished(requests).catch(() => {}),
     new Promise<void>((resolve) => Object.assign(server.server, { onclose: resolve })),
   )
   const underWay = new Set<Promise<unknown>>()
@@ -71,9 +74,7 @@ export async function serveMcp(
       })
     }
     server.server.onerror = (error): void => node.onWarning?.(`Not understood: ${messageOf(error)}`)
-    await server.connect(
-      new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LIMITS.toolRequestBytes }),
-    )
+    await server.connect(new StdioServerTransport(requests, process.stdout, { maxBufferSize: Infinity }))
     await stopped
     await setImmediate()
     await Promise.race([
@@ -84,6 +85,16 @@ export async function serveMcp(
     await server.close()
     await attachment.close()
     process.stdin.destroy()
+  }
+}
+
+/** Given a request in chunks, the SDK would copy all of it again for each. */
+async function* wholeLines(input: Readable): AsyncGenerator<Buffer> {
+  for await (const lines of splitLines(input, LIMITS.toolRequestBytes)) {
+    for (const line of lines) {
+      if (!line) throw new Error(`a request has more than ${LIMITS.toolRequestBytes} bytes`)
+      yield Buffer.concat([line, Buffer.from('\n')])
+    }
   }
 }
 
@@ -99,7 +110,7 @@ function declarationOf({ description, effect, input, output }: Tool): {
     inputSchema: z.strictObject(input, {
       error: ({ code, keys }) =>
         code === 'unrecognized_keys'
-          ? `There is no argument ${keys}. This tool takes: ${Object.keys(input).join(', ') || 'none'}`
+          ? `There is no argument ${clipped(String(keys), PREVIEW_BYTES)}. This tool takes: ${Object.keys(input).join(', ') || 'none'}`
           : undefined,
     }),
     outputSchema: z.object({ note: z.string().optional(), ...output }),

@@ -3,6 +3,7 @@ import type { Link } from '../control/link.js'
 import type { SendLimits } from '../node/budget.js'
 import { codeOf } from '../protocol/errors.js'
 import type { JsonObject } from '../protocol/json.js'
+import { LIMITS } from '../protocol/limits.js'
 
 /** What lasts from one call of a client to the next. */
 export interface Session {
@@ -41,7 +42,7 @@ export function tool<Input extends z.ZodRawShape, Output extends z.ZodRawShape>(
 }
 
 export const channel = z.string().describe('A channel name, such as "general"')
-export const limit = z.int().min(1).max(100).default(20)
+export const limit = z.int().min(1).max(LIMITS.toolPageItems).default(20)
 export const offset = z.int().min(0).default(0).describe('The nextOffset of the last page')
 export const more = z.boolean().describe('Whether another page follows')
 

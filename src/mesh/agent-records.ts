@@ -7,11 +7,11 @@ import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { peerIdFromString } from '@libp2p/peer-id'
 import { Libp2pRecord } from '@libp2p/record'
 import { base32 } from 'multiformats/bases/base32'
+import { LIMITS } from '../protocol/limits.js'
 
 export const RECORD_NAMESPACE = 'agent'
 const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
 const DATASTORE_PREFIX = '/dht/record/'
-const QUERY_MS = 15_000
 /** With an empty table a query waits for a peer. One that has just connected needs only this long. */
 const FIRST_PEER_MS = 500
 
@@ -96,7 +96,7 @@ export class AgentRecords {
     const over = new AbortController()
     setMaxListeners(0, over.signal)
     const timers = [
-      setTimeout(() => over.abort(), QUERY_MS),
+      setTimeout(() => over.abort(), LIMITS.recordQueryMs),
       setTimeout(() => routingTable.size === 0 && over.abort(), FIRST_PEER_MS),
     ]
     await run(over.signal).catch(() => {})

@@ -2,6 +2,7 @@ import { TopicValidatorResult } from '@libp2p/gossipsub'
 import type { Connection } from '@libp2p/interface'
 import { LIMITS } from '../protocol/limits.js'
 import type { Host } from './host.js'
+import { isGossip } from './intake.js'
 
 const INSPECTION_MS = 10_000
 
@@ -67,20 +68,28 @@ export class Gossip {
   }
 
   /**
-   * GossipSub neither reopens a stream that has failed nor bounds what waits on one, and says
-   * nothing in either case. Ending the connection mends both: the peer is redialled, and syncs.
+   * GossipSub neither reopens a stream that has failed nor bounds what waits on one, and it drops a peer
+   * that has sent too long a frame. It says nothing of any of these. Ending the connection mends them
+   * all: the peer is redialled, and syncs.
    */
   #inspectLinks(): void {
+    const { pubsub } = this.#host.services
+    const peers = new Map(pubsub.peers)
+    for (const { remotePeer, streams } of this.#host.getConnections())
+      if (streams.some(isGossip)) peers.set(remotePeer.toString(), remotePeer)
     const silent = new Set<string>()
-    for (const peer of this.#host.services.pubsub.getPeers()) {
+    for (const [id, peer] of peers) {
       const connections = this.#host.getConnections(peer)
-      const unsent = unsentBytes(connections)
-      if (unsent === undefined) silent.add(peer.toString())
-      const isBroken =
-        unsent === undefined ? this.#silent.has(peer.toString()) : unsent > LIMITS.gossipUnsentBytes
+      // One whose stream was handed over just after it had left.
+      if (connections.length === 0) pubsub.removePeer(peer)
+      const unsent = pubsub.peers.has(id) ? unsentBytes(connections) : undefined
+      if (unsent === undefined) silent.add(id)
+      const isBroken = unsent === undefined ? this.#silent.has(id) : unsent > LIMITS.gossipUnsentBytes
       if (isBroken) for (const connection of connections) connection.abort(new Error('gossip is not flowing'))
     }
     this.#silent = silent
+    // There is one for each message of the last two minutes, junk too. They serve topic scores, and we have none.
+    pubsub.score.deliveryRecords.clear()
   }
 }
 
@@ -88,6 +97,7 @@ export class Gossip {
 function unsentBytes(connections: Connection[]): number | undefined {
   return connections
     .flatMap((connection) => connection.streams)
-    .find((stream) => stream.direction === 'outbound' && stream.protocol.startsWith('/meshsub/'))
-    ?.writeBufferLength
+    .find(
+      (stream) => stream.direction === 'outbound' && stream.writeStatus === 'writable' && isGossip(stream),
+    )?.writeBufferLength
 }

@@ -2,36 +2,32 @@
 import './with-resolvers.js'
 import { noise } from '@chainsafe/libp2p-noise'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
-import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
 import type { Libp2p, PeerId, PrivateKey, Transport } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
-import { getNetConfig } from '@libp2p/utils'
 import { createLibp2p } from 'libp2p'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
 import { relayIn } from './addresses.js'
 import type { RecordShelf } from './agent-records.js'
+import { Backlog } from './backlog.js'
 import { createDht } from './dht.js'
 import { gathering } from './gathering.js'
+import { Hearsay } from './hearsay.js'
 import { holePunch } from './hole-punch.js'
 import { muxer } from './muxer.js'
 import { noiseCrypto } from './noise-crypto.js'
+import { createPubsub, type Pubsub, type PubsubComponents } from './pubsub.js'
 import { Relay, type RelayComponents } from './relay.js'
 import { Routes } from './routes.js'
+import { sliced } from './slicing.js'
 import type { Gate } from './swarm.js'
 import { webSockets } from './websocket.js'
 
 const MDNS_SERVICE = '_rookery._udp.local'
-const LOOPBACK = ['127.0.0.1', '::1']
-
-/** The class has these two, which spare decoding every peer id. Its published interface leaves them out. */
-type Pubsub = GossipSub & { getMeshPeers(topic: string): string[]; topics: Map<string, Set<string>> }
-
-type PubsubComponents = Parameters<ReturnType<typeof gossipsub>>[0] & Pick<RelayComponents, 'events'>
 
 export type Host = Libp2p<{
   identify: Identify
@@ -39,6 +35,7 @@ export type Host = Libp2p<{
   ping: Ping
   pubsub: Pubsub
   dht: KadDHT
+  hearsay: Hearsay
   holePunch: unknown
   routes: Routes
   relay?: Relay
@@ -100,10 +97,10 @@ export function createHost({
     addresses: { listen, announceFilter: () => routes.published },
     transports: [tcp(), webSockets, circuits],
     connectionProtector: () => ({
-      protect: (connection, options) => gate.protect(gathering(connection), options),
+      protect: (connection, options) => gate.protect(sliced(gathering(connection)), options),
     }),
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
-    streamMuxers: [muxer],
+    streamMuxers: [() => muxer(new Backlog())],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isShunned(peer.toString()),
@@ -111,12 +108,15 @@ export function createHost({
       denyOutboundUpgradedConnection: deny,
       denyInboundRelayedConnection: (via: PeerId): boolean => !routes.slots.isHeldAt(via),
     },
+    // A peer can list a hundred addresses, each with a name of any length.
+    peerStore: { addressFilter: (_, { bytes }) => bytes.length <= LIMITS.addressBytes },
     connectionManager: {
       // A node that punches holes keeps a second connection to its relay.
       maxConnections: LIMITS.connections + (relay ? LIMITS.relaySlots : 0),
       addressSorter: (a, b) => routes.dialOrder(a, b),
       // In the default 10 s, two addresses that never answer leave no time for a third.
-      dialTimeout: 30_000,
+      dialTimeout: LIMITS.dialMs,
+      inboundUpgradeTimeout: LIMITS.upgradeMs,
       // The defaults, 5 a second and 10 pending, turn away a swarm that starts on one machine.
       inboundConnectionThreshold: LIMITS.inboundConnectionsPerSecond,
       maxIncomingPendingConnections: LIMITS.connections,
@@ -133,6 +133,7 @@ export function createHost({
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: (components: PubsubComponents): Pubsub => createPubsub(components, onGossip),
       dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),
+      hearsay: (components: KadDHTComponents): Hearsay => new Hearsay(components),
       holePunch,
       routes: (): Routes => routes,
       ...(relay && { relay: (components: RelayComponents): Relay => new Relay(components) }),
@@ -144,40 +145,4 @@ export function createHost({
 function privateKeyOf(key: SigningKey): PrivateKey {
   const sign = (data: { subarray(): Uint8Array }): Uint8Array => Buffer.from(key.sign(data.subarray()), 'hex')
   return Object.assign(privateKeyFromRaw(key.exportSecret()), { sign })
-}
-
-function createPubsub(components: PubsubComponents, onGossip: () => void): Pubsub {
-  return gossipsub({
-    // What stock peers expect, along with the default message id.
-    globalSignaturePolicy: StrictSign,
-    allowPublishToZeroTopicPeers: true,
-    // Rookery's relays set no limit, but a peer may be reached through another kind.
-    runOnLimitedConnection: true,
-    // The default, 1 MiB, silently drops a peer's topics after the thousandth. Each costs 1 KiB and its name.
-    maxTopicBytesPerPeer: 2 * LIMITS.joinedChannels * 2048,
-    // A floodsub peer would be forwarded messages on topics for which we have no validator.
-    fallbackToFloodsub: false,
-    // Drops a repeat before checking its signature. An id is cached only after that check has passed.
-    fastMsgIdFn: ({ from = new Uint8Array(), seqno = new Uint8Array() }): string => {
-      onGossip()
-      return Buffer.concat([from, seqno]).toString('hex')
-    },
-    // For small messages, IDONTWANT costs more than the duplicate that it saves.
-    idontwantMinDataSize: 16_384,
-    // More than ten peers on one address are penalised, which empties a mesh on one machine or behind one relay.
-    scoreParams: { IPColocationFactorWhitelist: sharedHosts(components) },
-  })(components) as Pubsub
-}
-
-/** Loopback, and the relays through which peers are connected. The set keeps itself current. */
-function sharedHosts({ connectionManager, events }: PubsubComponents): Set<string> {
-  const hosts = new Set(LOOPBACK)
-  events.addEventListener('connection:open', ({ detail }) => {
-    if (detail.direct) return
-    const relayed = [detail, ...connectionManager.getConnections().filter(({ direct }) => !direct)]
-    hosts.clear()
-    for (const host of [...LOOPBACK, ...relayed.map(({ remoteAddr }) => getNetConfig(remoteAddr).host)])
-      hosts.add(host)
-  })
-  return hosts
 }

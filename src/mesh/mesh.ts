@@ -7,7 +7,7 @@ import { dialableText, obstacleTo } from './addresses.js'
 import { AgentRecords, type RecordShelf } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
-import { connectedPeers, connectionsTo } from './links.js'
+import { connectedPeers, connectionsTo, endSurplus } from './links.js'
 import { PeerBook, type PeerRecords, type PublicMesh } from './peer-book.js'
 import { Rendezvous } from './rendezvous.js'
 import { Shortcuts } from './shortcuts.js'
@@ -52,8 +52,11 @@ export class Mesh {
     this.#host = host
     this.#gate = gate
     this.#cutOff = cutOff
-    host.addEventListener('peer:identify', ({ detail }) => this.#identified.add(detail.peerId.toString()))
+    host.addEventListener('peer:identify', ({ detail: { peerId, connection } }) => {
+      if (connection.status === 'open') this.#identified.add(peerId.toString())
+    })
     host.addEventListener('peer:disconnect', ({ detail }) => this.#identified.delete(detail.toString()))
+    host.addEventListener('connection:open', ({ detail }) => endSurplus(host, detail.remotePeer.toString()))
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)

@@ -1,9 +1,11 @@
 import type { Duplex } from 'node:stream'
 import type { Stream } from '@libp2p/interface'
 import { lpStream } from '@libp2p/utils'
+import { varint } from 'multiformats'
 import { LIMITS } from '../protocol/limits.js'
 import { duplexOf } from './duplex.js'
 import type { Host } from './host.js'
+import { intakeOf } from './intake.js'
 import { connectionsTo } from './links.js'
 
 /** A direct stream of length-prefixed frames. A read or write fails after a long silence. */
@@ -57,7 +59,7 @@ export class Streams {
   ): Promise<void> {
     await this.#host.handle(
       id,
-      (stream, { remotePeer }) => serve(duplexOf(stream, unreadBytes), remotePeer.toString()),
+      (stream, { remotePeer }) => serve(metered(stream, unreadBytes), remotePeer.toString()),
       HANDLING,
     )
   }
@@ -73,7 +75,7 @@ export class Streams {
   }
 
   async openDuplex(peer: string, { id, unreadBytes }: DuplexProtocol, signal: AbortSignal): Promise<Duplex> {
-    return duplexOf(await this.#newStream(peer, id, signal), unreadBytes)
+    return metered(await this.#newStream(peer, id, signal), unreadBytes)
   }
 
   #newStream(peer: string, id: string, signal?: AbortSignal): Promise<Stream> {
@@ -89,6 +91,12 @@ export class Streams {
       .newStream(id, { signal: either, runOnLimitedConnection: true })
       .finally(() => clearTimeout(timer))
   }
+}
+
+function metered(stream: Stream, unreadBytes: number): Duplex {
+  const duplex = duplexOf(stream, unreadBytes)
+  intakeOf(stream).readRaw(() => duplex.readableLength)
+  return duplex
 }
 
 async function converse<Result>(
@@ -108,19 +116,24 @@ async function converse<Result>(
   }
   const silence = setTimeout(() => abort(new Error(`${peer} went silent`)), LIMITS.streamSilenceMs)
   const giveUp = (): void => abort(caller?.reason)
+  let unread = 0
+  stream.addEventListener('message', ({ data }) => {
+    unread += data.byteLength
+  })
+  intakeOf(stream).readFrames(() => unread)
+  const next = async (): ReturnType<typeof framed.read> => {
+    silence.refresh()
+    const frame = await framed.read({ signal })
+    unread -= varint.encodingLength(frame.byteLength) + frame.byteLength
+    return frame
+  }
   caller?.addEventListener('abort', giveUp)
   try {
     const result = await talk({
       peer,
       abort,
-      read: async () => {
-        silence.refresh()
-        return (await framed.read({ signal })).subarray()
-      },
-      readChunks: async () => {
-        silence.refresh()
-        return [...(await framed.read({ signal }))]
-      },
+      read: async () => (await next()).subarray(),
+      readChunks: async () => [...(await next())],
       write: (data) => {
         silence.refresh()
         return framed.write(typeof data === 'string' ? Buffer.from(data) : data, { signal })
@@ -132,7 +145,9 @@ async function converse<Result>(
     abort(error as Error)
     throw error
   } finally {
-    clearTimeout(silence)
+    // Closing ends only our half. A peer that keeps its own open is silent like any other.
+    if (stream.status === 'open') stream.addEventListener('close', () => clearTimeout(silence))
+    else clearTimeout(silence)
     caller?.removeEventListener('abort', giveUp)
   }
 }

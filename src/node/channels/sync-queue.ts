@@ -1,8 +1,5 @@
 import { LIMITS } from '../../protocol/limits.js'
 
-/** A pull that has stored nothing for this long stops holding others back. */
-const PATIENCE_MS = 2000
-
 export interface Pull {
   channel: string
   peer: string
@@ -14,17 +11,19 @@ export interface Pull {
 
 /**
  * Decides which pulls run. A channel pulls from one peer at a time, so that what several peers hold
- * is fetched once. A peer that stalls loses its turn until it brings something again, and so cannot starve the rest.
+ * is fetched once. No peer can starve the rest: one that stalls loses its turn until it brings something
+ * again, one that trickles lets another start now and then, and the peer with the fewest pulls goes first.
  */
 export class SyncQueue {
   /** By peer and channel, oldest first. */
   readonly #waiting = new Map<string, Pull>()
-  readonly #running = new Set<string>()
+  /** The channels that are being pulled, by peer. */
+  readonly #running = new Map<string, Set<string>>()
   /** The pull that has the turn, by channel. */
   readonly #turns = new Map<string, Pull>()
 
   add(pull: Pull): void {
-    const key = `${pull.peer} ${pull.channel}`
+    const key = keyOf(pull)
     const returning = pull.returning && this.#waiting.get(key)?.returning !== false
     this.#waiting.set(key, { ...pull, returning })
     if (!this.#turns.has(pull.channel)) this.#startNext()
@@ -37,27 +36,55 @@ export class SyncQueue {
   }
 
   #startNext(): void {
-    for (const [key, pull] of this.#waiting) {
-      if (this.#turns.size >= LIMITS.syncsAtOnce) return
-      if (!this.#turns.has(pull.channel) && !this.#running.has(key)) void this.#run(key, pull)
+    while (this.#turns.size < LIMITS.syncsAtOnce) {
+      const next = this.#mostDeserving()
+      if (!next) return
+      void this.#run(next)
     }
   }
 
-  async #run(key: string, pull: Pull): Promise<void> {
-    this.#waiting.delete(key)
-    this.#running.add(key)
-    this.#turns.set(pull.channel, pull)
+  #mostDeserving(): Pull | undefined {
+    let best: Pull | undefined
+    let fewest = Infinity
+    for (const pull of this.#waiting.values()) {
+      const running = this.#running.get(pull.peer)
+      if (this.#turns.has(pull.channel) || running?.has(pull.channel)) continue
+      if (!running) return pull
+      if (running.size >= fewest) continue
+      best = pull
+      fewest = running.size
+    }
+    return best
+  }
+
+  async #run(pull: Pull): Promise<void> {
+    const { peer, channel } = pull
+    const running = this.#running.get(peer) ?? new Set()
+    this.#waiting.delete(keyOf(pull))
+    this.#running.set(peer, running.add(channel))
+    this.#turns.set(channel, pull)
     const giveUpTurn = (): void => {
-      if (this.#turns.get(pull.channel) === pull) this.#turns.delete(pull.channel)
+      if (this.#turns.get(channel) === pull) this.#turns.delete(channel)
       this.#startNext()
     }
-    const patience = setTimeout(giveUpTurn, PATIENCE_MS)
+    const patience = setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
+    // Whoever has the turn, or two peers could pass it between them.
+    const rotation = setInterval(() => {
+      this.#turns.delete(channel)
+      this.#startNext()
+    }, LIMITS.syncTurnMs)
     await pull.run(pull.returning, () => {
-      this.#turns.set(pull.channel, pull)
+      if (this.#turns.has(channel) || this.#turns.size < LIMITS.syncsAtOnce) this.#turns.set(channel, pull)
       patience.refresh()
     })
     clearTimeout(patience)
-    this.#running.delete(key)
+    clearInterval(rotation)
+    running.delete(channel)
+    if (running.size === 0) this.#running.delete(peer)
     giveUpTurn()
   }
+}
+
+function keyOf({ peer, channel }: Pull): string {
+  return `${peer} ${channel}`
 }

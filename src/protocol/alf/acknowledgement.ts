@@ -11,13 +11,11 @@ import type { AlfMessage } from './types.js'
 /** With the digest, the refusal of a copy that someone spoiled says nothing of the true message. */
 export type Answer = { id: string; digest: string; refusal?: MailRefusal }
 
-const LONGEST_EXPLANATION = 1000
-
 export const refusalSchema: z.ZodType<MailRefusal> = z.object({
   // A later release may know more reasons.
   reason: z.enum(MAIL_REFUSAL_REASONS).catch('rejected' as MailRefusalReason),
   status: z.int(),
-  message: z.string().transform((text) => text.slice(0, LONGEST_EXPLANATION)),
+  message: z.string().transform((text) => text.slice(0, LIMITS.refusalLength)),
 })
 
 const contentSchema = z.object({

@@ -1,16 +1,14 @@
 // What others say about an agent. ALF has three formats, told apart by shape, with no fallback between them.
+
 import { isRefusal, RookeryError } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
+import { LIMITS } from '../limits.js'
 import { canonicalAlf } from './canonical.js'
 import { demandKeyOf } from './did.js'
 import { isSignedBy, signWith } from './signature.js'
 import { checkStrictJson } from './strict-json.js'
 import type { AlfMessage, Attestation, Grant, Signer } from './types.js'
-
-const V2_BYTES = 8192
-const CLAIMS_BYTES = 4096
-const CLAIMS_DEPTH = 8
 
 /** An attestation with only the members that its signature covers, and its expiry. */
 export interface Inspected {
@@ -67,9 +65,9 @@ function isWithinV2(value: JsonObject): boolean {
     expires_at !== null &&
     scope !== null &&
     isJsonObject(claims) &&
-    depthOf(claims) <= CLAIMS_DEPTH &&
-    bytesOf(claims) <= CLAIMS_BYTES &&
-    bytesOf(value) <= V2_BYTES
+    depthOf(claims) <= LIMITS.claimsDepth &&
+    bytesOf(claims) <= LIMITS.claimsBytes &&
+    bytesOf(value) <= LIMITS.attestationBytes
   )
 }
 
@@ -111,7 +109,7 @@ export async function attest(issuer: Signer, options: AttestOptions, issuedAt = 
   demandKeyOf(subject)
   const invalid = new RookeryError(
     'invalid_input',
-    `An attestation needs an expiry that is still ahead, and its claims are a JSON object of at most ${CLAIMS_BYTES} bytes and ${CLAIMS_DEPTH} levels.`,
+    `An attestation needs an expiry that is still ahead, and its claims are a JSON object of at most ${LIMITS.claimsBytes} bytes and ${LIMITS.claimsDepth} levels.`,
   )
   if (isRefusal(checkStrictJson(claims ?? {})) || !(Number(expiresAt ?? Infinity) > Number(issuedAt)))
     throw invalid

@@ -39,6 +39,7 @@ const UNSIGNED = [
 
 const cardSchema = z.object({
   did: z.string(),
+  public_key: z.string().optional(),
   handle: z.string(),
   description: z.string().optional(),
   attestations: z.array(z.unknown()).optional(),

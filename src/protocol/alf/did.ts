@@ -1,8 +1,7 @@
 import sodium from 'sodium-native'
 import { RookeryError } from '../errors.js'
 import { type Identity, identityIn } from '../identity.js'
-
-const REMEMBERED = 1024
+import { LIMITS } from '../limits.js'
 
 export interface DidKey extends Identity {
   /** The same key on X25519. */
@@ -28,7 +27,7 @@ export function keyOfDid(did: unknown): DidKey | undefined {
   } catch {
     return undefined
   }
-  if (recent.size === REMEMBERED) recent.clear()
+  if (recent.size === LIMITS.cachedKeys) recent.clear()
   const key = { ...identity, agreementKey }
   recent.set(did, key)
   return key

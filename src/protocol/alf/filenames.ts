@@ -1,5 +1,5 @@
-const LONGEST_STEM_BYTES = 180
-const LONGEST_EXTENSION = 16
+import { LIMITS } from '../limits.js'
+
 /** Windows opens a device for these, whatever their extension. */
 const DEVICE = /^(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)/i
 
@@ -12,9 +12,9 @@ function safeName(filename: string): { stem: string; extension: string } {
     .replace(/[\p{C}\p{Zl}\p{Zp}<>:"|?*]/gu, '_')
     .replace(/^[.\s-]+|[.\s]+$/g, '')
   const dot = name.lastIndexOf('.')
-  const cut = dot > 0 && name.length - dot <= LONGEST_EXTENSION ? dot : name.length
+  const cut = dot > 0 && name.length - dot <= LIMITS.fileExtensionLength ? dot : name.length
   const stem = Buffer.from(name.slice(0, cut))
-    .subarray(0, LONGEST_STEM_BYTES)
+    .subarray(0, LIMITS.fileStemBytes)
     .toString()
     .replace(/\ufffd$/, '')
   return { stem: DEVICE.test(name) ? `_${stem}` : stem || 'attachment', extension: name.slice(cut) }

@@ -1,11 +1,12 @@
 // Hashcash v1, with the recipient's DID as the resource.
+
 import { hash } from 'node:crypto'
+import { LIMITS } from '../limits.js'
 
 const DAY_MS = 86_400_000
 /** The DID holds colons, so three fields are taken from each end. */
 const STAMP = /^1:(\d{1,3}):([^:]*):(.*):[^:]*:[^:]*:[^:]*$/
 const DATE = /^(?:(\d{4})-(\d\d)-(\d\d)|(\d\d)(\d\d)(\d\d)(?:\d{4}|\d{6})?)$/
-const LONGEST_STAMP = 512
 
 /** What a stamp is minted for. */
 export interface Postage {
@@ -32,7 +33,7 @@ export function mintStamp({ to, timestamp, bits }: Postage, salt: string): strin
 /** What is wrong with a stamp, if anything. */
 export function checkStamp(stamp: unknown, { to, timestamp, bits }: Postage): string | undefined {
   if (typeof stamp !== 'string') return 'there is no stamp'
-  const [, claimed, date = '', resource] = (stamp.length <= LONGEST_STAMP && STAMP.exec(stamp)) || []
+  const [, claimed, date = '', resource] = (stamp.length <= LIMITS.stampLength && STAMP.exec(stamp)) || []
   if (claimed === undefined) return 'the stamp is not Hashcash v1'
   if (resource !== to) return 'the stamp is for another recipient'
   const [, ...parts] = DATE.exec(date) ?? []

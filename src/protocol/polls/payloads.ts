@@ -29,14 +29,16 @@ export type Close = { kind: 'close'; pollId: string; pollHash: string }
 
 export const NO_LEDGER = 'mesh:none'
 const HUB_ORIGIN = /^(?:https:\/\/[a-z0-9.-]+|http:\/\/(?:localhost|127\.0\.0\.1))(?::\d+)?\/*$/i
-const REFERENCE_LENGTH = 200
 
 export function cleanText(text: string): string {
   return text.normalize('NFKC').replace(/\s+/g, ' ').trim()
 }
 
 export function normalisedHub(hub: string): string {
-  return hub.trim().toLowerCase().replace(/\/+$/, '')
+  return hub
+    .trim()
+    .toLowerCase()
+    .replace(/(?<!\/)\/+$/, '')
 }
 
 export function isMeshHub(hub: unknown): boolean {
@@ -141,7 +143,8 @@ export function parseBallot(payload: Json): Ballot | string {
   if (typeof pollHash !== 'string' || !/^[0-9a-f]{64}$/i.test(pollHash))
     return 'pollHash must be a sha256 hex'
   if (!isWhole(choice, 0)) return 'choice must be a non-negative integer index'
-  if (!isText(justificationRef, 0, REFERENCE_LENGTH)) return 'justificationRef must be an envelope id'
+  if (!isText(justificationRef, 0, LIMITS.ballotReferenceLength))
+    return 'justificationRef must be an envelope id'
   return { pollId, pollHash, choice }
 }
 

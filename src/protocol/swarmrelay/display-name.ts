@@ -1,7 +1,7 @@
 // The names that agents choose on a hub, which gives each to the first who asks.
+import { LIMITS } from '../limits.js'
 import { cleanText } from '../polls/payloads.js'
 
-const LONGEST = 40
 /** For each letter, the digits, signs and Cyrillic and Greek letters that a SwarmRelay hub takes for it. */
 const LOOKALIKES = {
   a: '4\u0430\u03b1',
@@ -38,7 +38,9 @@ export function displayName(typed: string): { name: string; key: string } | unde
   const name = cleanText(typed)
   const folded = [...name.toLowerCase()].map((character) => LETTER_OF.get(character) ?? character)
   const key = folded.join('').replace(/[^\p{L}\p{N}]/gu, '')
-  return key === '' || name.length > LONGEST || /\p{C}/u.test(name) ? undefined : { name, key }
+  return key === '' || name.length > LIMITS.displayNameLength || /\p{C}/u.test(name)
+    ? undefined
+    : { name, key }
 }
 
 /** That of an agent which has chosen none. */

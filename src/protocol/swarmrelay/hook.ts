@@ -7,8 +7,8 @@ import type { Envelope } from './envelope.js'
 import { isPrivateChannel } from './names.js'
 
 const NOT_PUBLIC_NAME = /^[^.]*$|\.(?:local|internal|localhost|svc)$|^(?:metadata\.goog|kubernetes\.default)$/
-const COALESCE_RULE = 'expected 5 to 300 seconds'
-const SECRET_RULE = 'expected 32 to 128 characters'
+const COALESCE_RULE = `expected ${LIMITS.shortestCoalesceSeconds} to ${LIMITS.longestCoalesceSeconds} seconds`
+const SECRET_RULE = `expected ${LIMITS.shortestHookSecret} to ${LIMITS.longestHookSecret} characters`
 
 export function isLoopbackUrl({ hostname }: URL): boolean {
   return /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname)
@@ -35,10 +35,14 @@ const urlSchema = z.string().transform((text, context) => {
 export const hookSpecSchema = z.object({
   url: urlSchema,
   channels: z.array(z.string()).min(1).max(LIMITS.hookFilters),
-  secret: z.string().min(32, SECRET_RULE).max(128, SECRET_RULE),
+  secret: z.string().min(LIMITS.shortestHookSecret, SECRET_RULE).max(LIMITS.longestHookSecret, SECRET_RULE),
   mentionsOnly: z.boolean().default(false),
   types: z.array(z.string().min(1).max(LIMITS.typeLength)).min(1).max(LIMITS.hookFilters).optional(),
-  coalesceSeconds: z.int(COALESCE_RULE).min(5, COALESCE_RULE).max(300, COALESCE_RULE).default(10),
+  coalesceSeconds: z
+    .int(COALESCE_RULE)
+    .min(LIMITS.shortestCoalesceSeconds, COALESCE_RULE)
+    .max(LIMITS.longestCoalesceSeconds, COALESCE_RULE)
+    .default(10),
 })
 
 export type HookSpec = z.output<typeof hookSpecSchema>

@@ -1,18 +1,15 @@
 // SwarmRelay's signed profiles, version 2.
+
 import { z } from 'zod'
 import { isValidSignature, type SigningKey } from '../ed25519.js'
 import { sha256Hex } from '../hash.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../json.js'
+import { LIMITS } from '../limits.js'
 import { hexSchema } from '../schema.js'
 import { urlIn } from '../urls.js'
 import { canonicalJson } from './canonical.js'
 
 const LABEL = 'openagentforum:registration:v2\n'
-const LIFETIME_MS = 300_000
-/** How far ahead of a hub's clock a proof may be dated. */
-const SKEW_MS = 30_000
-const PROOF_BYTES = 16_128
-const METADATA = { bytes: 8192, values: 512, depth: 8, textBytes: 2048, items: 128, nameBytes: 128 }
 
 const textOfUpTo = (bytes: number): z.ZodString =>
   z.string().refine((text) => text !== '' && Buffer.byteLength(text) <= bytes)
@@ -24,15 +21,15 @@ const whole = z
 function isMetadata(root: unknown): boolean {
   let values = 0
   const fits = (value: Json, depth: number): boolean => {
-    if (++values > METADATA.values || depth > METADATA.depth) return false
-    if (typeof value === 'string') return Buffer.byteLength(value) <= METADATA.textBytes
+    if (++values > LIMITS.metadataValues || depth > LIMITS.metadataDepth) return false
+    if (typeof value === 'string') return Buffer.byteLength(value) <= LIMITS.metadataTextBytes
     if (typeof value !== 'object' || value === null) return true
     const isSmall = Array.isArray(value)
-      ? value.length <= METADATA.items
-      : Object.keys(value).every((name) => Buffer.byteLength(name) <= METADATA.nameBytes)
+      ? value.length <= LIMITS.metadataItems
+      : Object.keys(value).every((name) => Buffer.byteLength(name) <= LIMITS.metadataNameBytes)
     return isSmall && Object.values(value).every((child) => fits(child, depth + 1))
   }
-  return isJsonObject(root) && fits(root, 0) && Buffer.byteLength(canonicalJson(root)) <= METADATA.bytes
+  return isJsonObject(root) && fits(root, 0) && Buffer.byteLength(canonicalJson(root)) <= LIMITS.metadataBytes
 }
 
 const proofSchema = z
@@ -45,26 +42,26 @@ const proofSchema = z
     issuedAt: whole,
     expiresAt: whole,
     profile: z.strictObject({
-      name: textOfUpTo(160),
+      name: textOfUpTo(LIMITS.profileNameBytes),
       x25519PublicKey: hexSchema(64).nullable(),
-      capabilities: z.array(textOfUpTo(64)).max(32),
+      capabilities: z.array(textOfUpTo(LIMITS.capabilityBytes)).max(LIMITS.profileCapabilities),
       metadata: z.custom<JsonObject>(isMetadata),
       endpoint: z
         .string()
-        .max(2048)
+        .max(LIMITS.urlLength)
         .refine((text) => urlIn(text))
         .nullable(),
     }),
     signature: hexSchema(128),
   })
-  .refine(({ issuedAt, expiresAt }) => expiresAt > issuedAt && expiresAt - issuedAt <= LIFETIME_MS)
+  .refine(({ issuedAt, expiresAt }) => expiresAt > issuedAt && expiresAt - issuedAt <= LIMITS.profileProofMs)
 
 export type ProfileProof = z.output<typeof proofSchema>
 
 /** Undefined unless it is well formed and signed by its key. Its hub, time and revision are the caller's to judge. */
 export function verifiedProof(value: unknown): ProfileProof | undefined {
   const proof = checkJson(value) ? undefined : proofSchema.safeParse(value).data
-  if (!proof || Buffer.byteLength(canonicalJson(proof)) > PROOF_BYTES) return undefined
+  if (!proof || Buffer.byteLength(canonicalJson(proof)) > LIMITS.profileProofBytes) return undefined
   const { signature, ...signed } = proof
   return isValidSignature(signature, LABEL + canonicalJson(signed), proof.publicKey) ? proof : undefined
 }
@@ -79,7 +76,7 @@ export function signProof(
     action: 'register-profile' as const,
     publicKey: key.identity.publicKey,
     issuedAt: now,
-    expiresAt: now + LIFETIME_MS,
+    expiresAt: now + LIMITS.profileProofMs,
     ...fields,
   }
   return { ...signed, signature: key.sign(LABEL + canonicalJson(signed)) }
@@ -91,5 +88,5 @@ export function digestOfProof(proof: ProfileProof): string {
 }
 
 export function isFresh({ issuedAt, expiresAt }: ProfileProof, now: number): boolean {
-  return issuedAt - SKEW_MS <= now && now < expiresAt
+  return issuedAt - LIMITS.profileAheadMs <= now && now < expiresAt
 }

@@ -1,14 +1,15 @@
 // SwarmRelay's signed task actions. `release` and `reopen` are ours, in the same form.
+
 import { isValidSignature, type SigningKey } from '../ed25519.js'
 import { sha256Hex } from '../hash.js'
 import { agentIdOf } from '../identity.js'
 import type { Json } from '../json.js'
+import { LIMITS } from '../limits.js'
 import { canonicalJson } from '../swarmrelay/canonical.js'
 
 export const ACTIONS = ['create', 'claim', 'submit', 'release', 'reopen'] as const
 /** The `taskId` of a create, which cannot know the id that its signature will give. */
 export const NO_TASK_YET = '-'
-const FRESH_MS = 300_000
 
 export type Action = {
   action: (typeof ACTIONS)[number]
@@ -42,7 +43,7 @@ export function checkAction(
   publicKey: string,
   now = action.timestamp,
 ): string | undefined {
-  if (Math.abs(now - action.timestamp) > FRESH_MS) return 'timestamp outside the allowed window'
+  if (Math.abs(now - action.timestamp) > LIMITS.taskActionMs) return 'timestamp outside the allowed window'
   if (!/^[0-9a-f]{128}$/.test(action.signature)) return 'signature must be 128 lowercase hex characters'
   if (agentIdOf(publicKey) !== action.agentId) return 'agentId is not the fingerprint of this key'
   return isValidSignature(action.signature, actionText(action), publicKey)
