@@ -43,19 +43,19 @@ export class Shortcuts {
   }
 
   #review(): void {
-    const now = Date.now()
     for (const [relayed, detour] of this.#detours) {
       const direct = this.#host.getConnections(relayed.remotePeer).find((connection) => connection.direct)
       if (relayed.status !== 'open') this.#detours.delete(relayed)
-      else if (!direct) this.#dialIfDue(detour, now)
-      else if (now - direct.timeline.open > SETTLED_MS && !isBusy(relayed)) {
+      else if (!direct) this.#dialIfDue(detour)
+      else if (Date.now() - direct.timeline.open > SETTLED_MS && !isBusy(relayed)) {
         this.#detours.delete(relayed)
         relayed.close().catch((error) => relayed.abort(error))
       }
     }
   }
 
-  #dialIfDue(detour: Detour, now: number): void {
+  #dialIfDue(detour: Detour): void {
+    const now = performance.now()
     if (detour.dueAt > now || detour.addresses.length === 0) return
     detour.dueAt = now + backoff(detour.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
     // Behind NAT this is expected to fail.
