@@ -1,7 +1,7 @@
 // A backup is a home of its own. It is built in a hidden folder, and its key takes its place last.
 import { existsSync } from 'node:fs'
 import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
-import { dirname, join, relative, sep } from 'node:path'
+import { basename, dirname, join, relative, sep } from 'node:path'
 import { RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
 import { flushFolder, flushTree } from '../../store/durable-file.js'
@@ -37,6 +37,12 @@ export async function restore(folder: string, home: string): Promise<Backup> {
   return { agentId, folder, takenAt }
 }
 
+/** Senders and the owner name files too, so the ending alone tells nothing. No attachment's name is hidden. */
+function isUnfinished(within: (typeof FILES)[number], path: string): boolean {
+  if (within === 'attachments') return basename(path).startsWith('.')
+  return within === 'copies' && path.endsWith('.tmp')
+}
+
 /** Makes a home out of the files of another, and the store that `addStore` puts there. */
 async function fill(
   target: string,
@@ -61,7 +67,7 @@ async function fill(
       await cp(pathIn(source, name), pathIn(draft, name), {
         recursive: true,
         preserveTimestamps: true,
-        filter: (path) => !path.endsWith('.tmp'),
+        filter: (path) => !isUnfinished(name, path),
       })
     await flushTree(draft)
     for (const name of (['store', ...FILES] as const).filter((each) => existsSync(pathIn(draft, each))))

@@ -1,0 +1,27 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, it } from 'vitest'
+import { Rookery } from '../../dist/index.js'
+import { scratch } from '../support/fixtures.js'
+import { deliver, didOf, startAgent } from '../support/mail.js'
+import { startNode } from '../support/nodes.js'
+
+it("backs up a file whose name ends in .tmp, and none of the node's drafts", async () => {
+  const alice = await startAgent('alice')
+  const attachments = [{ filename: 'notes.tmp', data: Buffer.from('attached') }]
+  await deliver(alice, didOf('alice'), { content: 'see the file', attachments })
+  const pathIn = async (node) => (await node.mail.list())[0].attachments[0].path
+  writeFileSync(join(dirname(await pathIn(alice)), '.draft.tmp'), '')
+  writeFileSync(join(alice.home, 'copies', 'draft.tmp'), '')
+  mkdirSync(join(alice.home, 'shareable'), { recursive: true })
+  writeFileSync(join(alice.home, 'shareable', 'report.tmp'), '')
+
+  const { folder } = await alice.backup(join(scratch(), 'backup'))
+  expect(readdirSync(join(folder, 'copies'))).toEqual([])
+  expect(readdirSync(join(folder, 'shareable'))).toEqual(['report.tmp'])
+  const home = scratch()
+  await Rookery.restore(folder, { home })
+  const path = await pathIn(await startNode({ home }))
+  expect(readFileSync(path, 'utf8')).toBe('attached')
+  expect(readdirSync(dirname(path))).toEqual(['notes.tmp'])
+})
