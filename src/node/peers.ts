@@ -2,7 +2,7 @@ import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
 import { identityIn } from '../protocol/identity.js'
 import { onlyMatch } from '../protocol/prefix.js'
-import { readConfig, writeConfig } from './home/config.js'
+import { readConfig, updateConfig } from './home/config.js'
 
 /** Hangs up on a peer, and drops it from the book and from the settings. */
 export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promise<Peer> {
@@ -10,11 +10,15 @@ export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promi
     .list()
     .filter((peer) => namesOf(peer).some((name) => name.startsWith(typed.trim())))
   const peer = onlyMatch(matches, 'peer', typed)
-  const config = await readConfig(home)
+  // Settings that cannot be read stop this before anything has changed.
+  await readConfig(home)
   const given = await mesh.book.forget(peer)
   if (peer.peerId) mesh.hangUp(peer.peerId)
   if (given.length > 0) {
-    await writeConfig(home, { ...config, peers: config.peers.filter((address) => !given.includes(address)) })
+    await updateConfig(home, (config) => ({
+      ...config,
+      peers: config.peers.filter((address) => !given.includes(address)),
+    }))
   }
   return { peerId: peer.peerId, addresses: peer.addresses, connected: false, relayed: false }
 }

@@ -25,3 +25,16 @@ it("backs up a file whose name ends in .tmp, and none of the node's drafts", asy
   expect(readFileSync(path, 'utf8')).toBe('attached')
   expect(readdirSync(dirname(path))).toEqual(['notes.tmp'])
 })
+
+it('remembers every one of several changes of settings that are made at once', async () => {
+  const others = [await startNode(), await startNode()]
+  const node = await startNode({ peers: others.map(({ addresses }) => addresses[0]) })
+  await Promise.all([
+    ...others.map(({ identity }) => node.peers.forget(identity.peerId)),
+    node.mail.settings({ block: [didOf('eve')] }),
+  ])
+  expect(JSON.parse(readFileSync(join(node.home, 'config.json'), 'utf8'))).toMatchObject({
+    peers: [],
+    mail: { block: [didOf('eve')] },
+  })
+})

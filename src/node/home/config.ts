@@ -9,6 +9,7 @@ import { explain, originSchema } from '../../protocol/schema.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
 import { changed, mailConfigSchema } from '../mail/settings.js'
 import { LOG_LEVELS, type StartOptions } from '../options.js'
+import { Turns } from '../turns.js'
 import { endpointOf } from './endpoint.js'
 import { pathIn } from './paths.js'
 
@@ -83,6 +84,13 @@ export function overridden(config: Config, given: StartOptions, mail: unknown): 
 /** A remembered path must mean the same file from any folder. */
 function anchored(config: Config, folder: string): Config {
   return { ...config, swarmKey: config.swarmKey && resolve(folder, config.swarmKey) }
+}
+
+const updates = new Turns()
+
+/** For a node that runs. One change is made at a time, so that none undoes another. */
+export function updateConfig(home: string, change: (config: Config) => Config): Promise<void> {
+  return updates.take(async () => writeConfig(home, change(await readConfig(home))))
 }
 
 export function writeConfig(home: string, config: Config): Promise<void> {

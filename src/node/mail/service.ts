@@ -6,7 +6,7 @@ import { codeOf, messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { Enclosures } from '../files/enclosures.js'
 import { FileService } from '../files/service.js'
-import { readConfig, writeConfig } from '../home/config.js'
+import { updateConfig } from '../home/config.js'
 import { Turns } from '../turns.js'
 import { Attestations } from './attestations.js'
 import { Counter } from './counter.js'
@@ -159,8 +159,7 @@ export class MailService {
     const { office } = this
     return this.#configuring.take(async () => {
       const config = changed(office.config, changes)
-      const saved = await readConfig(office.home)
-      await writeConfig(office.home, { ...saved, mail: changed(saved.mail, changes) })
+      await updateConfig(office.home, (saved) => ({ ...saved, mail: changed(saved.mail, changes) }))
       office.config = config
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
