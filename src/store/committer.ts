@@ -1,5 +1,5 @@
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
-import { messageOf, RookeryError } from '../protocol/errors.js'
+import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Batch, Database } from './database.js'
 import type { Room } from './room.js'
@@ -29,6 +29,11 @@ interface QueuedWrite {
   write: Write
   resolve(): void
   reject(error: RookeryError): void
+}
+
+/** Whether the store refused a write only for now, so that work which runs by itself should try again. */
+export function isRefusedForNow(error: unknown): boolean {
+  return codeOf(error) === 'busy' || codeOf(error) === 'disk_full'
 }
 
 /** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */

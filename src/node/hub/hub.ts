@@ -1,10 +1,11 @@
 // The SwarmRelay hub in a node: puts its parts together, and keeps its record up with the logs.
-import { codeOf, messageOf } from '../../protocol/errors.js'
+import { messageOf } from '../../protocol/errors.js'
 import type { Counted } from '../../protocol/polls/count.js'
 import { asHubTally } from '../../protocol/polls/hub-record.js'
 import type { Tally } from '../../protocol/polls/reports.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { isRefusedForNow } from '../../store/committer.js'
 import type { Channels } from '../channels/channels.js'
 import type { Desk } from '../ledger/desk.js'
 import type { Dockets } from '../ledger/dockets.js'
@@ -19,7 +20,7 @@ import { Registry } from './registry.js'
 import { searchRecord } from './search.js'
 import { HubTasks } from './tasks.js'
 
-const ROOM_RETRY_MS = 1000
+const RETRY_MS = 1000
 
 export class Hub {
   readonly registry: Registry
@@ -110,7 +111,7 @@ export class Hub {
       await this.gate.advance(log).then(
         () => this.#due.add(log),
         (error) => {
-          if (codeOf(error) === 'disk_full') setTimeout(() => this.#follow(log), ROOM_RETRY_MS).unref()
+          if (isRefusedForNow(error)) setTimeout(() => this.#follow(log), RETRY_MS).unref()
           else this.#parts.warn(`The hub cannot number #${log.name}: ${messageOf(error)}`)
         },
       )

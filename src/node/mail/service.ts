@@ -2,8 +2,9 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
-import { codeOf, messageOf } from '../../protocol/errors.js'
+import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
+import { isRefusedForNow } from '../../store/committer.js'
 import { Enclosures } from '../files/enclosures.js'
 import { FileService } from '../files/service.js'
 import { updateConfig } from '../home/config.js'
@@ -54,8 +55,9 @@ export class MailService {
   readonly #courier: Courier
   readonly #counter: Counter
   readonly #stopping = new AbortController()
-  #timers: NodeJS.Timeout[] = []
   readonly #configuring = new Turns()
+  #expiryTimer: NodeJS.Timeout | undefined
+  #timers: NodeJS.Timeout[] = []
 
   constructor(
     parts: Omit<PostOffice, 'settings' | 'stopping'>,
@@ -134,8 +136,9 @@ export class MailService {
     this.presence.start()
     this.#courier.hurry()
     void this.tenancy.update()
+    this.#expiryTimer = setInterval(() => this.#dropExpired(), EXPIRY_MS)
     this.#timers = [
-      setInterval(() => this.#dropExpired(), EXPIRY_MS),
+      this.#expiryTimer,
       setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
       setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
     ]
@@ -183,8 +186,8 @@ export class MailService {
   #dropExpired(): void {
     Promise.all([this.outbox.dropExpired(Date.now()), this.#mailbox.dropExpired(Date.now())]).catch(
       (error) => {
-        if (codeOf(error) === 'disk_full') return
-        clearInterval(this.#timers[0])
+        if (isRefusedForNow(error)) return
+        clearInterval(this.#expiryTimer)
         this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
       },
     )
