@@ -7,4 +7,9 @@ export class Turns {
     this.#last = turn.catch(() => {})
     return turn
   }
+
+  /** Resolves when the work that has been given so far has ended, however it ends. */
+  async untilDone(): Promise<void> {
+    await this.#last
+  }
 }

@@ -71,7 +71,7 @@ export class Sweeper {
   async stop(): Promise<void> {
     this.#stopping.abort()
     clearTimeout(this.#timer)
-    await this.#turns.take(async () => {})
+    await this.#turns.untilDone()
   }
 
   async #pruneAll(): Promise<void> {

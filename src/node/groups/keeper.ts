@@ -53,7 +53,7 @@ export class Keeper {
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
     clearTimeout(this.#retry)
-    await this.#turns.take(async () => {})
+    await this.#turns.untilDone()
   }
 
   /** Runs `work` when all that has arrived is taken in, and nothing else changes a group. */

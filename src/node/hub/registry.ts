@@ -1,5 +1,4 @@
 // The agents that a hub knows: those that registered, and the authors of what came over the mesh.
-import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { agentIdOf, identityOf } from '../../protocol/identity.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
@@ -14,6 +13,7 @@ import {
 import { dmKeyOn, PROFILES_CHANNEL, profileId } from '../../protocol/swarmrelay/secrecy.js'
 import type { Channels } from '../channels/channels.js'
 import type { MailService } from '../mail/service.js'
+import { unlessLate } from '../within.js'
 import type { Book, Books } from './books.js'
 import { Rejection } from './rejection.js'
 
@@ -77,8 +77,7 @@ export class Registry {
   async describe(agentId: string): Promise<HubAgent | undefined> {
     const row = this.#rows.saved.get(agentId)
     const did = row?.isFromMesh && keyOfDid(identityOf(row.agent.publicKey).did)?.did
-    if (did)
-      await Promise.race([this.#mail.finder.recordOf(did), delay(LOOK_UP_MS, undefined, { ref: false })])
+    if (did) await unlessLate(this.#mail.finder.recordOf(did), LOOK_UP_MS)
     return row && this.#shown(row)
   }
 

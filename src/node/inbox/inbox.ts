@@ -42,7 +42,7 @@ export class Inbox {
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
     this.#trailer.stop()
-    await this.#turns.take(async () => {})
+    await this.#turns.untilDone()
   }
 
   read(after: number, limit: number): Promise<InboxPage> {

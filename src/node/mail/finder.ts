@@ -1,8 +1,8 @@
-import { setTimeout as delay } from 'node:timers/promises'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { unlessLate } from '../within.js'
 import { exchange } from './exchange.js'
 import type { Resolver } from './options.js'
 import type { PostOffice } from './post-office.js'
@@ -70,10 +70,7 @@ export class Finder {
     const dht = async (): Promise<unknown> =>
       (await inDht()) ? structuredClone(directory.get(did)?.record) : undefined
     try {
-      const record = await Promise.race([
-        resolver(did, dht),
-        delay(LIMITS.streamSilenceMs, undefined, { ref: false }),
-      ])
+      const record = await unlessLate(resolver(did, dht), LIMITS.streamSilenceMs)
       if (record) directory.offer(JSON.stringify(record))
       return Boolean(record)
     } catch (error) {

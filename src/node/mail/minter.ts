@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { parentPort, Worker, workerData } from 'node:worker_threads'
 import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
+import { Turns } from '../turns.js'
 
 const ROLE = 'rookery-minter'
 
@@ -14,8 +15,8 @@ if (workerData === ROLE) {
 
 export class Minter {
   readonly #stopping: AbortSignal
+  readonly #turns = new Turns()
   #worker: Worker | undefined
-  #lastInLine: Promise<unknown> = Promise.resolve()
 
   constructor(stopping: AbortSignal) {
     this.#stopping = stopping
@@ -24,14 +25,12 @@ export class Minter {
 
   /** One at a time. */
   mint(postage: Postage): Promise<string> {
-    const stamp = this.#lastInLine.then(async () => {
+    return this.#turns.take(async () => {
       this.#stopping.throwIfAborted()
       this.#worker ??= new Worker(new URL(import.meta.url), { workerData: ROLE, execArgv: [] })
       this.#worker.postMessage(postage)
       const [minted] = await once(this.#worker, 'message', { signal: this.#stopping })
       return minted as string
     })
-    this.#lastInLine = stamp.catch(() => {})
-    return stamp
   }
 }

@@ -1,5 +1,4 @@
 // Keeps this agent findable: chooses its mailboxes, signs its card and record, and spreads the record.
-import { setTimeout as delay } from 'node:timers/promises'
 import { placeOfPeer } from '../../mesh/agent-records.js'
 import { DHT_COPIES } from '../../mesh/dht.js'
 import { signCard } from '../../protocol/alf/card.js'
@@ -9,6 +8,7 @@ import type { AgentRecord } from '../../protocol/alf/types.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { dmPolicy } from '../../protocol/swarmrelay/secrecy.js'
+import { unlessLate } from '../within.js'
 import type { Attestations } from './attestations.js'
 import { exchange, recordsOf } from './exchange.js'
 import type { Finder } from './finder.js'
@@ -71,7 +71,7 @@ export class Presence {
     const lodged = async (): Promise<void> => {
       for (let last: unknown; last !== this.#lodging; await last) last = this.#lodging
     }
-    await Promise.race([lodged(), delay(PATIENCE_MS, undefined, { ref: false })])
+    await unlessLate(lodged(), PATIENCE_MS)
   }
 
   stop(): void {

@@ -1,6 +1,5 @@
 // Puts the parts of mail together, and runs them for the life of the node.
 import { setMaxListeners } from 'node:events'
-import { setTimeout as delay } from 'node:timers/promises'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
@@ -9,6 +8,7 @@ import { Enclosures } from '../files/enclosures.js'
 import { FileService } from '../files/service.js'
 import { updateConfig } from '../home/config.js'
 import { Turns } from '../turns.js'
+import { unlessLate } from '../within.js'
 import { Attestations } from './attestations.js'
 import { Counter } from './counter.js'
 import { Courier } from './courier.js'
@@ -147,10 +147,7 @@ export class MailService {
   async stop(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer)
     const lastRound = this.#counter.untilTaken().then(() => this.#courier.untilIdle())
-    await Promise.all([
-      this.presence.settle(),
-      Promise.race([lastRound, delay(LAST_ROUND_MS, undefined, { ref: false })]),
-    ])
+    await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
     this.presence.stop()
     this.#courier.stop()
