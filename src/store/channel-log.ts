@@ -99,13 +99,8 @@ export class ChannelLog implements Mirror {
    */
   append(entries: VerifiedEntry[]): Promise<number> {
     const first = this.tip + this.#queuedSeqs + 1
-    const flushed = this.#committer.commit({
-      bytes: entries.reduce((bytes, entry) => bytes + entry.wire.length, 0),
-      isContent: entries.length > 0,
-      mirror: this,
-      stage: (batch) => {
-        for (const [index, entry] of entries.entries()) this.#stageEntry(batch, entry, first + index)
-      },
+    const flushed = this.#commit(wireLengthOf(entries), entries.length > 0, (batch) => {
+      for (const [index, entry] of entries.entries()) this.#stageEntry(batch, entry, first + index)
     })
     this.#queuedSeqs += entries.length
     for (const entry of entries) {
@@ -187,8 +182,7 @@ export class ChannelLog implements Mirror {
     if (entries.length === 0) return
 
     if (this.#unflushed.size === 0) this.authors.trim()
-    const bytes = entries.reduce((sum, { wire }) => sum + wire.length, 0)
-    this.#newest = holes === 0 && bytes <= LIMITS.pageBytes ? entries : []
+    this.#newest = holes === 0 && wireLengthOf(entries) <= LIMITS.pageBytes ? entries : []
     setImmediate(() => {
       if (this.#newest === entries) this.#newest = []
     })
@@ -230,6 +224,14 @@ export class ChannelLog implements Mirror {
       if (--left === 0) break
     }
     return earliest
+  }
+
+  /** The entries after a storedSeq, with any that arrive meanwhile. It reads up to `step` at a time. */
+  async *forwards(after: number, step?: number): AsyncGenerator<Entry> {
+    for (let page = await this.read(after, step); page.length > 0; ) {
+      yield* page
+      page = await this.read((page.at(-1) as Entry).storedSeq, step)
+    }
   }
 
   /** The rows at or below a storedSeq, the newest first. */
@@ -278,6 +280,10 @@ export class ChannelLog implements Mirror {
     const { holes, tombstones } = this.#absences
     return { holes: holes + this.#staged.holes, tombstones: tombstones + this.#staged.tombstones }
   }
+}
+
+function wireLengthOf(entries: VerifiedEntry[]): number {
+  return entries.reduce((sum, { wire }) => sum + wire.length, 0)
 }
 
 /** `buried` holds identities, and `skipped` is the part of `holes` that lies past the tip. */

@@ -49,9 +49,7 @@ export async function openLevel(folder: string): Promise<RawLevel> {
     if (codeOf(cause) === 'LEVEL_LOCKED') throw inUse(folder)
     if (codeOf(cause) === 'LEVEL_CORRUPTION' || /MANIFEST.*No such file/.test(messageOf(cause)))
       throw damaged(messageOf(cause), cause)
-    throw new RookeryError('store_failed', `The store in ${folder} does not open: ${messageOf(cause)}`, {
-      cause,
-    })
+    throw doesNotOpen(folder, cause)
   }
 }
 
@@ -88,6 +86,12 @@ export async function rewoundAt(folder: string): Promise<number | undefined> {
 
 export function forgetRewind(folder: string): Promise<void> {
   return rm(join(folder, 'TAKEN'))
+}
+
+export function doesNotOpen(folder: string, cause: unknown): RookeryError {
+  return new RookeryError('store_failed', `The store in ${folder} does not open: ${messageOf(cause)}`, {
+    cause,
+  })
 }
 
 function inUse(folder: string): RookeryError {

@@ -1,10 +1,18 @@
-import { messageOf, RookeryError } from '../protocol/errors.js'
+import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
 import { Database, damaged, type Pair, type RawLevel } from './database.js'
-import { closeLevel, forgetRewind, hasLostWrites, openLevel, prepareFolder, rewoundAt } from './folder.js'
+import {
+  closeLevel,
+  doesNotOpen,
+  forgetRewind,
+  hasLostWrites,
+  openLevel,
+  prepareFolder,
+  rewoundAt,
+} from './folder.js'
 import { type Change, Records } from './records.js'
 import { Room } from './room.js'
 import { channelKeyOf, TABLE, under } from './tables.js'
@@ -66,10 +74,7 @@ export class Store {
       return store
     } catch (cause) {
       await store.close()
-      if (cause instanceof RookeryError) throw cause
-      throw new RookeryError('store_failed', `The store in ${folder} does not open: ${messageOf(cause)}`, {
-        cause,
-      })
+      throw cause instanceof RookeryError ? cause : doesNotOpen(folder, cause)
     }
   }
 

@@ -24,6 +24,7 @@ interface Source {
   readonly tip: number
   entriesAt(storedSeqs: number[]): Promise<Entry[]>
   read(after: number, limit: number): Promise<Entry[]>
+  forwards(after: number, step: number): AsyncIterable<Entry>
 }
 
 export class WordIndex {
@@ -109,10 +110,10 @@ export class WordIndex {
       const held = isCiphertext(envelope) ? new Set() : wordsOf(envelope.payload)
       return words.every((word) => held.has(word))
     }
-    let found: Entry[] = []
-    for (let page = await this.#log.read(after, STEP_ENTRIES); page.length > 0; ) {
-      found = [...found, ...page.filter(isMatch)].slice(-limit)
-      page = await this.#log.read((page.at(-1) as Entry).storedSeq, STEP_ENTRIES)
+    const found: Entry[] = []
+    for await (const entry of this.#log.forwards(after, STEP_ENTRIES)) {
+      if (isMatch(entry)) found.push(entry)
+      if (found.length > limit) found.shift()
     }
     return found.reverse()
   }

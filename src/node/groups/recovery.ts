@@ -12,29 +12,23 @@ export async function recoverGroup({ channels, key }: GroupParts, id: string): P
   const channel = groupChannel(id)
   const wasJoined = channels.isJoined(channel)
   const log = await channels.caughtUp(channel)
-  for (
-    let entries = await log.read(0);
-    entries.length > 0;
-    entries = await log.read(entries.at(-1)?.storedSeq ?? 0)
-  ) {
-    for (const { envelope, senderPublicKey } of entries) {
-      const roster =
-        envelope.type === GROUP_ENTRY.roster ? rosterSchema.safeParse(envelope.payload).data : undefined
-      if (roster?.group !== id) continue
-      const { did: owner } = identityOf(senderPublicKey)
-      const groupKey = isOwner(owner, id, roster.proof) ? keyIn(roster, key) : undefined
-      const name = groupKey && nameIn(roster, groupKey)
-      if (name)
-        return {
-          id,
-          name,
-          mode: 'shared-key',
-          owner,
-          proof: roster.proof,
-          accepted: { version: 0 },
-          tickets: {},
-        }
-    }
+  for await (const { envelope, senderPublicKey } of log.forwards(0)) {
+    const roster =
+      envelope.type === GROUP_ENTRY.roster ? rosterSchema.safeParse(envelope.payload).data : undefined
+    if (roster?.group !== id) continue
+    const { did: owner } = identityOf(senderPublicKey)
+    const groupKey = isOwner(owner, id, roster.proof) ? keyIn(roster, key) : undefined
+    const name = groupKey && nameIn(roster, groupKey)
+    if (name)
+      return {
+        id,
+        name,
+        mode: 'shared-key',
+        owner,
+        proof: roster.proof,
+        accepted: { version: 0 },
+        tickets: {},
+      }
   }
   if (!wasJoined) await channels.leave(channel)
   throw new RookeryError(

@@ -47,10 +47,7 @@ async function* walk(log: ChannelLog, after: number | undefined): AsyncGenerator
     return
   }
   await demandCursor(log, after)
-  for (let page = await log.read(after, STEP_ENTRIES); page.length > 0; ) {
-    yield* page
-    page = await log.read((page.at(-1) as Entry).storedSeq, STEP_ENTRIES)
-  }
+  yield* log.forwards(after, STEP_ENTRIES)
 }
 
 /** A log keeps each copy whose unsigned members differ, and more than one may open. */
