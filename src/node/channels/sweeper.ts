@@ -9,7 +9,7 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
 import type { Dockets } from '../ledger/dockets.js'
 import type { NodeParts } from '../parts.js'
-import { isSettled } from '../polls/polls.js'
+import { isSettled } from '../polls/progress.js'
 import { Turns } from '../turns.js'
 import type { Admission } from './admission.js'
 

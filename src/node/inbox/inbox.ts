@@ -1,6 +1,6 @@
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
+import { summaryOf } from '../../protocol/polls/poll.js'
 import { taskOf } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
@@ -9,7 +9,7 @@ import { messageAt } from '../groups/reading.js'
 import type { Dockets } from '../ledger/dockets.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import type { NodeParts } from '../parts.js'
-import { awaitsVote } from '../polls/polls.js'
+import { awaitsVote, tallyNow } from '../polls/progress.js'
 import { Trailer } from '../trailer.js'
 import { Turns } from '../turns.js'
 import { Indexer } from './indexer.js'
@@ -117,7 +117,7 @@ export class Inbox {
     }
     const [docket] = await this.#dockets.get(log, { kind: 'poll', id: each.id })
     if (!docket || !awaitsVote(docket, this.#parts.key.identity)) return undefined
-    return { cursor, kind: 'poll', poll: summaryOf(tallyDocket(docket, { now: Date.now() }).tally) }
+    return { cursor, kind: 'poll', poll: summaryOf(tallyNow(docket)) }
   }
 
   #refuseIfAhead(cursor: number): void {

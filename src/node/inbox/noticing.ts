@@ -7,7 +7,7 @@ import { idTag, replyTag } from '../../protocol/tags.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Dockets } from '../ledger/dockets.js'
-import { awaitsVote } from '../polls/polls.js'
+import { awaitsVote } from '../polls/progress.js'
 
 /** Whoever copies an id does so after its author, so the author is among the first to have used it. */
 const NAMESAKES = 8

@@ -1,16 +1,16 @@
 import { EventEmitter, once } from 'node:events'
 import type { Docket } from '../../protocol/ledger/docket.js'
-import { byClaimedTime, type Filed, filed } from '../../protocol/ledger/filed.js'
+import { type Filed, filed } from '../../protocol/ledger/filed.js'
 import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isMeshPoll, openPoll, type PollDocket } from '../../protocol/polls/poll.js'
 import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import { isUuid } from '../../protocol/swarmrelay/names.js'
 import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
-import { isCarried } from '../../protocol/tasks/payloads.js'
 import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
+import { displaces, rivalOf, unrivalled } from './rivals.js'
 
 export interface DocketOf {
   poll: PollDocket
@@ -184,46 +184,4 @@ export class Dockets {
 
 function keyOf(log: ChannelLog, { kind, id }: Subject): string {
   return `${log.name}|${kind}|${id}`
-}
-
-function displaces(newcomer: Docket | undefined, dockets: Docket[], self: string): boolean {
-  if (!newcomer) return false
-  return (
-    unrivalled([...dockets, newcomer], self).includes(newcomer) ||
-    dockets.some((docket) => rivalOf(docket, [newcomer]))
-  )
-}
-
-function rivalOf({ terms: { kind, opening } }: Docket, others: Docket[]): Filed | undefined {
-  const isRival = ({ senderPublicKey, envelope }: Filed): boolean =>
-    senderPublicKey === opening.senderPublicKey && envelope.checksum !== opening.envelope.checksum
-  return kind === 'task'
-    ? others
-        .map(({ terms }) => terms.opening)
-        .filter(isRival)
-        .sort(byClaimedTime)[0]
-    : undefined
-}
-
-/**
- * How good an opening's claim to its id is. A mesh poll owns its own, and so does a task that its creator
- * sent. Anyone can carry a copy of a client's task, so a node prefers only the one that it carried itself.
- */
-function standingOf({ terms: { kind, opening } }: Docket, self: string): number {
-  if (kind === 'poll') return Number(isMeshPoll(opening))
-  return isCarried(opening.envelope) ? Number(opening.senderPublicKey === self) : 2
-}
-
-/** Those with the best claim to each id. An author's repeats yield to the first. */
-function unrivalled(dockets: Docket[], self: string): Docket[] {
-  const best = new Map<string, number>()
-  for (const docket of dockets)
-    best.set(docket.terms.id, Math.max(best.get(docket.terms.id) ?? 0, standingOf(docket, self)))
-  const firsts = new Map<string, Docket>()
-  for (const docket of dockets.toSorted((a, b) => byClaimedTime(a.terms.opening, b.terms.opening))) {
-    const { id, opening } = docket.terms
-    const name = `${opening.senderPublicKey}|${id}`
-    if (!firsts.has(name) && standingOf(docket, self) === best.get(id)) firsts.set(name, docket)
-  }
-  return [...firsts.values()]
 }

@@ -18,6 +18,7 @@ import type { Agents } from '../agents.js'
 import type { Hub } from '../hub/hub.js'
 import type { Desk, Listing, Patience } from '../ledger/desk.js'
 import type { CastBallot, PollOptions } from './options.js'
+import { hasVoted, isSettled, isVoter, tallyNow } from './progress.js'
 
 export interface PollStanding {
   tally: Tally
@@ -159,30 +160,4 @@ export class Polls {
     if (ledger.trim().toLowerCase() === 'none') return NO_LEDGER
     return meshHub((await this.#agents.identityOf(ledger)).publicKey)
   }
-}
-
-/** Whether the agent has a ballot that the ledger has accepted, or still may. */
-function hasVoted(docket: PollDocket, { publicKey }: Identity): boolean {
-  return [...docket.requests.values()].some((entry) => {
-    if (entry.senderPublicKey !== publicKey || entry.envelope.type !== 'vote') return false
-    const answer = docket.answerTo(entry.identity)
-    return answer === 'accepted' || (answer === 'pending' && !docket.rules.refusalOf(entry))
-  })
-}
-
-function isVoter({ rules }: PollDocket, { agentId }: Identity): boolean {
-  const { electorate } = rules.poll.opening
-  return electorate.type === 'open' || electorate.agentIds.includes(agentId)
-}
-
-export function awaitsVote(docket: PollDocket, self: Identity): boolean {
-  return isVoter(docket, self) && !hasVoted(docket, self) && tallyNow(docket).status === 'open'
-}
-
-function tallyNow(docket: PollDocket): Tally {
-  return tallyDocket(docket, { now: Date.now() }).tally
-}
-
-export function isSettled(docket: PollDocket): boolean {
-  return docket.terms.ledgerKey ? docket.isSealed : tallyNow(docket).status !== 'open'
 }
