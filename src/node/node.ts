@@ -95,7 +95,7 @@ export class Node {
     this.#watch()
   }
 
-  /** Settings are remembered only once the node has started with them, and `open` has taken its part. */
+  /** `open` starts the caller's servers. Settings are remembered only once those run too. */
   static async start(
     home: string,
     options: StartOptions,

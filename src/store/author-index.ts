@@ -8,7 +8,7 @@ const REMEMBERED_HEADS = 256
 export class AuthorIndex {
   readonly #db: Database
   readonly #prefix: string
-  /** That of some recent authors, and of all who have an entry in the queue. */
+  /** The heads of some recent authors, and of all who have an entry in the queue. */
   readonly #recent = new Map<string, number>()
 
   constructor(db: Database, channelKey: string) {

@@ -51,15 +51,13 @@ export class Room {
   }
 
   isDiskLow(): boolean {
-    const { bavail, bsize } = statfsSync(this.#folder)
-    this.#free = bavail * bsize
-    this.#claimedOfDisk = 0
+    this.#measureDisk()
     return this.#free < LIMITS.diskReserveBytes
   }
 
   /** Why entries and mail would be refused now, if they would. */
   shortage(): RookeryError | undefined {
-    this.isDiskLow()
+    this.#measureDisk()
     return this.#shortage(0, 0)
   }
 
@@ -68,7 +66,7 @@ export class Room {
    * @throws {RookeryError} `disk_full` or `quota_exceeded`.
    */
   claim(bytes: number, isContent: boolean, queued: number): void {
-    if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.isDiskLow()
+    if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.#measureDisk()
     if (this.#db.hasFailed && this.#free < LIMITS.diskReserveBytes) throw this.#diskFull()
     const refusal = isContent
       ? this.#shortage(bytes, queued)
@@ -76,6 +74,12 @@ export class Room {
     if (refusal) throw refusal
     this.#claimed += bytes
     this.#claimedOfDisk += bytes
+  }
+
+  #measureDisk(): void {
+    const { bavail, bsize } = statfsSync(this.#folder)
+    this.#free = bavail * bsize
+    this.#claimedOfDisk = 0
   }
 
   #shortage(bytes: number, queued: number): RookeryError | undefined {

@@ -41,7 +41,7 @@ const STORED_SEQS_PER_MS = 100
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
-  /** What `prepareFolder` gave. */
+  /** When this copy of the store came to be, in epoch milliseconds. A restore or a repair makes a new one. */
   readonly bornAt: number
   readonly room: Room
   readonly #level: RawLevel

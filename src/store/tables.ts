@@ -16,7 +16,7 @@ export const TABLE = {
   tags: '06',
   /** word, NUL, the storedSeq before a block → where in that block the word occurs */
   words: '07',
-  /** (no more) → the storedSeq up to which words are indexed, and how many entries have gone since the index began */
+  /** (the channel alone) → the storedSeq up to which words are indexed, and how many entries have gone since the index began */
   wordsIndexed: '08',
   /** peer → JSON */
   peers: '09',
@@ -92,7 +92,7 @@ export const TABLE = {
   groupShelves: '31',
   /** id → JSON: one agent's leave to get one file */
   shares: '40',
-  /** (no more) → how many storedSeqs hold no entry, and how many keys are tombstones */
+  /** (the channel alone) → how many storedSeqs hold no entry, and how many keys are tombstones */
   absences: '41',
   /** (nothing) → the number of the last commit */
   commits: '42',

@@ -1,7 +1,7 @@
 import type { Batch, Database } from './database.js'
 import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
 
-/** So many of the largest entries are 64 MiB. */
+/** A page's entries are read at once. Even if all are of the largest size, that is only 64 MiB. */
 const PAGE_KEYS = 256
 
 export interface Walk {

@@ -17,7 +17,7 @@ export class Witness {
     this.#path = join(folder, 'COMMITS')
   }
 
-  /** Whether it has seen commits that the store lacks. */
+  /** Opens its file, and gives whether that has seen commits which the store lacks. */
   open(): boolean {
     this.#file = openSync(this.#path, constants.O_RDWR | constants.O_CREAT, 0o600)
     this.#commits = Number(this.#db.get(TABLE.commits) ?? 0)

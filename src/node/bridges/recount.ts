@@ -14,7 +14,7 @@ export interface Recount {
   differences: string[]
 }
 
-/** @throws {RookeryError} `not_found`, `incomplete_record`, `invalid_poll` or `unreachable`. */
+/** @throws {RookeryError} `not_found`, `incomplete_record`, `malformed`, `invalid_poll` or `unreachable`. */
 export async function recount(origin: string, pollId: string, signal: AbortSignal): Promise<Recount> {
   const client = new HubClient(origin)
   async function claimed(query = ''): Promise<JsonObject> {

@@ -32,7 +32,7 @@ export class Curator {
     ]
 
     const { store } = this.#parts
-    await this.sweeper.after(() => {
+    await this.sweeper.applyChange(() => {
       const before = store.rulesOf(name)
       const rules = {
         keepMs: (keepMs ?? before.keepMs) || undefined,
@@ -47,12 +47,12 @@ export class Curator {
 
   async block(agent: string): Promise<Blocking> {
     const agentId = await this.#agents.agentIdOf(agent)
-    return { agentId, removed: await this.sweeper.after(() => this.#channels.admission.block(agentId)) }
+    return { agentId, removed: await this.sweeper.applyChange(() => this.#channels.admission.block(agentId)) }
   }
 
   async unblock(agent: string): Promise<Pick<Blocking, 'agentId'>> {
     const agentId = await this.#agents.agentIdOf(agent)
-    await this.sweeper.after(() => this.#channels.admission.unblock(agentId))
+    await this.sweeper.applyChange(() => this.#channels.admission.unblock(agentId))
     for (const { name } of this.#channels.logs()) this.#channels.syncSoon(name)
     return { agentId }
   }

@@ -1,5 +1,6 @@
 // The one way into a log, for gossip, sync and imports alike: shape and limits, then the duplicate
-// check, then the signature, then the operator's rules, then the group commit. A post of our own is checked as it is signed.
+// check, then the signature, then the operator's rules, then the group commit.
+// A post of our own is checked as it is signed.
 import { isRefusal, type Refusal } from '../../protocol/errors.js'
 import type { CheckedEntry, VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { ChannelLog } from '../../store/channel-log.js'

@@ -108,7 +108,7 @@ export class Puller {
     this.#lullTimer = this.#lullTimer?.refresh() ?? setTimeout(() => this.#syncWithAnyone(), LULL_MS)
   }
 
-  /** One with something new in it. */
+  /** A batch of gossip has brought something new, so a burst is under way. */
   heardBatch(): void {
     this.#lastBatchAt = performance.now()
   }

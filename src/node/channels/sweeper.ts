@@ -15,7 +15,7 @@ import type { Admission } from './admission.js'
 
 const SWEEP_DUE = 'sweepDue'
 const PRUNE_EVERY_MS = 60_000
-/** So many of the largest entries are 64 MiB. */
+/** Even if all are of the largest size, a step holds only 64 MiB. */
 const STEP_ENTRIES = 256
 /** Compacting rewrites a channel, so after routine pruning it waits until this share of it has gone. */
 const WORTH_COMPACTING = 0.1
@@ -42,7 +42,7 @@ export class Sweeper {
   /** Finishes a change of rules that was cut short, and prunes from time to time. */
   start(): void {
     const isCutShort = this.#facts.get(SWEEP_DUE) === true
-    const work = isCutShort ? this.after(async () => {}) : this.#turns.take(() => this.#pruneAll())
+    const work = isCutShort ? this.applyChange(async () => {}) : this.#turns.take(() => this.#pruneAll())
     void work
       .catch((error) => {
         if (!this.#stopping.signal.aborted) this.#parts.warn(`Entries were not pruned: ${messageOf(error)}`)
@@ -53,7 +53,7 @@ export class Sweeper {
   }
 
   /** Makes a change of rules, for one channel or else for all, and applies it. Resolves to how many entries went. */
-  after(change: () => Promise<unknown>, channel?: string): Promise<number> {
+  applyChange(change: () => Promise<unknown>, channel?: string): Promise<number> {
     return this.#turns.take(async () => {
       const isCutShort = this.#facts.get(SWEEP_DUE) === true
       await this.#facts.put(SWEEP_DUE, true)
@@ -61,7 +61,9 @@ export class Sweeper {
       let removed = 0
       for (const { log } of this.#parts.store.logs()) {
         if (!isCutShort && log.name !== (channel ?? log.name)) continue
-        removed += await this.#reclaim(log, (await this.#prune(log)) + (await this.#weed(log)), 0)
+        const gone = (await this.#prune(log)) + (await this.#weed(log))
+        await this.#reclaim(log, gone, 0)
+        removed += gone
       }
       await this.#facts.delete(SWEEP_DUE)
       return removed
@@ -156,13 +158,13 @@ export class Sweeper {
     })
   }
 
-  async #reclaim(log: ChannelLog, removed: number, share: number): Promise<number> {
-    if (removed === 0) return 0
+  /** Compacts a log once what has gone from it is `share` of what is left. */
+  async #reclaim(log: ChannelLog, removed: number, share: number): Promise<void> {
+    if (removed === 0) return
     await log.words.forget(removed)
     const owed = (this.#removed.get(log.name) ?? 0) + removed
     const isDue = owed >= share * log.count
     this.#removed.set(log.name, isDue ? 0 : owed)
     if (isDue) await this.#parts.store.compact(log.name)
-    return removed
   }
 }

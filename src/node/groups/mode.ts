@@ -3,7 +3,7 @@ import type { Json } from '../../protocol/json.js'
 import type { Channels } from '../channels/channels.js'
 import type { MailService } from '../mail/service.js'
 import type { NodeParts } from '../parts.js'
-import type { GroupRecord, Register } from './register.js'
+import type { Register } from './register.js'
 import type { Group, GroupPost } from './reports.js'
 import type { Line, Transcripts } from './transcripts.js'
 
@@ -21,9 +21,8 @@ export interface Standing extends Pick<Group, 'version' | 'members'> {
   isRemoved: boolean
 }
 
-/** One group, run in one of the two modes. Calls must not overlap, but for the last two. */
+/** One group, run in one of the two modes. Calls must not overlap, but for `stands` and `messageAt`. */
 export interface Mode {
-  readonly record: GroupRecord
   readonly standing: Standing
   /** Takes in what has arrived, and as the owner, acts on it. */
   catchUp(): Promise<void>

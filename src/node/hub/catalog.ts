@@ -140,7 +140,7 @@ export class Catalog {
       e2eeRequired: isPrivate,
       allowedAgents: [],
       creatorId: 'system',
-      createdAt: Math.floor(this.#store.bornAt),
+      createdAt: this.#store.bornAt,
       messageCount: 0,
     }
   }

@@ -28,7 +28,7 @@ export interface Findings {
 export interface Reader {
   self: Identity
   dockets: Dockets
-  /** That of the store. */
+  /** When the store came to be. */
   bornAt: number
 }
 

@@ -21,12 +21,13 @@ export interface Outgoing extends Waiting {
     sent: SentMail
     serial: number
     stampBits: number
-    /** Or needs none. */
+    /** It carries an owner's proof, or needs none. */
     hasOwner: boolean
     route: string[]
+    /** The digests that it had before it was sealed anew. */
     earlier?: string[]
   }
-  /** Only what is relayed has it. */
+  /** Whose quota it counts against. Only what is relayed has it, and a relay's notices. */
   depositor?: string
   /** The IP address from which its sender left it at an alias. A bounce may go back there. */
   senderAddress?: string

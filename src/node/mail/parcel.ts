@@ -20,7 +20,7 @@ const headerSchema = z.object({
   op: z.enum(['records', 'lodge', 'deliver', 'hold']).optional(),
   /** Offered to the reader's directory. */
   records: z.array(z.string()).max(LIMITS.recordsPerParcel).optional(),
-  /** In `hold`: whose mailbox is meant. */
+  /** The agent whose record is asked for, or for whom the messages are. */
   to: z.string().optional(),
   /** The version of the recipient's record for which the messages were made. */
   version: z.int().optional(),

@@ -29,11 +29,7 @@ export class Queue<Item extends Waiting> {
   #bytes = 0
   #lastOrder = 0
 
-  constructor(
-    store: Store,
-    table: 'outgoing' | 'carried',
-    onChange: (item: Item, sign: 1 | -1) => void = () => {},
-  ) {
+  constructor(store: Store, table: 'outgoing' | 'carried', onChange: (item: Item, sign: 1 | -1) => void) {
     this.#store = store
     this.#labels = store.records(table)
     this.#wires = store.texts(`${table}Wires`)

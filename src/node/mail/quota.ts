@@ -4,7 +4,7 @@ import { LIMITS } from '../../protocol/limits.js'
 /** A message that this node carries for others. */
 export interface Load {
   stop: string
-  /** The DID of the peer that left it here. */
+  /** Who left it here: a peer's DID, or the name of an HTTP client. */
   depositor: string
   bytes: number
 }
