@@ -2,12 +2,14 @@
 import { Inbox } from '../../../dist/node/mail/inbox.js'
 import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
 import { ChannelLog } from '../../../dist/store/channel-log.js'
+import { Witness } from '../../../dist/store/witness.js'
 import { aroundWrites } from './disk.js'
 
 export const SABOTAGE = {
-  /** The store never flushes. Only a power cut shows it. */
+  /** The store never flushes, and has no witness that would notice. Only a power cut shows it. */
   'no-flush'(): void {
     aroundWrites((write) => write(false))
+    Witness.prototype.publish = (): void => {}
   },
 
   /** A post is acknowledged as soon as it is queued for the disk. */
