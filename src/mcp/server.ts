@@ -6,6 +6,7 @@ import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
 import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import { splitLines } from '../control/lines.js'
+import type { Link } from '../control/link.js'
 import type { SendLimits } from '../node/budget.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
@@ -63,8 +64,7 @@ export async function serveMcp(
   )
   const underWay = new Set<Promise<unknown>>()
   try {
-    const channels = await (await attachment.link()).call('channels.list', { all: true })
-    const session = { home, sendLimits, seen: new Map(channels.map(({ name, count }) => [name, count])) }
+    const session = { home, sendLimits, seen: await tipsOf(await attachment.link()) }
     for (const [name, tool] of Object.entries(TOOLS)) {
       if (readOnly && tool.effect !== 'reads') continue
       server.registerTool(name, declarationOf(tool), async (input, { signal }) => {
@@ -86,6 +86,13 @@ export async function serveMcp(
     await attachment.close()
     process.stdin.destroy()
   }
+}
+
+async function tipsOf(link: Link): Promise<Map<string, number>> {
+  const tips = new Map<string, number>()
+  for (const { name } of await link.call('channels.list', { all: true }))
+    tips.set(name, await link.call('channels.tip', { channel: name }))
+  return tips
 }
 
 /** Given a request in chunks, the SDK would copy all of it again for each. */

@@ -264,6 +264,16 @@ it('starts the news at the tip, and keeps as news what read_channel passed over'
   expect(await news()).toEqual([6])
 })
 
+it('starts the news at the tip of a channel from which entries were deleted', async () => {
+  const { home, channels } = await startNode({ join: [channel] })
+  const [eve, bob] = [keyOf('eve'), keyOf('bob')]
+  await channels.import([signed(eve)])
+  await channels.import([signed(bob)])
+  await channels.block(eve.identity.agentId)
+  const call = await clientOn(home)
+  expect(await call('wait_for_news', { timeoutSeconds: 0 })).toMatchObject({ messages: [] })
+})
+
 it('writes only protocol to stdout, answers what was asked, and exits when its input closes', async () => {
   const home = await homeOf('alice', { mail: { steps: ['./chatty.mjs'] } })
   writeFileSync(
