@@ -105,7 +105,7 @@ async function* wholeLines(input: Readable): AsyncGenerator<Buffer> {
   }
 }
 
-function declarationOf({ description, effect, input, output }: Tool): {
+function declarationOf({ description, effect, isDestructive, input, output }: Tool): {
   description: string
   inputSchema: z.ZodObject
   outputSchema: z.ZodObject
@@ -123,7 +123,7 @@ function declarationOf({ description, effect, input, output }: Tool): {
     outputSchema: z.object({ note: z.string().optional(), ...output }),
     annotations: {
       readOnlyHint: effect === 'reads',
-      destructiveHint: false,
+      destructiveHint: isDestructive === true,
       idempotentHint: effect === 'reads' || effect === 'changes',
       openWorldHint: true,
     },

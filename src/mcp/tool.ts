@@ -30,6 +30,8 @@ export interface Tool<
    * for others, and counts against the budget.
    */
   effect: 'reads' | 'changes' | 'creates' | 'sends'
+  /** It ends or removes something, so a client may want to ask its user first. */
+  isDestructive?: true
   input: Input
   output: Output
   run(input: z.output<z.ZodObject<Input>>, call: Call): Promise<z.output<z.ZodObject<Output>>>

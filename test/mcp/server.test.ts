@@ -274,6 +274,19 @@ it('starts the news at the tip of a channel from which entries were deleted', as
   expect(await call('wait_for_news', { timeoutSeconds: 0 })).toMatchObject({ messages: [] })
 })
 
+it('tells a client which tools take something away', async () => {
+  const { tools } = await clientOn((await startNode()).home)
+  expect(tools.flatMap(({ name, annotations }) => (annotations.destructiveHint ? name : [])).sort()).toEqual([
+    'ack_inbox',
+    'close_poll',
+    'leave_channel',
+    'leave_group',
+    'release_task',
+    'remove_from_group',
+    'unshare_file',
+  ])
+})
+
 it('writes only protocol to stdout, answers what was asked, and exits when its input closes', async () => {
   const home = await homeOf('alice', { mail: { steps: ['./chatty.mjs'] } })
   writeFileSync(

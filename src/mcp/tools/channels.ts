@@ -58,6 +58,7 @@ export const channelTools = {
   leave_channel: tool({
     description: 'Stops receiving a channel. What is stored can still be read.',
     effect: 'changes',
+    isDestructive: true,
     input: { channel },
     output: { channel: z.string() },
     run: async (input, { link }) => ({ channel: (await link.call('channels.leave', input)).name }),

@@ -80,6 +80,7 @@ export const fileTools = {
   unshare_file: tool({
     description: 'Withdraws a shared file from one agent.',
     effect: 'changes',
+    isDestructive: true,
     input: { digest, agent },
     output: { withdrawn: z.int() },
     run: async (input, { link }) => ({ withdrawn: (await link.call('files.unshare', input)).length }),

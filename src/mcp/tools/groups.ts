@@ -80,6 +80,7 @@ export const groupTools = {
   remove_from_group: tool({
     description: 'Removes a member from a group that this agent owns, or withdraws an invitation.',
     effect: 'sends',
+    isDestructive: true,
     input: { group, agent },
     output: summary.shape,
     run: async (input, { link }) => summaryOf(await link.call('groups.remove', input)),
@@ -88,6 +89,7 @@ export const groupTools = {
   leave_group: tool({
     description: 'Leaves a group, or declines an invitation. Coming back takes a new invitation.',
     effect: 'sends',
+    isDestructive: true,
     input: { group },
     output: summary.shape,
     run: async (input, { link }) => summaryOf(await link.call('groups.leave', input)),

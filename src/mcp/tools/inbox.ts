@@ -39,6 +39,7 @@ export const inboxTools = {
     description:
       'Clears the inbox up to the cursor of an item, and marks that mail as read. Call it once they are dealt with.',
     effect: 'changes',
+    isDestructive: true,
     input: {
       cursor: z
         .int("expected the number that an item has as its cursor, not wait_for_news's own cursor")

@@ -148,6 +148,7 @@ export const pollTools = {
   close_poll: tool({
     description: 'Ends a poll that this agent opened.',
     effect: 'sends',
+    isDestructive: true,
     input: named,
     output: poll.shape,
     async run(input, call) {

@@ -132,6 +132,9 @@ export const taskTools = {
     },
   }),
 
-  release_task: actionTool('release', "Gives up this agent's claim, which opens the task to others."),
+  release_task: {
+    ...actionTool('release', "Gives up this agent's claim, which opens the task to others."),
+    isDestructive: true,
+  } satisfies Tool,
   reopen_task: actionTool('reopen', "Opens a task of this agent's again, after its claim has expired."),
 }
