@@ -42,6 +42,8 @@ const NOTE =
 const INSTRUCTIONS = `Rookery links this agent to others, with public channels, private mail and groups, files, polls and tasks. Start with whoami and read_inbox, and use wait_for_news in place of polling. Sending is rationed, so do not answer what needs no answer. ${NOTE}`
 /** How long the calls that are under way may take once the input has closed. */
 const PARTING_MS = 1000
+/** How long a stopping node gets to go away before a call is tried on its successor. */
+const RETRY_MS = 1000
 
 export interface McpOptions {
   version: string
@@ -124,10 +126,14 @@ function declarationOf({ description, effect, isDestructive, input, output }: To
     annotations: {
       readOnlyHint: effect === 'reads',
       destructiveHint: isDestructive === true,
-      idempotentHint: effect === 'reads' || effect === 'changes',
+      idempotentHint: isIdempotent(effect),
       openWorldHint: true,
     },
   }
+}
+
+function isIdempotent(effect: Tool['effect']): boolean {
+  return effect === 'reads' || effect === 'changes'
 }
 
 async function answer(
@@ -139,9 +145,9 @@ async function answer(
   const attempt = async (): Promise<object> => run(tool, input, { ...context, link: await attachment.link() })
   try {
     const result = await attempt().catch(async (error) => {
-      // The node was another client's, which has left. Only a read is safe to repeat.
-      if (codeOf(error) !== 'not_running' || tool.effect === 'sends') throw error
-      await delay(PARTING_MS, undefined, context)
+      // The node was another client's, which has left. The first attempt may have taken effect.
+      if (codeOf(error) !== 'not_running' || !isIdempotent(tool.effect)) throw error
+      await delay(RETRY_MS, undefined, context)
       return attempt()
     })
     const structuredContent = {

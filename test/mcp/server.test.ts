@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished } from 'vitest'
+import { ControlServer } from '../../src/control/server.js'
+import { RookeryError } from '../../src/protocol/errors.js'
 import { COMMAND, cliOn, jsonLines, run } from '../support/cli.js'
 import { keyOf, range, scratch, signed } from '../support/fixtures.js'
 import { deliver, homeOf } from '../support/mail.js'
@@ -285,6 +287,21 @@ it('tells a client which tools take something away', async () => {
     'remove_from_group',
     'unshare_file',
   ])
+})
+
+it('does not make a group again when the node stops without answering', async () => {
+  const home = scratch()
+  const asked = []
+  const stopping = new ControlServer(async (name) => {
+    if (name === 'channels.list') return []
+    asked.push(name)
+    throw new RookeryError('not_running', 'The node has stopped.')
+  })
+  await stopping.listen(home)
+  onTestFinished(() => stopping.stopListening())
+  const call = await clientOn(home)
+  await expect(call('create_group', { name: 'plans' })).rejects.toThrow(/^not_running/)
+  expect(asked).toEqual(['groups.create'])
 })
 
 it('writes only protocol to stdout, answers what was asked, and exits when its input closes', async () => {
