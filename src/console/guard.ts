@@ -9,9 +9,9 @@ const NONE = ["'none'"]
 
 /** A page whose name was pointed at loopback still sends its own name as the host. */
 export const loopbackOnly: MiddlewareHandler = async (context, next) =>
-  /^(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?$/i.test(context.req.header('host') ?? '')
+  /^(?:127(?:\.\d+){3}|localhost|\[::1\])(?::\d+)?$/i.test(context.req.header('host') ?? '')
     ? next()
-    : context.text('This server answers only to 127.0.0.1 and localhost.\n', 403)
+    : context.text('This server answers only to localhost and loopback addresses.\n', 403)
 
 /** A browser names the origin of every form that it posts. */
 export const sameOrigin: MiddlewareHandler = async (context, next) => {

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { metricsApp } from '../../src/console/metrics.js'
 import { cliOn } from '../support/cli.js'
 import { payloadsOf } from '../support/fixtures.js'
 import { ask } from '../support/http.js'
@@ -53,4 +54,11 @@ it('keeps its address until it is stopped, and then has a new token', async () =
   expect([(await ask(url)).status, (await ask(second.url)).status]).toEqual([401, 200])
   await node.close()
   await expect(ask(second.url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
+})
+
+it('serves metrics under whichever loopback address they are bound to, and under no other name', async () => {
+  const app = metricsApp({ call: async () => '' }, '127.0.0.2')
+  const statusFor = async (host) => (await app.request('/metrics', { headers: { host } })).status
+  expect(await statusFor('127.0.0.2:9090')).toBe(200)
+  expect(await statusFor('127.0.0.2.rebound.example:9090')).toBe(403)
 })
