@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, type Socket } from 'node:net'
-import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
 import type { Attached, Link, StreamOperation } from './link.js'
@@ -17,7 +17,7 @@ export async function tryConnect(home: string): Promise<Link | undefined> {
     return new SocketLink(socket, path)
   } catch (error) {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined
-    throw error
+    throw asRookeryError(error)
   }
 }
 

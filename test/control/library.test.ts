@@ -1,4 +1,4 @@
-import { renameSync, statSync } from 'node:fs'
+import { renameSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { Rookery, RookeryError } from '../../dist/index.js'
@@ -193,4 +193,10 @@ it('refuses a store that has lost its CURRENT file, and deletes nothing', async 
   await expect(startNode({ home: node.home })).rejects.toMatchObject({ code: 'store_damaged' })
   renameSync(away, current)
   expect(await (await startNode({ home: node.home })).channels.read('general')).toHaveLength(1)
+})
+
+it('rejects with a RookeryError when the home to connect to is a file', async () => {
+  const home = join(scratch(), 'file')
+  writeFileSync(home, '')
+  await expect(Rookery.connect({ home })).rejects.toMatchObject({ name: 'RookeryError', code: 'file_error' })
 })
