@@ -32,6 +32,14 @@ it('runs a group from the command line, and shows its text as text', async () =>
   expect(await bob.json('group', 'post', id, 'x')).toMatchObject({ status: 1, error: { code: 'not_member' } })
 })
 
+it('follows a group from a cursor only up to the limit', async () => {
+  const { home, groups } = await startNode()
+  const { id } = await groups.create('plans')
+  for (const text of ['one', 'two', 'three']) await groups.post(id, text)
+  const { out } = await cliOn(home).json('group', 'read', id, '--after', '0', '--limit', '2', '--follow')
+  expect(out.map(({ content }) => content)).toEqual(['one', 'two'])
+})
+
 it('runs a group over MCP, where its messages are news and its ciphertext is not', async () => {
   const nodes = await startPair()
   const [alice, bob] = await Promise.all(nodes.map(({ home }) => clientOn(home)))

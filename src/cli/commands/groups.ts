@@ -128,17 +128,21 @@ function addTalking(group: Command, shell: Shell): void {
       shell.withNode(async ({ groups }, link) => {
         const { id, tip } = await link.call('groups.span', { group: name })
         let last: number | undefined
+        // As for a channel, a limit after a cursor also ends the following.
+        let left = options.after === undefined ? Infinity : (options.limit ?? Infinity)
         for await (const page of groupPages(link, id, options)) {
           if (output.closed.aborted) return
           await show(page)
           last = page.at(-1)?.cursor ?? last
+          left -= page.length
         }
         if (!follow) return output.list([], () => (last === undefined ? ['There is nothing to read.'] : []))
-        for await (const message of groups.follow(id, {
-          after: last ?? options.after ?? tip,
-          signal: output.closed,
-        }))
+        if (left === 0) return
+        const after = last ?? options.after ?? tip
+        for await (const message of groups.follow(id, { after, signal: output.closed })) {
           await show([message])
+          if (--left === 0) return
+        }
       }),
     )
 }
