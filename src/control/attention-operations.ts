@@ -1,9 +1,10 @@
 // The operations by which an agent or its owner learns that something has happened.
+
 import { z } from 'zod'
 import { LIMITS } from '../protocol/limits.js'
-import { copying, operation, waitMs } from './operation.js'
+import { cursor, waitMs } from './inputs.js'
+import { copying, operation } from './operation.js'
 
-const cursor = z.int().min(0)
 const hook = z.string().min(1).max(LIMITS.urlLength)
 const sendLimits = { perHour: z.int().min(1), perDay: z.int().min(1) }
 

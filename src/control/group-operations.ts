@@ -1,18 +1,17 @@
 // The operations on private groups.
+
 import { z } from 'zod'
 import { pageOf, spanOf } from '../node/groups/reading.js'
 import { untilState } from '../node/mail/requests.js'
 import { GROUP_MODES, groupNameSchema } from '../protocol/groups/names.js'
 import { LIMITS } from '../protocol/limits.js'
-import { urlSchema } from '../protocol/schema.js'
-import { content } from './mail-operations.js'
-import { operation, waitMs } from './operation.js'
+import { agent, content, inboxUrl, waitMs } from './inputs.js'
+import { operation } from './operation.js'
 
 const INVITE_WAIT_MS = 5000
 const ACCEPT_WAIT_MS = 10_000
 
 const group = z.string().trim().min(1).max(LIMITS.idLength)
-const agent = z.string().min(1).max(LIMITS.idLength)
 
 export const groupOperations = {
   'groups.list': operation({}, (_, { node }) => node.groups.list()),
@@ -22,7 +21,7 @@ export const groupOperations = {
     ({ name, mode }, { node }) => node.groups.create(name, mode),
   ),
   'groups.invite': operation(
-    { group, agent, url: urlSchema(['http', 'https', 'ws', 'wss']).optional(), waitMs },
+    { group, agent, url: inboxUrl.optional(), waitMs },
     async ({ group, agent, url, waitMs = INVITE_WAIT_MS }, { node, signal }) => {
       const { id } = await node.groups.invite(group, await node.agents.didOf(agent), url)
       return untilState(node.mail, id, 'held', waitMs, signal)

@@ -1,12 +1,12 @@
 // The operations on polls and tasks.
+
 import { z } from 'zod'
-import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { TASK_STATUSES } from '../protocol/tasks/reports.js'
-import { copying, patienceOf, waitMs } from './operation.js'
+import { id, json, waitMs } from './inputs.js'
+import { copying, patienceOf } from './operation.js'
 
 const text = z.string()
-const id = z.string().min(1).max(LIMITS.idLength)
 const listing = { channel: text.optional(), limit: z.int().min(1).max(LIMITS.listResults).default(1000) }
 const generation = z.int().min(1).optional()
 
@@ -62,10 +62,8 @@ export const ledgerOperations = {
   'tasks.claim': copying({ task: id, waitMs }, (input, context) =>
     context.node.tasks.act(input.task, { action: 'claim' }, patienceOf(input, context)),
   ),
-  'tasks.submit': copying(
-    { task: id, result: z.custom<Json>((result) => result !== undefined, 'missing'), generation, waitMs },
-    (input, context) =>
-      context.node.tasks.act(input.task, { ...input, action: 'submit' }, patienceOf(input, context)),
+  'tasks.submit': copying({ task: id, result: json, generation, waitMs }, (input, context) =>
+    context.node.tasks.act(input.task, { ...input, action: 'submit' }, patienceOf(input, context)),
   ),
   'tasks.release': copying({ task: id, generation, waitMs }, (input, context) =>
     context.node.tasks.act(input.task, { ...input, action: 'release' }, patienceOf(input, context)),

@@ -1,19 +1,17 @@
 // The operations on mail, cards and attestations.
+
 import { z } from 'zod'
 import type { Enclosure } from '../node/files/enclosures.js'
 import type { Letter } from '../node/mail/egress.js'
 import type { SentMail } from '../node/mail/reports.js'
 import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from '../node/mail/requests.js'
 import type { AlfAttachment } from '../protocol/alf/types.js'
-import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
+import { isJsonObject, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import { urlSchema } from '../protocol/schema.js'
-import { type Context, copying, operation, waitMs } from './operation.js'
-import { pathSchema, watchOf } from './transfer-operations.js'
+import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from './inputs.js'
+import { type Context, copying, operation } from './operation.js'
+import { watchOf } from './transfer-operations.js'
 
-const name = z.string().min(1).max(LIMITS.idLength)
-const json = z.custom<Json>((value) => value !== undefined, 'missing')
-const cursor = z.int().min(0)
 const newest = {
   before: cursor.default(Number.MAX_SAFE_INTEGER),
   limit: z.int().min(1).max(LIMITS.pageEntries),
@@ -29,7 +27,7 @@ const attachment = z.union(
         source: Buffer.from(data, 'base64'),
       }),
     ),
-    z.object({ ...file, path: pathSchema }).transform(
+    z.object({ ...file, path: absolutePath }).transform(
       ({ filename, contentType, path }): Enclosure => ({
         filename,
         content_type: contentType,
@@ -63,15 +61,10 @@ const attachment = z.union(
 const delivery = {
   level: z.literal([0, 1, 2]).optional(),
   ttlMs: z.int().min(1).max(LIMITS.mailKeptMs, 'mail is kept for at most 7 days').optional(),
-  route: z.array(name).max(LIMITS.mailHops).optional(),
-  url: urlSchema(['http', 'https', 'ws', 'wss']).optional(),
+  route: z.array(agent).max(LIMITS.mailHops).optional(),
+  url: inboxUrl.optional(),
   waitMs,
 }
-
-export const content = z.custom<Json>(
-  (value) => Boolean(value) && ['string', 'object'].includes(typeof value),
-  'expected text, or a JSON object',
-)
 
 const draft = {
   ...delivery,
@@ -93,15 +86,15 @@ async function send(
 }
 
 export const mailOperations = {
-  'mail.send': operation({ ...draft, to: name }, async (input, context) =>
+  'mail.send': operation({ ...draft, to: agent }, async (input, context) =>
     send({ ...input, to: await context.node.agents.didOf(input.to) }, context),
   ),
-  'mail.reply': operation({ ...draft, id: name }, async ({ id, subject, ...input }, context) => {
+  'mail.reply': operation({ ...draft, id }, async ({ id, subject, ...input }, context) => {
     const reply = replyTo(await context.node.mail.inbox.find(id))
     return send({ ...input, ...reply, subject: subject ?? reply.subject }, context)
   }),
   'mail.forward': operation(
-    { ...delivery, id: name, to: name, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
+    { ...delivery, id, to: agent, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
     async ({ id, to, wrapper, ...input }, context) => {
       const { mail, agents } = context.node
       return send(
@@ -110,7 +103,7 @@ export const mailOperations = {
       )
     },
   ),
-  'mail.sent': operation({ id: name, waitMs }, async ({ id, waitMs }, { node: { mail }, signal }) => {
+  'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, { node: { mail }, signal }) => {
     const sent = await mail.outbox.find(id)
     return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
   }),
@@ -127,15 +120,15 @@ export const mailOperations = {
     ({ after, unread, wait }, { node, signal }) =>
       node.mail.inbox.page(after, unread, wait ? signal : undefined),
   ),
-  'mail.show': operation({ id: name }, ({ id }, { node }) => node.mail.inbox.find(id)),
-  'mail.original': operation({ id: name }, async ({ id }, { node: { mail } }) =>
+  'mail.show': operation({ id }, ({ id }, { node }) => node.mail.inbox.find(id)),
+  'mail.original': operation({ id }, async ({ id }, { node: { mail } }) =>
     mail.inbox.originalOf(await mail.inbox.find(id)),
   ),
-  'mail.ack': operation({ id: name }, async ({ id }, { node: { mail } }) =>
+  'mail.ack': operation({ id }, async ({ id }, { node: { mail } }) =>
     mail.inbox.markRead(await mail.inbox.find(id)),
   ),
   'mail.fetch': operation(
-    { id: name, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
+    { id, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
     async ({ id, ...wanted }, context) => {
       const { inbox } = context.node.mail
       return inbox.fetch(await inbox.find(id), wanted, watchOf(context))
@@ -143,7 +136,7 @@ export const mailOperations = {
   ),
 
   /** By default, this agent. */
-  'mail.resolve': copying({ agent: name.optional() }, async ({ agent }, { node }) =>
+  'mail.resolve': copying({ agent: agent.optional() }, async ({ agent }, { node }) =>
     resolveAgent(
       node.mail,
       agent === undefined ? node.mail.presence.record.did : await node.agents.didOf(agent),
@@ -160,13 +153,13 @@ export const mailOperations = {
     mail.presence.update()
     return added
   }),
-  'attestations.remove': copying({ id: name }, async ({ id }, { node: { mail } }) => {
+  'attestations.remove': copying({ id }, async ({ id }, { node: { mail } }) => {
     const removed = await mail.attestations.remove(id)
     mail.presence.update()
     return removed
   }),
   'attestations.revoke': operation(
-    { revocation: json, notify: z.array(name).max(LIMITS.pageEntries).default([]) },
+    { revocation: json, notify: z.array(agent).max(LIMITS.pageEntries).default([]) },
     async ({ revocation, notify }, { node }) =>
       spreadRevocation(
         node.mail,

@@ -1,12 +1,13 @@
 // The operations on SwarmRelay's direct messages and vaults, and on bridges.
+
 import { z } from 'zod'
 import { createVault, postToVault, readVault } from '../node/secrets/vaults.js'
 import { checkJson, type Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { originSchema, urlSchema } from '../protocol/schema.js'
+import { agent } from './inputs.js'
 import { copying, operation } from './operation.js'
 
-const agent = z.string().min(1).max(LIMITS.idLength)
 const payload = z.custom<Json>((value) => !checkJson(value), 'expected JSON within the limits of an envelope')
 const key = z
   .string()

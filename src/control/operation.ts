@@ -1,7 +1,6 @@
 import { z } from 'zod'
 import type { Patience } from '../node/ledger/desk.js'
 import type { Node } from '../node/node.js'
-import { LIMITS } from '../protocol/limits.js'
 
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
 export interface Doors {
@@ -40,8 +39,6 @@ export function operation<Shape extends z.ZodRawShape, Result>(
 /** For a result made of what the node keeps in memory, which a caller in this process could alter. */
 export const copying: typeof operation = (shape, run) =>
   operation(shape, async (input, context) => structuredClone(await run(input, context)))
-
-export const waitMs = z.int().min(0).max(LIMITS.longestWaitMs).optional()
 
 export function patienceOf({ waitMs }: { waitMs?: number }, { signal }: Context): Patience {
   return { until: waitMs === undefined ? undefined : Date.now() + waitMs, signal }

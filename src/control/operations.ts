@@ -1,5 +1,6 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
+
 import { z } from 'zod'
 import { importEntries } from '../node/channels/importing.js'
 import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from '../node/channels/reading.js'
@@ -16,6 +17,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
 import { attentionOperations } from './attention-operations.js'
 import { groupOperations } from './group-operations.js'
+import { agent, cursor } from './inputs.js'
 import { ledgerOperations } from './ledger-operations.js'
 import { mailOperations } from './mail-operations.js'
 import { networkOperations } from './network-operations.js'
@@ -24,7 +26,6 @@ import { storageOperations } from './storage-operations.js'
 import { transferOperations } from './transfer-operations.js'
 
 const channel = z.string()
-const cursor = z.int().min(0)
 
 const operations = {
   status: operation(
@@ -46,9 +47,7 @@ const operations = {
   'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node }) =>
     forgetPeer(node.home, node.mesh, peer),
   ),
-  'agents.identify': operation({ agent: z.string().min(1).max(LIMITS.idLength) }, ({ agent }, { node }) =>
-    node.agents.identityOf(agent),
-  ),
+  'agents.identify': operation({ agent }, ({ agent }, { node }) => node.agents.identityOf(agent)),
   /** How a devnet makes a partition. */
   'peers.cutOff': operation(
     { peerIds: z.array(z.string()).max(LIMITS.devnetNodes) },

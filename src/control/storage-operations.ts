@@ -1,10 +1,9 @@
 // The operations on what a node keeps.
-import { isAbsolute } from 'node:path'
+
 import { z } from 'zod'
 import { LIMITS } from '../protocol/limits.js'
+import { absolutePath, agent } from './inputs.js'
 import { operation } from './operation.js'
-
-const agent = z.string().min(1).max(LIMITS.idLength)
 
 export const storageOperations = {
   'channels.join': operation(
@@ -25,8 +24,7 @@ export const storageOperations = {
   'channels.block': operation({ agent }, ({ agent }, { node }) => node.curator.block(agent)),
   'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.curator.unblock(agent)),
   'channels.blocked': operation({}, (_, { node }) => node.channels.admission.blocked),
-  backup: operation(
-    { folder: z.string().refine(isAbsolute, 'expected an absolute path') },
-    ({ folder }, context) => context.node.backUp(folder, context.signal),
+  backup: operation({ folder: absolutePath }, ({ folder }, context) =>
+    context.node.backUp(folder, context.signal),
   ),
 }

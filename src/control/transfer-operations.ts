@@ -1,17 +1,14 @@
 // The operations on streams and files.
+
 import { once } from 'node:events'
-import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import type { Watch } from '../node/files/reports.js'
 import { digestSchema, digestStartSchema } from '../protocol/file-reference.js'
 import { LIMITS } from '../protocol/limits.js'
-import { type Context, operation, waitMs } from './operation.js'
+import { absolutePath, agent, waitMs } from './inputs.js'
+import { type Context, operation } from './operation.js'
 
-const agent = z.string().min(1).max(LIMITS.idLength)
 const agents = z.array(agent).min(1, 'name at least one agent').max(LIMITS.listedAgents)
-
-/** The node's working folder is not its caller's. */
-export const pathSchema = z.string().refine(isAbsolute, 'expected an absolute path')
 
 async function didsOf(typed: string[], { node }: Context): Promise<string[]> {
   return [...new Set(await Promise.all(typed.map((each) => node.agents.didOf(each))))]
@@ -48,7 +45,7 @@ export const transferOperations = {
   ),
 
   'files.share': operation(
-    { path: pathSchema, to: agents, copy: z.boolean().default(false) },
+    { path: absolutePath, to: agents, copy: z.boolean().default(false) },
     async ({ path, to, copy }, context) =>
       context.node.files.shares.share(path, await didsOf(to, context), copy, watchOf(context)),
   ),
@@ -64,7 +61,7 @@ export const transferOperations = {
     {
       digest: digestSchema,
       from: agent,
-      out: pathSchema,
+      out: absolutePath,
       overwrite: z.boolean().default(false),
       maxBytes: z.int().min(0).optional(),
     },
