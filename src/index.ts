@@ -11,7 +11,7 @@ export type {
 } from './control/interface.js'
 export type { Polls, Tasks, WaitOptions } from './control/ledger-interface.js'
 export type { Mailer } from './control/mail-interface.js'
-export type { Bridges, DirectMessages, Vaults } from './control/network-interface.js'
+export type { Bridges, DirectMessages, Vaults } from './control/swarmrelay-interface.js'
 export type { AgentStream, Files, StreamListener, Streams } from './control/transfer-interface.js'
 export type { Peer } from './mesh/peer.js'
 export type { Bridge } from './node/bridges/reports.js'

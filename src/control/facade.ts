@@ -1,5 +1,5 @@
 import { resolve } from 'node:path'
-import { asPayload, channelsOver } from './channels.js'
+import { asPayload, channelsOver } from './channel-facade.js'
 import { groupsOver } from './group-facade.js'
 import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'

@@ -10,7 +10,7 @@ import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import type { Groups } from './group-interface.js'
 import type { Polls, Tasks } from './ledger-interface.js'
 import type { Mailer } from './mail-interface.js'
-import type { Bridges, DirectMessages, Vaults } from './network-interface.js'
+import type { Bridges, DirectMessages, Vaults } from './swarmrelay-interface.js'
 import type { Files, Streams } from './transfer-interface.js'
 
 /** A running node. Every method rejects with a `RookeryError`. */

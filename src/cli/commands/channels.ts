@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { readPages } from '../../control/channels.js'
+import { readPages } from '../../control/channel-facade.js'
 import type { ReadOptions, SearchOptions } from '../../control/interface.js'
 import type { Link } from '../../control/link.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'

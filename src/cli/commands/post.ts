@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { asPayload } from '../../control/channels.js'
+import { asPayload } from '../../control/channel-facade.js'
 import type { PostOptions } from '../../control/interface.js'
 import { shortId } from '../../prose/text.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'

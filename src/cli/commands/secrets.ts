@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { SecretPage } from '../../control/network-interface.js'
+import type { SecretPage } from '../../control/swarmrelay-interface.js'
 import type { Secret } from '../../node/secrets/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'

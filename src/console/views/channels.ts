@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import { hasEarlier, readPages } from '../../control/channels.js'
+import { hasEarlier, readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
 import type { ChannelStatus } from '../../node/reports.js'
 import { isTalk } from '../../prose/posts.js'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { readPages } from '../../control/channels.js'
+import { readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'

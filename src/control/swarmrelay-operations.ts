@@ -18,7 +18,7 @@ const paging = { after: z.int().min(0).optional(), limit: z.int().min(1).max(LIM
 const channels = z.array(z.string()).min(1, 'name at least one channel')
 const relayUrl = urlSchema(['ws', 'wss'])
 
-export const networkOperations = {
+export const swarmRelayOperations = {
   'dms.send': operation({ agent, payload, key: key.optional() }, ({ agent, payload, key }, { node }) =>
     node.dms.send(agent, payload, key),
   ),
