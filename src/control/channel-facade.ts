@@ -1,12 +1,13 @@
 import type { Blocking, ChannelStatus, ImportReport } from '../node/reports.js'
 import { isRefusal, type Refusal, RookeryError } from '../protocol/errors.js'
-import { checkJson, isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
+import { checkJson, isJsonObject, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { following } from './following.js'
 import type { Channels, FollowOptions, ReadOptions } from './interface.js'
 import type { Link } from './link.js'
+import { asPayload } from './plain-json.js'
 
 const NEWEST_BY_DEFAULT = 50
 
@@ -34,13 +35,6 @@ export function channelsOver(link: Link, closing: AbortSignal): Channels {
       return entries
     },
   }
-}
-
-/** Checked on this side too, since the socket would turn NaN into null and a Date into text. */
-export function asPayload(value: unknown): Json {
-  const refusal = checkJson(value)
-  if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)
-  return value as Json
 }
 
 /** What `read` returns, a page at a time. With `before`, it is as if the log ended there. */

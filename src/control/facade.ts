@@ -1,10 +1,11 @@
 import { resolve } from 'node:path'
-import { asPayload, channelsOver } from './channel-facade.js'
+import { channelsOver } from './channel-facade.js'
 import { groupsOver } from './group-facade.js'
 import type { RookeryNode } from './interface.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
 import { mailOver } from './mail-facade.js'
+import { asPayload } from './plain-json.js'
 import { filesOver, streamsOver } from './transfer-facade.js'
 
 /** Dresses a link as the library's interface. */

@@ -1,11 +1,10 @@
 import type { GroupMessage } from '../node/groups/reports.js'
-import { checkStrictJson } from '../protocol/alf/strict-json.js'
-import { isRefusal, RookeryError } from '../protocol/errors.js'
 import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { following } from './following.js'
 import type { Groups } from './group-interface.js'
 import type { Link } from './link.js'
+import { demandStrictJson } from './plain-json.js'
 
 /** `closing` aborts when the owner of the link closes it. */
 export function groupsOver(link: Link, closing: AbortSignal): Groups {
@@ -20,9 +19,7 @@ export function groupsOver(link: Link, closing: AbortSignal): Groups {
     show: (group) => link.call('groups.show', { group }),
 
     async post(group, content): ReturnType<Groups['post']> {
-      // Checked on this side, since the socket would turn NaN into null and a Date into text.
-      const json = checkStrictJson(content)
-      if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot post this: ${json.message}.`)
+      demandStrictJson(content, 'post')
       return link.call('groups.post', { group, content: structuredClone(content) as Json })
     },
 

@@ -1,9 +1,7 @@
-import { RookeryError } from '../protocol/errors.js'
-import { checkJson, type Json } from '../protocol/json.js'
 import type { BallotProof } from '../protocol/polls/reports.js'
-import type { Task } from '../protocol/tasks/reports.js'
 import type { Polls, Tasks } from './ledger-interface.js'
 import type { Link } from './link.js'
+import { asPayload } from './plain-json.js'
 
 export function pollsOver(link: Link): Polls {
   return {
@@ -30,12 +28,7 @@ export function tasksOver(link: Link): Tasks {
     show: (task, { signal, waitMs } = {}) => link.call('tasks.show', { task, waitMs }, signal),
     list: (options) => link.call('tasks.list', { ...options }),
     resume: (task) => link.call('tasks.resume', { task }),
-
-    async submit(task, result, { signal, ...options } = {}): Promise<Task> {
-      // Checked on this side too, as a post's payload is.
-      const refusal = checkJson(result)
-      if (refusal) throw new RookeryError(refusal.reason, `Cannot submit this: ${refusal.message}.`)
-      return link.call('tasks.submit', { ...options, task, result: result as Json }, signal)
-    },
+    submit: async (task, result, { signal, ...options } = {}) =>
+      link.call('tasks.submit', { ...options, task, result: asPayload(result, 'submit') }, signal),
   }
 }

@@ -1,13 +1,12 @@
 import { basename } from 'node:path'
 import type { MailDraft } from '../node/mail/options.js'
 import type { Mail, SentMail } from '../node/mail/reports.js'
-import { checkStrictJson } from '../protocol/alf/strict-json.js'
-import { isRefusal, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { following } from './following.js'
 import type { Link } from './link.js'
 import type { InboxOptions, Mailer } from './mail-interface.js'
 import type { InputOf } from './operations.js'
+import { demandStrictJson } from './plain-json.js'
 import { type Spool, withSpool } from './spool.js'
 import { callWatching, sourcePathOf } from './transfer-facade.js'
 
@@ -79,11 +78,9 @@ export async function* outboxPages(link: Link): AsyncGenerator<SentMail[]> {
   }
 }
 
-/** Checked on this side too, since the socket would turn NaN into null and a Date into text. */
 async function packed(mail: string | MailDraft, spool: Spool): Promise<Packed> {
   const { attachments, ...draft } = typeof mail === 'string' || !mail ? { content: mail } : mail
-  const json = checkStrictJson(draft)
-  if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot send this: ${json.message}.`)
+  demandStrictJson(draft, 'send')
   if (!attachments) return draft
   const bytes = attachments.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0)
   const files: Packed['attachments'] = []
