@@ -1,11 +1,6 @@
 import type { Group, GroupMessage, GroupPost } from '../node/groups/reports.js'
 import type { SentMail } from '../node/mail/reports.js'
-
-/** When the time is up, the call resolves to how things stand. */
-interface WaitOptions {
-  waitMs?: number
-  signal?: AbortSignal
-}
+import type { WaitAtMost } from './mail-interface.js'
 
 /** A group is named by its name, its id, or a unique prefix of that. */
 export interface Groups {
@@ -15,9 +10,9 @@ export interface Groups {
    */
   create(name: string, options?: { mode?: Group['mode'] }): Promise<Group>
   /** Mails an invitation, and waits up to 5 s for it to get out. `url` is the inbox of an agent outside the mesh. */
-  invite(group: string, agent: string, options?: WaitOptions & { url?: string }): Promise<SentMail>
+  invite(group: string, agent: string, options?: WaitAtMost & { url?: string }): Promise<SentMail>
   /** Consents, and waits up to 10 s to be admitted. If the owner is away, the state stays `joining` until it is back. */
-  accept(group: string, options?: WaitOptions): Promise<Group>
+  accept(group: string, options?: WaitAtMost): Promise<Group>
   /** Removes a member and changes the key, or withdraws an invitation. Only the owner can. */
   remove(group: string, agent: string): Promise<Group>
   /** Leaves, or declines an invitation. What was readable stays so. */

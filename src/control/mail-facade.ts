@@ -4,7 +4,7 @@ import type { Mail, SentMail } from '../node/mail/reports.js'
 import { LIMITS } from '../protocol/limits.js'
 import { following } from './following.js'
 import type { Link } from './link.js'
-import type { InboxOptions, Mailer } from './mail-interface.js'
+import type { Mailer, MailFilter } from './mail-interface.js'
 import type { InputOf } from './operations.js'
 import { demandStrictJson } from './plain-json.js'
 import { type Spool, withSpool } from './spool.js'
@@ -62,7 +62,7 @@ export function mailOver(link: Link, home: string, closing: AbortSignal): Mailer
   }
 }
 
-export async function* inboxPages(link: Link, { after = 0, unread }: InboxOptions): AsyncGenerator<Mail[]> {
+export async function* inboxPages(link: Link, { after = 0, unread }: MailFilter): AsyncGenerator<Mail[]> {
   const tip = await link.call('mail.tip', {})
   for (let cursor = after; cursor < tip; ) {
     const { mails, next } = await link.call('mail.page', { after: cursor, unread })

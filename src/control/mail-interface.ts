@@ -6,13 +6,13 @@ import type { Inspected } from '../protocol/alf/attestation.js'
 import type { AlfMessage, Attestation, Grant } from '../protocol/alf/types.js'
 import type { ProgressOptions } from './transfer-interface.js'
 
-export interface MailWait {
-  /** The call resolves when this is up, with the mail's state as it then stands. */
+/** When the time is up, the call does not reject: it resolves to how things stand. */
+export interface WaitAtMost {
   waitMs?: number
   signal?: AbortSignal
 }
 
-export interface InboxOptions {
+export interface MailFilter {
   /** A cursor; 0 is the start. */
   after?: number
   unread?: boolean
@@ -23,25 +23,25 @@ export interface Mailer {
    * Resolves once the mail is in the outbox, on disk; with `waitMs`, once it is held, delivered or
    * failed. Text stands for `{ content: text }`.
    */
-  send(to: string, mail: string | MailDraft, options?: MailWait): Promise<SentMail>
+  send(to: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
   /** In the same thread, to the sender. */
-  reply(id: string, mail: string | MailDraft, options?: MailWait): Promise<SentMail>
+  reply(id: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
   /** Passes a mail on in a wrapper, with its author's signature. */
   forward(
     id: string,
     to: string,
-    options?: MailWait &
+    options?: WaitAtMost &
       Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> & { wrapper?: 'forward' | 'fanout' | 'error' },
   ): Promise<SentMail>
   /** With `waitMs`, waits for it to be delivered or to fail. */
-  sent(id: string, options?: MailWait): Promise<SentMail>
+  sent(id: string, options?: WaitAtMost): Promise<SentMail>
   /** All that this agent has sent, oldest first. */
   outbox(): Promise<SentMail[]>
 
   /** Oldest first. Reading marks nothing. */
-  list(options?: InboxOptions & { limit?: number }): Promise<Mail[]>
+  list(options?: MailFilter & { limit?: number }): Promise<Mail[]>
   /** Yields what `list` would, and then mail as it arrives. It ends as `channels.follow` does. */
-  follow(options?: InboxOptions & { signal?: AbortSignal }): AsyncIterableIterator<Mail>
+  follow(options?: MailFilter & { signal?: AbortSignal }): AsyncIterableIterator<Mail>
   show(id: string): Promise<Mail>
   /** The message as it arrived, which still verifies. */
   original(id: string): Promise<AlfMessage>
