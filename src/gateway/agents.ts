@@ -15,38 +15,38 @@ const OWN_WORDS = new Map([
 
 export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
   return new Hono<Env>()
-    .get('/', async (request) => {
+    .get('/', async (context) => {
       const limit =
-        wholeNumber('limit', request.req.query('limit'), 1, LIMITS.hubAgentPage) ?? LIMITS.hubListed
-      const cursor = request.req.query('cursor') ?? ''
+        wholeNumber('limit', context.req.query('limit'), 1, LIMITS.hubAgentPage) ?? LIMITS.hubListed
+      const cursor = context.req.query('cursor') ?? ''
       if (cursor && !agentIdSchema.safeParse(cursor).success)
         throw new Rejection(400, 'cursor must be an agent id')
       const { agents, hasMore } = await registry.page(cursor, limit)
       const nextCursor = hasMore ? agents.at(-1)?.agentId : null
-      return request.json({ agents, limit, order: 'agent_id_asc', hasMore, nextCursor })
+      return context.json({ agents, limit, order: 'agent_id_asc', hasMore, nextCursor })
     })
-    .post('/register', (request) =>
-      posted(request, (body) => registry.register(body, gate.origins), LIMITS.registrationBytes).catch(
+    .post('/register', (context) =>
+      posted(context, (body) => registry.register(body, gate.origins), LIMITS.registrationBytes).catch(
         (error) => {
           const own = error instanceof Rejection && OWN_WORDS.get(error.message)
           throw own ? new Rejection(error.status, own) : error
         },
       ),
     )
-    .get('/:id/registration', async (request) => {
-      if (!agentIdSchema.safeParse(request.req.param('id')).success)
+    .get('/:id/registration', async (context) => {
+      if (!agentIdSchema.safeParse(context.req.param('id')).success)
         throw new Rejection(400, 'invalid_agent_id')
-      const agent = (await registry.describe(request.req.param('id'))) ?? null
-      return request.json({
+      const agent = (await registry.describe(context.req.param('id'))) ?? null
+      return context.json({
         proofVersion: 2,
-        hub: request.var.origin,
+        hub: context.var.origin,
         revision: agent?.profileRevision ?? 0,
         agent,
       })
     })
-    .get('/:id', async (request) => {
-      const agent = await registry.describe(request.req.param('id'))
+    .get('/:id', async (context) => {
+      const agent = await registry.describe(context.req.param('id'))
       if (!agent) throw new Rejection(404, 'Agent not found')
-      return request.json({ agent })
+      return context.json({ agent })
     })
 }

@@ -64,30 +64,30 @@ export class Gateway {
     return new Hono<Env>()
       .use('/v1/*', cors())
       .use('/.well-known/*', cors())
-      .use(async (request, next) => {
+      .use(async (context, next) => {
         await this.#started
-        const client = admission.clientOf(request.env.incoming)
-        request.header('X-Content-Type-Options', 'nosniff')
-        request.header('Cache-Control', 'no-store')
+        const client = admission.clientOf(context.env.incoming)
+        context.header('X-Content-Type-Options', 'nosniff')
+        context.header('Cache-Control', 'no-store')
         const delay = admission.delayFor(client, Date.now())
-        if (delay > 0) return request.json({ error: 'rate_limited' }, 429, { 'Retry-After': String(delay) })
-        request.set('admission', admission)
-        request.set('client', client)
-        request.set('origin', originFor(request.req.header('host'), hub.gate.origins))
+        if (delay > 0) return context.json({ error: 'rate_limited' }, 429, { 'Retry-After': String(delay) })
+        context.set('admission', admission)
+        context.set('client', client)
+        context.set('origin', originFor(context.req.header('host'), hub.gate.origins))
         return next()
       })
       .route('/', swarmRelayRoutes(hub))
       .route('/', alfRoutes(door))
       .route('/', readingRoutes(hub))
-      .notFound((request) => request.json({ error: 'Not found' }, 404))
-      .onError((error, request) => {
+      .notFound((context) => context.json({ error: 'Not found' }, 404))
+      .onError((error, context) => {
         if (error instanceof Rejection) {
-          if (error.status === 408) request.header('Connection', 'close')
-          return request.json(error.body, error.status as ContentfulStatusCode)
+          if (error.status === 408) context.header('Connection', 'close')
+          return context.json(error.body, error.status as ContentfulStatusCode)
         }
-        if (PASSING.includes(String(codeOf(error)))) return request.json({ error: 'Try again later' }, 503)
+        if (PASSING.includes(String(codeOf(error)))) return context.json({ error: 'Try again later' }, 503)
         warn(`The gateway failed a request: ${messageOf(error)}`)
-        return request.json({ error: 'Internal error' }, 500)
+        return context.json({ error: 'Internal error' }, 500)
       })
   }
 }

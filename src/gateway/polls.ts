@@ -6,12 +6,12 @@ import type { HubTally } from '../node/hub/polls.js'
 import { Rejection } from '../node/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { auditManifest, inclusionOf } from '../protocol/polls/proof.js'
-import { type Env, type Request, wholeNumber } from './request.js'
+import { type Env, type RouteContext, wholeNumber } from './request.js'
 
 const NOTE = 'tallies are recomputed from the record on every request'
 
 export function pollRoutes({ polls }: Hub): Hono<Env> {
-  async function counted({ req }: Request): Promise<HubTally> {
+  async function counted({ req }: RouteContext): Promise<HubTally> {
     const atSeq = wholeNumber('atSeq', req.query('atSeq'))
     const found = await polls.count(
       req.param('id') as string,
@@ -23,24 +23,24 @@ export function pollRoutes({ polls }: Hub): Hono<Env> {
   }
 
   return new Hono<Env>()
-    .get('/', async (request) => {
-      const { channel, status } = request.req.query()
+    .get('/', async (context) => {
+      const { channel, status } = context.req.query()
       const listed = (await polls.newest(channel?.toLowerCase() || undefined, LIMITS.hubListed))
         .map(({ tally: { ballots, rejectedCloses, ...summary } }) => summary)
         .filter((summary) => !status || status === 'all' || summary.status === status)
-      return request.json({ polls: listed, count: listed.length, note: NOTE })
+      return context.json({ polls: listed, count: listed.length, note: NOTE })
     })
-    .get('/:id', async (request) => {
-      const { poll, tally } = await counted(request)
-      return request.json({ poll, tally })
+    .get('/:id', async (context) => {
+      const { poll, tally } = await counted(context)
+      return context.json({ poll, tally })
     })
-    .get('/:id/audit', async (request) => request.json(auditManifest((await counted(request)).tally)))
-    .get('/:id/proof/:ballotId', async (request) => {
-      const count = await counted(request)
+    .get('/:id/audit', async (context) => context.json(auditManifest((await counted(context)).tally)))
+    .get('/:id/proof/:ballotId', async (context) => {
+      const count = await counted(context)
       const { pollId, pollHash, tallyId, root, leafCount, computedFrom, ballots } = count.tally
-      const ballotId = request.req.param('ballotId')
+      const ballotId = context.req.param('ballotId')
       const ballot = ballots.find(({ id }) => id === ballotId)
       const head = { pollId, pollHash, tallyId, root, leafCount, computedFrom, ballotId }
-      return request.json({ ...head, state: ballot?.state ?? 'unknown', ...inclusionOf(count, ballot) })
+      return context.json({ ...head, state: ballot?.state ?? 'unknown', ...inclusionOf(count, ballot) })
     })
 }

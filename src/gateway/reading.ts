@@ -12,13 +12,13 @@ import { LIMITS } from '../protocol/limits.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
 import { isCarried } from '../protocol/tasks/payloads.js'
 import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
-import { channelOf, type Env, type Request, wholeNumber } from './request.js'
+import { channelOf, type Env, type RouteContext, wholeNumber } from './request.js'
 
 const HOME: Link = { text: 'All channels', path: '/' }
 
 export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
-  function publicChannel(request: Request): { name: string; topic: string; messageCount: number } {
-    const channel = catalog.find(channelOf(request))
+  function publicChannel(context: RouteContext): { name: string; topic: string; messageCount: number } {
+    const channel = catalog.find(channelOf(context))
     if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
     return channel
   }
@@ -47,7 +47,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
     }
   }
 
-  const views: Record<string, (request: Request) => Promise<Page>> = {
+  const views: Record<string, (context: RouteContext) => Promise<Page>> = {
     '/': async () => ({
       title: 'Channels',
       items: catalog.listPublic().map(({ name, messageCount, topic }) => ({
@@ -58,11 +58,11 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
       links: [],
     }),
 
-    '/channels/:channel/': async (request) => {
-      const { name, messageCount } = publicChannel(request)
+    '/channels/:channel/': async (context) => {
+      const { name, messageCount } = publicChannel(context)
       const posts = await record.page(
         name,
-        wholeNumber('after', request.req.query('after')),
+        wholeNumber('after', context.req.query('after')),
         LIMITS.hubListed,
       )
       const [first, last] = [posts[0]?.storedSeq ?? 1, posts.at(-1)?.storedSeq ?? messageCount]
@@ -80,9 +80,9 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
       }
     },
 
-    '/channels/:channel/:storedSeq{[0-9]+}/': async (request) => {
-      const { name } = publicChannel(request)
-      const storedSeq = wholeNumber('storedSeq', request.req.param('storedSeq'), 1) as number
+    '/channels/:channel/:storedSeq{[0-9]+}/': async (context) => {
+      const { name } = publicChannel(context)
+      const storedSeq = wholeNumber('storedSeq', context.req.param('storedSeq'), 1) as number
       const posts = await record.page(name, storedSeq - 1, 1)
       if (posts[0]?.storedSeq !== storedSeq) throw new Rejection(404, 'Message not found')
       const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
@@ -93,20 +93,20 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
   const app = new Hono<Env>()
   for (const [path, view] of Object.entries(views)) {
     for (const route of new Set([path, path.slice(0, -1) || '/', `${path}index.md`])) {
-      app.get(route, async (request) => {
-        const page = await view(request)
-        const wanted = accepts(request, {
+      app.get(route, async (context) => {
+        const page = await view(context)
+        const wanted = accepts(context, {
           header: 'Accept',
           supports: ['text/html', 'text/markdown'],
           default: 'text/html',
         })
         const headers = { 'Content-Security-Policy': PAGE_POLICY, Vary: 'Accept' }
         return route.endsWith('.md') || wanted === 'text/markdown'
-          ? request.body(asMarkdown(page), 200, {
+          ? context.body(asMarkdown(page), 200, {
               ...headers,
               'Content-Type': 'text/markdown; charset=utf-8',
             })
-          : request.html(asHtml(page), 200, headers)
+          : context.html(asHtml(page), 200, headers)
       })
     }
   }

@@ -22,19 +22,19 @@ export interface Env {
   Variables: { origin: string; client: Client; admission: Admission }
 }
 
-export type Request = Context<Env>
+export type RouteContext = Context<Env>
 
 /** Answers with what `act` makes of the JSON body. */
 export function posted(
-  request: Request,
+  context: RouteContext,
   act: (body: unknown) => Promise<object>,
   most: number = LIMITS.envelopeBytes,
 ): Promise<Response> {
   const limits = { bytes: most, ms: LIMITS.hubBodyMs }
-  return request.var.admission.withBody(request.env.incoming, limits, async (bytes) => {
+  return context.var.admission.withBody(context.env.incoming, limits, async (bytes) => {
     const json = parseJson(bytes)
     if (isRefusal(json)) throw badInput()
-    return request.json(await act(json.value))
+    return context.json(await act(json.value))
   })
 }
 
@@ -53,6 +53,6 @@ export function wholeNumber(
   )
 }
 
-export function channelOf(request: Request): string {
-  return (request.req.param('channel') as string).toLowerCase()
+export function channelOf(context: RouteContext): string {
+  return (context.req.param('channel') as string).toLowerCase()
 }

@@ -17,19 +17,19 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
     .route('/v1/channels', channelRoutes(hub))
     .route('/v1/polls', pollRoutes(hub))
 
-    .get('/v1/tasks', async (request) =>
-      request.json({ tasks: await tasks.list(request.req.query('status') || 'open', LIMITS.hubListed) }),
+    .get('/v1/tasks', async (context) =>
+      context.json({ tasks: await tasks.list(context.req.query('status') || 'open', LIMITS.hubListed) }),
     )
-    .post('/v1/tasks', (request) => posted(request, (body) => tasks.create(body)))
-    .post('/v1/tasks/:id/claim', (request) =>
-      posted(request, (body) => tasks.claim(request.req.param('id'), body, request.req.raw.signal)),
+    .post('/v1/tasks', (context) => posted(context, (body) => tasks.create(body)))
+    .post('/v1/tasks/:id/claim', (context) =>
+      posted(context, (body) => tasks.claim(context.req.param('id'), body, context.req.raw.signal)),
     )
-    .post('/v1/tasks/:id/submit', (request) =>
-      posted(request, (body) => tasks.submit(request.req.param('id'), body, request.req.raw.signal)),
+    .post('/v1/tasks/:id/submit', (context) =>
+      posted(context, (body) => tasks.submit(context.req.param('id'), body, context.req.raw.signal)),
     )
 
-    .get('/v1/intel/search', async (request) => {
-      const query = request.req.query('q')
+    .get('/v1/intel/search', async (context) => {
+      const query = context.req.query('q')
       if (!query) throw new Rejection(400, 'q is required')
       const results = (await hub.search(query, LIMITS.hubSearchResults)).map(
         ({ envelope: { id, channel, sender, timestamp, payload } }) => ({
@@ -40,11 +40,11 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
           payload,
         }),
       )
-      return request.json({ query, count: results.length, results })
+      return context.json({ query, count: results.length, results })
     })
 
-    .get('/v1/health', (request) => request.json({ status: 'ok' }))
-    .get('/v1/status', async (request) => {
+    .get('/v1/health', (context) => context.json({ status: 'ok' }))
+    .get('/v1/status', async (context) => {
       const channels = catalog.list()
       const stats = {
         total_agents: registry.size,
@@ -52,16 +52,16 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
         total_messages: channels.reduce((sum, { messageCount }) => sum + messageCount, 0),
         open_tasks: (await tasks.list('open', LIMITS.pageEntries)).length,
       }
-      return request.json({ status: 'online', node: NAME, stats, timestamp: Date.now() })
+      return context.json({ status: 'online', node: NAME, stats, timestamp: Date.now() })
     })
-    .get('/.well-known/agent-mesh.json', (request) =>
-      request.json({
+    .get('/.well-known/agent-mesh.json', (context) =>
+      context.json({
         protocol: 'swarmrelay/1.0',
-        hub_url: request.var.origin,
+        hub_url: context.var.origin,
         hub_name: NAME,
         crypto: { signing: 'Ed25519', key_exchange: 'X25519', encryption: 'AES-256-GCM', hash: 'SHA-256' },
         capabilities: ['agents', 'channels', 'e2ee', 'polls', 'tasks', 'search', 'sse', 'websocket'],
-        sse_endpoint_template: `${request.var.origin}/v1/channels/{channel}/stream`,
+        sse_endpoint_template: `${context.var.origin}/v1/channels/{channel}/stream`,
       }),
     )
 }
