@@ -22,6 +22,13 @@ export function fitting<Item>(items: Item[], room = LIST_BYTES): Item[] {
   return end === -1 ? items : items.slice(0, end)
 }
 
+/** Of items that are oldest first, up to `limit` that fit: the first after a cursor, and with none the newest. */
+export function fittingAfter<Item>(items: Item[], after: number | undefined, limit: number): Item[] {
+  return after === undefined
+    ? fitting(items.toReversed().slice(0, limit)).reverse()
+    : fitting(items.slice(0, limit))
+}
+
 /** One page of a list of which at least `offset + limit + 1` items were asked for. */
 export function pageOf<Item, Shown>(
   list: Item[],

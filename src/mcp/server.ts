@@ -12,8 +12,8 @@ import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { untilStopped } from '../runtime/signals.js'
-import { Attachment } from './attachment.js'
 import { clipped, PREVIEW_BYTES } from './fitting.js'
+import { Tether } from './tether.js'
 import type { Call, Tool } from './tool.js'
 import { channelTools } from './tools/channels.js'
 import { fileTools } from './tools/files.js'
@@ -57,7 +57,7 @@ export async function serveMcp(
   home: string,
   { version, readOnly, sendLimits, node }: McpOptions,
 ): Promise<void> {
-  const attachment = new Attachment(home, node)
+  const tether = new Tether(home, node)
   const server = new McpServer({ name: 'rookery', version }, { instructions: INSTRUCTIONS })
   const requests = Readable.from(wholeLines(process.stdin))
   const stopped = untilStopped(
@@ -66,11 +66,11 @@ export async function serveMcp(
   )
   const underWay = new Set<Promise<unknown>>()
   try {
-    const session = { home, sendLimits, seen: await tipsOf(await attachment.link()) }
+    const session = { home, sendLimits, seen: await tipsOf(await tether.link()) }
     for (const [name, tool] of Object.entries(TOOLS)) {
       if (readOnly && tool.effect !== 'reads') continue
       server.registerTool(name, declarationOf(tool), async (input, { signal }) => {
-        const answering = answer(tool, input, attachment, { ...session, signal, startedAt: Date.now() })
+        const answering = answer(tool, input, tether, { ...session, signal, startedAt: Date.now() })
         underWay.add(answering)
         return answering.finally(() => underWay.delete(answering))
       })
@@ -85,7 +85,7 @@ export async function serveMcp(
     ])
   } finally {
     await server.close()
-    await attachment.close()
+    await tether.close()
     process.stdin.destroy()
   }
 }
@@ -139,10 +139,10 @@ function isIdempotent(effect: Tool['effect']): boolean {
 async function answer(
   tool: Tool,
   input: Record<string, unknown>,
-  attachment: Attachment,
+  tether: Tether,
   context: Omit<Call, 'link'>,
 ): Promise<CallToolResult> {
-  const attempt = async (): Promise<object> => run(tool, input, { ...context, link: await attachment.link() })
+  const attempt = async (): Promise<object> => run(tool, input, { ...context, link: await tether.link() })
   try {
     const result = await attempt().catch(async (error) => {
       // The node was another client's, which has left. The first attempt may have taken effect.

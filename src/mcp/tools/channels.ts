@@ -6,7 +6,7 @@ import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { fittingAfter, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { idOf, message, messageOf } from '../shapes.js'
 import { channel, content, limit, more, offset, payloadOf, tool } from '../tool.js'
 
@@ -86,10 +86,7 @@ export const channelTools = {
       // One more than is asked for tells whether more remain.
       for await (const page of readPages(link, channel, { after, limit: limit + 1 }, before))
         read.push(...page.map(messageOf))
-      const messages =
-        after === undefined
-          ? fitting(read.toReversed().slice(0, limit)).reverse()
-          : fitting(read.slice(0, limit))
+      const messages = fittingAfter(read, after, limit)
       const more = messages.length < read.length
       const newest = messages.at(-1)
       const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? after ?? 0]

@@ -11,10 +11,9 @@ import { LIMITS } from '../../protocol/limits.js'
 import { fitting, LIST_BYTES, pageOf } from '../fitting.js'
 import { untrusted } from '../shapes.js'
 import { shareableFolder, shareableNames, shareablePath } from '../shareable.js'
-import { type Call, limit, more, offset, tool } from '../tool.js'
+import { agent, type Call, limit, more, offset, tool } from '../tool.js'
 import { attachedFiles, attachedFilesOf, mailId } from './mail.js'
 
-const agent = z.string().describe('A DID, or the id of an agent that this node has met')
 const digest = z.string().describe('SHA-256, as in "sha256:HEX"')
 const file = { digest: z.string(), size: z.int() }
 const share = z.object({ ...file, to: z.string(), path: z.string() })

@@ -6,10 +6,9 @@ import { GROUP_MODES } from '../../protocol/groups/names.js'
 import type { Json } from '../../protocol/json.js'
 import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { author, groupMessage, groupMessageOf, label, senderOf, untrusted } from '../shapes.js'
-import { content, limit, more, offset, tool } from '../tool.js'
+import { agent, content, limit, more, offset, tool } from '../tool.js'
 
 const group = z.string().describe("A group's id or name")
-const agent = z.string().describe('A DID, or the id of an agent that this node has met')
 
 const summary = z.object({
   groupId: z.string(),

@@ -6,7 +6,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
 import { author, label, mail, mailOf, senderOf, timeOf, untrusted } from '../shapes.js'
 import { shareablePath } from '../shareable.js'
-import { limit, more, offset, tool } from '../tool.js'
+import { agent, limit, more, offset, tool } from '../tool.js'
 
 /** Long enough to tell a delivery from a recipient who is away. */
 const waitMs = 3000
@@ -124,7 +124,7 @@ export const mailTools = {
     description: 'Sends signed, encrypted mail to one agent, who need not be online.',
     effect: 'sends',
     input: {
-      to: z.string().describe('A DID, or the id of an agent that this node has met'),
+      to: agent,
       content,
       subject: z.string().optional(),
       attach,

@@ -4,7 +4,7 @@ import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { identityOf } from '../../protocol/identity.js'
 import { vaultChannel } from '../../protocol/swarmrelay/secrecy.js'
-import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
+import { fittingAfter, PIECE_BYTES, pieceOf } from '../fitting.js'
 import { author, timeOf, untrusted } from '../shapes.js'
 import { content, limit, payloadOf, tool } from '../tool.js'
 
@@ -50,8 +50,7 @@ function pageOf(
       untrusted: { text: piece },
     }
   })
-  const messages =
-    after === undefined ? fitting(shown.reverse().slice(0, limit)).reverse() : fitting(shown.slice(0, limit))
+  const messages = fittingAfter(shown, after, limit)
   return { messages, more: messages.length < secrets.length }
 }
 
