@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander'
-import { isRefusal } from '../protocol/errors.js'
-import { parseExactJson } from '../protocol/json.js'
+import { isRefusal, RookeryError } from '../protocol/errors.js'
+import { type Json, parseExactJson } from '../protocol/json.js'
 
 export const MS_OF_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 /** A time of day needs its offset, or it would mean different moments on different machines. */
@@ -52,6 +52,13 @@ export function jsonValue(text: string): { value: unknown } {
   const json = parseExactJson(Buffer.from(text))
   if (isRefusal(json)) throw new InvalidArgumentError(`${json.message}.`)
   return json
+}
+
+/** Of a command that takes either its last argument or a flag of JSON, the one that was given. */
+export function textOrJson(text: Json | undefined, json: { value: unknown } | undefined, flag: string): Json {
+  if ((text === undefined) === (json === undefined))
+    throw new RookeryError('invalid_input', `Give either TEXT or ${flag}.`)
+  return text ?? (json?.value as Json)
 }
 
 /** For an option that may be given many times. */

@@ -76,16 +76,13 @@ async function* numberedLines(file: string, lineBytes: number): AsyncGenerator<R
   }
 }
 
-export async function readSmallFile(
-  file: string,
-  mostBytes: number = LIMITS.settingsFileBytes,
-): Promise<Buffer> {
+export async function readSmallFile(file: string): Promise<Buffer> {
   const chunks: Buffer[] = []
   let length = 0
   for await (const chunk of chunksOf(file)) {
     length += chunk.length
-    if (length > mostBytes) {
-      throw new RookeryError('too_large', `${file} has more than ${mostBytes} bytes.`)
+    if (length > LIMITS.settingsFileBytes) {
+      throw new RookeryError('too_large', `${file} has more than ${LIMITS.settingsFileBytes} bytes.`)
     }
     chunks.push(chunk)
   }

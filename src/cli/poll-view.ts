@@ -7,7 +7,7 @@ import type { BallotProof, PollSummary, Tally } from '../protocol/polls/reports.
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
 const BAR_WIDTH = 30
-const UNRECORDED_SHOWN = 10
+const ROWS_SHOWN = 10
 
 export function pollView(poll: PollSummary): Text[] {
   const { title, options, counts, outcome, pollId, channel, creator, tallyId } = poll
@@ -76,9 +76,9 @@ export function pollsView(polls: PollSummary[]): Text[] {
 }
 
 function abridged(rows: Text[][]): Text[] {
-  const more = rows.length - UNRECORDED_SHOWN
+  const more = rows.length - ROWS_SHOWN
   return [
-    ...table(rows.slice(0, UNRECORDED_SHOWN)),
+    ...table(rows.slice(0, ROWS_SHOWN)),
     ...(more > 0 ? [`… and ${more} more, which --json lists.`] : []),
   ]
 }

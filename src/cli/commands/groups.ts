@@ -1,8 +1,8 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
 import { groupPages } from '../../control/group-facade.js'
 import type { Group, GroupMessage } from '../../node/groups/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
-import { jsonValue, waitOption, wholeNumber } from '../arguments.js'
+import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'
 import { groupMessageView, groupsView, groupView } from '../group-view.js'
 import { sentLine } from '../mail-view.js'
 import type { Shell } from '../shell.js'
@@ -108,12 +108,10 @@ function addTalking(group: Command, shell: Shell): void {
   group
     .command('post <group> [text]')
     .description('write to the members')
-    .addOption(new Option('--content <json>', 'a JSON object, in place of text').argParser(jsonValue))
+    .option('--content <json>', 'a JSON object, in place of text', jsonValue)
     .action((name: string, text: string | undefined, { content }: { content?: { value: unknown } }) =>
       shell.withNode(async ({ groups }) => {
-        if ((text === undefined) === (content === undefined))
-          throw new RookeryError('invalid_input', 'Give either TEXT or --content.')
-        const posted = await groups.post(name, content ? content.value : text)
+        const posted = await groups.post(name, textOrJson(text, content, '--content'))
         await output.show(posted, () => [`Posted ${posted.id}.`])
       }),
     )

@@ -9,7 +9,7 @@ import type { AttachmentDraft, MailDraft, MailSettings } from '../../node/mail/o
 import type { Mail, SentMail } from '../../node/mail/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
-import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
+import { duration, jsonValue, repeated, textOrJson, waitOption, wholeNumber } from '../arguments.js'
 import { progressView } from '../file-view.js'
 import { mailLine, mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
@@ -201,19 +201,12 @@ function deliveryOf({
 }
 
 async function draftOf(text: string | undefined, flags: DraftFlags, spool: Spool): Promise<MailDraft> {
-  const { content, subject, contentType, attach = [], reference = [] } = flags
-  if ((text === undefined) === (content === undefined))
-    throw new RookeryError('invalid_input', 'Give either TEXT or --content.')
+  const { subject, contentType, attach = [], reference = [] } = flags
+  const content = textOrJson(text, flags.content, '--content')
   const files: AttachmentDraft[] = []
   for (const path of attach) files.push(await attachmentAt(path, spool))
   const attachments = files.length + reference.length > 0 ? [...files, ...reference] : undefined
-  return {
-    content: text ?? (content?.value as Json),
-    subject,
-    contentType,
-    attachments,
-    ...deliveryOf(flags),
-  }
+  return { content, subject, contentType, attachments, ...deliveryOf(flags) }
 }
 
 /** The node cannot read this process's input or pipes, so those are put in a file. */

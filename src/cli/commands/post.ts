@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
 import type { PostOptions } from '../../control/interface.js'
 import { asPayload } from '../../control/plain-json.js'
 import { shortId } from '../../prose/text.js'
@@ -26,7 +26,7 @@ export function addPostCommand(program: Command, shell: Shell): void {
   program
     .command('post <channel> [text]')
     .description('sign a message, store it and send it')
-    .addOption(new Option('--payload <json>', 'any JSON value, in place of text').argParser(jsonValue))
+    .option('--payload <json>', 'any JSON value, in place of text', jsonValue)
     .option('--from <file>', 'one JSON payload a line; - is standard input')
     .option('--type <type>', "the envelope's type (default: intel)")
     .option('--reply-to <id>', 'the post that this answers')

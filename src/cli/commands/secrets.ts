@@ -1,11 +1,11 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
 import type { SecretPage } from '../../control/swarmrelay-interface.js'
 import type { Secret } from '../../node/secrets/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Rookery } from '../../runtime/rookery.js'
-import { jsonValue, wholeNumber } from '../arguments.js'
+import { jsonValue, textOrJson, wholeNumber } from '../arguments.js'
 import { readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text, table } from '../terminal.js'
@@ -88,9 +88,7 @@ export function addSecretCommands(program: Command, shell: Shell): void {
 }
 
 function withPayload(command: Command): Command {
-  return command.addOption(
-    new Option('--payload <json>', 'any JSON value, in place of text').argParser(jsonValue),
-  )
+  return command.option('--payload <json>', 'any JSON value, in place of text', jsonValue)
 }
 
 function withPaging(command: Command): Command {
@@ -100,9 +98,7 @@ function withPaging(command: Command): Command {
 }
 
 function payloadOf(text: string | undefined, { payload }: PayloadFlags): unknown {
-  if ((text === undefined) === (payload === undefined))
-    throw new RookeryError('invalid_input', 'Give either TEXT or --payload.')
-  return payload ? payload.value : { message: text }
+  return textOrJson(text === undefined ? undefined : { message: text }, payload, '--payload')
 }
 
 async function keyIn(file: string): Promise<string> {
