@@ -1,5 +1,4 @@
 // The operations by which an agent or its owner learns that something has happened.
-
 import { z } from 'zod'
 import { LIMITS } from '../protocol/limits.js'
 import { cursor, waitMs } from './inputs.js'

@@ -1,5 +1,4 @@
 // The operations on private groups.
-
 import { z } from 'zod'
 import { pageOf, spanOf } from '../node/groups/reading.js'
 import { untilState } from '../node/mail/requests.js'

@@ -1,5 +1,4 @@
 // The operations on polls and tasks.
-
 import { z } from 'zod'
 import { LIMITS } from '../protocol/limits.js'
 import { TASK_STATUSES } from '../protocol/tasks/reports.js'

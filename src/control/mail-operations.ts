@@ -1,5 +1,4 @@
 // The operations on mail, cards and attestations.
-
 import { z } from 'zod'
 import type { Enclosure } from '../node/files/enclosures.js'
 import type { Letter } from '../node/mail/egress.js'

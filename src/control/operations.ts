@@ -1,6 +1,5 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
-
 import { z } from 'zod'
 import { diagnose } from '../node/doctor.js'
 import { metricsOf } from '../node/metrics.js'

@@ -1,5 +1,4 @@
 // The operations on SwarmRelay's direct messages and vaults, and on bridges.
-
 import { z } from 'zod'
 import { createVault, postToVault, readVault } from '../node/secrets/vaults.js'
 import { checkJson, type Json } from '../protocol/json.js'

@@ -1,5 +1,4 @@
 // The operations on streams and files.
-
 import { once } from 'node:events'
 import { z } from 'zod'
 import type { Watch } from '../node/files/reports.js'
