@@ -19,7 +19,7 @@ it('lets a client that speaks only HTTP post, vote and work, and a node two hops
   const network = await startDevnet({ size: 2, join: channels })
   const far = network.node(1)
   const hub = await startHub('hub', network.node(0))
-  await expect.poll(async () => (await far.peers.list()).length).toBe(2)
+  for (const node of [far, hub]) await expect.poll(() => node.peers.list()).toHaveLength(2)
   await Promise.all([far.peers.forget(hub.identity.peerId), hub.peers.forget(far.identity.peerId)])
   const [ann, ben] = [await userOf(hub, 'ann'), await userOf(hub, 'ben')]
 
