@@ -28,8 +28,8 @@ export class Hearsay {
     this.#self = PEER_PREFIX + peerId.toCID()
     this.#delete = datastore.delete.bind(datastore)
     datastore.put = (key, value, options): ReturnType<Datastore['put']> => {
-      if (key.toString().startsWith(PEER_PREFIX)) this.#addPeer(key)
-      if (key.toString().startsWith(PROVIDER_PREFIX)) this.#addProvided(key)
+      if (key.toString().startsWith(PEER_PREFIX)) this.#addPeer(copyOf(key))
+      if (key.toString().startsWith(PROVIDER_PREFIX)) this.#addProvided(copyOf(key))
       // A copy, since the value is a slice of a pool of 8 KiB.
       return put(key, new Uint8Array(value), options)
     }
@@ -82,6 +82,11 @@ export class Hearsay {
     if (keys.size === 0) this.#provided.delete(peer)
     void this.#delete(key)
   }
+}
+
+/** A key's bytes are a slice of that pool too. */
+function copyOf(key: Key): Key {
+  return new (key.constructor as new (bytes: Uint8Array) => Key)(new Uint8Array(key.uint8Array()))
 }
 
 /** @throws unless the record is under a key that a channel could have. */
