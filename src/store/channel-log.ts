@@ -254,7 +254,11 @@ export class ChannelLog implements Mirror {
 
   /** The rows under a tag, a page at a time. */
   async *tagged(tag: string, walk: Walk = {}): AsyncGenerator<Row[]> {
-    for await (const storedSeqs of this.tags.pages(tag, walk)) yield this.rowsAt(storedSeqs)
+    for await (const storedSeqs of this.tags.pages(tag, walk)) {
+      const rows = await this.rowsAt(storedSeqs)
+      // All may have been deleted since the page was read.
+      if (rows.length > 0) yield rows
+    }
   }
 
   async entriesAt(storedSeqs: number[]): Promise<Entry[]> {

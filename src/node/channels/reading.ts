@@ -71,7 +71,7 @@ export async function findPost(log: ChannelLog, typed: string): Promise<Entry> {
   if (matches.length === 0) matches = await twoIdsStarting(log, typed.toLowerCase().replace(/^urn:uuid:/, ''))
   const exact = matches.filter(({ tag }) => tag === idTag(typed))
   const { storedSeq } = onlyMatch(exact.length > 0 ? exact : matches, 'post', typed)
-  return (await log.entriesAt([storedSeq]))[0] as Entry
+  return onlyMatch(await log.entriesAt([storedSeq]), 'post', typed)
 }
 
 async function twoIdsStarting(log: ChannelLog, start: string): Promise<{ tag: string; storedSeq: number }[]> {
