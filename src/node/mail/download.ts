@@ -7,6 +7,7 @@ import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { flushFolder } from '../../store/durable-file.js'
 import { isPublic, request } from '../outbound.js'
+import { within } from '../within.js'
 
 export interface Download {
   url: string
@@ -33,7 +34,6 @@ export async function download({
   if (!algorithm)
     throw new RookeryError('fetch_failed', 'Only a sha256, sha384 or sha512 digest can vouch for a file.')
   const most = Math.min(size ?? Infinity, LIMITS.fetchedBytes)
-  const signal = AbortSignal.any([given, AbortSignal.timeout(LIMITS.fetchMs)])
   const draft = `${dirname(path)}/.${randomUUID()}.tmp`
   const hash = createHash(algorithm)
   let length = 0
@@ -48,9 +48,9 @@ export async function download({
   }
 
   try {
-    await writeFile(draft, counted(await follow(new URL(url), allowPrivate, signal)), {
-      mode: 0o600,
-      flush: true,
+    await within(LIMITS.fetchMs, given, async (signal) => {
+      const response = await follow(new URL(url), allowPrivate, signal)
+      await writeFile(draft, counted(response), { mode: 0o600, flush: true })
     })
     if (hash.digest('hex') !== expected)
       throw new RookeryError('digest_mismatch', `What ${url} gave does not match its digest.`)
