@@ -1,0 +1,167 @@
+// The limits of mail and mailboxes. Those that are costly to reach are lowered.
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
+import { expect, it } from 'vitest'
+import { attest, ownerFromPhrase } from '../../dist/protocol/index.js'
+import { Lanes } from '../../src/node/mail/lanes.js'
+import { parcelsOf } from '../../src/node/mail/parcel.js'
+import { signCard } from '../../src/protocol/alf/card.js'
+import { signRecord } from '../../src/protocol/alf/record.js'
+import { LIMITS } from '../../src/protocol/limits.js'
+import { digestOf } from '../support/files.js'
+import { keyOf, range } from '../support/fixtures.js'
+import { serve } from '../support/http.js'
+import { atAndPast, codeOf, inTurn, lower } from '../support/limits.js'
+import { deliver, didOf, letter, PHRASE, startAgent, startCaller } from '../support/mail.js'
+import { framed, keyFor, MAIL, pour, startStranger } from './stranger.js'
+
+const [HUB, BOB] = ['hub', 'bob'].map(didOf)
+
+function recordOf(name, mailboxes = []) {
+  const card = signCard({ handle: name, description: '', attestations: [], policies: [] }, keyOf(name), 0)
+  return JSON.stringify(signRecord({ version: 1, card, addresses: [], mailboxes }, keyOf(name)))
+}
+
+it('holds so much mail for one agent and for all, and leaves the next with its sender', async () => {
+  const hub = await startAgent('hub')
+  const [ann, ben, cat] = await inTurn(['ann', 'ben', 'cat'], async (name) => {
+    const { talk } = await startCaller(name)
+    return async (to, bytes = 4000) => {
+      const records = [recordOf(to, [{ did: HUB, addresses: [] }])]
+      const request = { op: 'hold', to: didOf(to), digests: ['a'], records }
+      const { header } = await talk(hub, [request], [{}, [letter(name, to).padEnd(bytes)]])
+      return header.results[0]?.reason ?? 'held'
+    }
+  })
+  lower({ carriedBytesPerAgent: 8000 })
+  expect(await ann('bob', 4001)).toBe('busy')
+  expect(await inTurn([ann, ben, cat], (leave) => leave('bob'))).toEqual(['held', 'held', 'busy'])
+  lower({ carriedBytes: 11_000 })
+  expect([await ann('carol', 3001), await ann('carol', 3000)]).toEqual(['busy', 'held'])
+  lower({ carriedBytes: 100_000, carriedMessages: 4 })
+  expect(await inTurn(['dave', 'erin'], ann)).toEqual(['held', 'busy'])
+})
+
+it('is the mailbox of so many agents, and the next picks another', async () => {
+  lower({ mailboxClients: 1 })
+  const hub = await startAgent('hub', undefined, { mail: { mailboxes: [] } })
+  const lodge = async (name) => {
+    const records = [recordOf(name, [{ did: HUB, addresses: [] }])]
+    return (await (await startCaller(name)).talk(hub, [{ op: 'lodge', records }])).header.refusal?.reason
+  }
+  expect(await inTurn(['ann', 'ben'], lodge)).toEqual([undefined, 'busy'])
+
+  const other = await startAgent('other', undefined, { mail: { mailboxes: [] } })
+  const bob = await startAgent('bob', { addresses: [...hub.addresses, ...other.addresses] })
+  await expect.poll(async () => (await bob.mail.resolve()).mailboxes).toEqual([didOf('other')])
+})
+
+it("keeps so many records, and drops the longest unseen stranger's", async () => {
+  lower({ agentRecords: 4 })
+  const [hub, caller] = [await startAgent('hub'), await startCaller('alice')]
+  const offer = (...records) => caller.talk(hub, [{ op: 'records', records }])
+  const isKept = async (name) =>
+    (await caller.talk(hub, [{ op: 'records', to: didOf(name) }])).header.records.length === 1
+  const [client, ann] = [recordOf('client', [{ did: HUB, addresses: [] }]), recordOf('ann')]
+  await offer(client, ann, recordOf('ben'), ann)
+  expect(await inTurn(['client', 'ann', 'ben'], isKept)).toEqual([true, true, true])
+  await offer(recordOf('cat'))
+  expect(await inTurn(['client', 'ann', 'ben', 'cat'], isKept)).toEqual([true, true, false, true])
+})
+
+it('ends a stream that brings more than may be arriving, and then has that room again', async () => {
+  const [bob, alice] = [await startAgent('bob'), await startCaller('alice')]
+  lower({ inboundParcelBytes: 10_000 })
+  const header = '{"op":"deliver"}\n'
+  const hand = (n) => alice.hand(bob, letter('alice', 'bob').padEnd(n - header.length)).catch(() => 'ended')
+  expect(await inTurn([10_000, 10_001, 10_000], hand)).toEqual([[null], 'ended', [null]])
+})
+
+it('ends a stream on which too much waits unread', async () => {
+  lower({ stepMs: 2 ** 30, streamSilenceMs: 2 ** 30 })
+  const [entered, released] = [Promise.withResolvers(), Promise.withResolvers()]
+  const incoming = () => {
+    entered.resolve()
+    return released.promise
+  }
+  const bob = await startAgent('bob', undefined, { mail: { steps: [{ name: 'slow', incoming }] } })
+  const alice = await startStranger(bob, { privateKey: await keyFor('alice') })
+  const stream = await alice.open(MAIL)
+  stream.send(Buffer.concat([framed(`{"op":"deliver"}\n${letter('alice', 'bob')}`), framed('')]))
+  await entered.promise
+  const statusAfter = async (bytes) => {
+    await pour(stream, Buffer.alloc(bytes))
+    await expect.poll(() => stream.writeBufferLength).toBe(0)
+    for (const _ of range(2)) await alice.connection.muxer.ping()
+    return stream.status
+  }
+  const statuses = await inTurn([LIMITS.parcelUnreadBytes, 1], statusAfter).finally(released.resolve)
+  expect(statuses).toEqual(['open', 'reset'])
+})
+
+it('has the sender try again when a step takes too long', async () => {
+  lower({ stepMs: 20 })
+  let calls = 0
+  const incoming = () => (calls++ === 0 ? new Promise(() => {}) : undefined)
+  const bob = await startAgent('bob', undefined, { mail: { steps: [{ name: 'slow', incoming }] } })
+  expect(await deliver(await startAgent('alice', bob), BOB, 'hello')).toMatchObject({ state: 'delivered' })
+  expect(calls).toBe(2)
+})
+
+it('fills a parcel, and puts the rest in the next', () => {
+  const countsOf = (bytes) => [...parcelsOf([{ bytes: 1 }, { bytes: bytes - 1 }])].map(({ length }) => length)
+  expect([LIMITS.parcelBytes, LIMITS.parcelBytes + 1].map(countsOf)).toEqual([[2], [1, 1]])
+})
+
+it('delivers to so many agents at once, and to the next when one is done', async () => {
+  const rounds = []
+  const lanes = new Lanes(() => new Promise((resolve) => rounds.push(resolve)), expect.unreachable)
+  for (const index of range(LIMITS.deliveriesAtOnce + 1)) lanes.nudge(`agent ${index}`)
+  await new Promise(setImmediate)
+  expect(rounds).toHaveLength(LIMITS.deliveriesAtOnce)
+  rounds[0](false)
+  await expect.poll(() => rounds).toHaveLength(LIMITS.deliveriesAtOnce + 1)
+})
+
+it("refuses what is past the limits of the outbox, and of a card's attestations", async () => {
+  const alice = await startAgent('alice')
+  const send = (n) => codeOf(alice.mail.send(BOB, 'x'.repeat(n)))
+  // Sealed, each is a third longer, and has a header.
+  lower({ outboxBytes: 30_000, outboxMessages: 3 })
+  expect(await inTurn([10_000, 10_000, 10_000], send)).toEqual(['taken', 'taken', 'busy'])
+  expect(await inTurn([1, 1], send)).toEqual(['taken', 'busy'])
+
+  const owner = ownerFromPhrase(PHRASE)
+  const grants = await inTurn(['a', 'b'], (scope) => attest(owner, { subject: alice.identity.did, scope }))
+  await alice.mail.attestations.add(grants[0])
+  const addWithin = (cardAttestationBytes) => {
+    lower({ cardAttestationBytes })
+    return codeOf(alice.mail.attestations.add(grants[1]))
+  }
+  const { length } = JSON.stringify(grants)
+  expect(await inTurn([length - 1, length], addWithin)).toEqual(['limit_exceeded', 'taken'])
+})
+
+it('fetches an attachment within its limits of size, redirects and time', async () => {
+  setFlagsFromString('--expose-gc')
+  const origin = await serve(({ url }, response) => {
+    const [, kind, n] = url.split('-')
+    // A deadline must outlive a collection.
+    if (kind === 'stall') response.write('x', () => runInNewContext('gc')())
+    else if (kind === 'hops' && n > 0) response.writeHead(302, { location: `/a-hops-${n - 1}` }).end()
+    else response.end('x'.repeat(n))
+  })
+  const hops = LIMITS.fetchRedirects
+  const sizes = { 'size-9': 9, 'size-10': 10, [`hops-${hops}`]: 0, [`hops-${hops + 1}`]: 0, stall: 1 }
+  const attachments = Object.entries(sizes).map(([filename, size]) => {
+    return { filename, url: `${origin}/a-${filename}`, digest: digestOf('x'.repeat(size)) }
+  })
+  const bob = await startAgent('bob')
+  const { id } = await deliver(await startAgent('alice', bob), BOB, { content: 'links', attachments })
+  const fetch = (filename) => codeOf(bob.mail.fetch(id, { filename, allowPrivate: true }))
+  lower({ fetchedBytes: 9 })
+  expect(await atAndPast(9, (n) => fetch(`size-${n}`))).toEqual(['taken', 'fetch_failed'])
+  expect(await atAndPast(hops, (n) => fetch(`hops-${n}`))).toEqual(['taken', 'fetch_failed'])
+  lower({ fetchMs: 300 })
+  expect(await fetch('stall')).toBe('fetch_failed')
+})
