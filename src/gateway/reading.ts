@@ -71,7 +71,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
         path: channelPath(name),
         query: `?after=${after}`,
       })
-      const older = first > 1 ? [from('Older', Math.max(0, first - 1 - posts.length))] : []
+      const older = first > 1 ? [from('Older', Math.max(0, first - 1 - LIMITS.hubListed))] : []
       const newer = last < messageCount ? [from('Newer', last)] : []
       return {
         title: `#${name}`,

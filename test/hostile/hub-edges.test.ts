@@ -172,3 +172,12 @@ it("asks again when a hub's answer is too long", async () => {
   await untilHolds(node, 1)
   expect(pages).toBe(2)
 })
+
+it('links a short last page to the whole page before it', async () => {
+  const hub = await startHub()
+  lower({ hubListed: 3 })
+  const ann = await userOf(hub, 'ann')
+  await inTurn(range(7), () => ann.post({ channel: 'general' }))
+  const page = await (await fetch(`${hub.origin}/channels/general/index.md?after=6`)).text()
+  expect(page).toMatch(/\[Older\]\(.*\?after=3\)/)
+})
