@@ -1,8 +1,10 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { RookeryError } from '../../dist/protocol/errors.js'
+import { attest, ownerFromPhrase } from '../../dist/protocol/index.js'
+import { Records } from '../../dist/store/records.js'
 import { Store } from '../../dist/store/store.js'
 import { call, startHub } from '../support/hub.js'
-import { didOf, startAgent } from '../support/mail.js'
+import { didOf, PHRASE, startAgent } from '../support/mail.js'
 
 /** Refuses the next commit of records, as a store does while too much waits to be written. */
 function refuseNextCommit() {
@@ -25,4 +27,13 @@ it("numbers a post in the hub's record after the store was busy", async () => {
   await hub.channels.post('general', { message: 'last' })
   const read = async () => (await call(`${hub.origin}/v1/channels/general/messages?after=0`)).body.messages
   await expect.poll(read).toHaveLength(1)
+})
+
+it('does not show an attestation that it could not store', async () => {
+  const { mail, identity } = await startAgent('alice')
+  const attestation = await attest(ownerFromPhrase(PHRASE), { subject: identity.did })
+  const spy = vi.spyOn(Records.prototype, 'put').mockRejectedValueOnce(new RookeryError('busy', 'Too much.'))
+  onTestFinished(() => spy.mockRestore())
+  await expect(mail.attestations.add(attestation)).rejects.toMatchObject({ code: 'busy' })
+  expect(await mail.attestations.list()).toEqual([])
 })

@@ -112,7 +112,10 @@ export class Attestations {
 
   async #keep(grants: Grant[]): Promise<void> {
     this.#grants = grants
-    await this.#facts.put(GRANTS, grants)
+    await this.#facts.put(GRANTS, grants).catch((error) => {
+      this.#grants = this.#facts.get(GRANTS) ?? []
+      throw error
+    })
   }
 
   #current(inspected: Inspected): Inspected {
