@@ -66,8 +66,9 @@ function urlOf(address: Multiaddr): string {
 }
 
 class WebSocketListener extends TypedEventEmitter<ListenerEvents> implements Listener {
-  readonly #server = createServer({ requestTimeout: LIMITS.headersMs }, (_, response) =>
-    response.writeHead(426, { upgrade: 'websocket', connection: 'close' }).end(),
+  readonly #server = createServer(
+    { requestTimeout: LIMITS.headersMs, connectionsCheckingInterval: 1000 },
+    (_, response) => response.writeHead(426, { upgrade: 'websocket', connection: 'close' }).end(),
   )
   readonly #closing = new AbortController()
   readonly #upgrader: Upgrader
