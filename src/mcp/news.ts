@@ -48,6 +48,8 @@ export async function waitForNews(
   for (let beats = await link.call('pulse', {}); ; await delay(PAUSE_MS, undefined, { signal })) {
     const news = await look(place, agentId, call)
     if (news.items.length + news.messages.length > 0 || Date.now() >= until) {
+      // The answer to a cancelled call is never sent.
+      signal.throwIfAborted()
       for (const [name, storedSeq] of channels) seen.set(name, Math.max(seen.get(name) ?? 0, storedSeq))
       return news
     }

@@ -266,6 +266,18 @@ it('starts the news at the tip, and keeps as news what read_channel passed over'
   expect(await news()).toEqual([6])
 })
 
+it('keeps as news what a cancelled wait had found', async () => {
+  const node = await startNode({ join: [channel] })
+  const call = await clientOn(node.home)
+  await node.channels.import([signed(keyOf('eve'))])
+  const controller = new AbortController()
+  const cancelled = call('wait_for_news', {}, { signal: controller.signal })
+  controller.abort()
+  await expect(cancelled).rejects.toThrow('aborted')
+  await call('wait_for_news', { channels: [], timeoutSeconds: 0.1 })
+  expect((await call('wait_for_news', { timeoutSeconds: 0 })).messages).toHaveLength(1)
+})
+
 it('starts the news at the tip of a channel from which entries were deleted', async () => {
   const { home, channels } = await startNode({ join: [channel] })
   const [eve, bob] = [keyOf('eve'), keyOf('bob')]

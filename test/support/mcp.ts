@@ -18,8 +18,9 @@ export async function startClient(args, env) {
   )
   const { tools } = await client.listTools()
 
-  async function call(name, input = {}) {
-    const { isError, content, structuredContent } = await client.callTool({ name, arguments: input })
+  async function call(name, input = {}, options = {}) {
+    const request = { name, arguments: input }
+    const { isError, content, structuredContent } = await client.callTool(request, undefined, options)
     if (isError) throw new Error(content[0].text)
     expect(JSON.parse(content[0].text)).toEqual(structuredContent)
     expect(Buffer.byteLength(content[0].text)).toBeLessThanOrEqual(LIMITS.toolResultBytes)
