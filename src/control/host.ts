@@ -139,12 +139,15 @@ class HostLink implements Link {
     const reason = stopped()
     for (const { controller } of this.#calls) controller.abort(reason)
     await this.#doors.close()
-    await this.#node.close()
-    // After the reply to `stop` has been written.
-    setImmediate(() => {
-      this.#server.disconnectClients()
-      this.#onClosed()
-    })
+    try {
+      await this.#node.close()
+    } finally {
+      // After the reply to `stop` has been written.
+      setImmediate(() => {
+        this.#server.disconnectClients()
+        this.#onClosed()
+      })
+    }
   }
 }
 

@@ -190,21 +190,27 @@ export class Node {
     }
   }
 
+  /** A part that fails to stop does not keep the others running, or the home locked. */
   async close(): Promise<void> {
     this.#store.stopWaiting()
     this.streams.stop()
-    await this.curator.sweeper.stop()
-    await this.files.stop()
-    await this.bridges.stop()
-    await this.hub.stop()
-    await this.groupKeeper.stop()
-    await this.mail.stop()
-    await this.inbox.stop()
-    await this.clerk.stop()
-    await this.channels.close()
-    await this.mesh.stop()
-    await this.hooks.stop()
+    const parts = [
+      this.curator.sweeper,
+      this.files,
+      this.bridges,
+      this.hub,
+      this.groupKeeper,
+      this.mail,
+      this.inbox,
+      this.clerk,
+      this.channels,
+      this.mesh,
+      this.hooks,
+    ]
+    const failures: unknown[] = []
+    for (const part of parts) await part.stop().catch((error: unknown) => failures.push(error))
     await this.#store.close()
+    if (failures.length > 0) throw failures[0]
     this.logger.info('stopped')
   }
 

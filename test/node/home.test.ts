@@ -1,10 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 import { Rookery } from '../../dist/index.js'
+import { Mesh } from '../../dist/mesh/mesh.js'
 import { scratch } from '../support/fixtures.js'
 import { deliver, didOf, startAgent } from '../support/mail.js'
-import { startNode } from '../support/nodes.js'
+import { startNode, untilHolds } from '../support/nodes.js'
 
 it("backs up a file whose name ends in .tmp, and none of the node's drafts", async () => {
   const alice = await startAgent('alice')
@@ -37,4 +38,17 @@ it('remembers every one of several changes of settings that are made at once', a
     peers: [],
     mail: { block: [didOf('eve')] },
   })
+})
+
+it('frees the home although a part fails to stop', async () => {
+  const node = await Rookery.start({ home: scratch(), join: ['general'] })
+  await node.channels.post('general', 'kept')
+  const { stop } = Mesh.prototype
+  const failing = vi.spyOn(Mesh.prototype, 'stop').mockImplementationOnce(async function () {
+    await stop.call(this)
+    throw new Error('stuck')
+  })
+  onTestFinished(() => failing.mockRestore())
+  await expect(node.close()).rejects.toThrow('stuck')
+  await untilHolds(await startNode({ home: node.home }), 1)
 })

@@ -209,7 +209,7 @@ export class Channels {
     return this.#enter(name).replica
   }
 
-  async close(): Promise<void> {
+  async stop(): Promise<void> {
     this.#isClosed = true
     for (const { replica } of this.#joined.values()) {
       await replica.broadcaster.sendPosts()
