@@ -38,6 +38,7 @@ type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 
 /** More than any node stores, so a restored log's numbers start above all that its original gave out. */
 const STORED_SEQS_PER_MS = 100
+const CURSOR_FLOOR = 'cursorFloor'
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
@@ -80,6 +81,14 @@ export class Store {
 
   get unflushedBytes(): number {
     return this.#committer.unflushedBytes
+  }
+
+  /**
+   * The cursors of mail, the inbox and groups go on from above this. A restore raises it to the time
+   * in milliseconds, which is past all that the original can have given out.
+   */
+  get cursorFloor(): number {
+    return this.records<number>('facts').get(CURSOR_FLOOR) ?? 0
   }
 
   records<Value>(table: Table): Records<Value> {
@@ -185,12 +194,13 @@ export class Store {
     return saved
   }
 
-  /** Readers may hold storedSeqs that were given out after a backup was taken, and those must not come again. */
+  /** Readers may hold cursors that were given out after a backup was taken, and those must not come again. */
   async #leapIfRewound(folder: string): Promise<void> {
     const takenAt = await rewoundAt(folder)
     if (takenAt === undefined) return
     const length = STORED_SEQS_PER_MS * Math.max(Date.now() - takenAt, 10_000)
     await Promise.all(this.logs().map(({ log }) => log.skip(length, 'void')))
+    await this.records('facts').put(CURSOR_FLOOR, Date.now())
     await forgetRewind(folder)
   }
 

@@ -4,6 +4,8 @@ import { expect, it } from 'vitest'
 import { Rookery } from '../../dist/index.js'
 import { cliOn } from '../support/cli.js'
 import { payloadsOf, range, scratch } from '../support/fixtures.js'
+import { groupOf, saidIn } from '../support/groups.js'
+import { deliver } from '../support/mail.js'
 import { startNode, statusOf, untilHolds } from '../support/nodes.js'
 
 it('backs up a node that is posting, and restores all that was acknowledged before', async () => {
@@ -42,6 +44,41 @@ it('backs up a node that is posting, and restores all that was acknowledged befo
   await expect(restored.channels.follow('general', { after: lateCursor }).next()).rejects.toMatchObject({
     code: 'stale_cursor',
   })
+})
+
+it('hides nothing new behind the cursors that mail, the inbox and a group gave out after the backup', async () => {
+  const [peer, node] = [await startNode(), await startNode()]
+  await node.peers.connect(peer.addresses[0])
+  const { id } = await groupOf([peer, node])
+  const tell = async (reader, text) => {
+    await deliver(peer, reader.identity.did, text)
+    await peer.groups.post(id, text)
+    await expect.poll(() => saidIn(reader, id)).toContain(text)
+  }
+  await tell(node, 'early')
+  expect((await node.inbox.read()).items).toHaveLength(2)
+  const { folder } = await node.backup(join(scratch(), 'backup'))
+  await deliver(peer, node.identity.did, 'lost')
+  await tell(node, 'late')
+  const mail = (await node.mail.list()).at(-1).cursor
+  const group = (await node.groups.read(id)).at(-1).cursor
+  const inbox = (await node.inbox.read()).cursor
+  await node.close()
+
+  const home = scratch()
+  await Rookery.restore(folder, { home })
+  await (await startNode({ home })).close()
+  const restored = await startNode({ home, peers: peer.addresses })
+  await expect.poll(() => saidIn(restored, id)).toEqual(['early', 'late'])
+  await tell(restored, 'new')
+  const contentsOf = (items) => items.map(({ content }) => content)
+  expect(contentsOf(await restored.mail.list({ after: mail }))).toEqual(['new'])
+  expect(contentsOf(await restored.groups.read(id, { after: group }))).toEqual(['late', 'new'])
+  expect(contentsOf(await restored.groups.read(id, { limit: 2 }))).toEqual(['late', 'new'])
+  await restored.inbox.ack(inbox)
+  const { items } = await restored.inbox.read({ after: inbox })
+  expect(items.filter(({ kind }) => kind === 'mail')).toMatchObject([{ mail: { content: 'new' } }])
+  expect(items.at(-1)).toMatchObject({ kind: 'group', message: { content: 'new' } })
 })
 
 it('takes one command each, and overwrites nothing', async () => {

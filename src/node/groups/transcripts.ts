@@ -12,10 +12,12 @@ export type Line = (Authored & { storedSeq: number }) | { mailCursor: number } |
 export class Transcripts {
   readonly #lines: Records<Line>
   readonly #tips: Records<number>
+  readonly #floor: number
 
   constructor(store: Store) {
     this.#lines = store.records('groupLines')
     this.#tips = store.records('groupTips')
+    this.#floor = store.cursorFloor
   }
 
   /** The newest cursor that is on disk. */
@@ -26,7 +28,7 @@ export class Transcripts {
   /** The result must be on disk before the next call for this group. */
   adding(group: string, lines: Line[]): Change[] {
     if (lines.length === 0) return []
-    const tip = this.tipOf(group)
+    const tip = Math.max(this.tipOf(group), this.#floor)
     return [
       ...lines.map((line, index) => this.#lines.putting(nameOf(group, tip + index + 1), line)),
       this.#tips.putting(group, tip + lines.length),
@@ -44,12 +46,15 @@ export class Transcripts {
     last: number,
     isBackwards = false,
   ): AsyncGenerator<[number, Line]> {
-    for (let done = 0; done < last - after; done += STEP_LINES) {
-      const cursors = Array.from({ length: Math.min(STEP_LINES, last - after - done) }, (_, index) =>
-        isBackwards ? last - done - index : after + done + index + 1,
-      )
-      const lines = await this.#lines.getMany(cursors.map((cursor) => nameOf(group, cursor)))
-      for (const [index, line] of lines.entries()) if (line) yield [cursors[index] as number, line]
+    const [lower, upper] = [nameOf(group, after), nameOf(group, last + 1)]
+    for (let edge = isBackwards ? upper : lower; ; ) {
+      const rows = await this.#lines[isBackwards ? 'before' : 'after'](edge, STEP_LINES)
+      if (rows.length === 0) return
+      for (const [name, line] of rows) {
+        if (name <= lower || name >= upper) return
+        yield [Number(name.slice(group.length + 1)), line]
+        edge = name
+      }
     }
   }
 }

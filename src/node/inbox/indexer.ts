@@ -25,7 +25,7 @@ interface Watch {
 
 export class Indexer {
   readonly notices: Records<Notice>
-  /** The newest cursor that is on disk. */
+  /** No cursor above this has been given out. */
   tip: number
   readonly #store: Store
   readonly #reader: Reader
@@ -43,7 +43,7 @@ export class Indexer {
     this.notices = store.records('notices')
     this.#savedMarks = store.records('noticed')
     this.#watches = store.records('watchedTasks')
-    this.tip = this.#markOf(TIP_MARK)
+    this.tip = Math.max(this.#markOf(TIP_MARK), store.cursorFloor)
   }
 
   /** Reads all that is stored now, but mail only up to `mailTip`. Calls must not overlap. */
@@ -62,18 +62,15 @@ export class Indexer {
   }
 
   async #readGroup(group: string, signal: AbortSignal): Promise<void> {
+    const { transcripts } = this.#groups.parts
     const source = `|${group}`
-    for (
-      const tip = this.#groups.parts.transcripts.tipOf(group);
-      this.#markOf(source) < tip;
-      signal.throwIfAborted()
-    ) {
-      const mark = this.#markOf(source)
-      const notices = Array.from(
-        { length: Math.min(tip - mark, LIMITS.pageEntries) },
-        (_, index): Notice => ({ kind: 'group', group, groupCursor: mark + index + 1 }),
-      )
-      await this.#file(source, mark + notices.length, notices, [])
+    for (const tip = transcripts.tipOf(group); this.#markOf(source) < tip; signal.throwIfAborted()) {
+      const cursors: number[] = []
+      for await (const [cursor] of transcripts.walk(group, this.#markOf(source), tip)) {
+        if (cursors.push(cursor) === LIMITS.pageEntries) break
+      }
+      const notices = cursors.map((groupCursor): Notice => ({ kind: 'group', group, groupCursor }))
+      await this.#file(source, cursors.at(-1) ?? tip, notices, [])
     }
   }
 

@@ -45,7 +45,8 @@ export class Inbox {
     const names = await Promise.all(
       [this.#mails, this.#originals, this.#unread].map((table) => table.lastName()),
     )
-    this.#tip = this.#lastQueued = Math.max(...names.map((name) => Number(name ?? 0)))
+    this.#tip = Math.max(...names.map((name) => Number(name ?? 0)))
+    this.#lastQueued = Math.max(this.#tip, this.#office.store.cursorFloor)
   }
 
   /** The newest cursor that is on disk. */
