@@ -49,7 +49,14 @@ it('is the mailbox of so many agents, and the next picks another', async () => {
     const records = [recordOf(name, [{ did: HUB, addresses: [] }])]
     return (await (await startCaller(name)).talk(hub, [{ op: 'lodge', records }])).header.refusal?.reason
   }
-  expect(await inTurn(['ann', 'ben'], lodge)).toEqual([undefined, 'busy'])
+  expect(await inTurn(['ann', 'ben', 'ann'], lodge)).toEqual([undefined, 'busy', undefined])
+  const { talk } = await startCaller('cat')
+  const hold = async (to) => {
+    const records = [recordOf(to, [{ did: HUB, addresses: [] }])]
+    const { header } = await talk(hub, [{ op: 'hold', to: didOf(to), digests: [], records }])
+    return header.refusal?.reason ?? header.wanted
+  }
+  expect(await inTurn(['ben', 'dave', 'ann'], hold)).toEqual(['busy', 'busy', []])
 
   const other = await startAgent('other', undefined, { mail: { mailboxes: [] } })
   const bob = await startAgent('bob', { addresses: [...hub.addresses, ...other.addresses] })

@@ -69,7 +69,7 @@ export class Counter {
     if (op === 'lodge') {
       // Ours has our addresses. The peer's is newer than it knows, if its home was rebuilt.
       const both = recordsOf(this.#office, [this.#office.key.identity.did, peer])
-      return only({ records: both, refusal: this.#mailbox.refusalToLodge(peer) })
+      return only({ records: both, refusal: this.#mailbox.refusalFor(peer) })
     }
     if (version < (this.#office.directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
     if (op === 'deliver') return this.#take(peer, request.messages)

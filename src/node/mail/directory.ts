@@ -26,6 +26,8 @@ export class Directory implements RecordShelf {
   readonly #isPublic: boolean
   /** The longest unseen comes first. */
   readonly #listings = new Map<string, Listing>()
+  /** Anyone can name this node as a mailbox. These are the agents that got a place. */
+  readonly #clients = new Set<string>()
   #onNews: (record: AgentRecord) => void = () => {}
 
   private constructor(table: Records<Stored>, self: string, isPublic: boolean) {
@@ -38,7 +40,7 @@ export class Directory implements RecordShelf {
     const directory = new Directory(table, self, isPublic)
     for (const stored of (await table.all()).sort((a, b) => a.seenAt - b.seenAt)) {
       const record: AgentRecord = JSON.parse(stored.text)
-      directory.#listings.set(record.did, { ...stored, record, place: placeOfRecord(record.did) })
+      directory.#list({ ...stored, record, place: placeOfRecord(record.did) })
     }
     return directory
   }
@@ -84,16 +86,25 @@ export class Directory implements RecordShelf {
 
   /** Those whose mailbox this node is. */
   clients(): Listing[] {
-    return this.all().filter((listing) => this.isClient(listing))
+    return this.all().filter(({ record }) => this.#clients.has(record.did))
   }
 
-  isClient({ record }: Listing): boolean {
-    return record.mailboxes.some(({ did }) => did === this.#self)
+  /** Whether that agent's record names this node as a mailbox. */
+  isNamedBy(did: string): boolean {
+    return this.get(did)?.record.mailboxes.some((mailbox) => mailbox.did === this.#self) ?? false
+  }
+
+  /** Whether that agent is a client, which it becomes if its record asks for that and there is a place. */
+  admit(did: string): boolean {
+    if (!this.isNamedBy(did)) this.#clients.delete(did)
+    else if (this.#clients.size < LIMITS.mailboxClients) this.#clients.add(did)
+    return this.#clients.has(did)
   }
 
   #list(listing: Listing): void {
     this.#listings.delete(listing.record.did)
     this.#listings.set(listing.record.did, listing)
+    this.admit(listing.record.did)
   }
 
   /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
@@ -106,10 +117,13 @@ export class Directory implements RecordShelf {
   /** Keys are free, so strangers go first, and a flood of them pushes out no contact. */
   #dropOne(): void {
     const others = this.all().filter(({ record }) => record.did !== this.#self)
-    const { record } = (others.find((listing) => !listing.isContact && !this.isClient(listing)) ??
+    const { record } = (others.find(
+      (listing) => !listing.isContact && !this.#clients.has(listing.record.did),
+    ) ??
       others.find((listing) => !listing.isContact) ??
       others[0]) as Listing
     this.#listings.delete(record.did)
+    this.#clients.delete(record.did)
     this.#table.delete(record.did).catch(() => {})
   }
 }

@@ -55,18 +55,9 @@ export class Mailbox {
   /** Why this node is not that agent's mailbox, if it is not. */
   refusalFor(did: string): MailRefusal | undefined {
     const { directory, settings } = this.#office
-    const listing = directory.get(did)
     if (!settings.carry) return refuse('not_allowed', 'it holds no mail for others')
-    return listing && directory.isClient(listing)
-      ? undefined
-      : refuse('wrong_recipient', `it is no mailbox of ${did}`)
-  }
-
-  refusalToLodge(did: string): MailRefusal | undefined {
-    const isFull = !this.#queue.has(did) && this.#office.directory.clients().length > LIMITS.mailboxClients
-    return (
-      this.refusalFor(did) ?? (isFull ? refuse('busy', 'it is the mailbox of too many agents') : undefined)
-    )
+    if (!directory.isNamedBy(did)) return refuse('wrong_recipient', `it is no mailbox of ${did}`)
+    return directory.admit(did) ? undefined : refuse('busy', 'it is the mailbox of too many agents')
   }
 
   holds(stop: string, digest: string): boolean {
