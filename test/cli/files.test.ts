@@ -51,6 +51,8 @@ it('shares standard input, gets to standard output, lists and withdraws', async 
     stderr: '',
     status: 0,
   })
+  const bounded = await bob.json('file', 'get', digest, '--from', ALICE, '--out', '-', '--max-bytes', '4B')
+  expect(bounded.error.code).toBe('too_large')
   expect((await alice.json('file', 'list')).out).toMatchObject([{ digest, to: BOB, size: 5 }])
   expect((await alice('file', 'unshare', digest)).stdout).toContain('Withdrew 1 share')
 })

@@ -4,7 +4,7 @@ import type { Command } from 'commander'
 import { withSpool } from '../../control/spool.js'
 import type { FileProgress } from '../../node/files/reports.js'
 import { counted } from '../../prose/text.js'
-import { repeated, wholeNumber } from '../arguments.js'
+import { byteSize, repeated } from '../arguments.js'
 import { fileView, progressView, sharesView, sizeView } from '../file-view.js'
 import type { Shell } from '../shell.js'
 import type { Text } from '../terminal.js'
@@ -44,7 +44,7 @@ export function addFileCommands(program: Command, shell: Shell): void {
     .requiredOption('--from <agent>', 'who shared it')
     .requiredOption('--out <path>', 'where to put it, once it is verified')
     .option('--overwrite', 'replace another file that is there')
-    .option('--max-bytes <n>', 'refuse a larger file', wholeNumber)
+    .option('--max-bytes <size>', 'refuse a larger file, as in 500MB', byteSize)
     .action((digest: string, flags: GetFlags) =>
       shell.withNode(async ({ files, home }) => {
         if (flags.out === '-') {
