@@ -48,6 +48,10 @@ it('sends, reads and answers mail, and verifies it and a card from pretty-printe
     ])
   }
   expect((await bob.json('mail', 'reply', id, 'thanks', '--wait', '90s')).value.threadId).toBe(id)
+  expect((await bob.json('mail', 'ack', '1')).error).toEqual({
+    code: 'not_found',
+    message: expect.stringContaining('"#1"'),
+  })
   expect((await bob.json('mail', 'ack', id)).value.unread).toBe(false)
 
   const original = (await bob.json('mail', 'show', id, '--original')).value

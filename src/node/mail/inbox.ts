@@ -116,8 +116,14 @@ export class Inbox {
     const byCursor = /^#\d+$/.test(typed) ? this.at(Number(typed.slice(1))) : undefined
     if (byCursor) return byCursor
     let cursors: number[] = []
-    for (const start of [`${typed}\0`, typed, `msg_${typed}`]) {
+    // As a prefix, a cursor that lacks its `#` would now and then name another mail.
+    const isBareCursor = /^[1-9]\d*$/.test(typed) && Number(typed) <= this.#tip
+    for (const start of [`${typed}\0`, ...(isBareCursor ? [] : [typed, `msg_${typed}`])]) {
       if (cursors.length === 0) cursors = (await this.#cursors.starting(start, 2)).map(([, cursor]) => cursor)
+    }
+    if (isBareCursor && cursors.length === 0) {
+      const message = `No mail has the id "${typed}". For the one at that cursor, write "#${typed}", with the quotes in a shell.`
+      throw new RookeryError('not_found', message)
     }
     if (cursors.length > 1) {
       const message = `More than one mail matches ${JSON.stringify(typed)}. Name it by its cursor, as in "#${cursors[0]}".`
