@@ -101,6 +101,15 @@ describe('a Nostr bridge', () => {
     expect(await stranger.bridges.links(url, alice.identity.agentId)).toEqual([])
     expect(await alice.bridges.links(url, alice.identity.agentId)).toEqual([link])
   })
+
+  it('posts a link once, and not for a URL that is no relay', async () => {
+    const [{ url }, hub, alice] = [await startNostrRelay(), await startHub(), await startAgent('alice')]
+    await alice.channels.join('general')
+    await expect(alice.bridges.link(hub.origin.replace('http', 'ws'))).rejects.toThrow('Cannot use')
+    expect(await alice.channels.read('general')).toEqual([])
+    const { envelopeId } = await alice.bridges.link(url)
+    expect(await alice.bridges.link(url)).toMatchObject({ envelopeId })
+  })
 })
 
 describe('a hub bridge', () => {

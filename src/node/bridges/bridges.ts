@@ -5,7 +5,6 @@ import { RookeryError } from '../../protocol/errors.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
-import { KIND } from '../../protocol/swarmrelay/nostr.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Channels } from '../channels/channels.js'
 import { troubleOf } from '../outbound.js'
@@ -13,7 +12,7 @@ import type { NodeParts } from '../parts.js'
 import { Turns } from '../turns.js'
 import { HubShore } from './hub-shore.js'
 import { Lane, type Progress, type Shore } from './lane.js'
-import { findLinks, nostrKeyOf, publishLink, withRelay } from './nostr-links.js'
+import { findLinks, nostrKeyOf, probe, publishLink, withRelay } from './nostr-links.js'
 import { NostrShore } from './nostr-shore.js'
 import type { Bridge, NostrLink, Skip } from './reports.js'
 
@@ -114,10 +113,7 @@ export class Bridges {
   }
 
   async #greet({ kind, url }: Saved, signal: AbortSignal): Promise<void> {
-    if (kind === 'nostr')
-      return withRelay(url, signal, async (client) => {
-        await client.query({ kinds: [KIND.link], limit: 1 })
-      })
+    if (kind === 'nostr') return withRelay(url, signal, probe)
     const objection = await new HubShore(url, this.#parts.key, this.#handle).greet(signal).catch((error) => {
       throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
     })

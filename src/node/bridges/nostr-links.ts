@@ -1,6 +1,7 @@
 // Links between agents and Nostr keys. One half is a post, and the other an event. Both go to the relay.
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { RookeryError } from '../../protocol/errors.js'
+import { sameJson } from '../../protocol/json.js'
 import { isUuid } from '../../protocol/swarmrelay/names.js'
 import {
   carrying,
@@ -41,6 +42,11 @@ export async function withRelay<Result>(
   }
 }
 
+/** Rejects unless the other end speaks Nostr. */
+export async function probe(client: NostrClient): Promise<void> {
+  await client.query({ kinds: [KIND.link], limit: 1 })
+}
+
 export function publishLink(
   url: string,
   key: SigningKey,
@@ -50,11 +56,14 @@ export function publishLink(
   const nostrKey = nostrKeyOf(key)
   const npub = npubOf(nostrKey.pubkey)
   return withRelay(url, signal, async (client) => {
-    const entry = await channels.post({
-      channel: 'general',
-      type: 'attest',
-      payload: { attest: 'nostr', npub },
-    })
+    // A post cannot be taken back, so it is made only for a relay that answers, and only once.
+    await probe(client)
+    const draft = { channel: 'general', type: 'attest', payload: { attest: 'nostr', npub } }
+    const earlier = (await search(channels.logs(), npub, CANDIDATES)).find(
+      ({ envelope: { sender, channel, type, payload } }) =>
+        sender === key.identity.agentId && sameJson({ channel, type, payload }, draft),
+    )
+    const entry = earlier ?? (await channels.post(draft))
     const { envelope } = entry
     const event = nostrKey.sign(linking(key.identity, envelope.id), Date.now())
     const refusal =
