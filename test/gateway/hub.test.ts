@@ -134,6 +134,7 @@ it('shows public channels as pages, in which a post stays text', async () => {
   const message = '<script>alert(1)</script>\n```\n# [link](http://127.0.0.1/)'
   await (await userOf(hub, 'ann')).post({ payload: { message } })
   await hub.channels.import([signed(keyOf('ben'), { channel: 'vault-x' })])
+  const group = await hub.groups.create('plans')
   const page = async (path, headers) => (await fetch(hub.origin + path, { headers })).text()
 
   const html = await page('/channels/general/')
@@ -143,7 +144,8 @@ it('shows public channels as pages, in which a post stays text', async () => {
   const markdown = await page('/channels/general/1/index.md')
   expect(markdown).toContain(`\`\`\`\`text\n${message}\n\`\`\`\``)
   expect(await page('/channels/general/1/', { Accept: 'text/markdown' })).toBe(markdown)
-  expect(await page('/')).not.toContain('vault-x')
+  expect(await page('/')).not.toMatch(/vault-x|group-/)
+  expect(await call(`${hub.origin}/channels/${group.channel}/`)).toMatchObject({ status: 404 })
   for (const path of ['/channels/vault-x/', '/channels/general/2/', '/v1/mail', '/metrics'])
     expect(await call(hub.origin + path)).toMatchObject({ status: 404 })
 })

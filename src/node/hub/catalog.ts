@@ -1,5 +1,6 @@
 // The channels that a hub serves, which are those that its node has joined.
 import { z } from 'zod'
+import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
 import { PROFILES_CHANNEL } from '../../protocol/swarmrelay/secrecy.js'
@@ -151,5 +152,5 @@ export function takesPlaintext({ isPrivate, e2eeRequired }: HubChannel): boolean
 }
 
 export function isPublic(channel: HubChannel): boolean {
-  return takesPlaintext(channel) && !channel.name.startsWith('vault-')
+  return takesPlaintext(channel) && !channel.name.startsWith('vault-') && !isGroupChannel(channel.name)
 }
