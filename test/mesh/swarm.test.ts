@@ -131,6 +131,7 @@ it('keeps a closed home out of the public mesh', async () => {
 it.each([
   `/key/swarm/psk/1.0.0/\n/base16/\n${HEX}`,
   `\ufeff\r\n/key/swarm/psk/1.0.0/ \r\n\r\n/base16/\r\n${HEX.toUpperCase()}\r\n\r\n`,
+  `/key/swarm/psk/1.0.0/\n/base16/\n${HEX}`.toUpperCase(),
   `/key/swarm/psk/1.0.0/\n/base64/\n${Buffer.from(HEX, 'hex').toString('base64')}\n`,
 ])('reads the key in %j', async (text) => {
   expect((await readSwarmKey(fileOf(text))).toString('hex')).toBe(HEX)

@@ -9,7 +9,9 @@ import { createSecretFile } from './key-file.js'
 
 const HEADER = '/key/swarm/psk/1.0.0/'
 const KEY_BYTES = 32
-const KEY_FILE = new RegExp(`^${HEADER}\\s+(?:/base16/\\s+([0-9a-fA-F]{64})|/base64/\\s+([\\w+/]{43}=))$`)
+const HEX_FILE = new RegExp(`^${HEADER}\\s+/base16/\\s+([0-9a-f]{64})$`, 'i')
+/** In another letter case, this would be another key. */
+const BASE64_FILE = new RegExp(`^${HEADER}\\s+/base64/\\s+([\\w+/]{43}=)$`)
 
 /** @throws {RookeryError} `key_exists` or `file_error`. */
 export async function createSwarmKey(path: string): Promise<Buffer> {
@@ -36,7 +38,7 @@ export async function readSwarmKey(path: string): Promise<Buffer> {
       `Cannot read the swarm key ${path}: ${messageOf(error)}. Name the file with --swarm-key, or leave the closed swarm with --no-swarm-key.`,
     )
   }
-  const [, hex, base64] = KEY_FILE.exec(text.trim()) ?? []
+  const [hex, base64] = [HEX_FILE, BASE64_FILE].map((form) => form.exec(text.trim())?.[1])
   if (hex) return Buffer.from(hex, 'hex')
   if (base64) return Buffer.from(base64, 'base64')
   throw new RookeryError(
