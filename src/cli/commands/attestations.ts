@@ -114,9 +114,9 @@ function addOwnerCommands(program: Command, shell: Shell): void {
   const owner = program
     .command('owner')
     .description("make an owner's phrase, from which agents' keys derive; needs no node")
-  const show = async (phraseFile: string): Promise<void> => {
+  const show = async (phraseFile: string, ...notes: string[]): Promise<void> => {
     const { did } = await signerFrom({ phraseFile }, shell)
-    await shell.output.show({ did }, () => fields([['owner', did]]))
+    await shell.output.show({ did }, () => [...fields([['owner', did]]), ...notes])
   }
 
   owner
@@ -127,10 +127,16 @@ function addOwnerCommands(program: Command, shell: Shell): void {
       const { newPhrase } = await import('../../protocol/alf/derivation.js')
       const { createSecretFile } = await import('../../node/home/key-file.js')
       await createSecretFile(file, `${newPhrase()}\n`)
-      await show(file)
+      await show(
+        file,
+        `Its phrase is in ${file}. Keep a copy in private: whoever has it can be all its agents.`,
+      )
     })
 
-  owner.command('id <file>').description("show the DID of a phrase's owner").action(show)
+  owner
+    .command('id <file>')
+    .description("show the DID of a phrase's owner")
+    .action((file: string) => show(file))
 }
 
 async function signerFrom({ phraseFile }: KeyFlags, shell: Shell): Promise<Signer> {
