@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { connect, type Socket } from 'node:net'
+import { commandOn } from '../node/home/suggestion.js'
 import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
@@ -27,7 +28,7 @@ export async function connectTo(home: string): Promise<Link> {
   if (link) return link
   throw new RookeryError(
     'not_running',
-    `No node is running in ${home}. Start one with "rookery up --detach", given the same home.`,
+    `No node is running in ${home}. Start one with ${commandOn(home, 'up --detach')}.`,
   )
 }
 

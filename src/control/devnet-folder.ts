@@ -1,8 +1,10 @@
 // A devnet is a folder of homes. It has no supervisor: whoever has the folder can act on its nodes.
+
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
 import { readKey } from '../node/home/key-file.js'
+import { commandOnDevnet } from '../node/home/suggestion.js'
 import type { Status } from '../node/reports.js'
 import { codeOf, RookeryError } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
@@ -40,7 +42,7 @@ export class DevnetFolder {
     if ((await earlier?.view())?.some(({ status }) => status)) {
       throw new RookeryError(
         'already_running',
-        `A devnet is running in ${dir}. Stop it with "rookery devnet down", or choose another --dir.`,
+        `A devnet is running in ${dir}. Stop it with ${commandOnDevnet(dir, 'devnet down')}, or choose another --dir.`,
       )
     }
     await mkdir(dir, { recursive: true, mode: 0o700 })
@@ -54,7 +56,7 @@ export class DevnetFolder {
     if (!folder)
       throw new RookeryError(
         'not_running',
-        `There is no devnet in ${dir}. Start one with "rookery devnet up 3".`,
+        `There is no devnet in ${dir}. Start one with ${commandOnDevnet(dir, 'devnet up 3')}.`,
       )
     return folder
   }

@@ -1,3 +1,4 @@
+import { commandOn } from '../node/home/suggestion.js'
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
@@ -29,7 +30,7 @@ async function refuseIfRunning(home: string): Promise<void> {
   const { pid, agentId } = await link.call('status', {}).finally(() => link.close())
   throw new RookeryError(
     'already_running',
-    `A node is already running in ${home}: ${agentId}, pid ${pid}. Stop it with "rookery down", or choose another home.`,
+    `A node is already running in ${home}: ${agentId}, pid ${pid}. Stop it with ${commandOn(home, 'down')}, or choose another home.`,
   )
 }
 

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { connectTo, tryConnect } from '../control/client.js'
 import type { Link } from '../control/link.js'
+import { commandOn } from '../node/home/suggestion.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { NodeProcess } from '../runtime/spawn.js'
@@ -81,6 +82,6 @@ async function refuseIfOutside(link: Link, swarmKey: string): Promise<void> {
   if (swarm === fingerprintOf(await readSwarmKey(swarmKey))) return
   throw new RookeryError(
     'wrong_swarm_key',
-    `The node that runs in ${home} is not in the swarm of ${swarmKey}. Stop it with "rookery down" first.`,
+    `The node that runs in ${home} is not in the swarm of ${swarmKey}. Stop it with ${commandOn(home, 'down')} first.`,
   )
 }

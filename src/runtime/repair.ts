@@ -1,8 +1,10 @@
 // Rebuilds a home's store, and runs its node for long enough to fetch what was lost.
+
 import { setTimeout as delay } from 'node:timers/promises'
 import { tryConnect } from '../control/client.js'
 import { demandKey } from '../node/home/key-file.js'
 import { pathIn } from '../node/home/paths.js'
+import { commandOn } from '../node/home/suggestion.js'
 import type { ChannelStatus, Repair } from '../node/reports.js'
 import { RookeryError } from '../protocol/errors.js'
 import { repairStore } from '../store/repair.js'
@@ -17,7 +19,10 @@ export async function repairHome(home: string, onWarning?: (message: string) => 
   const running = await tryConnect(home)
   await running?.close()
   if (running)
-    throw new RookeryError('already_running', 'The node is running. Stop it with "rookery down" first.')
+    throw new RookeryError(
+      'already_running',
+      `The node is running. Stop it with ${commandOn(home, 'down')} first.`,
+    )
 
   const { damagedCopy, damagedTables, channels } = await repairStore(pathIn(home, 'store'))
   const now = damagedCopy === null ? [] : await afterSyncing(home, onWarning)

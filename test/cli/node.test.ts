@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { x25519PublicKeyOf } from '../../src/protocol/swarmrelay/identity-file.js'
-import { cliOn } from '../support/cli.js'
+import { COMMAND, cliOn, run } from '../support/cli.js'
 import { keyOf, scratch, seedOf } from '../support/fixtures.js'
 
 const seed = seedOf('alice').toString('hex')
@@ -88,6 +88,14 @@ it('remembers its settings, and takes an unreachable peer as a warning', async (
   expect((await cli.up()).value.channels).toMatchObject([{ name: 'general' }])
   expect((await cli.json('peers')).out).toMatchObject([{ peerId: gone.peerId, connected: false }])
   expect((await cli('doctor')).status).toBe(1)
+})
+
+it('names the home in a command that it suggests, unless that is the default', async () => {
+  const cli = cliOn(join(scratch(), 'my node'))
+  await cli.up()
+  expect((await cli('up')).stderr).toContain(`"rookery down --home '${cli.home}'"`)
+  const env = { ...process.env, ROOKERY_HOME: cli.home }
+  expect((await run(process.execPath, [COMMAND, 'repair'], { env })).stderr).toContain('"rookery down"')
 })
 
 it('names the member of the settings that is wrong', async () => {

@@ -63,7 +63,7 @@ it('keeps items through kill -9 until they are acknowledged, and never gives a c
   await crash()
   expect(await read()).toEqual(numbered(1, 500))
   expect(await read('--ack', '498')).toEqual(numbered(499, 2))
-  expect((await cli('inbox')).stdout).toContain('rookery inbox --ack 500')
+  expect((await cli('inbox')).stdout).toContain(`rookery inbox --ack 500 --home ${cli.home}`)
   expect((await cli.json('inbox', '--ack', '501')).error.code).toBe('invalid_input')
   await read('--ack', '500')
   await crash()

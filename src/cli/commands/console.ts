@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import type { Command } from 'commander'
 import { connectTo, tryConnect } from '../../control/client.js'
 import type { Link } from '../../control/link.js'
+import { commandOn } from '../../node/home/suggestion.js'
 import { wholeNumber } from '../arguments.js'
 import type { Shell } from '../shell.js'
 import { styled } from '../terminal.js'
@@ -29,9 +30,10 @@ export function addConsoleCommand(program: Command, shell: Shell): void {
           return await output.show({ url: null }, () => ['The console is closed.'])
         }
         const opened = await link.call('console.open', { port })
+        const { home } = await link.call('status', {})
         await output.show(opened, () => [
           styled('bold', opened.url),
-          'Whoever has this address can act as the agent. It works until the node stops, or "rookery console --stop".',
+          `Whoever has this address can act as the agent. It works until the node stops, or ${commandOn(home, 'console --stop')}.`,
         ])
       } finally {
         await link.close()

@@ -1,6 +1,7 @@
 import { join, resolve } from 'node:path'
 import { type Command, InvalidArgumentError } from 'commander'
 import type { DevnetFolder, NodeView } from '../../control/devnet-folder.js'
+import { commandOnDevnet, shellWord } from '../../node/home/suggestion.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { untilStopped } from '../../runtime/signals.js'
@@ -92,9 +93,9 @@ async function up(dir: string, size: number, options: UpOptions, output: Output)
   const stopped = detach || untilStopped(Promise.all(processes.map(({ exited }) => exited)))
   await show(folder, output, [
     '',
-    `Any command works on a node, as in: rookery --home ${folder.homeOf(0)} post general hello`,
-    `"rookery console --dir ${dir}" shows them in a browser.`,
-    detach ? '"rookery devnet down" stops them.' : 'Ctrl-C stops them.',
+    `Any command works on a node, as in: rookery --home ${shellWord(folder.homeOf(0))} post general hello`,
+    `${commandOnDevnet(dir, 'console')} shows them in a browser.`,
+    detach ? `${commandOnDevnet(dir, 'devnet down')} stops them.` : 'Ctrl-C stops them.',
   ])
   if (detach) return
   await stopped

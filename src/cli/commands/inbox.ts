@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { commandOn } from '../../node/home/suggestion.js'
 import type { InboxItem } from '../../node/inbox/reports.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import { shortId } from '../../prose/text.js'
@@ -44,7 +45,7 @@ export function addInboxCommand(program: Command, shell: Shell): void {
           cursor = page.cursor
           more = page.more
         }
-        const hint = `${more ? 'There are more. ' : ''}"rookery inbox --ack ${cursor}" clears these.`
+        const hint = `${more ? 'There are more. ' : ''}${commandOn(shell.home, `inbox --ack ${cursor}`)} clears these.`
         await output.list([], () => [cursor === after ? 'Nothing is waiting.' : styled('dim', hint)])
       }),
     )

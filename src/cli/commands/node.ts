@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { commandOn, shellWord } from '../../node/home/suggestion.js'
 import type { Finding, Status } from '../../node/reports.js'
 import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'
@@ -72,7 +73,7 @@ async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> 
     await child.start(home, options)
     await child.detach()
     return shell.withNode(async (node) =>
-      announce(await node.status(), 'It runs in the background. "rookery down" stops it.'),
+      announce(await node.status(), `It runs in the background. ${commandOn(home, 'down')} stops it.`),
     )
   }
   const { runNode } = await import('../../runtime/run.js')
@@ -116,6 +117,7 @@ function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
     String(addresses[0]),
   ]
   if (swarm) words.push('--swarm-key', 'KEY_FILE')
+  // An imported entry can name a channel, so a name may hold anything.
   for (const { name } of channels) words.push('--join', name)
   return [
     'Another node joins with:',
@@ -124,11 +126,6 @@ function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
       ? ['This node is reachable only from this machine. --lan or --listen opens it to others.']
       : []),
   ]
-}
-
-/** An imported entry can name a channel, so a name must stay one word when it is pasted into a shell. */
-function shellWord(word: string): string {
-  return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`
 }
 
 function findingRow({ level, check, message }: Finding): Text[] {

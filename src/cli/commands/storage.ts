@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { commandOn } from '../../node/home/suggestion.js'
 import type { Repair } from '../../node/reports.js'
 import type { Shell } from '../shell.js'
 import { type Text, table } from '../terminal.js'
@@ -26,7 +27,7 @@ export function addStorageCommands(program: Command, shell: Shell): void {
       const backup = await Rookery.restore(folder, { home: shell.home })
       await output.show(backup, () => [
         `Restored ${backup.agentId} in ${shell.home}, as of ${new Date(backup.takenAt).toISOString()}.`,
-        '"rookery up" starts it, and fetches what has been posted since.',
+        `${commandOn(shell.home, 'up')} starts it, and fetches what has been posted since.`,
       ])
     })
 
@@ -38,11 +39,11 @@ export function addStorageCommands(program: Command, shell: Shell): void {
     .action(async () => {
       const { Rookery } = await import('../../runtime/rookery.js')
       const report = await Rookery.repair({ home: shell.home, onWarning: (message) => output.warn(message) })
-      await output.show(report, () => repairView(report))
+      await output.show(report, () => repairView(report, shell.home))
     })
 }
 
-function repairView({ damagedCopy, damagedTables, channels }: Repair): Text[] {
+function repairView({ damagedCopy, damagedTables, channels }: Repair, home: string): Text[] {
   if (damagedCopy === null) {
     const checked = channels.reduce((sum, { kept }) => sum + kept, 0)
     return [`Nothing is damaged. Entries checked: ${checked.toLocaleString('en')}.`]
@@ -60,6 +61,6 @@ function repairView({ damagedCopy, damagedTables, channels }: Repair): Text[] {
       ? [`Records that no peer can give back may be lost from: ${damagedTables.join(', ')}.`]
       : []),
     `The store is rebuilt. The damaged one is in ${damagedCopy}, and can be deleted.`,
-    'Start the node with "rookery up". It goes on fetching whatever is still missing.',
+    `Start the node with ${commandOn(home, 'up')}. It goes on fetching whatever is still missing.`,
   ]
 }

@@ -9,6 +9,7 @@ import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/ident
 import { createFile, readIfPresent } from '../../store/durable-file.js'
 import { prepareFolder } from '../../store/folder.js'
 import { pathIn } from './paths.js'
+import { commandOn } from './suggestion.js'
 
 /** The public keys are there to show damage: any 32 bytes would pass for a secret. */
 const keyFileSchema = z.object({
@@ -54,7 +55,7 @@ export async function createSecretFile(path: string, text: string): Promise<void
 export async function demandKey(home: string): Promise<SigningKey> {
   const key = await readKey(home)
   if (key) return key
-  throw new RookeryError('no_key', `${home} has no key. Make one with "rookery init".`)
+  throw new RookeryError('no_key', `${home} has no key. Make one with ${commandOn(home, 'init')}.`)
 }
 
 /**
