@@ -35,6 +35,7 @@ export function outcomeInWords({
 export function stateInWords({ order, final, status, closedBy, deadlineAt }: PollSummary): string {
   if (order === 'unordered') return "Unordered: only its hub's record settles this poll."
   if (status === 'conflict') return ''
-  if (!closedBy) return deadlineAt === null ? 'Open.' : `Open until ${timeView(deadlineAt)}.`
-  return `${CLOSED_BY[closedBy]}, ${final ? 'and final' : 'but not final'}.`
+  if (closedBy) return `${CLOSED_BY[closedBy]}, ${final ? 'and final' : 'but not final'}.`
+  if (deadlineAt !== null) return `Open until ${timeView(deadlineAt)}.`
+  return order === 'none' ? 'Open.' : 'Open until everyone has voted, with no deadline.'
 }

@@ -5,6 +5,13 @@ import { cliOn, ROOT, run } from '../support/cli.js'
 import { scratch, signed } from '../support/fixtures.js'
 import { alice, bob, carol, idOf, T0 } from '../support/ledger.js'
 
+it('says that a poll with listed voters has no deadline', async () => {
+  const cli = cliOn()
+  const { did } = (await cli.up()).value
+  const flags = ['--option', 'yes', '--option', 'no', '--voter', did, '--voter', idOf(alice)]
+  expect((await cli('poll', 'open', 'general', 'Ship it?', ...flags)).stdout).toContain('with no deadline')
+})
+
 it('opens a poll, votes, proves the ballot, and exports what a stranger verifies', async () => {
   const cli = cliOn()
   await cli.up()

@@ -46,7 +46,11 @@ export function addPollCommands(program: Command, shell: Shell): void {
     )
     .option('--rule <rule>', 'plurality, majority, or a fraction such as 2/3 (default: plurality)')
     .option('--quorum <n>', 'the fewest voters for a valid outcome', wholeNumber)
-    .option('--closes <duration>', 'such as 10m (default: when all voters have voted, or else 24h)', duration)
+    .option(
+      '--closes <duration>',
+      'such as 10m (default: 24h, but with --voter there is no deadline)',
+      duration,
+    )
     .addOption(
       new Option('--revote <which>', "which of a voter's ballots counts (default: first)").choices([
         'first',
