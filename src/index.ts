@@ -14,17 +14,32 @@ export type { Mailer } from './control/mail-interface.js'
 export type { Bridges, DirectMessages, Vaults } from './control/swarmrelay-interface.js'
 export type { AgentStream, Files, StreamListener, Streams } from './control/transfer-interface.js'
 export type { Peer } from './mesh/peer.js'
-export type { Bridge } from './node/bridges/reports.js'
+export type { Bridge, NostrLink } from './node/bridges/reports.js'
 export type { FileInfo, FileProgress, FileShare, ReceivedFile } from './node/files/reports.js'
-export type { Group, GroupMessage } from './node/groups/reports.js'
+export type { Group, GroupMessage, GroupPost } from './node/groups/reports.js'
 export type { Hook, HookOptions } from './node/hooks/reports.js'
 export type { InboxItem, InboxPage } from './node/inbox/reports.js'
-export type { MailDraft, MailSettings, MailStep, Resolver } from './node/mail/options.js'
+export type {
+  AttachmentDraft,
+  MailDraft,
+  MailOptions,
+  MailSettings,
+  MailStep,
+  Resolver,
+} from './node/mail/options.js'
 export type { Mail, Resolution, SentMail } from './node/mail/reports.js'
-export type { JoinOptions, StartOptions } from './node/options.js'
+export type { HomeOptions, JoinOptions, LogLevel, StartOptions } from './node/options.js'
 export type { CastBallot, PollOptions } from './node/polls/options.js'
-export type { Backup, ChannelStatus, Finding, ImportReport, Repair, Status } from './node/reports.js'
-export type { Secret } from './node/secrets/reports.js'
+export type {
+  Backup,
+  Blocking,
+  ChannelStatus,
+  Finding,
+  ImportReport,
+  Repair,
+  Status,
+} from './node/reports.js'
+export type { Conversation, Secret } from './node/secrets/reports.js'
 export type { TaskOptions } from './node/tasks/options.js'
 export type { AlfMessage, Card } from './protocol/alf/types.js'
 export { type ErrorCode, RookeryError } from './protocol/errors.js'
@@ -33,5 +48,5 @@ export type { Json } from './protocol/json.js'
 export type { BallotProof, PollBundle, PollSummary, Tally } from './protocol/polls/reports.js'
 export type { AuditReport } from './protocol/swarmrelay/audit.js'
 export type { Entry, Envelope, SignedEntry } from './protocol/swarmrelay/envelope.js'
-export type { Task } from './protocol/tasks/reports.js'
+export type { Task, TaskStatus } from './protocol/tasks/reports.js'
 export { Rookery } from './runtime/rookery.js'
