@@ -72,7 +72,7 @@ export function rulesView({ keepMs, allow }: ChannelStatus): string {
   const [unit, ms = 1] =
     Object.entries(MS_OF_UNIT).findLast(([, each]) => keepMs && keepMs % each === 0) ?? []
   const age = keepMs && `the last ${keepMs / ms}${unit}`
-  const authors = allow && `only what ${['this agent', ...allow].join(', ')} posted`
+  const authors = allow && `only the entries of ${['this agent', ...allow].join(', ')}`
   return [age, authors].filter(Boolean).join(', and ')
 }
 

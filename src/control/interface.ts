@@ -73,7 +73,7 @@ export interface Channels {
   import(entries: readonly unknown[]): Promise<ImportReport>
   /** Verifies every stored entry again, and reports gaps and reuse in each author's counter. */
   audit(channel: string): Promise<AuditReport>
-  /** Deletes what an agent has posted in any channel, and keeps nothing that it posts from now on. */
+  /** Deletes what an agent has posted, but for its part in others' polls and tasks, and keeps nothing that it posts from now on. */
   block(agent: string): Promise<Blocking>
   /** Its entries are fetched again, from peers that have them. */
   unblock(agent: string): Promise<{ agentId: string }>

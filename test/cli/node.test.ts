@@ -98,12 +98,18 @@ it('names the home in a command that it suggests, unless that is the default', a
   expect((await run(process.execPath, [COMMAND, 'repair'], { env })).stderr).toContain('"rookery down"')
 })
 
+it('warns at the start of a quota that leaves no room', async () => {
+  expect((await cliOn().up('--quota', '5')).err).toMatchObject([
+    { warning: { message: expect.stringContaining('quota of 5 B') } },
+  ])
+})
+
 it('names the member of the settings that is wrong', async () => {
   const cli = cliOn()
   writeFileSync(join(cli.home, 'config.json'), '{"peer": []}')
   expect((await cli.up()).error).toMatchObject({
     code: 'invalid_config',
-    message: expect.stringContaining('"peer"'),
+    message: expect.stringMatching(/"peer".* peers, .*"rookery join"/),
   })
 })
 

@@ -191,11 +191,13 @@ it('sets rules and quotas from the command line, as they are typed', async () =>
   expect((await cli.up('--quota', '1.5 GiB')).value.store.quota).toBe(1.5 * 2 ** 30)
   const { agentId } = alice.identity
   expect((await cli('join', 'general', '--keep', '7D', '--allow', agentId.toUpperCase())).stdout).toBe(
-    `Joined #general. It keeps the last 7d, and only what this agent, ${agentId} posted.\n`,
+    `Joined #general. It keeps the last 7d, and only the entries of this agent, ${agentId}.\n`,
   )
   const { value } = await cli.json('join', 'general', '--no-allow')
   expect([value.keepMs, value.allow]).toEqual([7 * DAY, undefined])
-  expect((await cli('block', alice.identity.did)).stdout).toBe(`Blocked ${agentId}. Entries deleted: 0.\n`)
+  expect((await cli('block', alice.identity.did)).stdout).toContain(
+    `Blocked ${agentId}. Entries deleted: 0.\n`,
+  )
   expect((await cli.json('blocked')).out).toEqual([{ agentId }])
   expect((await cli.json('up', '--quota', 'lots')).error.message).toContain('500MB')
 })

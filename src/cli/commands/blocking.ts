@@ -12,6 +12,7 @@ export function addBlockCommands(program: Command, shell: Shell): void {
         const blocking = await node.channels.block(agent)
         await output.show(blocking, () => [
           `Blocked ${blocking.agentId}. Entries deleted: ${blocking.removed}.`,
+          'What it has already done in the polls and tasks of others stays, so that they still count.',
         ])
       }),
     )

@@ -24,7 +24,7 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .option('--no-keep', 'undo a remembered --keep')
     .option(
       '--allow <agent>',
-      "keep only these agents' entries, and delete the rest; repeatable",
+      "keep only these agents' entries, and delete the rest; replaces the list; repeatable",
       repeatedOrNot,
     )
     .option('--no-allow', 'undo a remembered --allow')

@@ -3,6 +3,7 @@ import { commandOn, shellWord } from '../../node/home/suggestion.js'
 import type { Finding, Status } from '../../node/reports.js'
 import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'
+import { sizeView } from '../file-view.js'
 import { EXIT } from '../output.js'
 import type { Shell } from '../shell.js'
 import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
@@ -64,8 +65,12 @@ export function addNodeCommands(program: Command, shell: Shell): void {
 async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> {
   const { home, output } = shell
   const options = startOptionsOf(flags, output)
-  const announce = (status: Status, howToStop: string): Promise<void> =>
-    output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
+  const announce = (status: Status, howToStop: string): Promise<void> => {
+    const { bytes, quota = Infinity } = status.store
+    if (bytes >= quota)
+      output.warn(`The store is at its quota of ${sizeView(quota)}, so new entries and mail are refused.`)
+    return output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
+  }
 
   if (detach) {
     const { NodeProcess } = await import('../../runtime/spawn.js')

@@ -66,8 +66,15 @@ export async function readConfig(home: string): Promise<Config> {
   const json = parseJson((await readIfPresent(path)) ?? Buffer.from('{}'))
   if (isRefusal(json)) throw new RookeryError('invalid_config', `${path} is ${json.message}`)
   const parsed = configSchema.safeParse(json.value)
-  if (!parsed.success) throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}`)
-  return anchored(parsed.data, home)
+  if (parsed.success) return anchored(parsed.data, home)
+  throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}${adviceOn(parsed.error)}`)
+}
+
+/** People look for a channel's rules beside the quota. */
+function adviceOn({ issues: [issue] }: z.ZodError): string {
+  if (issue?.code !== 'unrecognized_keys' || issue.path.length > 0) return ''
+  const members = Object.keys(configSchema.shape).join(', ')
+  return `. The settings are ${members}. Channels and their rules are set with "rookery join" and "rookery block".`
 }
 
 /** `config`, with each setting that is given in place of the remembered one. */
