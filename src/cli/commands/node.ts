@@ -1,7 +1,9 @@
 import type { Command } from 'commander'
+import { commandOn, shellWord } from '../../node/home/suggestion.js'
 import type { Finding, Status } from '../../node/reports.js'
 import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'
+import { sizeView } from '../file-view.js'
 import { EXIT } from '../output.js'
 import type { Shell } from '../shell.js'
 import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
@@ -63,8 +65,12 @@ export function addNodeCommands(program: Command, shell: Shell): void {
 async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> {
   const { home, output } = shell
   const options = startOptionsOf(flags, output)
-  const announce = (status: Status, howToStop: string): Promise<void> =>
-    output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
+  const announce = (status: Status, howToStop: string): Promise<void> => {
+    const { bytes, quota = Infinity } = status.store
+    if (bytes >= quota)
+      output.warn(`The store is at its quota of ${sizeView(quota)}, so new entries and mail are refused.`)
+    return output.show(status, () => [...statusView(status), '', ...invitation(status), howToStop])
+  }
 
   if (detach) {
     const { NodeProcess } = await import('../../runtime/spawn.js')
@@ -72,7 +78,7 @@ async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> 
     await child.start(home, options)
     await child.detach()
     return shell.withNode(async (node) =>
-      announce(await node.status(), 'It runs in the background. "rookery down" stops it.'),
+      announce(await node.status(), `It runs in the background. ${commandOn(home, 'down')} stops it.`),
     )
   }
   const { runNode } = await import('../../runtime/run.js')
@@ -116,6 +122,7 @@ function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
     String(addresses[0]),
   ]
   if (swarm) words.push('--swarm-key', 'KEY_FILE')
+  // An imported entry can name a channel, so a name may hold anything.
   for (const { name } of channels) words.push('--join', name)
   return [
     'Another node joins with:',
@@ -124,11 +131,6 @@ function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
       ? ['This node is reachable only from this machine. --lan or --listen opens it to others.']
       : []),
   ]
-}
-
-/** An imported entry can name a channel, so a name must stay one word when it is pasted into a shell. */
-function shellWord(word: string): string {
-  return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`
 }
 
 function findingRow({ level, check, message }: Finding): Text[] {
