@@ -1,5 +1,4 @@
 // A devnet is a folder of homes. It has no supervisor: whoever has the folder can act on its nodes.
-
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'

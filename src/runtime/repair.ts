@@ -1,5 +1,4 @@
 // Rebuilds a home's store, and runs its node for long enough to fetch what was lost.
-
 import { setTimeout as delay } from 'node:timers/promises'
 import { tryConnect } from '../control/client.js'
 import { demandKey } from '../node/home/key-file.js'

@@ -32,7 +32,7 @@ export function rawLevel(location: string): RawLevel {
 }
 
 export function damaged(detail: string, cause?: unknown): RookeryError {
-  const message = `The store is damaged: ${detail}. Stop the node and run "rookery repair".`
+  const message = `The store is damaged: ${detail}. Stop the node and run "rookery repair" on its home.`
   return new RookeryError('store_damaged', message, { cause })
 }
 
