@@ -1,4 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
+import { Clerk } from '../../dist/node/ledger/clerk.js'
 import { startDevnet, startNode, untilHolds } from '../support/nodes.js'
 
 const patiently = { waitMs: 120_000 }
@@ -52,6 +53,29 @@ it('ends a lease only by a receipt, and refuses the result that was on its way',
   })
   expect(await worker.tasks.submit(id, null, patiently)).toMatchObject({ generation: 2, resultPayload: null })
 })
+
+it.each(['stopped', 'left the channel'])(
+  'answers after a restart a claim that came just as its ledger %s',
+  async (how) => {
+    const [creator, worker] = [await startNode(), await startNode()]
+    const { id } = await creator.tasks.create('general', job)
+    await worker.channels.import(await creator.channels.read('general'))
+    await expect(worker.tasks.claim(id, { waitMs: 1 })).rejects.toMatchObject({ code: 'timeout' })
+
+    // The clerk asks this of a subject that it is about to attend to.
+    const asked = vi.spyOn(Clerk.prototype, 'keeps').mockImplementationOnce(function () {
+      void (how === 'stopped' ? this.stop() : creator.channels.leave('general'))
+      return true
+    })
+    onTestFinished(() => asked.mockRestore())
+    await creator.channels.import(await worker.channels.read('general'))
+    await expect.poll(() => asked.mock.calls.length).toBeGreaterThan(0)
+    await creator.close()
+
+    const again = await startNode({ home: creator.home, join: ['general'] })
+    await expect.poll(() => again.tasks.show(id)).toMatchObject({ claimedBy: worker.identity.agentId })
+  },
+)
 
 it('lists by status and capability, and makes no second task of a replayed create', async () => {
   const node = await startNode()

@@ -142,6 +142,8 @@ export class Clerk {
       const attending = [...matters.values()].map((matter) => this.#attend(matter))
       await Promise.allSettled(attending)
       await Promise.all(attending)
+      // A stop may have cut that short, and the next start must then see this page again.
+      if (this.#isStopped) return
       await this.#marks.put(log.name, (entries.at(-1) as Entry).storedSeq)
       return this.#plan(log.name, () => this.#review(log))
     }
@@ -162,7 +164,10 @@ export class Clerk {
     if (!duty) return
     if (!this.keeps(duty)) return this.#warnIfAwaited(duty)
     // Posting would join the channel again.
-    if (!this.#channels.isJoined(duty.channel)) return this.#remind(duty, Date.now() + RECHECK_MS - 1)
+    if (!this.#channels.isJoined(duty.channel)) {
+      if (duty.dueAt !== 0) await this.#duties.put(nameOf(duty), { ...duty, dueAt: 0 })
+      return this.#remind(duty, Date.now() + RECHECK_MS - 1)
+    }
 
     let docket = await this.#docketOf(duty)
     while (docket && !this.#isStopped && (await this.#answer(docket))) docket = await this.#docketOf(duty)
