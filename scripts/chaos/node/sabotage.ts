@@ -17,6 +17,8 @@ export const SABOTAGE = {
     const { append } = ChannelLog.prototype
     const queued = new WeakMap<object, number>()
     ChannelLog.prototype.append = async function (entries): Promise<number> {
+      // In a group's channel, this would end the run before its first fault.
+      if (this.name !== 'general') return append.call(this, entries)
       const last = queued.get(this) ?? this.count
       void append.call(this, entries)
       queued.set(this, last + entries.length)
