@@ -1,4 +1,4 @@
-import { devNull } from 'node:os'
+import { availableParallelism, devNull } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 export default defineConfig({
@@ -8,7 +8,8 @@ export default defineConfig({
     testTimeout: 180_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 25 } },
-    maxWorkers: 2,
+    // A test starts several processes of its own.
+    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
     // So no test can reach the public mesh.
     env: { ROOKERY_BOOTSTRAP: devNull },
     server: { deps: { external: [/\/dist\//] } },
