@@ -33,9 +33,9 @@ export async function readFeed(node: Rookery, feed: Feed, after: number): Promis
   return messages.map(({ cursor, content, id }) => ({ cursor, name: nameOf(content, id) }))
 }
 
-/** A node may have forgotten a whole channel or group, and the checks then say what went with it. */
+/** A node may have forgotten a channel, a group or that it joined one, and the checks then say what went with it. */
 function noneIfLost(error: RookeryError): Item[] {
-  if (error.code === 'unknown_channel' || error.code === 'not_found') return []
+  if (['unknown_channel', 'not_found', 'not_member'].includes(error.code)) return []
   throw error
 }
 
