@@ -70,7 +70,7 @@ function isRepaired(entries: Entry[], truth: Entry[]): boolean {
 }
 
 const truth = await makeOriginal()
-// Node 24 does not copy a folder's mode, and this one must be private.
+// From Node 22 on, a copy drops a folder's mode, and this one must be private.
 rmSync(join(original, 'run'), { recursive: true })
 const peer = await Rookery.start({ home: join(folder, 'peer'), onWarning: () => {} })
 const counts = new Map<string, number>()

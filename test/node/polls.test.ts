@@ -169,7 +169,7 @@ it.each(['a key', 'a backup'])(
     await first.close()
     const home = scratch()
     cpSync(first.home, home, { recursive: true, preserveTimestamps: true })
-    // Node 24 does not copy a folder's mode, and this one must be private.
+    // From Node 22 on, a copy drops a folder's mode, and this one must be private.
     rmSync(join(home, 'run'), { recursive: true })
     if (source === 'a key') rmSync(join(home, 'store'), { recursive: true })
 
