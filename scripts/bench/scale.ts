@@ -80,7 +80,7 @@ function costsOf({ home }: History): Promise<Costs> {
     return withDaemon(twinOf(home), async (twin) => {
       await twin.peers.connect(node.addresses[0] as string)
       await untilLevel([node, twin])
-      return { start, page, search, post, sync: median(await repeated(() => idleSyncMs(node), 40)) }
+      return { start, page, search, post, sync: median(await repeated(() => idleSyncMs(node), SAMPLES)) }
     })
   })
 }
