@@ -1,13 +1,12 @@
 // The store's folder: LevelDB's lock on it, and the plain files that stand beside LevelDB's own.
 import { existsSync } from 'node:fs'
-import { mkdir, readdir, realpath, rename, rm, stat } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
+import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
+import { join } from 'node:path'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
 import { damaged, type RawLevel, rawLevel } from './database.js'
-import { flushFolder, readIfPresent, replaceFile } from './durable-file.js'
-
-const FORMAT_VERSION = 1
+import { readIfPresent, replaceFile } from './durable-file.js'
+import { checkFormat } from './format.js'
 
 /** A second attempt from the same process would release LevelDB's file lock, so it is stopped here. */
 const openFolders = new Set<string>()
@@ -96,29 +95,4 @@ export function doesNotOpen(folder: string, cause: unknown): RookeryError {
 
 function inUse(folder: string): RookeryError {
   return new RookeryError('already_running', `Another node is starting or stopping, and holds ${folder}.`)
-}
-
-/**
- * Checks the store's format, or marks a new store with ours. The version has a file of its own
- * because opening LevelDB rewrites its files, and a newer store must be left as it is.
- */
-async function checkFormat(folder: string): Promise<void> {
-  const path = join(folder, 'FORMAT')
-  const bytes = await readIfPresent(path)
-  if (bytes === undefined) {
-    await mkdir(folder, { recursive: true, mode: 0o700 })
-    await replaceFile(path, `${FORMAT_VERSION}\n`)
-    await flushFolder(dirname(folder))
-    return
-  }
-  const version = Number(decodeText(bytes))
-  if (version > FORMAT_VERSION) {
-    throw new RookeryError(
-      'store_too_new',
-      `The store in ${folder} has format ${version}, and this Rookery reads format ${FORMAT_VERSION}. Upgrade Rookery.`,
-    )
-  }
-  if (version !== FORMAT_VERSION) {
-    throw new RookeryError('store_failed', `${path} is damaged: it should hold the store's format version.`)
-  }
 }

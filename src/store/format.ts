@@ -1,0 +1,33 @@
+// The version of the store's format.
+import { mkdir } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { RookeryError } from '../protocol/errors.js'
+import { decodeText } from '../protocol/json.js'
+import { flushFolder, readIfPresent, replaceFile } from './durable-file.js'
+
+const FORMAT_VERSION = 1
+
+/**
+ * Checks the store's format, or marks a new store with ours. The version has a file of its own
+ * because opening LevelDB rewrites its files, and a newer store must be left as it is.
+ */
+export async function checkFormat(folder: string): Promise<void> {
+  const path = join(folder, 'FORMAT')
+  const bytes = await readIfPresent(path)
+  if (bytes === undefined) {
+    await mkdir(folder, { recursive: true, mode: 0o700 })
+    await replaceFile(path, `${FORMAT_VERSION}\n`)
+    await flushFolder(dirname(folder))
+    return
+  }
+  const version = Number(decodeText(bytes))
+  if (version > FORMAT_VERSION) {
+    throw new RookeryError(
+      'store_too_new',
+      `The store in ${folder} has format ${version}, and this Rookery reads format ${FORMAT_VERSION}. Upgrade Rookery.`,
+    )
+  }
+  if (version !== FORMAT_VERSION) {
+    throw new RookeryError('store_failed', `${path} is damaged: it should hold the store's format version.`)
+  }
+}
