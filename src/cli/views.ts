@@ -1,6 +1,9 @@
 // How results look to people.
 
+import { commandOn } from '../node/home/suggestion.js'
+import { adviceOnCopy } from '../node/origin.js'
 import type { ChannelStatus, Status } from '../node/reports.js'
+import { TWIN_WARNING } from '../node/twin.js'
 import { bodyOf } from '../prose/posts.js'
 import { counted, shortId, timeView } from '../prose/text.js'
 import type { Identity } from '../protocol/identity.js'
@@ -50,6 +53,18 @@ export function statusView(status: Status): Text[] {
     ...refused,
   ])
   return [...summary, '', ...channelsView(status.channels)]
+}
+
+/** What `up` gives as warnings. */
+export function alarmsView({ home, twin, copied, held }: Status): Text[] {
+  const waiting =
+    held && `${counted(held, 'poll or task gets', 'polls and tasks get')} no answers from this home.`
+  const alarms = [
+    twin && TWIN_WARNING,
+    copied && adviceOnCopy(home),
+    waiting && (copied ? waiting : `${waiting} ${commandOn(home, 'doctor')} says what to do.`),
+  ]
+  return alarms.flatMap((alarm) => (alarm ? ['', styled('red', alarm)] : []))
 }
 
 export function channelsView(channels: ChannelStatus[]): Text[] {

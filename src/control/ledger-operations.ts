@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { LIMITS } from '../protocol/limits.js'
 import { TASK_STATUSES } from '../protocol/tasks/reports.js'
 import { id, json, waitMs } from './inputs.js'
-import { copying, patienceOf } from './operation.js'
+import { copying, operation, patienceOf } from './operation.js'
 
 const text = z.string()
 const listing = { channel: text.optional(), limit: z.int().min(1).max(LIMITS.listResults).default(1000) }
@@ -78,4 +78,8 @@ export const ledgerOperations = {
     (input, { node }) => node.tasks.list(input),
   ),
   'tasks.resume': copying({ task: id }, ({ task }, { node }) => node.tasks.resume(task)),
+
+  resumeAll: operation({ kind: z.enum(['poll', 'task']).optional() }, ({ kind }, { node }) =>
+    node.clerk.resumeAll(kind),
+  ),
 }

@@ -4,13 +4,17 @@ import type { Mesh } from '../mesh/mesh.js'
 import type { Peer } from '../mesh/peer.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Bridge } from './bridges/reports.js'
+import type { Channels } from './channels/channels.js'
 import { readConfig } from './home/config.js'
 import { pathIn } from './home/paths.js'
 import { adviceOnDisabled } from './hooks/hooks.js'
 import type { Hook } from './hooks/reports.js'
+import type { Matter } from './ledger/assignments.js'
 import { adviceOnHeld } from './ledger/clerk.js'
 import type { Node } from './node.js'
+import { adviceOnCopy } from './origin.js'
 import type { Finding, Status } from './reports.js'
+import { TWIN_WARNING } from './twin.js'
 
 const START_IT = 'Start that node, or take its present address from "rookery status" there.'
 
@@ -44,7 +48,6 @@ const REMEDIES: [cause: RegExp, remedy: string][] = [
 /** Looks for the usual reasons why a node hears nothing, or is not heard. */
 export async function diagnose(node: Node): Promise<Finding[]> {
   const status = node.status()
-  const held = await node.clerk.held()
   const bridges = node.bridges.list()
   const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
   const { shortage } = node
@@ -57,7 +60,8 @@ export async function diagnose(node: Node): Promise<Finding[]> {
     ...checkPeers(status, node.mesh, isOnWeb),
     ...checkChannels(status, bridges),
     ...checkRefusals(status),
-    ...held.map((matter): Finding => ({ check: 'ledger', level: 'warning', message: adviceOnHeld(matter) })),
+    ...node.channels.syncFailures.map(checkSync),
+    ...checkOrigin(status, node.clerk.assignments.held()),
     ...node.hooks.list().flatMap(checkHook),
     ...bridges.flatMap(checkBridge),
     ...checkWeb(status, node.mail.tenancy.trouble),
@@ -193,6 +197,19 @@ function checkRefusals({ refused }: Status): Finding[] {
     level: 'warning',
     message: `${count} from peers refused as ${reason}.`,
   }))
+}
+
+function checkSync({ channel, peer, cause, isLocal }: Channels['syncFailures'][number]): Finding {
+  const message = `#${channel}: the last sync with ${peer} failed, and will be tried again: ${cause}`
+  return { check: 'sync', level: isLocal ? 'problem' : 'warning', message }
+}
+
+function checkOrigin({ home, twin, copied }: Status, held: Matter[]): Finding[] {
+  const findings: Finding[] = []
+  if (twin) findings.push({ check: 'twin', level: 'problem', message: TWIN_WARNING })
+  if (copied) findings.push({ check: 'home', level: 'warning', message: adviceOnCopy(home) })
+  if (held.length > 0) findings.push({ check: 'ledger', level: 'problem', message: adviceOnHeld(home, held) })
+  return findings
 }
 
 function checkHook(hook: Hook): Finding[] {

@@ -18,13 +18,13 @@ export async function metricsOf(node: Node): Promise<string> {
 }
 
 function readingsOf(node: Node): [name: string, help: string, reading: Reading][] {
-  const { peers, channels, refused, store } = node.status()
+  const { peers, channels, refused, store, held = 0, twin } = node.status()
   const byChannel = (read: (channel: (typeof channels)[number]) => number): Reading => [
     'channel',
     Object.fromEntries(channels.map((channel) => [channel.name, read(channel)])),
   ]
   const disabledHooks = node.hooks.list().filter(({ status }) => status === 'disabled')
-  const { pulls, seconds, roundTrips, bytes } = node.channels.syncMeter
+  const { pulls, failures, seconds, roundTrips, bytes } = node.channels.syncMeter
   const { user, system } = process.cpuUsage()
   return [
     ['rookery_peers_connected', 'Peers that are connected.', peers],
@@ -43,7 +43,8 @@ function readingsOf(node: Node): [name: string, help: string, reading: Reading][
       node.mesh.gossip.arrivals,
     ],
     ['rookery_sync_pulls_total', 'Syncs in which this node asked.', pulls],
-    ['rookery_sync_seconds_total', 'Time spent in them.', seconds],
+    ['rookery_sync_failures_total', 'Syncs that failed.', failures],
+    ['rookery_sync_seconds_total', 'Time spent in syncs.', seconds],
     ['rookery_sync_round_trips_total', 'Questions asked in them.', roundTrips],
     ['rookery_sync_bytes_total', 'Bytes sent and received in them.', bytes],
     ['rookery_store_bytes', "The size of the store's files.", store.bytes],
@@ -53,6 +54,8 @@ function readingsOf(node: Node): [name: string, help: string, reading: Reading][
       Number(Boolean(node.shortage)),
     ],
     ['rookery_store_unflushed_bytes', 'Writes that wait for the disk.', node.unflushedBytes],
+    ['rookery_ledgers_held', 'Polls and tasks that wait for "rookery resume".', held],
+    ['rookery_twin_seen', "1 while another node is seen to run this agent's key.", Number(Boolean(twin))],
     ['rookery_mail_received_total', 'Mails that have arrived in this home.', node.mail.inbox.tip],
     [
       'rookery_mail_outbox_messages',

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino'
 import type { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
-import { RookeryError } from '../protocol/errors.js'
+import { messageOf, RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
 import { Store } from '../store/store.js'
 import { Agents } from './agents.js'
@@ -24,11 +24,13 @@ import { Inbox } from './inbox/inbox.js'
 import type { Clerk } from './ledger/clerk.js'
 import { Desk } from './ledger/desk.js'
 import { Dockets } from './ledger/dockets.js'
+import { Pins } from './ledger/pins.js'
 import { Directory } from './mail/directory.js'
 import { MailService } from './mail/service.js'
 import { refuseIfLocked } from './mail/settings.js'
 import { loadSteps } from './mail/steps.js'
 import type { StartOptions } from './options.js'
+import { adviceOnCopy, Origin } from './origin.js'
 import type { NodeParts } from './parts.js'
 import { Polls } from './polls/polls.js'
 import { Pulse } from './pulse.js'
@@ -37,6 +39,7 @@ import type { Backup, Status } from './reports.js'
 import { DirectMessages } from './secrets/direct-messages.js'
 import { StreamService } from './streams/service.js'
 import { Tasks } from './tasks/tasks.js'
+import { TwinAlarm } from './twin.js'
 
 const PUBLIC_WARNING =
   'This node is joining the public mesh. Every channel that it has joined, or joins now, becomes public with all its history.'
@@ -62,6 +65,8 @@ export class Node {
   readonly dms: DirectMessages
   readonly bridges: Bridges
   readonly budget: SendBudget
+  readonly origin: Origin
+  readonly twin: TwinAlarm
   readonly pulse = new Pulse()
   readonly logger: Logger
   readonly #key: SigningKey
@@ -76,8 +81,22 @@ export class Node {
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
     const dockets = new Dockets(parts.store, parts.key.identity.publicKey)
-    this.curator = new Curator(parts, this.channels, this.agents, dockets)
     const desk = new Desk(parts, this.channels, dockets)
+    const { publicKey } = parts.key.identity
+    const pinParts = {
+      publicKey,
+      admission: this.channels.admission,
+      dockets,
+      assignments: desk.clerk.assignments,
+    }
+    this.curator = new Curator(
+      parts,
+      this.channels,
+      this.agents,
+      (log, floor) => new Pins(pinParts, log, floor),
+    )
+    this.origin = parts.origin
+    this.twin = parts.twin
     this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
     this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
     this.dms = new DirectMessages(parts, this.channels, this.agents, mail.finder)
@@ -113,7 +132,11 @@ export class Node {
     const tell = options.onWarning ?? ((message): void => process.emitWarning(message, 'RookeryWarning'))
     const warn = (message: string): void => {
       logger.warn(message)
-      tell(message)
+      try {
+        tell(message)
+      } catch (error) {
+        logger.warn({ cause: messageOf(error) }, 'onWarning threw')
+      }
     }
     const existingKey = await readKey(home)
     const store = await Store.open(pathIn(home, 'store'))
@@ -121,15 +144,17 @@ export class Node {
     let node: Node | undefined
     try {
       const key = existingKey ?? (await createKey(home))
+      const origin = new Origin(store)
+      if (!existingKey) await origin.noteNewKey()
       const directory = await Directory.load(
         store.records('directory'),
         key.identity.did,
         publicMesh.isJoined,
       )
       const mesh = await meshFor(config, { home, key, store, publicMesh, shelf: directory, warn })
-      const parts = { key, store, mesh, logger, warn }
+      const parts = { key, store, mesh, home, origin, twin: new TwinAlarm(warn), logger, warn }
       const mail = new MailService(
-        { ...parts, home, directory, network: config.network, config: config.mail },
+        { ...parts, directory, network: config.network, config: config.mail },
         steps,
         resolver,
       )
@@ -142,6 +167,7 @@ export class Node {
       mail.start()
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
+      if (origin.isUnconfirmedCopy) warn(adviceOnCopy(home))
       await node.clerk.start()
       await node.groupKeeper.start()
       node.curator.sweeper.start()
@@ -177,6 +203,9 @@ export class Node {
   status(): Status {
     const { inboxUrl } = this.mail
     const { room } = this.#store
+    const { seenAt } = this.twin
+    const held = this.clerk.assignments.held().length
+    const bridges = this.bridges.list()
     return {
       ...this.#key.identity,
       home: this.home,
@@ -187,6 +216,10 @@ export class Node {
       store: { bytes: room.measure(), ...(room.quota > 0 && { quota: room.quota }) },
       channels: this.channels.list(false),
       refused: this.channels.refusals,
+      ...(bridges.length > 0 && { bridges }),
+      ...(this.origin.isUnconfirmedCopy && { copied: true }),
+      ...(held > 0 && { held }),
+      ...(seenAt !== undefined && { twin: { seenAt } }),
     }
   }
 
@@ -217,6 +250,7 @@ export class Node {
   /** Feeds the pulse and the log. No text of a post or a mail is logged. */
   #watch(): void {
     const { pulse, logger } = this
+    this.#store.onError((error) => logger.warn({ cause: messageOf(error) }, 'work after a write failed'))
     this.#store.onFlush(() => pulse.beat())
     this.#store.onStored(({ name, count }, { length }) =>
       logger.debug({ channel: name, added: length, count }, 'entries stored'),

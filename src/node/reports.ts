@@ -1,6 +1,7 @@
 // What a node tells its callers. These types are public, so they import nothing but plain data.
 import type { Refusal, RefusalReason } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
+import type { Bridge } from './bridges/reports.js'
 
 export interface Status extends Identity {
   home: string
@@ -29,6 +30,21 @@ export interface Status extends Identity {
   channels: ChannelStatus[]
   /** How many envelopes from peers were refused since the node started, by reason. */
   refused: Partial<Record<RefusalReason, number>>
+  /** Its bridges to hubs and Nostr relays, if it has any. */
+  bridges?: Bridge[]
+  /** True if the home was copied or restored from another, until `resumeAll` is called. */
+  copied?: boolean
+  /** How many unfinished polls and tasks have this agent as their ledger and wait to be resumed, if any do. */
+  held?: number
+  /** Set while another node is seen to run this agent's key. `seenAt` is in epoch milliseconds. */
+  twin?: { seenAt: number }
+}
+
+/** A poll or task for which a home has begun to answer again. */
+export interface Resumed {
+  kind: 'poll' | 'task'
+  id: string
+  channel: string
 }
 
 export interface ChannelStatus {

@@ -15,7 +15,7 @@ export const LIMITS = {
   typeLength: 64,
   recipientKeys: 64,
 
-  // Polls and tasks. All but the last two are SwarmRelay's.
+  // Polls and tasks. Down to the leases, these are SwarmRelay's.
   pollTextLength: 200,
   pollDescriptionLength: 4000,
   pollOptions: 32,
@@ -29,6 +29,13 @@ export const LIMITS = {
   longestLeaseMs: DAY_MS,
   receiptsPerEnvelope: 1000,
   recordLength: 100_000,
+  refusalsPerRecord: 10_000,
+  unrecordedBytes: 64 * MiB,
+  receiptBytes: 128 * MiB,
+  delegatedPolls: 2048,
+  delegatedPollsPerAuthor: 256,
+  pinnedBytes: 64 * MiB,
+  ledgerCatchUpMs: 30_000,
 
   // Mail.
   mailSendBytes: 25_000_000,

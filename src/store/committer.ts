@@ -25,6 +25,13 @@ export interface Write {
   stage(batch: Batch): void
 }
 
+export interface CommitListeners {
+  /** Hears of each flush, before the writers do. */
+  onFlush(): void
+  /** Hears of a failure that stops no write. */
+  onError(error: unknown): void
+}
+
 interface QueuedWrite {
   write: Write
   resolve(): void
@@ -38,21 +45,21 @@ export function isRefusedForNow(error: unknown): boolean {
 
 /** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */
 export class Committer {
-  /** Hears of each flush, before the writers do. */
-  onFlush: () => void = () => {}
   readonly #db: Database
   readonly #room: Room
   readonly #witness: Witness
+  readonly #listeners: CommitListeners
   #queue: QueuedWrite[] = []
   #unflushedBytes = 0
   #flushing: Promise<void> | undefined
   #refusal: RookeryError | undefined
   #waitsForRoom = true
 
-  constructor(db: Database, room: Room, witness: Witness) {
+  constructor(db: Database, room: Room, witness: Witness, listeners: CommitListeners) {
     this.#db = db
     this.#room = room
     this.#witness = witness
+    this.#listeners = listeners
   }
 
   get unflushedBytes(): number {
@@ -77,6 +84,15 @@ export class Committer {
       this.#queue.push({ write, resolve, reject })
       this.#flushing ??= this.#flushAll()
     })
+  }
+
+  /** Calls a listener from inside a flush. The write is on disk by then, so nothing that the listener throws may fail it. */
+  notify(listener: () => void): void {
+    try {
+      listener()
+    } catch (error) {
+      this.#listeners.onError(error)
+    }
   }
 
   stopWaiting(): void {
@@ -119,12 +135,12 @@ export class Committer {
     this.#witness.publish()
 
     for (const mirror of mirrors) mirror.publish()
-    this.onFlush()
+    this.notify(this.#listeners.onFlush)
     for (const { write, resolve } of group) {
       this.#unflushedBytes -= write.bytes
       resolve()
     }
-    for (const mirror of mirrors) await mirror.tidy().catch(() => {})
+    for (const mirror of mirrors) await mirror.tidy().catch(this.#listeners.onError)
   }
 
   /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */

@@ -1,6 +1,6 @@
 // The store's folder: LevelDB's lock on it, and the plain files that stand beside LevelDB's own.
 import { existsSync } from 'node:fs'
-import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
+import { readdir, realpath, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
@@ -16,17 +16,11 @@ export function successorOf(folder: string): string {
   return `${folder}.new`
 }
 
-/**
- * Makes the folder if need be, and gives the time at which this copy of the store came to be. That
- * is the change time of an empty file, which no copy or restore preserves.
- */
-export async function prepareFolder(folder: string): Promise<number> {
+/** Makes the folder if need be, and checks its format. */
+export async function prepareFolder(folder: string): Promise<void> {
   // A repair was stopped between its two renames.
   if (!existsSync(folder) && existsSync(successorOf(folder))) await rename(successorOf(folder), folder)
   await checkFormat(folder)
-  const path = join(folder, 'BIRTH')
-  if (!(await readIfPresent(path))) await replaceFile(path, '')
-  return Math.floor((await stat(path)).ctimeMs)
 }
 
 /** @throws {RookeryError} `already_running`, `store_damaged` or `store_failed`. */

@@ -1,6 +1,7 @@
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
+import { type Birth, establishBirth, recordBirth } from './birth.js'
 import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
 import { Database, damaged, type Pair, type RawLevel } from './database.js'
@@ -39,11 +40,13 @@ type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 /** More than any node stores, so a restored log's numbers start above all that its original gave out. */
 const STORED_SEQS_PER_MS = 100
 const CURSOR_FLOOR = 'cursorFloor'
+/** A backup that is copied over the store is noticed if the store was written this long after it, or was closed. */
+const BIRTH_RECORD_MS = 60_000
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
-  /** When this copy of the store came to be, in epoch milliseconds. A restore or a repair makes a new one. */
-  readonly bornAt: number
+  /** A copy, a restore and a repair each have a birth of their own. */
+  readonly birth: Birth
   readonly room: Room
   readonly #level: RawLevel
   readonly #db: Database
@@ -53,21 +56,35 @@ export class Store {
   readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
   readonly #listeners = new Set<StoredListener>()
   #nextNumber = 0
+  #onFlush: () => void = () => {}
+  #onError: (error: unknown) => void = () => {}
+  #birthRecordedAt = performance.now()
+  #recordingBirth: Promise<unknown> = Promise.resolve()
 
-  private constructor(level: RawLevel, bornAt: number) {
-    this.bornAt = bornAt
+  private constructor(level: RawLevel, birth: Birth) {
+    this.birth = birth
     this.#level = level
     this.#db = new Database(level)
     this.room = new Room(this.#db, level.location)
     this.#witness = new Witness(this.#db, level.location)
-    this.#committer = new Committer(this.#db, this.room, this.#witness)
+    this.#committer = new Committer(this.#db, this.room, this.#witness, {
+      onFlush: (): void => this.#flushed(),
+      onError: (error): void => this.#onError(error),
+    })
     this.#channelRecords = this.records('channels')
   }
 
   /** @throws {RookeryError} `already_running`, `store_too_new`, `store_damaged` or `store_failed`. */
   static async open(folder: string): Promise<Store> {
-    const bornAt = await prepareFolder(folder)
-    const store = new Store(await openLevel(folder), bornAt)
+    await prepareFolder(folder)
+    const level = await openLevel(folder)
+    const birth = await establishBirth(folder, (await rewoundAt(folder)) !== undefined).catch(
+      async (cause) => {
+        await closeLevel(level)
+        throw doesNotOpen(folder, cause)
+      },
+    )
+    const store = new Store(level, birth)
     try {
       if (await hasLostWrites(folder, store.#witness.open())) throw damaged('its newest writes are missing')
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
@@ -77,6 +94,11 @@ export class Store {
       await store.close()
       throw cause instanceof RookeryError ? cause : doesNotOpen(folder, cause)
     }
+  }
+
+  /** When this copy of the store came to be, in epoch milliseconds. */
+  get bornAt(): number {
+    return this.birth.at
   }
 
   get unflushedBytes(): number {
@@ -125,7 +147,12 @@ export class Store {
 
   /** Sets the one listener that hears of every commit. */
   onFlush(listener: () => void): void {
-    this.#committer.onFlush = listener
+    this.#onFlush = listener
+  }
+
+  /** Sets the one listener that hears of failures which stop no write, such as another listener's. */
+  onError(listener: (error: unknown) => void): void {
+    this.#onError = listener
   }
 
   /** The log of a channel that is joined, or once was. */
@@ -179,7 +206,22 @@ export class Store {
   async close(): Promise<void> {
     await this.#committer.close()
     this.#witness.close()
+    await this.#recordBirth()
     await closeLevel(this.#level)
+  }
+
+  #flushed(): void {
+    if (performance.now() - this.#birthRecordedAt > BIRTH_RECORD_MS) void this.#recordBirth()
+    this.#onFlush()
+  }
+
+  /** If it fails, as on a full disk, the last record still holds. */
+  #recordBirth(): Promise<unknown> {
+    this.#birthRecordedAt = performance.now()
+    this.#recordingBirth = this.#recordingBirth
+      .then(() => recordBirth(this.#level.location, this.birth))
+      .catch((error) => this.#onError(error))
+    return this.#recordingBirth
   }
 
   #recordOf(name: string): ChannelRecord {
@@ -211,7 +253,7 @@ export class Store {
       record.number,
     )
     log.onGrowth((entries) => {
-      for (const listener of this.#listeners) listener(log, entries)
+      for (const listener of this.#listeners) this.#committer.notify(() => listener(log, entries))
     })
     this.#channels.set(record.name, { record, log })
     this.#nextNumber = Math.max(this.#nextNumber, record.number + 1)

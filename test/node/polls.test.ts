@@ -182,6 +182,8 @@ it.each(['a key', 'a backup'])(
 
     const newer = openingOf({ hub: hubOf(node), closesInMs: 1 }, { now: Date.now() })
     await node.channels.import([unfiled(newer)])
+    // A copy's original may still run, and would answer for a new poll too.
+    if (source === 'a backup') await node.polls.resume(newer.envelope.id)
     expect((await node.polls.tally(newer.envelope.id, patiently)).final).toBe(true)
     await node.polls.resume(poll.pollId)
     await expect.poll(async () => (await node.polls.tally(poll.pollId)).counts).toEqual([1, 0])

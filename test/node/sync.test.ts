@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { lpStream } from '@libp2p/utils'
 import { expect, it } from 'vitest'
 import { altered, keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
@@ -97,4 +98,35 @@ it('syncs with an honest peer while another stalls', async () => {
   await node.peers.connect(honest.addresses[0])
   await untilHolds(node, 1)
   expect(asked).toHaveLength(1)
+})
+
+it('reports a sync that fails in the log, the metrics and the doctor, until one succeeds', async () => {
+  const node = await startNode({ join })
+  let answer = { digest: 'not a digest' }
+  await startPretender(node, () => answer)
+  const findings = async () => (await node.doctor()).filter(({ check }) => check === 'sync')
+  await expect
+    .poll(findings)
+    .toMatchObject([{ level: 'warning', message: expect.stringContaining('malformed frame') }])
+  expect(await node.metrics()).toMatch(/^rookery_sync_failures_total [1-9]/m)
+  await expect.poll(() => readFileSync(`${node.home}/node.log`, 'utf8')).toContain('sync failed')
+
+  answer = { digest: (await node.channels.list())[0].digest }
+  await node.channels.join('general', { keepMs: false })
+  await expect.poll(findings).toEqual([])
+})
+
+it('holds up only its own channel with a post that waits for a first sync', async () => {
+  const node = await startNode({ join })
+  let isAsked = false
+  await startPretender(node, () => {
+    isAsked = true
+  })
+  await expect.poll(() => isAsked).toBe(true)
+  await node.channels.leave('general')
+  await node.channels.join('general')
+
+  const posts = ['general', 'other'].map((channel) => node.channels.post(channel, 'hello'))
+  expect((await Promise.race(posts)).envelope.channel).toBe('other')
+  await Promise.all(posts)
 })

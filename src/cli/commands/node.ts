@@ -8,7 +8,7 @@ import { EXIT } from '../output.js'
 import type { Shell } from '../shell.js'
 import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
 import { styled, type Text, table } from '../terminal.js'
-import { statusView } from '../views.js'
+import { alarmsView, statusView } from '../views.js'
 
 interface UpOptions extends StartFlags {
   detach?: boolean
@@ -42,7 +42,7 @@ export function addNodeCommands(program: Command, shell: Shell): void {
     .action(() =>
       shell.withNode(async (node) => {
         const status = await node.status()
-        await output.show(status, () => statusView(status))
+        await output.show(status, () => [...statusView(status), ...alarmsView(status)])
       }),
     )
 

@@ -4,6 +4,7 @@ import type { Link } from '../../control/link.js'
 import type { ChannelStatus } from '../../node/reports.js'
 import { isTalk } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
+import { adviceOnPrivate } from '../../protocol/plain-text.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { type Html, numberIn, type Page, type Visit } from '../visit.js'
 import { badge, byline, card, channelLink, composer, form, href, list, live, onward } from './parts.js'
@@ -32,6 +33,12 @@ export async function channelsPage({ link }: Visit): Promise<Page> {
     section: 'Channels',
     body: html`${live('channels', card(false, channelRows(channels)))}${card(false, joining)}`,
   }
+}
+
+/** A private channel has a note in place of the form, since what is typed there would go out unencrypted. */
+function writingBox(channel: string, box: Html): Html {
+  const advice = adviceOnPrivate(channel)
+  return card(false, advice ? list([], `Nothing can be posted from here: ${advice}.`) : box)
 }
 
 /** It reaches further back while all that it finds is ballots and receipts. */
@@ -69,11 +76,11 @@ export async function channelPage(visit: Visit): Promise<Page> {
     card(false, entries.length > 0 ? threads(visit, entries) : list([], 'Nothing has been posted.')),
     onward(later.length > 0 && href('channel', { name: channel, before: later[PAGE]?.storedSeq }), 'Later'),
   )
-  const writing = card(false, form('post', { channel }, composer('Post as this agent', 'Post')))
+  const writing = writingBox(channel, form('post', { channel }, composer('Post as this agent', 'Post')))
   return {
     title: `#${channel}`,
     section: 'Channels',
-    body: html`${onward('#write', 'Write a post')}${posts}${writing}`,
+    body: html`${onward(!adviceOnPrivate(channel) && '#write', 'Write a post')}${posts}${writing}`,
   }
 }
 
@@ -92,6 +99,9 @@ export async function threadPage(visit: Visit): Promise<Page> {
       more && list([], 'The thread goes on. Choose a post to see what is nearest to it.'),
     ),
   )
-  const writing = card(false, form('reply', { channel, at }, composer('Answer the marked post', 'Reply')))
+  const writing = writingBox(
+    channel,
+    form('reply', { channel, at }, composer('Answer the marked post', 'Reply')),
+  )
   return { title: 'Thread', section: 'Channels', body: html`${posts}${writing}` }
 }

@@ -21,6 +21,7 @@ export class Admission {
   readonly #self: string
   readonly #table: Records<string>
   readonly #blocked = new Set<string>()
+  readonly #highestFloors = new Map<string, number>()
 
   constructor(store: Store, selfAgentId: string) {
     this.#store = store
@@ -64,7 +65,15 @@ export class Admission {
   /** The earliest timestamp that is kept. */
   floorOf(channel: string): number {
     const { keepMs } = this.#store.rulesOf(channel)
-    return keepMs === undefined ? 0 : Math.max(0, Date.now() - keepMs)
+    if (keepMs === undefined) return 0
+    const floor = Math.max(0, Date.now() - keepMs)
+    if (floor > this.highestFloorOf(channel)) this.#highestFloors.set(channel, floor)
+    return floor
+  }
+
+  /** Since the node started, nothing with this timestamp or a later one has been pruned. */
+  highestFloorOf(channel: string): number {
+    return this.#highestFloors.get(channel) ?? 0
   }
 
   refusalOf({ channel, timestamp, sender }: Envelope): Refusal | undefined {

@@ -2,17 +2,19 @@ import { randomUUID } from 'node:crypto'
 import { type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, signEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
-import { channelName } from '../../protocol/swarmrelay/names.js'
+import { channelName, tidied } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
 import type { ChannelStatus } from '../reports.js'
 import { Admission, UNWANTED } from './admission.js'
+import type { SyncFailure } from './puller.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
-import { SYNC_PROTOCOL, servePull } from './sync.js'
+import { causeOf, SYNC_PROTOCOL, servePull } from './sync.js'
 import { SyncMeter } from './sync-meter.js'
 import { SyncQueue } from './sync-queue.js'
 
@@ -35,7 +37,8 @@ export class Channels {
   readonly #parts: ReplicaParts
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
-  #lastInLine: Promise<void> | undefined
+  /** For each channel in which posts are waiting, the last of them. */
+  readonly #lastInLine = new Map<string, Promise<void>>()
   #onJoined: (log: ChannelLog) => void = () => {}
   #isClosed = false
 
@@ -61,6 +64,11 @@ export class Channels {
         const replica = this.#joined.get(hello.channel)?.replica
         replica?.puller.greeted(hello, frames.peer)
         return replica && { log: replica.log, floor: this.admission.floorOf(hello.channel) }
+      }).catch((error) => {
+        // The peer that asked reports its own failure. Only a fault of this store is this owner's to know.
+        const level = error instanceof RookeryError && !this.#isClosed ? 'warn' : 'debug'
+        this.#parts.logger[level]({ peerId: frames.peer, cause: causeOf(error) }, 'sync not served')
+        throw error
       }),
     )
   }
@@ -81,6 +89,12 @@ export class Channels {
     return { ...this.#refusals }
   }
 
+  get syncFailures(): (SyncFailure & { channel: string })[] {
+    return [...this.#joined].flatMap(([channel, { replica }]) =>
+      replica.puller.failures.map((failure) => ({ ...failure, channel })),
+    )
+  }
+
   list(withLeft: boolean): ChannelStatus[] {
     const logs = this.logs().filter((log) => withLeft || this.#joined.has(log.name))
     return logs.map((log) => this.#statusOf(log)).sort((a, b) => (a.name < b.name ? -1 : 1))
@@ -91,9 +105,16 @@ export class Channels {
     return this.#parts.store.logs().map(({ log }) => log)
   }
 
-  /** An imported channel may have a name that tidying would change, so an exact match comes first. */
+  /**
+   * The stored channel that a user means, or else the name of a new one. A stored name may be one that tidying
+   * would change, or have its accents spelt as separate characters, so the closest spelling comes first.
+   */
   nameOf(typed: string): string {
-    return this.#parts.store.log(typed) ? typed : channelName(typed)
+    const { store } = this.#parts
+    if (store.log(typed)) return typed
+    const name = channelName(typed)
+    const stored = store.log(tidied(typed)) ?? store.log(name)
+    return (stored ?? this.logs().find((log) => log.name.normalize() === name))?.name ?? name
   }
 
   isJoined(name: string): boolean {
@@ -139,16 +160,17 @@ export class Channels {
   }
 
   /**
-   * Posts are numbered in the order of the calls, so those behind a reply wait while its parent is looked up.
+   * A channel's posts are numbered in the order of the calls, so those behind a reply wait while its parent is looked up.
    * They also wait for a first sync that is under way: a restored key learns from it where its counter stands.
    */
   async post(post: Post): Promise<Entry> {
     const { replyTo } = post
     const channel = this.nameOf(post.channel)
     const isSyncDue = this.#isFirstSyncDue(channel)
-    if (replyTo === undefined && !this.#lastInLine && !isSyncDue) return this.#append(channel, post)
+    const ahead = this.#lastInLine.get(channel)
+    if (replyTo === undefined && !ahead && !isSyncDue) return this.#append(channel, post)
 
-    const turn = Promise.resolve(this.#lastInLine).then(async () => {
+    const turn = Promise.resolve(ahead).then(async () => {
       if (isSyncDue) await this.replicaOf(channel).puller.firstSync
       const replyToId =
         replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
@@ -157,9 +179,9 @@ export class Channels {
     const done = turn
       .catch(() => {})
       .then(() => {
-        if (this.#lastInLine === done) this.#lastInLine = undefined
+        if (this.#lastInLine.get(channel) === done) this.#lastInLine.delete(channel)
       })
-    this.#lastInLine = done
+    this.#lastInLine.set(channel, done)
     return (await turn).stored
   }
 
@@ -180,6 +202,8 @@ export class Channels {
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
     const draft = { id, channel, type, sequence, timestamp: Date.now(), payload }
     const entry = signEntry(Object.assign(draft, replyToId !== undefined && { replyToId }, secrecy), key)
+    const refusal = checkPlainText(entry.envelope)
+    if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)
     vet?.(entry)
     const storedSeq = await this.#send(entry)
     return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }

@@ -1,12 +1,11 @@
 import { RookeryError } from '../../protocol/errors.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import type { Agents } from '../agents.js'
-import type { Dockets } from '../ledger/dockets.js'
 import type { JoinOptions } from '../options.js'
 import type { NodeParts } from '../parts.js'
 import type { Blocking, ChannelStatus } from '../reports.js'
 import type { Channels } from './channels.js'
-import { Sweeper } from './sweeper.js'
+import { type ExemptionsOf, Sweeper } from './sweeper.js'
 
 /** Changes what the node keeps. Each call resolves once the store is in line with it. */
 export class Curator {
@@ -15,8 +14,8 @@ export class Curator {
   readonly #channels: Channels
   readonly #agents: Agents
 
-  constructor(parts: NodeParts, channels: Channels, agents: Agents, dockets: Dockets) {
-    this.sweeper = new Sweeper(parts, channels.admission, dockets)
+  constructor(parts: NodeParts, channels: Channels, agents: Agents, exemptionsOf: ExemptionsOf) {
+    this.sweeper = new Sweeper(parts, channels.admission, exemptionsOf)
     this.#parts = parts
     this.#channels = channels
     this.#agents = agents

@@ -1,4 +1,5 @@
 import { isRefusal, type Refusal } from '../../protocol/errors.js'
+import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, checkEntry, checkSignature } from '../../protocol/swarmrelay/entry.js'
 import type { ImportReport } from '../reports.js'
 import type { Channels } from './channels.js'
@@ -34,5 +35,7 @@ export async function importEntries(channels: Channels, values: unknown[]): Prom
 /** A forged entry must not make us join its channel, so in that case its signature is checked first. */
 function checkImported(channels: Channels, value: unknown): CheckedEntry | Refusal {
   const entry = checkEntry(value)
-  return isRefusal(entry) || channels.isJoined(entry.envelope.channel) ? entry : checkSignature(entry)
+  if (isRefusal(entry)) return entry
+  const { envelope } = entry
+  return checkPlainText(envelope) ?? (channels.isJoined(envelope.channel) ? entry : checkSignature(entry))
 }

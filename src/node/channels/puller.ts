@@ -1,11 +1,13 @@
 import { randomInt } from 'node:crypto'
+import type { Logger } from 'pino'
 import type { Mesh } from '../../mesh/mesh.js'
+import { RookeryError } from '../../protocol/errors.js'
 import { jittered } from '../../protocol/timing.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
 import type { Admission } from './admission.js'
 import type { Ingestion } from './ingest.js'
-import { type Hello, pull, SYNC_PROTOCOL } from './sync.js'
+import { causeOf, type Hello, pull, SYNC_PROTOCOL } from './sync.js'
 import type { SyncMeter } from './sync-meter.js'
 import type { SyncQueue } from './sync-queue.js'
 
@@ -23,12 +25,32 @@ const OVERTAKEN_ENTRIES = 128
 /** A pull that stores nothing for this long is going nowhere. */
 const FRUITLESS_MS = 120_000
 
+const OVERTAKEN = new Error('another source is ahead of this one')
+
 export interface PullerParts {
   mesh: Mesh
   store: Store
   admission: Admission
   syncQueue: SyncQueue
   syncMeter: SyncMeter
+  logger: Logger
+}
+
+export interface SyncFailure {
+  peer: string
+  cause: string
+  /** Whether the fault is in this node's store, and not in the peer or the link. */
+  isLocal: boolean
+}
+
+/** What is known of one member. */
+interface Member {
+  /** Its digest when it last greeted us, and when we last pulled all that it had. */
+  greeted?: string
+  pulled?: string
+  /** When that pull began, by `performance.now()`. */
+  pulledAt?: number
+  failure?: SyncFailure
 }
 
 /** What a puller needs of its channel. */
@@ -47,8 +69,7 @@ export class Puller {
   readonly firstSync: Promise<void>
   readonly #channel: Pulled
   readonly #parts: PullerParts
-  /** Each member's digest when it last greeted us, and when we last pulled all that it had. */
-  readonly #digests = new Map<string, { greeted?: string; pulled?: string }>()
+  readonly #members = new Map<string, Member>()
   readonly #gathered = new Set<string>()
   readonly #postponed = new Set<string>()
   #endWait: () => void = () => {}
@@ -81,9 +102,19 @@ export class Puller {
       channel: this.#channel.log.name,
       peer,
       returning,
-      // A peer that hangs up or talks nonsense is ordinary. The next sync is the remedy.
-      run: (returning, progress) => this.#pull(peer, returning, progress).catch(() => {}),
+      run: (returning, progress) =>
+        this.#pull(peer, returning, progress).catch((error) => this.#failed(peer, error)),
     })
+  }
+
+  /** Why the last sync failed, for each member of which that is so. */
+  get failures(): SyncFailure[] {
+    return this.#channel.members().flatMap((peer) => this.#members.get(peer)?.failure ?? [])
+  }
+
+  /** Whether all that a peer held at some moment after `since`, by `performance.now()`, is stored here. */
+  hasPulled(peer: string, since: number): boolean {
+    return (this.#members.get(peer)?.pulledAt ?? -Infinity) >= since
   }
 
   syncSoon(peers: string[]): void {
@@ -98,7 +129,7 @@ export class Puller {
 
   /** A peer is pulling. If its set differs, it may hold something that we lack. */
   greeted({ digest, returning }: Hello, peer: string): void {
-    this.#digests.set(peer, { ...this.#digests.get(peer), greeted: digest })
+    this.#note(peer, { greeted: digest })
     if (digest === this.#channel.log.digest) this.#synced()
     else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
     else if (!returning) this.sync(peer, true)
@@ -123,12 +154,13 @@ export class Puller {
   async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
     const { mesh, syncMeter, store, admission } = this.#parts
     const { log } = this.#channel
-    const { greeted, pulled } = this.#digests.get(peer) ?? {}
+    const { greeted, pulled } = this.#members.get(peer) ?? {}
     // Two nodes that meet both pull at once, and neither need then return the other's visit.
     if (returning && pulled !== undefined && pulled === greeted) return
     if (store.room.shortage()) return
 
     const tipAtStart = log.tip
+    const pulledAt = performance.now()
     const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
       const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
       const take = async (entries: unknown[]): Promise<void> => {
@@ -136,7 +168,7 @@ export class Puller {
         const outcomes = await this.#channel.takePulled(entries, peer)
         if (outcomes.filter((outcome) => outcome === 'duplicate').length >= OVERTAKEN_ENTRIES) {
           if (log.tip > tipAtStart) this.syncSoon([peer])
-          throw new Error('another source is ahead of this one')
+          throw OVERTAKEN
         }
         if (!outcomes.includes('new')) return
         fruitless.refresh()
@@ -150,7 +182,22 @@ export class Puller {
     })
     if (digest === null) return
     this.#synced()
-    this.#digests.set(peer, { ...this.#digests.get(peer), pulled: digest })
+    this.#note(peer, { pulled: digest, pulledAt, failure: undefined })
+  }
+
+  /** The next sync is the remedy. A failure that repeats itself is logged as a warning only once. */
+  #failed(peer: string, error: unknown): void {
+    if (this.#isStopped || error === OVERTAKEN) return
+    const { logger, syncMeter } = this.#parts
+    const failure = { peer, cause: causeOf(error), isLocal: error instanceof RookeryError }
+    const level = this.#members.get(peer)?.failure ? 'debug' : 'warn'
+    logger[level]({ channel: this.#channel.log.name, peerId: peer, cause: failure.cause }, 'sync failed')
+    syncMeter.failures++
+    this.#note(peer, { failure })
+  }
+
+  #note(peer: string, news: Member): void {
+    this.#members.set(peer, { ...this.#members.get(peer), ...news })
   }
 
   #synced(): void {
@@ -174,8 +221,8 @@ export class Puller {
   #syncWhenIdle(): void {
     this.#idleTimer = setTimeout(
       () => {
-        for (const peer of this.#digests.keys())
-          if (!this.#parts.mesh.isConnected(peer)) this.#digests.delete(peer)
+        for (const peer of this.#members.keys())
+          if (!this.#parts.mesh.isConnected(peer)) this.#members.delete(peer)
         if (!this.#isInBurst()) this.#syncWithAnyone()
         this.#syncWhenIdle()
       },

@@ -5,7 +5,7 @@ import { type TopicKind, topicOf, unpackGossip } from '../../protocol/swarmrelay
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
 import { Broadcaster } from './broadcaster.js'
-import { Ingest, type Ingestion } from './ingest.js'
+import { Ingest, type Ingestion, type Stored } from './ingest.js'
 import { type Pulled, Puller, type PullerParts } from './puller.js'
 import { keepIndexed } from './search.js'
 
@@ -54,6 +54,7 @@ export class Replica implements Pulled {
   async learn(candidates: (CheckedEntry | Refusal)[], from?: string): Promise<Ingestion['outcomes']> {
     const { outcomes, stored } = await this.#history.take(candidates)
     const learnt = await stored
+    if (from !== undefined) this.#watchForTwin(learnt)
     if (learnt.length > 0 && !this.#isStopped) {
       this.broadcaster.relayRecent(learnt)
       this.puller.syncSoon(this.members().filter((member) => member !== from))
@@ -84,6 +85,7 @@ export class Replica implements Pulled {
     stored
       .then((entries) => {
         if (entries.length === 0 || this.#isStopped) return
+        this.#watchForTwin(entries)
         if (kind === 'batch') this.broadcaster.relay(entries)
         else this.broadcaster.relayIfPassedOver(entries, from)
         if (!isValid) this.puller.syncSoon(this.members())
@@ -101,6 +103,19 @@ export class Replica implements Pulled {
     const outcomes = await this.learn(entries.map(checkEntry), from)
     this.#countRefusals(outcomes)
     return outcomes
+  }
+
+  /** This agent's own entries come from peers too if retention has deleted them, which shows no twin. */
+  #watchForTwin(arrivals: Stored[]): void {
+    const { key, admission, twin } = this.#parts
+    for (const { entry } of arrivals) {
+      const { timestamp } = entry.envelope
+      if (
+        entry.senderPublicKey === key.identity.publicKey &&
+        timestamp >= admission.highestFloorOf(this.log.name)
+      )
+        twin.report(timestamp)
+    }
   }
 
   #countRefusals(outcomes: Ingestion['outcomes']): number {

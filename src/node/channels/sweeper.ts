@@ -1,15 +1,11 @@
 // Brings what is stored into line with what the operator wants kept.
 import { messageOf } from '../../protocol/errors.js'
 import { agentIdOf } from '../../protocol/identity.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
-import type { PollDocket } from '../../protocol/polls/poll.js'
 import { boundAt, EVERYTHING, type Range } from '../../protocol/reconcile/keys.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
-import type { Dockets } from '../ledger/dockets.js'
 import type { NodeParts } from '../parts.js'
-import { isSettled } from '../polls/progress.js'
 import { Turns } from '../turns.js'
 import type { Admission } from './admission.js'
 
@@ -20,11 +16,21 @@ const STEP_ENTRIES = 256
 /** Compacting rewrites a channel, so after routine pruning it waits until this share of it has gone. */
 const WORTH_COMPACTING = 0.1
 
+/** Says which entries stay in spite of the rules, during one pass over a log. */
+export interface Exemptions {
+  holds(entry: Entry): Promise<boolean>
+  /** Hears of the entries that have been deleted. */
+  released(entries: Entry[]): void
+}
+
+/** `floor` is given for a pass that prunes by age. */
+export type ExemptionsOf = (log: ChannelLog, floor?: number) => Exemptions
+
 /** One job at a time, since a log's removals must not overlap. */
 export class Sweeper {
   readonly #parts: NodeParts
   readonly #admission: Admission
-  readonly #dockets: Dockets
+  readonly #exemptionsOf: ExemptionsOf
   readonly #facts: Records<boolean>
   readonly #turns = new Turns()
   readonly #stopping = new AbortController()
@@ -32,10 +38,10 @@ export class Sweeper {
   readonly #removed = new Map<string, number>()
   #timer: NodeJS.Timeout | undefined
 
-  constructor(parts: NodeParts, admission: Admission, dockets: Dockets) {
+  constructor(parts: NodeParts, admission: Admission, exemptionsOf: ExemptionsOf) {
     this.#parts = parts
     this.#admission = admission
-    this.#dockets = dockets
+    this.#exemptionsOf = exemptionsOf
     this.#facts = parts.store.records('facts')
   }
 
@@ -85,10 +91,11 @@ export class Sweeper {
   async #prune(log: ChannelLog): Promise<number> {
     const floor = this.#admission.floorOf(log.name)
     if (floor === 0) return 0
+    const exemptions = this.#exemptionsOf(log, floor)
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, { lower: '', upper: boundAt(floor) })) {
       if (tombstones.length > 0) await log.exhume(tombstones.map(({ key }) => key))
-      removed += await this.#remove(log, await log.entriesAt(storedSeqs), 'nothing', floor)
+      removed += await this.#remove(log, await log.entriesAt(storedSeqs), 'nothing', exemptions)
     }
     return removed
   }
@@ -98,6 +105,7 @@ export class Sweeper {
     const wants = (agentId: string): boolean => this.#admission.wants(log.name, agentId)
     const hasUnwanted = !(await log.authors.all()).every((publicKey) => wants(agentIdOf(publicKey)))
     if (!hasUnwanted && log.count === log.order.summary.count) return 0
+    const exemptions = this.#exemptionsOf(log)
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {
       const pardoned = tombstones.filter(({ author }) => wants(author))
@@ -105,7 +113,7 @@ export class Sweeper {
       const unwanted = hasUnwanted
         ? (await log.entriesAt(storedSeqs)).filter(({ envelope }) => !wants(envelope.sender))
         : []
-      removed += await this.#remove(log, unwanted, 'tombstones')
+      removed += await this.#remove(log, unwanted, 'tombstones', exemptions)
     }
     return removed
   }
@@ -129,33 +137,14 @@ export class Sweeper {
     log: ChannelLog,
     entries: Entry[],
     leaving: 'nothing' | 'tombstones',
-    floor?: number,
+    exemptions: Exemptions,
   ): Promise<number> {
     const loose: Entry[] = []
-    for (const entry of entries) if (!(await this.#isPinned(log, entry, floor))) loose.push(entry)
+    for (const entry of entries) if (!(await exemptions.holds(entry))) loose.push(entry)
     if (loose.length === 0) return 0
     await log.remove(loose, leaving)
-    for (const { envelope } of loose) {
-      const business = businessOf(envelope)
-      if (business) this.#dockets.forget(log, business)
-    }
+    exemptions.released(loose)
     return loose.length
-  }
-
-  /**
-   * Half a poll or task would be counted wrongly, so its parts go only with its opening. That is pruned
-   * once it is over. A ledger keeps its own for ever: if they came back in part, it would answer twice.
-   */
-  async #isPinned(log: ChannelLog, { envelope }: Entry, floor?: number): Promise<boolean> {
-    const business = businessOf(envelope)
-    const dockets = business ? await this.#dockets.get(log, business) : []
-    return dockets.some((docket) => {
-      const { opening, ledgerKey, kind } = docket.terms
-      if (ledgerKey === this.#parts.key.identity.publicKey) return true
-      if (floor === undefined) return this.#admission.wants(log.name, opening.envelope.sender)
-      const isOver = kind === 'poll' ? isSettled(docket as PollDocket) : docket.isSealed
-      return !isOver || opening.envelope.timestamp >= floor
-    })
   }
 
   /** Compacts a log once what has gone from it is `share` of what is left. */

@@ -3,6 +3,7 @@ import type { SyncFrames } from './sync.js'
 /** What a node's own pulls have cost since it started. */
 export class SyncMeter {
   pulls = 0
+  failures = 0
   seconds = 0
   roundTrips = 0
   bytes = 0

@@ -1,7 +1,8 @@
 // The sync protocol: one side pulls what it lacks of one channel. Every frame is JSON, and the
 // puller has only a few answers in hand that it has not stored, so it sets the pace.
-import type { z } from 'zod'
+import { z } from 'zod'
 import type { Frames, StreamProtocol } from '../../mesh/streams.js'
+import { messageOf } from '../../protocol/errors.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { above, type KeySet } from '../../protocol/reconcile/keys.js'
@@ -33,6 +34,12 @@ export type Hello = z.infer<typeof helloSchema>
 
 async function read<Schema extends z.ZodType>(frames: SyncFrames, schema: Schema): Promise<z.output<Schema>> {
   return schema.parse(JSON.parse(decodeText(await frames.read())))
+}
+
+/** Why a sync failed. A parser's own message would quote the peer, at any length. */
+export function causeOf(error: unknown): string {
+  const isMalformed = error instanceof z.ZodError || error instanceof SyntaxError
+  return isMalformed ? 'the peer sent a malformed frame' : messageOf(error)
 }
 
 /** Hands `take` each batch of entries, unchecked. Resolves to the peer's digest, or null if it is not in the channel. */

@@ -26,7 +26,12 @@ export class Inbox {
   readonly #stopping = new AbortController()
   readonly #turns = new Turns()
   /** Keeps the index up while nobody reads. */
-  readonly #trailer = new Trailer(() => this.#inTurn(() => this.#catchUp()).catch(() => {}))
+  readonly #trailer = new Trailer(() =>
+    this.#inTurn(() => this.#catchUp()).catch((error) => {
+      if (!this.#stopping.signal.aborted)
+        this.#parts.logger.warn({ cause: messageOf(error) }, 'inbox not indexed')
+    }),
+  )
 
   constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox, groups: Keeper) {
     const { store, key } = parts

@@ -5,48 +5,38 @@ import type { Docket } from '../../protocol/ledger/docket.js'
 import { filed } from '../../protocol/ledger/filed.js'
 import { Ledger } from '../../protocol/ledger/ledger.js'
 import { receiptPayload } from '../../protocol/ledger/receipt.js'
-import { businessOf, type Subject } from '../../protocol/ledger/subject.js'
+import { businessOf, type Kind } from '../../protocol/ledger/subject.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { BUSINESS_TAG } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
 import type { Channels } from '../channels/channels.js'
+import { commandOn } from '../home/suggestion.js'
 import type { NodeParts } from '../parts.js'
+import { type Assignment, Assignments, type Matter, matterOf, nameOf } from './assignments.js'
+import { CatchUp } from './catch-up.js'
 import { type Dockets, docketOpenedBy } from './dockets.js'
 
 /** Timers stand still while a machine sleeps, so no wait is longer. It is also the pause after a failure. */
 const RECHECK_MS = 10_000
-
-export interface Matter extends Subject {
-  channel: string
-}
-
-interface Duty extends Matter {
-  /** The birth of the store that took it on. In any other store, it waits for the owner to resume it. */
-  storeBornAt: number | null
-  dueAt?: number
-}
-
-export function matterOf({ terms: { kind, id, opening } }: Docket): Matter {
-  return { kind, id, channel: opening.envelope.channel }
-}
-
-function nameOf({ channel, kind, id }: Matter): string {
-  return `${channel}|${kind}|${id}`
-}
+/** How often a ledger that is catching up looks whether it has. */
+const CATCH_UP_POLL_MS = 500
+const WARNING_PAUSE_MS = 60_000
 
 export class Clerk {
+  readonly assignments: Assignments
   readonly #parts: NodeParts
   readonly #channels: Channels
   readonly #dockets: Dockets
-  readonly #duties: Records<Duty>
+  readonly #catchUp: CatchUp
   /** For each channel, the storedSeq up to which all has been attended to. */
   readonly #marks: Records<number>
   readonly #ledgers = new WeakMap<Docket, Ledger>()
-  /** What to look at next: channels that have grown, and duties that are due. */
+  /** What to look at next: channels that have grown, and subjects that are due. */
   readonly #agenda = new Map<string, () => Promise<void>>()
   readonly #timers = new Map<string, NodeJS.Timeout>()
-  readonly #warnedOf = new Set<string>()
+  /** When each kind of warning was last given. */
+  readonly #warnedAt = new Map<string, number>()
   #working: Promise<void> | undefined
   #isStopped = false
 
@@ -54,16 +44,25 @@ export class Clerk {
     this.#parts = parts
     this.#channels = channels
     this.#dockets = dockets
-    this.#duties = parts.store.records('duties')
+    this.assignments = new Assignments(parts)
+    this.#catchUp = new CatchUp(channels, parts.key.identity.publicKey)
     this.#marks = parts.store.records('clerked')
   }
 
   async start(): Promise<void> {
+    const { assignments } = this
+    await assignments.load()
+    for (const assignment of assignments.held()) await this.#checkHeld(assignment)
+    const held = assignments.held()
+    if (held.length > 0) this.#warn('held', adviceOnHeld(this.#parts.home, held))
+
     const review = (log: ChannelLog): void => this.#plan(log.name, () => this.#review(log))
     this.#dockets.onBusiness(review)
     this.#channels.logs().forEach(review)
-    for (const duty of await this.#duties.all()) {
-      if (duty.dueAt !== undefined) this.#remind(duty, duty.dueAt)
+    for (const assignment of assignments.open()) {
+      // Format 1 recorded no author, nor whether a subject was finished. One look at it finds both.
+      const dueAt = assignment.author === undefined ? 0 : assignment.dueAt
+      if (dueAt !== undefined && this.keeps(assignment)) this.#remind(assignment, dueAt)
     }
   }
 
@@ -74,22 +73,22 @@ export class Clerk {
   }
 
   keeps(matter: Matter): boolean {
-    return this.#duties.get(nameOf(matter))?.storeBornAt === this.#parts.store.bornAt
+    return this.assignments.keeps(matter)
   }
 
   /** For a subject that is about to be opened here, or that the owner resumes. */
-  async takeOn(matter: Matter): Promise<void> {
-    await this.#duties.put(nameOf(matter), { ...matter, storeBornAt: this.#parts.store.bornAt, dueAt: 0 })
+  async takeOn(matter: Matter, author: string | undefined): Promise<void> {
+    await this.assignments.takeOn(matter, author)
     this.#remind(matter, 0)
   }
 
-  /** The unfinished subjects that wait for the owner. */
-  async held(): Promise<Matter[]> {
-    const held: Matter[] = []
-    for (const duty of await this.#duties.all()) {
-      if (!this.keeps(duty) && (await this.#docketOf(duty))?.isSealed === false) held.push(duty)
-    }
-    return held
+  /** The owner says that this is the key's only home. It takes on all that is held, and new polls of other agents. */
+  async resumeAll(kind?: Kind): Promise<Matter[]> {
+    const held = this.assignments.held().filter((assignment) => assignment.kind === (kind ?? assignment.kind))
+    await Promise.all(held.map((assignment) => this.takeOn(assignment, assignment.author)))
+    if (kind !== 'task') await this.#parts.origin.confirm()
+    this.#parts.twin.clear()
+    return held.map(({ kind, id, channel }) => ({ kind, id, channel }))
   }
 
   #plan(name: string, job: () => Promise<void>): void {
@@ -149,62 +148,91 @@ export class Clerk {
     }
   }
 
-  /** This key may have answered for an older subject from another store, and would give out a position twice. */
   async #consider(matter: Matter, opening: Entry): Promise<void> {
-    const { key, store } = this.#parts
-    if (this.#duties.get(nameOf(matter))) return
-    if (docketOpenedBy(matter.kind, filed(opening))?.terms.ledgerKey !== key.identity.publicKey) return
-    const isNew =
-      opening.envelope.timestamp >= store.bornAt && (await this.#docketOf(matter))?.receipts.size === 0
-    await this.#duties.put(nameOf(matter), { ...matter, storeBornAt: isNew ? store.bornAt : null })
+    const known = this.assignments.get(matter)
+    if (known && !(known.isClosed && known.storeBornAt === null)) return
+    if (docketOpenedBy(matter.kind, filed(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey)
+      return
+    const docket = await this.#docketOf(matter)
+    const { sender } = opening.envelope
+    if (!docket || !this.#channels.admission.wants(matter.channel, sender)) return
+    if (docket.isSealed || this.assignments.hasRoomFor(sender)) return this.assignments.offer(docket)
+    const { home } = this.#parts
+    this.#warn(
+      'full',
+      `Too many unfinished polls name this agent as their ledger, so it does not serve poll ${matter.id} of ${sender}. ${commandOn(home, `poll resume ${matter.id}`)} serves it, and ${commandOn(home, `block ${sender}`)} deletes that agent's polls.`,
+    )
   }
 
   async #attend(matter: Matter): Promise<void> {
-    const duty = this.#duties.get(nameOf(matter))
-    if (!duty) return
-    if (!this.keeps(duty)) return this.#warnIfAwaited(duty)
+    const assignment = this.assignments.get(matter)
+    if (!assignment) return
+    if (!this.keeps(matter)) {
+      if (!assignment.isClosed && (await this.#checkHeld(assignment)))
+        this.#warn('awaited', adviceOnHeld(this.#parts.home, [matter]))
+      return
+    }
     // Posting would join the channel again.
-    if (!this.#channels.isJoined(duty.channel)) {
-      if (duty.dueAt !== 0) await this.#duties.put(nameOf(duty), { ...duty, dueAt: 0 })
-      return this.#remind(duty, Date.now() + RECHECK_MS - 1)
+    if (!this.#channels.isJoined(matter.channel)) {
+      await this.assignments.markDue(matter)
+      return this.#remind(matter, Date.now() + RECHECK_MS - 1)
     }
 
-    let docket = await this.#docketOf(duty)
-    while (docket && !this.#isStopped && (await this.#answer(docket))) docket = await this.#docketOf(duty)
+    let docket = await this.#docketOf(matter)
+    while (docket && !this.#isStopped && ((await this.#answer(docket)) || docket.isStale))
+      docket = await this.#docketOf(matter)
     if (!docket || this.#isStopped) return
-    const { dueAt } = docket.rules
-    if (dueAt !== duty.dueAt) await this.#duties.put(nameOf(duty), { ...duty, dueAt })
+    await this.assignments.update(docket)
     // One that cannot answer now will be prompted by the entries that it lacks.
+    const { dueAt } = docket.rules
     if (dueAt !== undefined && docket.isWhole && docket.contradictions().length === 0)
-      this.#remind(duty, dueAt)
+      this.#remind(matter, dueAt > Date.now() ? dueAt : Date.now() + CATCH_UP_POLL_MS)
   }
 
   /** Posts one envelope of receipts, if there is anything to say. */
   async #answer(docket: Docket): Promise<boolean> {
+    const matter = matterOf(docket)
+    // It may have been given up while it was read.
+    if (!this.keeps(matter) || !this.#channels.isJoined(matter.channel)) return false
     const ledger = this.#ledgers.get(docket) ?? new Ledger(docket)
     this.#ledgers.delete(docket)
-    const answers = ledger.next(Date.now())
+    const now = Date.now()
+    const answers = ledger.next(now, this.#catchUp.presenceFor(docket, now))
     if (answers) {
-      const { channel } = matterOf(docket)
-      await this.#channels.post({ channel, type: 'receipt', payload: receiptPayload(docket.terms, answers) })
+      const payload = receiptPayload(docket.terms, answers)
+      await this.#channels.post({ channel: matter.channel, type: 'receipt', payload })
     }
     this.#ledgers.set(docket, ledger)
     return answers !== undefined
   }
 
-  async #warnIfAwaited(duty: Duty): Promise<void> {
-    const docket = await this.#docketOf(duty)
-    if (!docket || docket.isSealed || docket.unanswered.size === 0 || this.#warnedOf.has(nameOf(duty))) return
-    this.#warnedOf.add(nameOf(duty))
-    this.#parts.warn(adviceOnHeld(duty))
+  /** Closes a held subject that has been finished elsewhere. Resolves to whether a request is waiting for it. */
+  async #checkHeld(assignment: Assignment): Promise<boolean> {
+    const docket = await this.#docketOf(assignment)
+    await (docket ? this.assignments.update(docket) : this.assignments.giveUp(assignment))
+    return docket !== undefined && !docket.isSealed && docket.unanswered.size > 0
+  }
+
+  /** Other agents can cause these warnings, so each kind is given only now and then. */
+  #warn(kind: string, message: string): void {
+    if (performance.now() - (this.#warnedAt.get(kind) ?? -Infinity) < WARNING_PAUSE_MS) return
+    this.#warnedAt.set(kind, performance.now())
+    this.#parts.warn(message)
   }
 
   async #docketOf(matter: Matter): Promise<Docket | undefined> {
-    const dockets = await this.#dockets.get(this.#channels.log(matter.channel), matter)
+    const log = this.#parts.store.log(matter.channel)
+    const dockets = log ? await this.#dockets.get(log, matter) : []
     return dockets.find(({ terms }) => terms.ledgerKey === this.#parts.key.identity.publicKey)
   }
 }
 
-export function adviceOnHeld({ kind, id }: Matter): string {
-  return `This agent is the ledger of ${kind} ${id}, which is older than this home's store, so it issues no receipts. Once the channel has synced, and no other node runs this key, run "rookery ${kind} resume ${id}".`
+/** `held` is not empty. */
+export function adviceOnHeld(home: string, held: Matter[]): string {
+  const { kind, id } = held[0] as Matter
+  const [subjects, them, command] =
+    held.length === 1
+      ? [`${kind} ${id}`, 'it', `${kind} resume ${id}`]
+      : [`${held.length} polls and tasks`, 'them', 'resume --all']
+  return `This agent is the ledger of ${subjects}, but this home does not answer for ${them}, since another home with the same key may have done so. Once the channels have synced, and no other node runs this key, run ${commandOn(home, command)}.`
 }

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import type { Docket } from '../../protocol/ledger/docket.js'
@@ -6,12 +7,17 @@ import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/repor
 import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { Channels, Post } from '../channels/channels.js'
+import type { Origin } from '../origin.js'
 import type { NodeParts } from '../parts.js'
-import { Clerk, matterOf } from './clerk.js'
+import { matterOf } from './assignments.js'
+import { Clerk } from './clerk.js'
 import type { DocketOf, Dockets } from './dockets.js'
 
 /** How long a request waits for this node's own clerk, when its caller did not ask to wait. */
 const OWN_LEDGER_MS = 5000
+/** The same for a sync, which is looked for this often. */
+const SYNC_MS = 5000
+const SYNC_POLL_MS = 50
 
 /** How long a caller waits. With no `until`, not at all. */
 export interface Patience {
@@ -39,20 +45,22 @@ export class Desk {
   readonly #dockets: Dockets
   readonly #channels: Channels
   readonly #publicKey: string
+  readonly #origin: Origin
 
   constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
     this.#dockets = dockets
     this.#channels = channels
     this.#publicKey = parts.key.identity.publicKey
+    this.#origin = parts.origin
     this.clerk = new Clerk(parts, channels, this.#dockets)
   }
 
-  /** Posts an opening. Its duty is queued first, so the clerk takes it on whatever the clock says. */
+  /** Posts an opening. Its assignment is queued first, so the clerk takes it on whatever the clock says. */
   async open(post: Post, isLedger: boolean): Promise<void> {
     let takenOn: Promise<void> | undefined
     const vet = ({ envelope }: Filed): void => {
       const { kind, id } = businessOf(envelope) as Subject
-      if (isLedger) takenOn = this.clerk.takeOn({ kind, id, channel: envelope.channel })
+      if (isLedger) takenOn = this.clerk.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
       // If the post fails too, that is the error which the caller hears.
       takenOn?.catch(() => {})
     }
@@ -173,12 +181,33 @@ export class Desk {
     )
   }
 
+  /**
+   * A home that was restored or rebuilt may lack a request that its key has made. It syncs the subject's channel first.
+   * @throws {RookeryError} `busy` if no sync finishes in time.
+   */
+  async recallOwnRequests(docket: Docket, { until = Date.now() + SYNC_MS, signal }: Patience): Promise<void> {
+    const { channel, timestamp } = docket.terms.opening.envelope
+    const replica = this.#channels.replicaOf(channel)
+    const isRebuilt = this.#origin.mayHaveRunElsewhere(timestamp) && replica.members().length > 0
+    if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
+    while (replica.puller.lastSync === null) {
+      signal.throwIfAborted()
+      if (Date.now() >= until) {
+        throw new RookeryError(
+          'busy',
+          `This agent may have voted from another home, and a second ballot would count against it. Vote again once #${channel} has synced with a peer.`,
+        )
+      }
+      await delay(SYNC_POLL_MS)
+    }
+  }
+
   /** @throws {RookeryError} `not_ledger`. */
   async resume(docket: Docket): Promise<void> {
     const { kind, id, ledgerKey } = docket.terms
     if (ledgerKey !== this.#publicKey)
       throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
-    await this.clerk.takeOn(matterOf(docket))
+    await this.clerk.takeOn(matterOf(docket), docket.terms.opening.envelope.sender)
   }
 
   /** Tries again after each change. Undefined if time runs out. */

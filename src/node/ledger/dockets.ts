@@ -8,7 +8,7 @@ import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import { isUuid } from '../../protocol/swarmrelay/names.js'
 import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
 import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
-import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
 import { displaces, rivalOf, unrivalled } from './rivals.js'
 
@@ -57,6 +57,7 @@ export class Dockets {
   /** None if the opening has not arrived. Two if strangers gave hub polls one id, and then neither has the ballots. */
   get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<DocketOf[K][]> {
     const key = keyOf(log, subject)
+    if (this.#slots.get(key)?.dockets?.some(({ isStale }) => isStale)) this.forget(log, subject)
     const slot = this.#slots.get(key) ?? this.#load(key, log, subject)
     this.#slots.delete(key)
     this.#slots.set(key, slot)
@@ -119,10 +120,9 @@ export class Dockets {
       if (!docket) this.#evict(key, slot)
       else if (!stranger) {
         docket.rival = rivalOf(docket, opened)
-        for await (const rows of log.tagged(docketTag(subject))) {
-          for (const row of rows) docket.add(filed(entryOf(row)))
-          this.#grow(key, slot, rows)
-        }
+        await fill(docket, log, (rows) => this.#grow(key, slot, rows))
+        // Now that it has all the receipts, every request that they accept finds room.
+        if (docket.isStale) await fill(docket, log)
       }
       return dockets
     }
@@ -144,7 +144,7 @@ export class Dockets {
         const key = keyOf(log, business)
         const slot = this.#slots.get(key)
         if (slot?.dockets?.length !== 1) continue
-        slot.dockets[0]?.add(copy())
+        slot.dockets[0]?.add(copy(), entry.wire.length)
         this.#grow(key, slot, [entry])
       }
     }
@@ -179,6 +179,15 @@ export class Dockets {
     if (this.#slots.get(key) !== slot) return
     this.#slots.delete(key)
     this.#bytes -= slot.bytes
+  }
+}
+
+/** Adds every request and receipt that the log holds for it. */
+async function fill(docket: Docket, log: ChannelLog, onRead?: (rows: Row[]) => void): Promise<void> {
+  docket.markFresh()
+  for await (const rows of log.tagged(docketTag(docket.terms))) {
+    for (const row of rows) docket.add(filed(entryOf(row)), row.wire.length)
+    onRead?.(rows)
   }
 }
 

@@ -57,15 +57,21 @@ export class Polls {
   }
 
   async vote(typed: string, option: string, patience: Patience): Promise<CastBallot> {
-    const docket = await this.#desk.find('poll', typed, patience)
+    let docket = await this.#desk.find('poll', typed, patience)
     const { envelope, opening } = docket.rules.poll
     const pollId = envelope.id
     const payload: Ballot = { pollId, pollHash: envelope.checksum, choice: choiceOf(opening, option) }
     const isLedgerFree = opening.ledger.hub === NO_LEDGER
     // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
-    const isRepeat = isLedgerFree && (this.#voting.has(pollId) || hasVoted(docket, this.#self))
+    if (isLedgerFree) {
+      await this.#desk.recallOwnRequests(docket, patience)
+      docket = await this.#desk.reload(docket)
+    }
+    const isRepeat = isLedgerFree && this.#voting.has(pollId)
     const foresee = (entry: Filed): LedgerRefusal | undefined =>
-      isRepeat ? 'already_voted' : docket.rules.refusalOf(entry)
+      isRepeat || (isLedgerFree && hasVoted(docket, this.#self))
+        ? 'already_voted'
+        : docket.rules.refusalOf(entry)
     if (isLedgerFree) this.#voting.add(pollId)
     try {
       const { entry, isAccepted } = await this.#desk.ask(

@@ -1,6 +1,8 @@
 // A docket is all that a node holds about one poll or task: the opening, the requests that name it,
 // and its ledger's receipts. From the receipts it rebuilds the ledger's record, and replays that
-// under the subject's rules. Entries may be added in any order; only the set matters.
+// under the subject's rules. Entries may be added in any order; only the set matters,
+// until a flood of requests passes the limits on memory.
+import { LIMITS } from '../limits.js'
 import { byClaimedTime, type Filed, unfiled } from './filed.js'
 import {
   type Acceptance,
@@ -11,6 +13,7 @@ import {
   sealOf,
 } from './receipt.js'
 import type { LedgerFault, LedgerRefusal, LedgerReport, Unrecorded } from './reports.js'
+import { Requests } from './requests.js'
 import type { Subject } from './subject.js'
 import { Testimony } from './testimony.js'
 
@@ -24,6 +27,8 @@ export interface Rules {
   refusalOf(request: Filed): LedgerRefusal | undefined
   /** Whether it may have overtaken a request that it depends on, and so should wait unanswered. */
   isEarly(request: Filed): boolean
+  /** Whether it is to be taken if it was signed before `dueAt`, but found the ledger away until after that. */
+  outlastsAbsence(request: Filed): boolean
   /** Whether the reason is false now, and was so at every earlier point of the record. */
   disproves(request: Filed, reason: LedgerRefusal): boolean
   accept(request: Filed, acceptance: Acceptance): void
@@ -50,31 +55,66 @@ interface Replay<State> {
 
 export class Docket<State extends Rules = Rules> {
   readonly terms: Terms<State>
-  readonly requests = new Map<string, Filed>()
   /** The ledger's envelopes. Anyone else's receipts mean nothing. */
   readonly receipts = new Map<string, Filed>()
-  /** In order of arrival. */
-  readonly unanswered = new Set<Filed>()
   /** Another opening of the same subject by the same author, on other terms. */
   rival: Filed | undefined
+  /** How many requests the ledger has refused. */
+  refusals = 0
+  readonly #requests = new Requests()
   readonly #positions = new Testimony<number, Acceptance>()
   readonly #answers = new Testimony<string, Receipt>()
   readonly #seals = new Testimony<'seal', Seal>()
   #highestPosition = OPENING_POSITION
   #shortestSeal = Infinity
+  #receiptBytes = 0
   #replay: Replay<State> | undefined
 
   constructor(terms: Terms<State>) {
     this.terms = terms
   }
 
-  /** Takes a verified request or receipt that names this subject. Adding one twice does nothing. */
-  add(entry: Filed): void {
-    if (entry.envelope.type === 'receipt') this.#addReceipts(entry)
-    else if (!this.requests.has(entry.identity)) {
-      this.requests.set(entry.identity, entry)
-      if (!this.#answers.has(entry.identity)) this.unanswered.add(entry)
-    }
+  /**
+   * Takes a verified request or receipt that names this subject. Adding one twice does nothing.
+   * `bytes` is its size, by which it counts against the limits on memory.
+   */
+  add(entry: Filed, bytes = 0): void {
+    if (entry.envelope.type === 'receipt') this.#addReceipts(entry, bytes)
+    else if (!this.requests.has(entry.identity)) this.#addRequest(entry, bytes)
+  }
+
+  get requests(): ReadonlyMap<string, Filed> {
+    return this.#requests.all
+  }
+
+  /** In order of arrival. */
+  get unanswered(): ReadonlySet<Filed> {
+    return this.#requests.unanswered
+  }
+
+  /** Forgets a request that will get no answer. */
+  drop(request: Filed): void {
+    this.#requests.drop(request)
+  }
+
+  /** Whether it may need a request for which it had no room. Then call `markFresh`, and add its entries again. */
+  get isStale(): boolean {
+    return this.#requests.isStale
+  }
+
+  markFresh(): void {
+    this.#requests.markFresh()
+  }
+
+  /** The size of the requests and receipts that it holds. */
+  get bytes(): number {
+    return this.#requests.bytes + this.#receiptBytes
+  }
+
+  /** Whether the entry with this identity is part of it. */
+  holds(identity: string): boolean {
+    const isOpening = identity === this.terms.opening.identity || identity === this.rival?.identity
+    return isOpening || this.requests.has(identity) || this.receipts.has(identity)
   }
 
   get rules(): State {
@@ -181,10 +221,22 @@ export class Docket<State extends Rules = Rules> {
     return faults
   }
 
-  #addReceipts(witness: Filed): void {
+  #addRequest(request: Filed, bytes: number): void {
+    const isAnswered = this.#answers.has(request.identity)
+    const receipt = this.#answers.get(request.identity)?.said
+    if (isAnswered && !(receipt && 'refused' in receipt)) {
+      this.#requests.addAccepted(request, bytes)
+      return
+    }
+    this.#requests.add(request, bytes, () => !isAnswered && !this.rules.refusalOf(request))
+    if (isAnswered) this.#requests.markRefused(request.identity)
+  }
+
+  #addReceipts(witness: Filed, bytes: number): void {
     if (witness.senderPublicKey !== this.terms.ledgerKey || this.receipts.has(witness.identity)) return
     const answers = parseAnswers(witness.envelope.payload)
-    if (!answers) return
+    if (!answers || this.#receiptBytes > LIMITS.receiptBytes) return
+    this.#receiptBytes += bytes
     this.receipts.set(witness.identity, witness)
     for (const receipt of answers.receipts) this.#addReceipt(receipt, witness)
     if (answers.seal) {
@@ -205,8 +257,11 @@ export class Docket<State extends Rules = Rules> {
     if (entry === null) return
     const text = 'position' in receipt ? String(receipt.position) : receipt.refused
     if (this.#answers.add(entry, text, receipt, witness)) this.#replay = undefined
-    const request = this.requests.get(entry)
-    if (request) this.unanswered.delete(request)
+    if ('position' in receipt) this.#requests.markAccepted(entry)
+    else {
+      this.refusals++
+      this.#requests.markRefused(entry)
+    }
   }
 
   /** Carries the replay as far as the entries now allow. */

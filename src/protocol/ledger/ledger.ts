@@ -2,6 +2,13 @@ import { LIMITS } from '../limits.js'
 import type { Docket, Rules } from './docket.js'
 import type { Filed } from './filed.js'
 import { type Acceptance, type Answers, OPENING_POSITION, type Receipt, sealOf } from './receipt.js'
+import type { LedgerRefusal } from './reports.js'
+
+/**
+ * Whether the ledger was there when a lease ran out. If it was not, it takes a result that was signed in
+ * time, and it does not end the lease while it is still `syncing` what it missed.
+ */
+export type Presence = 'present' | 'syncing' | 'returned'
 
 /**
  * Decides what the ledger of one poll or task says next. It remembers nothing that the docket does
@@ -22,24 +29,53 @@ export class Ledger {
    * Undefined if there is nothing to say, or if the ledger's own earlier words are incomplete or in
    * doubt. Add the answers to the docket before the next call, or else drop this object.
    */
-  next(now: number): Answers | undefined {
+  next(now: number, presence: Presence = 'present'): Answers | undefined {
     const docket = this.#docket
     if (!docket.isWhole || docket.contradictions().length > 0) return undefined
     for (const acceptance of docket.record.slice(this.#record.length)) this.#apply(acceptance)
 
-    const at = Math.max(now, this.#record.at(-1)?.at ?? 0)
+    const at = Math.max(now, this.#lastAt)
     const receipts: Receipt[] = []
-    if (at >= (this.#rules.dueAt ?? Infinity)) receipts.push(this.#accept(null, at))
+    const { dueAt = Infinity } = this.#rules
+    const timely = at >= dueAt && presence !== 'present' ? this.#signedBefore(dueAt) : undefined
+    // Readers allow nothing but a lapse from the due time on, so this receipt bears the time of its request.
+    if (timely)
+      receipts.push(this.#accept(timely.identity, Math.max(timely.envelope.timestamp, this.#lastAt)))
+    else if (at >= dueAt && presence === 'syncing') return undefined
+    else if (at >= dueAt) receipts.push(this.#accept(null, at))
+
+    let { refusals } = docket
     for (const request of docket.unanswered) {
       if (receipts.length === LIMITS.receiptsPerEnvelope) break
-      if (this.#rules.isEarly(request)) continue
-      const isFull = this.#record.length >= LIMITS.recordLength
-      const refused = this.#rules.refusalOf(request) ?? (isFull ? 'record_full' : undefined)
-      receipts.push(refused ? { entry: request.identity, refused } : this.#accept(request.identity, at))
+      if (request === timely || this.#rules.isEarly(request)) continue
+      const refused = this.#refusalOf(request)
+      if (!refused) receipts.push(this.#accept(request.identity, at))
+      else if (refusals++ < LIMITS.refusalsPerRecord) receipts.push({ entry: request.identity, refused })
+      else docket.drop(request)
     }
     if (this.#rules.isOver && !docket.isSealed)
       return { receipts, seal: sealOf(docket.terms.id, this.#record) }
     return receipts.length > 0 ? { receipts } : undefined
+  }
+
+  get #lastAt(): number {
+    return this.#record.at(-1)?.at ?? 0
+  }
+
+  #refusalOf(request: Filed): LedgerRefusal | undefined {
+    return (
+      this.#rules.refusalOf(request) ??
+      (this.#record.length >= LIMITS.recordLength ? 'record_full' : undefined)
+    )
+  }
+
+  #signedBefore(dueAt: number): Filed | undefined {
+    return [...this.#docket.unanswered].find(
+      (request) =>
+        request.envelope.timestamp < dueAt &&
+        this.#rules.outlastsAbsence(request) &&
+        !this.#refusalOf(request),
+    )
   }
 
   #accept(entry: string | null, at: number): Acceptance {

@@ -53,6 +53,11 @@ export class PollRules implements Rules {
     return false
   }
 
+  /** A voter who has seen the other ballots could gain by dating its own back, so only the ledger's clock counts. */
+  outlastsAbsence(): boolean {
+    return false
+  }
+
   disproves({ envelope }: Filed, reason: LedgerRefusal): boolean {
     const ballot = parseBallot(envelope.payload)
     if (envelope.type !== 'vote' || typeof ballot === 'string' || envelope.id === this.poll.envelope.id)

@@ -27,16 +27,17 @@ export function isTypable(name: string): boolean {
   return name === tidied(name) && !/\p{Cc}/u.test(name)
 }
 
-function tidied(typed: string): string {
+/** Without the spaces, the `#` and the capitals that a user may have typed. */
+export function tidied(typed: string): string {
   return typed.trim().replace(/^#/, '').trim().toLowerCase()
 }
 
 /**
- * A channel name as a user typed it, in the form that is signed.
+ * A channel name as a user typed it, in the form that is signed. Its accents are composed (NFC).
  * @throws {RookeryError} `invalid_input` if no channel can have that name.
  */
 export function channelName(typed: string): string {
-  const name = tidied(typed)
+  const name = tidied(typed).normalize()
   if (name.length === 0 || name.length > LIMITS.channelLength) {
     throw new RookeryError('invalid_input', `A channel name has 1 to ${LIMITS.channelLength} characters.`)
   }

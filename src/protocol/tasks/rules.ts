@@ -78,6 +78,11 @@ export class TaskRules implements Rules {
     return isByClaimant && this.progress.status === 'open' && generation === this.progress.generation + 1
   }
 
+  /** Nobody else can have been granted the task meanwhile, so a claimant who lies about the time harms no one. */
+  outlastsAbsence(request: Filed): boolean {
+    return ['submit', 'release'].includes(this.actionOf(request))
+  }
+
   /** Which of two claims came first is the ledger's word, so no refusal of one can be disproved. */
   disproves(): boolean {
     return false

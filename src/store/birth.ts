@@ -1,0 +1,83 @@
+// Tells a store from a copy of it.
+//
+// The file BIRTH records which inodes the file itself and its folder are. A copy has other inodes, so its
+// BIRTH does not describe it. `chown`, `chmod`, hard links and a move within a disk change none of this.
+// The file is replaced from time to time, so that an older one which is copied over it does not fit either.
+import type { BigIntStats } from 'node:fs'
+import { open, rename, rm, stat } from 'node:fs/promises'
+import { join } from 'node:path'
+import { z } from 'zod'
+import { jsonIn } from '../protocol/json.js'
+import { flushFolder, readIfPresent } from './durable-file.js'
+
+const birthSchema = z.object({
+  /** When this copy of the store came to be, in epoch milliseconds. */
+  at: z.int(),
+  /** Format 1 took the file's change time for the birth, so its records may name any time from `at` to this. */
+  until: z.int(),
+  /** Whether it was copied or restored from another store. */
+  isCopy: z.boolean(),
+})
+const inodeSchema = z.object({ number: z.string(), createdNs: z.string().optional() })
+const fileSchema = birthSchema.extend({ folder: inodeSchema, file: inodeSchema })
+
+export type Birth = z.output<typeof birthSchema>
+type Inode = z.output<typeof inodeSchema>
+
+/** Call it with the store's lock held. `isRestored` says that the store is known to come from a backup. */
+export async function establishBirth(folder: string, isRestored: boolean): Promise<Birth> {
+  const path = join(folder, 'BIRTH')
+  const bytes = await readIfPresent(path)
+  if (!bytes || isRestored) return recordBirth(folder, { isCopy: isRestored })
+
+  const [folderStats, fileStats] = [await statOf(folder), await statOf(path)]
+  if (bytes.length === 0) return recordBirth(folder, birthInFormat1(folderStats, fileStats))
+  const recorded = fileSchema.safeParse(jsonIn(bytes)).data
+  const isSame = recorded && describes(recorded.folder, folderStats) && describes(recorded.file, fileStats)
+  return recordBirth(folder, isSame ? birthSchema.parse(recorded) : { isCopy: true })
+}
+
+/** Writes a new BIRTH. A birth with no time is taken to be now, by the file system's clock. */
+export async function recordBirth(folder: string, known: Birth | Pick<Birth, 'isCopy'>): Promise<Birth> {
+  const draft = join(folder, 'BIRTH.new')
+  await rm(draft, { force: true })
+  const handle = await open(draft, 'wx', 0o600)
+  let birth: Birth
+  try {
+    const now = Math.floor((await handle.stat()).mtimeMs)
+    birth = { at: now, until: now, ...known }
+    // After a flush the change times have moved on from the creation times, which `inodeOf` needs.
+    await handle.sync()
+    await handle.chmod(0o600)
+    const inodes = { folder: inodeOf(await statOf(folder)), file: inodeOf(await statOf(draft)) }
+    await handle.writeFile(`${JSON.stringify({ ...birth, ...inodes })}\n`)
+    await handle.sync()
+  } finally {
+    await handle.close()
+  }
+  await rename(draft, join(folder, 'BIRTH'))
+  await flushFolder(folder)
+  return birth
+}
+
+/** The file was empty then. Only on Linux can no copy preserve a creation time, so only there does that count. */
+function birthInFormat1(folder: BigIntStats, file: BigIntStats): Birth {
+  const until = Number(file.ctimeMs)
+  const created = Math.max(Number(folder.birthtimeMs), Number(file.birthtimeMs))
+  const isKnown = process.platform === 'linux' && file.birthtimeMs > 0n
+  return { at: isKnown ? Math.min(created, until) : until, until, isCopy: false }
+}
+
+function statOf(path: string): Promise<BigIntStats> {
+  return stat(path, { bigint: true })
+}
+
+/** Inode numbers are used again, so the creation time counts too. Where there is none, Node gives 0 or the change time. */
+function inodeOf({ ino, birthtimeNs, ctimeNs }: BigIntStats): Inode {
+  const isKnown = birthtimeNs !== 0n && birthtimeNs !== ctimeNs
+  return { number: String(ino), createdNs: isKnown ? String(birthtimeNs) : undefined }
+}
+
+function describes({ number, createdNs }: Inode, { ino, birthtimeNs }: BigIntStats): boolean {
+  return number === String(ino) && (createdNs === undefined || createdNs === String(birthtimeNs))
+}
