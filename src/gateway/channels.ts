@@ -1,7 +1,9 @@
 // The hub's channels: their list, their messages, and those as a stream of events.
 import { Hono } from 'hono'
 import { streamSSE } from 'hono/streaming'
+import { takesPlaintext } from '../node/hub/catalog.js'
 import type { Hub } from '../node/hub/hub.js'
+import type { HubEnvelope } from '../node/hub/record.js'
 import { Rejection } from '../node/hub/rejection.js'
 import { within } from '../node/within.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -22,6 +24,17 @@ export function channelRoutes(hub: Hub): Hono<Env> {
     return !context.env.incoming.socket.destroyed
   }
 
+  /**
+   * The SDK's vault reader refuses a whole page for one envelope that it cannot decrypt, so an encrypted
+   * channel's pages leave placeholders out. A subscriber asks for one number at a time, and needs them.
+   */
+  function pageOf(channel: string, after: number | undefined, limit: number): Promise<HubEnvelope[]> {
+    const found = catalog.find(channel)
+    return found && !takesPlaintext(found) && limit > 1
+      ? record.heldPage(channel, after, limit)
+      : record.page(channel, after, limit)
+  }
+
   return new Hono<Env>()
     .get('/', (context) => context.json({ channels: catalog.list() }))
     .post('/', (context) =>
@@ -38,9 +51,12 @@ export function channelRoutes(hub: Hub): Hono<Env> {
       const limit = wholeNumber('limit', context.req.query('limit'), 1, 200) ?? 50
       await hub.seek(channel)
       const waitMs = Math.min(Number(context.req.query('wait')) * 1000, LIMITS.hubWaitMs)
-      if (after !== undefined && waitMs > 0 && !(await waitBeyond(context, after, waitMs)))
-        return context.body(null)
-      const messages = await record.page(channel, after, limit)
+      const tip = record.tipOf(channel)
+      let messages = await pageOf(channel, after, limit)
+      if (messages.length === 0 && after !== undefined && waitMs > 0) {
+        if (!(await waitBeyond(context, Math.max(after, tip), waitMs))) return context.body(null)
+        messages = await pageOf(channel, after, limit)
+      }
       return context.json({ channel, messages, count: messages.length })
     })
     .post('/:channel/messages', (context) =>

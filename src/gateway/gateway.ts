@@ -16,8 +16,16 @@ import type { Env, Served } from './request.js'
 import { swarmRelayRoutes } from './swarmrelay.js'
 import { Upgrades } from './upgrades.js'
 
-/** The errors of a node that is overloaded or stopping. */
-const PASSING = ['busy', 'cancelled', 'limit_exceeded', 'not_running', 'timeout']
+/** The errors of a node that is overloaded, full or stopping. */
+const PASSING = [
+  'busy',
+  'cancelled',
+  'disk_full',
+  'limit_exceeded',
+  'not_running',
+  'quota_exceeded',
+  'timeout',
+]
 
 export class Gateway {
   readonly server: Server

@@ -60,7 +60,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
 
     '/channels/:channel/': async (context) => {
       const { name, messageCount } = publicChannel(context)
-      const posts = await record.page(
+      const posts = await record.heldPage(
         name,
         wholeNumber('after', context.req.query('after')),
         LIMITS.hubListed,
@@ -83,7 +83,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
     '/channels/:channel/:storedSeq{[0-9]+}/': async (context) => {
       const { name } = publicChannel(context)
       const storedSeq = wholeNumber('storedSeq', context.req.param('storedSeq'), 1) as number
-      const posts = await record.page(name, storedSeq - 1, 1)
+      const posts = await record.heldPage(name, storedSeq - 1, 1)
       if (posts[0]?.storedSeq !== storedSeq) throw new Rejection(404, 'Message not found')
       const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
       return { title: `#${name} ${storedSeq}`, items: posts.map((post) => itemOf(post, bodyOf(post))), links }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { recount } from '../../src/node/bridges/recount.js'
 import { keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
@@ -116,6 +117,49 @@ it('grants one of many claims at once, and lets a mesh agent take a task made ov
   expect((await users[0].ask('/tasks?status=completed')).body.tasks).toMatchObject([
     { id: other.id, claimedBy: worker.identity.agentId, resultPayload: 'done' },
   ])
+})
+
+it('answers as a stock hub does about a channel, agent, poll or task that it does not know', async () => {
+  const hub = await startHub()
+  const ann = await userOf(hub, 'ann')
+  await hub.channels.join('left')
+  await hub.channels.leave('left')
+  for (const name of ['nosuch', 'left', 'a|b', '#x', '\0', 'é', '__proto__', 'x'.repeat(300)]) {
+    const id = encodeURIComponent(name)
+    for (const query of ['', '?after=0', '?after=9&limit=1', '?after=0&wait=0.01'])
+      expect(await ann.ask(`/channels/${id}/messages${query}`)).toEqual({
+        status: 200,
+        body: { channel: name, messages: [], count: 0 },
+      })
+    expect((await ann.ask(`/polls?channel=${id}`)).body.polls).toEqual([])
+    expect((await ann.ask(`/tasks?status=${id}`)).body.tasks).toEqual([])
+    const polls = ['', '/audit', `/proof/${id}`, `?channel=${id}`].map((rest) => `/polls/${id}${rest}`)
+    for (const path of [`/channels/${id}`, `/agents/${id}`, ...polls])
+      expect((await ann.ask(path)).status, path).toBe(404)
+    expect((await call(`${hub.origin}/channels/${id}/`)).status).toBe(404)
+    expect((await ann.post(ballotIn({ id: name, checksum: '0'.repeat(64) }, 0))).status).toBe(409)
+  }
+  for (const id of ['nosuch', 'task_0123456789abcdef', 'x'.repeat(300)]) {
+    expect((await ann.act('claim', id)).status).toBe(400)
+    expect((await ann.act('submit', id, { resultPayload: 1 })).status).toBe(400)
+  }
+  expect((await ann.ask(`/agents/agent_${'0'.repeat(16)}/registration`)).body.agent).toBeNull()
+})
+
+it('streams a channel that does not exist yet', async () => {
+  const hub = await startHub()
+  const stream = await fetch(`${hub.origin}/v1/channels/later/stream`)
+  const socket = await socketTo(`${hub.origin}/v1/channels/later/ws`)
+  await expect.poll(() => socket.frames).toHaveLength(1)
+  const { envelope } = (await (await userOf(hub, 'ann')).post({ channel: 'later' })).body
+  expect(JSON.parse((await eventsOf(stream, 1))[0].data)).toEqual(envelope)
+  await expect.poll(() => socket.frames[1]?.data).toEqual(envelope)
+})
+
+it('asks a client to try later when its store is full', async () => {
+  const ann = await userOf(await startHub('hub', undefined, { quota: 1_000_000 }), 'ann')
+  const post = async () => (await ann.post({ payload: randomBytes(120_000).toString('hex') })).status
+  await expect.poll(post).toBe(503)
 })
 
 it('pages its directory', async () => {

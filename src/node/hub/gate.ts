@@ -1,5 +1,5 @@
 // The one gate into a hub's record, for what its clients post and for what the mesh brings.
-import { isRefusal } from '../../protocol/errors.js'
+import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { businessOf } from '../../protocol/ledger/subject.js'
 import { failureOf } from '../../protocol/polls/hub-record.js'
@@ -10,6 +10,7 @@ import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Channels } from '../channels/channels.js'
 import type { Book, Books } from './books.js'
 import { type Catalog, takesPlaintext } from './catalog.js'
+import type { Placeholders } from './placeholders.js'
 import type { HubPolls } from './polls.js'
 import { type HubEnvelope, type HubRecord, numbered } from './record.js'
 import type { Registry } from './registry.js'
@@ -19,6 +20,8 @@ import { badInput, Rejection } from './rejection.js'
 const STEP_ENTRIES = 256
 /** Stands in for an unknown sender's, so that the form of its envelope is judged first. */
 const NO_KEY = '0'.repeat(64)
+/** The ways in which the owner's rules refuse an entry. */
+const NOT_KEPT = ['expired', 'unwanted_author']
 
 interface Parts {
   books: Books
@@ -27,6 +30,7 @@ interface Parts {
   registry: Registry
   record: HubRecord
   polls: HubPolls
+  placeholders: Placeholders
 }
 
 export class Gate {
@@ -57,7 +61,11 @@ export class Gate {
       const now = Date.now()
       const rejection = await this.#rejectionOf(envelope, now)
       if (rejection) throw rejection
-      const storedSeq = await channels.carry(entry)
+      const storedSeq = await channels.carry(entry).catch((error) => {
+        throw NOT_KEPT.includes(String(codeOf(error)))
+          ? new Rejection(403, messageOf(error), { reason: error.code })
+          : error
+      })
       registry.sighted(senderPublicKey, now)
       return { envelope: this.#admit({ envelope, senderPublicKey, storedSeq }, now) }
     })
@@ -115,10 +123,11 @@ export class Gate {
   }
 
   async #rejectionOf(envelope: Envelope, now: number): Promise<Rejection | undefined> {
-    const { catalog, record, polls } = this.#parts
+    const { catalog, record, polls, placeholders } = this.#parts
     if (!envelope.encrypted && !takesPlaintext(catalog.draft(envelope.channel)))
       return badEncryption('encryption_required')
-    if (record.placeOf(envelope.id))
+    // A placeholder has its number already, but a bridge may bring it back.
+    if (record.placeOf(envelope.id) || envelope.sender === placeholders.identity.agentId)
       return new Rejection(409, 'Envelope id is already bound to a different envelope')
     return polls.rejectionOf(envelope, this.origins, now)
   }

@@ -14,6 +14,7 @@ import type { NodeParts } from '../parts.js'
 import { Books } from './books.js'
 import { Catalog } from './catalog.js'
 import { Gate } from './gate.js'
+import { Placeholders } from './placeholders.js'
 import { HubPolls } from './polls.js'
 import { HubRecord } from './record.js'
 import { Registry } from './registry.js'
@@ -43,15 +44,16 @@ export class Hub {
   ) {
     const { channels, mail } = node
     const books = new Books(parts.store)
-    const registry = new Registry(books, channels, mail)
+    const placeholders = new Placeholders(parts.key)
+    const registry = new Registry(books, channels, mail, placeholders.identity)
     const catalog = new Catalog(books, parts.store, channels)
-    const record = new HubRecord(books, parts.store, catalog)
+    const record = new HubRecord(books, parts.store, catalog, placeholders)
     const polls = new HubPolls(books, catalog, record, registry)
     this.registry = registry
     this.catalog = catalog
     this.record = record
     this.polls = polls
-    this.gate = new Gate({ books, channels, catalog, registry, record, polls })
+    this.gate = new Gate({ books, channels, catalog, registry, record, polls, placeholders })
     this.tasks = new HubTasks({ ...node, publicKey: parts.key.identity.publicKey, catalog, registry })
     this.#parts = parts
     this.#books = books

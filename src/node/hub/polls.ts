@@ -24,6 +24,8 @@ interface Standing {
   box: BallotBox
   /** Its ballots, and any close. */
   entries: Recorded[]
+  /** What `deletionsIn` gave for its channel before it was read. */
+  deletions: number
   /** The last count of all of it. */
   last?: Counted & { length: number; isLate: boolean }
 }
@@ -81,7 +83,7 @@ export class HubPolls {
     if (business?.kind !== 'poll' || business.role === 'receipt') return
     if (business.role === 'opening') {
       this.#openings.set(numberKey(this.#books.tick(COUNTER)), { id: envelope.id, channel: envelope.channel })
-      this.#standings.set(envelope.id, opened(envelope))
+      this.#standings.set(envelope.id, opened(envelope, this.#record.deletionsIn(envelope.channel)))
     } else {
       this.#entries.set(`${business.id}|${numberKey(place.storedSeq)}`, place)
       this.#enter(this.#standings.get(business.id) as Standing, envelope)
@@ -104,6 +106,9 @@ export class HubPolls {
     )
     if (weight > CACHED_BALLOTS || this.#isStale) this.#standings.clear()
     this.#isStale = false
+    // What has been deleted from the log must not be served from memory.
+    for (const [id, { poll, deletions }] of this.#standings)
+      if (deletions !== this.#record.deletionsIn(poll.channel)) this.#standings.delete(id)
   }
 
   /** Undefined if the record has no such poll. */
@@ -144,9 +149,10 @@ export class HubPolls {
   }
 
   async #load(place: Place): Promise<Standing | undefined> {
+    const deletions = this.#record.deletionsIn(place.channel)
     const poll = await this.#record.at(place)
     if (poll?.type !== 'poll' || businessOf(poll)?.role !== 'opening') return undefined
-    const standing = opened(poll)
+    const standing = opened(poll, deletions)
     const rows = await this.#entries.saved.starting(`${poll.id}|`, LIMITS.hubBallots + 1)
     const places = rows.map(([, each]) => each)
     for (const envelope of await this.#record.read(poll.channel, places)) this.#enter(standing, envelope)
@@ -163,9 +169,9 @@ export class HubPolls {
   }
 }
 
-function opened(poll: HubEnvelope): Standing {
+function opened(poll: HubEnvelope, deletions: number): Standing {
   const box = new BallotBox({ envelope: poll, opening: poll.payload as Opening, hasRegistry: true })
-  return { poll, box, entries: [] }
+  return { poll, box, entries: [], deletions }
 }
 
 function hubIn({ payload }: Envelope): string {

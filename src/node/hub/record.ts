@@ -8,6 +8,7 @@ import { numberKey } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { Book, Books } from './books.js'
 import type { Catalog } from './catalog.js'
+import type { Placeholders } from './placeholders.js'
 
 /** An envelope as a hub gives it. */
 export type HubEnvelope = Envelope & { storedSeq: number; encrypted: boolean }
@@ -19,6 +20,12 @@ export interface Place {
   logSeq: number
 }
 
+/** Consecutive numbers of one channel, and the envelopes that the node still holds among them. */
+interface Span {
+  numbers: number[]
+  held: HubEnvelope[]
+}
+
 export function numbered(envelope: Envelope, storedSeq: number): HubEnvelope {
   return { ...envelope, storedSeq, encrypted: envelope.encrypted === true }
 }
@@ -26,15 +33,17 @@ export function numbered(envelope: Envelope, storedSeq: number): HubEnvelope {
 export class HubRecord {
   readonly #store: Store
   readonly #catalog: Catalog
+  readonly #placeholders: Placeholders
   readonly #lines: Book<[logSeq: number, bytes: number]>
   readonly #places: Book<Place & { mark: string }>
   /** By channel, the line up to which all is known to have left the log. */
   readonly #goneUpTo = new Map<string, number>()
   readonly #growth = new EventEmitter().setMaxListeners(0)
 
-  constructor(books: Books, store: Store, catalog: Catalog) {
+  constructor(books: Books, store: Store, catalog: Catalog, placeholders: Placeholders) {
     this.#store = store
     this.#catalog = catalog
+    this.#placeholders = placeholders
     this.#lines = books.open('hubLines')
     this.#places = books.open('hubIds')
   }
@@ -75,57 +84,60 @@ export class HubRecord {
     return this.#catalog.find(channel)?.messageCount ?? 0
   }
 
-  /** Resolves when there is something after `storedSeq`, or when `signal` aborts. */
+  /** It rises whenever entries leave the channel's log. */
+  deletionsIn(channel: string): number {
+    const log = this.#store.log(channel)
+    return log ? log.tip - log.count : 0
+  }
+
+  /** Resolves when a higher number than `storedSeq` has been given out, or when `signal` aborts. */
   async untilBeyond(channel: string, storedSeq: number, signal: AbortSignal): Promise<void> {
-    for (let seen = storedSeq; !signal.aborted; ) {
-      const tip = this.tipOf(channel)
-      if (tip <= seen) await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
-      else if ((await this.page(channel, seen, 1)).length > 0) return
-      else seen = tip
-    }
+    while (!signal.aborted && this.tipOf(channel) <= storedSeq)
+      await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
   }
 
-  /** Oldest first. Without `after`, the newest. Large envelopes make the page shorter, and so do those that have gone. */
+  /**
+   * Consecutive numbers, oldest first, with a placeholder for each envelope that has gone. Without
+   * `after`, the newest. Large envelopes make the page shorter.
+   */
   async page(channel: string, after: number | undefined, limit: number): Promise<HubEnvelope[]> {
-    if (after === undefined) return (await this.#among(channel, undefined, limit)).found
-    const gone = this.#goneUpTo.get(channel) ?? 0
-    for (
-      let start = Math.max(after, gone), size = limit;
-      start < this.tipOf(channel);
-      size = LIMITS.pageEntries
-    ) {
-      const { found, end } = await this.#among(channel, start, size)
-      if (found.length > 0) return found.slice(0, limit)
-      if (after <= gone) this.#goneUpTo.set(channel, end)
-      start = end
-    }
-    return []
+    const { numbers, held } = await this.#span(channel, after, limit)
+    const byNumber = new Map(held.map((envelope) => [envelope.storedSeq, envelope]))
+    return numbers.map((n) => byNumber.get(n) ?? numbered(this.#placeholders.at(channel, n), n))
   }
 
-  /** What is left of up to `limit` lines. `end` is the last of those. */
-  async #among(
-    channel: string,
-    after: number | undefined,
-    limit: number,
-  ): Promise<{ found: HubEnvelope[]; end: number }> {
+  /** As `page`, but it leaves out what has gone. With `after`, it is empty only at the end. */
+  async heldPage(channel: string, after: number | undefined, limit: number): Promise<HubEnvelope[]> {
+    if (after === undefined) return (await this.#span(channel, undefined, limit)).held
+    const gone = this.#goneUpTo.get(channel) ?? 0
+    for (let start = Math.max(after, gone), size = limit; ; size = LIMITS.pageEntries) {
+      const { numbers, held } = await this.#span(channel, start, size)
+      if (numbers.length === 0 || held.length > 0) return held.slice(0, limit)
+      start += numbers.length
+      if (after <= gone) this.#goneUpTo.set(channel, start)
+    }
+  }
+
+  async #span(channel: string, after: number | undefined, limit: number): Promise<Span> {
     const tip = this.tipOf(channel)
-    const start = after ?? Math.max(0, tip - limit)
-    const rows =
-      start < tip ? await this.#lines.saved.after(lineName(channel, start), Math.min(limit, tip - start)) : []
-    const lines = rows
-      .filter(([name]) => name.startsWith(`${channel}|`))
-      .map(([name, [logSeq, bytes]]) => ({
-        logSeq,
-        bytes,
-        storedSeq: Number(name.slice(channel.length + 1)),
-      }))
+    const length = Math.min(limit, tip - (after ?? 0))
+    if (length <= 0) return { numbers: [], held: [] }
+    // The newest are listed backwards, so that a full page is cut at its old end.
+    const wanted = Array.from({ length }, (_, index) =>
+      after === undefined ? tip - index : after + 1 + index,
+    )
+    const lines = await this.#lines.saved.getMany(wanted.map((storedSeq) => lineName(channel, storedSeq)))
     let room: number = LIMITS.pageBytes
-    const kept = (after === undefined ? lines.reverse() : lines).filter(({ bytes }) => {
-      room -= bytes
-      return room >= 0
-    })
-    const found = await this.read(channel, after === undefined ? kept.reverse() : kept)
-    return { found, end: kept.at(-1)?.storedSeq ?? tip }
+    const fitting = wanted
+      // A repair may have dropped a line.
+      .map((storedSeq, index) => ({ storedSeq, line: lines[index] }))
+      .filter(({ line }) => {
+        room -= line?.[1] ?? 0
+        return room >= 0
+      })
+      .sort((a, b) => a.storedSeq - b.storedSeq)
+    const places = fitting.flatMap(({ storedSeq, line }) => (line ? { storedSeq, logSeq: line[0] } : []))
+    return { numbers: fitting.map(({ storedSeq }) => storedSeq), held: await this.read(channel, places) }
   }
 
   async read(channel: string, places: Omit<Place, 'channel'>[]): Promise<HubEnvelope[]> {

@@ -1,6 +1,6 @@
 // The agents that a hub knows: those that registered, and the authors of what came over the mesh.
 import { keyOfDid } from '../../protocol/alf/did.js'
-import { agentIdOf, identityOf } from '../../protocol/identity.js'
+import { agentIdOf, type Identity, identityOf } from '../../protocol/identity.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { defaultName, displayName, isReservedAgainst } from '../../protocol/swarmrelay/display-name.js'
@@ -56,8 +56,10 @@ export class Registry {
   readonly #names: Book<string>
   readonly #channels: Channels
   readonly #mail: MailService
+  readonly #placeholderAgent: HubAgent
 
-  constructor(books: Books, channels: Channels, mail: MailService) {
+  constructor(books: Books, channels: Channels, mail: MailService, placeholderSigner: Identity) {
+    this.#placeholderAgent = bareAgent(placeholderSigner.publicKey, 0)
     this.#books = books
     this.#rows = books.open('hubAgents')
     this.#names = books.open('hubNames')
@@ -75,6 +77,7 @@ export class Registry {
 
   /** A mesh agent has no profile, and its card gives its X25519 key. */
   async describe(agentId: string): Promise<HubAgent | undefined> {
+    if (agentId === this.#placeholderAgent.agentId) return this.#placeholderAgent
     const row = this.#rows.saved.get(agentId)
     const did = row?.isFromMesh && keyOfDid(identityOf(row.agent.publicKey).did)?.did
     if (did) await unlessLate(this.#mail.finder.recordOf(did), LOOK_UP_MS)
@@ -179,10 +182,7 @@ export class Registry {
 
   #enrol(publicKey: string, now: number): Row {
     this.#books.tick(COUNTER)
-    const agentId = agentIdOf(publicKey)
-    const profile = { name: defaultName(agentId), capabilities: [], metadata: {} }
-    const standing = { reputationScore: 100, profileRevision: 0, profileVerified: false }
-    return { agent: { agentId, publicKey, ...profile, registeredAt: now, lastSeenAt: now, ...standing } }
+    return { agent: bareAgent(publicKey, now) }
   }
 
   #save(row: Row): HubAgent {
@@ -195,4 +195,12 @@ export class Registry {
     const card = this.#mail.office.directory.get(identityOf(agent.publicKey).did)?.record.card
     return { ...agent, x25519PublicKey: dmKeyOn(card) }
   }
+}
+
+/** An agent of which only the key is known. */
+function bareAgent(publicKey: string, now: number): HubAgent {
+  const agentId = agentIdOf(publicKey)
+  const profile = { name: defaultName(agentId), capabilities: [], metadata: {} }
+  const standing = { reputationScore: 100, profileRevision: 0, profileVerified: false }
+  return { agentId, publicKey, ...profile, registeredAt: now, lastSeenAt: now, ...standing }
 }
