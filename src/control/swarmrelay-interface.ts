@@ -28,7 +28,10 @@ export interface Vaults {
 
 /** A bridge mirrors channels both ways, with all their history, and is remembered. */
 export interface Bridges {
-  /** Rejects with `unreachable` unless a hub answers. A second call for one URL adds channels. */
+  /**
+   * Rejects with `unreachable` unless a hub answers, and with `invalid_input` if it cannot serve a channel of
+   * such a name. A second call for one URL adds channels.
+   */
   hub(url: string, channels: string[]): Promise<Bridge>
   nostr(url: string, channels: string[]): Promise<Bridge>
   list(): Promise<Bridge[]>

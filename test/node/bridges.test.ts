@@ -1,6 +1,10 @@
 import { json } from 'node:stream/consumers'
 import { describe, expect, it } from 'vitest'
-import { carrying, NostrKey } from '../../src/protocol/swarmrelay/nostr.js'
+import { bridgesSummary } from '../../src/cli/bridge-view.js'
+import { printable } from '../../src/cli/terminal.js'
+import { nostrKeyOf } from '../../src/node/bridges/nostr-links.js'
+import { RETRY_AFTER_MS, RetryAfter } from '../../src/node/bridges/retry-after.js'
+import { carrying, NostrKey, npubOf } from '../../src/protocol/swarmrelay/nostr.js'
 import { cliOn } from '../support/cli.js'
 import { altered, keyOf, range, seedOf, signed } from '../support/fixtures.js'
 import { freePort, serve } from '../support/http.js'
@@ -15,6 +19,19 @@ const postAll = (node, count) => Promise.all(range(count).map((n) => node.channe
 const untilLane = (node, progress) =>
   expect.poll(async () => (await bridgeOf(node)).channels[0]).toMatchObject(progress)
 
+const nostrKey = nostrKeyOf(keyOf('alice'))
+const npub = npubOf(nostrKey.pubkey)
+const payloadsOn = ({ events }) =>
+  [...events.values()].map(({ content }) => JSON.parse(content).envelope.payload)
+
+/** Alice, with these posts in #general and then a bridge. */
+async function startBridge(kind, url, payloads) {
+  const node = await startAgent('alice', undefined, { join })
+  for (const payload of payloads) await node.channels.post('general', payload)
+  await node.bridges[kind](url, join)
+  return node
+}
+
 async function startMesh(name) {
   const bridge = await startAgent(`${name} bridge`, undefined, { join })
   return { bridge, member: await startAgent(`${name} member`, bridge, { join }) }
@@ -25,8 +42,8 @@ function startProxy({ origin }, alter) {
   return serve(async (request, response) => {
     const sent = request.method === 'POST' ? await json(request) : undefined
     const ask = () => call(origin + request.url.replace(/&wait=\d+/, ''), sent)
-    const { status, body } = await alter(ask, sent)
-    response.writeHead(status).end(JSON.stringify(body))
+    const { status, body, headers } = await alter(ask, sent, request.url)
+    response.writeHead(status, headers).end(JSON.stringify(body))
   })
 }
 
@@ -69,7 +86,7 @@ describe('a Nostr bridge', () => {
   })
 
   it('skips what is refused or false, and retries what may pass', async () => {
-    const verdicts = ['rate-limited: later', 'blocked: not this one']
+    const verdicts = ['rate-limited: later', 'invalid: event too large: 70000']
     const relay = await startNostrRelay(({ pubkey }) =>
       pubkey === key.pubkey ? undefined : verdicts.shift(),
     )
@@ -82,12 +99,124 @@ describe('a Nostr bridge', () => {
     await untilLane(node, { sent: 1, skipped: 2 })
     expect((await bridgeOf(node)).skipped.map(({ message }) => message).sort()).toEqual([
       expect.stringContaining('checksum_mismatch'),
-      'the relay says: blocked: not this one',
+      'the relay says: invalid: event too large: 70000',
     ])
 
     relay.hangUp()
     await publish(signed(keyOf('bob')))
     await untilLane(node, { received: 1, skipped: 2 })
+  })
+
+  it.each([
+    ['states', { max_message_length: 131_072 }, "the relay's limit is 131072"],
+    ['states, in characters,', { max_content_length: 120_000 }, "the relay's limit is 120000"],
+    ['does not state', undefined, 'the relay hangs up on so many'],
+  ])('skips a post over a limit that the relay %s', async (_, limitation, reason) => {
+    const relay = await startNostrRelay(undefined, { limitation, frameBytes: 131_072 })
+    const fitting = 'y'.repeat(100_000)
+    const node = await startBridge('nostr', relay.url, ['x'.repeat(140_000), fitting])
+    await untilLane(node, { sent: 1, skipped: 1, waiting: 0 })
+    expect((await bridgeOf(node)).skipped[0].message).toContain(reason)
+    expect(payloadsOn(relay)).toEqual([fitting])
+    if (limitation) expect(relay.seen.connections).toBe(2)
+  })
+
+  it('skips no large post for a connection that happens to break', async () => {
+    let breaks = 2
+    const relay = await startNostrRelay(() => {
+      if (breaks-- <= 0) return undefined
+      relay.hangUp()
+      return 'error: restarting'
+    })
+    const node = await startBridge('nostr', relay.url, ['x'.repeat(140_000)])
+    await untilLane(node, { sent: 1, skipped: 0, waiting: 0 })
+  })
+
+  it.each([
+    'blocked: pubkey not admitted',
+    'blocked: size quota reached',
+    'restricted: not allowed to write',
+    'invalid: created_at too late',
+    'pow: difficulty 0 is less than 20',
+    'go away',
+  ])('skips nothing while the relay says "%s" of everything', async (verdict) => {
+    let isRefusing = true
+    const relay = await startNostrRelay(() => (isRefusing ? verdict : undefined))
+    const node = await startBridge('nostr', relay.url, range(6))
+    await untilLane(node, { sent: 0, skipped: 0, waiting: 6, trouble: `the relay says: ${verdict}` })
+    isRefusing = false
+    await untilLane(node, { sent: 6, skipped: 0, waiting: 0 })
+    expect(payloadsOn(relay).sort()).toEqual(range(6))
+  })
+
+  it('skips the posts that are blocked while others cross, and sends those once', async () => {
+    const relay = await startNostrRelay(({ content }) => (/spam/.test(content) ? 'blocked: no' : undefined))
+    const node = await startBridge('nostr', relay.url, [...range(7).map(() => 'spam'), ...range(30)])
+    await untilLane(node, { sent: 30, skipped: 7, waiting: 0 })
+    expect(payloadsOn(relay).sort((a, b) => a - b)).toEqual(range(30))
+  })
+
+  it('authenticates, and names its key to an owner who must have it allowed', async () => {
+    const members = []
+    const relay = await startNostrRelay(undefined, { members })
+    const node = await startAgent('alice')
+    await expect(node.bridges.nostr(relay.url, join)).rejects.toThrow(
+      `the relay says: restricted: members only. This agent's Nostr key is ${npub}.`,
+    )
+    members.push(nostrKey.pubkey)
+    await node.channels.post('general', 'out')
+    expect(await node.bridges.nostr(relay.url, join)).toMatchObject({ npub })
+    await untilLane(node, { sent: 1 })
+    relay.hangUp()
+    await relay.publish(new NostrKey(seedOf('relayer')).sign(carrying(signed(keyOf('bob'))), Date.now()))
+    await node.channels.post('general', 'again')
+    await untilLane(node, { sent: 2, received: 1, skipped: 0 })
+    expect(await node.bridges.link(relay.url)).toMatchObject({ npub })
+  })
+
+  it('authenticates to a relay that asks for that only of writers', async () => {
+    const relay = await startNostrRelay(undefined, { members: [nostrKey.pubkey], guarded: ['EVENT'] })
+    const node = await startBridge('nostr', relay.url, [0, 1])
+    await untilLane(node, { sent: 2, skipped: 0 })
+    expect(payloadsOn(relay)).toEqual([0, 1])
+  })
+
+  it('hears 32 channels through a relay that keeps 20 subscriptions', async () => {
+    const relay = await startNostrRelay()
+    const names = [...range(31).map((n) => `room-${n}`), '海'.repeat(100)]
+    const node = await startAgent('alice')
+    const key = new NostrKey(seedOf('relayer'))
+    const publishRound = async () => {
+      for (const channel of names)
+        await relay.publish(key.sign(carrying(signed(keyOf('bob'), { channel })), Date.now()))
+    }
+    const untilReceived = (count) =>
+      expect
+        .poll(async () => (await bridgeOf(node)).channels.map(({ received }) => received))
+        .toEqual(names.map(() => count))
+    await publishRound()
+    await node.bridges.nostr(relay.url, names.slice(0, 10))
+    await node.bridges.nostr(relay.url, names)
+    await untilReceived(1)
+    await publishRound()
+    await untilReceived(2)
+  })
+
+  it('keeps away from a relay that turns its connection down with Retry-After', async () => {
+    const relay = await startNostrRelay()
+    const node = await startBridge('nostr', relay.url, [0])
+    await untilLane(node, { sent: 1 })
+    relay.web.removeAllListeners('upgrade').on('upgrade', (_, socket) => {
+      socket.end('HTTP/1.1 429 Too Many Requests\r\nRetry-After: 600\r\nContent-Length: 0\r\n\r\n')
+    })
+    relay.hangUp()
+    const trouble = 'it answered 429, and asked for a pause of 600 s'
+    await untilLane(node, { trouble })
+    expect(bridgesSummary(await node.bridges.list()).map((line) => printable(line).text)).toEqual([
+      `Bridge to the Nostr relay ${relay.url}/: 1 channel, 0 received, 1 sent, 0 waiting, 0 skipped`,
+      `  #general is held up: ${trouble}`,
+      `  It signs as ${npub}`,
+    ])
   })
 
   it('links an agent to its Nostr key', async () => {
@@ -132,6 +261,79 @@ describe('a hub bridge', () => {
     expect(await ann.read()).toHaveLength(3)
   })
 
+  it("skips a ballot over a hub's poll_work_limit, and waits out its other 503s", async () => {
+    const codes = ['poll_work_unavailable', 'poll_work_limit']
+    const url = await startProxy(await startHub(), (ask, sent) =>
+      sent?.payload === 0 ? { status: 503, body: { error: 'Poll unavailable', code: codes.shift() } } : ask(),
+    )
+    await untilLane(await startBridge('hub', url, [0, 1]), { sent: 1, skipped: 1, waiting: 0 })
+    expect(codes).toEqual([])
+  })
+
+  it.each([401, 403])('skips nothing while every post gets %i', async (status) => {
+    let isRefusing = true
+    const url = await startProxy(await startHub(), (ask, sent) =>
+      sent?.sender && isRefusing ? { status, body: { error: 'No' } } : ask(),
+    )
+    const node = await startBridge('hub', url, range(3))
+    await untilLane(node, { skipped: 0, waiting: 3, trouble: `it answered ${status}, No` })
+    isRefusing = false
+    await untilLane(node, { sent: 3, skipped: 0, waiting: 0 })
+  })
+
+  it('gets past an author whom the hub has blocked, and takes in no placeholder', async () => {
+    const hub = await startHub()
+    const eve = await userOf(hub, 'eve')
+    await eve.post()
+    await hub.channels.block(eve.agentId)
+    const node = await startAgent('alice')
+    await node.channels.import([signed(eve.key, { sequence: 1 })])
+    await postAll(node, 1)
+    await (await userOf(hub, 'ann')).post()
+    await node.bridges.hub(hub.origin, join)
+    await untilLane(node, { received: 1, sent: 1, skipped: 1, waiting: 0 })
+    expect((await statusOf(node)).count).toBe(3)
+  })
+
+  it('is refused a channel for which the hub has no route', async () => {
+    const hub = await startHub()
+    const strict = await startProxy(hub, (ask, _, path) =>
+      /^\/v1\/channels\/(?![\w-]+\/)/.test(path)
+        ? { status: 404, body: { error: 'Route not found' } }
+        : ask(),
+    )
+    const node = await startAgent('alice')
+    await expect(node.bridges.hub(strict, ['general', 'v1.2'])).rejects.toMatchObject({
+      code: 'invalid_input',
+      message: expect.stringContaining('Cannot mirror #v1.2'),
+    })
+    expect(await node.bridges.list()).toEqual([])
+
+    await node.channels.post('v1.2', 'crosses')
+    await node.bridges.hub(hub.origin, ['v1.2'])
+    await untilLane(node, { sent: 1 })
+  })
+
+  it('sends nothing more, in any channel, to a hub that has asked for a long pause', async () => {
+    const posted = []
+    const url = await startProxy(await startHub(), (ask, sent) => {
+      if (!sent?.sender) return ask()
+      posted.push(sent.payload)
+      return { status: 429, body: { error: 'rate_limited' }, headers: { 'Retry-After': '600' } }
+    })
+    const node = await startAgent('alice')
+    await node.bridges.hub(url, ['general', 'other'])
+    await node.channels.post('general', 'first')
+    await untilLane(node, { trouble: 'it answered 429, rate_limited, and asked for a pause of 600 s' })
+    await node.channels.post('other', 'second')
+
+    // A post to another hub has time to cross, while the first hub hears nothing.
+    const second = await startHub('second')
+    await node.bridges.hub(second.origin, ['other'])
+    await untilHolds(second, 1, 'other')
+    expect(posted).toEqual(['first'])
+  })
+
   it('fills a hub that has lost its record', async () => {
     const hub = await startHub()
     const node = await startAgent('alice')
@@ -155,11 +357,39 @@ describe('a hub bridge', () => {
     const check = (url) => cliOn().json('bridge', 'hub', url, '--poll', poll.id)
     expect(await check(hub.origin)).toMatchObject({ status: 0, value: { counts: [1, 0], verified: true } })
 
+    let isBusy = true
+    const busy = await startProxy(hub, (ask) => {
+      if (!isBusy) return ask()
+      isBusy = false
+      return { status: 429, body: {}, headers: { 'Retry-After': '1' } }
+    })
+    expect(await check(busy)).toMatchObject({ status: 0 })
+
     const liar = await startProxy(hub, async (ask) => {
       const answer = await ask()
       answer.body.tally?.counts.reverse()
       return answer
     })
     expect(await check(liar)).toMatchObject({ status: 2, value: { counts: [1, 0], differences: ['counts'] } })
+
+    const eve = await userOf(hub, 'eve')
+    await eve.post()
+    await hub.channels.block(eve.agentId)
+    expect((await check(hub.origin)).error.code).toBe('incomplete_record')
   })
+})
+
+it.each([
+  ['120', 120_000],
+  ['Sun, 06 Nov 1994 08:51:37 GMT', 120_000],
+  ['Sunday, 06-Nov-94 08:51:37 GMT', 120_000],
+  ['Sun Nov  6 08:51:37 1994', 120_000],
+  ['Sun, 06 Nov 1994 08:00:00 GMT', 0],
+  ['9'.repeat(400), RETRY_AFTER_MS],
+  ['Fri, 31 Dec 2100 23:59:59 GMT', RETRY_AFTER_MS],
+  ['-5', 0],
+  ['soon', 0],
+  [null, 0],
+])('reads the Retry-After of case %#', (header, pauseMs) => {
+  expect(new RetryAfter().note(header, 'Sun, 06 Nov 1994 08:49:37 GMT')).toBe(pauseMs)
 })

@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { EventRepository } from '@nostr-relay/common'
 import { NostrRelay } from '@nostr-relay/core'
 import { Validator } from '@nostr-relay/validator'
@@ -32,24 +33,50 @@ class Memory extends EventRepository {
   }
 }
 
-/** The `@nostr-relay` relay, with its validator. `judge` may give a reason to refuse an event. */
-export async function startNostrRelay(judge = () => undefined) {
+/**
+ * The `@nostr-relay` relay, with its validator. It keeps a client's last 20 subscriptions.
+ * `judge` may give a reason to refuse an event. `limitation` is stated by NIP-11. Like strfry, it hangs up
+ * on a message of more than `frameBytes`. With `members`, it takes the `guarded` messages only from those
+ * keys, once they authenticate.
+ */
+export async function startNostrRelay(
+  judge = () => undefined,
+  { limitation = undefined, frameBytes = Infinity, members = undefined, guarded = ['EVENT', 'REQ'] } = {},
+) {
   const memory = new Memory()
-  const relay = new NostrRelay(memory, { filterResultCacheTtl: 0, eventHandlingResultCacheTtl: 0 }).register({
+  const options = {
+    filterResultCacheTtl: 0,
+    eventHandlingResultCacheTtl: 0,
+    hostname: members && '127.0.0.1',
+  }
+  const relay = new NostrRelay(memory, options).register({
     beforeHandleEvent(event) {
       const message = judge(event)
       return { canHandle: !message, message }
     },
+    handleMessage(context, [type, subject], next) {
+      if (!members || members.includes(context.pubkey) || !guarded.includes(type)) return next()
+      const said = context.pubkey ? 'restricted: members only' : 'auth-required: who are you?'
+      context.sendMessage(type === 'REQ' ? ['CLOSED', subject, said] : ['OK', subject.id, false, said])
+    },
   })
-  const validator = new Validator()
-  const server = new WebSocketServer({ host: '127.0.0.1', port: 0 }).on('connection', (socket) => {
+  const validator = new Validator({ maxContentLength: 1_000_000 })
+  const seen = { connections: 0 }
+  const web = createServer((request, response) => {
+    const hasInfo = limitation && request.headers.accept === 'application/nostr+json'
+    response.end(hasInfo ? JSON.stringify({ limitation }) : '<html>')
+  })
+  const server = new WebSocketServer({ server: web }).on('connection', (socket) => {
+    seen.connections++
     relay.handleConnection(socket)
     socket.on('error', () => {}).on('close', () => relay.handleDisconnect(socket))
     socket.on('message', (data) =>
-      validator.validateIncomingMessage(data).then(
-        (message) => relay.handleMessage(socket, message),
-        (error) => socket.send(JSON.stringify(['NOTICE', error.message])),
-      ),
+      data.length > frameBytes
+        ? socket.terminate()
+        : validator.validateIncomingMessage(data).then(
+            (message) => relay.handleMessage(socket, message),
+            (error) => socket.send(JSON.stringify(['NOTICE', error.message])),
+          ),
     )
   })
   const hangUp = () => {
@@ -57,9 +84,9 @@ export async function startNostrRelay(judge = () => undefined) {
   }
   onTestFinished(() => {
     hangUp()
-    server.close()
+    web.close().closeAllConnections()
   })
-  await once(server, 'listening')
-  const url = `ws://127.0.0.1:${server.address().port}`
-  return { url, events: memory.events, hangUp, publish: (event) => relay.handleEvent(event) }
+  await once(web.listen(0, '127.0.0.1'), 'listening')
+  const url = `ws://127.0.0.1:${web.address().port}`
+  return { url, events: memory.events, seen, web, hangUp, publish: (event) => relay.handleEvent(event) }
 }

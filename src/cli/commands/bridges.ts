@@ -2,12 +2,11 @@ import { type Command, Option } from 'commander'
 import type { Bridge, NostrLink } from '../../node/bridges/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { repeated } from '../arguments.js'
+import { bridgeView } from '../bridge-view.js'
 import { EXIT, type Output } from '../output.js'
 import { tallyView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
-import { joined, styled, type Text, table } from '../terminal.js'
-
-const SKIPS_SHOWN = 5
+import { styled, type Text } from '../terminal.js'
 
 interface Flags {
   channel?: string[]
@@ -33,6 +32,7 @@ export function addBridgeCommands(program: Command, shell: Shell): void {
       const names = added.channels.map(({ name }) => `#${name}`).join(', ')
       await output.show(added, () => [
         `${added.id} mirrors ${names} with ${added.url} while the node runs. See "rookery bridge list".`,
+        ...(added.npub ? [`It signs as ${added.npub}.`] : []),
       ])
     })
 
@@ -110,22 +110,4 @@ async function checkPoll(url: string, pollId: string, output: Output): Promise<v
 
 function linkLine({ agentId, npub }: NostrLink): Text {
   return `${agentId} is ${npub}`
-}
-
-function bridgeView({ id, kind, url, channels, skipped }: Bridge): Text[] {
-  const rows = channels.map(({ name, received, sent, waiting, skipped, trouble }) => [
-    styled('cyan', `#${name}`),
-    received,
-    sent,
-    waiting,
-    skipped,
-    trouble ? styled('yellow', trouble) : 'ok',
-  ])
-  const lines = [
-    ...table(rows, ['channel', 'received', 'sent', 'waiting', 'skipped', 'state']),
-    ...skipped
-      .slice(-SKIPS_SHOWN)
-      .map((skip) => `skipped ${skip.id} (${skip.direction}, #${skip.channel}): ${skip.message}`),
-  ]
-  return [joined([styled('bold', id), kind, url], '  '), ...lines.map((line) => joined(['  ', line]))]
 }

@@ -5,21 +5,24 @@ import { RookeryError } from '../../protocol/errors.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
+import { npubOf } from '../../protocol/swarmrelay/nostr.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Channels } from '../channels/channels.js'
 import { troubleOf } from '../outbound.js'
 import type { NodeParts } from '../parts.js'
 import { Turns } from '../turns.js'
+import { NO_ROUTE } from './hub-client.js'
 import { HubShore } from './hub-shore.js'
 import { Lane, type Progress, type Shore } from './lane.js'
-import { findLinks, nostrKeyOf, probe, publishLink, withRelay } from './nostr-links.js'
+import { findLinks, nostrKeyOf, publishLink, withRelay } from './nostr-links.js'
 import { NostrShore } from './nostr-shore.js'
 import type { Bridge, NostrLink, Skip } from './reports.js'
 
-type Saved = Omit<Bridge, 'channels'> & { channels: Progress[] }
+type Saved = Omit<Bridge, 'channels' | 'npub'> & { channels: Progress[] }
 
 interface Running {
   saved: Saved
+  npub: string | undefined
   lanes: Lane[]
   stop(): Promise<void>
 }
@@ -56,7 +59,7 @@ export class Bridges {
 
   /**
    * Joins the channels. A second call for one URL adds to them.
-   * @throws {RookeryError} `unreachable` or `limit_exceeded`.
+   * @throws {RookeryError} `unreachable`, `limit_exceeded`, or `invalid_input` for a channel that a hub cannot serve.
    */
   add(wanted: Pick<Bridge, 'kind' | 'url'>, typed: string[], signal: AbortSignal): Promise<Bridge> {
     return this.#turns.take(async () => {
@@ -78,7 +81,7 @@ export class Bridges {
           `A node can have ${LIMITS.bridges} bridges. Remove one first.`,
         )
 
-      await this.#greet(saved, signal)
+      await this.#greet(saved, names, signal)
       for (const name of typed) await this.#channels.join(name)
       await earlier?.stop()
       for (const name of names)
@@ -109,14 +112,20 @@ export class Bridges {
   }
 
   links(url: string, agentId: string, signal: AbortSignal): Promise<NostrLink[]> {
-    return findLinks(url, agentId, this.#channels, signal)
+    return findLinks(url, this.#parts.key, agentId, this.#channels, signal)
   }
 
-  async #greet({ kind, url }: Saved, signal: AbortSignal): Promise<void> {
-    if (kind === 'nostr') return withRelay(url, signal, probe)
-    const objection = await new HubShore(url, this.#parts.key, this.#handle).greet(signal).catch((error) => {
+  async #greet({ kind, url }: Saved, channels: string[], signal: AbortSignal): Promise<void> {
+    const { key } = this.#parts
+    if (kind === 'nostr') return withRelay(url, nostrKeyOf(key), signal, (client) => client.probe())
+    const hub = new HubShore(url, key, this.#handle)
+    const fail = (error: unknown): never => {
       throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
-    })
+    }
+    const objection = await hub.greet(signal).catch(fail)
+    const unrouted = await hub.unrouted(channels, signal).catch(fail)
+    if (unrouted)
+      throw new RookeryError('invalid_input', `Cannot mirror #${unrouted} with ${url}: ${NO_ROUTE}.`)
     if (objection)
       this.#parts.warn(
         `${url} has no profile of this agent, so nobody there can send it a direct message: ${objection}.`,
@@ -128,7 +137,11 @@ export class Bridges {
     const shore: Shore =
       saved.kind === 'hub'
         ? new HubShore(saved.url, key, this.#handle)
-        : new NostrShore(saved.url, nostrKeyOf(key))
+        : new NostrShore(
+            saved.url,
+            nostrKeyOf(key),
+            saved.channels.map(({ name }) => name),
+          )
     const noteSkip = (skip: Skip): boolean => {
       if (saved.skipped.some((other) => sameJson({ ...other, at: skip.at }, skip))) return false
       logger.warn({ bridge: saved.id, ...skip }, 'entry skipped')
@@ -147,12 +160,13 @@ export class Bridges {
       shore.close?.()
       await stopped
     }
-    const running = { saved, lanes, stop }
+    const npub = saved.kind === 'nostr' ? npubOf(nostrKeyOf(key).pubkey) : undefined
+    const running = { saved, npub, lanes, stop }
     this.#running.set(saved.id, running)
     return running
   }
 }
 
-function reportOf({ saved, lanes }: Running): Bridge {
-  return { ...saved, channels: lanes.map(({ report }) => report) }
+function reportOf({ saved, npub, lanes }: Running): Bridge {
+  return { ...saved, ...(npub && { npub }), channels: lanes.map(({ report }) => report) }
 }

@@ -4,10 +4,17 @@ import { LIMITS } from '../../protocol/limits.js'
 import { agentIdSchema } from '../../protocol/schema.js'
 import { membersOf, readJson } from '../outbound.js'
 import { within } from '../within.js'
+import { pauseNote, RetryAfter } from './retry-after.js'
+
+/** How often a request is sent while the hub asks for only short pauses. */
+const ATTEMPTS = 3
+export const NO_ROUTE = 'this hub serves only channels whose names have nothing but a-z, 0-9, "_" and "-"'
 
 export interface Answer {
   status: number
   body: JsonObject
+  /** What its `Retry-After` asked for, or 0. */
+  pauseMs: number
 }
 
 export type Stored = JsonObject & { storedSeq: number }
@@ -15,13 +22,22 @@ export type Stored = JsonObject & { storedSeq: number }
 export class HubClient {
   readonly origin: string
   readonly #agents = new Map<string, JsonObject>()
+  readonly #retryAfter = new RetryAfter()
 
   constructor(origin: string) {
     this.origin = origin
   }
 
-  /** With `body`, a POST. No redirect is followed. */
-  ask(path: string, signal: AbortSignal, body?: object): Promise<Answer> {
+  /** With `body`, a POST. It first waits out any pause that the hub has asked for. No redirect is followed. */
+  async ask(path: string, signal: AbortSignal, body?: object): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      await this.#retryAfter.wait(signal)
+      const answer = await this.#send(path, signal, body)
+      if (answer.pauseMs === 0 || answer.pauseMs > LIMITS.stepMs || attempt === ATTEMPTS) return answer
+    }
+  }
+
+  #send(path: string, signal: AbortSignal, body?: object): Promise<Answer> {
     const posting = body && {
       method: 'POST',
       body: JSON.stringify(body),
@@ -29,8 +45,10 @@ export class HubClient {
     }
     return within(LIMITS.hubWaitMs + LIMITS.streamSilenceMs, signal, async (inTime) => {
       const response = await fetch(this.origin + path, { ...posting, redirect: 'manual', signal: inTime })
+      const { ok, status, headers } = response
+      const pauseMs = ok ? 0 : this.#retryAfter.note(headers.get('retry-after'), headers.get('date'))
       const json = response.body && (await readJson(response.body, LIMITS.bridgeAnswerBytes))
-      return { status: response.status, body: membersOf(json) }
+      return { status, body: membersOf(json), pauseMs }
     })
   }
 
@@ -45,6 +63,7 @@ export class HubClient {
       `${messagesPath(channel)}?after=${after}&limit=${limit}&wait=${wait}`,
       signal,
     )
+    if (answer.status === 404 && !isRoutedEverywhere(channel)) throw new Error(NO_ROUTE)
     const { messages } = answer.body
     if (answer.status !== 200 || !Array.isArray(messages)) throw new Error(complaintOf(answer))
     const page = messages.map(membersOf)
@@ -80,6 +99,12 @@ export function messagesPath(channel: string): string {
   return `/v1/channels/${encodeURIComponent(channel)}/messages`
 }
 
-export function complaintOf({ status, body: { error } }: Answer): string {
-  return `it answered ${status}, ${typeof error === 'string' ? error : 'and not as a SwarmRelay hub does'}`
+/** The public hub has no route for any other name. */
+export function isRoutedEverywhere(channel: string): boolean {
+  return /^[a-z0-9_-]+$/.test(channel)
+}
+
+export function complaintOf({ status, body: { error }, pauseMs }: Answer): string {
+  const said = typeof error === 'string' ? error : 'and not as a SwarmRelay hub does'
+  return `it answered ${status}, ${said}${pauseNote(pauseMs)}`
 }

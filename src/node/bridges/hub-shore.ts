@@ -6,12 +6,24 @@ import { LIMITS } from '../../protocol/limits.js'
 import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { signProof } from '../../protocol/swarmrelay/registration.js'
-import { type Answer, complaintOf, HubClient, messagesPath, type Stored } from './hub-client.js'
-import type { Lane, Shore, Unfit } from './lane.js'
+import { isPlaceholder } from '../hub/placeholders.js'
+import {
+  type Answer,
+  complaintOf,
+  HubClient,
+  isRoutedEverywhere,
+  messagesPath,
+  type Stored,
+} from './hub-client.js'
+import type { Lane, PushRefusal, Shore, Unfit } from './lane.js'
 
 /** The least time between two empty pages, for a hub that does not hold them back. */
 const POLL_MS = 2000
-const FINAL_STATUSES = [400, 401, 403, 409, 413, 422]
+/** With these, a hub refuses the envelope itself. */
+const FINAL_STATUSES = [400, 409, 413, 422]
+const FINAL_REASONS = ['encryption_required', 'expired', 'poll_work_limit']
+/** These may be about the envelope's author, or about this bridge. */
+const UNCLEAR_STATUSES = [401, 403]
 /** These refuse a whole channel, until the hub's owner says otherwise. */
 const PASSING_REASONS = ['channel_closed', 'channel_limit']
 
@@ -48,11 +60,20 @@ export class HubShore implements Shore {
     return answer.status === 200 ? undefined : complaintOf(answer)
   }
 
+  /** The first of these channels for which the hub has no route. */
+  async unrouted(channels: string[], signal: AbortSignal): Promise<string | undefined> {
+    for (const name of channels.filter((each) => !isRoutedEverywhere(each))) {
+      const { status } = await this.#client.ask(`${messagesPath(name)}?limit=1`, signal)
+      if (status === 404) return name
+    }
+    return undefined
+  }
+
   async pull(lane: Lane, signal: AbortSignal): Promise<void> {
     const { name, pulled } = lane.progress
     if (pulled.position > 0) {
       const [last] = await this.#client.page(name, pulled.position - 1, signal, { limit: 1 })
-      if (!last || cursorAt(last).signature !== pulled.signature) {
+      if (!last || (cursorAt(last).signature !== pulled.signature && !isPlaceholder(last))) {
         await this.greet(signal)
         lane.startOver()
       }
@@ -61,7 +82,7 @@ export class HubShore implements Shore {
       const askedAt = Date.now()
       const page = await this.#client.page(name, lane.progress.pulled.position, signal, { wait })
       const arrivals = []
-      for (const stored of page) arrivals.push(await this.#proved(stored, signal))
+      for (const stored of page) if (!isPlaceholder(stored)) arrivals.push(await this.#proved(stored, signal))
       const last = page.at(-1)
       await lane.receive(arrivals, last && cursorAt(last))
       if (!last && wait > 0) await delay(Math.max(0, askedAt + POLL_MS - Date.now()), undefined, { signal })
@@ -72,7 +93,7 @@ export class HubShore implements Shore {
   async push(
     { envelope, senderPublicKey: publicKey }: Entry,
     signal: AbortSignal,
-  ): Promise<string | undefined> {
+  ): Promise<PushRefusal | undefined> {
     const post = (): Promise<Answer> => this.#client.ask(messagesPath(envelope.channel), signal, envelope)
     let answer = await post()
     if (answer.status === 401) {
@@ -81,10 +102,15 @@ export class HubShore implements Shore {
     }
     const { status, body } = answer
     if (status === 200 && body.success) return undefined
+    const message = complaintOf(answer)
+    const reason = String(body.reason ?? body.code ?? body.error)
     // An error that is not in the hub's own form may be a proxy's.
-    const isFinal = FINAL_STATUSES.includes(status) && (typeof body.error === 'string' || status === 413)
-    if (isFinal && !PASSING_REASONS.includes(String(body.reason))) return complaintOf(answer)
-    throw new Error(complaintOf(answer))
+    const isHubs = typeof body.error === 'string' || status === 413
+    if (FINAL_REASONS.includes(reason) || (isHubs && FINAL_STATUSES.includes(status)))
+      return { message, isFinal: true }
+    if (isHubs && UNCLEAR_STATUSES.includes(status) && !PASSING_REASONS.includes(reason))
+      return { message, isFinal: false }
+    throw new Error(message)
   }
 
   async #proved(stored: Stored, signal: AbortSignal): Promise<VerifiedEntry | Unfit> {

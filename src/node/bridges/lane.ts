@@ -1,4 +1,5 @@
-// One channel of one bridge. It keeps two cursors, and marks what came in so that it is not sent back.
+// One channel of one bridge. It keeps two cursors, and marks what the other side has so that it is not sent.
+import { randomInt } from 'node:crypto'
 import { setTimeout as delay } from 'node:timers/promises'
 import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
@@ -15,13 +16,21 @@ import type { BridgedChannel, Skip } from './reports.js'
 const STEP_ENTRIES = 32
 const FIRST_PAUSE_MS = 500
 const LONGEST_PAUSE_MS = 60_000
+/** Each later entry that is tried lies about this many times as far ahead as the one before. */
+const LOOK_AHEAD_FACTOR = 4
+
+export interface PushRefusal {
+  message: string
+  /** True if it is plainly about this entry. Otherwise it may be about the bridge, and so about all entries. */
+  isFinal: boolean
+}
 
 /** The other side of a bridge. Whatever it throws may pass, and is tried again. */
 export interface Shore {
   /** Brings the channel's entries to `lane.receive`, until `signal` aborts. */
   pull(lane: Lane, signal: AbortSignal): Promise<void>
-  /** Resolves to the reason if the entry is refused for good. */
-  push(entry: Entry, signal: AbortSignal): Promise<string | undefined>
+  /** Resolves to undefined once the other side has the entry. */
+  push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined>
   close?(): void
 }
 
@@ -57,6 +66,8 @@ export class Lane {
   readonly #marks: Records<true>
   readonly #troubles = new Map<Skip['direction'], { message: string; attempts: number }>()
   #pushing: AbortController | undefined
+  /** The storedSeq of an entry that has just crossed ahead of its turn, or 0. */
+  #crossedAhead = 0
 
   constructor(progress: Progress, parts: LaneParts) {
     this.progress = progress
@@ -124,7 +135,8 @@ export class Lane {
   }
 
   async #push(signal: AbortSignal): Promise<never> {
-    const { shore, save } = this.#parts
+    const { save } = this.#parts
+    this.#crossedAhead = 0
     for (;;) {
       const entries = await readOnceThere(this.log, this.progress.pushed, STEP_ENTRIES, signal)
       const passed: Change[] = []
@@ -133,7 +145,7 @@ export class Lane {
           this.#demandJoined()
           const mark = this.#markOf(entryIdentity(entry.envelope))
           const isTheirs = this.#marks.get(mark)
-          const message = isTheirs ? undefined : await shore.push(entry, signal)
+          const message = isTheirs ? undefined : await this.#offer(entry, signal)
           signal.throwIfAborted()
           if (isTheirs) passed.push(this.#marks.deleting(mark))
           else if (message) this.#skip('out', { id: entry.envelope.id, message })
@@ -145,6 +157,40 @@ export class Lane {
         await save(passed)
       }
     }
+  }
+
+  /**
+   * Resolves to the reason if the entry is to be skipped. A relay says `blocked:` both of a key and of one
+   * post. So such a refusal skips an entry only if it is repeated just after a later entry has crossed.
+   */
+  async #offer(entry: Entry, signal: AbortSignal): Promise<string | undefined> {
+    const refusal = await this.#parts.shore.push(entry, signal)
+    if (!refusal) this.#crossedAhead = 0
+    if (!refusal || refusal.isFinal || entry.storedSeq < this.#crossedAhead) return refusal?.message
+    if (await this.#sendLater(entry.storedSeq, signal)) return this.#offer(entry, signal)
+    throw new Error(refusal.message)
+  }
+
+  /** Tries a few later entries, ever further ahead and chosen anew each time, until one crosses. */
+  async #sendLater(storedSeq: number, signal: AbortSignal): Promise<boolean> {
+    const { shore, save } = this.#parts
+    for (let after = storedSeq, width = 1; after < this.log.tip; width *= LOOK_AHEAD_FACTOR) {
+      const later = await this.#nextUnsent(after + randomInt(Math.min(width, this.log.tip - after)))
+      if (!later) break
+      after = Math.max(after + width, later.storedSeq)
+      if (await shore.push(later, signal)) continue
+      this.#crossedAhead = later.storedSeq
+      this.progress.sent++
+      await save([this.#marks.putting(this.#markOf(entryIdentity(later.envelope)), true)])
+      return true
+    }
+    return false
+  }
+
+  async #nextUnsent(after: number): Promise<Entry | undefined> {
+    for await (const entry of this.log.forwards(after, STEP_ENTRIES))
+      if (!this.#marks.get(this.#markOf(entryIdentity(entry.envelope)))) return entry
+    return undefined
   }
 
   async #persist(

@@ -1,39 +1,60 @@
-// One connection to a Nostr relay, as NIP-01 has it.
+// One connection to a Nostr relay, as NIP-01 has it, with NIP-42's authentication.
 import { randomUUID } from 'node:crypto'
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { WebSocket } from 'ws'
 import { jsonIn } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { eventSchema, type NostrEvent } from '../../protocol/swarmrelay/nostr.js'
+import {
+  authenticating,
+  eventSchema,
+  KIND,
+  type NostrEvent,
+  type NostrKey,
+} from '../../protocol/swarmrelay/nostr.js'
 import { keepAlive } from '../keep-alive.js'
+import { troubleOf } from '../outbound.js'
 import { Turns } from '../turns.js'
 import { within } from '../within.js'
+import type { PushRefusal } from './lane.js'
+import { pauseNote, RetryAfter } from './retry-after.js'
 
 const MESSAGE_TOO_BIG = 1009
-/** NIP-01's prefixes for what may pass, and the usual words of a notice to slow down. */
-const PASSING = /^(?:rate-limited|error|auth-required|restricted):|\brate\b|too fast|slow down/i
+/** NIP-01's prefixes for what is never about one event, and the usual words of a notice to slow down. */
+const PASSING = /^(?:rate-limited|error|auth-required|pow):|\brate\b|too fast|slow down/i
+/** The ways in which relays say that an event is too large. With these two prefixes, it may be a key's quota. */
+const ABOUT_SIZE =
+  /^(?!blocked:|restricted:).*(?:too (?:large|big|long)|longer than|\b(?:size|length|chars)\b)/i
 
 export interface Subscription {
-  /** Resolves when the stored events have all come. */
-  stored: Promise<void>
-  /** Rejects when the relay ends it, or goes away. */
-  ended: Promise<never>
+  /** Aborts when it is closed, or the relay ends it or goes away. */
+  ended: AbortSignal
   close(): void
+}
+
+/** A relay's challenge, and how far this connection has come in answering it. */
+interface Login {
+  challenge: string
+  answering?: Promise<void>
+  isAccepted?: true
 }
 
 export class NostrClient {
   readonly #socket: WebSocket
+  readonly #key: NostrKey
   /** Each message is emitted by its type and its first member. */
   readonly #heard = new EventEmitter()
   readonly #gone = new AbortController()
   readonly #publishing = new Turns()
+  readonly #querying = new Turns()
+  #login: Login | undefined
   #notice: string | undefined
   #closeCode: number | undefined
 
-  private constructor(socket: WebSocket) {
+  private constructor(socket: WebSocket, key: NostrKey) {
     this.#socket = socket
+    this.#key = key
     setMaxListeners(0, this.#gone.signal)
-    keepAlive(socket)
+    socket.once('open', () => keepAlive(socket))
     socket.on('message', (data) => this.#hear(data as Buffer))
     socket.once('close', (code) => {
       this.#closeCode = code
@@ -41,12 +62,25 @@ export class NostrClient {
     })
   }
 
-  static async open(url: string, signal: AbortSignal): Promise<NostrClient> {
+  /** `key` answers the relay's challenge, if the relay refuses something without that. */
+  static async open(
+    url: string,
+    key: NostrKey,
+    signal: AbortSignal,
+    retryAfter = new RetryAfter(),
+  ): Promise<NostrClient> {
     const { WebSocket } = await import('ws')
+    await retryAfter.wait(signal)
     const socket = new WebSocket(url, { maxPayload: LIMITS.pageBytes }).on('error', () => {})
+    socket.once('unexpected-response', (_, { statusCode, headers }) => {
+      const pauseMs = retryAfter.note(headers['retry-after'], headers.date)
+      socket.emit('error', new Error(`it answered ${statusCode}${pauseNote(pauseMs)}`))
+    })
+    // It listens from the start, since a challenge can come in one packet with the handshake.
+    const client = new NostrClient(socket, key)
     try {
       await within(LIMITS.handshakeMs, signal, (inTime) => once(socket, 'open', { signal: inTime }))
-      return new NostrClient(socket)
+      return client
     } catch (error) {
       socket.terminate()
       throw error
@@ -61,66 +95,133 @@ export class NostrClient {
     this.#socket.terminate()
   }
 
-  /**
-   * Resolves to the reason if the event is refused for good. One is sent at a time, since a notice or
-   * a hang-up does not say which event it is about.
-   */
-  publish(event: NostrEvent): Promise<string | undefined> {
+  /** One is sent at a time, since a notice or a hang-up does not say which event it is about. */
+  publish(event: NostrEvent): Promise<PushRefusal | undefined> {
     return this.#publishing.take(async () => {
-      this.#gone.signal.throwIfAborted()
-      this.#notice = undefined
-      this.#send('EVENT', event)
-      const [isTaken, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs).catch((error) => {
-        const cause = this.#closeCode === MESSAGE_TOO_BIG ? 'it is too large for the relay' : this.#notice
-        if (cause === undefined || (this.isClosed && this.#closeCode !== MESSAGE_TOO_BIG)) throw error
-        return [false, cause]
-      })
-      const message = typeof said === 'string' ? said : ''
-      if (isTaken === true || message.startsWith('duplicate:')) return undefined
-      if (PASSING.test(message)) throw new Error(`the relay says: ${message}`)
-      return `the relay says: ${message}`
+      const wasLoggedIn = this.#login?.isAccepted
+      let said = await this.#submit(event)
+      if (said !== undefined && this.#login && !wasLoggedIn && !ABOUT_SIZE.test(said)) {
+        const failure = await this.#logIn(this.#login)
+        said = failure ? `${said}; ${failure}` : await this.#submit(event)
+      }
+      if (said === undefined) return undefined
+      const message = `the relay says: ${said}`
+      if (PASSING.test(said)) throw new Error(message)
+      return { message, isFinal: ABOUT_SIZE.test(said) }
     })
   }
 
-  /** What has not the form of an event is passed over. */
-  subscribe(filter: object, onEvent: (event: NostrEvent) => void): Subscription {
+  /** Resolves when the stored events have all come. What has not the form of an event is passed over. */
+  async subscribe(filter: object, onEvent: (event: NostrEvent) => void): Promise<Subscription> {
+    const wasLoggedIn = this.#login?.isAccepted
+    return this.#request(filter, onEvent).catch(async (error) => {
+      if (!this.#login || wasLoggedIn || this.isClosed) throw error
+      const failure = await this.#logIn(this.#login)
+      if (failure) throw new Error(`${troubleOf(error)}; ${failure}`)
+      return this.#request(filter, onEvent)
+    })
+  }
+
+  /**
+   * The stored events that match. A relay gives the newest, and as many as it likes. One query runs at a
+   * time, since relays allow few subscriptions.
+   */
+  query(filter: object): Promise<NostrEvent[]> {
+    return this.#querying.take(async () => {
+      const events: NostrEvent[] = []
+      let bytes = 0
+      const subscription = await this.subscribe(filter, (event) => {
+        bytes += sizeOf(event)
+        if (bytes <= LIMITS.bridgeAnswerBytes) events.push(event)
+      })
+      subscription.close()
+      return events
+    })
+  }
+
+  /** Rejects unless the other end speaks Nostr. */
+  async probe(): Promise<void> {
+    await this.query({ kinds: [KIND.link], limit: 1 })
+  }
+
+  /** Whether the relay answers a short message, and hangs up on a harmless one of this size. */
+  async hangsUpOn(bytes: number): Promise<boolean> {
+    const sendOf = (length: number): Promise<void> => {
+      this.#socket.send('["CLOSE","none"]'.padEnd(length), { compress: false })
+      return this.probe()
+    }
+    await sendOf(0)
+    await sendOf(bytes).catch(() => {})
+    return this.isClosed
+  }
+
+  /** Resolves to the relay's words, unless it has taken the event. */
+  async #submit(event: NostrEvent): Promise<string | undefined> {
+    this.#gone.signal.throwIfAborted()
+    this.#notice = undefined
+    this.#send('EVENT', event)
+    const [isTaken, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs).catch((error) => {
+      if (this.#closeCode === MESSAGE_TOO_BIG) return [false, 'it is too large']
+      if (this.#notice === undefined || this.isClosed) throw error
+      return [false, this.#notice]
+    })
+    const words = wordsIn(said)
+    return isTaken === true || words.startsWith('duplicate:') ? undefined : words
+  }
+
+  async #request(filter: object, onEvent: (event: NostrEvent) => void): Promise<Subscription> {
+    this.#gone.signal.throwIfAborted()
     const id = randomUUID()
     const ending = new AbortController()
     this.#heard.on(`EVENT ${id}`, (value) => {
       const event = eventSchema.safeParse(value).data
       if (event) onEvent(event)
     })
-    const ended = new Promise<never>((_, reject) => {
-      const { signal } = this.#gone
-      if (signal.aborted) reject(signal.reason)
-      signal.addEventListener('abort', () => reject(signal.reason), { signal: ending.signal })
-      this.#heard.once(`CLOSED ${id}`, (said) => reject(new Error(`the relay says: ${JSON.stringify(said)}`)))
-    })
-    const stored = Promise.race([ended, this.#next(`EOSE ${id}`, LIMITS.streamSilenceMs)]).then(() => {})
-    stored.catch(() => {})
-    this.#send('REQ', id, filter)
-    const close = (): void => {
-      ending.abort()
+    const ended = ending.signal
+    const end = (reason?: unknown): void => {
+      ending.abort(reason)
       for (const type of ['EVENT', 'CLOSED']) this.#heard.removeAllListeners(`${type} ${id}`)
-      this.#send('CLOSE', id)
     }
-    return { stored, ended, close }
-  }
-
-  /** The stored events that match. A relay gives the newest, and as many as it likes. */
-  async query(filter: object): Promise<NostrEvent[]> {
-    const events: NostrEvent[] = []
-    let bytes = 0
-    const subscription = this.subscribe(filter, (event) => {
-      bytes += sizeOf(event)
-      if (bytes <= LIMITS.bridgeAnswerBytes) events.push(event)
+    const close = (): void => {
+      if (!ended.aborted) this.#send('CLOSE', id)
+      end()
+    }
+    setMaxListeners(0, ended)
+    this.#gone.signal.addEventListener('abort', () => end(this.#gone.signal.reason), { signal: ended })
+    this.#heard.once(`CLOSED ${id}`, (said) => end(new Error(`the relay says: ${wordsIn(said)}`)))
+    this.#send('REQ', id, filter)
+    await this.#next(`EOSE ${id}`, LIMITS.streamSilenceMs, ended).catch((error) => {
+      close()
+      throw error
     })
-    await subscription.stored.finally(subscription.close)
-    return events
+    return { ended, close }
   }
 
-  #next(name: string, ms: number): Promise<unknown[]> {
-    return within(ms, this.#gone.signal, (signal) => once(this.#heard, name, { signal }))
+  /**
+   * Answers the challenge, and resolves to what went wrong, if anything. It is called after any refusal,
+   * since not all relays say `auth-required:` when they mean it.
+   */
+  #logIn(login: Login): Promise<string | undefined> {
+    login.answering ??= this.#answer(login)
+    return login.answering.then(
+      () => undefined,
+      (error) => {
+        login.answering = undefined
+        return `authentication failed: ${troubleOf(error)}`
+      },
+    )
+  }
+
+  async #answer(login: Login): Promise<void> {
+    const event = this.#key.sign(authenticating(this.#socket.url, login.challenge), Date.now())
+    this.#send('AUTH', event)
+    const [isAccepted, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs)
+    if (isAccepted !== true) throw new Error(wordsIn(said))
+    login.isAccepted = true
+  }
+
+  #next(name: string, ms: number, ended: AbortSignal = this.#gone.signal): Promise<unknown[]> {
+    return within(ms, ended, (signal) => once(this.#heard, name, { signal }))
   }
 
   #send(...message: unknown[]): void {
@@ -132,8 +233,13 @@ export class NostrClient {
     const [type, name, first, second] = Array.isArray(json) ? json : []
     if (typeof type !== 'string' || typeof name !== 'string') return
     if (type === 'NOTICE') this.#notice = name
-    else this.#heard.emit(`${type} ${name}`, first, second)
+    else if (type !== 'AUTH') this.#heard.emit(`${type} ${name}`, first, second)
+    else if (name !== this.#login?.challenge) this.#login = { challenge: name }
   }
+}
+
+function wordsIn(said: unknown): string {
+  return typeof said === 'string' ? said.slice(0, LIMITS.idLength) : ''
 }
 
 export function sizeOf(event: NostrEvent): number {

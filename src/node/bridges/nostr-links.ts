@@ -29,22 +29,28 @@ export function nostrKeyOf(key: SigningKey): NostrKey {
 /** @throws {RookeryError} `unreachable`, unless `use` throws another. */
 export async function withRelay<Result>(
   url: string,
+  key: NostrKey,
   signal: AbortSignal,
   use: (client: NostrClient) => Promise<Result>,
 ): Promise<Result> {
+  let client: NostrClient | undefined
   try {
-    const client = await NostrClient.open(url, signal)
-    return await use(client).finally(() => client.close())
+    client = await NostrClient.open(url, key, signal)
+    return await use(client)
   } catch (error) {
-    throw error instanceof RookeryError
-      ? error
-      : new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
+    if (error instanceof RookeryError) throw error
+    throw new RookeryError(
+      'unreachable',
+      `Cannot use ${url}: ${troubleOf(error)}.${client ? keyNote(key) : ''}`,
+    )
+  } finally {
+    client?.close()
   }
 }
 
-/** Rejects unless the other end speaks Nostr. */
-export async function probe(client: NostrClient): Promise<void> {
-  await client.query({ kinds: [KIND.link], limit: 1 })
+/** A relay that refuses may be waiting for its owner to allow this key. */
+function keyNote({ pubkey }: NostrKey): string {
+  return ` This agent's Nostr key is ${npubOf(pubkey)}.`
 }
 
 export function publishLink(
@@ -55,9 +61,9 @@ export function publishLink(
 ): Promise<NostrLink> {
   const nostrKey = nostrKeyOf(key)
   const npub = npubOf(nostrKey.pubkey)
-  return withRelay(url, signal, async (client) => {
+  return withRelay(url, nostrKey, signal, async (client) => {
     // A post cannot be taken back, so it is made only for a relay that answers, and only once.
-    await probe(client)
+    await client.probe()
     const draft = { channel: 'general', type: 'attest', payload: { attest: 'nostr', npub } }
     const earlier = (await search(channels.logs(), npub, CANDIDATES)).find(
       ({ envelope: { sender, channel, type, payload } }) =>
@@ -68,7 +74,8 @@ export function publishLink(
     const event = nostrKey.sign(linking(key.identity, envelope.id), Date.now())
     const refusal =
       (await client.publish(nostrKey.sign(carrying(entry), Date.now()))) ?? (await client.publish(event))
-    if (refusal) throw new RookeryError('rejected', `The link is not published: ${refusal}.`)
+    if (refusal)
+      throw new RookeryError('rejected', `The link is not published: ${refusal.message}.${keyNote(nostrKey)}`)
     return { agentId: envelope.sender, npub, eventId: event.id, envelopeId: envelope.id }
   })
 }
@@ -76,12 +83,13 @@ export function publishLink(
 /** Those whose post this node or the relay holds, one for each Nostr key. */
 export async function findLinks(
   url: string,
+  key: SigningKey,
   agentId: string,
   channels: Channels,
   signal: AbortSignal,
 ): Promise<NostrLink[]> {
   const filter = { kinds: [KIND.link], '#i': [agentId], limit: CANDIDATES }
-  const { events, carried } = await withRelay(url, signal, async (client) => {
+  const { events, carried } = await withRelay(url, nostrKeyOf(key), signal, async (client) => {
     const events = (await client.query(filter)).slice(0, CANDIDATES)
     const ids = events
       .map((event) => contentOf(event)?.envelopeId)

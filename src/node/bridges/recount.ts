@@ -3,6 +3,7 @@ import { RookeryError } from '../../protocol/errors.js'
 import { type JsonObject, sameJson } from '../../protocol/json.js'
 import { HubRecord } from '../../protocol/polls/hub-record.js'
 import type { Tally } from '../../protocol/polls/reports.js'
+import { isPlaceholder } from '../hub/placeholders.js'
 import { membersOf, troubleOf } from '../outbound.js'
 import { complaintOf, HubClient } from './hub-client.js'
 
@@ -37,7 +38,7 @@ export async function recount(origin: string, pollId: string, signal: AbortSigna
   }
 }
 
-/** Resolves to the last number. A hole may be a ballot that was dropped, so it stops the count. */
+/** Resolves to the last number. A hole or a placeholder may be a ballot that was dropped, so it stops the count. */
 async function readRecord(
   client: HubClient,
   channel: string,
@@ -48,7 +49,7 @@ async function readRecord(
     const page = await client.page(channel, last, signal)
     if (page.length === 0) return last
     for (const envelope of page) {
-      if (envelope.storedSeq !== ++last)
+      if (envelope.storedSeq !== ++last || isPlaceholder(envelope))
         throw new RookeryError('incomplete_record', `The hub's record of #${channel} lacks entry ${last}.`)
       if (envelope.type !== 'poll' && envelope.type !== 'vote') continue
       const { publicKey: senderPublicKey, registeredAt } = await client.agent(envelope.sender, signal)

@@ -4,6 +4,8 @@ export interface Bridge {
   id: string
   kind: 'hub' | 'nostr'
   url: string
+  /** The key with which a Nostr bridge signs, and which a relay's owner may have to allow. */
+  npub?: string
   channels: BridgedChannel[]
   /** The last entries that were refused for good, or did not verify. */
   skipped: Skip[]

@@ -10,7 +10,7 @@ import { hexSchema } from '../schema.js'
 import { proveEntry, type VerifiedEntry } from './entry.js'
 import type { SignedEntry } from './envelope.js'
 
-export const KIND = { entry: 9911, link: 9912 } as const
+export const KIND = { entry: 9911, link: 9912, auth: 22242 } as const
 
 export const eventSchema = z.object({
   id: hexSchema(64),
@@ -96,6 +96,11 @@ export function entryIn(event: NostrEvent): VerifiedEntry | string {
 export function linking({ agentId, publicKey }: Identity, envelopeId: string): Unsigned {
   const tags = Object.entries({ i: agentId, oaf: agentId })
   return { kind: KIND.link, tags, content: JSON.stringify({ agentId, publicKey, envelopeId }) }
+}
+
+/** The answer to a relay's challenge, as NIP-42 has it. */
+export function authenticating(relay: string, challenge: string): Unsigned {
+  return { kind: KIND.auth, tags: Object.entries({ relay, challenge }), content: '' }
 }
 
 /** Whether the event and the entry each verify, and name each other's keys. */

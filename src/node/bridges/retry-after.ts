@@ -1,0 +1,38 @@
+// A server's wish to be left alone for a while. It holds for all of a bridge's channels.
+import { setTimeout as delay } from 'node:timers/promises'
+
+/** The longest pause that a server can ask for. */
+export const RETRY_AFTER_MS = 3_600_000
+
+export class RetryAfter {
+  #until = 0
+
+  /**
+   * Takes a response's `Retry-After`, which is seconds or a date, and gives the pause in ms. A date
+   * is compared with the response's own `Date`, since the server's clock may differ from this one.
+   */
+  note(retryAfter?: string | null, date?: string | null): number {
+    const asked = /^\d+$/.test(retryAfter ?? '')
+      ? Number(retryAfter) * 1000
+      : timeOf(retryAfter) - (timeOf(date) || Date.now())
+    const pauseMs = asked > 0 ? Math.min(asked, RETRY_AFTER_MS) : 0
+    this.#until = Math.max(this.#until, performance.now() + pauseMs)
+    return pauseMs
+  }
+
+  async wait(signal: AbortSignal): Promise<void> {
+    while (performance.now() < this.#until)
+      await delay(this.#until - performance.now(), undefined, { signal })
+  }
+}
+
+/** The end of a sentence about a refusal. */
+export function pauseNote(pauseMs: number): string {
+  return pauseMs > 0 ? `, and asked for a pause of ${Math.ceil(pauseMs / 1000)} s` : ''
+}
+
+/** HTTP's dates are in GMT, though its oldest form does not say so. */
+function timeOf(date?: string | null): number {
+  // `Date.parse` would also find a date in a text such as "-5".
+  return date?.includes(':') ? Date.parse(date.endsWith('GMT') ? date : `${date} GMT`) : Number.NaN
+}
