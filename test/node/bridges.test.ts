@@ -138,7 +138,7 @@ describe('a Nostr bridge', () => {
     'restricted: not allowed to write',
     'invalid: created_at too late',
     'pow: difficulty 0 is less than 20',
-    'go away',
+    'it took too long',
   ])('skips nothing while the relay says "%s" of everything', async (verdict) => {
     let isRefusing = true
     const relay = await startNostrRelay(() => (isRefusing ? verdict : undefined))

@@ -19,11 +19,11 @@ import type { PushRefusal } from './lane.js'
 import { pauseNote, RetryAfter } from './retry-after.js'
 
 const MESSAGE_TOO_BIG = 1009
-/** NIP-01's prefixes for what is never about one event, and the usual words of a notice to slow down. */
-const PASSING = /^(?:rate-limited|error|auth-required|pow):|\brate\b|too fast|slow down/i
+/** NIP-01's prefixes for what is not about one event, and the usual words of a notice to slow down. */
+const PASSING =
+  /^(?:rate-limited|auth-required|pow):|^error:(?!.*too (?:large|big))|\brate\b|too fast|slow down/i
 /** The ways in which relays say that an event is too large. With these two prefixes, it may be a key's quota. */
-const ABOUT_SIZE =
-  /^(?!blocked:|restricted:).*(?:too (?:large|big|long)|longer than|\b(?:size|length|chars)\b)/i
+const ABOUT_SIZE = /^(?!blocked:|restricted:).*(?:too (?:large|big)|longer than|\b(?:size|length|chars)\b)/i
 
 export interface Subscription {
   /** Aborts when it is closed, or the relay ends it or goes away. */
