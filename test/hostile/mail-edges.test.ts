@@ -17,9 +17,9 @@ import { framed, keyFor, MAIL, pour, startStranger } from './stranger.js'
 
 const [HUB, BOB] = ['hub', 'bob'].map(didOf)
 
-function recordOf(name, mailboxes = []) {
+function recordOf(name, mailboxes = [], version = 1) {
   const card = signCard({ handle: name, description: '', attestations: [], policies: [] }, keyOf(name), 0)
-  return JSON.stringify(signRecord({ version: 1, card, addresses: [], mailboxes }, keyOf(name)))
+  return JSON.stringify(signRecord({ version, card, addresses: [], mailboxes }, keyOf(name)))
 }
 
 it('holds so much mail for one agent and for all, and leaves the next with its sender', async () => {
@@ -61,6 +61,20 @@ it('is the mailbox of so many agents, and the next picks another', async () => {
   const other = await startAgent('other', undefined, { mail: { mailboxes: [] } })
   const bob = await startAgent('bob', { addresses: [...hub.addresses, ...other.addresses] })
   await expect.poll(async () => (await bob.mail.resolve()).mailboxes).toEqual([didOf('other')])
+})
+
+it('gives the same agents their places after a restart', async () => {
+  lower({ mailboxClients: 1 })
+  const hub = await startAgent('hub', undefined, { mail: { mailboxes: [] } })
+  const lodge = async (node, name, version) => {
+    const records = [recordOf(name, [{ did: HUB, addresses: [] }], version)]
+    return (await (await startCaller(name)).talk(node, [{ op: 'lodge', records }])).header.refusal?.reason
+  }
+  const before = [await lodge(hub, 'ann', 1), await lodge(hub, 'ben', 1), await lodge(hub, 'ann', 2)]
+  expect(before).toEqual([undefined, 'busy', undefined])
+  await hub.close()
+  const back = await startAgent('hub', undefined, { home: hub.dir })
+  expect([await lodge(back, 'ben', 1), await lodge(back, 'ann', 2)]).toEqual(['busy', undefined])
 })
 
 it("keeps so many records, and drops the longest unseen stranger's", async () => {

@@ -4,15 +4,20 @@ import type { AgentRecord } from '../../protocol/alf/types.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Records } from '../../store/records.js'
 
+/** A record that is only seen again is saved at most this often. */
+const RESAVE_MS = 86_400_000
+
 interface Stored {
   text: string
   /** When a source last gave this version. */
   seenAt: number
   /** This agent has resolved it, or exchanged mail with it. Only then does its handle name it. */
   isContact?: boolean
+  /** It has a place at this node's mailbox. */
+  isClient?: boolean
 }
 
-export interface Listing extends Stored {
+export interface Listing extends Omit<Stored, 'isClient'> {
   record: AgentRecord
   place: number
   /** It was learnt in a public run, and is not saved: its addresses would lead a later run back there. */
@@ -38,10 +43,12 @@ export class Directory implements RecordShelf {
 
   static async load(table: Records<Stored>, self: string, isPublic: boolean): Promise<Directory> {
     const directory = new Directory(table, self, isPublic)
-    for (const stored of (await table.all()).sort((a, b) => a.seenAt - b.seenAt)) {
+    for (const { isClient, ...stored } of (await table.all()).sort((a, b) => a.seenAt - b.seenAt)) {
       const record: AgentRecord = JSON.parse(stored.text)
-      directory.#list({ ...stored, record, place: placeOfRecord(record.did) })
+      directory.#listings.set(record.did, { ...stored, record, place: placeOfRecord(record.did) })
+      if (isClient) directory.#clients.add(record.did)
     }
+    for (const did of directory.#listings.keys()) directory.admit(did)
     return directory
   }
 
@@ -65,7 +72,11 @@ export class Directory implements RecordShelf {
     const record = parseRecord(text)
     if (!record) return
     const known = this.#listings.get(record.did)
-    if (known?.text === text) this.#list({ ...known, seenAt: Date.now() })
+    if (known?.text === text) {
+      const isDue = Math.floor(known.seenAt / RESAVE_MS) !== Math.floor(Date.now() / RESAVE_MS)
+      this.#list({ ...known, seenAt: Date.now() })
+      if (isDue) this.#write(record.did)
+    }
     if (record.version <= (known?.record.version ?? -1) || !isAuthentic(record)) return
     this.#save({
       text,
@@ -96,8 +107,10 @@ export class Directory implements RecordShelf {
 
   /** Whether that agent is a client, which it becomes if its record asks for that and there is a place. */
   admit(did: string): boolean {
+    const wasClient = this.#clients.has(did)
     if (!this.isNamedBy(did)) this.#clients.delete(did)
     else if (this.#clients.size < LIMITS.mailboxClients) this.#clients.add(did)
+    if (this.#clients.has(did) !== wasClient) this.#write(did)
     return this.#clients.has(did)
   }
 
@@ -107,11 +120,16 @@ export class Directory implements RecordShelf {
     this.admit(listing.record.did)
   }
 
-  /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
   #save(listing: Listing): void {
-    const { text, seenAt, isContact, isPassing } = listing
     this.#list(listing)
-    if (!isPassing) this.#table.put(listing.record.did, { text, seenAt, isContact }).catch(() => {})
+    this.#write(listing.record.did)
+  }
+
+  /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
+  #write(did: string): void {
+    const { text, seenAt, isContact, isPassing } = this.#listings.get(did) as Listing
+    const isClient = this.#clients.has(did) || undefined
+    if (!isPassing) this.#table.put(did, { text, seenAt, isContact, isClient }).catch(() => {})
   }
 
   /** Keys are free, so strangers go first, and a flood of them pushes out no contact. */
