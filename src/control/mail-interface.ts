@@ -52,6 +52,8 @@ export interface Mailer {
 
   /** An agent's card and addresses, by default this one's. It works while the agent is offline. */
   resolve(agent?: string): Promise<Resolution>
+  /** The same, from the http(s) URL of a card. It must lead to a public address, unless `allowPrivate` is set. */
+  resolve(url: string, options?: { allowPrivate?: boolean }): Promise<Resolution>
   /** The settings, after any changes. A change is remembered, and shows on the card at once. */
   settings(changes?: Partial<MailSettings>): Promise<MailSettings>
   readonly attestations: Attestations

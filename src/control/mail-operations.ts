@@ -7,6 +7,7 @@ import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from 
 import type { AlfAttachment } from '../protocol/alf/types.js'
 import { isJsonObject, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
+import { urlSchema } from '../protocol/schema.js'
 import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from './inputs.js'
 import { type Context, copying, operation } from './operation.js'
 import { watchOf } from './transfer-operations.js'
@@ -74,6 +75,15 @@ const draft = {
   attachments: z.array(attachment).max(LIMITS.mailAttachments).optional(),
 }
 
+/** Text that has `://` in it is taken for a card's URL, so that a wrong one is explained as such. */
+const agentOrCardUrl = z.string().transform((text, context) => {
+  const isUrl = text.includes('://')
+  const { data, error } = (isUrl ? urlSchema(['http', 'https']) : agent).safeParse(text.trim())
+  if (data !== undefined) return isUrl ? new URL(data) : data
+  for (const { message } of error.issues) context.addIssue(message)
+  return z.NEVER
+})
+
 async function send(
   { waitMs, ...letter }: Letter & { waitMs?: number },
   context: Context,
@@ -135,11 +145,13 @@ export const mailOperations = {
   ),
 
   /** By default, this agent. */
-  'mail.resolve': copying({ agent: agent.optional() }, async ({ agent }, { node }) =>
-    resolveAgent(
-      node.mail,
-      agent === undefined ? node.mail.presence.record.did : await node.agents.didOf(agent),
-    ),
+  'mail.resolve': copying(
+    { agent: agentOrCardUrl.optional(), allowPrivate: z.boolean().default(false) },
+    async ({ agent, allowPrivate }, { node: { mail, agents } }) => {
+      if (agent instanceof URL)
+        return resolveAgent(mail, await mail.addresses.resolve(agent, allowPrivate), true)
+      return resolveAgent(mail, agent === undefined ? mail.presence.record.did : await agents.didOf(agent))
+    },
   ),
   'mail.names': operation({}, (_, { node }) => node.agents.named()),
   'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, { node: { mail } }) =>

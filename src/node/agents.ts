@@ -3,6 +3,7 @@ import { RookeryError } from '../protocol/errors.js'
 import { type Identity, identityIn, identityOf } from '../protocol/identity.js'
 import { onlyMatch } from '../protocol/prefix.js'
 import type { Directory } from './mail/directory.js'
+import { webAgentsCalled } from './mail/web/addresses.js'
 import type { NodeParts } from './parts.js'
 
 /** A DID that has lost more than a few digits was shortened on purpose. */
@@ -26,7 +27,7 @@ export class Agents {
     const spelled = identityIn(name)
     if (spelled) return spelled
 
-    const matches = this.#withHandle(name) ?? (await this.#startingWith(name))
+    const matches = (await this.#withHandle(name)) ?? (await this.#startingWith(name))
     if (matches.length > 0) return onlyMatch(matches, 'agent', typed)
     if (isDid) return demandKeyOf(name)
     throw new RookeryError(
@@ -56,15 +57,17 @@ export class Agents {
   }
 
   /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
-  #withHandle(name: string): Identity[] | undefined {
+  async #withHandle(name: string): Promise<Identity[] | undefined> {
     const handle = name.toLowerCase().replace(/^@/, '')
-    const dids = this.#directory
+    const onMesh = this.#directory
       .all()
       .filter(
         ({ record, isContact }) =>
           record.card.handle === handle && (isContact || record.did === this.#parts.key.identity.did),
       )
       .map(({ record }) => record.did)
+    const onWeb = await webAgentsCalled(this.#parts.store, handle)
+    const dids = [...onMesh, ...onWeb.filter((did) => !this.#directory.get(did))]
     if (dids.length > 1) {
       throw new RookeryError(
         'ambiguous_id',

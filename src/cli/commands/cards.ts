@@ -21,10 +21,11 @@ export function addCardCommands(program: Command, shell: Shell): void {
 
   program
     .command('resolve <agent>')
-    .description("find an agent's card and addresses by its DID")
-    .action((agent: string) =>
-      shell.withNode(async ({ mail }) => {
-        const found = await mail.resolve(agent)
+    .description("find an agent's card and addresses by its DID, or by the URL of its card")
+    .option('--allow-private', 'follow a URL into this machine or a private network')
+    .action((agent: string, { allowPrivate }: { allowPrivate?: boolean }) =>
+      shell.withLink(async (link) => {
+        const found = await link.call('mail.resolve', { agent, allowPrivate })
         await output.show(found, () => resolutionView(found))
       }),
     )

@@ -43,6 +43,11 @@ export class Attestations {
     return grant?.ownerSig ? { owner: grant.attestation.issuer, owner_sig: grant.ownerSig } : undefined
   }
 
+  /** Whether an owner's attestation is live, with or without a proof for messages. */
+  get isOwned(): boolean {
+    return this.live().some(({ attestation }) => attestation.role === 'owner')
+  }
+
   own(): Inspected[] {
     return this.#grants.map(({ attestation }) => this.#current(inspectAttestation(attestation, this.#did, 0)))
   }
@@ -55,11 +60,11 @@ export class Attestations {
     return inspected.map((each) => this.#current(each))
   }
 
-  /** The full check. */
-  isOwnedBy(card: Card | undefined, owner: string): boolean {
-    const isProof = ({ issuer, role, state }: Inspected): boolean =>
-      issuer === owner && role === 'owner' && state === 'valid'
-    return card !== undefined && this.onCard(card).some(isProof)
+  /** The DIDs of those whose live attestation on a card says that they own its agent. */
+  ownersOn(card: Card | undefined): string[] {
+    return (card ? this.onCard(card) : [])
+      .filter(({ role, state }) => role === 'owner' && state === 'valid')
+      .map(({ issuer }) => issuer)
   }
 
   /** Takes a grant, or a bare attestation in any format. */

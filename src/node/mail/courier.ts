@@ -2,7 +2,7 @@
 // then the agent's mailboxes.
 import { answersIn } from '../../protocol/alf/acknowledgement.js'
 import { parseMessage } from '../../protocol/alf/message.js'
-import { isPassing } from '../../protocol/alf/refusal.js'
+import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { isRefusal } from '../../protocol/errors.js'
 import type { Egress } from './egress.js'
@@ -126,7 +126,9 @@ export class Courier {
       if (result === undefined) return undefined
       if (result === null) return item.own && item.to === stop ? undefined : this.#outbox.taken(item)
       const cause = { reason: result.reason, message: `${stop} refused it: ${result.message}` }
-      return isPassing(result) ? this.#outbox.noteObstacle([item], cause) : this.#outbox.refused(item, cause)
+      return isPassing(result) || isAboutTime(result)
+        ? this.#outbox.noteObstacle([item], cause)
+        : this.#outbox.refused(item, cause)
     })
     await Promise.all(settling)
     return true

@@ -176,7 +176,7 @@ export class Egress {
 
   #objectionTo(item: Outgoing): string | undefined {
     const { owner, stampBits = 0 } = this.#lackOf(item) ?? {}
-    if (owner && !this.#parts.attestations.ownerProof())
+    if (owner && !this.#parts.attestations.isOwned)
       return `${item.to} takes mail only from agents with an owner, and this one has none.`
     return stampBits > LIMITS.mintedBits
       ? `${item.to} asks for ${stampBits} bits of Hashcash, and at most ${LIMITS.mintedBits} are minted.`

@@ -1,12 +1,12 @@
 // The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
 import { provenOwnerOf } from '../../protocol/alf/attestation.js'
 import { hopsOf } from '../../protocol/alf/hops.js'
-import { checkFreshness, type Received } from '../../protocol/alf/message.js'
+import { checkExpiry, MESH_SCHEME, type Received } from '../../protocol/alf/message.js'
 import { brokenPromises } from '../../protocol/alf/policies.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
 import { checkAddress, checkHeader, type Opened, openPayload } from '../../protocol/alf/sealing.js'
-import type { AlfMessage } from '../../protocol/alf/types.js'
+import type { AlfMessage, Card } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal } from '../../protocol/errors.js'
 import { importAttachments } from './attachments.js'
@@ -17,6 +17,7 @@ import type { Findings, MailStep } from './options.js'
 import type { Outbox } from './outbox.js'
 import type { PostOffice } from './post-office.js'
 import { shownOf } from './reading.js'
+import { isListed } from './settings.js'
 import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
 import type { Caller, WebAddresses } from './web/addresses.js'
@@ -24,6 +25,11 @@ import type { Caller, WebAddresses } from './web/addresses.js'
 /** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
 export interface Admitted {
   stored: Promise<void>
+}
+
+export interface Arrival extends Caller {
+  /** Whoever brought it is trusted to have dropped it if it had expired, so this node's clock is not consulted. */
+  isTimely?: boolean
 }
 
 interface Parts {
@@ -53,13 +59,13 @@ export class Ingress {
   }
 
   /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
-  async admit(received: Received, caller?: Caller): Promise<Admitted | MailRefusal> {
+  async admit(received: Received, arrival: Arrival): Promise<Admitted | MailRefusal> {
     const { message } = received
-    const { key, network } = this.#office
+    const { key, network, settings } = this.#office
     const { inbox } = this.#parts
     const isKnown = inbox.has(nameOf(message, Boolean(message.signature)))
     const header =
-      checkAddress(message, key.identity.did, network) ??
+      checkAddress(message, key.identity.did, network, settings.handle) ??
       (isKnown ? undefined : this.#standard.screen(message)) ??
       checkHeader(received)
     if (isRefusal(header)) return header
@@ -67,7 +73,7 @@ export class Ingress {
     const name = nameOf(message, header.isSigned)
     while (this.#underWay.has(name)) await this.#underWay.get(name)
     if (inbox.has(name)) return { stored: Promise.resolve() }
-    const admitting = this.#admitNew(received, name, header.isSigned, caller)
+    const admitting = this.#admitNew(received, name, header.isSigned, arrival)
     const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
     this.#underWay.set(
       name,
@@ -80,12 +86,12 @@ export class Ingress {
     received: Received,
     name: string,
     verified: boolean,
-    caller?: Caller,
+    arrival: Arrival,
   ): Promise<Admitted | MailRefusal> {
     const { message } = received
-    const opened = this.#open(message, verified)
+    const opened = this.#open(message, verified, arrival)
     if (isRefusal(opened)) return opened
-    const owner = verified ? await this.#ownerOf(message, caller) : null
+    const owner = verified ? await this.#ownerOf(message, arrival) : null
     if (owner && isRefusal(owner)) return owner
     const findings: Findings = { verified, encrypted: opened.encrypted, owner, hops: hopsOf(received) }
     const refusal = this.#standard.check(message, name, findings)
@@ -95,7 +101,7 @@ export class Ingress {
     try {
       const result = await runSteps(this.#parts.steps, opened.message, this.#office.warn, findings)
       if (isRefusal(result)) return result
-      const admitted = await this.#store(received, opened, result.message, name, findings, caller)
+      const admitted = await this.#store(received, opened, result.message, name, findings, arrival)
       stored = admitted.stored
       return admitted
     } finally {
@@ -104,26 +110,42 @@ export class Ingress {
     }
   }
 
-  #open(message: AlfMessage, verified: boolean): Opened | MailRefusal {
+  #open(message: AlfMessage, verified: boolean, { isTimely }: Arrival): Opened | MailRefusal {
     const { key, settings } = this.#office
     if (!verified && settings.requireSignature)
       return refuse('signature_required', 'it takes only signed mail')
-    const opened = checkFreshness(message, Date.now()) ?? openPayload(message, key)
+    const opened = (isTimely ? undefined : checkExpiry(message, Date.now())) ?? openPayload(message, key)
     if (isRefusal(opened) || opened.encrypted || !settings.requireEncryption) return opened
     return refuse('encryption_required', 'it takes only encrypted mail')
   }
 
-  /** A bad proof means no owner. The card is fetched only where the mail depends on it. */
-  async #ownerOf(message: AlfMessage, caller?: Caller): Promise<Findings['owner'] | MailRefusal> {
+  /**
+   * Stock agents send no owner's proof, so an attestation on the sender's card is enough without one.
+   * The card is fetched only where the mail depends on it.
+   */
+  async #ownerOf(message: AlfMessage, caller: Caller): Promise<Findings['owner'] | MailRefusal> {
+    const { attestations, addresses } = this.#parts
+    const { settings } = this.#office
+    const proven = provenOwnerOf(message)
+    const matters = this.#standard.asksForOwner && isListed(settings, message.from, true)
+    const card = matters ? await this.#findCard(message, caller, proven) : addresses.cardOf(message.from)
+    if (matters && !card && proven && settings.owners.includes(proven))
+      return refuse('busy', "it has not yet found the sender's card")
+    const attested = attestations.ownersOn(card)
+    const candidates = proven && attested.includes(proven) ? [proven, ...attested] : attested
+    const did = candidates.find((owner) => settings.owners.includes(owner)) ?? proven ?? attested[0]
+    return did ? { did, attested: attested.includes(did) } : null
+  }
+
+  async #findCard(message: AlfMessage, caller: Caller, proven?: string): Promise<Card | undefined> {
     const { finder, attestations, addresses } = this.#parts
-    const did = provenOwnerOf(message)
-    if (!did) return null
-    const matters = this.#standard.asksForOwner && this.#office.settings.owners.includes(did)
-    const card = matters
-      ? ((await finder.recordOf(message.from))?.card ?? (await addresses.senderCard(message, caller)))
-      : addresses.cardOf(message.from)
-    if (matters && !card) return refuse('busy', "it has not yet found the sender's card")
-    return { did, attested: attestations.isOwnedBy(card, did) }
+    const { directory, settings } = this.#office
+    const { from, reply_to } = message
+    const mayBeOnMesh = proven || directory.get(from) || reply_to?.startsWith(MESH_SCHEME)
+    const record = mayBeOnMesh ? await finder.recordOf(from) : undefined
+    const isAccepted = (card: Card): boolean =>
+      attestations.ownersOn(card).some((owner) => settings.owners.includes(owner))
+    return record?.card ?? addresses.senderCard(message, caller, isAccepted)
   }
 
   /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
@@ -144,7 +166,7 @@ export class Ingress {
     message: AlfMessage,
     name: string,
     findings: Findings,
-    caller?: Caller,
+    caller: Caller,
   ): Promise<Admitted> {
     const { home, directory, store } = this.#office
     const { inbox, attestations, addresses, onRevocation } = this.#parts
@@ -161,7 +183,7 @@ export class Ingress {
     const met = {
       signing: findings.verified,
       encryption: findings.encrypted,
-      owner_attestation: findings.owner !== null,
+      owner_attestation: findings.owner !== null && meta?.owner_sig !== undefined,
       pow: meta?.pow !== undefined,
     }
     const mail = {

@@ -3,7 +3,7 @@
 import { isEncrypted } from '../../protocol/alf/encryption.js'
 import { routeOf } from '../../protocol/alf/hops.js'
 import { expiryOf, parseMessage } from '../../protocol/alf/message.js'
-import { isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import { isAboutTime, isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { jittered } from '../../protocol/timing.js'
@@ -131,7 +131,7 @@ export class Mailbox {
       if (!answer) return true
       const done = parcel.filter((_, index) => {
         const result = answer.header.results?.[index]
-        return result === null || (result !== undefined && !isPassing(result))
+        return result === null || (result !== undefined && !isPassing(result) && !isAboutTime(result))
       })
       await Promise.all(done.map(({ item }) => this.#queue.remove(item)))
     }

@@ -31,6 +31,11 @@ export interface MailSettings {
   relayUrl: string | null
   /** Whether a URL from a peer may lead into this machine or a private network. */
   allowPrivateUrls: boolean
+  /**
+   * The agents whose WebSocket gets their mail on its handshake alone, with no challenge: a list of DIDs,
+   * or true for all. Whoever replays such an agent's handshake can take its mail.
+   */
+  trustHandshake: boolean | string[]
 }
 
 /** Nothing lets the message pass as it is. A `status` of 408, 429 or 5xx has the sender try again. */

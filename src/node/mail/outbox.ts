@@ -1,7 +1,7 @@
 // What this node has yet to get rid of: its own mail, its acknowledgements, and what it relays.
 import { EventEmitter } from 'node:events'
 import type { Answer } from '../../protocol/alf/acknowledgement.js'
-import { isPassing } from '../../protocol/alf/refusal.js'
+import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
 import type { Level } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -51,6 +51,8 @@ export class Outbox {
   readonly queue: Queue<Outgoing>
   /** Emits a mail's id when its new state is on disk. */
   readonly changes = new EventEmitter<Record<string, []>>().setMaxListeners(0)
+  /** Mail that was bounced for its date, and is kept. A socket's pong does not deliver it. */
+  readonly deferred = new WeakSet<Outgoing>()
   readonly #sent: Records<SentMail>
   readonly #serials: Records<number>
   /** What each mail last waited for. It is not worth a write. */
@@ -161,7 +163,10 @@ export class Outbox {
         return digest === item.digest || item.own.earlier?.includes(digest) ? this.finish(item) : undefined
       if (digest !== item.digest) return undefined
       const cause = { reason: refusal.reason, message: `${signer} refused it: ${refusal.message}` }
-      return isPassing(refusal) ? this.noteObstacle([item], cause) : this.refused(item, cause)
+      if (isAboutTime(refusal)) this.deferred.add(item)
+      return isPassing(refusal) || isAboutTime(refusal)
+        ? this.noteObstacle([item], cause)
+        : this.refused(item, cause)
     })
     await Promise.all(finishing)
   }

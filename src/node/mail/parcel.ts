@@ -25,6 +25,8 @@ const headerSchema = z.object({
   /** The version of the recipient's record for which the messages were made. */
   version: z.int().optional(),
   digests: z.array(z.string()).max(LIMITS.parcelMessages).optional(),
+  /** In the answer to `records`: the time by the answering node's clock. */
+  now: z.int().optional(),
   /** In an answer: nothing was taken, because the recipient's record is newer. */
   stale: z.boolean().optional(),
   /** In an answer: all of it is refused. */

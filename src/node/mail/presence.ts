@@ -59,6 +59,11 @@ export class Presence {
     return this.#office.directory.get(this.#did)?.record as AgentRecord
   }
 
+  /** The DIDs of the connected Rookery nodes, the longest connected first. */
+  get peers(): string[] {
+    return [...this.#peers.keys()]
+  }
+
   /** Once the mesh listens. */
   start(): void {
     this.update()

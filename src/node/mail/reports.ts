@@ -39,6 +39,7 @@ export interface Mail {
   /** Its place in this inbox, from 1. */
   cursor: number
   from: string
+  /** This agent's DID, or its handle, if a stock ALF agent wrote to that. Another agent may have the same handle. */
   to: string
   subject: string | null
   content: Json
@@ -86,10 +87,12 @@ export interface SentMail {
 export interface Resolution {
   did: string
   card: Card
+  /** For an agent outside the mesh, the URLs at which it takes mail. */
   addresses: string[]
   mailboxes: string[]
   attestations: Inspected[]
   /** `cache` means that nobody else had it just now. */
-  source: 'self' | 'peer' | 'dht' | 'cache'
+  source: 'self' | 'peer' | 'dht' | 'url' | 'cache'
+  /** An agent outside the mesh signs no record, so its `version` is 0 and its `signature` is empty. */
   record: AgentRecord
 }

@@ -13,13 +13,20 @@ import type { MailService } from './service.js'
 
 const PROGRESS = ['queued', 'held', 'delivered', 'failed']
 
-/** @throws {RookeryError} `not_found`. */
+/**
+ * With `isFetched`, the agent's card has just come from its URL.
+ * @throws {RookeryError} `not_found`.
+ */
 export async function resolveAgent(
-  { office, finder, attestations }: MailService,
+  service: MailService,
   did: string,
+  isFetched = false,
 ): Promise<Resolution> {
-  const source = await finder.refresh(did)
+  const { office, finder, attestations } = service
+  const source = isFetched && !office.directory.get(did) ? 'url' : await finder.refresh(did)
   const record = office.directory.get(did)?.record
+  const onWeb = record ? undefined : await resolveOnWeb(service, did, isFetched)
+  if (onWeb) return onWeb
   if (!record) {
     const cause =
       office.mesh.peerCount === 0
@@ -37,6 +44,25 @@ export async function resolveAgent(
     attestations: attestations.onCard(card),
     source,
     record,
+  }
+}
+
+async function resolveOnWeb(
+  { addresses, attestations }: MailService,
+  did: string,
+  isFetched: boolean,
+): Promise<Resolution | undefined> {
+  const isFresh = isFetched || (await addresses.refreshCard(did, Date.now()))
+  const card = addresses.cardOf(did)
+  if (!card) return undefined
+  return {
+    did,
+    card,
+    addresses: addresses.targetsOf(did).map(({ url }) => url.href),
+    mailboxes: [],
+    attestations: attestations.onCard(card),
+    source: isFresh ? 'url' : 'cache',
+    record: { did, version: 0, card, addresses: [], mailboxes: [], signature: '' },
   }
 }
 

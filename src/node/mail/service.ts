@@ -46,6 +46,7 @@ export class MailService {
   readonly finder: Finder
   readonly attestations: Attestations
   readonly presence: Presence
+  readonly addresses: WebAddresses
   readonly door: MailDoor
   readonly tenancy: Tenancy
   readonly files: FileService
@@ -97,6 +98,7 @@ export class MailService {
     this.outbox = outbox
     this.finder = finder
     this.attestations = attestations
+    this.addresses = addresses
     this.presence = new Presence(office, finder, attestations, relay)
     this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
     this.files = files
@@ -163,6 +165,7 @@ export class MailService {
       office.config = config
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
+      this.#courier.hurry()
       await this.tenancy.update()
       return office.settings
     })

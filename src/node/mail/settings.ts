@@ -28,6 +28,7 @@ const settingsSchema = z
     alfRelay: z.boolean(),
     relayUrl: originSchema.nullable(),
     allowPrivateUrls: z.boolean(),
+    trustHandshake: z.union([z.boolean(), dids], 'expected true, false or a list of DIDs'),
   })
   .partial()
 
@@ -67,6 +68,7 @@ export function settingsOf({ steps, locked, ...given }: MailConfig, agentId: str
     alfRelay: false,
     relayUrl: null,
     allowPrivateUrls: false,
+    trustHandshake: false,
     ...given,
   }
 }

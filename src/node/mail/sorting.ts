@@ -4,7 +4,7 @@ import { type Answer, acknowledge, answersIn, isAcknowledgement } from '../../pr
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { hopsOf, nextStopOf, routeOf, withHop } from '../../protocol/alf/hops.js'
 import {
-  checkFreshness,
+  checkExpiry,
   expiryOf,
   MESH_SCHEME,
   parseMessage,
@@ -14,18 +14,17 @@ import { isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.
 import { checkHeader, checkNetwork, isSigned, levelOf } from '../../protocol/alf/sealing.js'
 import { isRefusal, messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { Admitted, Ingress } from './ingress.js'
+import type { Admitted, Arrival, Ingress } from './ingress.js'
 import type { Outbox } from './outbox.js'
 import type { Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import type { Quota } from './quota.js'
-import type { Caller } from './web/addresses.js'
 
 /** Other work gets a turn after this many messages. */
 const STEP_MESSAGES = 32
 
 /** `heldFor` is the agent at whose alias the message was left. */
-type WebArrival = Caller & { heldFor?: string }
+type WebArrival = Arrival & { heldFor?: string }
 
 interface Sorted {
   refusal: MailRefusal | null
@@ -80,35 +79,55 @@ export class Sorting {
     const { key, settings } = this.#office
     if (message.to !== key.identity.did) {
       if (web?.heldFor)
-        return this.#relay(received, peer, hopsOf(received).length === 0 ? web.address : undefined)
+        return this.#relay(
+          received,
+          peer,
+          hopsOf(received).length === 0 ? web.address : undefined,
+          web.heldFor,
+        )
       if (routeOf(message).includes(key.identity.did))
         return settings.carry ? this.#relay(received, peer) : refuse('route_refused', 'it relays no mail')
     }
-    if (!isAcknowledgement(message)) return this.#ingress.admit(received, web)
+    if (!isAcknowledgement(message))
+      return this.#ingress.admit(received, web ?? { isTimely: this.#vouchesForTime(peer, message.from) })
     return { stored: this.#outbox.answered(message.from, answersIn(received, key)) }
   }
 
-  #relay(received: Received, depositor: string, senderAddress?: string): Admitted | MailRefusal {
+  /** A mail's sender and this agent's mailboxes each drop it when it expires by their own clock. */
+  #vouchesForTime(peer: string, sender: string): boolean {
+    const { directory, key } = this.#office
+    const mailboxes = directory.get(key.identity.did)?.record.mailboxes ?? []
+    return peer === sender || mailboxes.some(({ did }) => did === peer)
+  }
+
+  #relay(
+    received: Received,
+    depositor: string,
+    senderAddress?: string,
+    heldFor?: string,
+  ): Admitted | MailRefusal {
     const { key, network, settings } = this.#office
     const { message, digest } = received
     const header = checkHeader(received)
     if (isRefusal(header)) return header
     if (!header.isSigned) return refuse('signature_required', 'it relays only signed mail')
+    const to = heldFor ?? message.to
+    const stop = nextStopOf({ ...message, to }, key.identity.did)
     const passed =
       checkNetwork(message.network, network) ??
-      checkFreshness(message, Date.now()) ??
-      withHop(received, key, settings.handle, Date.now())
+      checkExpiry(message, Date.now()) ??
+      withHop(received, key, settings.handle, Date.now(), stop)
     if (isRefusal(passed)) return passed
 
     const wire = JSON.stringify(passed.message)
-    const stop = nextStopOf(message, key.identity.did)
     const label = {
       key: digest,
       digest,
       stop,
-      to: message.to,
+      to,
       level: levelOf(message),
-      expiresAt: expiryOf(message, LIMITS.mailKeptMs),
+      // Counted from its arrival, so that a difference of clocks neither shortens nor lengthens its stay.
+      expiresAt: Math.min(expiryOf(message, Infinity), Date.now() + LIMITS.mailKeptMs),
     }
     const isHere = this.#outbox.queue.get(digest) !== undefined
     const refusal = isHere

@@ -67,7 +67,10 @@ export class StandardSteps {
   #owner({ owner }: Findings): MailRefusal | undefined {
     if (!this.asksForOwner || (owner?.attested && this.#office.settings.owners.includes(owner.did)))
       return undefined
-    return refuse('owner_required', 'the sender has no live attestation from an owner that it accepts')
+    return refuse(
+      'owner_required',
+      'it found no card of the sender with a live attestation from an owner that it accepts',
+    )
   }
 
   /** All unsigned mail shares one allowance, so that it cannot use up the sender's that it names. */

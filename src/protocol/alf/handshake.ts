@@ -6,7 +6,7 @@ import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import type { JsonObject } from '../json.js'
 import { LIMITS } from '../limits.js'
-import type { Received } from './message.js'
+import { newMessageId, type Received } from './message.js'
 import { isSigned, openPayload, sealNew } from './sealing.js'
 import { isSignedBy, signText } from './signature.js'
 
@@ -82,7 +82,7 @@ export function serverIn(
   return isAnswer && isSignedBy(server_did, textOf(server_did, auth), signature) ? server_did : undefined
 }
 
-/** Its text is for an agent that does not answer by itself. */
+/** Its text is for an agent that does not answer by itself. It starts a thread, which that agent's reply names. */
 export function challenge(
   key: SigningKey,
   to: string,
@@ -90,7 +90,8 @@ export function challenge(
   now: number,
 ): { id: string; wire: string } {
   const content = 'Mail is waiting. A signed reply to this message, on this socket, collects it for good.'
-  return sealNew({ network, to, meta: { rookery: 'challenge' } }, { content }, 1, key, now)
+  const id = newMessageId()
+  return sealNew({ network, to, id, meta: { rookery: 'challenge' } }, { content, thread_id: id }, 1, key, now)
 }
 
 export function isChallenge({ message }: Received): boolean {
@@ -108,7 +109,10 @@ export function meetChallenge(
   return sealNew({ network, to }, { content: { takesRelayed }, parent_id }, 1, key, now).wire
 }
 
-/** Undefined unless this is a signed reply to the challenge, for this key. */
+/**
+ * Undefined unless this is a signed reply to the challenge, for this key. A stock agent puts a row id
+ * of its own in `parent_id`, so the thread counts too.
+ */
 export function proofIn(
   received: Received,
   challengeId: string,
@@ -117,6 +121,7 @@ export function proofIn(
   const opened = openPayload(received.message, key)
   if (isRefusal(opened) || !isSigned(received)) return undefined
   const { to, payload } = opened.message
-  if (to !== key.identity.did || payload.parent_id !== challengeId) return undefined
+  if (to !== key.identity.did || ![payload.parent_id, payload.thread_id].includes(challengeId))
+    return undefined
   return { takesRelayed: (payload.content as JsonObject).takesRelayed === true }
 }

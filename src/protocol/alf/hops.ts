@@ -49,6 +49,7 @@ export function withHop(
   key: SigningKey,
   name: string,
   now: number,
+  nextStop: string = nextStopOf(received.message, key.identity.did),
 ): { message: AlfMessage } | MailRefusal {
   const { message, signedText } = received
   const { did } = key.identity
@@ -57,7 +58,7 @@ export function withHop(
   if (hopsOf(received).some((hop) => hop.did === did && hop.verified)) {
     return refuse('route_refused', 'it has passed this relay before')
   }
-  if (!keyOfDid(nextStopOf(message, did))) return refuse('route_refused', 'the next stop is not a usable DID')
+  if (!keyOfDid(nextStop)) return refuse('route_refused', 'the next stop is not a usable DID')
   const hop = { did, name, timestamp: new Date(now).toISOString() }
   const signature = signText(key, hopText([...earlier, hop], earlier.length, sha256Hex(signedText)))
   const transit = {

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { z } from 'zod'
 import { isRefusal } from '../errors.js'
 import { sha256Hex } from '../hash.js'
+import { isJsonObject, type JsonObject } from '../json.js'
 import { LIMITS } from '../limits.js'
 import { explain } from '../schema.js'
 import { canonicalAlf } from './canonical.js'
@@ -97,6 +98,12 @@ export function checkPayloadForm(value: unknown): MailRefusal | undefined {
   return error && refuse('malformed', `payload: ${explain(error)}`)
 }
 
+/** The content as an object, or an empty one. A stock agent can send only text, so JSON in text counts. */
+export function objectIn({ content }: AlfPayload): JsonObject {
+  const json = typeof content === 'string' ? parseStrictJson(content) : { value: content }
+  return !isRefusal(json) && isJsonObject(json.value) ? json.value : {}
+}
+
 export function messageText({ signature, transit, ...signed }: AlfMessage): string {
   return canonicalAlf(signed)
 }
@@ -131,7 +138,7 @@ export function expiryOf({ timestamp, meta }: AlfMessage, longestMs: number): nu
   return Date.parse(timestamp) + Math.min(ttlMs, longestMs)
 }
 
-/** The receiver forgets no id within the age that it accepts, so an older message could be a replay. */
+/** Whether a message's date fits a time that the caller knows to be true. */
 export function checkFreshness(message: AlfMessage, now: number): MailRefusal | undefined {
   if (Date.parse(message.timestamp) > now + LIMITS.mailAheadMs) {
     return refuse(
@@ -139,7 +146,15 @@ export function checkFreshness(message: AlfMessage, now: number): MailRefusal | 
       `it is dated ${message.timestamp}, and the time here is ${new Date(now).toISOString()}`,
     )
   }
+  return checkExpiry(message, now)
+}
+
+/**
+ * What a node asks of a message's date. It takes one that is dated ahead: its own clock may be the
+ * wrong one, and since it forgets no id, such a message cannot be replayed to it.
+ */
+export function checkExpiry(message: AlfMessage, now: number): MailRefusal | undefined {
   return now > expiryOf(message, LIMITS.mailAgeMs)
-    ? refuse('expired', 'it is past its ttl, or too old')
+    ? refuse('expired', `it is past its ttl, or too old, as the time here is ${new Date(now).toISOString()}`)
     : undefined
 }

@@ -41,6 +41,11 @@ export function isPassing({ status }: MailRefusal): boolean {
   return status === 408 || status === 429 || status >= 500
 }
 
+/** Whether it rests on the receiver's clock, which may be wrong. The sender tries again until its own clock ends the mail. */
+export function isAboutTime({ reason }: MailRefusal): boolean {
+  return reason === 'expired' || reason === 'from_future'
+}
+
 export type Invalid = { valid: false; reason: MailRefusalReason; message: string }
 
 /** A refusal as a verifier gives it. */

@@ -1,7 +1,6 @@
 // An issuer takes an attestation back with a signed message, which anyone may pass on in a wrapper.
 import { RookeryError } from '../errors.js'
-import { isJsonObject } from '../json.js'
-import { DEFAULT_NETWORK, messageText, newMessage, newMessageId, payloadText } from './message.js'
+import { DEFAULT_NETWORK, messageText, newMessage, newMessageId, objectIn, payloadText } from './message.js'
 import { signWith } from './signature.js'
 import type { AlfMessage, Signer } from './types.js'
 
@@ -34,8 +33,8 @@ export async function revoke(
 
 /** For a message whose payload signature has been verified. */
 export function revocationIn({ from, payload }: AlfMessage): Revoked | undefined {
-  if (payload.content_type !== REVOCATION_TYPE || !isJsonObject(payload.content)) return undefined
-  const { subject, signature } = payload.content
+  if (payload.content_type !== REVOCATION_TYPE) return undefined
+  const { subject, signature } = objectIn(payload)
   return typeof subject === 'string' && typeof signature === 'string'
     ? { issuer: from, subject, signature }
     : undefined

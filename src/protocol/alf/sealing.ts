@@ -31,14 +31,19 @@ export function seal(message: AlfMessage, level: Level, key: SigningKey): Pick<R
 
 /** A message from `key`, under a fresh id, for what a node says by itself. */
 export function sealNew(
-  { network, to, meta = {} }: Pick<AlfMessage, 'network' | 'to' | 'meta'>,
+  {
+    network,
+    to,
+    id = newMessageId(),
+    meta = {},
+  }: Pick<AlfMessage, 'network' | 'to' | 'meta'> & { id?: string },
   payload: Omit<AlfPayload, 'sent_at'>,
   level: Level,
   key: SigningKey,
   now: number,
 ): Pick<Received, 'wire' | 'digest'> & { id: string } {
-  const header = { network, id: newMessageId(), from: key.identity.did, to, meta }
-  return { id: header.id, ...seal(newMessage(header, payload, now), level, key) }
+  const header = { network, id, from: key.identity.did, to, meta }
+  return { id, ...seal(newMessage(header, payload, now), level, key) }
 }
 
 export function levelOf({ signature, payload }: AlfMessage): Level {
@@ -102,12 +107,15 @@ function checkSignature(
     : refuse(failure, `the signature is not that of ${from}`)
 }
 
+/** With `handle`, the message may name its recipient by that, as stock agents do. */
 export function checkAddress(
   { to, network }: AlfMessage,
   did: string,
   ours: string,
+  handle?: string,
 ): MailRefusal | undefined {
-  if (to !== did) return refuse('wrong_recipient', `it is for ${to}, and this agent is ${did}`)
+  if (to !== did && to.toLowerCase() !== handle)
+    return refuse('wrong_recipient', `it is for ${to}, and this agent is ${did}`)
   return checkNetwork(network, ours)
 }
 

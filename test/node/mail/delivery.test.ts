@@ -110,14 +110,15 @@ it.each([
 it('tells the sender why each bad message is refused, and takes the rest of the parcel', async () => {
   const bob = await startAgent('bob')
   const alice = await startCaller('alice')
-  const dated = (ms) => letter('alice', 'bob', { timestamp: new Date(Date.now() + ms).toISOString() })
+  const stale = letter('carol', 'bob', {
+    timestamp: new Date(Date.now() - 2 * LIMITS.mailAgeMs).toISOString(),
+  })
   const cases = [
     ['bad_signature', letter('alice', 'bob').replace('"meta":{}', '"meta":{"a":1}')],
     ['wrong_recipient', letter('alice', 'carol')],
     ['signature_required', letter('alice', 'bob', { level: 0 })],
     ['unsupported_version', letter('alice', 'bob', { version: '2.0' })],
-    ['from_future', dated(2 * LIMITS.mailAheadMs)],
-    ['expired', dated(-2 * LIMITS.mailAgeMs)],
+    ['expired', stale],
     ['too_deep', letter('alice', 'bob', { payload: { content: nested(LIMITS.mailDepth) } })],
     [
       'too_large',

@@ -1,11 +1,13 @@
 // Where agents take mail over HTTP. The owner's word is followed anywhere. A URL from a peer may lead
 // only to a public address, or back to that peer.
-import { checkCard } from '../../../protocol/alf/card.js'
+import { checkCard, HANDLE } from '../../../protocol/alf/card.js'
 import type { AlfMessage, Card } from '../../../protocol/alf/types.js'
+import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { bareHostOf, hostOf, urlIn } from '../../../protocol/urls.js'
 import type { Change, Records } from '../../../store/records.js'
-import { isLoopback, isPublic } from '../../outbound.js'
+import type { Store } from '../../../store/store.js'
+import { isLoopback, isPublic, troubleOf } from '../../outbound.js'
 import type { PostOffice } from '../post-office.js'
 import { call, type Target } from './call.js'
 
@@ -15,6 +17,7 @@ const CARD_MS = 3_600_000
 /** Who is on the line. `address` is left out if a proxy or a web page may be speaking for another. */
 export interface Caller {
   address?: string
+  isOnSocket?: boolean
 }
 
 /** A sender's URL, with the address from which it came. */
@@ -28,6 +31,8 @@ interface Row {
   earlier?: string
   /** From the `reply_to` of its newest mail. */
   signed?: Claim & { at: number }
+  /** From the `endpoints` of a card that was resolved by its URL. Those are not signed. */
+  listed?: Claim
   card?: Card
 }
 
@@ -72,20 +77,27 @@ export class WebAddresses {
   }
 
   /** For a message whose signature is checked. */
-  learning({ from, reply_to, timestamp, transit }: AlfMessage, caller: Caller = {}): Change[] {
+  learning({ from, reply_to, timestamp, transit }: AlfMessage, caller: Caller): Change[] {
     const hasHops = Array.isArray((transit as { route?: unknown } | null | undefined)?.route)
     const claim = claimOf(reply_to, hasHops ? {} : caller)
     const row = claim && this.#rows.get(from)
-    const at = Date.parse(timestamp)
+    // A mail that is dated ahead must not keep its sender's later URLs out.
+    const at = Math.min(Date.parse(timestamp), Date.now())
     if (!claim || at <= (row?.signed?.at ?? 0)) return []
-    return [this.#rows.putting(from, { ...row, signed: { ...claim, at } })]
+    return [this.#rows.putting(from, { ...row, signed: { ...claim, at, isOnSocket: caller.isOnSocket } })]
   }
 
   /** In the order in which to try them. An agent that has a record on the mesh is answered there. */
   targetsOf(did: string): Target[] {
-    const { given, signed } = this.#rows.get(did) ?? {}
-    const isWorthTrying = signed && signed.url !== given && !this.#office.directory.get(did)
-    return [...(given ? [{ url: new URL(given) }] : []), ...(isWorthTrying ? [this.#targetOf(signed)] : [])]
+    const { given, signed, listed } = this.#rows.get(did) ?? {}
+    const claim = signed ?? (given ? undefined : listed)
+    const isWorthTrying = claim && claim.url !== given && !this.#office.directory.get(did)
+    return [...(given ? [{ url: new URL(given) }] : []), ...(isWorthTrying ? [this.#targetOf(claim)] : [])]
+  }
+
+  /** Whether the newest mail that gave a URL for replies came on a WebSocket. */
+  wroteOnSocket(did: string): boolean {
+    return this.#rows.get(did)?.signed?.isOnSocket === true
   }
 
   /** From the mesh, or else as it was last fetched. */
@@ -93,21 +105,52 @@ export class WebAddresses {
     return this.#office.directory.get(did)?.record.card ?? this.#rows.get(did)?.card
   }
 
-  /** Looks for the card beside the agent's inbox, unless that was done after `since`. */
-  async refreshCard(did: string, since: number = Date.now() - CARD_MS): Promise<void> {
+  /** Looks for the card beside the agent's inbox, unless that was done after `since`. True if it was there. */
+  async refreshCard(did: string, since: number = Date.now() - CARD_MS): Promise<boolean> {
     const [target] = this.targetsOf(did)
-    if (!target || (this.#cardAskedAt.get(did) ?? 0) > since) return
-    if (this.#cardAskedAt.size >= LIMITS.agentRecords) this.#cardAskedAt.clear()
-    this.#cardAskedAt.set(did, Date.now())
-    await this.#fetchCard(did, { ...target, url: cardBeside(target.url) })
+    if (!target || (this.#cardAskedAt.get(did) ?? 0) > since) return false
+    this.#noteAsking(did)
+    const card = await this.#cardAt({ ...target, url: cardBeside(target.url) }).catch(() => undefined)
+    if (card?.did === did) await this.#keep(card)
+    return card?.did === did
   }
 
-  /** The card of a sender that is not on the mesh, from where its signed message says. */
-  async senderCard({ from, meta, reply_to }: AlfMessage, caller: Caller = {}): Promise<Card | undefined> {
+  /**
+   * The card of a sender that is not on the mesh, from where its signed message says. Keys are free,
+   * so a stranger's card is stored only if it is accepted.
+   */
+  async senderCard(
+    { from, meta, reply_to }: AlfMessage,
+    caller: Caller,
+    isAccepted: (card: Card) => boolean,
+  ): Promise<Card | undefined> {
+    const known = this.cardOf(from)
     const inbox = urlIn(reply_to)
     const claim = claimOf(meta?.card ?? (inbox && cardBeside(inbox).href), caller)
-    if (claim) await this.#fetchCard(from, this.#targetOf(claim))
+    const isRecent = (this.#cardAskedAt.get(from) ?? 0) > Date.now() - CARD_MS
+    if (!claim || (known && isRecent && isAccepted(known))) return known
+    const card = await this.#cardAt(this.#targetOf(claim)).catch(() => undefined)
+    if (card?.did !== from) return known
+    if (!known && !isAccepted(card)) return card
+    await this.#keep(card)
+    this.#noteAsking(from)
     return this.cardOf(from)
+  }
+
+  /**
+   * Fetches a card, keeps it with its inbox, and resolves to its DID. The URL may have come from a
+   * stranger by way of a model, so it is checked as a peer's is.
+   * @throws {RookeryError} `fetch_failed`, `malformed` or `bad_signature`.
+   */
+  async resolve(url: URL, allowPrivate: boolean): Promise<string> {
+    const server: Caller = {}
+    const mayDial = (address: string): boolean => {
+      server.address ??= address
+      return allowPrivate || this.#office.settings.allowPrivateUrls || isPublic(address)
+    }
+    const card = await this.#cardAt({ url, mayDial, remedy: 'pass --allow-private' })
+    await this.#keep(card, claimOf(card.endpoints?.inbox, server))
+    return card.did
   }
 
   /** A stock agent answers a mail by the name that it gave it, and not by its id. */
@@ -125,14 +168,47 @@ export class WebAddresses {
     return { url: new URL(claim.url), mayDial }
   }
 
-  async #fetchCard(did: string, target: Target): Promise<void> {
-    const answer = await call(target, undefined, this.#office.stopping).catch(() => undefined)
-    const card = answer?.body as Card
-    if (answer?.status !== 200 || checkCard(card) || card.did !== did) return
-    const row = this.#rows.get(did)
-    const isOlder = Date.parse(card.signed_at ?? '') < Date.parse(row?.card?.signed_at ?? '')
-    if (!isOlder) await this.#rows.put(did, { ...row, card })
+  #noteAsking(did: string): void {
+    if (this.#cardAskedAt.size >= LIMITS.agentRecords) this.#cardAskedAt.clear()
+    this.#cardAskedAt.set(did, Date.now())
   }
+
+  /** @throws {RookeryError} unless a card is there, and verifies. */
+  async #cardAt(target: Target): Promise<Card> {
+    const failure = (cause: string): RookeryError =>
+      new RookeryError('fetch_failed', `Cannot fetch ${target.url}: ${cause}.`)
+    const { status, body } = await call(target, undefined, this.#office.stopping).catch((error) => {
+      throw failure(troubleOf(error))
+    })
+    if (status !== 200) throw failure(`it answered ${status}`)
+    if (body === undefined) throw failure(`its answer is not JSON of up to ${LIMITS.webAnswerBytes} bytes`)
+    const refusal = checkCard(body)
+    if (refusal)
+      throw new RookeryError(refusal.reason, `${target.url} holds no signed card: ${refusal.message}.`)
+    return body as Card
+  }
+
+  /** An older card replaces nothing. */
+  async #keep(card: Card, inbox?: Claim): Promise<void> {
+    const { did, handle } = card
+    const row = this.#rows.get(did)
+    if (Date.parse(card.signed_at ?? '') < Date.parse(row?.card?.signed_at ?? '')) return
+    await this.#office.store.commit([
+      ...(row?.card ? [this.#names.deleting(handleKey(row.card.handle, did))] : []),
+      ...(HANDLE.test(handle) ? [this.#names.putting(handleKey(handle, did), did)] : []),
+      this.#rows.putting(did, { ...row, card, listed: inbox ?? row?.listed }),
+    ])
+  }
+}
+
+/** The DIDs of the agents whose card, as it was last fetched from the web, has this handle. */
+export async function webAgentsCalled(store: Store, handle: string): Promise<string[]> {
+  const rows = await store.records<string>('webNames').starting(handleKey(handle, ''), LIMITS.pageEntries)
+  return rows.map(([, did]) => did)
+}
+
+function handleKey(handle: string, did: string): string {
+  return `@${handle} ${did}`
 }
 
 function cardBeside(inbox: URL): URL {

@@ -1,7 +1,7 @@
 // Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
 // acknowledgement: a mail is delivered when the other end takes it.
 import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
-import { isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
+import { isAboutTime, isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
 import { sealNew } from '../../../protocol/alf/sealing.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { membersOf, troubleOf } from '../../outbound.js'
@@ -39,7 +39,7 @@ export class Carrier {
     return this.#parts.sockets.of(did).length + this.#parts.addresses.targetsOf(did).length > 0
   }
 
-  /** Tries a proven socket, then each URL, then the sockets that are unproven. False if no way was open. */
+  /** Tries each trusted socket, then each URL, then the other sockets. False if no way was open. */
   async carry(stop: string, items: Outgoing[]): Promise<boolean> {
     const { outbox, addresses, sockets } = this.#parts
     const left = (): Outgoing[] => items.filter(({ key }) => outbox.queue.get(key))
@@ -57,19 +57,40 @@ export class Carrier {
     const overSocket = (socket: MailSocket): Promise<boolean> =>
       attempt(stop, (pieces) => this.#push(socket, stop, pieces))
 
-    const proven = sockets.of(stop).find(({ isProven }) => isProven)
-    if (proven && (await overSocket(proven))) return true
+    for (const socket of sockets.of(stop))
+      if (this.#isTrusted(socket, stop) && (await overSocket(socket))) return true
     const targets = addresses.targetsOf(stop)
     for (const target of targets) {
-      const isLast = target === targets.at(-1) && !this.#office.directory.get(stop)
+      const isLast = target === targets.at(-1) && !this.#hasOtherWay(stop)
       const sending = async (pieces: Piece[]): Promise<void> =>
         target.url.protocol.startsWith('ws')
           ? this.#push(await sockets.dial(target.url, stop), stop, pieces)
           : this.#post(target, stop, pieces, isLast)
       if (await attempt(target.url.href, sending)) return true
     }
-    const pushed = await Promise.all(sockets.of(stop).map(overSocket))
-    return pushed.includes(true) && sockets.of(stop).some(({ isProven }) => isProven)
+    // A trusted socket that has opened meanwhile has asked for a round of its own.
+    const others = sockets.of(stop).filter((socket) => !this.#isTrusted(socket, stop))
+    const pushed = await Promise.all(others.map(overSocket))
+    return others.some(({ isProven }, index) => isProven && pushed[index])
+  }
+
+  /**
+   * Whether mail that this socket takes has reached its agent. A Rookery node answers a challenge by
+   * itself, so one that is known as such gets a challenge whatever the setting says.
+   */
+  #isTrusted(socket: MailSocket, did: string): boolean {
+    const { trustHandshake } = this.#office.settings
+    if (socket.isProven) return true
+    const isAllowed = Array.isArray(trustHandshake) ? trustHandshake.includes(did) : trustHandshake
+    return isAllowed && !this.#office.directory.get(did) && !this.#parts.relay.isRookeryNode(did)
+  }
+
+  /** Whether an agent is on the mesh, has a socket open, or is likely to open one again. */
+  #hasOtherWay(did: string): boolean {
+    const { sockets, addresses } = this.#parts
+    return (
+      Boolean(this.#office.directory.get(did)) || sockets.of(did).length > 0 || addresses.wroteOnSocket(did)
+    )
   }
 
   /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
@@ -96,8 +117,14 @@ export class Carrier {
       }
       const message = typeof error === 'string' ? `${status}, ${error}` : String(status)
       const refusal: MailRefusal = refusalSchema.parse({ reason, status, message })
-      if (isPassing(refusal) || (status === 404 && !isLast)) throw new Error(`it answered ${refusal.message}`)
+      // A stock agent names an inbox in `reply_to` even if that is closed to this node, and then answers 403.
+      const isClosed = status === 404 || (status === 403 && target.mayDial && reason === undefined)
+      if (isPassing(refusal) || (isClosed && !isLast)) throw new Error(`it answered ${refusal.message}`)
       const cause: Cause = { reason: refusal.reason, message: `${target.url} refused it: ${refusal.message}` }
+      if (isAboutTime(refusal)) {
+        outbox.noteObstacle([item], cause)
+        continue
+      }
       if (status === 404) await addresses.withdraw(stop, target.url)
       if (!isOurs)
         await relay.bounce(wire, `${stop} refused it: ${refusal.message}`, { address: item.senderAddress })
@@ -105,25 +132,30 @@ export class Carrier {
     }
   }
 
-  /** An unproven socket may be anyone's. It is shown only ciphertext, and the mail is kept. */
+  /** A socket that is not trusted may be anyone's. It is shown only ciphertext, and the mail is kept. */
   async #push(socket: MailSocket, stop: string, pieces: Piece[]): Promise<void> {
     if (pieces.length === 0) return
-    await socket.challenge()
-    const { isProven, takesRelayed, shown } = socket
+    if (!this.#isTrusted(socket, stop)) await socket.challenge()
+    const isTrusted = this.#isTrusted(socket, stop)
+    const { takesRelayed, shown } = socket
     const due = pieces.filter(
-      ({ item, isOurs }) => !shown.has(item.digest) && (isProven || !isOurs || item.level === 2),
+      ({ item, isOurs }) => !shown.has(item.digest) && (isTrusted || !isOurs || item.level === 2),
     )
     await socket.send(
       due.map(({ wire, isOurs }) => (isOurs || takesRelayed ? wire : this.#wrapped(wire, stop))),
     )
-    if (isProven) {
-      await Promise.all(pieces.map(({ item }) => this.#taken(item, stop, 'websocket')))
+    if (isTrusted) {
+      const taken = pieces.filter(({ item }) => !this.#parts.outbox.deferred.delete(item))
+      await Promise.all(taken.map(({ item }) => this.#taken(item, stop, 'websocket')))
       return
     }
     for (const { item } of due) shown.add(item.digest)
     this.#parts.outbox.noteObstacle(
       pieces.map(({ item }) => item),
-      { reason: 'unreachable', message: `${stop} has a socket open, and has not answered its challenge.` },
+      {
+        reason: 'unreachable',
+        message: `${stop} has a socket open, and has not answered its challenge. For a stock ALF agent, see the setting trustHandshake.`,
+      },
     )
   }
 

@@ -1,6 +1,6 @@
 // What HTTP clients may ask of a node's mail: its card, and that it take a message.
 import type { WebSocket } from 'ws'
-import { parseMessage } from '../../../protocol/alf/message.js'
+import { parseMessage, type Received } from '../../../protocol/alf/message.js'
 import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
 import type { Card } from '../../../protocol/alf/types.js'
 import { isRefusal } from '../../../protocol/errors.js'
@@ -69,7 +69,9 @@ export class MailDoor {
     const received = parseMessage(wire)
     if (isRefusal(received)) return received
     const { id, to } = received.message
-    if (heldFor && to !== heldFor) return refuse('wrong_recipient', 'this alias is not that of its recipient')
+    // Only the client can tell whether a name that is not a DID is its handle.
+    if (heldFor && to !== heldFor && to.startsWith('did:'))
+      return refuse('wrong_recipient', 'this alias is not that of its recipient')
     const { header } = await this.#parts.sorting.take(client.name, [received], { ...client, heldFor })
     return header.results?.[0] ?? { accepted: { message_id: id } }
   }
@@ -81,7 +83,13 @@ export class MailDoor {
     return isRefusal(result) ? result : { accepted: { message_id: received.message.id, ...result.grant } }
   }
 
-  accept(socket: WebSocket, caller: Caller): void {
-    this.#parts.sockets.accept(socket, caller)
+  /** A stock agent that has a socket open sends everything on it, even what it addresses to `/api/register`. */
+  accept(socket: WebSocket, { address }: Caller): void {
+    const { sockets, relay } = this.#parts
+    const register = async (received: Received): Promise<boolean> =>
+      this.origin !== undefined &&
+      relay.isOffered &&
+      !isRefusal(await relay.register(received, this.origin, { address, isOnSocket: true }))
+    sockets.accept(socket, { address, register })
   }
 }

@@ -2,7 +2,7 @@
 // waits in the outbox like any relayed mail.
 import { aliasOf, aliasPolicy, registrationOf } from '../../../protocol/alf/alias.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
-import { checkFreshness, type Received } from '../../../protocol/alf/message.js'
+import { checkExpiry, objectIn, type Received } from '../../../protocol/alf/message.js'
 import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
 import { checkAddress, checkHeader, openPayload, sealNew } from '../../../protocol/alf/sealing.js'
 import type { AlfMessage, AlfPayload, Level, Policy } from '../../../protocol/alf/types.js'
@@ -31,8 +31,9 @@ const TERMS = {
 interface Client {
   alias: string
   did: string
-  /** When it signed its last request. */
+  /** When it signed its last request, or when that arrived, if that is earlier. */
   at: number
+  isRookeryNode?: boolean
 }
 
 interface Parts {
@@ -74,6 +75,10 @@ export class Relay {
     return this.isOffered && client && isLive(client) ? client.did : undefined
   }
 
+  isRookeryNode(did: string): boolean {
+    return this.#clients.get(aliasOf(demandKeyOf(did).publicKey, this.#salt))?.isRookeryNode === true
+  }
+
   /** Gives the alias, its address and the terms. The same goes to the agent's inbox, in a reply. */
   async register(
     received: Received,
@@ -85,7 +90,10 @@ export class Relay {
     const { from: did, id, timestamp, meta } = received.message
     const alias = aliasOf(demandKeyOf(did).publicKey, this.#salt)
     const grant = { alias, address: `${origin}/${alias}/inbox`, capabilities: ['trace'], terms: TERMS }
-    const client = { alias, did, at: Date.parse(timestamp) }
+    const isRookeryNode = meta?.rookery === 'register'
+    const client = { alias, did, at: Math.min(Date.parse(timestamp), Date.now()), isRookeryNode }
+    // A socket that has not met its challenge is shown only ciphertext.
+    const level = opened.encrypted || caller.isOnSocket ? 2 : 1
 
     return this.#turns.take(async () => {
       const known = this.#clients.get(alias)
@@ -95,7 +103,7 @@ export class Relay {
       await this.#office.store.commit([this.#table.putting(alias, client), ...learnt])
       this.#clients.set(alias, client)
       const reply = { content: grant, content_type: 'application/json', parent_id: id, thread_id: id }
-      if (meta?.rookery !== 'register') await this.#notify(did, reply, opened.encrypted ? 2 : 1)
+      if (!isRookeryNode) await this.#notify(did, reply, level)
       return { grant }
     })
   }
@@ -114,15 +122,17 @@ export class Relay {
   #request(received: Received): { encrypted: boolean } | MailRefusal {
     const { key, network, settings } = this.#office
     const { message } = received
-    const header = checkAddress(message, key.identity.did, network) ?? checkHeader(received)
+    const header = checkAddress(message, key.identity.did, network, settings.handle) ?? checkHeader(received)
     if (isRefusal(header)) return header
     if (!header.isSigned) return refuse('signature_required', 'a registration must be signed')
-    const opened = checkFreshness(message, Date.now()) ?? openPayload(message, key)
+    const opened = checkExpiry(message, Date.now()) ?? openPayload(message, key)
     if (isRefusal(opened)) return opened
     if (!isListed(settings, message.from, true))
       return refuse('not_allowed', `it does not relay for ${message.from}`)
     const { public_key } = registrationOf(demandKeyOf(message.from).publicKey)
-    return (opened.message.payload.content as JsonObject).public_key === public_key
+    // A stock agent knows its key only as it stands on its card, which is the end of its DID.
+    const given = objectIn(opened.message.payload).public_key
+    return given === public_key || given === message.from.slice('did:key:'.length)
       ? opened
       : refuse('malformed', `the content must be {"public_key":"${public_key}"}`)
   }

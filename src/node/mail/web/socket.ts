@@ -22,6 +22,8 @@ export interface Party extends Caller {
   isDialled: boolean
   /** This node chose it as its relay, so it may bring other agents' mail. */
   isRelay?: boolean
+  /** Resolves to true if the message was a request for an alias, and has been granted. */
+  register?(received: Received): Promise<boolean>
 }
 
 export class MailSocket {
@@ -109,16 +111,13 @@ export class MailSocket {
   async #take(frame: string): Promise<void> {
     const received = parseMessage(frame)
     if (isRefusal(received)) return this.close(CLOSE.notAMessage, received.reason)
-    const { did, isRelay } = this.#party
+    const { did, address, isRelay, register } = this.#party
     const isOwn = received.message.from === did
     if (did && !isOwn && !isRelay) return this.close(CLOSE.notAMessage, 'from is not your DID')
-    if (isOwn && this.#isAboutProof(received)) return
+    if (isOwn && (this.#isAboutProof(received) || (await register?.(received)))) return
 
-    const { header, messages } = await this.#sorting.take(
-      did ?? 'socket',
-      [received],
-      isOwn ? this.#party : {},
-    )
+    const arrival = isOwn ? { address, isOnSocket: true, isTimely: this.isProven } : { isTimely: isRelay }
+    const { header, messages } = await this.#sorting.take(did ?? 'socket', [received], arrival)
     for (const bounce of messages) this.#socket.send(bounce)
     if (header.results?.some((refusal) => refusal && isPassing(refusal))) this.close(CLOSE.tryLater)
   }

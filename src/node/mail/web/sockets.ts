@@ -8,7 +8,6 @@ import { membersOf } from '../../outbound.js'
 import { within } from '../../within.js'
 import type { PostOffice } from '../post-office.js'
 import type { Sorting } from '../sorting.js'
-import type { Caller } from './addresses.js'
 import { MailSocket, type Party } from './socket.js'
 
 /** A frame of the handshake is far smaller. */
@@ -45,7 +44,7 @@ export class Sockets {
   }
 
   /** An agent that takes unsigned mail also takes it from a client that skips the handshake. */
-  accept(socket: WebSocket, caller: Caller): void {
+  accept(socket: WebSocket, caller: Pick<Party, 'address' | 'register'>): void {
     const isOpen = !this.#office.settings.requireSignature
     const early: string[] = []
     let earlyBytes = 0
@@ -98,10 +97,7 @@ export class Sockets {
         socket.once('message', (data) => {
           const reply = greetingIn(data)
           if (serverIn(reply, auth) === did) resolve(this.#open(socket, { did, isDialled: true, isRelay }))
-          else
-            reject(
-              new Error(reply.success ? `it did not prove that it is ${did}` : 'it refused the handshake'),
-            )
+          else reject(new Error(faultIn(reply, did)))
         })
         socket.send(JSON.stringify(auth))
       })
@@ -127,6 +123,15 @@ export class Sockets {
     if (!isDialled) this.onReachable(did)
     return opened
   }
+}
+
+function faultIn({ success, signature, error }: JsonObject, did: string): string {
+  if (!success)
+    return `it refused the handshake${typeof error === 'string' ? `: ${error.slice(0, LIMITS.refusalLength)}` : ''}`
+  const advice = signature
+    ? ''
+    : '. A stock ALF server signs nothing by default, so give its http inbox with --url'
+  return `it did not prove that it is ${did}${advice}`
 }
 
 function greetingIn(data: RawData): JsonObject {
