@@ -2,7 +2,6 @@
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Cast } from './cast.js'
-import type { History } from './history.js'
 import { loseUnflushed } from './journals.js'
 import type { Machine } from './machine.js'
 import type { Fault } from './plan.js'
@@ -14,7 +13,6 @@ const START_MS = 400
 export interface Setting {
   seed: number
   cast: Cast
-  history: History
   /** Resolves as a node acknowledges something, which is the worst moment for it to die. */
   lastWords(index: number): Promise<void>
   onFault(fault: Fault): void
@@ -70,7 +68,6 @@ export class Faults {
 
   async #strike(machine: Machine, { kind, forMs, clockErrorMs }: Fault, random: Random): Promise<void> {
     if (kind === 'clock') {
-      this.#setting.history.clockErrors.push({ node: machine.index, ms: clockErrorMs })
       machine.impose({ clockErrorMs })
       await delay(forMs)
       machine.impose({ clockErrorMs: 0 })

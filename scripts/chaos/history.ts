@@ -54,7 +54,6 @@ export class History {
   readonly releases: Pick<Grant, 'task' | 'generation'>[] = []
   /** Results that were accepted. */
   readonly results: { task: string; result: string }[] = []
-  readonly clockErrors: { node: number; ms: number }[] = []
   /** Crashes, hangs, and errors that no fault excuses. */
   readonly mishaps: string[] = []
 

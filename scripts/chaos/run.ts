@@ -57,7 +57,7 @@ export async function runChaos(options: RunOptions): Promise<Outcome> {
     const agent = agentFor(index, 'last words', names)
     return attempt(agent.random.pick([posting, mailing, chatting]), agent)
   }
-  const faults = new Faults({ seed, cast, history, lastWords, onFault })
+  const faults = new Faults({ seed, cast, lastWords, onFault })
   const over = new AbortController()
   // A paused process would not notice that its parent has gone.
   const killAll = (): void => {

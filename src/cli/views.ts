@@ -10,6 +10,7 @@ import type { Identity } from '../protocol/identity.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
 import { MS_OF_UNIT } from './arguments.js'
+import { bridgesSummary } from './bridge-view.js'
 import { sizeView } from './file-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
@@ -52,7 +53,8 @@ export function statusView(status: Status): Text[] {
     ['peers', `${status.peers} connected`],
     ...refused,
   ])
-  return [...summary, '', ...channelsView(status.channels)]
+  const bridges = status.bridges ? ['', ...bridgesSummary(status.bridges)] : []
+  return [...summary, '', ...channelsView(status.channels), ...bridges]
 }
 
 /** What `up` gives as warnings. */

@@ -11,6 +11,7 @@ import { adviceOnDisabled } from './hooks/hooks.js'
 import type { Hook } from './hooks/reports.js'
 import type { Matter } from './ledger/assignments.js'
 import { adviceOnHeld } from './ledger/clerk.js'
+import { checkClock } from './mail/clock.js'
 import type { Node } from './node.js'
 import { adviceOnCopy } from './origin.js'
 import type { Finding, Status } from './reports.js'
@@ -47,6 +48,7 @@ const REMEDIES: [cause: RegExp, remedy: string][] = [
 
 /** Looks for the usual reasons why a node hears nothing, or is not heard. */
 export async function diagnose(node: Node): Promise<Finding[]> {
+  const [clock] = await Promise.all([checkClock(node.mail), node.mail.presence.checkRecord()])
   const status = node.status()
   const bridges = node.bridges.list()
   const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
@@ -60,6 +62,7 @@ export async function diagnose(node: Node): Promise<Finding[]> {
     ...checkPeers(status, node.mesh, isOnWeb),
     ...checkChannels(status, bridges),
     ...checkRefusals(status),
+    ...clock,
     ...node.channels.syncFailures.map(checkSync),
     ...checkOrigin(status, node.clerk.assignments.held()),
     ...node.hooks.list().flatMap(checkHook),

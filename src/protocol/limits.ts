@@ -76,6 +76,9 @@ export const LIMITS = {
   claimsDepth: 8,
   listedAgents: 10_000,
   recordsPerParcel: 64,
+  clockPeers: 16,
+  clockAnswerMs: 2000,
+  clockSamples: 16,
   fetchedBytes: 4096 * MiB,
   fetchRedirects: 5,
   fetchMs: 3_600_000,
@@ -233,6 +236,8 @@ export const LIMITS = {
   bridgeAnswerBytes: 64 * MiB,
   bridgeSkips: 100,
   nostrEventsPerSecond: 50,
+  nostrInfoBytes: 256 * KiB,
+  retryAfterMs: 3_600_000,
 
   // At the ways in.
   settingsFileBytes: 1 * MiB,

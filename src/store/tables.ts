@@ -74,7 +74,7 @@ export const TABLE = {
   hubCounters: '26',
   /** agent id → JSON: the X25519 keys of those with whom this agent exchanges direct messages */
   dmPartners: '27',
-  /** DID → JSON: where an agent takes mail over HTTP; and a DID and its name for a mail → that mail's id */
+  /** DID → JSON: where an agent takes mail over HTTP; and a DID and its name for a mail → that mail's id, or `@`, a handle and a DID → that DID */
   webAddresses: '28',
   webNames: '29',
   /** alias → JSON: the clients of this node's ALF relay */

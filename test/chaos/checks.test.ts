@@ -71,14 +71,6 @@ it('passes a good run', () => {
   expect(failedChecks(() => {})).toEqual([])
 })
 
-it('excuses a mail that bounced off a wrong clock', () => {
-  const failed = failedChecks((run) => {
-    run.history.clockErrors.push({ node: 0, ms: 3_600_000 })
-    bounce(run, 'from_future')
-  })
-  expect(failed).toEqual([])
-})
-
 const BAD_RUNS = {
   noMishap: {
     'a crash': ({ history }) => history.mishaps.push('node 0 ended by itself (1)'),
@@ -120,11 +112,7 @@ const BAD_RUNS = {
   },
   mailSettled: {
     'a mail that is still held': ({ a }) => Object.assign(a.outbox[0], { state: 'held' }),
-    'a bounce with true clocks': (run) => bounce(run, 'from_future'),
-    'a bounce from a clock that was behind': (run) => {
-      run.history.clockErrors.push({ node: 0, ms: -3_600_000 })
-      bounce(run, 'from_future')
-    },
+    'a bounce': (run) => bounce(run, 'from_future'),
   },
   talliesAgree: {
     'a poll that a node lacks': ({ b }) => b.tallies.pop(),

@@ -145,7 +145,7 @@ it('refuses entries and mail at its quota, still starts and reads, and takes the
   await expect.poll(async () => (await node.mail.list()).length).toBe(1)
 })
 
-it('serves a hub its record with the pruned envelopes left out', async () => {
+it('serves a hub its record with placeholders for the pruned envelopes', async () => {
   const node = await startNode({ http: 0 })
   const { http } = await node.status()
   const numbers = async (query) =>
@@ -157,10 +157,10 @@ it('serves a hub its record with the pruned envelopes left out', async () => {
   await delay(5)
   await node.channels.join('general', { keepMs: 1 })
   await node.channels.join('general', { keepMs: DAY })
-  const waiting = numbers('after=0&wait=20')
+  const waiting = numbers('after=1&wait=20')
   await node.channels.post('general', 'new')
   expect(await waiting).toEqual([2])
-  expect(await numbers('')).toEqual([2])
+  expect(await numbers('')).toEqual([1, 2])
 })
 
 it('gives a hub an envelope back under its old number once its author is unblocked', async () => {
@@ -173,7 +173,7 @@ it('gives a hub an envelope back under its old number once its author is unblock
   await expect.poll(record).toHaveLength(3)
   const before = await record()
   await node.channels.block(mallory.identity.did)
-  expect(await record()).toEqual(before.toSpliced(1, 1))
+  expect(await record()).toEqual(before.with(1, expect.objectContaining({ type: 'system', storedSeq: 2 })))
   await node.channels.unblock(mallory.identity.did)
   await expect.poll(record).toEqual(before)
 })

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest'
 import { bridgesSummary } from '../../src/cli/bridge-view.js'
 import { printable } from '../../src/cli/terminal.js'
 import { nostrKeyOf } from '../../src/node/bridges/nostr-links.js'
-import { RETRY_AFTER_MS, RetryAfter } from '../../src/node/bridges/retry-after.js'
+import { RetryAfter } from '../../src/node/bridges/retry-after.js'
 import { carrying, NostrKey, npubOf } from '../../src/protocol/swarmrelay/nostr.js'
 import { cliOn } from '../support/cli.js'
 import { altered, keyOf, range, seedOf, signed } from '../support/fixtures.js'
@@ -68,6 +68,7 @@ it.each([
   expect((await statusOf(left.member)).digest).toBe((await statusOf(right.member)).digest)
   await untilLane(left.bridge, { sent: 135, received: 15, skipped: 0, waiting: 0 })
   await untilLane(again, { sent: 15, received: 135, skipped: 0, waiting: 0 })
+  expect((await again.status()).bridges).toMatchObject([{ kind, channels: [{ sent: 15 }] }])
 })
 
 it.each(['nostr', 'hub'])('keeps no %s bridge to an address where nothing answers', async (kind) => {
@@ -385,8 +386,8 @@ it.each([
   ['Sunday, 06-Nov-94 08:51:37 GMT', 120_000],
   ['Sun Nov  6 08:51:37 1994', 120_000],
   ['Sun, 06 Nov 1994 08:00:00 GMT', 0],
-  ['9'.repeat(400), RETRY_AFTER_MS],
-  ['Fri, 31 Dec 2100 23:59:59 GMT', RETRY_AFTER_MS],
+  ['9'.repeat(400), 3_600_000],
+  ['Fri, 31 Dec 2100 23:59:59 GMT', 3_600_000],
   ['-5', 0],
   ['soon', 0],
   [null, 0],

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { keyOf, signed } from '../support/fixtures.js'
+import { startHub, userOf } from '../support/hub.js'
 import { codeOf } from '../support/limits.js'
 import { startNode } from '../support/nodes.js'
 
@@ -13,7 +14,7 @@ const CHANNELS = {
 }
 
 it.each(Object.keys(CHANNELS))('lets no plain text into the channel of a %s, at any way in', async (kind) => {
-  const node = await startNode({ http: 0 })
+  const node = await startHub()
   const channel = await CHANNELS[kind](node)
   const secret = { message: 'the secret' }
   const attempts = [
@@ -35,6 +36,11 @@ it.each(Object.keys(CHANNELS))('lets no plain text into the channel of a %s, at 
   await fetch(new URL('post', url), { method: 'POST', body, headers: { origin: new URL(url).origin } })
 
   if (kind !== 'dm') {
+    const client = await userOf(node, 'ann')
+    expect(await client.post({ channel, payload: secret })).toMatchObject({
+      status: 403,
+      body: { reason: 'encryption_required' },
+    })
     const { refused } = await node.channels.import([signed(keyOf('alice'), { channel, payload: secret })])
     expect(refused).toMatchObject([{ reason: 'encryption_required' }])
   }

@@ -1,6 +1,5 @@
 // Checks on posts, ballots, mail and group messages. Each yields what it finds wrong.
 import { sha256Hex } from '../../../dist/protocol/hash.js'
-import { LIMITS } from '../../../dist/protocol/limits.js'
 import type { Feed, Feeds, History, Holdings, Item, Sent } from '../history.js'
 
 const entriesOf = (feeds: Feeds = {}): [Feed, Item[]][] => Object.entries(feeds) as [Feed, Item[]][]
@@ -44,22 +43,12 @@ export function* deliveredOnce(_: History, nodes: Holdings[]): Generator<string>
   }
 }
 
-/** Whether these two clocks were ever so far apart that the second node may refuse the first one's mail. */
-function mayBounce({ clockErrors }: History, from: number, to: number): boolean {
-  const errorsOf = (index: number): number[] => [
-    0,
-    ...clockErrors.filter(({ node }) => node === index).map(({ ms }) => ms),
-  ]
-  return Math.max(...errorsOf(from)) - Math.min(...errorsOf(to)) > LIMITS.mailAheadMs
-}
-
-/** No mail is left waiting, and none fails but for a wrong clock. */
-export function* mailSettled(history: History, nodes: Holdings[]): Generator<string> {
+/** No mail is left waiting, and none fails, whatever the clocks said. */
+export function* mailSettled(_: History, nodes: Holdings[]): Generator<string> {
   for (const [from, { outbox }] of nodes.entries()) {
     for (const { id, to: did, state, reason } of outbox) {
       const to = nodes.findIndex((node) => node.did === did)
-      const isExcused = state === 'failed' && reason === 'from_future' && mayBounce(history, from, to)
-      if (state !== 'delivered' && !isExcused)
+      if (state !== 'delivered')
         yield `${id} from node ${from} to node ${to} is ${state}${reason ? `: ${reason}` : ''}`
     }
   }

@@ -1,12 +1,10 @@
 // The limits that a Nostr relay states in its information document (NIP-11).
+
 import { z } from 'zod'
 import { LIMITS } from '../../protocol/limits.js'
 import type { NostrEvent } from '../../protocol/swarmrelay/nostr.js'
 import { readJson } from '../outbound.js'
 import { within } from '../within.js'
-
-/** The longest information document that is read. */
-export const NOSTR_INFO_BYTES = 256 * 1024
 
 const most = z.number().positive().catch(Infinity)
 const infoSchema = z.object({ limitation: z.object({ max_message_length: most, max_content_length: most }) })
@@ -21,7 +19,7 @@ export async function limitsOf(url: string, signal: AbortSignal): Promise<RelayL
   const info = await within(LIMITS.stepMs, signal, async (inTime) => {
     const headers = { Accept: 'application/nostr+json' }
     const { body } = await fetch(url.replace(/^ws/, 'http'), { headers, redirect: 'manual', signal: inTime })
-    return body && readJson(body, NOSTR_INFO_BYTES)
+    return body && readJson(body, LIMITS.nostrInfoBytes)
   }).catch(() => undefined)
   const stated = infoSchema.safeParse(info).data?.limitation
   return {

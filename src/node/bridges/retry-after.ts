@@ -1,8 +1,6 @@
 // A server's wish to be left alone for a while. It holds for all of a bridge's channels.
 import { setTimeout as delay } from 'node:timers/promises'
-
-/** The longest pause that a server can ask for. */
-export const RETRY_AFTER_MS = 3_600_000
+import { LIMITS } from '../../protocol/limits.js'
 
 export class RetryAfter {
   #until = 0
@@ -15,7 +13,7 @@ export class RetryAfter {
     const asked = /^\d+$/.test(retryAfter ?? '')
       ? Number(retryAfter) * 1000
       : timeOf(retryAfter) - (timeOf(date) || Date.now())
-    const pauseMs = asked > 0 ? Math.min(asked, RETRY_AFTER_MS) : 0
+    const pauseMs = asked > 0 ? Math.min(asked, LIMITS.retryAfterMs) : 0
     this.#until = Math.max(this.#until, performance.now() + pauseMs)
     return pauseMs
   }

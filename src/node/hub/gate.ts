@@ -2,6 +2,7 @@
 import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { businessOf } from '../../protocol/ledger/subject.js'
+import { checkPlainText } from '../../protocol/plain-text.js'
 import { failureOf } from '../../protocol/polls/hub-record.js'
 import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
@@ -58,6 +59,7 @@ export class Gate {
       if (earlier && sameJson(earlier, numbered(envelope, earlier.storedSeq)))
         return { alreadyStored: true as const, envelope: earlier }
 
+      if (checkPlainText(envelope)) throw badEncryption('encryption_required')
       const now = Date.now()
       const rejection = await this.#rejectionOf(envelope, now)
       if (rejection) throw rejection

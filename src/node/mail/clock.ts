@@ -7,20 +7,13 @@ import { unlessLate } from '../within.js'
 import { exchange } from './exchange.js'
 import type { MailService } from './service.js'
 
-/** The most peers that are asked for the time. */
-const CLOCK_PEERS = 16
-/** How long their answers are awaited. */
-const CLOCK_ANSWER_MS = 2000
-/** How many of the newest mails, and of each channel's newest posts, are looked at. */
-const CLOCK_SAMPLES = 16
-
 const REMEDY = 'Check the time on this machine. Handshakes, deadlines and retention depend on it.'
 
 /** Empty if nothing speaks against this node's clock. */
 export async function checkClock(mail: MailService): Promise<Finding[]> {
   const asking = mail.presence.peers
-    .slice(0, CLOCK_PEERS)
-    .map((did) => unlessLate(leadOf(mail, did), CLOCK_ANSWER_MS))
+    .slice(0, LIMITS.clockPeers)
+    .map((did) => unlessLate(leadOf(mail, did), LIMITS.clockAnswerMs))
   const leads = (await Promise.all(asking)).filter((lead) => lead !== undefined)
   return leads.length > 0 ? judgeLeads(leads) : judgeDates(await newestDates(mail))
 }
@@ -51,10 +44,10 @@ function judgeLeads(leads: number[]): Finding[] {
 async function newestDates({ office, presence, inbox }: MailService): Promise<[string, number][]> {
   const { directory, store, key } = office
   const dates = presence.peers.map((did): [string, number] => [did, directory.get(did)?.record.version ?? 0])
-  for (const { from, sentAt, verified } of await inbox.newest(Number.MAX_SAFE_INTEGER, CLOCK_SAMPLES))
+  for (const { from, sentAt, verified } of await inbox.newest(Number.MAX_SAFE_INTEGER, LIMITS.clockSamples))
     if (verified) dates.push([from, Date.parse(sentAt)])
   for (const { log } of store.logs()) {
-    for (const entry of await log.read(Math.max(0, log.tip - CLOCK_SAMPLES), CLOCK_SAMPLES))
+    for (const entry of await log.read(Math.max(0, log.tip - LIMITS.clockSamples), LIMITS.clockSamples))
       dates.push([identityOf(entry.senderPublicKey).did, entry.envelope.timestamp])
   }
   return dates.filter(([did]) => did !== key.identity.did)

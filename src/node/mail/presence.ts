@@ -41,6 +41,8 @@ export class Presence {
   #published = { version: -1, at: 0 }
   #lodging: Promise<void> = Promise.resolve()
   #isLodgingDue = false
+  /** The version of the newest record that this home signed. */
+  #signed = -1
   #publishTimer: NodeJS.Timeout | undefined
   #reviewTimer: NodeJS.Timeout | undefined
 
@@ -50,6 +52,8 @@ export class Presence {
     this.#attestations = attestations
     this.#relay = relay
     this.#did = office.key.identity.did
+    const last = office.directory.get(this.#did)?.record.version ?? -1
+    if (last >= office.store.bornAt) this.#signed = last
     // Those that were met on the public mesh are no longer in the directory.
     for (const { did } of office.directory.get(this.#did)?.record.mailboxes ?? [])
       if (office.directory.get(did)) this.#picked.set(did, Date.now())
@@ -95,6 +99,11 @@ export class Presence {
     this.#declined.delete(did)
     this.#lodged.delete(did)
     if (this.#picked.has(did)) this.#picked.set(did, Date.now())
+  }
+
+  /** The directory has a newer record of this agent. If another home signed it, the next update replaces it. */
+  heardOwn({ version }: AgentRecord): void {
+    if (version !== this.#signed) this.#office.twin.report(version)
   }
 
   /** Signs a new record if anything in it has changed, and sees to it that it gets out. */
@@ -145,11 +154,13 @@ export class Presence {
     ]
     const onCard = { handle, description, attestations, policies }
     const isCardCurrent = last !== undefined && sameJson({ ...last.card, ...onCard }, last.card)
-    if (isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
+    const isOwn = last?.version === this.#signed
+    if (isOwn && isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
 
     const card = isCardCurrent ? last.card : signCard(onCard, key, Date.now())
     // From the clock, so that it also rises past what a wiped home has forgotten.
     const version = Math.max(Date.now(), (last?.version ?? 0) + 1)
+    this.#signed = version
     directory.offer(JSON.stringify(signRecord({ version, card, addresses, mailboxes }, key)))
   }
 
@@ -181,7 +192,19 @@ export class Presence {
     for (const { did, addresses } of this.record.mailboxes) {
       if (!this.#peers.has(did)) void this.#finder.reach(did, addresses)
     }
-    this.update()
+    void this.checkRecord().then(() => this.update())
+  }
+
+  /** Asks a peer for this agent's record, which is newer there if a twin has signed one. It does not reject. */
+  async checkRecord(): Promise<void> {
+    const { peers } = this
+    const peer = this.record.mailboxes.find(({ did }) => peers.includes(did))?.did ?? peers[0]
+    if (!peer) return
+    const asking = exchange(this.#office, peer, (ask) => ask({ op: 'records', to: this.#did }))
+    await unlessLate(
+      asking.catch(() => {}),
+      PATIENCE_MS,
+    )
   }
 
   /**

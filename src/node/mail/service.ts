@@ -128,8 +128,9 @@ export class MailService {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
       if (did && !this.#stopping.signal.aborted) this.#peerChanged(did, isHere)
     })
-    directory.onNews(({ did }) => {
-      if (did !== key.identity.did) this.#courier.hurry([did])
+    directory.onNews((record) => {
+      if (record.did === key.identity.did) this.presence.heardOwn(record)
+      else this.#courier.hurry([record.did])
     })
   }
 

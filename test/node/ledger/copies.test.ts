@@ -122,3 +122,15 @@ it('does not let a restored voter vote a second time in a poll with no ledger', 
   await startNode({ home: creator.home, peers: restored.addresses })
   expect(await second).toBe('already_voted')
 })
+
+it('notices an idle twin by the record that it has signed', async () => {
+  const peer = await startNode()
+  const first = await startNode({ peers: peer.addresses })
+  await first.close()
+  const home = copyOf(first.home)
+  const original = await startNode({ home: first.home })
+  const isAlarmed = async () => (await original.doctor()).some(({ check }) => check === 'twin')
+  expect(await isAlarmed()).toBe(false)
+  await startNode({ home })
+  await expect.poll(isAlarmed).toBe(true)
+})
