@@ -49,19 +49,56 @@ export function jsonIn(bytes: Uint8Array): unknown {
   return 'value' in json ? json.value : undefined
 }
 
-/** For what a user is about to sign: refuses an integer that parsing would round, such as a 64-bit id. */
-export function parseExactJson(bytes: Uint8Array): { value: unknown } | Refusal {
+/** A string, with the colon that makes it a member's name; a number; or a bracket. */
+const TOKEN = /("[^"]*")(\s*:)?|-?\d[\d.eE+-]*|[[\]{}]/g
+const QUOTED_LENGTH = 40
+
+/** An array or object that is open at the point which the scan has reached. */
+interface Container {
+  name?: string
+  names?: Set<string>
+}
+
+/**
+ * For what a user is about to sign. It refuses what parsing would change: a number that a double cannot hold,
+ * such as a 64-bit id, and a name that one object has twice.
+ * With `path`, only the member at that path is checked.
+ */
+export function parseExactJson(bytes: Uint8Array, path: string[] = []): { value: unknown } | Refusal {
   const json = parseJson(bytes)
-  if (!('value' in json)) return json
-  const outsideStrings = decodeText(bytes)
-    .replace(/\\./g, '')
-    .replace(/"[^"]*"/g, '')
-  const rounded = outsideStrings
-    .match(/(?<![\d.])\d{16,}(?![\d.eE])/g)
-    ?.find((digits) => String(Number(digits)) !== digits)
-  return rounded
-    ? { reason: 'malformed', message: `${rounded.slice(0, 40)} would be rounded; write it as a string` }
-    : json
+  const message = 'value' in json && firstLoss(decodeText(bytes), path)
+  return message ? { reason: 'malformed', message } : json
+}
+
+/** `text` is valid JSON. */
+function firstLoss(text: string, path: string[]): string | undefined {
+  const open: Container[] = []
+  const isChecked = (): boolean => path.every((name, depth) => !open[depth] || open[depth].name === name)
+  // With its escapes masked, a string ends at the next quote, and every token keeps its place.
+  for (const { 0: token, 1: string, 2: colon, index } of text.replace(/\\./g, '__').matchAll(TOKEN)) {
+    if (token === '{' || token === '[') open.push({})
+    else if (token === '}' || token === ']') open.pop()
+    else if (!string) {
+      if (isRounded(token) && isChecked())
+        return `${token.slice(0, QUOTED_LENGTH)} would be rounded; write it as a string`
+    } else if (colon) {
+      const object = open.at(-1) as Container
+      const name: string = JSON.parse(text.slice(index, index + string.length))
+      object.name = name
+      object.names ??= new Set()
+      if (object.names.has(name) && isChecked())
+        return `an object has the name ${JSON.stringify(name.slice(0, QUOTED_LENGTH))} twice; give it once`
+      object.names.add(name)
+    }
+  }
+  return undefined
+}
+
+/** A fraction is understood to be approximate, unless it would become zero or infinite. */
+function isRounded(literal: string): boolean {
+  const number = Number(literal)
+  if (number === 0) return /^[^eE]*[1-9]/.test(literal)
+  return /[.eE]/.test(literal) ? !Number.isFinite(number) : String(number) !== literal
 }
 
 /**
