@@ -48,7 +48,11 @@ export function waitOption(forWhat: string): Option {
   return new Option('--wait <duration>', `wait this long ${forWhat}`).argParser(duration)
 }
 
+/** Stands for `-` until standard input has been read. */
+export const JSON_FROM_INPUT = { value: undefined }
+
 export function jsonValue(text: string): { value: unknown } {
+  if (text === '-') return JSON_FROM_INPUT
   const json = parseExactJson(Buffer.from(text))
   if (isRefusal(json)) throw new InvalidArgumentError(`${json.message}.`)
   return json

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs'
 import { splitLines } from '../control/lines.js'
+import { expandPath } from '../node/home/expansion.js'
 import { messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
 import { decodeText, isJsonObject, jsonIn, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -9,8 +10,9 @@ export type Line = { line: number } & ({ value: unknown } | Refusal)
 
 /** `-` is standard input. */
 async function* chunksOf(file: string): AsyncGenerator<Buffer> {
+  const source = file === '-' ? process.stdin : createReadStream(expandPath(file, 'file'))
   try {
-    yield* file === '-' ? process.stdin : createReadStream(file)
+    yield* source
   } catch (error) {
     throw new RookeryError('file_error', `Cannot read ${file}: ${messageOf(error)}`)
   }
@@ -76,24 +78,44 @@ async function* numberedLines(file: string, lineBytes: number): AsyncGenerator<R
   }
 }
 
-export async function readSmallFile(file: string): Promise<Buffer> {
+export async function readSmallFile(
+  file: string,
+  maxBytes: number = LIMITS.settingsFileBytes,
+): Promise<Buffer> {
   const chunks: Buffer[] = []
   let length = 0
   for await (const chunk of chunksOf(file)) {
     length += chunk.length
-    if (length > LIMITS.settingsFileBytes) {
-      throw new RookeryError('too_large', `${file} has more than ${LIMITS.settingsFileBytes} bytes.`)
-    }
+    if (length > maxBytes)
+      throw new RookeryError('too_large', `${nameOf(file)} has more than ${maxBytes} bytes.`)
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)
 }
 
-export async function readTextFile(file: string): Promise<string> {
-  const bytes = await readSmallFile(file)
+export async function readTextFile(file: string, maxBytes?: number): Promise<string> {
+  const bytes = await readSmallFile(file, maxBytes)
   try {
     return decodeText(bytes)
   } catch (error) {
-    throw new RookeryError('malformed', `${file} is ${messageOf(error)}.`)
+    throw new RookeryError('malformed', `${nameOf(file)} is ${messageOf(error)}.`)
   }
+}
+
+/**
+ * All of standard input, with LF between its lines and none after the last. Blank input is refused, since it
+ * usually means that the command before the pipe failed. No text can be longer than the largest mail.
+ */
+export async function readInputText(): Promise<string> {
+  const text = await readTextFile('-', LIMITS.mailSendBytes)
+  if (text.trim() === '')
+    throw new RookeryError(
+      'invalid_input',
+      '- reads standard input, which is empty. To give a lone dash, pipe it in.',
+    )
+  return text.replaceAll('\r\n', '\n').replace(/\n$/, '')
+}
+
+function nameOf(file: string): string {
+  return file === '-' ? 'Standard input' : file
 }

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { codeOf, RookeryError } from '../protocol/errors.js'
 import { Shell } from './shell.js'
+import { readTextFromStandardInput } from './standard-input.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 
@@ -15,6 +16,7 @@ const program = new Command('rookery')
   .configureOutput({ outputError: () => {} })
   .exitOverride()
 const shell = new Shell(() => program.opts())
+readTextFromStandardInput(program)
 
 /** Scripts run `post` in loops, and loading the other commands would take longer than posting does. */
 async function addCommands(): Promise<void> {
