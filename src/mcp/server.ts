@@ -1,20 +1,19 @@
-import { Readable } from 'node:stream'
-import { finished } from 'node:stream/promises'
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
-import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
-import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/sdk/types.js'
-import { z } from 'zod'
-import { splitLines } from '../control/lines.js'
+import {
+  CallToolRequestSchema,
+  type CallToolResult,
+  ListToolsRequestSchema,
+  ErrorCode as RpcErrorCode,
+} from '@modelcontextprotocol/sdk/types.js'
 import type { Link } from '../control/link.js'
 import type { SendLimits } from '../node/budget.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
-import { LIMITS } from '../protocol/limits.js'
 import { untilStopped } from '../runtime/signals.js'
-import { clipped, PREVIEW_BYTES } from './fitting.js'
+import { isIdempotent, type OfferedTool, offer } from './declaration.js'
 import { Tether } from './tether.js'
-import type { Call, Tool } from './tool.js'
+import { type Call, failure, type Session, type Tool } from './tool.js'
 import { channelTools } from './tools/channels.js'
 import { fileTools } from './tools/files.js'
 import { groupTools } from './tools/groups.js'
@@ -24,6 +23,7 @@ import { nodeTools } from './tools/node.js'
 import { pollTools } from './tools/polls.js'
 import { secretTools } from './tools/secrets.js'
 import { DEFAULT_CHANNEL, taskTools } from './tools/tasks.js'
+import { LineTransport } from './transport.js'
 
 const TOOLS: Record<string, Tool> = {
   ...nodeTools,
@@ -44,6 +44,9 @@ const INSTRUCTIONS = `Rookery links this agent to others, with public channels, 
 const PARTING_MS = 1000
 /** How long a stopping node gets to go away before a call is tried on its successor. */
 const RETRY_MS = 1000
+/** How long the list of tools waits for the node, so that a running one is ready when the client is. */
+const LISTING_WAIT_MS = 500
+const INVALID_PARAMS = `MCP error ${RpcErrorCode.InvalidParams}` as const
 
 export interface McpOptions {
   version: string
@@ -52,41 +55,53 @@ export interface McpOptions {
   node: StartOptions
 }
 
-/** Speaks MCP on standard input and output until the input closes. */
+/**
+ * Speaks MCP on standard input and output until the input closes. Clients give a server only seconds to
+ * answer `initialize`, so the node starts meanwhile, and only calls of tools wait for it.
+ * @throws {RookeryError} if the node does not start.
+ */
 export async function serveMcp(
   home: string,
   { version, readOnly, sendLimits, node }: McpOptions,
 ): Promise<void> {
   const tether = new Tether(home, node)
-  const server = new McpServer({ name: 'rookery', version }, { instructions: INSTRUCTIONS })
-  const requests = Readable.from(wholeLines(process.stdin))
-  const stopped = untilStopped(
-    finished(requests).catch(() => {}),
-    new Promise<void>((resolve) => Object.assign(server.server, { onclose: resolve })),
-  )
+  const offered = Object.entries(TOOLS)
+    .filter(([, tool]) => !readOnly || tool.effect === 'reads')
+    .map(([name, tool]) => offer(name, tool))
+  const session = tether.link().then(async (link) => ({ home, sendLimits, seen: await tipsOf(link) }))
+  const settled = session.catch(() => {})
+  const failed = new Promise((resolve) => session.catch(resolve))
   const underWay = new Set<Promise<unknown>>()
+
+  const { server } = new McpServer({ name: 'rookery', version }, { instructions: INSTRUCTIONS })
+  server.registerCapabilities({ tools: {} })
+  server.onerror = (error): void => node.onWarning?.(`Not understood: ${messageOf(error)}`)
+  server.setRequestHandler(ListToolsRequestSchema, async () => {
+    await Promise.race([settled, delay(LISTING_WAIT_MS, undefined, { ref: false })])
+    return { tools: offered.map(({ declaration }) => declaration) }
+  })
+  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
+    const tool = offered.find(({ declaration }) => declaration.name === params.name)
+    if (!tool) return failure(INVALID_PARAMS, `Tool ${params.name} not found`)
+    const answering = answer(tool, params.arguments ?? {}, { tether, session, signal })
+    underWay.add(answering)
+    return answering.finally(() => underWay.delete(answering))
+  })
+
+  const transport = new LineTransport()
   try {
-    const session = { home, sendLimits, seen: await tipsOf(await tether.link()) }
-    for (const [name, tool] of Object.entries(TOOLS)) {
-      if (readOnly && tool.effect !== 'reads') continue
-      server.registerTool(name, declarationOf(tool), async (input, { signal }) => {
-        const answering = answer(tool, input, tether, { ...session, signal, startedAt: Date.now() })
-        underWay.add(answering)
-        return answering.finally(() => underWay.delete(answering))
-      })
-    }
-    server.server.onerror = (error): void => node.onWarning?.(`Not understood: ${messageOf(error)}`)
-    await server.connect(new StdioServerTransport(requests, process.stdout, { maxBufferSize: Infinity }))
-    await stopped
+    await server.connect(transport)
+    await untilStopped(transport.ended, failed)
+    await settled
     await setImmediate()
     await Promise.race([
       Promise.all(underWay).then(() => setImmediate()),
       delay(PARTING_MS, undefined, { ref: false }),
     ])
+    await session
   } finally {
     await server.close()
     await tether.close()
-    process.stdin.destroy()
   }
 }
 
@@ -97,57 +112,22 @@ async function tipsOf(link: Link): Promise<Map<string, number>> {
   return tips
 }
 
-/** Given a request in chunks, the SDK would copy all of it again for each. */
-async function* wholeLines(input: Readable): AsyncGenerator<Buffer> {
-  for await (const lines of splitLines(input, LIMITS.toolRequestBytes)) {
-    for (const line of lines) {
-      if (!line) throw new Error(`a request has more than ${LIMITS.toolRequestBytes} bytes`)
-      yield Buffer.concat([line, Buffer.from('\n')])
-    }
-  }
-}
-
-function declarationOf({ description, effect, isDestructive, input, output }: Tool): {
-  description: string
-  inputSchema: z.ZodObject
-  outputSchema: z.ZodObject
-  annotations: ToolAnnotations
-} {
-  return {
-    description,
-    // A misspelt option is an error, or a poll could open without its voters.
-    inputSchema: z.strictObject(input, {
-      error: ({ code, keys }) =>
-        code === 'unrecognized_keys'
-          ? `There is no argument ${clipped(String(keys), PREVIEW_BYTES)}. This tool takes: ${Object.keys(input).join(', ') || 'none'}`
-          : undefined,
-    }),
-    outputSchema: z.object({ note: z.string().optional(), ...output }),
-    annotations: {
-      readOnlyHint: effect === 'reads',
-      destructiveHint: isDestructive === true,
-      idempotentHint: isIdempotent(effect),
-      openWorldHint: true,
-    },
-  }
-}
-
-function isIdempotent(effect: Tool['effect']): boolean {
-  return effect === 'reads' || effect === 'changes'
-}
-
 async function answer(
-  tool: Tool,
-  input: Record<string, unknown>,
-  tether: Tether,
-  context: Omit<Call, 'link'>,
+  { tool, parse }: OfferedTool,
+  given: Record<string, unknown>,
+  { tether, session, signal }: { tether: Tether; session: Promise<Session>; signal: AbortSignal },
 ): Promise<CallToolResult> {
-  const attempt = async (): Promise<object> => run(tool, input, { ...context, link: await tether.link() })
+  const startedAt = Date.now()
+  const parsed = parse(given)
+  if ('problem' in parsed) return failure(INVALID_PARAMS, parsed.problem)
+  const { input } = parsed
+  const attempt = async (): Promise<object> =>
+    run(tool, input, { ...(await session), link: await tether.link(), signal, startedAt })
   try {
     const result = await attempt().catch(async (error) => {
       // The node was another client's, which has left. The first attempt may have taken effect.
       if (codeOf(error) !== 'not_running' || !isIdempotent(tool.effect)) throw error
-      await delay(RETRY_MS, undefined, context)
+      await delay(RETRY_MS, undefined, { signal })
       return attempt()
     })
     const structuredContent = {
@@ -157,8 +137,7 @@ async function answer(
     return { structuredContent, content: [{ type: 'text', text: JSON.stringify(structuredContent) }] }
   } catch (error) {
     const { code, message } = reportOf(error)
-    const text = `${code}: ${clipped(message, PREVIEW_BYTES)}${remedyFor(code, input)}`
-    return { isError: true, content: [{ type: 'text', text }] }
+    return failure(code, message, remedyFor(code, input))
   }
 }
 

@@ -1,9 +1,12 @@
+import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import type { Link } from '../control/link.js'
+import { asPayload } from '../control/plain-json.js'
 import type { SendLimits } from '../node/budget.js'
-import { codeOf } from '../protocol/errors.js'
-import type { JsonObject } from '../protocol/json.js'
+import { codeOf, type ErrorCode } from '../protocol/errors.js'
+import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
+import { clipped, PREVIEW_BYTES } from './fitting.js'
 
 /** What lasts from one call of a client to the next. */
 export interface Session {
@@ -43,6 +46,17 @@ export function tool<Input extends z.ZodRawShape, Output extends z.ZodRawShape>(
   return definition as Tool
 }
 
+export function failure(
+  code: ErrorCode | `MCP error ${number}`,
+  message: string,
+  remedy = '',
+): CallToolResult {
+  return {
+    isError: true,
+    content: [{ type: 'text', text: `${code}: ${clipped(message, PREVIEW_BYTES)}${remedy}` }],
+  }
+}
+
 export const agent = z.string().describe('A DID, or the id of an agent that this node has met')
 export const channel = z.string().describe('A channel name, such as "general"')
 export const limit = z.int().min(1).max(LIMITS.toolPageItems).default(20)
@@ -62,11 +76,24 @@ export async function unlessPending<Result>(asking: Promise<Result>): Promise<Re
   }
 }
 
-export const content = z.union(
-  [z.string().min(1), z.record(z.string(), z.unknown())],
-  'expected text, or a JSON object',
-)
+/** It is passed on untouched. A `z.record` would make a copy that lacks any member named `__proto__`. */
+const jsonObject = z.unknown().refine(isJsonObject).meta({ type: 'object' }) as z.ZodType<JsonObject>
+
+export const content = z.union([z.string().min(1), jsonObject], 'expected text, or a JSON object')
+
+/** Some clients refuse a value or an array's items with no type, and some any `$ref`, so the types are spelt out. */
+function typesOfJson(arrayDepth: number): object[] {
+  const types = ['object', 'string', 'number', 'boolean', 'null'].map((type) => ({ type }))
+  return arrayDepth === 0
+    ? types
+    : [...types, { type: 'array', items: { anyOf: typesOfJson(arrayDepth - 1) } }]
+}
+
+export const anyJson = z
+  .unknown()
+  .nonoptional('expected any JSON value')
+  .meta({ anyOf: typesOfJson(2) }) as z.ZodType<Json>
 
 export function payloadOf(given: z.output<typeof content>): JsonObject {
-  return typeof given === 'string' ? { message: given } : (given as JsonObject)
+  return typeof given === 'string' ? { message: given } : (asPayload(given) as JsonObject)
 }

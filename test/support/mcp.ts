@@ -1,8 +1,9 @@
+import { createInterface } from 'node:readline'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { expect, onTestFinished } from 'vitest'
 import { LIMITS } from '../../src/protocol/limits.js'
-import { COMMAND } from './cli.js'
+import { COMMAND, cliOn } from './cli.js'
 
 /** The SDK's client on the built command. It holds every result to the tool's schema and to the cap. */
 export async function startClient(args, env) {
@@ -27,6 +28,9 @@ export async function startClient(args, env) {
     return structuredContent
   }
 
+  // Only a call of a tool waits for the node to start.
+  await call('list_channels')
+
   let cursor: string | undefined
   /** Waits until `pick` finds something among the news. */
   async function until(pick) {
@@ -44,3 +48,22 @@ export async function startClient(args, env) {
 }
 
 export const clientOn = (home, ...flags) => startClient(['mcp', '--home', home, ...flags])
+
+/** Writes requests as text, so that they can hold what the SDK's client would never send. */
+export function rawClientOn(home, ...flags) {
+  const child = cliOn(home).launch('mcp', ...flags)
+  const waiting = new Map()
+  createInterface(child.stdout).on('line', (line) => {
+    const answer = JSON.parse(line)
+    waiting.get(answer.id)(answer)
+  })
+  function send(id, line, encoding = 'utf8') {
+    child.stdin.write(`${line}\n`, encoding)
+    return new Promise((resolve) => waiting.set(id, resolve))
+  }
+  function ask(method, params, encoding?) {
+    const id = waiting.size
+    return send(id, `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}`, encoding)
+  }
+  return { child, send, ask }
+}

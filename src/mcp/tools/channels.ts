@@ -3,7 +3,7 @@ import { readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
-import type { Json } from '../../protocol/json.js'
+import { type Json, sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { fittingAfter, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
@@ -145,7 +145,15 @@ export const channelTools = {
     },
     output: posted,
     async run({ channel, insight, ...rest }, { link }) {
-      const payload = { ...payloadOf(insight), ...rest } as Json
+      const given = payloadOf(insight)
+      const [twice] =
+        Object.entries(rest).find(([name, value]) => name in given && !sameJson(value, given[name])) ?? []
+      if (twice)
+        throw new RookeryError(
+          'invalid_input',
+          `${twice} is given twice, as an argument and in insight. Give it once.`,
+        )
+      const payload = { ...given, ...rest } as Json
       return receiptOf(await link.call('channels.post', { channel, payload }))
     },
   }),

@@ -1,9 +1,9 @@
 import { z } from 'zod'
+import { demandStrictJson } from '../../control/plain-json.js'
 import type { Group } from '../../node/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
-import type { Json } from '../../protocol/json.js'
 import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { author, groupMessage, groupMessageOf, label, senderOf, untrusted } from '../shapes.js'
 import { agent, content, limit, more, offset, tool } from '../tool.js'
@@ -99,9 +99,10 @@ export const groupTools = {
     effect: 'sends',
     input: { group, content },
     output: { groupId: z.string() },
-    run: async ({ group, content }, { link }) => ({
-      groupId: (await link.call('groups.post', { group, content: content as Json })).group,
-    }),
+    async run(input, { link }) {
+      demandStrictJson(input.content, 'post')
+      return { groupId: (await link.call('groups.post', input)).group }
+    },
   }),
 
   read_group: tool({

@@ -1,10 +1,12 @@
 import { z } from 'zod'
+import { asPayload } from '../../control/plain-json.js'
 import { textOf } from '../../prose/posts.js'
 import type { Json } from '../../protocol/json.js'
 import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
 import { clipped, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { task, taskOf } from '../shapes.js'
 import {
+  anyJson,
   type Call,
   channel,
   LEDGER_WAIT_MS,
@@ -123,11 +125,13 @@ export const taskTools = {
     effect: 'sends',
     input: {
       taskId,
-      resultPayload: z.unknown().nonoptional('expected any JSON value').describe('Any JSON value'),
+      resultPayload: anyJson.describe(
+        'Any JSON value. Give an object as an object, since text is kept as text',
+      ),
     },
     output: answered,
     run({ taskId, resultPayload }, call) {
-      const input = { task: taskId, result: resultPayload as Json, waitMs: LEDGER_WAIT_MS }
+      const input = { task: taskId, result: asPayload(resultPayload, 'submit'), waitMs: LEDGER_WAIT_MS }
       return answerTo(call.link.call('tasks.submit', input, call.signal), taskId, call)
     },
   }),

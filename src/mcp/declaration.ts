@@ -1,0 +1,51 @@
+// How a tool is declared to a client, and how the arguments of a call are held to that declaration.
+import type { Tool as Declaration } from '@modelcontextprotocol/sdk/types.js'
+import { z } from 'zod'
+import { coerceArguments } from './coercion.js'
+import { jsonSchemaOf } from './json-schema.js'
+import { label } from './shapes.js'
+import type { Tool } from './tool.js'
+
+export interface OfferedTool {
+  tool: Tool
+  declaration: Declaration
+  parse(given: Record<string, unknown>): { input: Record<string, unknown> } | { problem: string }
+}
+
+export function offer(name: string, tool: Tool): OfferedTool {
+  const { description, effect, isDestructive, input, output } = tool
+  // A misspelt option is an error, or a poll could open without its voters.
+  const schema = z.strictObject(input, {
+    error: ({ code, keys }) =>
+      code === 'unrecognized_keys'
+        ? `There is no argument ${label(String(keys))}. This tool takes: ${Object.keys(input).join(', ') || 'none'}`
+        : undefined,
+  })
+  const inputSchema = jsonSchemaOf(schema, 'input')
+  return {
+    tool,
+    declaration: {
+      name,
+      description,
+      inputSchema: { ...inputSchema },
+      outputSchema: { ...jsonSchemaOf(z.object({ note: z.string().optional(), ...output }), 'output') },
+      annotations: {
+        readOnlyHint: effect === 'reads',
+        destructiveHint: isDestructive === true,
+        idempotentHint: isIdempotent(effect),
+        openWorldHint: true,
+      },
+    },
+    parse(given): ReturnType<OfferedTool['parse']> {
+      const { data, error } = schema.safeParse(coerceArguments(given, inputSchema))
+      if (data) return { input: data }
+      return {
+        problem: `Input validation error: Invalid arguments for tool ${name}: ${z.prettifyError(error)}`,
+      }
+    },
+  }
+}
+
+export function isIdempotent(effect: Tool['effect']): boolean {
+  return effect === 'reads' || effect === 'changes'
+}
