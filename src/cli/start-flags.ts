@@ -1,6 +1,7 @@
 // The flags of the commands that start a node.
-import { resolve } from 'node:path'
+
 import { type Command, InvalidArgumentError } from 'commander'
+import { expandPath } from '../node/home/expansion.js'
 import { LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { byteSize, repeated, repeatedOrNot } from './arguments.js'
 import type { Output } from './output.js'
@@ -30,7 +31,7 @@ export interface StartFlags
 function keyPath(text: string): string {
   if (text === '' || text === '-')
     throw new InvalidArgumentError('Expected the path of a file, which is read at every start.')
-  return resolve(text)
+  return expandPath(text, '--swarm-key')
 }
 
 export function addStartFlags(command: Command): Command {

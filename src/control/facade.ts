@@ -1,18 +1,20 @@
-import { resolve } from 'node:path'
+import { expandPath } from '../node/home/expansion.js'
+import type { Warn } from '../protocol/unknown-options.js'
 import { channelsOver } from './channel-facade.js'
 import { groupsOver } from './group-facade.js'
 import type { RookeryNode } from './interface.js'
+import { NODE_OPTIONS, withOptionChecks } from './known-options.js'
 import { pollsOver, tasksOver } from './ledger-facade.js'
 import type { Link } from './link.js'
 import { mailOver } from './mail-facade.js'
 import { asPayload } from './plain-json.js'
 import { filesOver, streamsOver } from './transfer-facade.js'
 
-/** Dresses a link as the library's interface. */
-export async function nodeOver(link: Link): Promise<RookeryNode> {
+/** Dresses a link as the library's interface. `warn` hears of unknown options. */
+export async function nodeOver(link: Link, warn?: Warn): Promise<RookeryNode> {
   const { agentId, did, peerId, publicKey, home, addresses } = await link.call('status', {})
   const closing = new AbortController()
-  return {
+  const node: RookeryNode = {
     identity: { agentId, did, peerId, publicKey },
     home,
     addresses,
@@ -21,9 +23,9 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
     tasks: tasksOver(link),
     groups: groupsOver(link, closing.signal),
     mail: mailOver(link, home, closing.signal),
-    streams: streamsOver(link, closing.signal),
+    streams: streamsOver(link, closing.signal, warn),
     files: filesOver(link),
-    backup: async (folder) => link.call('backup', { folder: resolve(folder) }),
+    backup: async (folder) => link.call('backup', { folder: expandPath(folder, 'folder') }),
     inbox: {
       read: ({ signal, ...options } = {}) => link.call('inbox.read', options, signal),
       ack: (cursor) => link.call('inbox.ack', { cursor }),
@@ -72,4 +74,5 @@ export async function nodeOver(link: Link): Promise<RookeryNode> {
       await link.close()
     },
   }
+  return withOptionChecks(node, NODE_OPTIONS, warn)
 }

@@ -1,14 +1,17 @@
 import { realpath } from 'node:fs/promises'
-import { resolve, sep } from 'node:path'
+import { sep } from 'node:path'
 import type { FileProgress } from '../node/files/reports.js'
+import { expandLeadingFolder } from '../node/home/expansion.js'
 import { ByteStream } from '../node/streams/byte-stream.js'
 import { cancelled, RookeryError } from '../protocol/errors.js'
+import type { Warn } from '../protocol/unknown-options.js'
+import { withOptionChecks } from './known-options.js'
 import type { Attached, Link } from './link.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
 import type { AgentStream, Files, ProgressOptions, StreamListener, Streams } from './transfer-interface.js'
 
 /** `closing` aborts when the owner of the link closes it, which destroys the streams that came through it. */
-export function streamsOver(link: Link, closing: AbortSignal): Streams {
+export function streamsOver(link: Link, closing: AbortSignal, warn?: Warn): Streams {
   const open = new Set<AgentStream>()
   closing.addEventListener('abort', () => {
     for (const stream of open) stream.destroy()
@@ -25,18 +28,18 @@ export function streamsOver(link: Link, closing: AbortSignal): Streams {
   async function listen({ allow }: { allow: string[] }): Promise<StreamListener> {
     const stop = new AbortController()
     let listening!: Promise<unknown>
-    const listener = await new Promise<number>((resolve, reject) => {
+    const id = await new Promise<number>((resolve, reject) => {
       listening = link
-        .call('streams.listen', { allow }, stop.signal, (id) => resolve(id as number))
+        .call('streams.listen', { allow }, stop.signal, (notice) => resolve(notice as number))
         .catch(reject)
     })
     const accept: StreamListener['accept'] = async ({ signal } = {}) =>
-      adopt(await link.attach('streams.accept', { listener }, signal))
+      adopt(await link.attach('streams.accept', { listener: id }, signal))
     const close = async (): Promise<void> => {
       stop.abort()
       await listening
     }
-    return {
+    const listener: StreamListener = {
       accept,
       close,
       async *[Symbol.asyncIterator](): AsyncGenerator<AgentStream> {
@@ -49,6 +52,7 @@ export function streamsOver(link: Link, closing: AbortSignal): Streams {
         }
       },
     }
+    return withOptionChecks(listener, { accept: { 0: { signal: true } } }, warn)
   }
 
   return {
@@ -78,7 +82,7 @@ export function sourcePathOf(path: string): Promise<string> {
 function absolute(path: string): string {
   if (typeof path !== 'string' || path === '' || path.endsWith(sep))
     throw new RookeryError('invalid_input', `Expected the path of a file, and got ${JSON.stringify(path)}.`)
-  return resolve(path)
+  return expandLeadingFolder(path, 'path')
 }
 
 /** Keeps an error in the caller's `onProgress` out of the link, which other calls share. */

@@ -1,14 +1,22 @@
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
+import { connectTo } from '../control/client.js'
 import { DevnetFolder } from '../control/devnet-folder.js'
+import { nodeOver } from '../control/facade.js'
+import { expandPath } from '../node/home/expansion.js'
 import type { StartOptions } from '../node/options.js'
 import { RookeryError } from '../protocol/errors.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
-import { Rookery } from '../runtime/rookery.js'
+import { type NamesOf, OptionChecker } from '../protocol/unknown-options.js'
+import type { Rookery } from '../runtime/rookery.js'
+import { runNode } from '../runtime/run.js'
 import { NodeProcess } from '../runtime/spawn.js'
 import type { ConvergedOptions, DevnetOptions, RunningDevnet } from './interface.js'
 import { launchAll, waitUntilNoObstacle } from './launch.js'
+
+const START_OPTIONS: NamesOf<DevnetOptions> = { size: true, join: true, dir: true, processes: true }
+const CONVERGED_OPTIONS: NamesOf<ConvergedOptions> = { nodes: true, timeoutMs: true }
 
 /** A devnet whose nodes live no longer than this process. */
 export class Network implements RunningDevnet {
@@ -17,6 +25,7 @@ export class Network implements RunningDevnet {
   readonly #folder: DevnetFolder
   readonly #options: DevnetOptions
   readonly #processes: NodeProcess[] = []
+  readonly #checker = new OptionChecker()
 
   private constructor(folder: DevnetFolder, options: DevnetOptions) {
     this.dir = folder.dir
@@ -25,7 +34,9 @@ export class Network implements RunningDevnet {
   }
 
   static async start(options: DevnetOptions): Promise<Network> {
-    const dir = options.dir === undefined ? await mkdtemp(join(tmpdir(), 'rookery-')) : resolve(options.dir)
+    new OptionChecker().check('Devnet.start', options, START_OPTIONS)
+    const dir =
+      options.dir === undefined ? await mkdtemp(join(tmpdir(), 'rookery-')) : expandPath(options.dir, 'dir')
     let network: Network | undefined
     try {
       const started = new Network(await DevnetFolder.create(dir, options.size), options)
@@ -76,7 +87,9 @@ export class Network implements RunningDevnet {
     return node
   }
 
-  converged(channel: string, { nodes, timeoutMs = 60_000 }: ConvergedOptions = {}): Promise<void> {
+  converged(channel: string, options: ConvergedOptions = {}): Promise<void> {
+    this.#checker.check('converged', options, CONVERGED_OPTIONS)
+    const { nodes, timeoutMs = 60_000 } = options
     return waitUntilNoObstacle(timeoutMs, async () => {
       const name = channelName(channel)
       const view = await this.#folder.view()
@@ -108,9 +121,10 @@ export class Network implements RunningDevnet {
       this.#processes[index] = new NodeProcess(home)
       await this.#processes[index].start(home, options)
     }
-    const node = await (this.#options.processes
-      ? Rookery.connect({ home })
-      : Rookery.start({ ...options, home, onWarning: () => {} }))
+    const link = await (this.#options.processes
+      ? connectTo(home)
+      : runNode(home, { ...options, onWarning: () => {} }))
+    const node = await nodeOver(link)
     this.nodes[index] = node
     return node
   }

@@ -4,8 +4,10 @@ export const LOG_LEVELS = ['debug', 'info', 'warn', 'silent'] as const
 export type LogLevel = (typeof LOG_LEVELS)[number]
 
 export interface HomeOptions {
-  /** The node's folder. By default `$ROOKERY_HOME`, or else `~/.rookery`. */
+  /** The node's folder. By default `$ROOKERY_HOME`, or else `~/.rookery`. `~` and environment variables are expanded. */
   home?: string
+  /** Hears of options that Rookery does not know. By default that goes to `process.emitWarning`. */
+  onWarning?: (message: string) => void
 }
 
 /** Settings are remembered in the home, and apply to later starts that leave them out. */
@@ -39,7 +41,7 @@ export interface StartOptions extends HomeOptions {
   logLevel?: LogLevel
   /** Channels to join, besides those that are joined already. */
   join?: string[]
-  /** Hears of trouble that the node works around. By default it goes to `process.emitWarning`. */
+  /** Hears of unknown options, and of trouble that the node works around. By default it goes to `process.emitWarning`. */
   onWarning?: (message: string) => void
 }
 

@@ -1,13 +1,35 @@
-import { resolve } from 'node:path'
 import { connectTo } from '../control/client.js'
 import { nodeOver } from '../control/facade.js'
 import type { RookeryNode } from '../control/interface.js'
+import { expandPath } from '../node/home/expansion.js'
 import { resolveHome } from '../node/home/paths.js'
 import type { HomeOptions, StartOptions } from '../node/options.js'
 import type { Backup, Repair } from '../node/reports.js'
 import { asRookeryError } from '../protocol/errors.js'
+import { type NamesOf, OptionChecker } from '../protocol/unknown-options.js'
 
 export type Rookery = RookeryNode
+
+const HOME_OPTIONS: NamesOf<HomeOptions> = { home: true, onWarning: true }
+/** An unknown member of `mail` is refused, as it is in `mail.settings`. */
+const START_OPTIONS: NamesOf<StartOptions> = {
+  ...HOME_OPTIONS,
+  listen: true,
+  announce: true,
+  peers: true,
+  lan: true,
+  relay: true,
+  swarmKey: true,
+  public: true,
+  network: true,
+  mail: true,
+  http: true,
+  httpOrigin: true,
+  metrics: true,
+  quota: true,
+  logLevel: true,
+  join: true,
+}
 
 export const Rookery = {
   /**
@@ -15,9 +37,10 @@ export const Rookery = {
    * @throws {RookeryError} `already_running` if the home has a node.
    */
   async start(options: StartOptions = {}): Promise<Rookery> {
+    const home = homeFor('start', options, START_OPTIONS)
     // Loaded only now, so that a program which just connects does not wait for libp2p.
     const { runNode } = await import('./run.js')
-    return nodeOver(await runNode(resolveHome(options.home), options))
+    return nodeOver(await runNode(home, options), options.onWarning)
   },
 
   /**
@@ -25,7 +48,7 @@ export const Rookery = {
    * @throws {RookeryError} `not_running` if there is none.
    */
   async connect(options: HomeOptions = {}): Promise<Rookery> {
-    return nodeOver(await connectTo(resolveHome(options.home)))
+    return nodeOver(await connectTo(homeFor('connect', options)), options.onWarning)
   },
 
   /**
@@ -34,7 +57,7 @@ export const Rookery = {
    */
   async restore(folder: string, options: HomeOptions = {}): Promise<Backup> {
     const { restore } = await import('../node/home/backup.js')
-    return restore(resolve(folder), resolveHome(options.home)).catch(rethrow)
+    return restore(expandPath(folder, 'folder'), homeFor('restore', options)).catch(rethrow)
   },
 
   /**
@@ -43,8 +66,14 @@ export const Rookery = {
    */
   async repair(options: Pick<StartOptions, 'home' | 'onWarning'> = {}): Promise<Repair> {
     const { repairHome } = await import('./repair.js')
-    return repairHome(resolveHome(options.home), options.onWarning).catch(rethrow)
+    return repairHome(homeFor('repair', options), options.onWarning).catch(rethrow)
   },
+}
+
+/** Warns of unknown options first, since a misspelt `home` may be why the call then fails. */
+function homeFor(method: string, options: HomeOptions, known = HOME_OPTIONS): string {
+  new OptionChecker(options.onWarning).check(`Rookery.${method}`, options, known)
+  return resolveHome(options.home)
 }
 
 function rethrow(error: unknown): never {

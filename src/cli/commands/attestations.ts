@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander'
+import { expandPath } from '../../node/home/expansion.js'
 import type { AttestOptions, Inspected } from '../../protocol/alf/attestation.js'
 import type { Grant, Signer } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
-import { type JsonObject, parseJson } from '../../protocol/json.js'
+import { type JsonObject, parseExactJson } from '../../protocol/json.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { duration, jsonValue, repeated } from '../arguments.js'
 import { readSmallFile, readTextFile } from '../input.js'
@@ -59,8 +60,8 @@ export function addAttestationCommands(program: Command, shell: Shell): void {
     .command('add <file>')
     .description("put a grant, or an attestation in any of ALF's formats, on the card")
     .action(async (file: string) => {
-      const json = parseJson(await readSmallFile(file))
-      if (isRefusal(json)) throw new RookeryError('malformed', `${file} is ${json.message}`)
+      const json = parseExactJson(await readSmallFile(file))
+      if (isRefusal(json)) throw new RookeryError('malformed', `${file}: ${json.message}`)
       await shell.withNode(async ({ mail }) => show([await mail.attestations.add(json.value as Grant)]))
     })
 
@@ -126,7 +127,7 @@ function addOwnerCommands(program: Command, shell: Shell): void {
       if (file === '-') throw new RookeryError('invalid_input', 'A phrase is never printed. Name a file.')
       const { newPhrase } = await import('../../protocol/alf/derivation.js')
       const { createSecretFile } = await import('../../node/home/key-file.js')
-      await createSecretFile(file, `${newPhrase()}\n`)
+      await createSecretFile(expandPath(file, 'file'), `${newPhrase()}\n`)
       await show(
         file,
         `Its phrase is in ${file}. Keep a copy in private: whoever has it can be all its agents.`,

@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import type { Command } from 'commander'
 import { connectTo, tryConnect } from '../../control/client.js'
 import type { Link } from '../../control/link.js'
+import { expandPath } from '../../node/home/expansion.js'
 import { commandOn } from '../../node/home/suggestion.js'
 import { wholeNumber } from '../arguments.js'
 import type { Shell } from '../shell.js'
@@ -47,7 +48,9 @@ async function linkFor(home: string, dir: string | undefined): Promise<Link> {
   if (own) return own
   const { DevnetFolder } = await import('../../control/devnet-folder.js')
   const folder =
-    dir === undefined ? await DevnetFolder.read(join(home, 'devnet')) : await DevnetFolder.open(dir)
+    dir === undefined
+      ? await DevnetFolder.read(join(home, 'devnet'))
+      : await DevnetFolder.open(expandPath(dir, '--dir'))
   const running = (await folder?.view())?.find(({ status }) => status)
   return connectTo(running?.home ?? (dir !== undefined && folder ? folder.homeOf(0) : home))
 }

@@ -1,6 +1,7 @@
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { type Command, InvalidArgumentError } from 'commander'
 import type { DevnetFolder, NodeView } from '../../control/devnet-folder.js'
+import { expandPath } from '../../node/home/expansion.js'
 import { commandOnDevnet, shellWord } from '../../node/home/suggestion.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -26,7 +27,7 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
     .command('devnet')
     .description('run a network of real nodes on this machine')
     .option('--dir <dir>', 'where their homes are (default: devnet, inside the home)')
-  const dir = (): string => resolve(devnet.opts().dir ?? join(shell.home, 'devnet'))
+  const dir = (): string => expandPath(devnet.opts().dir ?? join(shell.home, 'devnet'), '--dir')
 
   async function change(act: (folder: DevnetFolder) => Promise<void>): Promise<void> {
     const { DevnetFolder } = await import('../../control/devnet-folder.js')

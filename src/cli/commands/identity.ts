@@ -1,5 +1,5 @@
-import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
+import { expandPath } from '../../node/home/expansion.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import type { Secrets } from '../../protocol/swarmrelay/identity-file.js'
@@ -51,7 +51,7 @@ async function makeSwarmKey({ output }: Shell, file: string): Promise<void> {
   if (file === '-')
     throw new RookeryError('invalid_input', 'A swarm key is never printed. Name a file for it.')
   const { createSwarmKey, fingerprintOf } = await import('../../node/home/swarm-key.js')
-  const path = resolve(file)
+  const path = expandPath(file, 'file')
   const swarm = fingerprintOf(await createSwarmKey(path))
   await output.show({ path, swarm }, () => [
     `Wrote the swarm key ${swarm} to ${path}.`,

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { SecretPage } from '../../control/swarmrelay-interface.js'
+import { expandPath } from '../../node/home/expansion.js'
 import type { Secret } from '../../node/secrets/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'
@@ -65,8 +66,9 @@ export function addSecretCommands(program: Command, shell: Shell): void {
         if (file === '-')
           throw new RookeryError('invalid_input', "A vault's key is never printed. Name a file.")
         const { createSecretFile } = await import('../../node/home/key-file.js')
+        const path = expandPath(file, 'file')
         const { key, channel } = await node.vaults.create()
-        await createSecretFile(file, `${key}\n`).catch(async (error) => {
+        await createSecretFile(path, `${key}\n`).catch(async (error) => {
           await node.channels.leave(channel)
           throw error
         })

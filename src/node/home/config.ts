@@ -1,4 +1,4 @@
-import { resolve } from 'node:path'
+import { isAbsolute } from 'node:path'
 import { z } from 'zod'
 import { parseAddress, parseAnnouncedAddress, parseListenAddress } from '../../mesh/addresses.js'
 import { DEFAULT_NETWORK } from '../../protocol/alf/message.js'
@@ -11,6 +11,7 @@ import { changed, mailConfigSchema } from '../mail/settings.js'
 import { LOG_LEVELS, type StartOptions } from '../options.js'
 import { Turns } from '../turns.js'
 import { endpointOf } from './endpoint.js'
+import { expandPath } from './expansion.js'
 import { pathIn } from './paths.js'
 
 function addresses(parse: typeof parseAddress, most: number): z.ZodType<string[]> {
@@ -66,8 +67,16 @@ export async function readConfig(home: string): Promise<Config> {
   const json = parseJson((await readIfPresent(path)) ?? Buffer.from('{}'))
   if (isRefusal(json)) throw new RookeryError('invalid_config', `${path} is ${json.message}`)
   const parsed = configSchema.safeParse(json.value)
-  if (parsed.success) return anchored(parsed.data, home)
-  throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}${adviceOn(parsed.error)}`)
+  if (!parsed.success)
+    throw new RookeryError('invalid_config', `${path}: ${explain(parsed.error)}${adviceOn(parsed.error)}`)
+  const { swarmKey } = parsed.data
+  // The node remembers an absolute path, which has been expanded already.
+  if (!swarmKey || isAbsolute(swarmKey)) return parsed.data
+  try {
+    return { ...parsed.data, swarmKey: expandPath(swarmKey, 'swarmKey', home) }
+  } catch (error) {
+    throw new RookeryError('invalid_config', `${path}: ${messageOf(error)}`)
+  }
 }
 
 /** People look for a channel's rules beside the quota. */
@@ -85,12 +94,8 @@ export function overridden(config: Config, given: StartOptions, mail: unknown): 
   ])
   const parsed = configSchema.safeParse({ ...Object.fromEntries(settings), mail: changed(config.mail, mail) })
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
-  return anchored(parsed.data, process.cwd())
-}
-
-/** A remembered path must mean the same file from any folder. */
-function anchored(config: Config, folder: string): Config {
-  return { ...config, swarmKey: config.swarmKey && resolve(folder, config.swarmKey) }
+  // A remembered path must mean the same file from any folder.
+  return given.swarmKey ? { ...parsed.data, swarmKey: expandPath(given.swarmKey, 'swarmKey') } : parsed.data
 }
 
 const updates = new Turns()

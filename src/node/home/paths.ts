@@ -1,9 +1,22 @@
-import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
+import { expandPath } from './expansion.js'
 
-/** The folder that was named, or else `$ROOKERY_HOME`, or else `~/.rookery`. An MCP client expands no `~`, so this does. */
+/**
+ * The folder that was named, or else `$ROOKERY_HOME`, or else `~/.rookery`.
+ * @throws {RookeryError} `invalid_input` if the name is empty, or cannot be expanded.
+ */
 export function resolveHome(home?: string): string {
-  return resolve((home || process.env.ROOKERY_HOME || '~/.rookery').replace(/^~(?=[/\\]|$)/, homedir))
+  if (home !== undefined && home !== null) return expandPath(home, 'home')
+  return expandPath(process.env.ROOKERY_HOME || '~/.rookery', 'ROOKERY_HOME')
+}
+
+/** Whether a command with no `--home` acts on this one. */
+export function isDefaultHome(home: string): boolean {
+  try {
+    return home === resolveHome()
+  } catch {
+    return false
+  }
 }
 
 const NAMES = {
