@@ -113,7 +113,7 @@ export async function readInputText(): Promise<string> {
       'invalid_input',
       '- reads standard input, which is empty. To give a lone dash, pipe it in.',
     )
-  return text.replaceAll('\r\n', '\n').replace(/\n$/, '')
+  return text.replaceAll('\r\n', '\n').replace(/(?<!\n)\n+$/, '')
 }
 
 function nameOf(file: string): string {

@@ -14,8 +14,11 @@ import { isJsonObject, type JsonObject, parseExactJson } from '../protocol/json.
 import { LIMITS } from '../protocol/limits.js'
 import { failure } from './tool.js'
 
-/** The rest of a request is not signed, and may hold a client's own 64-bit numbers. */
-const ARGUMENTS_PATH = ['params', 'arguments']
+/**
+ * A client has parsed what its model wrote, and may have rounded it. The rest of a request is not signed,
+ * and may hold the client's own 64-bit numbers.
+ */
+const ARGUMENTS = { path: ['params', 'arguments'], onlySafeIntegers: true }
 
 export class LineTransport implements Transport {
   onmessage?: Transport['onmessage']
@@ -51,7 +54,7 @@ export class LineTransport implements Transport {
   }
 
   async #receive(line: Buffer): Promise<void> {
-    const exact = parseExactJson(line, ARGUMENTS_PATH)
+    const exact = parseExactJson(line, ARGUMENTS)
     // What is refused is read again loosely, to learn whom to answer.
     const value: unknown = isRefusal(exact) ? JSON.parse(String(line)) : exact.value
     if (Array.isArray(value)) {

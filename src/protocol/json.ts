@@ -59,19 +59,25 @@ interface Container {
   names?: Set<string>
 }
 
+interface Exactness {
+  /** Only the member at this path is checked. */
+  path?: string[]
+  /** For JSON that another program has parsed and written again, which may have rounded any larger integer. */
+  onlySafeIntegers?: boolean
+}
+
 /**
  * For what a user is about to sign. It refuses what parsing would change: a number that a double cannot hold,
  * such as a 64-bit id, and a name that one object has twice.
- * With `path`, only the member at that path is checked.
  */
-export function parseExactJson(bytes: Uint8Array, path: string[] = []): { value: unknown } | Refusal {
+export function parseExactJson(bytes: Uint8Array, exactness: Exactness = {}): { value: unknown } | Refusal {
   const json = parseJson(bytes)
-  const message = 'value' in json && firstLoss(decodeText(bytes), path)
+  const message = 'value' in json && firstLoss(decodeText(bytes), exactness)
   return message ? { reason: 'malformed', message } : json
 }
 
 /** `text` is valid JSON. */
-function firstLoss(text: string, path: string[]): string | undefined {
+function firstLoss(text: string, { path = [], onlySafeIntegers = false }: Exactness): string | undefined {
   const open: Container[] = []
   const isChecked = (): boolean => path.every((name, depth) => !open[depth] || open[depth].name === name)
   // With its escapes masked, a string ends at the next quote, and every token keeps its place.
@@ -79,7 +85,7 @@ function firstLoss(text: string, path: string[]): string | undefined {
     if (token === '{' || token === '[') open.push({})
     else if (token === '}' || token === ']') open.pop()
     else if (!string) {
-      if (isRounded(token) && isChecked())
+      if (isRounded(token, onlySafeIntegers) && isChecked())
         return `${token.slice(0, QUOTED_LENGTH)} would be rounded; write it as a string`
     } else if (colon) {
       const object = open.at(-1) as Container
@@ -95,10 +101,11 @@ function firstLoss(text: string, path: string[]): string | undefined {
 }
 
 /** A fraction is understood to be approximate, unless it would become zero or infinite. */
-function isRounded(literal: string): boolean {
+function isRounded(literal: string, onlySafeIntegers: boolean): boolean {
   const number = Number(literal)
   if (number === 0) return /^[^eE]*[1-9]/.test(literal)
-  return /[.eE]/.test(literal) ? !Number.isFinite(number) : String(number) !== literal
+  if (/[.eE]/.test(literal)) return !Number.isFinite(number)
+  return onlySafeIntegers ? !Number.isSafeInteger(number) : String(number) !== literal
 }
 
 /**

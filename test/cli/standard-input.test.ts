@@ -7,7 +7,7 @@ import { startNode } from '../support/nodes.js'
 const LINES = 'one\ntwo\n'
 const TEXT = 'one\ntwo'
 
-it('reads a post from standard input, less its last line break', async () => {
+it('reads a post from standard input, less the line breaks at its end', async () => {
   const node = await startNode()
   const cli = cliOn(node.home)
   for (const input of [LINES, '\ufeffone\r\ntwo\r\n', '  語\n\n', '-\n'])
@@ -16,7 +16,7 @@ it('reads a post from standard input, less its last line break', async () => {
   expect(payloadsOf(await node.channels.read('general'))).toEqual([
     { message: TEXT },
     { message: TEXT },
-    { message: '  語\n' },
+    { message: '  語' },
     { message: '-' },
     { a: [1] },
   ])

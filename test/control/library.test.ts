@@ -26,6 +26,23 @@ describe.each([
     expect(await channels.read('GENERAL', { after: 0 })).toEqual(posted)
   })
 
+  it('refuses a number that JSON would change, in whatever it signs', async () => {
+    const { channels, dms, vaults, groups, mail, tasks, identity } = await open()
+    const { key } = await vaults.create()
+    for (const value of [{ id: 9007199254740993n }, { n: Infinity }, { n: Number.NaN }]) {
+      for (const sign of [
+        () => channels.post('general', value),
+        () => dms.send(identity.did, value),
+        () => vaults.post(key, value),
+        () => groups.post('plans', value),
+        () => mail.send(identity.did, { content: value }),
+        () => mail.send(identity.did, { content: 'text', meta: value }),
+        () => tasks.submit('task', value),
+      ])
+        await expect(sign()).rejects.toMatchObject({ code: 'malformed' })
+    }
+  })
+
   it('reads the newest, or from a cursor, across pages', async () => {
     const { channels } = await open()
     await Promise.all(range(1200).map((index) => channels.post('general', index)))

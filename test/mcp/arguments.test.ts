@@ -97,6 +97,8 @@ it('refuses what the command line refuses, and signs the rest as it was written'
   }
   for (const [insight, cause, encoding] of [
     ['{"id":9007199254740993}', '9007199254740993 would be rounded'],
+    // What a client in JavaScript makes of 12345678901234567890.
+    ['{"id":12345678901234567000}', '12345678901234567000 would be rounded'],
     ['{"n":1e999}', '1e999 would be rounded'],
     ['{"a":1,"a":2}', '"a" twice'],
     ['"café"', 'not UTF-8', 'latin1'],
@@ -106,7 +108,7 @@ it('refuses what the command line refuses, and signs the rest as it was written'
       content: [{ text: expect.stringMatching(`^malformed: .*${cause}`) }],
     })
 
-  const kept = '{"__proto__":{"a":1},"n":9007199254740992}'
+  const kept = '{"__proto__":{"a":1},"n":9007199254740991}'
   await post(kept)
   expect(JSON.stringify(payloadsOf(await node.channels.read(channel)))).toBe(`[${kept}]`)
   await node.groups.create('plans')

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import { parseExactJson } from '../../src/protocol/json.js'
 
-const parse = (text, path?) => parseExactJson(Buffer.from(text), path)
+const parse = (text, path?) => parseExactJson(Buffer.from(text), { path })
 
 it.each([
   ['{"id":9007199254740993}', '9007199254740993 would be rounded'],
