@@ -39,8 +39,11 @@ export function offer(name: string, tool: Tool): OfferedTool {
     parse(given): ReturnType<OfferedTool['parse']> {
       const { data, error } = schema.safeParse(coerceArguments(given, inputSchema))
       if (data) return { input: data }
+      const problems = error.issues.map(({ message, path }) =>
+        path.length > 0 ? `${message} at ${path.join('.')}` : message,
+      )
       return {
-        problem: `Input validation error: Invalid arguments for tool ${name}: ${z.prettifyError(error)}`,
+        problem: `Input validation error: Invalid arguments for tool ${name}: ${problems.join('\n')}`,
       }
     },
   }
