@@ -37,6 +37,7 @@ export type {
   Finding,
   ImportReport,
   Repair,
+  Resumed,
   Status,
 } from './node/reports.js'
 export type { Conversation, Secret } from './node/secrets/reports.js'

@@ -1,4 +1,5 @@
 // The console's routes. Pages are rendered here and link to each other by relative URLs, so none holds the token.
+
 import { randomBytes } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
 import { type Context, Hono } from 'hono'
@@ -6,6 +7,7 @@ import { bodyLimit } from 'hono/body-limit'
 import { streamSSE } from 'hono/streaming'
 import type { Link } from '../control/link.js'
 import { RookeryError, reportOf } from '../protocol/errors.js'
+import { decodeText } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { ACTIONS } from './actions.js'
 import { behind, lockedDown, loopbackOnly, sameOrigin } from './guard.js'
@@ -45,6 +47,17 @@ const VIEWS: Record<string, View> = {
 
 const ASSETS = { 'console.css': 'text/css', 'live.js': 'text/javascript', 'icon.svg': 'image/svg+xml' }
 
+/** `URLSearchParams` would replace bytes that are not UTF-8, and the node would sign the replacement. */
+function formIn(body: ArrayBuffer): URLSearchParams {
+  try {
+    const text = decodeText(new Uint8Array(body))
+    decodeURIComponent(text)
+    return new URLSearchParams(text)
+  } catch {
+    throw new RookeryError('malformed', 'The form is not URL-encoded UTF-8.')
+  }
+}
+
 /** `path` leads to the first page, and holds a new token. */
 export function consoleApp(link: Link): { app: Hono; path: string } {
   const token = randomBytes(24).toString('base64url')
@@ -81,8 +94,8 @@ export function consoleApp(link: Link): { app: Hono; path: string } {
     context.text(`A form can have ${LIMITS.formBytes} bytes.\n`, 413)
   for (const [name, act] of Object.entries(ACTIONS)) {
     app.post(path + name, bodyLimit({ maxSize: LIMITS.formBytes, onError }), async (context) => {
+      const form = formIn(await context.req.arrayBuffer())
       // A browser sends every line break of a form as CRLF.
-      const form = new URLSearchParams(await context.req.text())
       const field = (name: string): string => form.get(name)?.replaceAll('\r\n', '\n') ?? ''
       return act(link, field).then(
         (next) => context.redirect(path + next, 303),

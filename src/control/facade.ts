@@ -63,6 +63,7 @@ export async function nodeOver(link: Link, warn?: Warn): Promise<RookeryNode> {
     status: () => link.call('status', {}),
     doctor: () => link.call('doctor', {}),
     metrics: () => link.call('metrics', {}),
+    resumeAll: (options) => link.call('resumeAll', { ...options }),
     openConsole: (options) => link.call('console.open', { ...options }),
     close(): Promise<void> {
       closing.abort()

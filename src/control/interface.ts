@@ -3,7 +3,15 @@ import type { Peer } from '../mesh/peer.js'
 import type { Hook, HookOptions } from '../node/hooks/reports.js'
 import type { InboxPage } from '../node/inbox/reports.js'
 import type { JoinOptions } from '../node/options.js'
-import type { Backup, Blocking, ChannelStatus, Finding, ImportReport, Status } from '../node/reports.js'
+import type {
+  Backup,
+  Blocking,
+  ChannelStatus,
+  Finding,
+  ImportReport,
+  Resumed,
+  Status,
+} from '../node/reports.js'
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
@@ -39,6 +47,8 @@ export interface RookeryNode {
   metrics(): Promise<string>
   /** Copies the node as it runs, with its secret key, into a new or empty folder. `Rookery.restore` reads that. */
   backup(folder: string): Promise<Backup>
+  /** Has a copied or rebuilt home answer for every poll and task that it holds back. No other node may run its key. */
+  resumeAll(options?: { kind?: Resumed['kind'] }): Promise<Resumed[]>
   /** Has the node serve its console on loopback. The URL holds the token, so it is a secret. */
   openConsole(options?: { port?: number }): Promise<{ url: string }>
   /** After `Rookery.start`, stops the node. After `Rookery.connect`, leaves it running. */
@@ -47,7 +57,7 @@ export interface RookeryNode {
   stop(): Promise<void>
 }
 
-/** A channel's name is trimmed and lower-cased, and loses a leading `#`. */
+/** A channel's name is trimmed and lower-cased, loses a leading `#`, and has its accents composed. */
 export interface Channels {
   /** Starts receiving the channel, with all its history. It stays joined across restarts. */
   join(channel: string, options?: JoinOptions): Promise<ChannelStatus>

@@ -60,6 +60,7 @@ const draft = {
 } as const
 
 export const NODE_OPTIONS: OptionTable<RookeryNode> = {
+  resumeAll: { 0: { kind: true } },
   openConsole: { 0: { port: true } },
   channels: {
     join: { 1: { keepMs: true, allow: true } },
@@ -123,6 +124,7 @@ export const NODE_OPTIONS: OptionTable<RookeryNode> = {
     list: { 0: { unread: true, ...page } },
     follow: { 0: { after: true, unread: true, ...signal } },
     fetch: { 1: { filename: true, allowPrivate: true, ...progress } },
+    resolve: { 1: { allowPrivate: true } },
     settings: { 0: UNCHECKED },
     attestations: { add: { 0: UNCHECKED }, revoke: { 0: UNCHECKED, 1: { notify: true } } },
   },

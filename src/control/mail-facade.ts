@@ -31,7 +31,8 @@ export function mailOver(link: Link, home: string, closing: AbortSignal): Mailer
     ack: (id) => link.call('mail.ack', { id }),
     fetch: (id, { filename, allowPrivate, ...watching } = {}) =>
       callWatching(link, 'mail.fetch', { id, filename, allowPrivate }, watching),
-    resolve: (agent) => link.call('mail.resolve', { agent }),
+    resolve: (agent?: string, options?: { allowPrivate?: boolean }) =>
+      link.call('mail.resolve', { ...options, agent }),
     settings: (changes) => link.call('mail.settings', { changes }),
     attestations: {
       list: () => link.call('attestations.list', {}),

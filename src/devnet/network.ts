@@ -7,7 +7,7 @@ import { nodeOver } from '../control/facade.js'
 import { expandPath } from '../node/home/expansion.js'
 import type { StartOptions } from '../node/options.js'
 import { RookeryError } from '../protocol/errors.js'
-import { channelName } from '../protocol/swarmrelay/names.js'
+import { channelAmong } from '../protocol/swarmrelay/names.js'
 import { type NamesOf, OptionChecker } from '../protocol/unknown-options.js'
 import type { Rookery } from '../runtime/rookery.js'
 import { runNode } from '../runtime/run.js'
@@ -91,8 +91,9 @@ export class Network implements RunningDevnet {
     this.#checker.check('converged', options, CONVERGED_OPTIONS)
     const { nodes, timeoutMs = 60_000 } = options
     return waitUntilNoObstacle(timeoutMs, async () => {
-      const name = channelName(channel)
       const view = await this.#folder.view()
+      const known = view.flatMap(({ status }) => status?.channels.map(({ name }) => name) ?? [])
+      const name = channelAmong(known, channel)
       const copies = view.map(({ status }) => status?.channels.find((joined) => joined.name === name))
       const compared = nodes ?? [...copies.keys()].filter((index) => copies[index])
       const absent = compared.find((index) => !copies[index])

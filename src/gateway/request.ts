@@ -5,7 +5,7 @@ import type { Hub } from '../node/hub/hub.js'
 import { badInput, Rejection } from '../node/hub/rejection.js'
 import type { Client, MailDoor } from '../node/mail/web/door.js'
 import { isRefusal } from '../protocol/errors.js'
-import { parseJson } from '../protocol/json.js'
+import { parseExactJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Admission } from './admission.js'
 
@@ -32,7 +32,7 @@ export function posted(
 ): Promise<Response> {
   const limits = { bytes: most, ms: LIMITS.hubBodyMs }
   return context.var.admission.withBody(context.env.incoming, limits, async (bytes) => {
-    const json = parseJson(bytes)
+    const json = parseExactJson(bytes)
     if (isRefusal(json)) throw badInput()
     return context.json(await act(json.value))
   })

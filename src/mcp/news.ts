@@ -5,7 +5,7 @@ import { isTalk } from '../prose/posts.js'
 import { RookeryError } from '../protocol/errors.js'
 import { isGroupChannel } from '../protocol/groups/names.js'
 import { LIMITS } from '../protocol/limits.js'
-import { channelName } from '../protocol/swarmrelay/names.js'
+import { channelAmong } from '../protocol/swarmrelay/names.js'
 import { bytesOf, fitting, LIST_BYTES } from './fitting.js'
 import { type item, itemOf, type message, messageOf } from './shapes.js'
 import type { Call } from './tool.js'
@@ -33,9 +33,10 @@ export async function waitForNews(
 ): Promise<News> {
   const { link, signal, seen } = call
   const { agentId, channels: joined } = await link.call('status', {})
+  const known = joined.map(({ name }) => name)
   const names =
-    wanted.channels?.map(channelName) ??
-    joined.map(({ name }) => name).filter((name) => !isGroupChannel(name))
+    wanted.channels?.map((typed) => channelAmong(known, typed)) ??
+    known.filter((name) => !isGroupChannel(name))
   if (names.length > LIMITS.watchedChannels) {
     throw new RookeryError(
       'limit_exceeded',

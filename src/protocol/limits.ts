@@ -252,6 +252,7 @@ export const LIMITS = {
   toolRequestBytes: 32 * MiB,
   toolFileBytes: 4096 * MiB,
   toolWaitMs: 45_000,
+  optionWarnings: 1000,
   watchedChannels: 32,
   formBytes: 1 * MiB,
   httpConnections: 256,

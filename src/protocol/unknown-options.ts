@@ -1,10 +1,9 @@
 // Finds the options that a caller passes and Rookery does not know. They are ignored, so the caller is warned.
 import { isJsonObject } from './json.js'
+import { LIMITS } from './limits.js'
 
 export type Warn = (message: string) => void
 
-/** The most warnings that one `OptionChecker` gives, since it remembers each. */
-const OPTION_WARNINGS = 1000
 const QUOTED_LENGTH = 80
 
 /** Marks options that may also be given as plain text. */
@@ -55,7 +54,7 @@ export class OptionChecker {
   }
 
   #warnOnce(message: string): void {
-    if (this.#warned.has(message) || this.#warned.size >= OPTION_WARNINGS) return
+    if (this.#warned.has(message) || this.#warned.size >= LIMITS.optionWarnings) return
     this.#warned.add(message)
     this.#warn(message)
   }

@@ -20,6 +20,7 @@ import { addNodeCommands } from './node.js'
 import { addPeerCommands } from './peers.js'
 import { addPollCommands } from './polls.js'
 import { addRecordCommands } from './records.js'
+import { addResumeCommand } from './resume.js'
 import { addSecretCommands } from './secrets.js'
 import { addStorageCommands } from './storage.js'
 import { addStreamCommands } from './streams.js'
@@ -40,6 +41,7 @@ export function addAllCommands(program: Command, shell: Shell): void {
   program.commandsGroup('Polls and tasks:')
   addPollCommands(program, shell)
   addTaskCommands(program, shell)
+  addResumeCommand(program, shell)
   program.commandsGroup('Mail:')
   addMailCommands(program, shell)
   addCardCommands(program, shell)

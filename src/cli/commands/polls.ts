@@ -8,6 +8,7 @@ import { readJsonLines } from '../input.js'
 import { EXIT, type Output } from '../output.js'
 import { pollsView, pollView, proofView, tallyView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
+import { addResumeSubcommand } from './resume.js'
 
 interface OpenFlags extends Omit<PollOptions, 'title' | 'options' | 'voters' | 'closesInMs'> {
   option: string[]
@@ -134,10 +135,9 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .description('print a bundle that "rookery verify" checks with nothing else')
     .action((id: string) => shell.withNode(async (node) => output.json([await node.polls.export(id)])))
 
-  poll
-    .command('resume <poll>')
-    .description('issue receipts again, in a home that was rebuilt from a key or a backup')
-    .action((id: string) => shell.withNode(async (node) => show(await node.polls.resume(id))))
+  addResumeSubcommand(poll, shell, 'poll', (id) =>
+    shell.withNode(async (node) => show(await node.polls.resume(id))),
+  )
 }
 
 /** A line that cannot be read might have been a ballot, so it stops the tally. */

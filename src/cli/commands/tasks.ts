@@ -8,6 +8,7 @@ import { ledgerView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { fields, styled, type Text, table } from '../terminal.js'
 import { quoted } from '../views.js'
+import { addResumeSubcommand } from './resume.js'
 
 interface CreateFlags extends Pick<TaskOptions, 'description' | 'reward' | 'repeatable'> {
   timeout?: number
@@ -100,10 +101,7 @@ export function addTaskCommands(program: Command, shell: Shell): void {
       }),
     )
 
-  task
-    .command('resume <task>')
-    .description('issue receipts again, in a home that was rebuilt from a key or a backup')
-    .action((id: string) => show((tasks) => tasks.resume(id)))
+  addResumeSubcommand(task, shell, 'task', (id) => show((tasks) => tasks.resume(id)))
 }
 
 function taskView(task: Task): Text[] {

@@ -58,7 +58,7 @@ export const nodeTools = {
   get_agent: tool({
     description: "An agent's signed card. Anyone can take any handle.",
     effect: 'reads',
-    input: { agent: z.string().describe('A DID or an agent id') },
+    input: { agent: z.string().describe('A DID, an agent id, or the URL of a card') },
     output: { author, untrusted: untrusted({ handle: z.string(), description: z.string() }) },
     async run({ agent }, { link, signal }) {
       const { did, card } = await link.call('mail.resolve', { agent }, signal)

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { PollStanding } from '../../node/polls/polls.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { choiceOf } from '../../protocol/polls/draft.js'
-import { channelName } from '../../protocol/swarmrelay/names.js'
+import { channelAmong } from '../../protocol/swarmrelay/names.js'
 import { clipped, PIECE_BYTES, pageOf } from '../fitting.js'
 import { label, poll, pollOf, untrusted } from '../shapes.js'
 import { type Call, channel, LEDGER_WAIT_MS, limit, more, offset, tool, unlessPending } from '../tool.js'
@@ -15,7 +15,7 @@ async function find(
 ): Promise<PollStanding> {
   const standing = await link.call('polls.show', { poll: pollId })
   const actual = standing.tally.channel
-  if (actual === channel || actual === channelName(channel)) return standing
+  if (actual === channelAmong([actual], channel)) return standing
   throw new RookeryError('invalid_input', `That poll is in #${actual}. Pass that as channel.`)
 }
 

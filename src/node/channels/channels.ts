@@ -6,7 +6,7 @@ import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, signEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
-import { channelName, tidied } from '../../protocol/swarmrelay/names.js'
+import { channelAmong } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { NodeParts } from '../parts.js'
 import type { ChannelStatus } from '../reports.js'
@@ -105,16 +105,13 @@ export class Channels {
     return this.#parts.store.logs().map(({ log }) => log)
   }
 
-  /**
-   * The stored channel that a user means, or else the name of a new one. A stored name may be one that tidying
-   * would change, or have its accents spelt as separate characters, so the closest spelling comes first.
-   */
+  /** The stored channel that a user means, or else the name of a new one. */
   nameOf(typed: string): string {
-    const { store } = this.#parts
-    if (store.log(typed)) return typed
-    const name = channelName(typed)
-    const stored = store.log(tidied(typed)) ?? store.log(name)
-    return (stored ?? this.logs().find((log) => log.name.normalize() === name))?.name ?? name
+    if (this.#parts.store.log(typed)) return typed
+    return channelAmong(
+      this.logs().map(({ name }) => name),
+      typed,
+    )
   }
 
   isJoined(name: string): boolean {

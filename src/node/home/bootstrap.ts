@@ -4,6 +4,7 @@ import { parseAddress, peerIdIn } from '../../mesh/addresses.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { expandPath } from './expansion.js'
 
 const SHIPPED = fileURLToPath(new URL('../../../bootstrap/peers.txt', import.meta.url))
 
@@ -12,7 +13,8 @@ const SHIPPED = fileURLToPath(new URL('../../../bootstrap/peers.txt', import.met
  * @throws {RookeryError} `invalid_config`.
  */
 export async function readBootstrapList(): Promise<string[]> {
-  const path = process.env.ROOKERY_BOOTSTRAP || SHIPPED
+  const given = process.env.ROOKERY_BOOTSTRAP
+  const path = given ? expandPath(given, 'ROOKERY_BOOTSTRAP') : SHIPPED
   try {
     const lines = decodeText(await readFile(path)).split(/[\r\n]/)
     const addresses = lines.map((line) => line.replace(/#.*/, '').trim()).filter(Boolean)

@@ -1,5 +1,5 @@
 // Commands that a message tells its reader to run. Pasted as they stand, they must act on the right node.
-import { resolveHome } from './paths.js'
+import { isDefaultHome } from './paths.js'
 
 /** Quoted if need be, so that it stays one word when it is pasted into a shell. */
 export function shellWord(word: string): string {
@@ -8,7 +8,7 @@ export function shellWord(word: string): string {
 
 /** `"rookery COMMAND"`, with `--home` unless that is the default. */
 export function commandOn(home: string, command: string): string {
-  return `"rookery ${command}${home === resolveHome() ? '' : ` --home ${shellWord(home)}`}"`
+  return `"rookery ${command}${isDefaultHome(home) ? '' : ` --home ${shellWord(home)}`}"`
 }
 
 /** `"rookery COMMAND --dir DIR"`. */

@@ -4,6 +4,7 @@ import { isRefusal, RookeryError } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
 import { LIMITS } from '../limits.js'
+import { type NamesOf, OptionChecker } from '../unknown-options.js'
 import { canonicalAlf } from './canonical.js'
 import { demandKeyOf } from './did.js'
 import { isSignedBy, signWith } from './signature.js'
@@ -35,6 +36,15 @@ export interface AttestOptions {
   scope?: string
   claims?: JsonObject
 }
+
+const ATTEST_OPTIONS: NamesOf<AttestOptions> = {
+  subject: true,
+  role: true,
+  expiresAt: true,
+  scope: true,
+  claims: true,
+}
+const checker = new OptionChecker()
 
 function formatOf(value: JsonObject): Inspected['format'] {
   if (value.v !== undefined) return value.v === 2 ? 'v2' : null
@@ -105,6 +115,7 @@ export function inspectAttestation(value: unknown, did: string, now: number): In
  * @throws {RookeryError} `invalid_did`, `invalid_input` or `invalid_key`.
  */
 export async function attest(issuer: Signer, options: AttestOptions, issuedAt = new Date()): Promise<Grant> {
+  checker.check('attest', options, ATTEST_OPTIONS)
   const { subject, role = 'owner', expiresAt, scope, claims } = options
   demandKeyOf(subject)
   const invalid = new RookeryError(

@@ -27,8 +27,7 @@ export function isTypable(name: string): boolean {
   return name === tidied(name) && !/\p{Cc}/u.test(name)
 }
 
-/** Without the spaces, the `#` and the capitals that a user may have typed. */
-export function tidied(typed: string): string {
+function tidied(typed: string): string {
   return typed.trim().replace(/^#/, '').trim().toLowerCase()
 }
 
@@ -45,4 +44,16 @@ export function channelName(typed: string): string {
     throw new RookeryError('invalid_input', 'A channel name cannot hold "|" or a control character.')
   }
   return name
+}
+
+/**
+ * The one of `known` that a user means, or else the name of a new channel. A known name may be one that
+ * tidying would change, or have its accents as separate characters, so the closest spelling comes first.
+ * @throws {RookeryError} `invalid_input` if no channel can have that name.
+ */
+export function channelAmong(known: string[], typed: string): string {
+  if (known.includes(typed)) return typed
+  const name = channelName(typed)
+  const spelt = [tidied(typed), name].find((spelling) => known.includes(spelling))
+  return spelt ?? known.find((each) => each.normalize() === name) ?? name
 }
