@@ -1,28 +1,23 @@
-import { once } from 'node:events'
-import { connect, type Socket } from 'node:net'
+import type { Socket } from 'node:net'
 import { commandOn } from '../node/home/suggestion.js'
-import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import { cancelled, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import { dial } from './dial.js'
 import { splitLines } from './lines.js'
 import type { Attached, Link, StreamOperation } from './link.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
-import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
+import { type Reply, type Request, sendLine } from './socket.js'
 
-/** Undefined if no node is running in `home`. */
+/**
+ * Undefined if no node is running in `home`.
+ * @throws {RookeryError} `unreachable` or `file_error`.
+ */
 export async function tryConnect(home: string): Promise<Link | undefined> {
-  try {
-    const { path, folder } = await socketOf(home)
-    if (folder) await assertPrivate(folder)
-    const socket = connect(path)
-    await once(socket, 'connect')
-    return new SocketLink(socket, path)
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined
-    throw asRookeryError(error)
-  }
+  const socket = await dial(home)
+  return socket && new SocketLink(socket, home)
 }
 
-/** @throws {RookeryError} `not_running`. */
+/** @throws {RookeryError} `not_running`, `unreachable` or `file_error`. */
 export async function connectTo(home: string): Promise<Link> {
   const link = await tryConnect(home)
   if (link) return link
@@ -35,12 +30,12 @@ export async function connectTo(home: string): Promise<Link> {
 class SocketLink implements Link {
   readonly closed: Promise<void>
   readonly #socket: Socket
-  readonly #path: string
+  readonly #home: string
   readonly #waiting = new Map<number, (reply: Reply) => void>()
   #lastId = 0
 
-  constructor(socket: Socket, path: string) {
-    this.#path = path
+  constructor(socket: Socket, home: string) {
+    this.#home = home
     this.#socket = socket
     this.closed = this.#readReplies()
   }
@@ -75,7 +70,11 @@ class SocketLink implements Link {
   ): Promise<Attached> {
     const { attachTo } = await import('./splice.js')
     this.#demandOpen()
-    const socket = connect({ path: this.#path, allowHalfOpen: true })
+    const socket = await dial(this.#home, true)
+    // The link may have ended meanwhile.
+    if (!this.#socket.writable) socket?.destroy()
+    this.#demandOpen()
+    if (!socket) throw new RookeryError('not_running', 'The node has stopped.')
     const id = ++this.#lastId
     // So that it ends with the link, as a call does.
     this.#waiting.set(id, () => socket.destroy())

@@ -1,7 +1,7 @@
 import { commandOn } from '../node/home/suggestion.js'
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
-import { asRookeryError, cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import { asRookeryError, cancelled, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Attached, Link, StreamOperation } from './link.js'
 import type { Context, Doors } from './operation.js'
@@ -15,18 +15,23 @@ export async function hostNode(
   doorsOf: (link: Link) => Doors,
 ): Promise<Link> {
   const link = new HostLink(doorsOf)
+  let unreachable: unknown
   try {
-    await refuseIfRunning(home)
+    // If the socket cannot be used, the store's lock decides whether this node may replace it.
+    const running = await tryConnect(home).catch((error) => {
+      if (codeOf(error) === 'unreachable') unreachable = error
+    })
+    if (running) await refuseSecondNode(home, running)
     await link.start(home, options)
     return link
   } catch (error) {
+    if (unreachable && codeOf(error) === 'already_running')
+      throw new RookeryError('already_running', messageOf(unreachable))
     throw asRookeryError(error)
   }
 }
 
-async function refuseIfRunning(home: string): Promise<void> {
-  const link = await tryConnect(home)
-  if (!link) return
+async function refuseSecondNode(home: string, link: Link): Promise<never> {
   const { pid, agentId } = await link.call('status', {}).finally(() => link.close())
   throw new RookeryError(
     'already_running',
@@ -82,7 +87,8 @@ class HostLink implements Link {
       await this.#doors.close()
       throw error
     })
-    await this.#server.listen(home).catch(async (error) => {
+    const warn = (message: string): void => this.#node.logger.warn(message)
+    await this.#server.listen(home, warn).catch(async (error) => {
       await this.close()
       throw error
     })

@@ -1,11 +1,10 @@
-import { once } from 'node:events'
-import { chmod, mkdir, rm } from 'node:fs/promises'
-import { createServer, type Server, type Socket } from 'node:net'
+import type { Socket } from 'node:net'
 import type { Session } from '../node/streams/session.js'
 import { reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
-import { assertPrivate, type Reply, type Request, sendLine, socketOf } from './socket.js'
+import { ControlListener } from './listener.js'
+import { type Reply, type Request, sendLine, socketOf } from './socket.js'
 import { splice } from './splice.js'
 
 /** How long a client has to take its last replies when the node stops. */
@@ -22,30 +21,23 @@ export type Performer = (
 
 /** Serves a node's operations on its control socket. */
 export class ControlServer {
-  readonly #server: Server
   readonly #clients = new Set<Socket>()
   readonly #perform: Performer
+  #listener: ControlListener | undefined
 
   constructor(perform: Performer) {
     this.#perform = perform
-    this.#server = createServer({ allowHalfOpen: true }, (socket) => void this.#serve(socket))
   }
 
-  /** The caller holds the store's lock, so a socket that is already there is left over from a crash. */
-  async listen(home: string): Promise<void> {
-    const { path, folder } = await socketOf(home)
-    if (folder) {
-      await mkdir(folder, { recursive: true, mode: 0o700 })
-      await assertPrivate(folder)
-      await rm(path, { force: true })
-    }
-    await once(this.#server.listen(path), 'listening')
-    if (folder) await chmod(path, 0o600)
+  /** The caller holds the store's lock. `warn` hears when the socket has to be made again. */
+  async listen(home: string, warn: (message: string) => void = () => {}): Promise<void> {
+    this.#listener = new ControlListener(await socketOf(home), (socket) => void this.#serve(socket), warn)
+    await this.#listener.open()
   }
 
   /** Removes the socket. Clients that are connected can still be answered. */
   stopListening(): void {
-    this.#server.close()
+    this.#listener?.close()
   }
 
   disconnectClients(): void {
@@ -59,7 +51,6 @@ export class ControlServer {
     const running = new Map<number, { abort: AbortController; answered: Promise<void> }>()
     let attaching: Call | undefined
     this.#clients.add(socket)
-    socket.on('error', () => socket.destroy())
     try {
       for await (const lines of splitLines(
         socket.iterator({ destroyOnReturn: false }),

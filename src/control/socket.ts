@@ -1,5 +1,6 @@
 // Where a node's control socket is, and what passes over it: one JSON value a line.
-import { lstat, realpath } from 'node:fs/promises'
+import { chmodSync, lstatSync } from 'node:fs'
+import { realpath } from 'node:fs/promises'
 import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { pathIn } from '../node/home/paths.js'
@@ -14,31 +15,45 @@ export type Request =
 export type Reply = { id: number; notice?: unknown; result?: unknown; error?: ErrorReport }
 
 export interface SocketAddress {
+  /** The home, with symbolic links resolved. */
+  home: string
   path: string
-  /** The folder whose mode keeps other users out. A Windows pipe has none. */
-  folder?: string
+  /** The folder that keeps other users away from the socket, or from a pipe's secret. */
+  folder: string
+  /** A Windows pipe is in no folder, so both ends prove that they can read this file. */
+  secretFile?: string
 }
 
 /** The socket of a home with a long path goes under /tmp, which, unlike `$TMPDIR`, is the same for every caller. */
-export async function socketOf(home: string): Promise<SocketAddress> {
-  const realHome = await realpath(home)
-  const name = async (): Promise<string> =>
-    (await import('../protocol/hash.js')).sha256Hex(realHome).slice(0, 32)
-  if (process.platform === 'win32') return { path: `\\\\.\\pipe\\rookery-${await name()}` }
+export async function socketOf(givenHome: string): Promise<SocketAddress> {
+  const home = await realpath(givenHome)
+  const folder = pathIn(home, 'run')
+  const name = async (): Promise<string> => (await import('../protocol/hash.js')).sha256Hex(home).slice(0, 32)
+  if (process.platform === 'win32') {
+    const path = `\\\\.\\pipe\\rookery-${await name()}`
+    return { home, path, folder, secretFile: join(folder, 'control.key') }
+  }
 
-  const folder = pathIn(realHome, 'run')
   const path = join(folder, 'control.sock')
-  if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return { path, folder }
+  if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return { home, path, folder }
   const shared = `/tmp/rookery-${process.getuid?.()}`
-  return { path: join(shared, `${await name()}.sock`), folder: shared }
+  return { home, path: join(shared, `${await name()}.sock`), folder: shared }
 }
 
-/** Another user could have made the folder first, to listen in our place. */
-export async function assertPrivate(folder: string): Promise<void> {
-  const stats = await lstat(folder)
-  if (!stats.isDirectory() || stats.uid !== process.getuid?.() || (stats.mode & 0o077) !== 0) {
-    throw new RookeryError('file_error', `${folder} must be a folder that belongs to you, with mode 700.`)
-  }
+/** Gives the folder mode 700 if it belongs to this user, and returns whether it does. */
+export function makePrivate(folder: string): boolean {
+  const stats = lstatSync(folder)
+  if (!stats.isDirectory() || stats.uid !== process.getuid?.()) return false
+  if ((stats.mode & 0o777) !== 0o700) chmodSync(folder, 0o700)
+  return true
+}
+
+/** Another user could have made the folder or the socket first, to listen in our place. */
+export function notYours(path: string): RookeryError {
+  return new RookeryError(
+    'file_error',
+    `${path} belongs to another user, or is a link or a plain file, so it is not trusted. Run the command as the user who runs the node, or remove it.`,
+  )
 }
 
 /** The lines of one turn leave in one write. */
