@@ -4,6 +4,8 @@ import { crc32 } from 'node:zlib'
 import { Level } from 'level'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import { flushAfterCompactions, needsFullFlush } from './drive-cache.js'
+import { flushFolder } from './durable-file.js'
 
 const CHECKSUM_LENGTH = 8
 
@@ -28,7 +30,9 @@ interface Compacting {
 }
 
 export function rawLevel(location: string): RawLevel {
-  return new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', ...TUNING })
+  const level = new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', ...TUNING })
+  if (needsFullFlush()) flushAfterCompactions(level)
+  return level
 }
 
 export function damaged(detail: string, cause?: unknown): RookeryError {
@@ -196,6 +200,7 @@ export class Database {
         }
       }
       await chain.write({ sync })
+      if (sync && needsFullFlush()) await flushFolder(this.#level.location)
       this.deletions += deletions
     })
   }
