@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { link, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { chmod, link, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf } from '../protocol/errors.js'
 
@@ -45,9 +45,21 @@ export async function flushFolder(path: string): Promise<void> {
 export async function flushTree(path: string): Promise<void> {
   for (const entry of await readdir(path, { withFileTypes: true })) {
     if (entry.isDirectory()) await flushTree(join(path, entry.name))
-    if (!entry.isFile()) continue
-    const file = await open(join(path, entry.name))
-    await file.sync().finally(() => file.close())
+    if (entry.isFile()) await flushFile(join(path, entry.name))
   }
   await flushFolder(path)
+}
+
+/** Windows flushes only a file that is open for writing, so a read-only one is made writable to open it. */
+async function flushFile(path: string): Promise<void> {
+  const { mode } = await stat(path)
+  const isReadOnly = (mode & 0o200) === 0
+  if (isReadOnly) await chmod(path, mode | 0o200)
+  const file = await open(path, 'r+')
+  try {
+    if (isReadOnly) await file.chmod(mode)
+    await file.sync()
+  } finally {
+    await file.close()
+  }
 }

@@ -1,6 +1,6 @@
 // Whether there is room for a write: on the disk, and within the operator's quota. A write that is
 // refused here has changed nothing, which cannot be said of one that fails in LevelDB.
-import { readdirSync, statfsSync, statSync } from 'node:fs'
+import { readdirSync, type StatsFs, statfsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -14,6 +14,11 @@ const LAST_FREE_BYTES = 1024 * 1024
 
 /** At the quota, compacting takes at most one part in so many of the time. */
 const COMPACTING_SHARE = 10
+
+/** Some network and FUSE file systems report no size at all. They are taken to have room until a write fails. */
+export function freeBytesOf({ bavail, bsize, blocks }: StatsFs): number {
+  return blocks === 0 ? Infinity : bavail * bsize
+}
 
 export class Room {
   /** In bytes. 0 is none. */
@@ -77,8 +82,7 @@ export class Room {
   }
 
   #measureDisk(): void {
-    const { bavail, bsize } = statfsSync(this.#folder)
-    this.#free = bavail * bsize
+    this.#free = freeBytesOf(statfsSync(this.#folder))
     this.#claimedOfDisk = 0
   }
 

@@ -1,6 +1,7 @@
 import { constants, type FileHandle, open, rm, statfs } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { codeOf, messageOf, RookeryError } from '../../protocol/errors.js'
+import { freeBytesOf } from '../../store/room.js'
 import { Hasher } from './hasher.js'
 import type { Watch } from './reports.js'
 import { lengthOf } from './source.js'
@@ -34,12 +35,11 @@ export class PartialFile {
 
   /** @throws {RookeryError} `file_error` if the disk cannot hold the rest. */
   async demandRoomFor(size: number): Promise<void> {
-    const { bavail, bsize, blocks } = await statfs(this.path).catch(cannotWrite(this.path))
-    // Some network file systems report no size at all.
-    if (blocks === 0 || size - this.length <= bavail * bsize) return
+    const free = freeBytesOf(await statfs(this.path).catch(cannotWrite(this.path)))
+    if (size - this.length <= free) return
     throw new RookeryError(
       'file_error',
-      `The file has ${size} bytes, and ${dirname(this.path)} has room for ${bavail * bsize}. Make room, or choose another place.`,
+      `The file has ${size} bytes, and ${dirname(this.path)} has room for ${free}. Make room, or choose another place.`,
     )
   }
 

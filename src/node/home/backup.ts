@@ -1,7 +1,7 @@
 // A backup is a home of its own. It is built in a hidden folder, and its key takes its place last.
 import { existsSync } from 'node:fs'
 import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
-import { basename, dirname, join, relative, sep } from 'node:path'
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
 import { RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
 import { flushFolder, flushTree } from '../../store/durable-file.js'
@@ -43,13 +43,19 @@ function isUnfinished(within: (typeof FILES)[number], path: string): boolean {
   return within === 'copies' && path.endsWith('.tmp')
 }
 
+/** On Windows no relative path leads to another drive, and `relative` gives an absolute one. */
+function isWithin(folder: string, path: string): boolean {
+  const way = relative(folder, path)
+  return !isAbsolute(way) && way.split(sep)[0] !== '..'
+}
+
 /** Makes a home out of the files of another, and the store that `addStore` puts there. */
 async function fill(
   target: string,
   source: string,
   addStore: (draft: string) => Promise<void>,
 ): Promise<void> {
-  if (relative(source, target).split(sep)[0] !== '..')
+  if (isWithin(source, target))
     throw new RookeryError('invalid_input', `${target} is inside ${source}. Choose a folder outside it.`)
   if (existsSync(target) && (await readdir(target)).some((name) => name !== 'lost+found'))
     throw new RookeryError(
