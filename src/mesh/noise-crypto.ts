@@ -2,7 +2,7 @@
 // parse, which costs more than the rest of the handshake's arithmetic.
 import { randomBytes } from 'node:crypto'
 import { type ICryptoInterface, pureJsCrypto } from '@chainsafe/libp2p-noise'
-import sodium from 'sodium-native'
+import { sodium } from '../protocol/sodium.js'
 
 // The published types leave these two out. They are called as their XChaCha twins are.
 declare module 'sodium-native' {

@@ -12,7 +12,7 @@ import type {
   StreamMessageEvent,
 } from '@libp2p/interface'
 import { AbstractMultiaddrConnection, byteStream, type SendResult } from '@libp2p/utils'
-import sodium from 'sodium-native'
+import { sodium } from '../protocol/sodium.js'
 
 // The published types have only the older form of the streaming cipher.
 declare module 'sodium-native' {

@@ -1,8 +1,8 @@
 // Ed25519 libraries disagree on small-order keys and unusual signatures. All nodes must agree on
 // what is valid, so every envelope is checked here, by libsodium, which refuses all of those.
 import { createHmac } from 'node:crypto'
-import sodium from 'sodium-native'
 import { type Identity, identityOf } from './identity.js'
+import { sodium } from './sodium.js'
 import { AgreementKey } from './x25519.js'
 
 /** A secret key that does not show when it is logged or serialised. */

@@ -1,4 +1,4 @@
-import sodium from 'sodium-native'
+import { sodium } from './sodium.js'
 
 /** An X25519 secret that does not show when it is logged or serialised. */
 export class AgreementKey {

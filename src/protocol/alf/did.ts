@@ -1,7 +1,7 @@
-import sodium from 'sodium-native'
 import { RookeryError } from '../errors.js'
 import { type Identity, identityIn } from '../identity.js'
 import { LIMITS } from '../limits.js'
+import { sodium } from '../sodium.js'
 
 export interface DidKey extends Identity {
   /** The same key on X25519. */
