@@ -1,0 +1,38 @@
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { ROOT, run } from '../support/cli.js'
+import { scratch } from '../support/fixtures.js'
+
+/** Packing and unpacking some 13,000 files takes minutes on a busy machine. */
+const TIMEOUT_MS = 900_000
+
+const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'))
+
+it('installs from its tarball exactly the packages that were tested, and runs', {
+  timeout: TIMEOUT_MS,
+}, async () => {
+  const cwd = scratch()
+  // Offline and with an empty cache, npm can take nothing from a registry. The one peer, Node's types, is left out.
+  const flags = ['--offline', '--cache', scratch(), '--legacy-peer-deps', '--loglevel', 'error']
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name)))
+  const npm = (...args) => run('npm', [...args, ...flags], { cwd, env })
+  writeFileSync(join(cwd, 'package.json'), '{}')
+  const tarball = (await npm('pack', ROOT, '--ignore-scripts')).stdout.trim()
+  expect(await npm('install', `./${tarball}`)).toMatchObject({ stderr: '', status: 0 })
+
+  const installed = join(cwd, 'node_modules/rookery')
+  const tested = Object.entries(readJson(ROOT, 'package-lock.json').packages)
+    .filter(([path, { dev }]) => path && !dev)
+    .map(([path, { version }]) => `${path}@${version}`)
+  const found = Object.keys(readJson(cwd, 'package-lock.json').packages)
+    .filter((path) => path && path !== 'node_modules/rookery')
+    .map(
+      (path) => `${path.replace('node_modules/rookery/', '')}@${readJson(cwd, path, 'package.json').version}`,
+    )
+  expect(found.sort()).toEqual(tested.sort())
+  expect(found).toContainEqual(expect.stringMatching(/^node_modules\/@libp2p\/peer-store@/))
+
+  const demo = await run(process.execPath, [join(installed, 'dist/cli/main.js'), 'demo'], { cwd })
+  expect(demo).toMatchObject({ stderr: '', status: 0 })
+})
