@@ -1,15 +1,21 @@
-// Brings a checkout up to date: installs what is missing, and compiles if dist/ is stale.
+// Brings a checkout up to date: installs what the lock file names, and compiles if dist/ is stale.
 // It runs before anything is installed, so it is plain JavaScript. It writes only to stderr.
 import { execSync } from 'node:child_process'
-import { chmodSync, cpSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 
 const COMMAND = 'dist/cli/main.js'
 
 const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, process.stderr] })
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
+const readJson = (path) => (existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {})
 
-if (!existsSync('node_modules/typescript')) {
+// `npm pack` bundles whatever is in node_modules, so that must hold the versions that were tested.
+const isInstalled = Object.entries(readJson('package-lock.json').packages).every(
+  ([path, { version, optional }]) =>
+    !path || optional || readJson(join(path, 'package.json')).version === version,
+)
+if (!isInstalled) {
   // Under `npm install -g`, this would inherit the global setting.
   run('npm ci --global=false --prefix . --include=dev --ignore-scripts --loglevel=error')
 }
