@@ -21,7 +21,6 @@ it('installs from its tarball exactly the packages that were tested, and runs', 
   const tarball = (await npm('pack', ROOT, '--ignore-scripts')).stdout.trim()
   expect(await npm('install', `./${tarball}`)).toMatchObject({ stderr: '', status: 0 })
 
-  const installed = join(cwd, 'node_modules/rookery')
   const tested = Object.entries(readJson(ROOT, 'package-lock.json').packages)
     .filter(([path, { dev }]) => path && !dev)
     .map(([path, { version }]) => `${path}@${version}`)
@@ -33,6 +32,10 @@ it('installs from its tarball exactly the packages that were tested, and runs', 
   expect(found.sort()).toEqual(tested.sort())
   expect(found).toContainEqual(expect.stringMatching(/^node_modules\/@libp2p\/peer-store@/))
 
-  const demo = await run(process.execPath, [join(installed, 'dist/cli/main.js'), 'demo'], { cwd })
-  expect(demo).toMatchObject({ stderr: '', status: 0 })
+  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'))
+  writeFileSync(join(cwd, 'example.mjs'), example)
+  expect(await run(process.execPath, ['example.mjs'], { cwd })).toMatchObject({
+    stdout: expect.stringContaining('hello'),
+    status: 0,
+  })
 })
