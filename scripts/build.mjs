@@ -10,6 +10,13 @@ const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, p
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
 const readJson = (path) => (existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {})
 
+// For a global install from git, npm links the package to its temporary clone, and then deletes the clone.
+const { _PACOTE_NO_PREPARE_: isFromGit, npm_config_global, npm_config_install_links } = process.env
+if (isFromGit && npm_config_global === 'true' && npm_config_install_links !== 'true') {
+  console.error('To install Rookery globally from git, run "npm install -g --install-links URL".')
+  process.exit(1)
+}
+
 // `npm pack` bundles whatever is in node_modules, so that must hold the versions that were tested.
 const isInstalled = Object.entries(readJson('package-lock.json').packages).every(
   ([path, { version, optional }]) =>

@@ -39,3 +39,10 @@ it('installs from its tarball exactly the packages that were tested, and runs', 
     status: 0,
   })
 })
+
+it('names the flag without which a global install from git would leave only a dead link', async () => {
+  const env = { ...process.env, _PACOTE_NO_PREPARE_: 'git+file:///rookery', npm_config_global: 'true' }
+  const { stderr, status } = await run(process.execPath, ['scripts/build.mjs'], { cwd: ROOT, env })
+  expect(stderr).toContain('npm install -g --install-links')
+  expect(status).toBe(1)
+})
