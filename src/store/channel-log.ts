@@ -6,6 +6,7 @@ import { tagsOf } from '../protocol/tags.js'
 import { AuthorIndex } from './author-index.js'
 import type { Committer, Mirror } from './committer.js'
 import type { Batch, Database } from './database.js'
+import { entryOf } from './entry-row.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
 import { OrderIndex } from './order-index.js'
 import type { Room } from './room.js'
@@ -14,17 +15,13 @@ import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
 
 export type { Row }
+export { entryOf }
 
 /** What sets a log's tip and count apart from the number of its keys. */
 interface Absences {
   /** storedSeqs that hold no entry. */
   holes: number
   tombstones: number
-}
-
-export function entryOf({ storedSeq, wire }: Row): Entry {
-  const { envelope, senderPublicKey } = JSON.parse(wire)
-  return { envelope, senderPublicKey, storedSeq }
 }
 
 /** One channel's entries in order of arrival, and their indexes. Readers see only what is on disk. */

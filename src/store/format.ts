@@ -5,11 +5,13 @@ import { RookeryError } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
 import { flushFolder, readIfPresent, replaceFile } from './durable-file.js'
 
-const FORMAT_VERSION = 1
+/** Format 2 has another word index than format 1, which `word-index.ts` builds again after the store has opened. */
+const FORMAT_VERSION = 2
 
 /**
- * Checks the store's format, or marks a new store with ours. The version has a file of its own
- * because opening LevelDB rewrites its files, and a newer store must be left as it is.
+ * Checks the store's format, and marks a new or older store with ours, so that an older Rookery
+ * refuses it before anything new is written. The version has a file of its own because opening
+ * LevelDB rewrites its files, and a newer store must be left as it is.
  */
 export async function checkFormat(folder: string): Promise<void> {
   const path = join(folder, 'FORMAT')
@@ -27,7 +29,8 @@ export async function checkFormat(folder: string): Promise<void> {
       `The store in ${folder} has format ${version}, and this Rookery reads format ${FORMAT_VERSION}. Upgrade Rookery.`,
     )
   }
-  if (version !== FORMAT_VERSION) {
+  if (!Number.isInteger(version) || version < 1) {
     throw new RookeryError('store_failed', `${path} is damaged: it should hold the store's format version.`)
   }
+  if (version < FORMAT_VERSION) await replaceFile(path, `${FORMAT_VERSION}\n`)
 }

@@ -2,16 +2,35 @@
 // itself, so this index follows the log in blocks, with one key for each word of a block. The mark
 // of how far the index reaches is written after its block, so a crash only means writing that again.
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
+import { RookeryError } from '../protocol/errors.js'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
-import { wordsOf } from '../protocol/words.js'
+import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.js'
 import type { Batch, Database } from './database.js'
+import { entryOf } from './entry-row.js'
+import type { Row } from './entry-table.js'
 import type { Room } from './room.js'
-import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
+import { seqKey, TABLE } from './tables.js'
+import { WordTable } from './word-table.js'
+
+/** What a search may read in one channel of entries that do not match, and again of the index's rows for prefixes. */
+export const SEARCH_BYTES = 32 * 1024 * 1024
+/** A search first tries this share of its bytes, so that the newest entries answer a very common prefix at once. */
+const FIRST_SHARE = 1 / 128
+
+/**
+ * The version of the rules in `protocol/words.ts`, which is written with each mark. An index with another
+ * version, or none, counts as empty and is built again. That is its whole migration, and a crash or a
+ * backup at any point of it leaves a mark that is true.
+ */
+const VERSION = 2
 
 /** Larger blocks share more words, and so need fewer keys. */
 const BLOCK_ENTRIES = 8192
 const BLOCK_WORDS = 100_000
+/** A word in memory may keep the whole text that it was cut from. */
+const BLOCK_BYTES = 32 * 1024 * 1024
 const STEP_ENTRIES = 128
+const STEP_CANDIDATES = 32
 /** Indexing holds a live post up for no longer than this. */
 const SLICE_MS = 0.5
 /** Between slices, unless a search is waiting. A post takes many turns, and must not meet a slice in each. */
@@ -22,20 +41,22 @@ const BATCH_KEYS = 200
 interface Source {
   readonly count: number
   readonly tip: number
-  entriesAt(storedSeqs: number[]): Promise<Entry[]>
-  read(after: number, limit: number): Promise<Entry[]>
-  forwards(after: number, step: number): AsyncIterable<Entry>
+  rows(after: number, limit: number): Promise<Row[]>
+  rowsAt(storedSeqs: number[]): Promise<Row[]>
+  backwards(storedSeq: number): AsyncIterable<Row>
 }
 
 export class WordIndex {
   readonly #db: Database
   readonly #room: Room
   readonly #log: Source
-  readonly #prefix: string
+  readonly #table: WordTable
   readonly #markKey: string
-  #indexed: number
+  #indexed = 0
   /** Entries that have left the log, and whose words may still be here. */
-  #stale: number
+  #stale = 0
+  /** How often the table has been emptied, so that a search can tell when that happens under it. */
+  #clears = 0
   #sliceEndsAt = 0
   #searches = 0
   #writing: Promise<void> | undefined
@@ -44,9 +65,10 @@ export class WordIndex {
     this.#db = db
     this.#room = room
     this.#log = log
-    this.#prefix = TABLE.words + channelKey
+    this.#table = new WordTable(db, channelKey)
     this.#markKey = TABLE.wordsIndexed + channelKey
-    const [indexed = 0, stale = 0] = db.get(this.#markKey)?.split(' ').map(Number) ?? []
+    const [indexed = 0, stale = 0, version] = db.get(this.#markKey)?.split(' ').map(Number) ?? []
+    if (version !== VERSION) return
     this.#indexed = indexed
     this.#stale = stale
   }
@@ -73,49 +95,67 @@ export class WordIndex {
     })
   }
 
-  /** The newest `limit` entries that hold every one of `words`, newest first. */
-  async find(words: string[], limit: number): Promise<Entry[]> {
-    const { tip } = this.#log
-    this.#searches++
-    try {
-      while (this.#indexed < tip && this.backlog > 0) await this.advance()
-    } finally {
-      this.#searches--
-    }
-
-    // The longest word is likely the rarest, so its blocks are the ones to visit.
-    const [lead = '', ...others] = words
-      .toSorted((a, b) => b.length - a.length)
-      .map((word) => this.#keyOf(word))
-    const indexed = this.#indexed
-    const found = indexed < tip ? await this.#scan(indexed, words, limit) : []
-    for await (const [key, places] of this.#db.rows({
-      gte: lead,
-      lt: lead + seqKey(indexed),
-      reverse: true,
-    })) {
-      const otherPlaces = await this.#db.getMany(others.map((other) => other + key.slice(-SEQ_LENGTH)))
-      const shared = [...places].filter((place) => otherPlaces.every((other) => other?.includes(place)))
-      const storedSeqs = shared.reverse().map((place) => seqOf(key) + place.charCodeAt(0))
-      while (storedSeqs.length > 0 && found.length < limit)
-        found.push(...(await this.#log.entriesAt(storedSeqs.splice(0, limit - found.length))))
-      if (found.length === limit) break
-    }
+  /**
+   * The newest `limit` entries that hold every one of `terms`, newest first.
+   * @throws {RookeryError} `limit_exceeded`, as `matches` does.
+   */
+  async find(terms: string[], limit: number): Promise<Entry[]> {
+    const found: Entry[] = []
+    for await (const entry of this.matches(terms, SEARCH_BYTES)) if (found.push(entry) === limit) break
     return found
   }
 
-  /** Looks through what could not be indexed. */
-  async #scan(after: number, words: string[], limit: number): Promise<Entry[]> {
-    const isMatch = ({ envelope }: Entry): boolean => {
-      const held = isCiphertext(envelope) ? new Set() : wordsOf(envelope.payload)
-      return words.every((word) => held.has(word))
+  /**
+   * The entries that hold every one of `terms`, newest first. The index only proposes them, and each is checked.
+   * @throws {RookeryError} `limit_exceeded` once the index has proposed `mostBytes` of entries that do not match.
+   */
+  async *matches(terms: string[], mostBytes: number): AsyncGenerator<Entry> {
+    const lookups = terms.flatMap(lookupsOf)
+    let bytes = FIRST_SHARE * mostBytes
+    let last = this.#log.tip
+    attempts: for (;;) {
+      await this.#catchUp(last)
+      const [indexed, clears] = [this.#indexed, this.#clears]
+      let bytesLeft = bytes
+      for await (const row of this.#candidates(lookups, last, bytes)) {
+        if (clears !== this.#clears) continue attempts
+        last = row.storedSeq - 1
+        const entry = entryOf(row)
+        if (!isCiphertext(entry.envelope) && holdsTerms(entry.envelope.payload, terms)) yield entry
+        else if (row.storedSeq <= indexed) bytesLeft -= row.wire.length
+        if (performance.now() > this.#sliceEndsAt) await this.#pause(setImmediate())
+        if (bytesLeft < 0) break
+      }
+      if (clears !== this.#clears) continue
+      if (bytesLeft >= 0) return
+      if (bytes === mostBytes) throw tooBroad()
+      bytes = mostBytes
     }
-    const found: Entry[] = []
-    for await (const entry of this.#log.forwards(after, STEP_ENTRIES)) {
-      if (isMatch(entry)) found.push(entry)
-      if (found.length > limit) found.shift()
+  }
+
+  async #catchUp(storedSeq: number): Promise<void> {
+    this.#searches++
+    try {
+      while (this.#indexed < storedSeq && this.backlog > 0) await this.advance()
+    } finally {
+      this.#searches--
     }
-    return found.reverse()
+  }
+
+  /** The rows at or below a storedSeq that may match, newest first. Where the index cannot tell, that is all of them. */
+  async *#candidates(lookups: Lookup[], last: number, prefixBytes: number): AsyncGenerator<Row> {
+    const indexed = Math.min(this.#indexed, last)
+    if (indexed < last) {
+      for await (const row of this.#log.backwards(last)) {
+        if (row.storedSeq <= indexed) break
+        yield row
+      }
+    }
+    const blocks = await this.#table.select(lookups, indexed, prefixBytes)
+    if (!blocks) return yield* this.#log.backwards(indexed)
+    for await (const storedSeqs of blocks) {
+      while (storedSeqs.length > 0) yield* await this.#log.rowsAt(storedSeqs.splice(0, STEP_CANDIDATES))
+    }
   }
 
   #write(work: () => Promise<void>): Promise<void> {
@@ -125,25 +165,31 @@ export class WordIndex {
     return this.#writing
   }
 
-  /** A place in a block is one character, whose code is the distance from the block's start. */
   async #writeBlock(): Promise<void> {
-    if (this.#indexed === 0) await this.#db.clear(under(this.#prefix))
+    if (this.#indexed === 0) {
+      this.#clears++
+      await this.#table.clear()
+    }
     const { tip } = this.#log
-    const [next] = await this.#log.read(this.#indexed, 1)
+    const [next] = await this.#log.rows(this.#indexed, 1)
     const start = next ? next.storedSeq - 1 : tip
     const last = Math.min(this.#log.tip, start + BLOCK_ENTRIES)
     const placesByWord = new Map<string, string>()
     let end = start
-    while (end < last && placesByWord.size < BLOCK_WORDS) {
-      const entries = (await this.#log.read(end, STEP_ENTRIES)).filter(({ storedSeq }) => storedSeq <= last)
-      if (entries.length === 0) end = last
-      for (const { envelope, storedSeq } of entries) {
-        end = storedSeq
+    let bytes = 0
+    while (end < last && placesByWord.size < BLOCK_WORDS && bytes < BLOCK_BYTES) {
+      const rows = (await this.#log.rows(end, STEP_ENTRIES)).filter(({ storedSeq }) => storedSeq <= last)
+      if (rows.length === 0) end = last
+      for (const row of rows) {
+        end = row.storedSeq
+        bytes += row.wire.length
+        const { envelope } = entryOf(row)
         if (isCiphertext(envelope)) continue
-        const place = String.fromCharCode(storedSeq - start)
+        const place = String.fromCharCode(row.storedSeq - start)
         for (const word of wordsOf(envelope.payload))
           placesByWord.set(word, (placesByWord.get(word) ?? '') + place)
         if (performance.now() > this.#sliceEndsAt) await this.#pause()
+        if (placesByWord.size >= BLOCK_WORDS) break
       }
     }
 
@@ -151,7 +197,7 @@ export class WordIndex {
     let batch = this.#db.batch()
     const block = seqKey(start)
     for (const [word, places] of placesByWord) {
-      batch.put(this.#keyOf(word) + block, places)
+      this.#table.stage(batch, word, block, places)
       if (batch.length < BATCH_KEYS) continue
       await batch.write()
       await this.#pause()
@@ -161,17 +207,20 @@ export class WordIndex {
   }
 
   async #mark(batch: Batch, indexed: number): Promise<void> {
-    batch.put(this.#markKey, `${indexed} ${this.#stale}`)
+    batch.put(this.#markKey, `${indexed} ${this.#stale} ${VERSION}`)
     await batch.write()
     this.#indexed = indexed
   }
 
-  async #pause(): Promise<void> {
-    await (this.#searches > 0 ? setImmediate() : delay(REST_MS))
+  async #pause(rest: Promise<void> = this.#searches > 0 ? setImmediate() : delay(REST_MS)): Promise<void> {
+    await rest
     this.#sliceEndsAt = performance.now() + SLICE_MS
   }
+}
 
-  #keyOf(word: string): string {
-    return `${this.#prefix}${textKey(word)}00`
-  }
+function tooBroad(): RookeryError {
+  return new RookeryError(
+    'limit_exceeded',
+    'The search is too broad to finish. Make its prefix longer, add a word, or ask for fewer results.',
+  )
 }

@@ -13,6 +13,9 @@ it.each(readdirSync(HOMES))('opens a home of format %s whole, and goes on from i
   const contents = JSON.parse(readFileSync(join(HOMES, format, 'contents.json'), 'utf8'))
   const node = await startNode({ home })
   expect(await contentsOf(node)).toMatchObject(contents)
+  expect(readFileSync(join(home, 'store/FORMAT'), 'utf8')).toBe('2\n')
+  // Format 1 filed this post under "gruße".
+  expect(await node.channels.search('GRÜSSE')).toHaveLength(1)
 
   const last = contents.channels.find(({ name }) => name === 'general').entries.at(-1)
   expect(await node.channels.post('general', 'next')).toMatchObject({

@@ -195,7 +195,7 @@ it('cuts a page short when its entries are large', async () => {
 it('refuses a newer store, and leaves every byte of it', async () => {
   const { folder, store } = await open()
   await store.close()
-  writeFileSync(join(folder, 'FORMAT'), '2\n')
+  writeFileSync(join(folder, 'FORMAT'), '3\n')
   const contents = () => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'hex')])
   const before = contents()
   await expect(Store.open(folder)).rejects.toMatchObject({ code: 'store_too_new' })

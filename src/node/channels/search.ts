@@ -1,22 +1,25 @@
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { wordsOf } from '../../protocol/words.js'
+import { termsOf } from '../../protocol/words.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { Trailer } from '../trailer.js'
 
 /** With fewer entries, a block is not worth its keys. A search indexes whatever is left before it looks. */
 const SMALLEST_BLOCK = 2048
 
-/** The newest `limit` entries that hold every word of `text`, newest first. */
+/**
+ * The newest `limit` entries that hold every word of `text`, newest first.
+ * @throws {RookeryError} `invalid_input` or `limit_exceeded`.
+ */
 export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
-  const words = [...wordsOf(text)]
-  if (words.length === 0 || words.length > LIMITS.searchWords) {
+  const terms = termsOf(text)
+  if (terms.length === 0 || terms.length > LIMITS.searchWords) {
     throw new RookeryError('invalid_input', `Search for 1 to ${LIMITS.searchWords} words.`)
   }
   let found: Entry[] = []
   for (const log of logs) {
-    const entries = await log.words.find(words, limit)
+    const entries = await log.words.find(terms, limit)
     found = found
       .concat(entries)
       .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)

@@ -1,15 +1,19 @@
-// A SwarmRelay hub matches any part of a post's text. Here that holds for the newest posts, and the
-// word index finds the older ones, so that no query reads a whole log.
+// A SwarmRelay hub matches any part of a post's text. Here that holds for the newest posts. The word
+// index finds posts of any age by the rules of every other search, so that no query reads a whole log.
+import { codeOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { wordsOf } from '../../protocol/words.js'
+import { hasUnspacedScript, termsOf } from '../../protocol/words.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { HubRecord } from './record.js'
 
 /** The index knows no types and no order of words, so it is asked for more than are wanted. */
 const SURPLUS = 5
 
-/** The newest `intel` posts in the record whose payload holds `query`, whatever the letter case. */
+/**
+ * The newest `intel` posts in the record whose payload holds the words of `query`, or its very text in
+ * any letter case. If there are more than `limit`, those that hold its very text are preferred.
+ */
 export async function searchRecord(
   record: HubRecord,
   logs: ChannelLog[],
@@ -17,20 +21,39 @@ export async function searchRecord(
   limit: number,
 ): Promise<Entry[]> {
   const needle = JSON.stringify(query).slice(1, -1).toLowerCase()
-  const isMatch = ({ envelope: { id, channel, type, payload }, storedSeq }: Entry): boolean => {
-    if (type !== 'intel' || !JSON.stringify(payload).toLowerCase().includes(needle)) return false
-    const place = record.placeOf(id)
+  // In an unspaced script, the index already finds any part of a text, and it does not cut characters in two.
+  const takesAnyText = !hasUnspacedScript(query)
+  const isLiteral = ({ envelope }: Entry): boolean =>
+    takesAnyText && JSON.stringify(envelope.payload).toLowerCase().includes(needle)
+  const isListed = ({ envelope: { id, channel, type }, storedSeq }: Entry): boolean => {
+    const place = type === 'intel' ? record.placeOf(id) : undefined
     return place?.channel === channel && place.logSeq === storedSeq
   }
-  const words = [...wordsOf(query)].slice(0, LIMITS.searchWords)
-  let found: Entry[] = []
+  const newest = (entries: Entry[]): Entry[] =>
+    entries.sort((a, b) => b.envelope.timestamp - a.envelope.timestamp).slice(0, limit)
+
+  const terms = termsOf(query)
+  const bytes = LIMITS.hubScanBytes / logs.length
+  let literal: Entry[] = []
+  let others: Entry[] = []
   for (const log of logs) {
-    const recent = await scan(log, needle, LIMITS.hubScanBytes / logs.length)
-    const indexed = words.length > 0 ? await log.words.find(words, SURPLUS * limit) : []
+    const recent = takesAnyText ? await scan(log, needle, bytes) : { entries: [], end: log.tip }
+    const indexed = (await lookUp(log, terms, SURPLUS * limit, bytes)).filter(isListed)
     const older = indexed.filter(({ storedSeq }) => storedSeq <= recent.end)
-    found = [...found, ...[...recent.entries, ...older].filter(isMatch)]
-      .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)
-      .slice(0, limit)
+    literal = newest([...literal, ...[...recent.entries.filter(isListed), ...older].filter(isLiteral)])
+    others = newest([...others, ...indexed.filter((entry) => !isLiteral(entry))])
+  }
+  return newest([...literal, ...others].slice(0, limit))
+}
+
+/** A hub's answer has no way to say that a search is too broad, so it gives what was found by then. */
+async function lookUp(log: ChannelLog, terms: string[], limit: number, bytes: number): Promise<Entry[]> {
+  const found: Entry[] = []
+  if (terms.length === 0) return found
+  try {
+    for await (const entry of log.words.matches(terms, bytes)) if (found.push(entry) === limit) break
+  } catch (error) {
+    if (codeOf(error) !== 'limit_exceeded') throw error
   }
   return found
 }

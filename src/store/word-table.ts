@@ -1,0 +1,96 @@
+// The rows of a channel's word index. A key is a word and a block, which is named by the storedSeq
+// before its first. The value has one character for each place in the block where the word occurs, and
+// the character's code is that place's distance from the block's name.
+import { LIMITS } from '../protocol/limits.js'
+import type { Lookup } from '../protocol/words.js'
+import type { Batch, Database, Pair } from './database.js'
+import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
+
+/** The places of all the words that begin with a prefix, by block. A place may come more than once. */
+type PlacesByBlock = Map<string, string>
+
+export class WordTable {
+  readonly #db: Database
+  readonly #prefix: string
+
+  constructor(db: Database, channelKey: string) {
+    this.#db = db
+    this.#prefix = TABLE.words + channelKey
+  }
+
+  stage(batch: Batch, word: string, block: string, places: string): void {
+    batch.put(this.#keyOf(word) + block, places)
+  }
+
+  clear(): Promise<void> {
+    return this.#db.clear(under(this.#prefix))
+  }
+
+  /**
+   * The storedSeqs up to `last` that are listed under all the lookups, in falling order, a block at a time.
+   * A prefix whose rows exceed its share of `prefixBytes` is ignored. Undefined if that leaves no lookup.
+   */
+  async select(
+    lookups: Lookup[],
+    last: number,
+    prefixBytes: number,
+  ): Promise<AsyncIterable<number[]> | undefined> {
+    // The longest words are likely the rarest.
+    const chosen = lookups.toSorted((a, b) => b.word.length - a.word.length).slice(0, LIMITS.searchWords)
+    const wanted = chosen.filter(({ isPrefix }) => isPrefix)
+    const read = await Promise.all(
+      wanted.map(({ word }) => this.#readPrefix(word, prefixBytes / wanted.length)),
+    )
+    const prefixes = read.filter((prefix) => prefix !== undefined)
+    const [lead, ...others] = chosen.filter(({ isPrefix }) => !isPrefix).map(({ word }) => this.#keyOf(word))
+    if (lead !== undefined) {
+      const blocks = this.#db.rows({ gte: lead, lt: lead + seqKey(last), reverse: true })
+      return this.#intersect(blocks, others, prefixes, last)
+    }
+    const [first, ...rest] = prefixes
+    if (!first) return undefined
+    const blocks = [...first].sort(([a], [b]) => seqOf(b) - seqOf(a))
+    return this.#intersect(blocks, [], rest, last)
+  }
+
+  /** Undefined if its rows hold more than `bytes`. */
+  async #readPrefix(prefix: string, bytes: number): Promise<PlacesByBlock | undefined> {
+    const placesByBlock: PlacesByBlock = new Map()
+    let bytesLeft = bytes
+    for await (const rows of this.#db.pages(under(this.#prefix + textKey(prefix)), LIMITS.pageEntries)) {
+      for (const [key, places] of rows) {
+        const block = key.slice(-SEQ_LENGTH)
+        placesByBlock.set(block, (placesByBlock.get(block) ?? '') + places)
+        bytesLeft -= key.length / 2 + places.length
+      }
+      if (bytesLeft < 0) return undefined
+    }
+    return placesByBlock
+  }
+
+  async *#intersect(
+    blocks: AsyncIterable<Pair> | Iterable<Pair>,
+    wordKeys: string[],
+    prefixes: PlacesByBlock[],
+    last: number,
+  ): AsyncGenerator<number[]> {
+    let highest = last
+    for await (const [key, places] of blocks) {
+      const block = key.slice(-SEQ_LENGTH)
+      const ofWords = await this.#db.getMany(wordKeys.map((wordKey) => wordKey + block))
+      const others = [...ofWords, ...prefixes.map((prefix) => prefix.get(block))].map((each) => new Set(each))
+      const storedSeqs = [...new Set(places)]
+        .filter((place) => others.every((other) => other.has(place)))
+        .map((place) => seqOf(block) + place.charCodeAt(0))
+        .filter((storedSeq) => storedSeq <= highest)
+        .sort((a, b) => b - a)
+      // A block that a crash cut short may overlap the one that was written in its place.
+      highest = Math.min(highest, seqOf(block))
+      yield storedSeqs
+    }
+  }
+
+  #keyOf(word: string): string {
+    return `${this.#prefix}${textKey(word)}00`
+  }
+}
