@@ -37,12 +37,12 @@ const JOINERS = /[\u200b-\u200d]/
 const MOST_PARTS = 3
 /** The Arabic article, after any particle that is written with it, and before at least three letters. */
 const ARTICLE = /^(?:[\u0648\u0641]?[\u0628\u0643]?\u0627\u0644|[\u0648\u0641]?\u0644\u0644)(?=...)/
-/** A query is cut at spaces, and after each star that is not inside a word. */
-const QUERY_BREAK = new RegExp(` |(?<=\\*)(?![${SPACED}\\u20e3])`, 'u')
+/** A star inside a word, as in `2*3`, is only punctuation. */
+const FINAL_STAR = new RegExp(`\\*(?![${SPACED}\\u20e3])`, 'gu')
 
-/** Most text is ASCII, for which this finds the same words several times faster. */
+/** Most text is ASCII but for dashes, quotes and arrows. In such text, this finds the same words several times faster. */
 const ASCII_WORD = /[a-z0-9]+/g
-const NOT_ASCII = /[\u0080-\uffff]/
+const NEEDS_FOLDING = /[\u0080-\u200f\u2028-\u218f\u2194-\uffff]/
 
 /** What to look up in the index for a term: a word, or all the words that begin with it. */
 export interface Lookup {
@@ -54,7 +54,7 @@ export interface Lookup {
 export function wordsOf(value: Json): Set<string> {
   const text = textOf(value)
   const words = new Set<string>()
-  if (!NOT_ASCII.test(text)) {
+  if (!NEEDS_FOLDING.test(text)) {
     for (const word of text.toLowerCase().match(ASCII_WORD) ?? []) words.add(shortened(word))
     return words
   }
@@ -68,7 +68,8 @@ export function wordsOf(value: Json): Set<string> {
 /** The distinct terms of a query. A term is a phrase's tokens with spaces between, and ends in `*` if it is a prefix. */
 export function termsOf(query: string): string[] {
   const terms = fold(query)
-    .split(QUERY_BREAK)
+    .replace(FINAL_STAR, '* ')
+    .split(' ')
     .flatMap((piece) => {
       const phrases = phrasesOf(piece)
       const last = phrases.at(-1)
@@ -91,7 +92,7 @@ export function lookupsOf(term: string): Lookup[] {
 /** Whether a value's strings and numbers hold every one of the terms. */
 export function holdsTerms(value: Json, terms: string[]): boolean {
   const text = textOf(value)
-  const phrases = NOT_ASCII.test(text)
+  const phrases = NEEDS_FOLDING.test(text)
     ? phrasesHeldBy(text).map((phrase) => phrase.join(' '))
     : (text.toLowerCase().match(ASCII_WORD) ?? [])
   const held = ` ${phrases.join(' \n ')} `
@@ -113,7 +114,9 @@ function phrasesOf(text: string): string[][] {
   const phrases: string[][] = []
   let lastKind = 'emoji'
   let end = 0
-  for (const { 0: token, 1: emoji, 2: word, index } of text.matchAll(TOKEN)) {
+  // `matchAll` would copy the pattern for each text, and that takes longer than matching it.
+  for (let match = TOKEN.exec(text); match; match = TOKEN.exec(text)) {
+    const { 0: token, 1: emoji, 2: word, index } = match
     const kind = emoji ? 'emoji' : word ? 'word' : 'unspaced'
     const gap = text.slice(end, index)
     const continues =

@@ -1,9 +1,11 @@
 import { expect, it } from 'vitest'
+import { LIMITS } from '../../src/protocol/limits.js'
 import { cliOn } from '../support/cli.js'
 import { payloadsOf, range } from '../support/fixtures.js'
 import { call, startHub, userOf } from '../support/hub.js'
 import { lower } from '../support/limits.js'
 import { clientOn } from '../support/mcp.js'
+import { startNode } from '../support/nodes.js'
 
 const askHub = async ({ origin }, query) =>
   (await call(`${origin}/v1/intel/search?q=${encodeURIComponent(query)}`)).body.results.map(
@@ -35,6 +37,13 @@ it('follows the same rules in the library, the command line, MCP and the hub', a
     expect((await mcp('search_intel', { query })).messages, query).toHaveLength(found.length)
     expect(await askHub(hub, query), query).toEqual(found)
   }
+})
+
+it('refuses a search for no word, or for more text than an entry holds', async () => {
+  const { channels } = await startNode()
+  for (const text of ['*', 'x'.repeat(LIMITS.envelopeBytes + 1)])
+    await expect(channels.search(text)).rejects.toMatchObject({ code: 'invalid_input' })
+  expect(await channels.search('上海'.repeat(1000))).toEqual([])
 })
 
 it('prefers posts with the very text at a hub, when more hold its words than fit', async () => {

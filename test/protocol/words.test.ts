@@ -27,9 +27,11 @@ it.each([
   expect(termsOf(query)).toEqual(terms)
 })
 
-it('finds the same words in ASCII text, whether or not other text stands beside it', () => {
-  const text = range(128).map((code) => `A${String.fromCharCode(code)}9`)
-  expect([...wordsOf([text, '…'])]).toEqual([...wordsOf(text)])
+it('finds the same words whether or not it takes the fast path for ASCII', () => {
+  for (const code of [...range(0x100), ...range(0x200).map((low) => 0x2000 + low)]) {
+    const text = `A${String.fromCharCode(code)}9`
+    expect(wordsOf([text, '§']), text).toEqual(wordsOf(text))
+  }
 })
 
 it('keeps 30 marks on a letter, and so need not sort thousands', () => {

@@ -13,6 +13,8 @@ const SMALLEST_BLOCK = 2048
  * @throws {RookeryError} `invalid_input` or `limit_exceeded`.
  */
 export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
+  if (text.length > LIMITS.envelopeBytes)
+    throw new RookeryError('invalid_input', 'The text to search for is longer than any entry.')
   const terms = termsOf(text)
   if (terms.length === 0 || terms.length > LIMITS.searchWords) {
     throw new RookeryError('invalid_input', `Search for 1 to ${LIMITS.searchWords} words.`)
