@@ -1,16 +1,16 @@
 // Opens a connection to the node of one home, and to nothing else that may be listening in its place.
+
 import { once } from 'node:events'
 import { lstat, readFile } from 'node:fs/promises'
 import { connect, type Socket } from 'node:net'
 import { setTimeout as delay } from 'node:timers/promises'
 import { pathIn } from '../node/home/paths.js'
 import { asRookeryError, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'
 import { runningProcess } from './process-file.js'
 import { makePrivate, notYours, type SocketAddress, sendLine, socketOf } from './socket.js'
 
-/** How long a client waits for a running node to make its socket again. */
-const CONTROL_WAIT_MS = 5000
 const RETRY_MS = 50
 
 /** What a missing socket gives, or one at which nothing listens any more. */
@@ -21,7 +21,7 @@ const ABSENT: unknown[] = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']
  * @throws {RookeryError} `unreachable` if one is and its socket stays away, or `file_error`.
  */
 export async function dial(home: string, allowHalfOpen = false): Promise<Socket | undefined> {
-  for (const until = Date.now() + CONTROL_WAIT_MS; ; await delay(RETRY_MS)) {
+  for (const until = Date.now() + LIMITS.controlWaitMs; ; await delay(RETRY_MS)) {
     let failure: RookeryError | undefined
     try {
       const address = await socketOf(home)

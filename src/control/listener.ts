@@ -3,12 +3,10 @@ import { chmodSync, existsSync, lstatSync, mkdirSync, rmdirSync, rmSync, writeFi
 import { createServer, type Server, type Socket } from 'node:net'
 import { pathIn } from '../node/home/paths.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
 import { authenticateClient, newSecret } from './pipe-handshake.js'
 import { forgetProcess, lockIn, recordProcess } from './process-file.js'
 import { makePrivate, notYours, type SocketAddress } from './socket.js'
-
-/** How often a node looks whether its socket is still in place. */
-const CONTROL_CHECK_MS = 500
 
 /**
  * Listens on a home's control socket, and restores it whenever it is removed, replaced, linked into
@@ -40,7 +38,7 @@ export class ControlListener {
 
   /** The caller holds the store's lock, so a socket that is already there is no other node's. */
   async open(): Promise<void> {
-    this.#timer = setInterval(() => void this.#check(), CONTROL_CHECK_MS).unref()
+    this.#timer = setInterval(() => void this.#check(), LIMITS.controlCheckMs).unref()
     // An earlier record may be a hard link that another home shares, so it is not overwritten.
     forgetProcess(this.#address.home)
     await this.#repair()

@@ -4,11 +4,11 @@
 //   client: its nonce      node: its nonce and its proof      client: its proof
 //
 // The secret never crosses the pipe, and a proof holds for one role, one pipe and one pair of nonces.
+
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
 import type { Socket } from 'node:net'
+import { LIMITS } from '../protocol/limits.js'
 
-/** How long the other end has to prove itself. */
-const CONTROL_HANDSHAKE_MS = 10_000
 /** The length of a secret, a nonce and a proof. */
 const PART_BYTES = 32
 
@@ -51,7 +51,7 @@ function proofOf(role: 'node' | 'client', { path, secret }: Pipe, nonces: Buffer
 }
 
 async function closeUnless(socket: Socket, handshake: () => Promise<boolean>): Promise<boolean> {
-  const deadline = setTimeout(() => socket.destroy(), CONTROL_HANDSHAKE_MS)
+  const deadline = setTimeout(() => socket.destroy(), LIMITS.controlHandshakeMs)
   const isProven = await handshake().catch(() => false)
   clearTimeout(deadline)
   if (!isProven) socket.destroy()

@@ -63,6 +63,7 @@ export type ErrorCode =
   | 'timeout'
   | 'unknown_channel'
   | 'unreachable'
+  | 'unsupported_platform'
   | 'wrong_swarm_key'
 
 /** The one error that Rookery throws. Programs test `code`; `message` is for people. */

@@ -29,7 +29,7 @@ function unsupportedSystem(error: Error): RookeryError {
     ? messageOf(error.cause)
     : `it has no build for ${process.platform}-${process.arch}`
   return new RookeryError(
-    'internal',
+    'unsupported_platform',
     `Rookery cannot run on this system. It needs an x64 or arm64 processor and, on Linux, glibc 2.33 or later (Debian 12, Ubuntu 22.04, RHEL 9) or Alpine's musl. Its cryptography library, sodium-native, does not load: ${reason}`,
     { cause: error },
   )

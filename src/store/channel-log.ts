@@ -183,7 +183,7 @@ export class ChannelLog implements Mirror {
     setImmediate(() => {
       if (this.#newest === entries) this.#newest = []
     })
-    for (const listener of this.#listeners) listener(entries)
+    for (const listener of this.#listeners) this.#committer.notify(() => listener(entries))
   }
 
   tidy(): Promise<void> {

@@ -1,7 +1,7 @@
 // LevelDB takes a journal that ends early for one that was cut off by a crash, and says nothing. So
 // each commit has a number, and a file beside the journal learns it once the commit is on disk. The
 // file needs no flush: it may fall behind the store, but it is ahead only if the store has lost writes.
-import { closeSync, constants, openSync, readFileSync, writeSync } from 'node:fs'
+import { closeSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Batch, Database } from './database.js'
 import { seqKey, TABLE } from './tables.js'
@@ -19,9 +19,12 @@ export class Witness {
 
   /** Opens its file, and gives whether that has seen commits which the store lacks. */
   open(): boolean {
-    this.#file = openSync(this.#path, constants.O_RDWR | constants.O_CREAT, 0o600)
     this.#commits = Number(this.#db.get(TABLE.commits) ?? 0)
-    if (Number.parseInt(readFileSync(this.#file, 'utf8'), 16) > this.#commits) return true
+    if (Number.parseInt(readFileSync(this.#path, { encoding: 'utf8', flag: 'a+' }), 16) > this.#commits)
+      return true
+    // A new file, since a snapshot made of hard links shares the old one, and must not see this store's commits.
+    rmSync(this.#path)
+    this.#file = openSync(this.#path, 'w', 0o600)
     // Takes its place on the disk while there is room.
     this.publish()
     return false

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises'
 import type { Command } from 'commander'
 import type { Devnet } from '../../devnet/index.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -107,9 +108,11 @@ async function decide(network: Devnet, say: Narrator): Promise<void> {
 
 async function mail(network: Devnet, say: Narrator): Promise<void> {
   const { did } = network.node(2).identity
+  await untilBobHoldsMailFor(network.node(2), network.node(1))
   await network.stop(2)
   const letter = { subject: 'The index', content: 'It is yours to publish.' }
   const held = await network.node(0).mail.send(did, letter, PATIENTLY)
+  if (held.state !== 'held') throw new RookeryError('internal', "Bob's node did not take the mail.")
   await say("Carol goes offline again. Alice mails her DID, and Bob's node holds the ciphertext.", [
     sentLine(held),
   ])
@@ -123,6 +126,14 @@ async function mail(network: Devnet, say: Narrator): Promise<void> {
   const sent = await (await network.restart(0)).mail.sent(held.id, PATIENTLY)
   if (sent.state !== 'delivered') throw new RookeryError('internal', 'The mail was not acknowledged.')
   await say("Alice returns, and finds Carol's signed acknowledgement.", [sentLine(sent)])
+}
+
+/** A node picks its mailboxes among the peers that it has met, and Carol may not have met Bob yet. */
+async function untilBobHoldsMailFor(carol: Rookery, bob: Rookery): Promise<void> {
+  await carol.peers.connect(String(bob.addresses[0]))
+  const signal = AbortSignal.timeout(PATIENTLY.waitMs)
+  while (!(await carol.mail.resolve()).mailboxes.includes(bob.identity.did))
+    await delay(50, undefined, { signal })
 }
 
 async function holdings(nodes: readonly Rookery[]): Promise<Text[]> {
