@@ -50,17 +50,14 @@ export interface Lookup {
   isPrefix: boolean
 }
 
-/** The distinct words under which a value's strings and numbers are indexed. */
-export function wordsOf(value: Json): Set<string> {
+/** The words under which a value's strings and numbers are indexed. A word may come more than once. */
+export function wordsOf(value: Json): string[] {
   const text = textOf(value)
-  const words = new Set<string>()
-  if (!NEEDS_FOLDING.test(text)) {
-    for (const word of text.toLowerCase().match(ASCII_WORD) ?? []) words.add(shortened(word))
-    return words
-  }
+  if (!NEEDS_FOLDING.test(text)) return text.toLowerCase().match(ASCII_WORD)?.map(shortened) ?? []
+  const words: string[] = []
   for (const phrase of phrasesHeldBy(text)) {
-    for (const token of phrase) words.add(shortened(token))
-    if (phrase.length > 1) for (const pair of pairedTokens(phrase)) words.add(shortened(pair))
+    for (const token of phrase) words.push(shortened(token))
+    if (phrase.length > 1) for (const pair of pairedTokens(phrase)) words.push(shortened(pair))
   }
   return words
 }

@@ -174,7 +174,7 @@ export class WordIndex {
     const [next] = await this.#log.rows(this.#indexed, 1)
     const start = next ? next.storedSeq - 1 : tip
     const last = Math.min(this.#log.tip, start + BLOCK_ENTRIES)
-    const placesByWord = new Map<string, string>()
+    const placesByWord = new Map<string, number[]>()
     let end = start
     let bytes = 0
     while (end < last && placesByWord.size < BLOCK_WORDS && bytes < BLOCK_BYTES) {
@@ -185,9 +185,12 @@ export class WordIndex {
         bytes += row.wire.length
         const { envelope } = entryOf(row)
         if (isCiphertext(envelope)) continue
-        const place = String.fromCharCode(row.storedSeq - start)
-        for (const word of wordsOf(envelope.payload))
-          placesByWord.set(word, (placesByWord.get(word) ?? '') + place)
+        const place = row.storedSeq - start
+        for (const word of wordsOf(envelope.payload)) {
+          const places = placesByWord.get(word)
+          if (!places) placesByWord.set(word, [place])
+          else if (places[places.length - 1] !== place) places.push(place)
+        }
         if (performance.now() > this.#sliceEndsAt) await this.#pause()
         if (placesByWord.size >= BLOCK_WORDS) break
       }

@@ -18,8 +18,8 @@ export class WordTable {
     this.#prefix = TABLE.words + channelKey
   }
 
-  stage(batch: Batch, word: string, block: string, places: string): void {
-    batch.put(this.#keyOf(word) + block, places)
+  stage(batch: Batch, word: string, block: string, places: number[]): void {
+    batch.put(this.#keyOf(word) + block, String.fromCharCode(...places))
   }
 
   clear(): Promise<void> {

@@ -94,7 +94,7 @@ const TAKES = {
   gossipBatchEntries: (n) => unpackGossip('batch', Buffer.from(JSON.stringify(many(n, entry)))).length === n,
   syncRanges: (n) => requestSchema.safeParse({ describe: many(n, { lower: '', upper: 'ff' }) }).success,
   syncBatchEntries: (n) => fetchedSchema.safeParse({ entries: many(n, 0), resume: null }).success,
-  wordLength: (n) => wordsOf(x(n)).has(x(n)),
+  wordLength: (n) => wordsOf(x(n)).includes(x(n)),
 
   pollTextLength: (n) => asPoll({ title: x(n) }),
   pollDescriptionLength: (n) => asPoll({ description: x(n) }),

@@ -10,7 +10,7 @@ it.each([
   ['scripts without spaces', '東京 tower', ['東', '京', 'tower', '東京']],
   ['values at any depth, but not member names', { a: [{ b: 'deep' }, 42, true] }, ['deep', '42']],
 ])('finds words across %s', (_, value, words) => {
-  expect([...wordsOf(value)]).toEqual(words)
+  expect([...new Set(wordsOf(value))]).toEqual(words)
 })
 
 it.each(SEARCHES)('matches %s', (_, text, hits, misses) => {
@@ -44,7 +44,7 @@ it('gives every code point the words that stored indexes hold, on every version 
   const digest = createHash('sha256')
   for (const plane of [0, 1, 2, 3, 14]) {
     const texts = range(0x10000).map((low) => `a${String.fromCodePoint(plane * 0x10000 + low)}\u094d`)
-    digest.update([...wordsOf(texts)].join(' '))
+    digest.update([...new Set(wordsOf(texts))].join(' '))
   }
   expect(digest.digest('hex')).toBe('5cd83ec545a6b5ace957bd688706c877642b6b2e8760952be3991fa6a45a5a5b')
 })
