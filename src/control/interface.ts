@@ -77,7 +77,7 @@ export interface Channels {
    * at `signal` or `close`, and throws `not_running` if the node stops in any other way.
    */
   follow(channel: string, options?: FollowOptions): AsyncIterableIterator<Entry>
-  /** The newest entries whose payload holds every word of `text`, whatever the letter case or accents. */
+  /** The newest entries whose payload holds every word of `text`, whatever the letter case or accents. A word that ends in `*` is a prefix. */
   search(text: string, options?: SearchOptions): Promise<Entry[]>
   /** Verifies and stores entries from elsewhere, and joins their channels. A bad one does not stop the rest. */
   import(entries: readonly unknown[]): Promise<ImportReport>

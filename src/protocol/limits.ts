@@ -168,6 +168,7 @@ export const LIMITS = {
   pageBytes: 4 * MiB,
   searchResults: 1000,
   searchWords: 32,
+  searchBytes: 32 * MiB,
   wordLength: 64,
   auditMissing: 1000,
   cachedDocketBytes: 64 * MiB,

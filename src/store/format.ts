@@ -1,17 +1,16 @@
 // The version of the store's format.
-import { mkdir } from 'node:fs/promises'
+import { mkdir, readFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { RookeryError } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
 import { flushFolder, readIfPresent, replaceFile } from './durable-file.js'
 
-/** Format 2 has another word index than format 1, which `word-index.ts` builds again after the store has opened. */
+/** Format 2 has another word index than format 1, which `word-index.ts` builds again after the store has opened. It also fills BIRTH. */
 const FORMAT_VERSION = 2
 
 /**
- * Checks the store's format, and marks a new or older store with ours, so that an older Rookery
- * refuses it before anything new is written. The version has a file of its own because opening
- * LevelDB rewrites its files, and a newer store must be left as it is.
+ * Checks the store's format, or marks a new store with ours. The version has a file of its own
+ * because opening LevelDB rewrites its files, and a newer store must be left as it is.
  */
 export async function checkFormat(folder: string): Promise<void> {
   const path = join(folder, 'FORMAT')
@@ -32,5 +31,10 @@ export async function checkFormat(folder: string): Promise<void> {
   if (!Number.isInteger(version) || version < 1) {
     throw new RookeryError('store_failed', `${path} is damaged: it should hold the store's format version.`)
   }
-  if (version < FORMAT_VERSION) await replaceFile(path, `${FORMAT_VERSION}\n`)
+}
+
+/** Marks an older store with our format, so that an older Rookery refuses it. The caller holds the store's lock. */
+export async function raiseFormat(folder: string): Promise<void> {
+  const path = join(folder, 'FORMAT')
+  if (Number(await readFile(path, 'utf8')) < FORMAT_VERSION) await replaceFile(path, `${FORMAT_VERSION}\n`)
 }

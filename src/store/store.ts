@@ -14,6 +14,7 @@ import {
   prepareFolder,
   rewoundAt,
 } from './folder.js'
+import { raiseFormat } from './format.js'
 import { type Change, Records } from './records.js'
 import { Room } from './room.js'
 import { channelKeyOf, TABLE, under } from './tables.js'
@@ -87,6 +88,7 @@ export class Store {
     const store = new Store(level, birth)
     try {
       if (await hasLostWrites(folder, store.#witness.open())) throw damaged('its newest writes are missing')
+      await raiseFormat(folder)
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
       await store.#leapIfRewound(folder)
       return store

@@ -16,7 +16,7 @@ export const TABLE = {
   tags: '06',
   /** word, NUL, the storedSeq before a block → where in that block the word occurs */
   words: '07',
-  /** (the channel alone) → the storedSeq up to which words are indexed, and how many entries have gone since the index began */
+  /** (the channel alone) → the storedSeq up to which words are indexed, and how many entries have gone since the index began, and the index's version */
   wordsIndexed: '08',
   /** peer → JSON */
   peers: '09',

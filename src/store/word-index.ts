@@ -1,8 +1,10 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
 // itself, so this index follows the log in blocks, with one key for each word of a block. The mark
 // of how far the index reaches is written after its block, so a crash only means writing that again.
+
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { RookeryError } from '../protocol/errors.js'
+import { LIMITS } from '../protocol/limits.js'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.js'
 import type { Batch, Database } from './database.js'
@@ -12,8 +14,6 @@ import type { Room } from './room.js'
 import { seqKey, TABLE } from './tables.js'
 import { WordTable } from './word-table.js'
 
-/** What a search may read in one channel of entries that do not match, and again of the index's rows for prefixes. */
-export const SEARCH_BYTES = 32 * 1024 * 1024
 /** A search first tries this share of its bytes, so that the newest entries answer a very common prefix at once. */
 const FIRST_SHARE = 1 / 128
 
@@ -101,7 +101,7 @@ export class WordIndex {
    */
   async find(terms: string[], limit: number): Promise<Entry[]> {
     const found: Entry[] = []
-    for await (const entry of this.matches(terms, SEARCH_BYTES)) if (found.push(entry) === limit) break
+    for await (const entry of this.matches(terms, LIMITS.searchBytes)) if (found.push(entry) === limit) break
     return found
   }
 

@@ -171,7 +171,11 @@ async function oldStore() {
 
 async function withDatabase(folder, use) {
   const level = await openLevel(folder)
-  return use(new Database(level)).finally(() => closeLevel(level))
+  try {
+    return await use(new Database(level))
+  } finally {
+    await closeLevel(level)
+  }
 }
 
 async function expectMigrated(folder) {
@@ -192,6 +196,14 @@ it('opens a store of format 1 without reading its log, and builds its index agai
   await store.close()
   await expectMigrated(folder)
   expect((await open(folder)).log.words.backlog).toBe(0)
+})
+
+it('leaves the format of a store that another node holds', async () => {
+  const folder = await oldStore()
+  await withDatabase(folder, () =>
+    expect(Store.open(folder)).rejects.toMatchObject({ code: 'already_running' }),
+  )
+  expect(readFileSync(join(folder, 'FORMAT'), 'utf8')).toBe('1\n')
 })
 
 it.each([0, 1, 2])('goes on with a migration that stopped after %i of its writes', async (writes) => {

@@ -71,7 +71,7 @@ export function addChannelCommands(program: Command, shell: Shell): void {
 
   program
     .command('search <text...>')
-    .description('find the newest entries that hold all of these words')
+    .description("find the newest entries that hold all of these words; 'abc*' matches the start of a word")
     .option('--channel <channel>', 'only in this channel')
     .option('--limit <n>', 'at most this many (default: 20)', wholeNumber)
     .action((words: string[], options: SearchOptions) =>

@@ -112,7 +112,8 @@ export const channelTools = {
   }),
 
   search_intel: tool({
-    description: 'The newest stored messages that hold all the words of a query, as whole words.',
+    description:
+      'The newest stored messages that hold all the words of a query, in any script. Words match whole; end one with * to match its start, as for an id or a hash.',
     effect: 'reads',
     input: { query: z.string(), channel: channel.optional(), limit, offset },
     output: { messages: z.array(message), more, nextOffset: z.int() },
