@@ -6,7 +6,7 @@ import { LIMITS } from '../../../src/protocol/limits.js'
 import { keyOf, nested, range, signed } from '../../support/fixtures.js'
 import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
 import { didOf, everythingIn, startAgent, WAIT } from '../../support/mail.js'
-import { statusOf, untilHolds } from '../../support/nodes.js'
+import { startStockPeer, statusOf, untilHolds } from '../../support/nodes.js'
 
 async function startAgents(first, ...names) {
   const hub = await startAgent(first)
@@ -131,10 +131,14 @@ it('ignores what a removed member backdates, a roster from anyone but the owner,
     signed(keyOf('carol'), { channel, type: 'group_roster', payload: coup }),
     signed(keyOf('alice'), { channel, type: 'group_roster', payload: old }),
     signed(keyOf('carol'), { channel, type: 'group_consent', payload: consent.payload }),
-    signed(keyOf('eve'), { channel, type: 'group_consent', payload: {} }),
-    signed(keyOf('eve'), { channel, type: 'group_leave', payload: null }),
   ]
   expect(await bob.channels.import(forgeries)).toMatchObject({ stored: forgeries.length })
+  // An import refuses these, but gossip may bring them.
+  const { count } = await statusOf(bob, channel)
+  const stranger = await startStockPeer(bob, channel)
+  await stranger.post({}, 'group_consent')
+  await stranger.post(null, 'group_leave')
+  await untilHolds(bob, count + 2, channel)
   await untilHolds(alice, (await statusOf(bob, channel)).count, channel)
   for (const node of [alice, bob]) {
     expect(await saidIn(node, id)).toEqual(['honest', 'without carol'])
