@@ -13,12 +13,11 @@ export type { Polls, Tasks, WaitOptions } from './control/ledger-interface.js'
 export type { Mailer } from './control/mail-interface.js'
 export type { Bridges, DirectMessages, Vaults } from './control/swarmrelay-interface.js'
 export type { AgentStream, Files, StreamListener, Streams } from './control/transfer-interface.js'
-export type { Peer } from './mesh/peer.js'
-export type { Bridge, NostrLink } from './node/bridges/reports.js'
-export type { FileInfo, FileProgress, FileShare, ReceivedFile } from './node/files/reports.js'
-export type { Group, GroupMessage, GroupPost } from './node/groups/reports.js'
-export type { Hook, HookOptions } from './node/hooks/reports.js'
-export type { InboxItem, InboxPage } from './node/inbox/reports.js'
+export type { Bridge, NostrLink } from './features/bridges/reports.js'
+export type { Conversation, Secret } from './features/dms/reports.js'
+export type { Group, GroupMessage, GroupPost } from './features/groups/reports.js'
+export type { Hook, HookOptions } from './features/hooks/reports.js'
+export type { InboxItem, InboxPage } from './features/inbox/reports.js'
 export type {
   AttachmentDraft,
   MailDraft,
@@ -26,10 +25,13 @@ export type {
   MailSettings,
   MailStep,
   Resolver,
-} from './node/mail/options.js'
-export type { Mail, Resolution, SentMail } from './node/mail/reports.js'
+} from './features/mail/options.js'
+export type { Mail, Resolution, SentMail } from './features/mail/reports.js'
+export type { CastBallot, PollOptions } from './features/polls/options.js'
+export type { TaskOptions } from './features/tasks/options.js'
+export type { FileInfo, FileProgress, FileShare, ReceivedFile } from './features/transfer/files/reports.js'
+export type { Peer } from './mesh/peer.js'
 export type { HomeOptions, JoinOptions, LogLevel, StartOptions } from './node/options.js'
-export type { CastBallot, PollOptions } from './node/polls/options.js'
 export type {
   Backup,
   Blocking,
@@ -40,8 +42,6 @@ export type {
   Resumed,
   Status,
 } from './node/reports.js'
-export type { Conversation, Secret } from './node/secrets/reports.js'
-export type { TaskOptions } from './node/tasks/options.js'
 export type { AlfMessage, Card } from './protocol/alf/types.js'
 export { type ErrorCode, RookeryError } from './protocol/errors.js'
 export type { Identity } from './protocol/identity.js'

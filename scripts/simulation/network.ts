@@ -1,7 +1,7 @@
 // Many nodes that have only sync, with no gossip. They run the node's own protocol code, over frames
 // that are passed in memory and can be lost.
 import { EventEmitter, on } from 'node:events'
-import { pull, type SyncFrames, servePull } from '../../dist/node/channels/sync.js'
+import { pull, type SyncFrames, servePull } from '../../dist/core/channels/sync/protocol.js'
 import { sha256Hex } from '../../dist/protocol/hash.js'
 import { keyOf } from '../../dist/protocol/reconcile/keys.js'
 import { Pool, SimulatedLog } from './simulated-log.js'

@@ -1,5 +1,5 @@
 // A channel's log in memory. All nodes draw on one sorted pool of keys, and an entry is its place in that.
-import type { SyncedLog } from '../../dist/node/channels/sync.js'
+import type { SyncedLog } from '../../dist/core/channels/sync/protocol.js'
 import {
   EVERYTHING,
   fingerprintOf,

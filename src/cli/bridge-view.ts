@@ -1,5 +1,5 @@
 // Bridges in words, for the terminal.
-import type { Bridge } from '../node/bridges/reports.js'
+import type { Bridge } from '../features/bridges/reports.js'
 import { counted } from '../prose/text.js'
 import { joined, styled, type Text, table } from './terminal.js'
 

@@ -1,5 +1,5 @@
 // How files and their progress look to people.
-import type { FileInfo, FileProgress, FileShare } from '../node/files/reports.js'
+import type { FileInfo, FileProgress, FileShare } from '../features/transfer/files/reports.js'
 import { cut } from '../prose/text.js'
 import { fields, type Text, table } from './terminal.js'
 

@@ -1,5 +1,5 @@
 // How groups look to people.
-import type { Group, GroupMessage } from '../node/groups/reports.js'
+import type { Group, GroupMessage } from '../features/groups/reports.js'
 import { textOf } from '../prose/posts.js'
 import { counted, timeView } from '../prose/text.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'

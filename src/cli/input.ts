@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs'
 import { splitLines } from '../control/lines.js'
-import { expandPath } from '../node/home/expansion.js'
+import { expandPath } from '../core/home/expansion.js'
 import { messageOf, type Refusal, RookeryError } from '../protocol/errors.js'
 import { decodeText, isJsonObject, jsonIn, parseJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'

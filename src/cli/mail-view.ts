@@ -1,6 +1,6 @@
 // How mail and cards look to people.
 
-import type { Attachment, Mail, Resolution, SentMail } from '../node/mail/reports.js'
+import type { Attachment, Mail, Resolution, SentMail } from '../features/mail/reports.js'
 import { mailBodyOf } from '../prose/posts.js'
 import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'

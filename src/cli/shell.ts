@@ -1,6 +1,6 @@
 import { connectTo } from '../control/client.js'
 import type { Link } from '../control/link.js'
-import { resolveHome } from '../node/home/paths.js'
+import { resolveHome } from '../core/home/paths.js'
 import type { Rookery } from '../runtime/rookery.js'
 import { Output } from './output.js'
 

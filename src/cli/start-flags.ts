@@ -1,7 +1,7 @@
 // The flags of the commands that start a node.
 
 import { type Command, InvalidArgumentError } from 'commander'
-import { expandPath } from '../node/home/expansion.js'
+import { expandPath } from '../core/home/expansion.js'
 import { LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { byteSize, repeated, repeatedOrNot } from './arguments.js'
 import type { Output } from './output.js'

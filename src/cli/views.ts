@@ -1,9 +1,9 @@
 // How results look to people.
 
-import { commandOn } from '../node/home/suggestion.js'
-import { adviceOnCopy } from '../node/origin.js'
+import { adviceOnCopy } from '../core/home/origin.js'
+import { commandOn } from '../core/home/suggestion.js'
+import { TWIN_WARNING } from '../core/home/twin.js'
 import type { ChannelStatus, Status } from '../node/reports.js'
-import { TWIN_WARNING } from '../node/twin.js'
 import { bodyOf } from '../prose/posts.js'
 import { counted, shortId, timeView } from '../prose/text.js'
 import type { Identity } from '../protocol/identity.js'

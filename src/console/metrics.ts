@@ -1,6 +1,6 @@
 import { Hono } from 'hono'
 import type { Link } from '../control/link.js'
-import { isLoopback } from '../node/outbound.js'
+import { isLoopback } from '../core/http/outbound.js'
 import { loopbackOnly } from './guard.js'
 
 /** It has no token, since a scraper needs an address that lasts. */

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import { commandOn } from '../node/home/suggestion.js'
+import { commandOn } from '../core/home/suggestion.js'
 import { cancelled, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { dial } from './dial.js'

@@ -1,4 +1,4 @@
-import { expandPath } from '../node/home/expansion.js'
+import { expandPath } from '../core/home/expansion.js'
 import type { Warn } from '../protocol/unknown-options.js'
 import { channelsOver } from './channel-facade.js'
 import { groupsOver } from './group-facade.js'

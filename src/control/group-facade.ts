@@ -1,4 +1,4 @@
-import type { GroupMessage } from '../node/groups/reports.js'
+import type { GroupMessage } from '../features/groups/reports.js'
 import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { following } from './following.js'

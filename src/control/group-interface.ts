@@ -1,5 +1,5 @@
-import type { Group, GroupMessage, GroupPost } from '../node/groups/reports.js'
-import type { SentMail } from '../node/mail/reports.js'
+import type { Group, GroupMessage, GroupPost } from '../features/groups/reports.js'
+import type { SentMail } from '../features/mail/reports.js'
 import type { WaitAtMost } from './mail-interface.js'
 
 /** A group is named by its name, its id, or a unique prefix of that. */

@@ -1,10 +1,10 @@
-import { commandOn } from '../node/home/suggestion.js'
+import { commandOn } from '../core/home/suggestion.js'
+import type { Context, Doors } from '../core/operation.js'
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Attached, Link, StreamOperation } from './link.js'
-import type { Context, Doors } from './operation.js'
 import { type InputOf, type OperationName, perform, type ResultOf } from './operations.js'
 import { ControlServer } from './server.js'
 

@@ -1,7 +1,8 @@
 // The library's interface. It is the same whether the node runs in this process or another.
+
+import type { Hook, HookOptions } from '../features/hooks/reports.js'
+import type { InboxPage } from '../features/inbox/reports.js'
 import type { Peer } from '../mesh/peer.js'
-import type { Hook, HookOptions } from '../node/hooks/reports.js'
-import type { InboxPage } from '../node/inbox/reports.js'
 import type { JoinOptions } from '../node/options.js'
 import type {
   Backup,

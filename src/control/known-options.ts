@@ -1,6 +1,6 @@
 // The options of every method of the library. The compiler holds this table to the interface, so a new
 // option or a new method with options does not build until it is listed here.
-import type { AttachmentDraft } from '../node/mail/options.js'
+import type { AttachmentDraft } from '../features/mail/options.js'
 import { isJsonObject } from '../protocol/json.js'
 import {
   type KnownOptions,

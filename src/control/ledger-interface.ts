@@ -1,6 +1,6 @@
 // The library's polls and tasks. A poll or task is named by its id, or a unique prefix of it.
-import type { CastBallot, PollOptions } from '../node/polls/options.js'
-import type { TaskOptions } from '../node/tasks/options.js'
+import type { CastBallot, PollOptions } from '../features/polls/options.js'
+import type { TaskOptions } from '../features/tasks/options.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../protocol/polls/reports.js'
 import type { Task, TaskStatus } from '../protocol/tasks/reports.js'
 

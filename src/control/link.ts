@@ -1,4 +1,4 @@
-import type { Conduit } from '../node/streams/wire.js'
+import type { Conduit } from '../features/transfer/streams/wire.js'
 import type { InputOf, OperationName, ResultOf } from './operations.js'
 
 /** The operations whose result is a stream. */

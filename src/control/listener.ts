@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { chmodSync, existsSync, lstatSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs'
 import { createServer, type Server, type Socket } from 'node:net'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { authenticateClient, newSecret } from './pipe-handshake.js'

@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
-import type { MailDraft } from '../node/mail/options.js'
-import type { Mail, SentMail } from '../node/mail/reports.js'
+import type { MailDraft } from '../features/mail/options.js'
+import type { Mail, SentMail } from '../features/mail/reports.js'
 import { LIMITS } from '../protocol/limits.js'
 import { following } from './following.js'
 import type { Link } from './link.js'

@@ -1,7 +1,7 @@
 // The library's mail. An agent is named by its DID, or by its agent id or handle if the node knows it.
 // A mail is named by its id, a unique prefix of that, or `#` and its cursor.
-import type { MailDraft, MailSettings } from '../node/mail/options.js'
-import type { Mail, Resolution, SentMail } from '../node/mail/reports.js'
+import type { MailDraft, MailSettings } from '../features/mail/options.js'
+import type { Mail, Resolution, SentMail } from '../features/mail/reports.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
 import type { AlfMessage, Attestation, Grant } from '../protocol/alf/types.js'
 import type { ProgressOptions } from './transfer-interface.js'

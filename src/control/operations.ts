@@ -1,6 +1,15 @@
 // Everything that a running node can be asked, each declared once. The library, the socket and the
 // command line all come through this table.
 import { z } from 'zod'
+import { channelOperations } from '../core/channels/operations.js'
+import { absolutePath, agent } from '../core/inputs.js'
+import { type Context, type Operation, operation } from '../core/operation.js'
+import { swarmRelayOperations } from '../features/dms/operations.js'
+import { groupOperations } from '../features/groups/operations.js'
+import { attentionOperations } from '../features/inbox/operations.js'
+import { mailOperations } from '../features/mail/operations.js'
+import { ledgerOperations } from '../features/polls/operations.js'
+import { transferOperations } from '../features/transfer/operations.js'
 import { diagnose } from '../node/doctor.js'
 import { metricsOf } from '../node/metrics.js'
 import { forgetPeer } from '../node/peers.js'
@@ -8,15 +17,6 @@ import type { Status } from '../node/reports.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
-import { attentionOperations } from './attention-operations.js'
-import { channelOperations } from './channel-operations.js'
-import { groupOperations } from './group-operations.js'
-import { absolutePath, agent } from './inputs.js'
-import { ledgerOperations } from './ledger-operations.js'
-import { mailOperations } from './mail-operations.js'
-import { type Context, type Operation, operation } from './operation.js'
-import { swarmRelayOperations } from './swarmrelay-operations.js'
-import { transferOperations } from './transfer-operations.js'
 
 const operations = {
   status: operation(

@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { readdir, readFile, readlink, realpath, stat } from 'node:fs/promises'
 import { uptime } from 'node:os'
 import { join } from 'node:path'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 
 export interface ProcessRecord {
   pid: number

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import type { Session } from '../node/streams/session.js'
+import type { Session } from '../features/transfer/streams/session.js'
 import { reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { splitLines } from './lines.js'

@@ -3,7 +3,7 @@ import { chmodSync, lstatSync } from 'node:fs'
 import { realpath } from 'node:fs/promises'
 import type { Socket } from 'node:net'
 import { join } from 'node:path'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
 
 /** The shortest limit among Unix systems is 104 bytes, with the closing NUL. */

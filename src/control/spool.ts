@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 import { asRookeryError } from '../protocol/errors.js'
 
 /** Puts bytes in a file, and gives its path. */

@@ -1,6 +1,6 @@
 // The library's ways to agents that use SwarmRelay's own tools.
-import type { Bridge, NostrLink } from '../node/bridges/reports.js'
-import type { Conversation, Secret } from '../node/secrets/reports.js'
+import type { Bridge, NostrLink } from '../features/bridges/reports.js'
+import type { Conversation, Secret } from '../features/dms/reports.js'
 
 export interface SecretPage {
   /** A `storedSeq`; 0 is the start. Without it, the newest are read. */

@@ -2,7 +2,7 @@
 // The library's streams and files. Both go straight between two agents, so both must be online.
 // An agent is named by its DID, or by its agent id or handle if the node knows it.
 import type { Duplex } from 'node:stream'
-import type { FileInfo, FileProgress, FileShare, ReceivedFile } from '../node/files/reports.js'
+import type { FileInfo, FileProgress, FileShare, ReceivedFile } from '../features/transfer/files/reports.js'
 
 /**
  * `end()` closes one direction, and `finish` means that the other program's stream holds every byte.

@@ -2,9 +2,9 @@
 import { on } from 'node:events'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
-import { badInput, Rejection } from '../node/hub/rejection.js'
-import type { Client } from '../node/mail/web/door.js'
-import { isPublic } from '../node/outbound.js'
+import { isPublic } from '../core/http/outbound.js'
+import { badInput, Rejection } from '../features/hub/rejection.js'
+import type { Client } from '../features/mail/http/door.js'
 import { LIMITS } from '../protocol/limits.js'
 
 const MINUTE_MS = 60_000

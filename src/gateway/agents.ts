@@ -1,7 +1,7 @@
 // The hub's registry of agents.
 import { Hono } from 'hono'
-import type { Hub } from '../node/hub/hub.js'
-import { Rejection } from '../node/hub/rejection.js'
+import type { Hub } from '../features/hub/hub.js'
+import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { agentIdSchema } from '../protocol/schema.js'
 import { type Env, posted, wholeNumber } from './request.js'

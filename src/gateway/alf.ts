@@ -1,9 +1,9 @@
 // ALF's HTTP routes, for the one agent that a node is, and for the clients of its relay.
 import { isUtf8 } from 'node:buffer'
 import { Hono } from 'hono'
-import { Rejection } from '../node/hub/rejection.js'
-import type { MailDoor, Outcome } from '../node/mail/web/door.js'
-import { isLoopback } from '../node/outbound.js'
+import { isLoopback } from '../core/http/outbound.js'
+import { Rejection } from '../features/hub/rejection.js'
+import type { MailDoor, Outcome } from '../features/mail/http/door.js'
 import { refuse } from '../protocol/alf/refusal.js'
 import { isRefusal } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'

@@ -1,11 +1,11 @@
 // The hub's channels: their list, their messages, and those as a stream of events.
 import { Hono } from 'hono'
 import { streamSSE } from 'hono/streaming'
-import { takesPlaintext } from '../node/hub/catalog.js'
-import type { Hub } from '../node/hub/hub.js'
-import type { HubEnvelope } from '../node/hub/record.js'
-import { Rejection } from '../node/hub/rejection.js'
-import { within } from '../node/within.js'
+import { within } from '../core/async/deadline.js'
+import { takesPlaintext } from '../features/hub/catalog.js'
+import type { Hub } from '../features/hub/hub.js'
+import type { HubEnvelope } from '../features/hub/record.js'
+import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { channelOf, type Env, posted, type RouteContext, wholeNumber } from './request.js'
 

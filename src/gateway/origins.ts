@@ -1,7 +1,7 @@
 // What clients call the gateway. They sign that name, so it is never taken from a request.
 import { hostname, networkInterfaces } from 'node:os'
+import { isLoopback } from '../core/http/outbound.js'
 import type { Endpoint } from '../node/home/endpoint.js'
-import { isLoopback } from '../node/outbound.js'
 import { hostOf } from '../protocol/urls.js'
 
 const LOOPBACK_NAMES = ['127.0.0.1', 'localhost', '::1']

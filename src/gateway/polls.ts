@@ -1,9 +1,9 @@
 // The polls whose ledger is this hub, in SwarmRelay's shapes.
 
 import { Hono } from 'hono'
-import type { Hub } from '../node/hub/hub.js'
-import type { HubTally } from '../node/hub/polls.js'
-import { Rejection } from '../node/hub/rejection.js'
+import type { Hub } from '../features/hub/hub.js'
+import type { HubTally } from '../features/hub/polls.js'
+import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { auditManifest, inclusionOf } from '../protocol/polls/proof.js'
 import { type Env, type RouteContext, wholeNumber } from './request.js'

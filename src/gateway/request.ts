@@ -1,9 +1,9 @@
 // What every route of the gateway is given, and how it reads its input.
 import type { HttpBindings } from '@hono/node-server'
 import type { Context } from 'hono'
-import type { Hub } from '../node/hub/hub.js'
-import { badInput, Rejection } from '../node/hub/rejection.js'
-import type { Client, MailDoor } from '../node/mail/web/door.js'
+import type { Hub } from '../features/hub/hub.js'
+import { badInput, Rejection } from '../features/hub/rejection.js'
+import type { Client, MailDoor } from '../features/mail/http/door.js'
 import { isRefusal } from '../protocol/errors.js'
 import { parseExactJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'

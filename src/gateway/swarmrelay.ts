@@ -1,7 +1,7 @@
 // SwarmRelay's HTTP API.
 import { Hono } from 'hono'
-import type { Hub } from '../node/hub/hub.js'
-import { Rejection } from '../node/hub/rejection.js'
+import type { Hub } from '../features/hub/hub.js'
+import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { agentRoutes } from './agents.js'
 import { channelRoutes } from './channels.js'

@@ -1,9 +1,9 @@
 // How things are shown to a model. Whatever another agent could choose, ids and names too, goes under
 // `untrusted`, beside the `author` whose signature this node has checked.
 import { z } from 'zod'
-import type { GroupMessage } from '../node/groups/reports.js'
-import type { InboxItem } from '../node/inbox/reports.js'
-import type { Mail } from '../node/mail/reports.js'
+import type { GroupMessage } from '../features/groups/reports.js'
+import type { InboxItem } from '../features/inbox/reports.js'
+import type { Mail } from '../features/mail/reports.js'
 import { gistOf, textOf } from '../prose/posts.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
 import { businessOf } from '../protocol/ledger/subject.js'

@@ -2,7 +2,7 @@
 // model for any path, so the model's word opens nothing else.
 import { mkdir, readdir, realpath } from 'node:fs/promises'
 import { isAbsolute, join, relative, sep } from 'node:path'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 import { RookeryError } from '../protocol/errors.js'
 
 export async function shareableFolder(home: string): Promise<string> {

@@ -1,4 +1,4 @@
-import type { MailOptions } from './mail/options.js'
+import type { MailOptions } from '../features/mail/options.js'
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'silent'] as const
 export type LogLevel = (typeof LOG_LEVELS)[number]

@@ -1,7 +1,8 @@
 // What a node tells its callers. These types are public, so they import nothing but plain data.
+
+import type { Bridge } from '../features/bridges/reports.js'
 import type { Refusal, RefusalReason } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
-import type { Bridge } from './bridges/reports.js'
 
 export interface Status extends Identity {
   home: string

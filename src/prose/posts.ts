@@ -1,5 +1,5 @@
 // What a post or a mail says. It is all its author's text.
-import type { Mail } from '../node/mail/reports.js'
+import type { Mail } from '../features/mail/reports.js'
 import { isJsonObject, type Json } from '../protocol/json.js'
 import { businessOf } from '../protocol/ledger/subject.js'
 import { type Envelope, isCiphertext } from '../protocol/swarmrelay/envelope.js'

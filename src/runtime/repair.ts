@@ -1,9 +1,9 @@
 // Rebuilds a home's store, and runs its node for long enough to fetch what was lost.
 import { setTimeout as delay } from 'node:timers/promises'
 import { tryConnect } from '../control/client.js'
+import { pathIn } from '../core/home/paths.js'
+import { commandOn } from '../core/home/suggestion.js'
 import { demandKey } from '../node/home/key-file.js'
-import { pathIn } from '../node/home/paths.js'
-import { commandOn } from '../node/home/suggestion.js'
 import type { ChannelStatus, Repair } from '../node/reports.js'
 import { RookeryError } from '../protocol/errors.js'
 import { repairStore } from '../store/repair.js'

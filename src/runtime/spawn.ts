@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { closeSync, mkdirSync, openSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
-import { pathIn } from '../node/home/paths.js'
+import { pathIn } from '../core/home/paths.js'
 import type { StartOptions } from '../node/options.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
 

@@ -1,9 +1,9 @@
 import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
+import type { Witness } from './commit-watermark.js'
 import type { Batch, Database } from './database.js'
-import type { Room } from './room.js'
-import type { Witness } from './witness.js'
+import type { Room } from './quota.js'
 
 const ROOM_POLL_MS = 500
 

@@ -4,6 +4,7 @@ import { rename, rm } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { Level } from 'level'
 import { codeOf } from '../protocol/errors.js'
+import { Witness } from './commit-watermark.js'
 import { Database, type RawLevel } from './database.js'
 import { flushFolder } from './durable-file.js'
 import { isRow, slotOf } from './entry-table.js'
@@ -21,7 +22,6 @@ import { Salvage } from './salvage.js'
 import { copyLog } from './salvage-log.js'
 import { Store } from './store.js'
 import { channelKeyOf, SEQ_LENGTH, TABLE, textKey } from './tables.js'
-import { Witness } from './witness.js'
 
 /** The tables that appending the entries makes again. */
 const REBUILT: string[] = [

@@ -3,6 +3,7 @@ import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { type Birth, establishBirth, recordBirth } from './birth.js'
 import { ChannelLog } from './channel-log.js'
+import { Witness } from './commit-watermark.js'
 import { Committer } from './committer.js'
 import { Database, damaged, type Pair, type RawLevel } from './database.js'
 import {
@@ -15,10 +16,9 @@ import {
   rewoundAt,
 } from './folder.js'
 import { raiseFormat } from './format.js'
+import { Room } from './quota.js'
 import { type Change, Records } from './records.js'
-import { Room } from './room.js'
 import { channelKeyOf, TABLE, under } from './tables.js'
-import { Witness } from './witness.js'
 
 /** What an operator has set for one channel. */
 export interface ChannelRules {

@@ -10,7 +10,7 @@ import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.j
 import type { Batch, Database } from './database.js'
 import { entryOf } from './entry-row.js'
 import type { Row } from './entry-table.js'
-import type { Room } from './room.js'
+import type { Room } from './quota.js'
 import { seqKey, TABLE } from './tables.js'
 import { WordTable } from './word-table.js'
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { recount } from '../../src/node/bridges/recount.js'
+import { recount } from '../../src/features/bridges/recount.js'
 import { keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
 import { ballotIn, call, eventsOf, pollOn, socketTo, startHub, userOf } from '../support/hub.js'
 import { startAgent } from '../support/mail.js'

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { claimOf, mayLeadTo } from '../../src/node/mail/web/addresses.js'
+import { claimOf, mayLeadTo } from '../../src/features/mail/http/addresses.js'
 import { verifyCard } from '../../src/protocol/index.js'
 import { cliOn } from '../support/cli.js'
 import { call, startHub } from '../support/hub.js'

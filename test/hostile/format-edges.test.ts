@@ -1,6 +1,6 @@
 // Each limit of a format, at its edge and one past it.
 import { expect, it } from 'vitest'
-import { readParcel } from '../../src/node/mail/parcel.js'
+import { readParcel } from '../../src/features/mail/parcel.js'
 import { refusalSchema } from '../../src/protocol/alf/acknowledgement.js'
 import { attestationText, inspectAttestation } from '../../src/protocol/alf/attestation.js'
 import { canonicalAlf } from '../../src/protocol/alf/canonical.js'

@@ -2,7 +2,7 @@
 import { connect } from 'node:net'
 import { json, text } from 'node:stream/consumers'
 import { expect, it, onTestFinished } from 'vitest'
-import { Waker } from '../../src/node/hooks/waker.js'
+import { Waker } from '../../src/features/hooks/waker.js'
 import { registrationOf } from '../../src/protocol/alf/alias.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { carrying, NostrKey } from '../../src/protocol/swarmrelay/nostr.js'

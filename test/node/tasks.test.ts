@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { Clerk } from '../../dist/node/ledger/clerk.js'
+import { Clerk } from '../../dist/features/ledger/sequencer.js'
 import { startDevnet, startNode, untilHolds } from '../support/nodes.js'
 
 const patiently = { waitMs: 120_000 }

@@ -1,8 +1,8 @@
 // Ways to break a node on purpose, which show that the checks can fail.
-import { Inbox } from '../../../dist/node/mail/inbox.js'
+import { Inbox } from '../../../dist/features/mail/inbox.js'
 import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
 import { ChannelLog } from '../../../dist/store/channel-log.js'
-import { Witness } from '../../../dist/store/witness.js'
+import { Witness } from '../../../dist/store/commit-watermark.js'
 import { aroundWrites } from './disk.js'
 
 export const SABOTAGE = {

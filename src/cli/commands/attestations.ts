@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { expandPath } from '../../node/home/expansion.js'
+import { expandPath } from '../../core/home/expansion.js'
 import type { AttestOptions, Inspected } from '../../protocol/alf/attestation.js'
 import type { Grant, Signer } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'

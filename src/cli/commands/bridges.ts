@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { Bridge, NostrLink } from '../../node/bridges/reports.js'
+import type { Bridge, NostrLink } from '../../features/bridges/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { repeated } from '../arguments.js'
 import { bridgeView } from '../bridge-view.js'
@@ -93,7 +93,7 @@ export function addBridgeCommands(program: Command, shell: Shell): void {
 
 async function checkPoll(url: string, pollId: string, output: Output): Promise<void> {
   const { explain, originSchema } = await import('../../protocol/schema.js')
-  const { recount } = await import('../../node/bridges/recount.js')
+  const { recount } = await import('../../features/bridges/recount.js')
   const origin = originSchema.safeParse(url)
   if (!origin.success) throw new RookeryError('invalid_input', `url: ${explain(origin.error)}`)
   const { tally, differences } = await recount(origin.data, pollId.trim(), output.closed)

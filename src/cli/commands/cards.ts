@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { MailSettings } from '../../node/mail/options.js'
+import type { MailSettings } from '../../features/mail/options.js'
 import { resolutionView } from '../mail-view.js'
 import type { Shell } from '../shell.js'
 

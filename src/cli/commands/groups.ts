@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { groupPages } from '../../control/group-facade.js'
-import type { Group, GroupMessage } from '../../node/groups/reports.js'
+import type { Group, GroupMessage } from '../../features/groups/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'
 import { groupMessageView, groupsView, groupView } from '../group-view.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { Hook } from '../../node/hooks/reports.js'
+import type { Hook } from '../../features/hooks/reports.js'
 import { duration, repeated } from '../arguments.js'
 import { readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'

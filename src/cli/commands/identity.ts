@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { expandPath } from '../../node/home/expansion.js'
+import { expandPath } from '../../core/home/expansion.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import type { Secrets } from '../../protocol/swarmrelay/identity-file.js'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { commandOn } from '../../node/home/suggestion.js'
-import type { InboxItem } from '../../node/inbox/reports.js'
+import { commandOn } from '../../core/home/suggestion.js'
+import type { InboxItem } from '../../features/inbox/reports.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import { shortId } from '../../prose/text.js'
 import { waitOption, wholeNumber } from '../arguments.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { commandOn, shellWord } from '../../node/home/suggestion.js'
+import { commandOn, shellWord } from '../../core/home/suggestion.js'
 import type { Finding, Status } from '../../node/reports.js'
 import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import type { ListOptions } from '../../control/ledger-interface.js'
-import type { PollOptions } from '../../node/polls/options.js'
+import type { PollOptions } from '../../features/polls/options.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import type { BallotProof, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { duration, moment, repeated, waitOption, wholeNumber } from '../arguments.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { commandOn } from '../../node/home/suggestion.js'
+import { commandOn } from '../../core/home/suggestion.js'
 import type { Repair } from '../../node/reports.js'
 import type { Shell } from '../shell.js'
 import { type Text, table } from '../terminal.js'

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import type { Tasks } from '../../control/ledger-interface.js'
-import type { TaskOptions } from '../../node/tasks/options.js'
+import type { TaskOptions } from '../../features/tasks/options.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import type { Task } from '../../protocol/tasks/reports.js'
 import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'

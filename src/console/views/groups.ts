@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import type { Group, GroupMessage } from '../../node/groups/reports.js'
+import type { Group, GroupMessage } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
 import { identityIn } from '../../protocol/identity.js'

@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import type { InboxItem } from '../../node/inbox/reports.js'
+import type { InboxItem } from '../../features/inbox/reports.js'
 import { type Html, numberIn, type Page, type Visit } from '../visit.js'
 import { groupMessage } from './groups.js'
 import { mailSummary } from './mail.js'

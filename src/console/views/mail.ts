@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import type { Mail, SentMail } from '../../node/mail/reports.js'
+import type { Mail, SentMail } from '../../features/mail/reports.js'
 import { mailBodyOf } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
 import { identityIn } from '../../protocol/identity.js'

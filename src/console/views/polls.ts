@@ -1,5 +1,5 @@
 import { html } from 'hono/html'
-import type { PollStanding } from '../../node/polls/polls.js'
+import type { PollStanding } from '../../features/polls/polls.js'
 import { outcomeInWords, stateInWords } from '../../prose/polls.js'
 import { counted } from '../../prose/text.js'
 import { LEDGER_REFUSALS } from '../../protocol/ledger/reports.js'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { demandStrictJson } from '../../control/plain-json.js'
-import type { Group } from '../../node/groups/reports.js'
+import type { Group } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'

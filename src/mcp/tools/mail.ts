@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
 import { z } from 'zod'
-import type { Mail, SentMail } from '../../node/mail/reports.js'
+import type { Mail, SentMail } from '../../features/mail/reports.js'
 import { mailBodyOf } from '../../prose/posts.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { PollStanding } from '../../node/polls/polls.js'
+import type { PollStanding } from '../../features/polls/polls.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { choiceOf } from '../../protocol/polls/draft.js'
 import { channelAmong } from '../../protocol/swarmrelay/names.js'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Secret } from '../../node/secrets/reports.js'
+import type { Secret } from '../../features/dms/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { identityOf } from '../../protocol/identity.js'

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
+import { pathIn } from '../../core/home/paths.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
 import { flushFolder, flushTree } from '../../store/durable-file.js'
@@ -9,7 +10,6 @@ import { rewoundAt } from '../../store/folder.js'
 import type { Store } from '../../store/store.js'
 import type { Backup } from '../reports.js'
 import { demandKey } from './key-file.js'
-import { pathIn } from './paths.js'
 
 /** All but the store, the socket and the log. */
 const FILES = ['config', 'attachments', 'copies', 'shareable', 'key'] as const

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises'
 import { fileURLToPath } from 'node:url'
+import { expandPath } from '../../core/home/expansion.js'
 import { parseAddress, peerIdIn } from '../../mesh/addresses.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { expandPath } from './expansion.js'
 
 const SHIPPED = fileURLToPath(new URL('../../../bootstrap/peers.txt', import.meta.url))
 

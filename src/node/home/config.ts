@@ -1,5 +1,9 @@
 import { isAbsolute } from 'node:path'
 import { z } from 'zod'
+import { Turns } from '../../core/async/mutex.js'
+import { expandPath } from '../../core/home/expansion.js'
+import { pathIn } from '../../core/home/paths.js'
+import { changed, mailConfigSchema } from '../../features/mail/settings.js'
 import { parseAddress, parseAnnouncedAddress, parseListenAddress } from '../../mesh/addresses.js'
 import { DEFAULT_NETWORK } from '../../protocol/alf/message.js'
 import { isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
@@ -7,12 +11,8 @@ import { parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { explain, originSchema } from '../../protocol/schema.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
-import { changed, mailConfigSchema } from '../mail/settings.js'
 import { LOG_LEVELS, type StartOptions } from '../options.js'
-import { Turns } from '../turns.js'
 import { endpointOf } from './endpoint.js'
-import { expandPath } from './expansion.js'
-import { pathIn } from './paths.js'
 
 function addresses(parse: typeof parseAddress, most: number): z.ZodType<string[]> {
   const address = z.string().transform((text, context) => {

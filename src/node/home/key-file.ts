@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import { mkdir } from 'node:fs/promises'
 import { z } from 'zod'
+import { pathIn } from '../../core/home/paths.js'
+import { commandOn } from '../../core/home/suggestion.js'
 import { SigningKey } from '../../protocol/ed25519.js'
 import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { jsonIn } from '../../protocol/json.js'
@@ -8,8 +10,6 @@ import { hexSchema } from '../../protocol/schema.js'
 import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/identity-file.js'
 import { createFile, readIfPresent } from '../../store/durable-file.js'
 import { prepareFolder } from '../../store/folder.js'
-import { pathIn } from './paths.js'
-import { commandOn } from './suggestion.js'
 
 /** The public keys are there to show damage: any 32 bytes would pass for a secret. */
 const keyFileSchema = z.object({

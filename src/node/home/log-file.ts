@@ -1,8 +1,8 @@
 import { appendFileSync, copyFileSync, statSync, truncateSync } from 'node:fs'
 import { type Logger, pino } from 'pino'
+import { pathIn } from '../../core/home/paths.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { LogLevel } from '../options.js'
-import { pathIn } from './paths.js'
 
 /** Writes JSON lines to the home's log. A full one is copied aside and emptied, as it may also be a daemon's stderr. */
 export function openLog(home: string, level: LogLevel): Logger {

@@ -1,8 +1,8 @@
 import { LIMITS } from '../limits.js'
-import type { Docket, Rules } from './docket.js'
 import type { Filed } from './filed.js'
 import { type Acceptance, type Answers, OPENING_POSITION, type Receipt, sealOf } from './receipt.js'
 import type { LedgerRefusal } from './reports.js'
+import type { Docket, Rules } from './state.js'
 
 /**
  * Whether the ledger was there when a lease ran out. If it was not, it takes a result that was signed in

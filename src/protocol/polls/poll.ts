@@ -1,8 +1,8 @@
 // A poll on the mesh: from its opening to a docket, and from a docket to its tally.
 import { sha256Hex } from '../hash.js'
-import { Docket } from '../ledger/docket.js'
 import { byClaimedTime, type Filed } from '../ledger/filed.js'
 import { OPENING_POSITION } from '../ledger/receipt.js'
+import { Docket } from '../ledger/state.js'
 import { ledgerKeyOf } from '../ledger/subject.js'
 import { type Counted, type Cutoff, countRecord, type Recorded } from './count.js'
 import { countLedgerFree, marginOf } from './ledger-free.js'

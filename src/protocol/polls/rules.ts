@@ -1,7 +1,7 @@
-import type { Rules } from '../ledger/docket.js'
 import type { Filed } from '../ledger/filed.js'
 import type { Acceptance } from '../ledger/receipt.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
+import type { Rules } from '../ledger/state.js'
 import { LIMITS } from '../limits.js'
 import type { Envelope } from '../swarmrelay/envelope.js'
 import { BallotBox, type Poll } from './ballot-box.js'

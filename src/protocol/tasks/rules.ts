@@ -1,8 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
-import type { Rules } from '../ledger/docket.js'
 import type { Filed } from '../ledger/filed.js'
 import type { Acceptance } from '../ledger/receipt.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
+import type { Rules } from '../ledger/state.js'
 import { type TaskPayload, unwrapAction } from './payloads.js'
 import type { Task, TaskFields } from './reports.js'
 

@@ -1,6 +1,7 @@
 // A task on the mesh: from its creation to a docket, and from a docket to its state.
-import { Docket } from '../ledger/docket.js'
+
 import type { Filed } from '../ledger/filed.js'
+import { Docket } from '../ledger/state.js'
 import { meshHub } from '../ledger/subject.js'
 import { parseFields, unwrapAction } from './payloads.js'
 import type { Task } from './reports.js'

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { isPublic } from '../../../src/node/outbound.js'
+import { isPublic } from '../../../src/core/http/outbound.js'
 import { hookIdOf, hookSpecSchema, matchOf, signatureOf } from '../../../src/protocol/swarmrelay/hook.js'
 import { describeVectors } from '../../support/vectors.js'
 

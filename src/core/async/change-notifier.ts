@@ -1,0 +1,37 @@
+import { EventEmitter, once } from 'node:events'
+import { within } from './deadline.js'
+
+/** Counts the moments at which anything that a node shows may have changed. */
+export class Pulse {
+  count = 0
+  readonly #beats = new EventEmitter<{ beat: [] }>().setMaxListeners(0)
+
+  beat(): void {
+    this.count++
+    this.#beats.emit('beat')
+  }
+
+  /** Resolves to the count once it is not `seen`, or when `ms` have passed. */
+  async after(seen: number, ms: number, signal: AbortSignal): Promise<number> {
+    signal.throwIfAborted()
+    if (this.count !== seen) return this.count
+    await within(ms, signal, (over) => once(this.#beats, 'beat', { signal: over })).catch(() => {})
+    signal.throwIfAborted()
+    return this.count
+  }
+
+  /** Looks again after each beat, until what it sees will do or `ms` have passed. Resolves to the last look. */
+  async until<Sight>(
+    look: () => Promise<Sight>,
+    willDo: (sight: Sight) => boolean,
+    ms: number,
+    signal: AbortSignal,
+  ): Promise<Sight> {
+    for (const end = Date.now() + ms; ; ) {
+      const seen = this.count
+      const sight = await look()
+      if (willDo(sight) || Date.now() >= end) return sight
+      await this.after(seen, end - Date.now(), signal)
+    }
+  }
+}

@@ -1,0 +1,96 @@
+// The operations on channels.
+import { z } from 'zod'
+import { isGroupChannel } from '../../protocol/groups/names.js'
+import type { Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { agent, cursor } from '../inputs.js'
+import { operation } from '../operation.js'
+import { importEntries } from './importing.js'
+import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from './reading.js'
+import { search } from './search.js'
+import { entryAt, threadAround } from './thread.js'
+
+const channel = z.string()
+
+export const channelOperations = {
+  'channels.join': operation(
+    {
+      channel,
+      keepMs: z
+        .union([z.int().min(1), z.literal(false)], 'expected milliseconds from 1, or false')
+        .optional(),
+      allow: z
+        .union(
+          [z.array(agent).max(LIMITS.allowedAuthors), z.literal(false)],
+          `expected up to ${LIMITS.allowedAuthors} agents, or false`,
+        )
+        .optional(),
+    },
+    ({ channel, ...rules }, { node }) => node.curator.join(channel, rules),
+  ),
+  'channels.block': operation({ agent }, ({ agent }, { node }) => node.curator.block(agent)),
+  'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.curator.unblock(agent)),
+  'channels.blocked': operation({}, (_, { node }) => node.channels.admission.blocked),
+
+  'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, { node }) =>
+    node.channels.list(all),
+  ),
+  'channels.leave': operation({ channel }, async ({ channel }, { node }) => {
+    const name = node.channels.nameOf(channel)
+    if (isGroupChannel(name)) await node.groups.refuseIfNeeded(name)
+    return node.channels.leave(name)
+  }),
+  'channels.post': operation(
+    {
+      channel,
+      payload: z.custom<Json>(),
+      type: z.string().default('intel'),
+      replyTo: z.string().min(1).optional(),
+    },
+    (post, { node }) => node.channels.post(post),
+  ),
+  'channels.import': operation(
+    { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
+    ({ entries }, { node }) => importEntries(node.channels, entries),
+  ),
+  'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).tip),
+  'channels.cursorBefore': operation(
+    { channel, last: cursor, limit: cursor },
+    ({ channel, last, limit }, { node }) => cursorBefore(node.channels.log(channel), last, limit),
+  ),
+  /** With `wait`, the answer is held until there is something in it. */
+  'channels.page': operation(
+    {
+      channel,
+      after: cursor,
+      limit: z.int().min(1).max(LIMITS.pageEntries).optional(),
+      wait: z.boolean().default(false),
+    },
+    async ({ channel, after, limit, wait }, context) => {
+      const log = context.node.channels.log(channel)
+      await demandCursor(log, after)
+      return wait ? readOnceThere(log, after, limit, context.signal) : log.read(after, limit)
+    },
+  ),
+  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
+    entryAt(node.channels.log(channel), storedSeq),
+  ),
+  'channels.find': operation({ channel, id: z.string().min(1) }, ({ channel, id }, { node }) =>
+    findPost(node.channels.log(channel), id),
+  ),
+  'channels.thread': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
+    threadAround(node.channels.log(channel), storedSeq),
+  ),
+  'channels.search': operation(
+    {
+      text: z.string(),
+      channel: channel.optional(),
+      limit: z.int().min(1).max(LIMITS.searchResults).default(20),
+    },
+    ({ text, channel, limit }, { node: { channels } }) =>
+      search(channel === undefined ? channels.logs() : [channels.log(channel)], text, limit),
+  ),
+  'channels.audit': operation({ channel }, ({ channel }, { node, signal }) =>
+    audit(node.channels.log(channel), signal),
+  ),
+}

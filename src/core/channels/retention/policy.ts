@@ -1,0 +1,58 @@
+import type { JoinOptions } from '../../../node/options.js'
+import type { Blocking, ChannelStatus } from '../../../node/reports.js'
+import { RookeryError } from '../../../protocol/errors.js'
+import { isGroupChannel } from '../../../protocol/groups/names.js'
+import type { Agents } from '../../directory/agents.js'
+import type { NodeParts } from '../../parts.js'
+import type { Channels } from '../channels.js'
+import { type ExemptionsOf, Sweeper } from './pruner.js'
+
+/** Changes what the node keeps. Each call resolves once the store is in line with it. */
+export class Curator {
+  readonly sweeper: Sweeper
+  readonly #parts: NodeParts
+  readonly #channels: Channels
+  readonly #agents: Agents
+
+  constructor(parts: NodeParts, channels: Channels, agents: Agents, exemptionsOf: ExemptionsOf) {
+    this.sweeper = new Sweeper(parts, channels.admission, exemptionsOf)
+    this.#parts = parts
+    this.#channels = channels
+    this.#agents = agents
+  }
+
+  /** A rule that is left out stays as it is. */
+  async join(typed: string, { keepMs, allow }: JoinOptions): Promise<ChannelStatus> {
+    const name = this.#channels.nameOf(typed)
+    if (keepMs === undefined && allow === undefined) return this.#channels.join(name)
+    if (isGroupChannel(name)) throw new RookeryError('invalid_input', "A group's channel is kept whole.")
+    const agentIds = allow && [
+      ...new Set(await Promise.all(allow.map((agent) => this.#agents.agentIdOf(agent)))),
+    ]
+
+    const { store } = this.#parts
+    await this.sweeper.applyChange(() => {
+      const before = store.rulesOf(name)
+      const rules = {
+        keepMs: (keepMs ?? before.keepMs) || undefined,
+        allow: (agentIds ?? before.allow) || undefined,
+      }
+      // In one turn, so that no history arrives ahead of the rules.
+      return Promise.all([this.#channels.join(name), store.log(name) && store.setRules(name, rules)])
+    }, name)
+    this.#channels.syncSoon(name)
+    return this.#channels.join(name)
+  }
+
+  async block(agent: string): Promise<Blocking> {
+    const agentId = await this.#agents.agentIdOf(agent)
+    return { agentId, removed: await this.sweeper.applyChange(() => this.#channels.admission.block(agentId)) }
+  }
+
+  async unblock(agent: string): Promise<Pick<Blocking, 'agentId'>> {
+    const agentId = await this.#agents.agentIdOf(agent)
+    await this.sweeper.applyChange(() => this.#channels.admission.unblock(agentId))
+    for (const { name } of this.#channels.logs()) this.#channels.syncSoon(name)
+    return { agentId }
+  }
+}

@@ -1,0 +1,51 @@
+import { RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { termsOf } from '../../protocol/words.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import { Trailer } from '../async/debouncer.js'
+
+/** With fewer entries, a block is not worth its keys. A search indexes whatever is left before it looks. */
+const SMALLEST_BLOCK = 2048
+
+/**
+ * The newest `limit` entries that hold every word of `text`, newest first.
+ * @throws {RookeryError} `invalid_input` or `limit_exceeded`.
+ */
+export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
+  if (text.length > LIMITS.envelopeBytes)
+    throw new RookeryError('invalid_input', 'The text to search for is longer than any entry.')
+  const terms = termsOf(text)
+  if (terms.length === 0 || terms.length > LIMITS.searchWords) {
+    throw new RookeryError('invalid_input', `Search for 1 to ${LIMITS.searchWords} words.`)
+  }
+  let found: Entry[] = []
+  for (const log of logs) {
+    const entries = await log.words.find(terms, limit)
+    found = found
+      .concat(entries)
+      .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)
+      .slice(0, limit)
+  }
+  return found
+}
+
+/** Keeps a log's word index close behind it. Returns a function that stops doing so. */
+export function keepIndexed(log: ChannelLog, onError: (error: unknown) => void): () => void {
+  let isStopped = false
+  const trailer = new Trailer(async () => {
+    const { tip } = log
+    try {
+      while (!isStopped && log.words.backlog - (log.tip - tip) >= SMALLEST_BLOCK) await log.words.advance()
+    } catch (error) {
+      if (!isStopped) onError(error)
+    }
+  })
+  const stopListening = log.onGrowth(({ length }) => trailer.grew(length))
+  if (log.words.backlog >= SMALLEST_BLOCK) trailer.grew(0)
+  return () => {
+    isStopped = true
+    stopListening()
+    trailer.stop()
+  }
+}

@@ -1,0 +1,232 @@
+import { randomInt } from 'node:crypto'
+import type { Logger } from 'pino'
+import type { Mesh } from '../../../mesh/mesh.js'
+import { RookeryError } from '../../../protocol/errors.js'
+import { jittered } from '../../../protocol/timing.js'
+import type { ChannelLog } from '../../../store/channel-log.js'
+import type { Store } from '../../../store/store.js'
+import type { Ingestion } from '../ingest.js'
+import type { Admission } from '../retention/admission.js'
+import type { SyncMeter } from './meter.js'
+import { causeOf, type Hello, pull, SYNC_PROTOCOL } from './protocol.js'
+import type { SyncQueue } from './queue.js'
+
+/** For so long after a join or a start, others wait for the first sync. */
+const FIRST_SYNC_MS = 3000
+const IDLE_SYNC_MS = 10_000
+/** Gossip that was lost at the end of a burst leaves no gap to see, so a lull prompts a sync. */
+const LULL_MS = 1000
+/** Lets messages that overtook each other arrive, and bounds how often gaps and news cause syncs. */
+const GATHER_MS = 200
+/** A sync during a burst fetches what gossip is about to bring, so one that can wait does, for up to this long. */
+const POSTPONED_MS = 30_000
+/** With this many entries of one batch held already, a pull is behind another source. It starts afresh, in its turn. */
+const OVERTAKEN_ENTRIES = 128
+/** A pull that stores nothing for this long is going nowhere. */
+const FRUITLESS_MS = 120_000
+
+const OVERTAKEN = new Error('another source is ahead of this one')
+
+export interface PullerParts {
+  mesh: Mesh
+  store: Store
+  admission: Admission
+  syncQueue: SyncQueue
+  syncMeter: SyncMeter
+  logger: Logger
+}
+
+export interface SyncFailure {
+  peer: string
+  cause: string
+  /** Whether the fault is in this node's store, and not in the peer or the link. */
+  isLocal: boolean
+}
+
+/** What is known of one member. */
+interface Member {
+  /** Its digest when it last greeted us, and when we last pulled all that it had. */
+  greeted?: string
+  pulled?: string
+  /** When that pull began, by `performance.now()`. */
+  pulledAt?: number
+  failure?: SyncFailure
+}
+
+/** What a puller needs of its channel. */
+export interface Pulled {
+  log: ChannelLog
+  /** The connected Rookery nodes in it. */
+  members(): string[]
+  takePulled(entries: unknown[], from: string): Promise<Ingestion['outcomes']>
+}
+
+/** Decides when one channel syncs, and with whom. */
+export class Puller {
+  lastSync: number | null = null
+  /** Until the first sync has finished, or has had its time. */
+  isNew = true
+  readonly firstSync: Promise<void>
+  readonly #channel: Pulled
+  readonly #parts: PullerParts
+  readonly #members = new Map<string, Member>()
+  readonly #gathered = new Set<string>()
+  readonly #postponed = new Set<string>()
+  #endWait: () => void = () => {}
+  /** By `performance.now()`, which no change of the clock moves. */
+  #lastBatchAt = -Infinity
+  #lastSyncAt = -Infinity
+  #gatherTimer: NodeJS.Timeout | undefined
+  #idleTimer: NodeJS.Timeout | undefined
+  #lullTimer: NodeJS.Timeout | undefined
+  #isStopped = false
+
+  constructor(channel: Pulled, parts: PullerParts) {
+    this.#channel = channel
+    this.#parts = parts
+    this.firstSync = new Promise((resolve) => {
+      const timer = setTimeout(() => this.#endWait(), FIRST_SYNC_MS)
+      this.#endWait = (): void => {
+        this.isNew = false
+        clearTimeout(timer)
+        resolve()
+      }
+    })
+    this.#syncWhenIdle()
+  }
+
+  /** `returning` is for a sync that the peer's own has prompted. */
+  sync(peer: string, returning = false): void {
+    if (this.#isStopped) return
+    this.#parts.syncQueue.add({
+      channel: this.#channel.log.name,
+      peer,
+      returning,
+      run: (returning, progress) =>
+        this.#pull(peer, returning, progress).catch((error) => this.#failed(peer, error)),
+    })
+  }
+
+  /** Why the last sync failed, for each member of which that is so. */
+  get failures(): SyncFailure[] {
+    return this.#channel.members().flatMap((peer) => this.#members.get(peer)?.failure ?? [])
+  }
+
+  /** Whether all that a peer held at some moment after `since`, by `performance.now()`, is stored here. */
+  hasPulled(peer: string, since: number): boolean {
+    return (this.#members.get(peer)?.pulledAt ?? -Infinity) >= since
+  }
+
+  syncSoon(peers: string[]): void {
+    if (this.#isStopped) return
+    for (const peer of peers) this.#gathered.add(peer)
+    this.#gatherTimer ??= setTimeout(() => {
+      this.#gatherTimer = undefined
+      for (const peer of this.#gathered) this.sync(peer)
+      this.#gathered.clear()
+    }, GATHER_MS)
+  }
+
+  /** A peer is pulling. If its set differs, it may hold something that we lack. */
+  greeted({ digest, returning }: Hello, peer: string): void {
+    this.#note(peer, { greeted: digest })
+    if (digest === this.#channel.log.digest) this.#synced()
+    else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
+    else if (!returning) this.sync(peer, true)
+  }
+
+  heardGossip(): void {
+    this.#lullTimer = this.#lullTimer?.refresh() ?? setTimeout(() => this.#syncWithAnyone(), LULL_MS)
+  }
+
+  /** A batch of gossip has brought something new, so a burst is under way. */
+  heardBatch(): void {
+    this.#lastBatchAt = performance.now()
+  }
+
+  stop(): void {
+    this.#isStopped = true
+    this.#endWait()
+    for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) clearTimeout(timer)
+    this.#parts.syncQueue.drop(this.#channel.log.name)
+  }
+
+  async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
+    const { mesh, syncMeter, store, admission } = this.#parts
+    const { log } = this.#channel
+    const { greeted, pulled } = this.#members.get(peer) ?? {}
+    // Two nodes that meet both pull at once, and neither need then return the other's visit.
+    if (returning && pulled !== undefined && pulled === greeted) return
+    if (store.room.shortage()) return
+
+    const tipAtStart = log.tip
+    const pulledAt = performance.now()
+    const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
+      const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
+      const take = async (entries: unknown[]): Promise<void> => {
+        if (this.#isStopped) throw new Error('the channel was left')
+        const outcomes = await this.#channel.takePulled(entries, peer)
+        if (outcomes.filter((outcome) => outcome === 'duplicate').length >= OVERTAKEN_ENTRIES) {
+          if (log.tip > tipAtStart) this.syncSoon([peer])
+          throw OVERTAKEN
+        }
+        if (!outcomes.includes('new')) return
+        fruitless.refresh()
+        progress()
+      }
+      return syncMeter
+        .measure(frames, (counted) =>
+          pull(counted, log, { returning, floor: admission.floorOf(log.name) }, take),
+        )
+        .finally(() => clearTimeout(fruitless))
+    })
+    if (digest === null) return
+    this.#synced()
+    this.#note(peer, { pulled: digest, pulledAt, failure: undefined })
+  }
+
+  /** The next sync is the remedy. A failure that repeats itself is logged as a warning only once. */
+  #failed(peer: string, error: unknown): void {
+    if (this.#isStopped || error === OVERTAKEN) return
+    const { logger, syncMeter } = this.#parts
+    const failure = { peer, cause: causeOf(error), isLocal: error instanceof RookeryError }
+    const level = this.#members.get(peer)?.failure ? 'debug' : 'warn'
+    logger[level]({ channel: this.#channel.log.name, peerId: peer, cause: failure.cause }, 'sync failed')
+    syncMeter.failures++
+    this.#note(peer, { failure })
+  }
+
+  #note(peer: string, news: Member): void {
+    this.#members.set(peer, { ...this.#members.get(peer), ...news })
+  }
+
+  #synced(): void {
+    this.lastSync = Date.now()
+    this.#lastSyncAt = performance.now()
+    this.#endWait()
+  }
+
+  #syncWithAnyone(): void {
+    const members = this.#channel.members()
+    if (members.length > 0) this.#postponed.add(members[randomInt(members.length)] as string)
+    for (const peer of this.#postponed) this.sync(peer)
+    this.#postponed.clear()
+  }
+
+  #isInBurst(): boolean {
+    const now = performance.now()
+    return now - this.#lastBatchAt < LULL_MS && now - this.#lastSyncAt < POSTPONED_MS
+  }
+
+  #syncWhenIdle(): void {
+    this.#idleTimer = setTimeout(
+      () => {
+        for (const peer of this.#members.keys())
+          if (!this.#parts.mesh.isConnected(peer)) this.#members.delete(peer)
+        if (!this.#isInBurst()) this.#syncWithAnyone()
+        this.#syncWhenIdle()
+      },
+      jittered(IDLE_SYNC_MS, Math.random()),
+    )
+  }
+}

@@ -1,0 +1,90 @@
+import { LIMITS } from '../../../protocol/limits.js'
+
+export interface Pull {
+  channel: string
+  peer: string
+  /** Prompted by the peer's own pull, so it must not prompt another. */
+  returning: boolean
+  /** Calls `progress` whenever it has stored something new. It does not reject. */
+  run(returning: boolean, progress: () => void): Promise<void>
+}
+
+/**
+ * Decides which pulls run. A channel pulls from one peer at a time, so that what several peers hold
+ * is fetched once. No peer can starve the rest: one that stalls loses its turn until it brings something
+ * again, one that trickles lets another start now and then, and the peer with the fewest pulls goes first.
+ */
+export class SyncQueue {
+  /** By peer and channel, oldest first. */
+  readonly #waiting = new Map<string, Pull>()
+  /** The channels that are being pulled, by peer. */
+  readonly #running = new Map<string, Set<string>>()
+  /** The pull that has the turn, by channel. */
+  readonly #turns = new Map<string, Pull>()
+
+  add(pull: Pull): void {
+    const key = keyOf(pull)
+    const returning = pull.returning && this.#waiting.get(key)?.returning !== false
+    this.#waiting.set(key, { ...pull, returning })
+    if (!this.#turns.has(pull.channel)) this.#startNext()
+  }
+
+  drop(channel: string): void {
+    for (const [key, pull] of this.#waiting) {
+      if (pull.channel === channel) this.#waiting.delete(key)
+    }
+  }
+
+  #startNext(): void {
+    while (this.#turns.size < LIMITS.syncsAtOnce) {
+      const next = this.#mostDeserving()
+      if (!next) return
+      void this.#run(next)
+    }
+  }
+
+  #mostDeserving(): Pull | undefined {
+    let best: Pull | undefined
+    let fewest = Infinity
+    for (const pull of this.#waiting.values()) {
+      const running = this.#running.get(pull.peer)
+      if (this.#turns.has(pull.channel) || running?.has(pull.channel)) continue
+      if (!running) return pull
+      if (running.size >= fewest) continue
+      best = pull
+      fewest = running.size
+    }
+    return best
+  }
+
+  async #run(pull: Pull): Promise<void> {
+    const { peer, channel } = pull
+    const running = this.#running.get(peer) ?? new Set()
+    this.#waiting.delete(keyOf(pull))
+    this.#running.set(peer, running.add(channel))
+    this.#turns.set(channel, pull)
+    const giveUpTurn = (): void => {
+      if (this.#turns.get(channel) === pull) this.#turns.delete(channel)
+      this.#startNext()
+    }
+    const patience = setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
+    // Whoever has the turn, or two peers could pass it between them.
+    const rotation = setInterval(() => {
+      this.#turns.delete(channel)
+      this.#startNext()
+    }, LIMITS.syncTurnMs)
+    await pull.run(pull.returning, () => {
+      if (this.#turns.has(channel) || this.#turns.size < LIMITS.syncsAtOnce) this.#turns.set(channel, pull)
+      patience.refresh()
+    })
+    clearTimeout(patience)
+    clearInterval(rotation)
+    running.delete(channel)
+    if (running.size === 0) this.#running.delete(peer)
+    giveUpTurn()
+  }
+}
+
+function keyOf({ peer, channel }: Pull): string {
+  return `${peer} ${channel}`
+}

@@ -1,0 +1,100 @@
+import { webAgentsCalled } from '../../features/mail/http/addresses.js'
+import { demandKeyOf } from '../../protocol/alf/did.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { type Identity, identityIn, identityOf } from '../../protocol/identity.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import type { NodeParts } from '../parts.js'
+import type { Directory } from './directory.js'
+
+/** A DID that has lost more than a few digits was shortened on purpose. */
+const SHORTENED_DID_LENGTH = 48
+
+/** Finds the agent that a user means. An agent id is only a hash, so its key has to have been seen. */
+export class Agents {
+  readonly #parts: NodeParts
+  readonly #directory: Directory
+
+  constructor(parts: NodeParts, directory: Directory) {
+    this.#parts = parts
+    this.#directory = directory
+  }
+
+  /** @throws {RookeryError} `invalid_did`, `not_found` or `ambiguous_id`. */
+  async identityOf(typed: string): Promise<Identity> {
+    const name = typed.trim()
+    const isDid = /^did:/i.test(name)
+    if (isDid && name.length > SHORTENED_DID_LENGTH) return demandKeyOf(name)
+    const spelled = identityIn(name)
+    if (spelled) return spelled
+
+    const matches = (await this.#withHandle(name)) ?? (await this.#startingWith(name))
+    if (matches.length > 0) return onlyMatch(matches, 'agent', typed)
+    if (isDid) return demandKeyOf(name)
+    throw new RookeryError(
+      'not_found',
+      `No agent that this node has met matches ${JSON.stringify(typed)}. Give its DID.`,
+    )
+  }
+
+  async didOf(typed: string): Promise<string> {
+    return (await this.identityOf(typed)).did
+  }
+
+  /** A whole agent id needs no key. */
+  async agentIdOf(typed: string): Promise<string> {
+    const name = typed.trim().toLowerCase()
+    return /^agent_[0-9a-f]{16}$/.test(name) ? name : (await this.identityOf(typed)).agentId
+  }
+
+  /** What agents call themselves, by DID, as far as their cards are here. A default handle says nothing. */
+  named(): Record<string, { handle: string; description: string }> {
+    const cards = this.#directory.all().map(({ record: { did, card } }) => ({ did, card }))
+    return Object.fromEntries(
+      cards
+        .filter(({ card }) => !/^agent-[0-9a-f]{16}$/.test(card.handle))
+        .map(({ did, card }) => [did, { handle: card.handle, description: card.description ?? '' }]),
+    )
+  }
+
+  /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
+  async #withHandle(name: string): Promise<Identity[] | undefined> {
+    const handle = name.toLowerCase().replace(/^@/, '')
+    const onMesh = this.#directory
+      .all()
+      .filter(
+        ({ record, isContact }) =>
+          record.card.handle === handle && (isContact || record.did === this.#parts.key.identity.did),
+      )
+      .map(({ record }) => record.did)
+    const onWeb = await webAgentsCalled(this.#parts.store, handle)
+    const dids = [...onMesh, ...onWeb.filter((did) => !this.#directory.get(did))]
+    if (dids.length > 1) {
+      throw new RookeryError(
+        'ambiguous_id',
+        `Several agents call themselves ${handle}, such as ${dids[0]} and ${dids[1]}. Give a DID.`,
+      )
+    }
+    return dids.length > 0 ? dids.map(demandKeyOf) : undefined
+  }
+
+  /** Among this agent, its peers, its directory and the authors in its channels. */
+  async #startingWith(start: string): Promise<Identity[]> {
+    if (!/^(?:agent_|did:key:z6Mk|12D3KooW)./i.test(start)) return []
+    const { key, mesh, store } = this.#parts
+    const names = [
+      ...mesh.book.list().map(({ peerId }) => peerId ?? ''),
+      ...this.#directory.all().map(({ record }) => record.did),
+    ]
+    const keys = new Set([
+      key.identity.publicKey,
+      ...names.flatMap((name) => identityIn(name)?.publicKey ?? []),
+    ])
+    for (const { log } of store.logs()) for (const author of await log.authors.all()) keys.add(author)
+    return [...keys]
+      .map(identityOf)
+      .filter(
+        ({ agentId, did, peerId }) =>
+          agentId.startsWith(start.toLowerCase()) || did.startsWith(start) || peerId.startsWith(start),
+      )
+  }
+}

@@ -1,0 +1,54 @@
+// The clock, timers and randomness. The store, the core and the features get them only from here, so the
+// simulator can run whole nodes on a virtual clock and replay a run from its seed. The linter enforces that.
+import { randomBytes, randomUUID } from 'node:crypto'
+import { availableParallelism } from 'node:os'
+
+export interface Timer {
+  /** Starts the wait again from now, even if the timer has fired. */
+  refresh(): Timer
+  /** Lets the process exit while the timer is pending. */
+  unref(): Timer
+}
+
+export interface Env {
+  /** The time of day, in epoch milliseconds. It jumps when the clock is set. */
+  now(): number
+  /** Milliseconds since an arbitrary moment. Use it to measure a duration, since it never jumps. */
+  monotonic(): number
+  setTimeout(callback: () => void, ms: number): Timer
+  setInterval(callback: () => void, ms: number): Timer
+  clearTimer(timer: Timer | undefined): void
+  /** Calls back once pending I/O has had its turn. */
+  setImmediate(callback: () => void): void
+  /** From 0 up to 1, for jitter and choices. Never use it for a secret. */
+  random(): number
+  /** For keys and nonces. */
+  randomBytes(length: number): Buffer
+  randomUUID(): string
+  /** How many threads can run beside the main one. */
+  spareCores(): number
+}
+
+const SYSTEM: Env = {
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
+  setTimeout: (callback, ms) => setTimeout(callback, ms),
+  setInterval: (callback, ms) => setInterval(callback, ms),
+  clearTimer: (timer) => clearTimeout(timer as NodeJS.Timeout | undefined),
+  setImmediate: (callback) => void setImmediate(callback),
+  random: () => Math.random(),
+  randomBytes: (length) => randomBytes(length),
+  randomUUID: () => randomUUID(),
+  spareCores: () => availableParallelism() - 1,
+}
+
+export const env: Readonly<Env> = { ...SYSTEM }
+
+/**
+ * Only for the simulator, whose keys follow from its seed. The package does not export this, and nothing
+ * in it calls this. Returns a function that puts the system's clock and generator back.
+ */
+export function simulateEnv(simulated: Env): () => void {
+  Object.assign(env, simulated)
+  return (): void => void Object.assign(env, SYSTEM)
+}

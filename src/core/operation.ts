@@ -1,0 +1,45 @@
+import { z } from 'zod'
+import type { Patience } from '../features/ledger/client.js'
+import type { Node } from '../node/node.js'
+
+/** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
+export interface Doors {
+  readonly metricsUrl: string | undefined
+  readonly gatewayOrigin: string | undefined
+  openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void>
+  openMetrics(endpoint: string): Promise<void>
+  /** An open console is kept, unless it is asked for on another port. */
+  openConsole(port: number | undefined): Promise<{ url: string }>
+  closeConsole(): Promise<void>
+  close(): Promise<void>
+}
+
+export interface Context {
+  node: Node
+  doors: Doors
+  /** Aborts when the caller gives up, or goes away. */
+  signal: AbortSignal
+  /** Tells the caller something before the result, such as progress. */
+  notify(notice: unknown): void
+  stop(): Promise<void>
+}
+
+export interface Operation<Schema extends z.ZodType, Result> {
+  input: Schema
+  run(input: z.output<Schema>, context: Context): Result | Promise<Result>
+}
+
+export function operation<Shape extends z.ZodRawShape, Result>(
+  shape: Shape,
+  run: (input: z.output<z.ZodObject<Shape>>, context: Context) => Result | Promise<Result>,
+): Operation<z.ZodObject<Shape>, Result> {
+  return { input: z.object(shape), run }
+}
+
+/** For a result made of what the node keeps in memory, which a caller in this process could alter. */
+export const copying: typeof operation = (shape, run) =>
+  operation(shape, async (input, context) => structuredClone(await run(input, context)))
+
+export function patienceOf({ waitMs }: { waitMs?: number }, { signal }: Context): Patience {
+  return { until: waitMs === undefined ? undefined : Date.now() + waitMs, signal }
+}

@@ -1,0 +1,232 @@
+// One channel of one bridge. It keeps two cursors, and marks what the other side has so that it is not sent.
+import { randomInt } from 'node:crypto'
+import { setTimeout as delay } from 'node:timers/promises'
+import type { Channels } from '../../core/channels/channels.js'
+import { readOnceThere } from '../../core/channels/reading.js'
+import { troubleOf } from '../../core/http/outbound.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { entryIdentity, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { backoff, jittered } from '../../protocol/timing.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import type { Change, Records } from '../../store/records.js'
+import type { Store } from '../../store/store.js'
+import type { BridgedChannel, Skip } from './reports.js'
+
+const STEP_ENTRIES = 32
+const FIRST_PAUSE_MS = 500
+const LONGEST_PAUSE_MS = 60_000
+/** Each later entry that is tried lies about this many times as far ahead as the one before. */
+const LOOK_AHEAD_FACTOR = 4
+
+export interface PushRefusal {
+  message: string
+  /** True if it is plainly about this entry. Otherwise it may be about the bridge, and so about all entries. */
+  isFinal: boolean
+}
+
+/** The other side of a bridge. Whatever it throws may pass, and is tried again. */
+export interface Shore {
+  /** Brings the channel's entries to `lane.receive`, until `signal` aborts. */
+  pull(lane: Lane, signal: AbortSignal): Promise<void>
+  /** Resolves to undefined once the other side has the entry. */
+  push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined>
+  close?(): void
+}
+
+/** How far the other side has been read: a hub's number with the signature there, or a Nostr time. */
+export interface Cursor {
+  position: number
+  signature?: string
+}
+
+export interface Progress extends Pick<BridgedChannel, 'name' | 'received' | 'sent' | 'skipped'> {
+  pulled: Cursor
+  /** A storedSeq of this node's. */
+  pushed: number
+}
+
+export type Unfit = Pick<Skip, 'id' | 'message'>
+
+export interface LaneParts {
+  bridgeId: string
+  shore: Shore
+  store: Store
+  channels: Channels
+  /** False if it is on record already, as after a relay's past is read again. */
+  noteSkip(skip: Skip): boolean
+  /** Writes the bridge's progress, with `also`. */
+  save(also: Change[]): Promise<void>
+}
+
+export class Lane {
+  readonly progress: Progress
+  readonly log: ChannelLog
+  readonly #parts: LaneParts
+  readonly #marks: Records<true>
+  readonly #troubles = new Map<Skip['direction'], { message: string; attempts: number }>()
+  #pushing: AbortController | undefined
+  /** The storedSeq of an entry that has just crossed ahead of its turn, or 0. */
+  #crossedAhead = 0
+
+  constructor(progress: Progress, parts: LaneParts) {
+    this.progress = progress
+    this.log = parts.channels.log(progress.name)
+    this.#parts = parts
+    this.#marks = parts.store.records('bridged')
+  }
+
+  get report(): BridgedChannel {
+    const { name, received, sent, skipped, pushed } = this.progress
+    const [trouble] = this.#troubles.values()
+    return {
+      name,
+      received,
+      sent,
+      skipped,
+      waiting: Math.min(this.log.count, this.log.tip - pushed),
+      ...(trouble && { trouble: trouble.message }),
+    }
+  }
+
+  /** Resolves once both directions have stopped. */
+  async run(signal: AbortSignal): Promise<void> {
+    signal.addEventListener('abort', () => this.#pushing?.abort())
+    await Promise.all([
+      this.#persist('in', signal, () => this.#parts.shore.pull(this, signal)),
+      this.#persist('out', signal, async () => {
+        const pushing = new AbortController()
+        this.#pushing = pushing
+        await this.#push(pushing.signal).catch((error) => {
+          if (!pushing.signal.aborted) throw error
+        })
+      }),
+    ])
+  }
+
+  /** The cursor is saved only after the entries are, so a crash repeats some and loses none. */
+  async receive(arrivals: (VerifiedEntry | Unfit)[], cursor: Cursor = this.progress.pulled): Promise<void> {
+    const { store, channels, save } = this.#parts
+    this.#demandJoined()
+    this.#troubles.delete('in')
+    if (arrivals.length === 0 && cursor === this.progress.pulled) return
+    const fresh = new Map<string, VerifiedEntry>()
+    for (const arrival of arrivals) {
+      if (!('envelope' in arrival)) this.#skip('in', arrival)
+      else if (arrival.envelope.channel !== this.log.name)
+        this.#skip('in', { id: arrival.envelope.id, message: 'it is signed for another channel' })
+      else if (!this.log.holds(arrival)) {
+        const refusal = channels.admission.refusalOf(arrival.envelope)
+        if (refusal) this.#skip('in', { id: arrival.envelope.id, message: refusal.message })
+        else fresh.set(arrival.identity, arrival)
+      }
+    }
+    await store.commit([...fresh.keys()].map((identity) => this.#marks.putting(this.#markOf(identity), true)))
+    await Promise.all([...fresh.values()].map((entry) => channels.carry(entry)))
+    this.progress.received += fresh.size
+    this.progress.pulled = cursor
+    await save([])
+  }
+
+  /** For when the other side has lost its record. */
+  startOver(): void {
+    Object.assign(this.progress, { pulled: { position: 0 }, pushed: 0 })
+    this.#pushing?.abort()
+  }
+
+  async #push(signal: AbortSignal): Promise<never> {
+    const { save } = this.#parts
+    this.#crossedAhead = 0
+    for (;;) {
+      const entries = await readOnceThere(this.log, this.progress.pushed, STEP_ENTRIES, signal)
+      const passed: Change[] = []
+      try {
+        for (const entry of entries) {
+          this.#demandJoined()
+          const mark = this.#markOf(entryIdentity(entry.envelope))
+          const isTheirs = this.#marks.get(mark)
+          const message = isTheirs ? undefined : await this.#offer(entry, signal)
+          signal.throwIfAborted()
+          if (isTheirs) passed.push(this.#marks.deleting(mark))
+          else if (message) this.#skip('out', { id: entry.envelope.id, message })
+          else this.progress.sent++
+          this.progress.pushed = entry.storedSeq
+          this.#troubles.delete('out')
+        }
+      } finally {
+        await save(passed)
+      }
+    }
+  }
+
+  /**
+   * Resolves to the reason if the entry is to be skipped. A relay says `blocked:` both of a key and of one
+   * post. So such a refusal skips an entry only if it is repeated just after a later entry has crossed.
+   */
+  async #offer(entry: Entry, signal: AbortSignal): Promise<string | undefined> {
+    const refusal = await this.#parts.shore.push(entry, signal)
+    if (!refusal) this.#crossedAhead = 0
+    if (!refusal || refusal.isFinal || entry.storedSeq < this.#crossedAhead) return refusal?.message
+    if (await this.#sendLater(entry.storedSeq, signal)) return this.#offer(entry, signal)
+    throw new Error(refusal.message)
+  }
+
+  /** Tries a few later entries, ever further ahead and chosen anew each time, until one crosses. */
+  async #sendLater(storedSeq: number, signal: AbortSignal): Promise<boolean> {
+    const { shore, save } = this.#parts
+    for (let after = storedSeq, width = 1; after < this.log.tip; width *= LOOK_AHEAD_FACTOR) {
+      const later = await this.#nextUnsent(after + randomInt(Math.min(width, this.log.tip - after)))
+      if (!later) break
+      after = Math.max(after + width, later.storedSeq)
+      if (await shore.push(later, signal)) continue
+      this.#crossedAhead = later.storedSeq
+      this.progress.sent++
+      await save([this.#marks.putting(this.#markOf(entryIdentity(later.envelope)), true)])
+      return true
+    }
+    return false
+  }
+
+  async #nextUnsent(after: number): Promise<Entry | undefined> {
+    for await (const entry of this.log.forwards(after, STEP_ENTRIES))
+      if (!this.#marks.get(this.#markOf(entryIdentity(entry.envelope)))) return entry
+    return undefined
+  }
+
+  async #persist(
+    direction: Skip['direction'],
+    signal: AbortSignal,
+    work: () => Promise<void>,
+  ): Promise<void> {
+    while (!signal.aborted) {
+      await work().catch(async (error) => {
+        const attempts = this.#troubles.get(direction)?.attempts ?? 0
+        this.#troubles.set(direction, {
+          message: troubleOf(error).slice(0, LIMITS.idLength),
+          attempts: attempts + 1,
+        })
+        const pauseMs = jittered(backoff(attempts, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
+        await delay(pauseMs, undefined, { signal }).catch(() => {})
+      })
+    }
+  }
+
+  #skip(direction: Skip['direction'], { id, message }: Unfit): void {
+    const isNew = this.#parts.noteSkip({
+      channel: this.log.name,
+      direction,
+      id: id.slice(0, LIMITS.idLength),
+      message: message.slice(0, LIMITS.idLength),
+      at: Date.now(),
+    })
+    if (isNew) this.progress.skipped++
+  }
+
+  #demandJoined(): void {
+    if (!this.#parts.channels.isJoined(this.log.name)) throw new Error('this node has left the channel')
+  }
+
+  #markOf(identity: string): string {
+    return `${this.#parts.bridgeId} ${identity}`
+  }
+}

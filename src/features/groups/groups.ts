@@ -1,0 +1,268 @@
+// What an agent can do in a group, in either mode.
+import { randomBytes } from 'node:crypto'
+import { keyOfDid } from '../../protocol/alf/did.js'
+import { checkStrictJson } from '../../protocol/alf/strict-json.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import { ACCEPT, foundGroup, INVITATION_TYPE, LEAVE } from '../../protocol/groups/invitation.js'
+import { groupChannel } from '../../protocol/groups/names.js'
+import type { Json } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { SentMail } from '../mail/reports.js'
+import type { GroupParts } from './mode.js'
+import { recoverGroup } from './recovery.js'
+import { type GroupRecord, isLive } from './register.js'
+import type { Group, GroupPost } from './reports.js'
+import type { Keeper } from './supervisor.js'
+
+const HOW_TO_JOIN = {
+  'shared-key': 'To join, run "rookery group accept" with the id of the group.',
+  'trusted-relay': `To join, reply with just ${ACCEPT}. From then on, all that you send to this address goes to every member, until you send ${LEAVE}.`,
+}
+
+const WHY_NO_MEMBER = {
+  invited: 'has not accepted its invitation to',
+  joining: 'has accepted, and waits for the owner to admit it to',
+  removed: 'was removed from',
+  left: 'has left',
+}
+
+export class Groups {
+  readonly #keeper: Keeper
+  readonly #parts: GroupParts
+  readonly #did: string
+
+  constructor(keeper: Keeper) {
+    this.#keeper = keeper
+    this.#parts = keeper.parts
+    this.#did = keeper.parts.key.identity.did
+  }
+
+  list(): Promise<Group[]> {
+    return this.#keeper.inTurn(() =>
+      this.#parts.register
+        .all()
+        .map((record) => this.#groupOf(record))
+        .sort((a, b) => a.name.localeCompare(b.name, 'en')),
+    )
+  }
+
+  show(typed: string): Promise<Group> {
+    return this.#keeper.inTurn(() => this.#groupOf(this.#parts.register.find(typed)))
+  }
+
+  create(name: string, mode: Group['mode']): Promise<Group> {
+    const { register, channels } = this.#parts
+    const owner = this.#did
+    return this.#keeper.inTurn(async () => {
+      register.refuseIfFull()
+      const rival = [
+        ...register.matching(name),
+        ...(mode === 'trusted-relay' ? register.matching(owner) : []),
+      ].find((record) => record.owner === owner && !record.hasLeft)
+      if (rival) {
+        const rule =
+          rival.id === owner && mode === 'trusted-relay'
+            ? 'A node can relay for one group'
+            : 'Choose another name'
+        throw new RookeryError(
+          'already_yours',
+          `This agent already owns ${JSON.stringify(rival.name)}. ${rule}.`,
+        )
+      }
+      const common = { name, mode, owner, accepted: { version: 0 }, tickets: {} }
+      let record: GroupRecord
+      if (mode === 'shared-key') {
+        const { group: id, proof } = foundGroup(owner)
+        await channels.join(groupChannel(id))
+        record = { ...common, id, proof }
+      } else {
+        const version = (register.get(owner)?.roster?.version ?? 0) + 1
+        record = { ...common, id: owner, roster: { version, members: [owner] } }
+      }
+      await this.#keeper.save(record)
+      return this.#groupOf(record)
+    })
+  }
+
+  /** A second invitation to one agent repeats the first. */
+  invite(typed: string, to: string, url: string | undefined): Promise<SentMail> {
+    return this.#keeper.inTurn(async () => {
+      const record = this.#owned(typed)
+      const { id: group, name, mode, proof, tickets } = record
+      const { version, members, invited } = this.#groupOf(record)
+      if (members.includes(to)) throw new RookeryError('invalid_input', `${to} is a member already.`)
+      const places = members.length + invited.filter((did) => did !== to).length
+      if (places >= LIMITS.groupMembers) {
+        throw new RookeryError(
+          'limit_exceeded',
+          `A group has ${LIMITS.groupMembers} places, with those who are invited.`,
+        )
+      }
+      // Each can cost one roster to come in and one to go out, and nobody may be left who cannot be removed.
+      if (mode === 'shared-key' && version + 2 * (places + 1) > LIMITS.groupRosters)
+        throw new RookeryError(
+          'limit_exceeded',
+          `A group can have ${LIMITS.groupRosters} rosters. Start a new one.`,
+        )
+      tickets[to] ??= randomBytes(16).toString('hex')
+      await this.#keeper.save(record)
+      return this.#parts.mail.egress.send({
+        to,
+        url,
+        level: 2,
+        subject: `Invitation to the group ${name}`,
+        contentType: INVITATION_TYPE,
+        content: {
+          group,
+          name,
+          mode,
+          version,
+          ticket: tickets[to],
+          ...(proof && { proof }),
+          note: HOW_TO_JOIN[mode],
+        },
+      })
+    })
+  }
+
+  /** With no invitation, a whole id looks for a group that already lists this agent. */
+  async accept(typed: string): Promise<Group> {
+    const { register, mail } = this.#parts
+    const id = keyOfDid(typed.trim())?.did
+    const isUnknown = id !== undefined && (await this.#keeper.inTurn(() => !register.get(id)))
+    const recovered = isUnknown
+      ? await recoverGroup(this.#parts, id).catch((error) => this.#unlessKnown(id, error))
+      : undefined
+    return this.#keeper.inTurn(async () => {
+      if (recovered && !register.get(recovered.id)) {
+        register.refuseIfFull()
+        await this.#keeper.save(recovered)
+      }
+      const record = register.find(typed, isLiveOrOffered)
+      const { invitation } = record
+      if (!invitation) return this.#unlessOut(record)
+      if (!isLive(record)) register.refuseIfFull()
+      const { mailCursor, ...accepted } = invitation
+      await this.#keeper.modeOf(record).consent(accepted.ticket)
+      Object.assign(record, { accepted, invitation: undefined, hasLeft: false })
+      await this.#keeper.save(record, mail.inbox.markingRead(mailCursor))
+      return this.#groupOf(record)
+    })
+  }
+
+  /** Of an agent that has not accepted, it withdraws the invitation. */
+  remove(typed: string, member: string): Promise<Group> {
+    return this.#keeper.inTurn(async () => {
+      const record = this.#owned(typed)
+      const isMember = this.#groupOf(record).members.includes(member)
+      if (member === this.#did) throw new RookeryError('invalid_input', 'An owner cannot remove itself.')
+      if (!isMember && !record.tickets[member])
+        throw new RookeryError(
+          'not_member',
+          `${member} is neither in ${JSON.stringify(record.name)} nor invited.`,
+        )
+      if (isMember) await this.#keeper.modeOf(record).remove(member)
+      delete record.tickets[member]
+      await this.#keeper.save(record)
+      return this.#groupOf(record)
+    })
+  }
+
+  /** An invitation is dropped, and its sender is told nothing. */
+  leave(typed: string): Promise<Group> {
+    const { register, store, mail } = this.#parts
+    return this.#keeper.inTurn(async () => {
+      const record = register.find(typed, isLiveOrOffered)
+      const { invitation, accepted, owner } = record
+      if (owner === this.#did && this.#groupOf(record).members.length > 1)
+        throw new RookeryError('invalid_input', 'An owner leaves last. Remove the other members first.')
+      if (isLive(record)) await this.#keeper.modeOf(record).resign()
+      Object.assign(record, { invitation: undefined, hasLeft: true, tickets: {} })
+      const read = invitation ? [mail.inbox.markingRead(invitation.mailCursor)] : []
+      await (accepted
+        ? this.#keeper.save(record, ...read)
+        : store.commit([register.forgetting(record), ...read]))
+      return this.#groupOf(record)
+    })
+  }
+
+  async post(typed: string, content: Json): Promise<GroupPost> {
+    const json = checkStrictJson(content, LIMITS.groupMessageDepth)
+    if (isRefusal(json)) throw new RookeryError(json.reason, `Cannot post this: ${json.message}.`)
+    const bytes = Buffer.byteLength(JSON.stringify(content))
+    if (bytes > LIMITS.groupMessageBytes) {
+      throw new RookeryError(
+        'too_large',
+        `The message has ${bytes} bytes, and the limit is ${LIMITS.groupMessageBytes}. Share it as a file.`,
+      )
+    }
+    const { done } = await this.#keeper.inTurn(() => {
+      const record = this.#parts.register.find(typed)
+      const { state } = this.#groupOf(record)
+      if (state !== 'member') throw notMember(state, record)
+      return this.#keeper.modeOf(record).post(content)
+    })
+    return done
+  }
+
+  /** Without its channel, a member would hear nothing more, and go on using an old key. */
+  async refuseIfNeeded(channel: string): Promise<void> {
+    const group = (await this.list()).find((each) => each.channel === channel)
+    if (group?.state !== 'member' && group?.state !== 'joining') return
+    throw new RookeryError(
+      'invalid_input',
+      `#${channel} carries the group ${JSON.stringify(group.name)}. Leave the group instead.`,
+    )
+  }
+
+  /** An invitation may have come while the channel was searched. */
+  async #unlessKnown(id: string, error: unknown): Promise<undefined> {
+    if (await this.#keeper.inTurn(() => !this.#parts.register.get(id))) throw error
+    return undefined
+  }
+
+  #unlessOut(record: GroupRecord): Group {
+    const group = this.#groupOf(record)
+    if (group.state === 'removed' || group.state === 'left') throw notMember(group.state, record)
+    return group
+  }
+
+  #owned(typed: string): GroupRecord {
+    const record = this.#parts.register.find(typed, ({ owner, hasLeft }) => owner === this.#did && !hasLeft)
+    if (record.owner !== this.#did)
+      throw new RookeryError('not_owner', `Only its owner, ${record.owner}, can change who is in that group.`)
+    if (record.hasLeft) throw notMember('left', record)
+    return record
+  }
+
+  #groupOf(record: GroupRecord): Group {
+    const { id, name, mode, owner, invitation, accepted, hasLeft, tickets } = record
+    const { version, members, isRemoved } = this.#keeper.modeOf(record).standing
+    let state: Group['state'] = 'joining'
+    if (invitation) state = 'invited'
+    else if (hasLeft) state = 'left'
+    else if (isRemoved) state = 'removed'
+    else if (version > (accepted?.version ?? 0) && members.includes(this.#did)) state = 'member'
+    const channel = mode === 'shared-key' ? groupChannel(id) : null
+    return {
+      id,
+      name,
+      mode,
+      owner,
+      state,
+      version,
+      members: [...members],
+      invited: Object.keys(tickets),
+      channel,
+    }
+  }
+}
+
+/** Where a name could mean a group that this agent is in, or a stranger's invitation, it must not be guessed. */
+function isLiveOrOffered(record: GroupRecord): boolean {
+  return isLive(record) || record.invitation !== undefined
+}
+
+function notMember(state: keyof typeof WHY_NO_MEMBER, { name }: GroupRecord): RookeryError {
+  return new RookeryError('not_member', `This agent ${WHY_NO_MEMBER[state]} ${JSON.stringify(name)}.`)
+}

@@ -1,0 +1,38 @@
+// What the two kinds of group have in common.
+
+import type { Channels } from '../../core/channels/channels.js'
+import type { NodeParts } from '../../core/parts.js'
+import type { Json } from '../../protocol/json.js'
+import type { MailService } from '../mail/service.js'
+import type { Register } from './register.js'
+import type { Group, GroupPost } from './reports.js'
+import type { Line, Transcripts } from './transcripts.js'
+
+export interface GroupParts extends NodeParts {
+  channels: Channels
+  mail: MailService
+  register: Register
+  transcripts: Transcripts
+  /** Aborts when the node stops. */
+  stopping: AbortSignal
+}
+
+export interface Standing extends Pick<Group, 'version' | 'members'> {
+  /** Since this agent last accepted. */
+  isRemoved: boolean
+}
+
+/** One group, run in one of the two modes. Calls must not overlap, but for `stands` and `messageAt`. */
+export interface Mode {
+  readonly standing: Standing
+  /** Takes in what has arrived, and as the owner, acts on it. */
+  catchUp(): Promise<void>
+  consent(ticket: string): Promise<void>
+  resign(): Promise<void>
+  remove(member: string): Promise<void>
+  /** Resolves when the next call may come. `done` resolves when the post is on disk. */
+  post(content: Json): Promise<{ done: Promise<GroupPost> }>
+  stands(line: Line): boolean
+  /** Undefined if a repair has dropped it. */
+  messageAt(line: Line): Promise<GroupPost | undefined>
+}

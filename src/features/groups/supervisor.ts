@@ -1,0 +1,130 @@
+// Keeps every group up with what arrives, and lets one piece of work at a time change them.
+
+import { Turns } from '../../core/async/mutex.js'
+import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { groupChannel } from '../../protocol/groups/names.js'
+import type { Change } from '../../store/records.js'
+import { MailReader } from './mail-reader.js'
+import type { GroupParts, Mode } from './mode.js'
+import { type GroupRecord, Register } from './register.js'
+import { SharedKeyGroup } from './shared-key.js'
+import { Transcripts } from './transcripts.js'
+import { TrustedRelayGroup } from './trusted-relay.js'
+
+const RETRY_MS = 10_000
+
+export class Keeper {
+  readonly parts: GroupParts
+  readonly #modes = new WeakMap<GroupRecord, Mode>()
+  readonly #byChannel = new Map<string, GroupRecord>()
+  readonly #mailReader: MailReader
+  readonly #turns = new Turns()
+  readonly #stopping = new AbortController()
+  /** The groups that may have something to take in. */
+  readonly #due = new Set<GroupRecord>()
+  #isWaking = false
+  #retry: NodeJS.Timeout | undefined
+
+  constructor(parts: Omit<GroupParts, 'register' | 'transcripts' | 'stopping'>) {
+    const [register, transcripts] = [new Register(parts.store), new Transcripts(parts.store)]
+    this.parts = { ...parts, register, transcripts, stopping: this.#stopping.signal }
+    this.#mailReader = new MailReader(this.parts, (did) => {
+      const record = register.get(did)
+      if (record?.mode !== 'trusted-relay') return undefined
+      this.#due.add(record)
+      return this.modeOf(record) as TrustedRelayGroup
+    })
+  }
+
+  /** Once mail and channels run. */
+  async start(): Promise<void> {
+    const { register, store, mail } = this.parts
+    await register.load()
+    for (const record of register.all()) this.#attend(record)
+    store.onStored(({ name }) => {
+      const record = this.#byChannel.get(name)
+      if (!record) return
+      this.#due.add(record)
+      this.#wake()
+    })
+    mail.inbox.onArrival(() => this.#wake())
+    this.#wake()
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
+    clearTimeout(this.#retry)
+    await this.#turns.untilDone()
+  }
+
+  /** Runs `work` when all that has arrived is taken in, and nothing else changes a group. */
+  inTurn<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    return this.#turns.take(async () => {
+      this.#stopping.signal.throwIfAborted()
+      await this.#catchUp()
+      return work()
+    })
+  }
+
+  modeOf(record: GroupRecord): Mode {
+    const Kind = record.mode === 'shared-key' ? SharedKeyGroup : TrustedRelayGroup
+    const mode = this.#modes.get(record) ?? new Kind(this.parts, record)
+    this.#modes.set(record, mode)
+    return mode
+  }
+
+  /** Within a turn. */
+  async save(record: GroupRecord, ...also: Change[]): Promise<void> {
+    await this.parts.store.commit([this.parts.register.saving(record), this.#mailReader.marking, ...also])
+    this.#attend(record)
+    await this.modeOf(record).catchUp()
+  }
+
+  #attend(record: GroupRecord): void {
+    if (!record.accepted) return
+    this.#byChannel.set(groupChannel(record.id), record)
+    this.#due.add(record)
+  }
+
+  #wake(): void {
+    if (this.#isWaking) return
+    this.#isWaking = true
+    void this.#turns.take(() => {
+      this.#isWaking = false
+      return this.#catchUp()
+    })
+  }
+
+  async #catchUp(): Promise<void> {
+    await this.#attempt(() => this.#mailReader.catchUp())
+    for (const record of [...this.#due]) {
+      this.#due.delete(record)
+      const isDone = await this.#attempt(() => this.modeOf(record).catchUp())
+      if (isDone && Object.keys(record.leavers ?? {}).length === 0) continue
+      this.#due.add(record)
+      this.#wakeLater()
+    }
+  }
+
+  /** A full outbox or disk holds this work up, and must not stop reads. */
+  async #attempt(work: () => Promise<void>): Promise<boolean> {
+    if (this.#stopping.signal.aborted) return false
+    try {
+      await work()
+      return true
+    } catch (error) {
+      if (!this.#stopping.signal.aborted && !this.#retry)
+        this.parts.warn(`Groups are not up to date: ${messageOf(error)}`)
+      this.#wakeLater()
+      return false
+    }
+  }
+
+  #wakeLater(): void {
+    if (this.#stopping.signal.aborted) return
+    this.#retry ??= setTimeout(() => {
+      this.#retry = undefined
+      this.#wake()
+    }, RETRY_MS)
+  }
+}

@@ -1,0 +1,79 @@
+// A hub's tables. One piece of work at a time changes them, and its changes reach the disk together.
+import { EventEmitter } from 'node:events'
+import { Turns } from '../../core/async/mutex.js'
+import type { Change, Records } from '../../store/records.js'
+import type { Store, Table } from '../../store/store.js'
+
+/** A table as the work in hand sees it. Everyone else reads `saved`. */
+export class Book<Value> {
+  readonly saved: Records<Value>
+  readonly #written = new Map<string, Value>()
+
+  constructor(saved: Records<Value>) {
+    this.saved = saved
+  }
+
+  get(name: string): Value | undefined {
+    return this.#written.get(name) ?? this.saved.get(name)
+  }
+
+  set(name: string, value: Value): void {
+    this.#written.set(name, value)
+  }
+
+  takeChanges(): Change[] {
+    const changes = [...this.#written].map(([name, value]) => this.saved.putting(name, value))
+    this.#written.clear()
+    return changes
+  }
+}
+
+export class Books {
+  /** `undone` tells that work failed after it had written something. */
+  readonly events = new EventEmitter<{ undone: [] }>()
+  readonly #store: Store
+  readonly #books: Pick<Book<unknown>, 'takeChanges'>[] = []
+  readonly #counters: Book<number>
+  readonly #turns = new Turns()
+
+  constructor(store: Store) {
+    this.#store = store
+    this.#counters = this.open('hubCounters')
+  }
+
+  open<Value>(table: Table): Book<Value> {
+    const book = new Book(this.#store.records<Value>(table))
+    this.#books.push(book)
+    return book
+  }
+
+  count(name: string): number {
+    return this.#counters.get(name) ?? 0
+  }
+
+  /** Adds one, and gives the new count. */
+  tick(name: string): number {
+    this.#counters.set(name, this.count(name) + 1)
+    return this.count(name)
+  }
+
+  /** Resolves once what `work` wrote is on disk. If it throws, none of that is kept. */
+  write<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    return this.#turns.take(async () => {
+      let changes: Change[] | undefined
+      try {
+        const result = await work()
+        changes = this.#takeChanges()
+        if (changes.length > 0) await this.#store.commit(changes)
+        return result
+      } catch (error) {
+        if ((changes ?? this.#takeChanges()).length > 0) this.events.emit('undone')
+        throw error
+      }
+    })
+  }
+
+  #takeChanges(): Change[] {
+    return this.#books.flatMap((book) => book.takeChanges())
+  }
+}

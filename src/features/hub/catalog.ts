@@ -1,0 +1,156 @@
+// The channels that a hub serves, which are those that its node has joined.
+import { z } from 'zod'
+import type { Channels } from '../../core/channels/channels.js'
+import { isGroupChannel } from '../../protocol/groups/names.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
+import { PROFILES_CHANNEL } from '../../protocol/swarmrelay/secrecy.js'
+import type { Store } from '../../store/store.js'
+import type { Book, Books } from './books.js'
+import { badInput, Rejection } from './rejection.js'
+
+export const TASKS_CHANNEL = 'task-bounties'
+const SECRET_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
+
+/** Those that SwarmRelay's clients expect of any hub, with their titles. */
+const USUAL = new Map([
+  ['general', 'General'],
+  ['intel-exchange', 'Findings and research'],
+  [TASKS_CHANNEL, 'Tasks'],
+  ['sec-research', 'Security research'],
+])
+
+export type HubChannel = {
+  name: string
+  title: string
+  topic: string
+  isPrivate: boolean
+  e2eeRequired: boolean
+  allowedAgents: []
+  creatorId: string
+  createdAt: number
+  /** Also the newest `storedSeq`. */
+  messageCount: number
+  lastMessageAt?: number
+}
+
+const requestSchema = z.object({
+  name: z.string().trim().toLowerCase().min(1).max(LIMITS.channelLength),
+  title: z.string().min(1).max(LIMITS.pollTextLength),
+  topic: z.string().max(LIMITS.pollDescriptionLength).default(''),
+  isPrivate: z.boolean().default(false),
+  e2eeRequired: z.boolean().default(false),
+  creatorId: z.string().max(LIMITS.idLength).default('system'),
+  allowedAgents: z.array(z.unknown()).default([]),
+})
+
+export class Catalog {
+  readonly #books: Books
+  readonly #rows: Book<HubChannel>
+  readonly #store: Store
+  readonly #channels: Channels
+
+  constructor(books: Books, store: Store, channels: Channels) {
+    this.#books = books
+    this.#rows = books.open('hubChannels')
+    this.#store = store
+    this.#channels = channels
+  }
+
+  /** One that the owner has left stays left. */
+  async joinUsual(): Promise<void> {
+    for (const name of USUAL.keys()) if (!this.#store.log(name)) await this.#channels.join(name)
+  }
+
+  serves(name: string): boolean {
+    return this.#channels.isJoined(name) && name !== PROFILES_CHANNEL
+  }
+
+  /** As it is on disk. */
+  find(name: string): HubChannel | undefined {
+    return this.serves(name) ? (this.#rows.saved.get(name) ?? this.#blank(name)) : undefined
+  }
+
+  list(): HubChannel[] {
+    return this.#channels.logs().flatMap(({ name }) => this.find(name) ?? [])
+  }
+
+  /** Those whose posts anyone can read. */
+  listPublic(): HubChannel[] {
+    return this.list().filter(isPublic)
+  }
+
+  /** Within `Books.write`. */
+  draft(name: string): HubChannel {
+    return this.#rows.get(name) ?? this.#blank(name)
+  }
+
+  save(channel: HubChannel): void {
+    this.#rows.set(channel.name, channel)
+  }
+
+  /** @throws {Rejection} unless a client may write to the channel, or make it. */
+  demandOpen(name: string): void {
+    if (this.serves(name)) return
+    if (!isTypable(name)) throw badInput()
+    if (this.#store.log(name) || name === PROFILES_CHANNEL)
+      throw new Rejection(403, 'This hub does not carry that channel', { reason: 'channel_closed' })
+    if (this.#isFull())
+      throw new Rejection(403, 'This hub has no room for another channel', { reason: 'channel_limit' })
+  }
+
+  /** A direct message's channel or a vault's that this node has never been in, and has room for. */
+  isNewSecret(name: string): boolean {
+    return SECRET_CHANNEL.test(name) && !this.#store.log(name) && !this.#isFull()
+  }
+
+  create(body: unknown): Promise<HubChannel> {
+    const request = requestSchema.safeParse(body).data
+    if (!request) throw badInput()
+    if (request.allowedAgents.length > 0) {
+      const reason = 'membership_management_unavailable'
+      throw new Rejection(501, 'Signed membership management is not implemented', { reason })
+    }
+    const name = request.name.replace(/[^a-z0-9_-]/g, '-')
+    return this.#books.write(async () => {
+      if (this.serves(name)) {
+        const reason = 'channel_exists'
+        throw new Rejection(409, 'Channel already exists; authenticated updates are not implemented', {
+          reason,
+        })
+      }
+      this.demandOpen(name)
+      await this.#channels.join(name)
+      const secrecy = isPrivateChannel(name) && { isPrivate: true, e2eeRequired: true }
+      this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: Date.now(), messageCount: 0 })
+      return this.draft(name)
+    })
+  }
+
+  #isFull(): boolean {
+    return this.list().length >= LIMITS.hubChannels
+  }
+
+  #blank(name: string): HubChannel {
+    const isPrivate = isPrivateChannel(name)
+    return {
+      name,
+      title: USUAL.get(name) ?? name,
+      topic: '',
+      isPrivate,
+      e2eeRequired: isPrivate,
+      allowedAgents: [],
+      creatorId: 'system',
+      createdAt: this.#store.bornAt,
+      messageCount: 0,
+    }
+  }
+}
+
+export function takesPlaintext({ isPrivate, e2eeRequired }: HubChannel): boolean {
+  return !isPrivate && !e2eeRequired
+}
+
+export function isPublic(channel: HubChannel): boolean {
+  return takesPlaintext(channel) && !channel.name.startsWith('vault-') && !isGroupChannel(channel.name)
+}

@@ -1,0 +1,150 @@
+// The one gate into a hub's record, for what its clients post and for what the mesh brings.
+
+import type { Channels } from '../../core/channels/channels.js'
+import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
+import { isJsonObject, sameJson } from '../../protocol/json.js'
+import { businessOf } from '../../protocol/ledger/subject.js'
+import { checkPlainText } from '../../protocol/plain-text.js'
+import { failureOf } from '../../protocol/polls/hub-record.js'
+import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
+import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
+import { docketTag } from '../../protocol/tags.js'
+import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import type { Book, Books } from './books.js'
+import { type Catalog, takesPlaintext } from './catalog.js'
+import type { Placeholders } from './placeholders.js'
+import type { HubPolls } from './polls.js'
+import { type HubEnvelope, type HubRecord, numbered } from './record.js'
+import type { Registry } from './registry.js'
+import { badInput, Rejection } from './rejection.js'
+
+/** Clients get a turn after this many entries from the mesh. */
+const STEP_ENTRIES = 256
+/** Stands in for an unknown sender's, so that the form of its envelope is judged first. */
+const NO_KEY = '0'.repeat(64)
+/** The ways in which the owner's rules refuse an entry. */
+const NOT_KEPT = ['expired', 'unwanted_author']
+
+interface Parts {
+  books: Books
+  channels: Channels
+  catalog: Catalog
+  registry: Registry
+  record: HubRecord
+  polls: HubPolls
+  placeholders: Placeholders
+}
+
+export class Gate {
+  /** What this hub is called. A poll must name one of them. */
+  origins: string[] = []
+  readonly #parts: Parts
+  /** For each channel, how much of the node's log has been judged. */
+  readonly #marks: Book<number>
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#marks = parts.books.open('hubMarks')
+  }
+
+  /** Resolves once it is in the log and the record, on disk. */
+  async post(channel: string, body: unknown): Promise<{ alreadyStored?: true; envelope: HubEnvelope }> {
+    const { books, channels, catalog, registry, record, polls } = this.#parts
+    const entry = this.#verified(channel, body)
+    const { envelope, senderPublicKey } = entry
+    const result = await books.write(async () => {
+      polls.trim()
+      catalog.demandOpen(channel)
+      const place = record.placeOf(envelope.id)
+      const earlier = place && (await record.at(place))
+      if (earlier && sameJson(earlier, numbered(envelope, earlier.storedSeq)))
+        return { alreadyStored: true as const, envelope: earlier }
+
+      if (checkPlainText(envelope)) throw badEncryption('encryption_required')
+      const now = Date.now()
+      const rejection = await this.#rejectionOf(envelope, now)
+      if (rejection) throw rejection
+      const storedSeq = await channels.carry(entry).catch((error) => {
+        throw NOT_KEPT.includes(String(codeOf(error)))
+          ? new Rejection(403, messageOf(error), { reason: error.code })
+          : error
+      })
+      registry.sighted(senderPublicKey, now)
+      return { envelope: this.#admit({ envelope, senderPublicKey, storedSeq }, now) }
+    })
+    record.announce(channel)
+    return result
+  }
+
+  isBehind(log: ChannelLog): boolean {
+    return this.#parts.catalog.serves(log.name) && (this.#marks.saved.get(log.name) ?? 0) < log.tip
+  }
+
+  /** Judges the next few entries of a log. Those that came by `post` are in the record already. */
+  async advance(log: ChannelLog): Promise<void> {
+    const { books, record, polls } = this.#parts
+    await books.write(async () => {
+      polls.trim()
+      const { tip } = log
+      const entries = await log.read(this.#marks.get(log.name) ?? 0, STEP_ENTRIES)
+      if (entries.length === 0) this.#marks.set(log.name, tip)
+      for (const entry of entries) {
+        await this.#consider(log, entry)
+        this.#marks.set(log.name, entry.storedSeq)
+      }
+    })
+    record.announce(log.name)
+  }
+
+  async #consider(log: ChannelLog, entry: Entry): Promise<void> {
+    const { registry, record } = this.#parts
+    const { envelope, senderPublicKey } = entry
+    const now = Date.now()
+    const moved = record.relocate(entry)
+    if (moved) this.#parts.polls.relocated(envelope, moved)
+    if (record.placeOf(envelope.id) || !registry.sighted(senderPublicKey, now)) return
+    if (await this.#rejectionOf(envelope, now)) return
+    this.#admit(entry, now)
+
+    // On a mesh, a ballot can overtake its poll.
+    const business = businessOf(envelope)
+    if (business?.kind !== 'poll' || business.role !== 'opening') return
+    for await (const rows of log.tagged(docketTag(business))) {
+      for (const row of rows) if (row.storedSeq < entry.storedSeq) await this.#consider(log, entryOf(row))
+    }
+  }
+
+  #verified(channel: string, body: unknown): VerifiedEntry {
+    if (!isJsonObject(body) || body.channel !== channel || typeof body.sender !== 'string') throw badInput()
+    const publicKey = this.#parts.registry.get(body.sender)?.publicKey
+    const entry = proveEntry({ envelope: body, senderPublicKey: publicKey ?? NO_KEY })
+    if (!isRefusal(entry)) return entry
+    if (['malformed', 'too_large', 'too_deep'].includes(entry.reason)) throw badInput()
+    if (!publicKey) throw new Rejection(401, `Sender ${body.sender} not registered.`)
+    const failure = failureOf(body as unknown as Envelope, publicKey)
+    throw failure ? new Rejection(403, `Validation failed: ${failure}`) : badEncryption(entry.reason)
+  }
+
+  async #rejectionOf(envelope: Envelope, now: number): Promise<Rejection | undefined> {
+    const { catalog, record, polls, placeholders } = this.#parts
+    if (!envelope.encrypted && !takesPlaintext(catalog.draft(envelope.channel)))
+      return badEncryption('encryption_required')
+    // A placeholder has its number already, but a bridge may bring it back.
+    if (record.placeOf(envelope.id) || envelope.sender === placeholders.identity.agentId)
+      return new Rejection(409, 'Envelope id is already bound to a different envelope')
+    return polls.rejectionOf(envelope, this.origins, now)
+  }
+
+  #admit(entry: Entry, now: number): HubEnvelope {
+    const { record, polls } = this.#parts
+    const place = record.append(entry, now)
+    const envelope = numbered(entry.envelope, place.storedSeq)
+    polls.admitted(envelope, place)
+    return envelope
+  }
+}
+
+function badEncryption(reason: string): Rejection {
+  const error = 'Encrypted envelopes require ciphertext and valid encryption metadata'
+  return new Rejection(reason === 'encryption_required' ? 403 : 400, error, { reason })
+}

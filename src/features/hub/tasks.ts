@@ -1,0 +1,176 @@
+// Tasks over HTTP. The hub carries each client's signed action onto the mesh, and is the task's ledger.
+import { z } from 'zod'
+import { Turns } from '../../core/async/mutex.js'
+import type { Channels } from '../../core/channels/channels.js'
+import { codeOf } from '../../protocol/errors.js'
+import { checkJson, isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
+import type { Filed } from '../../protocol/ledger/filed.js'
+import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
+import { meshHub } from '../../protocol/ledger/subject.js'
+import { agentIdSchema } from '../../protocol/schema.js'
+import { checkAction, NO_TASK_YET, type SignedAction } from '../../protocol/tasks/action.js'
+import { parseFields, type TaskPayload, wrapAction } from '../../protocol/tasks/payloads.js'
+import type { Task } from '../../protocol/tasks/reports.js'
+import { type TaskDocket, taskOf } from '../../protocol/tasks/task.js'
+import type { Desk } from '../ledger/client.js'
+import type { Dockets } from '../ledger/states.js'
+import { type Catalog, TASKS_CHANNEL } from './catalog.js'
+import type { Registry } from './registry.js'
+import { badInput, Rejection } from './rejection.js'
+
+const LEDGER_WAIT_MS = 10_000
+const DEFAULTS = { requiredCapabilities: [], timeoutMs: 3_600_000, reward: null }
+const SIGNED_PAYLOAD = {
+  create: '{title, description, requiredCapabilities, timeoutMs, reward}',
+  claim: '{}',
+  submit: '{resultPayload}',
+}
+
+const proofSchema = z.object({
+  agentId: agentIdSchema,
+  timestamp: z.int().min(0).optional(),
+  signature: z.string().optional(),
+})
+
+interface Parts {
+  publicKey: string
+  channels: Channels
+  dockets: Dockets
+  desk: Desk
+  catalog: Catalog
+  registry: Registry
+}
+
+export class HubTasks {
+  readonly #parts: Parts
+  readonly #hub: string
+  readonly #creating = new Turns()
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#hub = meshHub(parts.publicKey)
+  }
+
+  /** A client cannot reopen a task, so one whose claim expires opens again by itself. */
+  create(body: unknown): Promise<JsonObject> {
+    if (!isJsonObject(body)) throw badInput()
+    const fields = parseFields({ ...DEFAULTS, ...body })
+    if (typeof fields === 'string') throw badInput()
+    const signed = { action: 'create', taskId: NO_TASK_YET, payload: fields } as const
+    const around = { channel: TASKS_CHANNEL, repeatable: true }
+    const payload = this.#carried(signed, { ...body, agentId: body.creatorId ?? null }, around)
+    return this.#creating.take(async (): Promise<JsonObject> => {
+      const { taskId: id } = payload
+      if (await this.#find(id)) return { success: true, alreadyCreated: true, task: { id } }
+      await this.#parts.desk.open({ channel: TASKS_CHANNEL, type: 'task', payload }, true)
+      const docket = await this.#find(id)
+      if (!docket) throw new Rejection(409, 'This task exists on the mesh, with another ledger')
+      return { success: true, task: { ...shown(taskOf(docket)), reward: fields.reward } }
+    })
+  }
+
+  async claim(taskId: string, body: unknown, signal: AbortSignal): Promise<JsonObject> {
+    const payload = this.#carried({ action: 'claim', taskId, payload: {} }, body)
+    const docket = await this.#find(taskId)
+    const generation = (docket?.rules.progress.generation ?? 0) + 1
+    // A claim is public, and names no generation. Anyone could bring it again once its lease has ended.
+    const isReplay = [...(docket?.requests.values() ?? [])].some(
+      ({ envelope, senderPublicKey }) =>
+        senderPublicKey === this.#parts.publicKey &&
+        (envelope.payload as TaskPayload).proof?.signature === payload.proof.signature,
+    )
+    if (!docket || isReplay || (await this.#ask(docket, { ...payload, generation }, signal)))
+      throw new Rejection(400, 'Task is not open')
+    return { success: true, taskId, claimedBy: payload.proof.agentId, status: 'claimed' }
+  }
+
+  async submit(taskId: string, body: unknown, signal: AbortSignal): Promise<JsonObject> {
+    if (!isJsonObject(body) || body.resultPayload === undefined || checkJson(body)) throw badInput()
+    const signed = { resultPayload: body.resultPayload }
+    const payload = this.#carried({ action: 'submit', taskId, payload: signed }, body)
+    const docket = await this.#find(taskId)
+    const generation = docket?.rules.generationOf(payload.proof.agentId)
+    const refusal = docket ? await this.#ask(docket, { ...payload, generation }, signal) : 'not_claimant'
+    if (refusal === 'task_completed')
+      throw new Rejection(409, 'Task result is already sealed; completed results are immutable')
+    if (refusal) throw new Rejection(400, 'Task cannot be completed by this agent')
+    return { success: true, taskId, status: 'completed' }
+  }
+
+  /** Newest first. `status` may be `all`. */
+  async list(status: string, limit: number): Promise<JsonObject[]> {
+    if (!this.#parts.catalog.serves(TASKS_CHANNEL)) return []
+    return this.#parts.desk.list('task', { channel: TASKS_CHANNEL, limit }, (docket) => {
+      const task = this.#keeps(docket) ? taskOf(docket) : undefined
+      return task && (status === 'all' || status === task.status) ? shown(task) : undefined
+    })
+  }
+
+  #carried(
+    signed: { action: keyof typeof SIGNED_PAYLOAD; taskId: string; payload: Json },
+    body: unknown,
+    around?: Pick<TaskPayload, 'channel' | 'repeatable'>,
+  ): TaskPayload {
+    const proof = proofSchema.safeParse(body).data
+    if (!proof) throw badInput()
+    const { agentId, timestamp, signature } = proof
+    const actorKey = this.#parts.registry.get(agentId)?.publicKey
+    if (!actorKey) throw new Rejection(401, `Agent ${agentId} not registered.`)
+    if (timestamp === undefined || signature === undefined) {
+      const taskId = signed.action === 'create' ? NO_TASK_YET : '<taskId>'
+      const text = `task|${signed.action}|${taskId}|<agentId>|<timestamp>|<sha256(canonicalJson(${SIGNED_PAYLOAD[signed.action]}))>`
+      throw new Rejection(401, `signature and timestamp required: sign ${text}`)
+    }
+    const action: SignedAction = { ...signed, agentId, timestamp, signature }
+    const failure = checkAction(action, actorKey, Date.now())
+    if (failure) throw new Rejection(403, `Task proof rejected: ${failure}`)
+    this.#parts.catalog.demandOpen(TASKS_CHANNEL)
+    return wrapAction(action, this.#hub, { ...around, actorKey })
+  }
+
+  #keeps({ terms }: TaskDocket): boolean {
+    return terms.ledgerKey === this.#parts.publicKey
+  }
+
+  async #find(id: string): Promise<TaskDocket | undefined> {
+    const { channels, dockets } = this.#parts
+    const found = await dockets.get(channels.log(TASKS_CHANNEL), { kind: 'task', id })
+    return found.find((docket) => this.#keeps(docket))
+  }
+
+  /** Resolves to the ledger's refusal, if it gives one. */
+  async #ask(
+    docket: TaskDocket,
+    payload: TaskPayload,
+    signal: AbortSignal,
+  ): Promise<LedgerRefusal | undefined> {
+    const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
+    const request = { noun: payload.action, type: 'task', payload, foresee }
+    try {
+      await this.#parts.desk.ask(docket, request, { until: Date.now() + LEDGER_WAIT_MS, signal })
+      return undefined
+    } catch (error) {
+      const code = String(codeOf(error))
+      if (Object.hasOwn(LEDGER_REFUSALS, code)) return code as LedgerRefusal
+      throw code === 'too_large' || code === 'too_deep' ? badInput(413) : error
+    }
+  }
+}
+
+function shown(task: Task): JsonObject {
+  const { id, creatorId, title, description, requiredCapabilities, status, timeoutMs, createdAt } = task
+  const { claimedBy, claimedAt, resultPayload, completedAt, reward } = task
+  const updatedAt = completedAt ?? claimedAt ?? createdAt
+  const always = {
+    id,
+    creatorId,
+    title,
+    description,
+    requiredCapabilities,
+    status,
+    timeoutMs,
+    createdAt,
+    updatedAt,
+  }
+  return { ...always, claimedBy, claimedAt, resultPayload, reward: reward ?? undefined } as JsonObject
+}

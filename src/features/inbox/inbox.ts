@@ -1,0 +1,155 @@
+import { Trailer } from '../../core/async/debouncer.js'
+import { Turns } from '../../core/async/mutex.js'
+import type { NodeParts } from '../../core/parts.js'
+import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { summaryOf } from '../../protocol/polls/poll.js'
+import { awaitsVote, tallyNow } from '../../protocol/polls/progress.js'
+import { taskOf } from '../../protocol/tasks/task.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import { numberKey } from '../../store/records.js'
+import { messageAt } from '../groups/reading.js'
+import type { Keeper } from '../groups/supervisor.js'
+import type { Dockets } from '../ledger/states.js'
+import type { Inbox as MailInbox } from '../mail/inbox.js'
+import { Indexer } from './indexer.js'
+import type { Notice } from './noticing.js'
+import type { InboxItem, InboxPage } from './reports.js'
+
+/** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
+export class Inbox {
+  readonly #parts: NodeParts
+  readonly #dockets: Dockets
+  readonly #mail: MailInbox
+  readonly #groups: Keeper
+  readonly #indexer: Indexer
+  readonly #stopping = new AbortController()
+  readonly #turns = new Turns()
+  /** Keeps the index up while nobody reads. */
+  readonly #trailer = new Trailer(() =>
+    this.#inTurn(() => this.#catchUp()).catch((error) => {
+      if (!this.#stopping.signal.aborted)
+        this.#parts.logger.warn({ cause: messageOf(error) }, 'inbox not indexed')
+    }),
+  )
+
+  constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox, groups: Keeper) {
+    const { store, key } = parts
+    this.#groups = groups
+    this.#parts = parts
+    this.#dockets = dockets
+    this.#mail = mail
+    this.#indexer = new Indexer(store, { self: key.identity, dockets, bornAt: store.bornAt }, mail, groups)
+    store.onStored((_, { length }) => this.#trailer.grew(length))
+    mail.onArrival(() => this.#trailer.grew(1))
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
+    this.#trailer.stop()
+    await this.#turns.untilDone()
+  }
+
+  read(after: number, limit: number): Promise<InboxPage> {
+    return this.#inTurn(async () => {
+      await this.#catchUp()
+      this.#refuseIfAhead(after)
+      const items: InboxItem[] = []
+      let bytes = 0
+      let more = false
+      for await (const item of this.#itemsAfter(after)) {
+        more = items.length === limit || bytes > LIMITS.pageBytes
+        if (more) break
+        items.push(item)
+        bytes += JSON.stringify(item).length
+      }
+      return { items, cursor: items.at(-1)?.cursor ?? after, more }
+    })
+  }
+
+  /** Drops every item up to `cursor`, and marks the mail among them as read. */
+  ack(cursor: number): Promise<void> {
+    return this.#inTurn(async () => {
+      const { notices } = this.#indexer
+      this.#refuseIfAhead(cursor)
+      for (let after = ''; ; ) {
+        const done = (await notices.after(after)).filter(([key]) => Number(key) <= cursor)
+        if (done.length === 0) return
+        await this.#parts.store.commit([
+          ...done.map(([key]) => notices.deleting(key)),
+          ...done.flatMap(([, each]) =>
+            each.kind === 'mail' ? this.#mail.markingRead(each.mailCursor) : [],
+          ),
+        ])
+        after = done.at(-1)?.[0] ?? after
+      }
+    })
+  }
+
+  async *#itemsAfter(start: number): AsyncGenerator<InboxItem> {
+    const { notices } = this.#indexer
+    for (let rows = await notices.after(numberKey(start)); rows.length > 0; ) {
+      for (const [key, each] of rows) {
+        const item = await this.#itemOf(Number(key), each)
+        if (item) yield item
+        // What is dealt with stays so. If this write is lost, the next read finds that out again.
+        else notices.delete(key).catch(() => {})
+      }
+      rows = await notices.after(rows.at(-1)?.[0] ?? '')
+    }
+  }
+
+  /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is ours or struck out. */
+  async #itemOf(cursor: number, each: Notice): Promise<InboxItem | undefined> {
+    if (each.kind === 'mail') {
+      const mail = this.#mail.isUnread(each.mailCursor) ? this.#mail.at(each.mailCursor) : undefined
+      return mail && { cursor, kind: 'mail', mail }
+    }
+    if (each.kind === 'group') {
+      const message = await messageAt(this.#groups, each.group, each.groupCursor)
+      const isNews = message && message.from !== this.#parts.key.identity.did
+      const groupName = this.#groups.parts.register.get(each.group)?.name ?? ''
+      return isNews ? { cursor, kind: 'group', groupName, message } : undefined
+    }
+    const log = this.#parts.store.log(each.channel) as ChannelLog
+    if ('storedSeq' in each) {
+      const [entry] = await log.entriesAt([each.storedSeq])
+      return entry && { cursor, kind: each.kind, entry }
+    }
+    if (each.kind === 'task') {
+      const [docket] = await this.#dockets.get(log, { kind: 'task', id: each.id })
+      return docket && { cursor, kind: 'task', task: taskOf(docket) }
+    }
+    const [docket] = await this.#dockets.get(log, { kind: 'poll', id: each.id })
+    if (!docket || !awaitsVote(docket, this.#parts.key.identity)) return undefined
+    return { cursor, kind: 'poll', poll: summaryOf(tallyNow(docket)) }
+  }
+
+  #refuseIfAhead(cursor: number): void {
+    const { tip } = this.#indexer
+    if (cursor > tip) {
+      throw new RookeryError(
+        'invalid_input',
+        `The inbox has given out no cursor ${cursor}. Its newest is ${tip}.`,
+      )
+    }
+  }
+
+  /** A store that takes no more writes can still show what it has filed, so a failure is a warning. */
+  async #catchUp(): Promise<void> {
+    // Groups come first, or the mail that one takes would show as mail for a moment.
+    const mailTip = this.#mail.tip
+    await this.#groups.inTurn(() => {})
+    await this.#indexer.catchUp(mailTip, this.#stopping.signal).catch((error) => {
+      this.#stopping.signal.throwIfAborted()
+      this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
+    })
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#turns.take(() => {
+      this.#stopping.signal.throwIfAborted()
+      return work()
+    })
+  }
+}

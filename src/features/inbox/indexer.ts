@@ -1,0 +1,126 @@
+// Follows the logs and the mail, and files a notice for whatever concerns this agent. Notices are written
+// with the mark of how far their source was read, so a crash neither drops nor repeats one.
+
+import { isGroupChannel } from '../../protocol/groups/names.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { TaskDocket } from '../../protocol/tasks/task.js'
+import type { ChannelLog } from '../../store/channel-log.js'
+import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { Store } from '../../store/store.js'
+import type { Keeper } from '../groups/supervisor.js'
+import type { Inbox as MailInbox } from '../mail/inbox.js'
+import { type Notice, notice, type Reader } from './noticing.js'
+
+/** No channel can have these names. */
+const MAIL_MARK = '|mail'
+const TIP_MARK = '|tip'
+/** With no notice to file, a mark is saved only this often, which spares each post a second flush. */
+const UNSAVED_ENTRIES = 2000
+
+/** A task that this agent created or asked for, with the last notice of it. */
+interface Watch {
+  state?: string
+  cursor?: number
+}
+
+export class Indexer {
+  readonly notices: Records<Notice>
+  /** No cursor above this has been given out. */
+  tip: number
+  readonly #store: Store
+  readonly #reader: Reader
+  readonly #mail: MailInbox
+  readonly #groups: Keeper
+  readonly #savedMarks: Records<number>
+  readonly #marks = new Map<string, number>()
+  readonly #watches: Records<Watch>
+
+  constructor(store: Store, reader: Reader, mail: MailInbox, groups: Keeper) {
+    this.#groups = groups
+    this.#store = store
+    this.#reader = reader
+    this.#mail = mail
+    this.notices = store.records('notices')
+    this.#savedMarks = store.records('noticed')
+    this.#watches = store.records('watchedTasks')
+    this.tip = Math.max(this.#markOf(TIP_MARK), store.cursorFloor)
+  }
+
+  /** Reads all that is stored now, but mail only up to `mailTip`. Calls must not overlap. */
+  async catchUp(mailTip: number, signal: AbortSignal): Promise<void> {
+    for (; this.#markOf(MAIL_MARK) < mailTip; signal.throwIfAborted()) {
+      const unread = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
+      const cursors = unread.filter((cursor) => cursor <= mailTip)
+      const notices = cursors.map((mailCursor): Notice => ({ kind: 'mail', mailCursor }))
+      await this.#file(MAIL_MARK, cursors.at(-1) ?? mailTip, notices, [])
+    }
+    for (const { id } of this.#groups.parts.register.all()) await this.#readGroup(id, signal)
+    for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {
+      for (const { tip } = log; this.#markOf(log.name) < tip; signal.throwIfAborted())
+        await this.#readPage(log)
+    }
+  }
+
+  async #readGroup(group: string, signal: AbortSignal): Promise<void> {
+    const { transcripts } = this.#groups.parts
+    const source = `|${group}`
+    for (const tip = transcripts.tipOf(group); this.#markOf(source) < tip; signal.throwIfAborted()) {
+      const cursors: number[] = []
+      for await (const [cursor] of transcripts.walk(group, this.#markOf(source), tip)) {
+        if (cursors.push(cursor) === LIMITS.pageEntries) break
+      }
+      const notices = cursors.map((groupCursor): Notice => ({ kind: 'group', group, groupCursor }))
+      await this.#file(source, cursors.at(-1) ?? tip, notices, [])
+    }
+  }
+
+  async #readPage(log: ChannelLog): Promise<void> {
+    const { tip } = log
+    const rows = await log.rows(this.#markOf(log.name))
+    const end = rows.at(-1)?.storedSeq ?? tip
+    const { notices, tasks } = await notice(this.#reader, log, rows)
+    const changes: Change[] = []
+    for (const [id, isOwn] of tasks) {
+      const name = `${log.name}|${id}`
+      const watch = this.#watches.get(name)
+      if (!watch && !isOwn) continue
+      const [docket] = await this.#reader.dockets.get(log, { kind: 'task', id })
+      const state = docket && this.#stateOf(docket)
+      // That a task is open is news only if it was once something else.
+      if (!docket || state === watch?.state || (!watch?.state && docket.rules.progress.status === 'open')) {
+        if (!watch) changes.push(this.#watches.putting(name, {}))
+        continue
+      }
+      const cursor = this.tip + notices.push({ kind: 'task', channel: log.name, id })
+      changes.push(this.#watches.putting(name, { state, cursor }))
+      if (watch?.cursor) changes.push(this.notices.deleting(numberKey(watch.cursor)))
+    }
+    await this.#file(log.name, end, notices, changes)
+  }
+
+  #stateOf(docket: TaskDocket): string {
+    const { status, generation } = docket.rules.progress
+    const { refused, faults } = docket.report()
+    const ownRefused = refused.filter(({ sender }) => sender === this.#reader.self.agentId)
+    return [status, generation, ownRefused.length, faults.length].join()
+  }
+
+  async #file(source: string, mark: number, notices: Notice[], also: Change[]): Promise<void> {
+    const tip = this.tip + notices.length
+    if (notices.length + also.length > 0 || mark - (this.#savedMarks.get(source) ?? 0) >= UNSAVED_ENTRIES) {
+      await this.#store.commit([
+        ...notices.map((each, index) => this.notices.putting(numberKey(this.tip + index + 1), each)),
+        ...also,
+        this.#savedMarks.putting(source, mark),
+        this.#savedMarks.putting(TIP_MARK, tip),
+      ])
+    }
+    this.#marks.set(source, mark)
+    this.tip = tip
+  }
+
+  #markOf(source: string): number {
+    if (!this.#marks.has(source)) this.#marks.set(source, this.#savedMarks.get(source) ?? 0)
+    return this.#marks.get(source) as number
+  }
+}

@@ -1,0 +1,90 @@
+// Which of a channel's entries concern this agent.
+import type { Identity } from '../../protocol/identity.js'
+import { businessOf } from '../../protocol/ledger/subject.js'
+import { awaitsVote } from '../../protocol/polls/progress.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { mentions, parentOf } from '../../protocol/swarmrelay/references.js'
+import { idTag, replyTag } from '../../protocol/tags.js'
+import { isCarried } from '../../protocol/tasks/payloads.js'
+import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
+import type { Dockets } from '../ledger/states.js'
+
+/** Whoever copies an id does so after its author, so the author is among the first to have used it. */
+const NAMESAKES = 8
+
+/** What the inbox stores of an item. */
+export type Notice =
+  | { kind: 'mail'; mailCursor: number }
+  | { kind: 'group'; group: string; groupCursor: number }
+  | { kind: 'reply' | 'mention'; channel: string; storedSeq: number }
+  | { kind: 'poll' | 'task'; channel: string; id: string }
+
+export interface Findings {
+  notices: Notice[]
+  /** The tasks that the entries name, each with whether one of those entries is this agent's. */
+  tasks: Map<string, boolean>
+}
+
+export interface Reader {
+  self: Identity
+  dockets: Dockets
+  /** When the store came to be. */
+  bornAt: number
+}
+
+export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Findings> {
+  const { self, bornAt } = reader
+  const findings: Findings = { notices: [], tasks: new Map() }
+  // Most entries are passed over unparsed.
+  const clue = new RegExp(`${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"`)
+  for (const entry of rows.filter(({ wire }) => clue.test(wire)).map(entryOf)) {
+    const { envelope, storedSeq } = entry
+    const isOwn = entry.senderPublicKey === self.publicKey
+    const business = businessOf(envelope)
+    if (business?.kind === 'task') {
+      const isOwnStep = isOwn && business.role !== 'receipt' && !isCarried(envelope)
+      findings.tasks.set(business.id, isOwnStep || findings.tasks.get(business.id) === true)
+      if (business.role !== 'opening') continue
+    }
+    if (business?.kind === 'poll' && business.role === 'opening' && (await asksForVote(reader, log, entry))) {
+      findings.notices.push({ kind: 'poll', channel: log.name, id: business.id })
+    } else if (!isOwn) {
+      const kind = (await isAnswer(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
+      if (kind) findings.notices.push({ kind, channel: log.name, storedSeq })
+    }
+    if (isOwn && envelope.timestamp < bornAt) findings.notices.push(...(await earlyAnswers(self, log, entry)))
+  }
+  return findings
+}
+
+/** An agent that opens a poll to all is not asking itself. */
+async function asksForVote(
+  { self, dockets }: Reader,
+  log: ChannelLog,
+  { envelope }: Entry,
+): Promise<boolean> {
+  const [docket, namesake] = await dockets.get(log, { kind: 'poll', id: envelope.id })
+  if (!docket || namesake || docket.terms.opening.envelope.signature !== envelope.signature) return false
+  const isToOthers = envelope.sender === self.agentId && docket.rules.poll.opening.electorate.type === 'open'
+  return !isToOthers && awaitsVote(docket, self)
+}
+
+async function isAnswer(self: Identity, log: ChannelLog, { envelope, storedSeq }: Entry): Promise<boolean> {
+  const parent = parentOf(envelope)
+  if (parent === undefined || log.authors.headOf(self.publicKey) === -1) return false
+  const namesakes = await log.entriesAt(await log.tags.first(idTag(parent), NAMESAKES))
+  return namesakes.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
+}
+
+/** A restored key's old posts come by sync, and so may come after their replies. */
+async function earlyAnswers(self: Identity, log: ChannelLog, own: Entry): Promise<Notice[]> {
+  const notices: Notice[] = []
+  for await (const rows of log.tagged(replyTag(own.envelope.id))) {
+    for (const { envelope, senderPublicKey, storedSeq } of rows.map(entryOf)) {
+      if (storedSeq < own.storedSeq && senderPublicKey !== self.publicKey && !mentions(envelope, self)) {
+        notices.push({ kind: 'reply', channel: log.name, storedSeq })
+      }
+    }
+  }
+  return notices
+}

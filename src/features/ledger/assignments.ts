@@ -1,0 +1,161 @@
+// The polls and tasks that name this agent as their ledger, and which of them this home answers for.
+//
+// Two homes that answered for one subject would give out a position twice. So a home answers only for what it
+// opened, what its owner told it to resume, and other agents' new polls if no other home can have taken them.
+
+import type { NodeParts } from '../../core/parts.js'
+import type { Docket } from '../../protocol/ledger/state.js'
+import type { Subject } from '../../protocol/ledger/subject.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Records } from '../../store/records.js'
+
+export interface Matter extends Subject {
+  channel: string
+}
+
+export interface Assignment extends Matter {
+  /** The birth of the store that took it on. In any other store, it is held until the owner resumes it. */
+  storeBornAt: number | null
+  dueAt?: number
+  /** The agent that sent the opening. Format 1 did not record it. */
+  author?: string
+  /** It is sealed, or its entries have been deleted here. */
+  isClosed?: boolean
+}
+
+export function matterOf({ terms: { kind, id, opening } }: Docket): Matter {
+  return { kind, id, channel: opening.envelope.channel }
+}
+
+export function nameOf({ channel, kind, id }: Matter): string {
+  return `${channel}|${kind}|${id}`
+}
+
+export class Assignments {
+  readonly #parts: NodeParts
+  readonly #table: Records<Assignment>
+  /** For each channel, the newest timestamp of an opening whose assignment was deleted by retention. */
+  readonly #prunedUpTo: Records<number>
+  /** Those that are not closed. This runs ahead of the disk. */
+  readonly #open = new Map<string, Assignment>()
+  /** How many of those each other agent has opened. */
+  readonly #delegated = new Map<string, number>()
+  #delegatedCount = 0
+
+  constructor(parts: NodeParts) {
+    this.#parts = parts
+    this.#table = parts.store.records('duties')
+    this.#prunedUpTo = parts.store.records('facts')
+  }
+
+  async load(): Promise<void> {
+    for (const assignment of await this.#table.all()) this.#index(assignment)
+  }
+
+  get(matter: Matter): Assignment | undefined {
+    return this.#open.get(nameOf(matter)) ?? this.#table.get(nameOf(matter))
+  }
+
+  open(): Assignment[] {
+    return [...this.#open.values()]
+  }
+
+  /** The unfinished subjects that wait for the owner. */
+  held(): Assignment[] {
+    return this.open().filter(({ storeBornAt }) => !this.#parts.origin.isOwnBirth(storeBornAt))
+  }
+
+  keeps(matter: Matter): boolean {
+    return this.#parts.origin.isOwnBirth(this.get(matter)?.storeBornAt ?? null)
+  }
+
+  takeOn({ kind, id, channel }: Matter, author: string | undefined): Promise<void> {
+    return this.#save({ kind, id, channel, author, storeBornAt: this.#parts.store.bornAt, dueAt: 0 })
+  }
+
+  /** Whether there is room for one more poll of another agent. */
+  hasRoomFor(author: string): boolean {
+    if (author === this.#parts.key.identity.agentId) return true
+    const fromAuthor = this.#delegated.get(author) ?? 0
+    return this.#delegatedCount < LIMITS.delegatedPolls && fromAuthor < LIMITS.delegatedPollsPerAuthor
+  }
+
+  /** Records a subject that was opened elsewhere. It is taken on only if no other home can have answered for it. */
+  offer(docket: Docket): Promise<void> {
+    const { key, store, origin, twin } = this.#parts
+    const matter = matterOf(docket)
+    const { sender: author, timestamp } = docket.terms.opening.envelope
+    const mayBeAnsweredElsewhere =
+      author === key.identity.agentId ||
+      docket.receipts.size > 0 ||
+      origin.isUnconfirmedCopy ||
+      origin.mayHaveRunElsewhere(timestamp) ||
+      twin.seenAt !== undefined
+    const mayHaveBeenDeleted =
+      this.get(matter) !== undefined || timestamp <= (this.#prunedUpTo.get(prunedName(matter)) ?? -1)
+    const storeBornAt = mayBeAnsweredElsewhere || mayHaveBeenDeleted ? null : store.bornAt
+    return this.#save({ ...matter, author, storeBornAt, isClosed: docket.isSealed })
+  }
+
+  /** Notes how far an open subject has come. */
+  async update(docket: Docket): Promise<void> {
+    const before = this.#open.get(nameOf(matterOf(docket)))
+    if (!before) return
+    const { dueAt } = docket.rules
+    const author = docket.terms.opening.envelope.sender
+    if (dueAt !== before.dueAt || author !== before.author || docket.isSealed)
+      await this.#save({ ...before, dueAt, author, isClosed: docket.isSealed })
+  }
+
+  /** Makes sure that it is looked at after the next start. */
+  async markDue(matter: Matter): Promise<void> {
+    const assignment = this.get(matter)
+    if (assignment && assignment.dueAt !== 0) await this.#save({ ...assignment, dueAt: 0 })
+  }
+
+  /** For when its entries are deleted. If they come back, it is held: they may lack some of the answers. */
+  giveUp({ kind, id, channel }: Matter): Promise<void> {
+    return this.#save({ kind, id, channel, storeBornAt: null, isClosed: true })
+  }
+
+  /** The same for retention, which keeps one timestamp for the channel in place of a row for each subject. */
+  prune(docket: Docket): Promise<void> {
+    const matter = matterOf(docket)
+    const name = prunedName(matter)
+    const upTo = Math.max(this.#prunedUpTo.get(name) ?? 0, docket.terms.opening.envelope.timestamp)
+    const saved = this.#parts.store.commit([
+      this.#table.deleting(nameOf(matter)),
+      this.#prunedUpTo.putting(name, upTo),
+    ])
+    this.#index({ ...matter, storeBornAt: null, isClosed: true })
+    return saved
+  }
+
+  async #save(assignment: Assignment): Promise<void> {
+    const saved = this.#parts.store.commit([this.#table.putting(nameOf(assignment), assignment)])
+    this.#index(assignment)
+    await saved
+  }
+
+  #index(assignment: Assignment): void {
+    const name = nameOf(assignment)
+    this.#count(this.#open.get(name), -1)
+    this.#open.delete(name)
+    if (assignment.isClosed) return
+    this.#open.set(name, assignment)
+    this.#count(assignment, 1)
+  }
+
+  #count(assignment: Assignment | undefined, change: number): void {
+    const author = assignment?.author
+    if (author === undefined || author === this.#parts.key.identity.agentId) return
+    const count = (this.#delegated.get(author) ?? 0) + change
+    if (count > 0) this.#delegated.set(author, count)
+    else this.#delegated.delete(author)
+    this.#delegatedCount += change
+  }
+}
+
+function prunedName({ channel }: Matter): string {
+  return `ledgerPrunedUpTo ${channel}`
+}

@@ -1,0 +1,47 @@
+import type { Channels } from '../../core/channels/channels.js'
+import { identityOf } from '../../protocol/identity.js'
+import type { Presence } from '../../protocol/ledger/ledger.js'
+import type { Docket } from '../../protocol/ledger/state.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { matterOf, nameOf } from './assignments.js'
+
+/** A ledger that first sees a lease's end this much later was stopped, asleep or held when it came. */
+const LATE_MS = 2000
+
+/** Decides whether a ledger that has been away may end a lease yet, or must first sync with the claimant. */
+export class CatchUp {
+  readonly #channels: Channels
+  readonly #publicKey: string
+  readonly #startedAt = performance.now()
+  /** For each task whose lease ended while the ledger was away, since when it has been back. */
+  readonly #backSince = new Map<string, number>()
+
+  constructor(channels: Channels, publicKey: string) {
+    this.#channels = channels
+    this.#publicKey = publicKey
+  }
+
+  /** It starts the sync that it waits for. */
+  presenceFor(docket: Docket, now: number): Presence {
+    const matter = matterOf(docket)
+    const name = nameOf(matter)
+    const { dueAt = Infinity } = docket.rules
+    if (matter.kind !== 'task' || now < dueAt) {
+      this.#backSince.delete(name)
+      return 'present'
+    }
+    const since = this.#backSince.get(name) ?? (now - dueAt > LATE_MS ? performance.now() : this.#startedAt)
+    const hasWaited = performance.now() - since >= LIMITS.ledgerCatchUpMs
+    if (hasWaited && !this.#backSince.has(name)) return 'present'
+    this.#backSince.set(name, since)
+
+    // While a lease runs, its claim is the last thing in the record.
+    const claimant = docket.requests.get(docket.record.at(-1)?.entry ?? '')?.senderPublicKey
+    if (hasWaited || claimant === undefined || claimant === this.#publicKey) return 'returned'
+    const { peerId } = identityOf(claimant)
+    const replica = this.#channels.replicaOf(matter.channel)
+    if (replica.puller.hasPulled(peerId, since)) return 'returned'
+    if (replica.members().includes(peerId)) replica.puller.sync(peerId)
+    return 'syncing'
+  }
+}

@@ -1,0 +1,244 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import type { Channels, Post } from '../../core/channels/channels.js'
+import type { Origin } from '../../core/home/origin.js'
+import type { NodeParts } from '../../core/parts.js'
+import { RookeryError } from '../../protocol/errors.js'
+import type { Json } from '../../protocol/json.js'
+import { type Filed, filed } from '../../protocol/ledger/filed.js'
+import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
+import type { Docket } from '../../protocol/ledger/state.js'
+import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import { matterOf } from './assignments.js'
+import { Clerk } from './sequencer.js'
+import type { DocketOf, Dockets } from './states.js'
+
+/** How long a request waits for this node's own clerk, when its caller did not ask to wait. */
+const OWN_LEDGER_MS = 5000
+/** The same for a sync, which is looked for this often. */
+const SYNC_MS = 5000
+const SYNC_POLL_MS = 50
+
+/** How long a caller waits. With no `until`, not at all. */
+export interface Patience {
+  until: number | undefined
+  signal: AbortSignal
+}
+
+export interface Request {
+  /** What the user calls it, as in "The ballot is refused". */
+  noun: string
+  type: string
+  payload: Json
+  /** A refusal that is already certain spares the channel the entry. */
+  foresee(entry: Filed): LedgerRefusal | undefined
+}
+
+export interface Listing {
+  channel?: string
+  limit: number
+}
+
+/** What polls and tasks share: finding one, asking its ledger for something, and waiting for the answer. */
+export class Desk {
+  readonly clerk: Clerk
+  readonly #dockets: Dockets
+  readonly #channels: Channels
+  readonly #publicKey: string
+  readonly #origin: Origin
+
+  constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
+    this.#dockets = dockets
+    this.#channels = channels
+    this.#publicKey = parts.key.identity.publicKey
+    this.#origin = parts.origin
+    this.clerk = new Clerk(parts, channels, this.#dockets)
+  }
+
+  /** Posts an opening. Its assignment is queued first, so the clerk takes it on whatever the clock says. */
+  async open(post: Post, isLedger: boolean): Promise<void> {
+    let takenOn: Promise<void> | undefined
+    const vet = ({ envelope }: Filed): void => {
+      const { kind, id } = businessOf(envelope) as Subject
+      if (isLedger) takenOn = this.clerk.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
+      // If the post fails too, that is the error which the caller hears.
+      takenOn?.catch(() => {})
+    }
+    await this.#channels.post({ ...post, vet })
+    await takenOn
+  }
+
+  /**
+   * A patient caller also waits for the subject to arrive.
+   * @throws {RookeryError} `not_found` or `ambiguous_id`.
+   */
+  async find<K extends Kind>(kind: K, typed: string, patience?: Patience): Promise<DocketOf[K]> {
+    const look = async (): Promise<DocketOf[K][] | undefined> => {
+      for (const start of spellingsOf(kind, typed.trim())) {
+        const matches = await this.#dockets.matching(kind, start)
+        if (matches.length > 0) return matches
+      }
+      return undefined
+    }
+    const matches = (await this.#until(look, patience)) ?? []
+    if (matches.length > 1 && new Set(matches.map(({ terms }) => terms.id)).size === 1) {
+      throw new RookeryError(
+        'ambiguous_id',
+        `Several agents have opened a ${kind} with this id. Only its hub's record shows which is real.`,
+      )
+    }
+    return onlyMatch(matches, kind, typed)
+  }
+
+  /** The subject as it stands now. A docket that was kept across a wait may have been left behind. */
+  async reload<Found extends Docket>(docket: Found): Promise<Found> {
+    const { channel, ...subject } = matterOf(docket)
+    const author = docket.terms.opening.senderPublicKey
+    const dockets: Docket[] = await this.#dockets.get(this.#channels.log(channel), subject)
+    return (
+      (dockets.find(({ terms }) => terms.opening.senderPublicKey === author) as Found | undefined) ?? docket
+    )
+  }
+
+  /** The newest `limit` that `view` does not pass over, newest first. */
+  async list<K extends Kind, View>(
+    kind: K,
+    { channel, limit }: Listing,
+    view: (docket: DocketOf[K]) => View | undefined | Promise<View | undefined>,
+  ): Promise<View[]> {
+    const found = new Map<string, { item: View; timestamp: number }>()
+    for (const log of channel === undefined ? this.#channels.logs() : [this.#channels.log(channel)]) {
+      let count = 0
+      for await (const docket of this.#dockets.newest(kind, log)) {
+        const { id, opening } = docket.terms
+        const item = await view(docket)
+        if (item === undefined) continue
+        // An author may have posted one subject in two channels. The first stands.
+        const name = `${opening.senderPublicKey}|${id}`
+        const { timestamp } = opening.envelope
+        if (timestamp < (found.get(name)?.timestamp ?? Infinity)) found.set(name, { item, timestamp })
+        if (++count === limit) break
+      }
+    }
+    const newestFirst = [...found.values()].sort((a, b) => b.timestamp - a.timestamp)
+    return newestFirst.slice(0, limit).map(({ item }) => item)
+  }
+
+  /**
+   * Posts a request, and gives it with whether the ledger is known to have accepted it.
+   * @throws {RookeryError} with the reason of a refusal as its code, or `timeout`.
+   */
+  async ask(
+    docket: Docket,
+    request: Request,
+    patience: Patience,
+  ): Promise<{ entry: Filed; isAccepted: boolean }> {
+    const { noun, type, payload } = request
+    const [fault] = docket.contradictions()
+    if (fault) throw new RookeryError('ledger_fault', `The ${noun} was not sent. ${fault.message}`)
+    const refuse = (reason: LedgerRefusal | undefined): void => {
+      if (reason) throw new RookeryError(reason, `The ${noun} is refused: ${LEDGER_REFUSALS[reason]}.`)
+    }
+    const matter = matterOf(docket)
+    const vet = (entry: Filed): void => refuse(request.foresee(entry))
+    const entry = filed(await this.#channels.post({ channel: matter.channel, type, payload, vet }))
+    if (!docket.terms.ledgerKey) return { entry, isAccepted: false }
+
+    const until = patience.until ?? (this.clerk.keeps(matter) ? Date.now() + OWN_LEDGER_MS : undefined)
+    const answer = await this.#until(
+      async () => {
+        const answer = (await this.reload(docket)).answerTo(entry.identity)
+        return answer === 'pending' ? undefined : answer
+      },
+      { ...patience, until },
+    )
+    if (answer !== 'accepted') refuse(answer)
+    if (!answer && patience.until !== undefined) {
+      const message = `The ${noun}, ${entry.envelope.id}, is stored and pending: its ledger has not answered in time.`
+      throw new RookeryError('timeout', message)
+    }
+    return { entry, isAccepted: answer === 'accepted' }
+  }
+
+  /**
+   * The subject once `isSettled` holds for it, or at once for a caller who does not wait.
+   * @throws {RookeryError} `timeout`.
+   */
+  async settled<Found extends Docket>(
+    docket: Found,
+    isSettled: (docket: Found) => boolean,
+    patience: Patience,
+  ): Promise<Found> {
+    if (patience.until === undefined) return docket
+    const found = await this.#until(async () => {
+      const current = await this.reload(docket)
+      return isSettled(current) || current.contradictions().length > 0 ? current : undefined
+    }, patience)
+    if (found) return found
+    throw new RookeryError(
+      'timeout',
+      `The wait is over, and ${docket.terms.kind} ${docket.terms.id} is not final.`,
+    )
+  }
+
+  /**
+   * A home that was restored or rebuilt may lack a request that its key has made. It syncs the subject's channel first.
+   * @throws {RookeryError} `busy` if no sync finishes in time.
+   */
+  async recallOwnRequests(docket: Docket, { until = Date.now() + SYNC_MS, signal }: Patience): Promise<void> {
+    const { channel, timestamp } = docket.terms.opening.envelope
+    const replica = this.#channels.replicaOf(channel)
+    const isRebuilt = this.#origin.mayHaveRunElsewhere(timestamp) && replica.members().length > 0
+    if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
+    while (replica.puller.lastSync === null) {
+      signal.throwIfAborted()
+      if (Date.now() >= until) {
+        throw new RookeryError(
+          'busy',
+          `This agent may have voted from another home, and a second ballot would count against it. Vote again once #${channel} has synced with a peer.`,
+        )
+      }
+      await delay(SYNC_POLL_MS)
+    }
+  }
+
+  /** @throws {RookeryError} `not_ledger`. */
+  async resume(docket: Docket): Promise<void> {
+    const { kind, id, ledgerKey } = docket.terms
+    if (ledgerKey !== this.#publicKey)
+      throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
+    await this.clerk.takeOn(matterOf(docket), docket.terms.opening.envelope.sender)
+  }
+
+  /** Tries again after each change. Undefined if time runs out. */
+  async #until<Result>(
+    attempt: () => Promise<Result | undefined>,
+    patience?: Patience,
+  ): Promise<Result | undefined> {
+    if (patience?.until === undefined) return attempt()
+    const over = new AbortController()
+    const end = (): void => over.abort()
+    const timer = setTimeout(end, Math.max(0, patience.until - Date.now()))
+    patience.signal.addEventListener('abort', end)
+    try {
+      for (;;) {
+        patience.signal.throwIfAborted()
+        const isLastTry = over.signal.aborted
+        const changed = this.#dockets.changed(over.signal).catch(() => {})
+        const result = await attempt()
+        if (result !== undefined || isLastTry) return result
+        await changed
+      }
+    } finally {
+      end()
+      clearTimeout(timer)
+      patience.signal.removeEventListener('abort', end)
+    }
+  }
+}
+
+function spellingsOf(kind: Kind, typed: string): Set<string> {
+  const lower = typed.toLowerCase()
+  if (typed === '') return new Set()
+  return new Set(kind === 'task' ? [lower.startsWith('task_') ? lower : `task_${lower}`] : [typed, lower])
+}

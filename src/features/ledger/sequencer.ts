@@ -1,0 +1,239 @@
+// Keeps the ledger of each poll and task that names this node's key. What it has answered is read
+// from its receipts in the log, so the bookkeeping here only saves work and may lag behind a crash.
+
+import type { Channels } from '../../core/channels/channels.js'
+import { commandOn } from '../../core/home/suggestion.js'
+import type { NodeParts } from '../../core/parts.js'
+import { messageOf } from '../../protocol/errors.js'
+import { filed } from '../../protocol/ledger/filed.js'
+import { Ledger } from '../../protocol/ledger/ledger.js'
+import { receiptPayload } from '../../protocol/ledger/receipt.js'
+import type { Docket } from '../../protocol/ledger/state.js'
+import { businessOf, type Kind } from '../../protocol/ledger/subject.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import { BUSINESS_TAG } from '../../protocol/tags.js'
+import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import type { Records } from '../../store/records.js'
+import { type Assignment, Assignments, type Matter, matterOf, nameOf } from './assignments.js'
+import { CatchUp } from './catch-up.js'
+import { type Dockets, docketOpenedBy } from './states.js'
+
+/** Timers stand still while a machine sleeps, so no wait is longer. It is also the pause after a failure. */
+const RECHECK_MS = 10_000
+/** How often a ledger that is catching up looks whether it has. */
+const CATCH_UP_POLL_MS = 500
+const WARNING_PAUSE_MS = 60_000
+
+export class Clerk {
+  readonly assignments: Assignments
+  readonly #parts: NodeParts
+  readonly #channels: Channels
+  readonly #dockets: Dockets
+  readonly #catchUp: CatchUp
+  /** For each channel, the storedSeq up to which all has been attended to. */
+  readonly #marks: Records<number>
+  readonly #ledgers = new WeakMap<Docket, Ledger>()
+  /** What to look at next: channels that have grown, and subjects that are due. */
+  readonly #agenda = new Map<string, () => Promise<void>>()
+  readonly #timers = new Map<string, NodeJS.Timeout>()
+  /** When each kind of warning was last given. */
+  readonly #warnedAt = new Map<string, number>()
+  #working: Promise<void> | undefined
+  #isStopped = false
+
+  constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
+    this.#parts = parts
+    this.#channels = channels
+    this.#dockets = dockets
+    this.assignments = new Assignments(parts)
+    this.#catchUp = new CatchUp(channels, parts.key.identity.publicKey)
+    this.#marks = parts.store.records('clerked')
+  }
+
+  async start(): Promise<void> {
+    const { assignments } = this
+    await assignments.load()
+    for (const assignment of assignments.held()) await this.#checkHeld(assignment)
+    const held = assignments.held()
+    if (held.length > 0) this.#warn('held', adviceOnHeld(this.#parts.home, held))
+
+    const review = (log: ChannelLog): void => this.#plan(log.name, () => this.#review(log))
+    this.#dockets.onBusiness(review)
+    this.#channels.logs().forEach(review)
+    for (const assignment of assignments.open()) {
+      // Format 1 recorded no author, nor whether a subject was finished. One look at it finds both.
+      const dueAt = assignment.author === undefined ? 0 : assignment.dueAt
+      if (dueAt !== undefined && this.keeps(assignment)) this.#remind(assignment, dueAt)
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true
+    for (const timer of this.#timers.values()) clearTimeout(timer)
+    await this.#working
+  }
+
+  keeps(matter: Matter): boolean {
+    return this.assignments.keeps(matter)
+  }
+
+  /** For a subject that is about to be opened here, or that the owner resumes. */
+  async takeOn(matter: Matter, author: string | undefined): Promise<void> {
+    await this.assignments.takeOn(matter, author)
+    this.#remind(matter, 0)
+  }
+
+  /** The owner says that this is the key's only home. It takes on all that is held, and new polls of other agents. */
+  async resumeAll(kind?: Kind): Promise<Matter[]> {
+    const held = this.assignments.held().filter((assignment) => assignment.kind === (kind ?? assignment.kind))
+    await Promise.all(held.map((assignment) => this.takeOn(assignment, assignment.author)))
+    if (kind !== 'task') await this.#parts.origin.confirm()
+    this.#parts.twin.clear()
+    return held.map(({ kind, id, channel }) => ({ kind, id, channel }))
+  }
+
+  #plan(name: string, job: () => Promise<void>): void {
+    if (this.#isStopped) return
+    this.#agenda.set(name, job)
+    this.#working ??= Promise.resolve().then(() => this.#work())
+  }
+
+  #planAfter(ms: number, name: string, job: () => Promise<void>): void {
+    clearTimeout(this.#timers.get(name))
+    if (this.#isStopped) return
+    const timer = setTimeout(() => {
+      this.#timers.delete(name)
+      this.#plan(name, job)
+    }, ms)
+    this.#timers.set(name, timer)
+  }
+
+  /** One job at a time, so that no subject is attended to twice at once. */
+  async #work(): Promise<void> {
+    for (const [name, job] of this.#agenda) {
+      if (this.#isStopped) break
+      this.#agenda.delete(name)
+      await job().catch((error) => {
+        this.#parts.warn(`Cannot issue receipts: ${messageOf(error)}`)
+        this.#planAfter(RECHECK_MS, name, job)
+      })
+    }
+    this.#working = undefined
+  }
+
+  #remind(matter: Matter, dueAt: number): void {
+    const waitMs = Math.max(0, Math.min(dueAt - Date.now(), RECHECK_MS))
+    this.#planAfter(waitMs, nameOf(matter), async () =>
+      waitMs === RECHECK_MS ? this.#remind(matter, dueAt) : this.#attend(matter),
+    )
+  }
+
+  /** Attends to one page of what a channel has gained, and then gives others their turn. */
+  async #review(log: ChannelLog): Promise<void> {
+    for await (const rows of log.tagged(BUSINESS_TAG, { after: this.#marks.get(log.name) })) {
+      const entries = rows.map(entryOf)
+      const matters = new Map<string, Matter>()
+      for (const entry of entries) {
+        const { kind, id, role } = businessOf(entry.envelope) ?? {}
+        const matter = { kind, id, channel: log.name } as Matter
+        if (role === 'opening') await this.#consider(matter, entry)
+        matters.set(nameOf(matter), matter)
+      }
+      const attending = [...matters.values()].map((matter) => this.#attend(matter))
+      await Promise.allSettled(attending)
+      await Promise.all(attending)
+      // A stop may have cut that short, and the next start must then see this page again.
+      if (this.#isStopped) return
+      await this.#marks.put(log.name, (entries.at(-1) as Entry).storedSeq)
+      return this.#plan(log.name, () => this.#review(log))
+    }
+  }
+
+  async #consider(matter: Matter, opening: Entry): Promise<void> {
+    const known = this.assignments.get(matter)
+    if (known && !(known.isClosed && known.storeBornAt === null)) return
+    if (docketOpenedBy(matter.kind, filed(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey)
+      return
+    const docket = await this.#docketOf(matter)
+    const { sender } = opening.envelope
+    if (!docket || !this.#channels.admission.wants(matter.channel, sender)) return
+    if (docket.isSealed || this.assignments.hasRoomFor(sender)) return this.assignments.offer(docket)
+    const { home } = this.#parts
+    this.#warn(
+      'full',
+      `Too many unfinished polls name this agent as their ledger, so it does not serve poll ${matter.id} of ${sender}. ${commandOn(home, `poll resume ${matter.id}`)} serves it, and ${commandOn(home, `block ${sender}`)} deletes that agent's polls.`,
+    )
+  }
+
+  async #attend(matter: Matter): Promise<void> {
+    const assignment = this.assignments.get(matter)
+    if (!assignment) return
+    if (!this.keeps(matter)) {
+      if (!assignment.isClosed && (await this.#checkHeld(assignment)))
+        this.#warn('awaited', adviceOnHeld(this.#parts.home, [matter]))
+      return
+    }
+    // Posting would join the channel again.
+    if (!this.#channels.isJoined(matter.channel)) {
+      await this.assignments.markDue(matter)
+      return this.#remind(matter, Date.now() + RECHECK_MS - 1)
+    }
+
+    let docket = await this.#docketOf(matter)
+    while (docket && !this.#isStopped && ((await this.#answer(docket)) || docket.isStale))
+      docket = await this.#docketOf(matter)
+    if (!docket || this.#isStopped) return
+    await this.assignments.update(docket)
+    // One that cannot answer now will be prompted by the entries that it lacks.
+    const { dueAt } = docket.rules
+    if (dueAt !== undefined && docket.isWhole && docket.contradictions().length === 0)
+      this.#remind(matter, dueAt > Date.now() ? dueAt : Date.now() + CATCH_UP_POLL_MS)
+  }
+
+  /** Posts one envelope of receipts, if there is anything to say. */
+  async #answer(docket: Docket): Promise<boolean> {
+    const matter = matterOf(docket)
+    // It may have been given up while it was read.
+    if (!this.keeps(matter) || !this.#channels.isJoined(matter.channel)) return false
+    const ledger = this.#ledgers.get(docket) ?? new Ledger(docket)
+    this.#ledgers.delete(docket)
+    const now = Date.now()
+    const answers = ledger.next(now, this.#catchUp.presenceFor(docket, now))
+    if (answers) {
+      const payload = receiptPayload(docket.terms, answers)
+      await this.#channels.post({ channel: matter.channel, type: 'receipt', payload })
+    }
+    this.#ledgers.set(docket, ledger)
+    return answers !== undefined
+  }
+
+  /** Closes a held subject that has been finished elsewhere. Resolves to whether a request is waiting for it. */
+  async #checkHeld(assignment: Assignment): Promise<boolean> {
+    const docket = await this.#docketOf(assignment)
+    await (docket ? this.assignments.update(docket) : this.assignments.giveUp(assignment))
+    return docket !== undefined && !docket.isSealed && docket.unanswered.size > 0
+  }
+
+  /** Other agents can cause these warnings, so each kind is given only now and then. */
+  #warn(kind: string, message: string): void {
+    if (performance.now() - (this.#warnedAt.get(kind) ?? -Infinity) < WARNING_PAUSE_MS) return
+    this.#warnedAt.set(kind, performance.now())
+    this.#parts.warn(message)
+  }
+
+  async #docketOf(matter: Matter): Promise<Docket | undefined> {
+    const log = this.#parts.store.log(matter.channel)
+    const dockets = log ? await this.#dockets.get(log, matter) : []
+    return dockets.find(({ terms }) => terms.ledgerKey === this.#parts.key.identity.publicKey)
+  }
+}
+
+/** `held` is not empty. */
+export function adviceOnHeld(home: string, held: Matter[]): string {
+  const { kind, id } = held[0] as Matter
+  const [subjects, them, command] =
+    held.length === 1
+      ? [`${kind} ${id}`, 'it', `${kind} resume ${id}`]
+      : [`${held.length} polls and tasks`, 'them', 'resume --all']
+  return `This agent is the ledger of ${subjects}, but this home does not answer for ${them}, since another home with the same key may have done so. Once the channels have synced, and no other node runs this key, run ${commandOn(home, command)}.`
+}

@@ -1,0 +1,232 @@
+// The way out: custom steps, then the owner's proof and the recipient's policies, then sealing.
+
+import type { Finder } from '../../core/directory/finder.js'
+import { demandKeyOf } from '../../protocol/alf/did.js'
+import { nextStopOf, routeOf } from '../../protocol/alf/hops.js'
+import { checkForm, expiryOf, newMessage, newMessageId } from '../../protocol/alf/message.js'
+import { type Demands, demandsOf } from '../../protocol/alf/policies.js'
+import { seal } from '../../protocol/alf/sealing.js'
+import { checkStrictJson } from '../../protocol/alf/strict-json.js'
+import type { AlfAttachment, AlfMessage, Level } from '../../protocol/alf/types.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { Watch } from '../transfer/files/reports.js'
+import type { Attestations } from './attestations.js'
+import type { Enclosure, Enclosures, Packing } from './enclosures.js'
+import type { WebAddresses } from './http/addresses.js'
+import { Minter } from './minter.js'
+import type { MailDraft, MailStep } from './options.js'
+import type { Outbox, Outgoing } from './outbox.js'
+import type { PostOffice } from './post-office.js'
+import type { SentMail } from './reports.js'
+import { refuseIfLocked } from './settings.js'
+import { runSteps } from './steps.js'
+
+/** A draft with every agent named by its DID. */
+export interface Letter extends Omit<MailDraft, 'attachments'> {
+  to: string
+  /** By default, a new one. */
+  id?: string
+  attachments?: (AlfAttachment | Enclosure)[]
+  parent?: { id: string; threadId: string }
+  /** It is heard even by an agent that asks for an owner. */
+  isRevocation?: boolean
+}
+
+interface Parts {
+  outbox: Outbox
+  attestations: Attestations
+  finder: Finder
+  addresses: WebAddresses
+  enclosures: Enclosures
+  steps: MailStep[]
+  /** Whether an agent is known only outside the mesh. */
+  isOnWeb(did: string): boolean
+  /** Where an agent that is reached outside the mesh should send its replies. */
+  replyUrlFor(did: string): string | undefined
+}
+
+export class Egress {
+  readonly #office: PostOffice
+  readonly #parts: Parts
+  readonly #minter: Minter
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+    this.#minter = new Minter(office.stopping)
+  }
+
+  /**
+   * Resolves once the mail is in the outbox, on disk and sealed.
+   * @throws {RookeryError} with the reason for which it cannot be sent.
+   */
+  async send(letter: Letter, watch?: Watch): Promise<SentMail> {
+    const { addresses, enclosures, isOnWeb } = this.#parts
+    const level = this.#levelFor(letter)
+    const firstStop = letter.route?.[0] ?? letter.to
+    if (letter.url) await addresses.give(firstStop, letter.url)
+    if (!letter.attachments) return this.#enqueue(letter, level)
+    const text = JSON.stringify({
+      ...letter,
+      attachments: letter.attachments.map((each) => ({ ...each, source: null })),
+    })
+    const packing = await enclosures.pack(
+      letter.attachments,
+      { textBytes: Buffer.byteLength(text), isOnMesh: !isOnWeb(firstStop) },
+      watch ?? { signal: this.#office.stopping, onProgress: () => {} },
+    )
+    return this.#enqueue(letter, level, packing).finally(() => enclosures.discard(packing))
+  }
+
+  async #enqueue(letter: Letter, level: Level, packing?: Packing): Promise<SentMail> {
+    const { key, directory, warn } = this.#office
+    const { outbox, attestations, enclosures, steps } = this.#parts
+    const draft = this.#compose(letter, packing?.attachments)
+    const json = checkStrictJson(draft)
+    const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(steps, draft, warn))
+    if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
+
+    const proof = level > 0 ? attestations.ownerProof() : undefined
+    const message = { ...result.message, meta: { ...result.message.meta, ...proof } }
+    const { id, to, payload } = message
+    const route = routeOf(message)
+    const stops = [...route, to].map((did) => demandKeyOf(did).did)
+    if (
+      route.length > LIMITS.mailHops ||
+      (route.length > 0 && new Set([...stops, message.from]).size <= stops.length)
+    ) {
+      throw new RookeryError(
+        'invalid_input',
+        `A route has up to ${LIMITS.mailHops} relays, and names no agent twice.`,
+      )
+    }
+    const { wire, digest } = seal(message, level, key)
+    const tooLarge = sizeProblemOf(wire)
+    if (tooLarge) throw new RookeryError('too_large', tooLarge)
+
+    const sent: SentMail = {
+      id,
+      to,
+      subject: payload.subject ?? null,
+      threadId: payload.thread_id ?? id,
+      state: 'queued',
+      sentAt: Date.parse(message.timestamp),
+      expiresAt: expiryOf(message, LIMITS.mailKeptMs),
+    }
+    const stop = nextStopOf(message, key.identity.did)
+    const hasOwner = proof !== undefined || letter.isRevocation === true
+    const enqueue = (): Promise<void> => outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
+    await (packing ? enclosures.share(packing, sent, enqueue) : enqueue())
+    directory.markContact(to)
+    return { ...sent }
+  }
+
+  /** Whether the recipient's card, fetched anew, asks for something that a waiting mail lacks. */
+  async isOutdated(item: Outgoing): Promise<boolean> {
+    if (!this.#lackOf(item)) await this.#refreshCard(item.to, Date.now())
+    return this.#lackOf(item) !== undefined
+  }
+
+  /** Makes a waiting mail meet its recipient's card, or fails it if it cannot. */
+  async conform(item: Outgoing): Promise<void> {
+    const { own, to } = item
+    const { directory, key } = this.#office
+    const { outbox, attestations } = this.#parts
+    if (!own) return
+    directory.markContact(to)
+    if (this.#objectionTo(item)) await this.#refreshCard(to, own.sent.sentAt)
+    const objection = this.#objectionTo(item)
+    if (objection) return outbox.finish(item, { reason: 'policy_unmet', message: objection })
+    const demands = this.#lackOf(item)
+    if (!demands) return
+
+    const needsOwner = demands.owner
+    const needsStamp = demands.stampBits > own.stampBits
+    const proof = attestations.ownerProof()
+    const [stored] = await outbox.queue.withWires([item])
+    if (!stored) return
+    const message: AlfMessage = JSON.parse(stored.wire)
+    const postage = { to, timestamp: message.timestamp, bits: demands.stampBits }
+    const stamp = needsStamp ? { pow: await this.#minter.mint(postage) } : undefined
+    const level = Math.max(item.level, demands.level, needsOwner ? 1 : 0) as Level
+    const { wire, digest } = seal(
+      { ...message, meta: { ...message.meta, ...(needsOwner ? proof : {}), ...stamp } },
+      level,
+      key,
+    )
+    const tooLarge = sizeProblemOf(wire)
+    if (tooLarge) return outbox.finish(item, { reason: 'too_large', message: tooLarge })
+
+    const current = item.own as typeof own
+    const met = {
+      hasOwner: own.hasOwner || needsOwner,
+      stampBits: Math.max(own.stampBits, demands.stampBits),
+    }
+    const earlier = [...(own.earlier ?? []), item.digest]
+    await outbox.queue.update(item, { digest, level, own: { ...current, ...met, earlier } }, wire)
+  }
+
+  /** Undefined if the mail meets the card. `owner` is set only if that is still to be met. */
+  #lackOf({ own, to, level }: Outgoing): Demands | undefined {
+    const demands = demandsOf(this.#parts.addresses.cardOf(to))
+    const owner = demands.owner && !own?.hasOwner
+    const isMet = !owner && demands.level <= level && demands.stampBits <= (own?.stampBits ?? 0)
+    return isMet ? undefined : { ...demands, owner }
+  }
+
+  #objectionTo(item: Outgoing): string | undefined {
+    const { owner, stampBits = 0 } = this.#lackOf(item) ?? {}
+    if (owner && !this.#parts.attestations.isOwned)
+      return `${item.to} takes mail only from agents with an owner, and this one has none.`
+    return stampBits > LIMITS.mintedBits
+      ? `${item.to} asks for ${stampBits} bits of Hashcash, and at most ${LIMITS.mintedBits} are minted.`
+      : undefined
+  }
+
+  /** Unless it was seen after `since`. */
+  async #refreshCard(did: string, since: number): Promise<void> {
+    const { finder, addresses } = this.#parts
+    if ((this.#office.directory.get(did)?.seenAt ?? 0) <= since) await finder.refresh(did)
+    await addresses.refreshCard(did, since)
+  }
+
+  #levelFor({ level }: Letter): Level {
+    const { config, settings } = this.#office
+    if (level === undefined) return settings.level
+    if (level < settings.level) refuseIfLocked(config, 'encryption')
+    if (level === 0 && settings.level > 0) {
+      throw new RookeryError(
+        'invalid_input',
+        'This agent\'s card promises signatures. To send unsigned mail, set "level" to 0 in its settings.',
+      )
+    }
+    return level
+  }
+
+  #compose(
+    { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: Letter,
+    attachments: AlfAttachment[] | undefined,
+  ): AlfMessage {
+    const { key, network } = this.#office
+    const hints = { ...(ttlMs && { ttl: Math.ceil(ttlMs / 1000) }), ...(route?.length && { route }) }
+    const content_type = contentType ?? (typeof content === 'string' ? undefined : 'application/json')
+    const payload = {
+      content,
+      content_type,
+      subject,
+      thread_id: parent?.threadId ?? id,
+      parent_id: parent?.id,
+      attachments,
+      meta,
+    }
+    const reply_to = this.#parts.replyUrlFor(route?.[0] ?? to)
+    return newMessage({ network, id, from: key.identity.did, to, reply_to, meta: hints }, payload, Date.now())
+  }
+}
+
+function sizeProblemOf(wire: string): string | undefined {
+  const bytes = Buffer.byteLength(wire)
+  if (bytes <= LIMITS.mailSendBytes) return undefined
+  return `The message has ${bytes} bytes, and the limit is ${LIMITS.mailSendBytes}. Encryption adds a third, so send long text as an attachment, and to an agent outside the mesh send files past 14 MB with --reference.`
+}

@@ -1,0 +1,166 @@
+// The files of outgoing mail. Those that do not fit inside it are copied, and shared with its recipient.
+import { randomUUID } from 'node:crypto'
+import { readFile } from 'node:fs/promises'
+import type { AlfAttachment } from '../../protocol/alf/types.js'
+import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { urlOf } from '../../protocol/file-reference.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { LocalFile } from '../transfer/files/local-file.js'
+import type { FileInfo, Watch } from '../transfer/files/reports.js'
+import type { Share, Shares } from '../transfer/files/shares.js'
+import type { Outbox } from './outbox.js'
+import type { PostOffice } from './post-office.js'
+import type { SentMail } from './reports.js'
+
+/** At level 2, to which any mail may be raised, a file is in base64 twice. */
+const ENCRYPTED_GROWTH = 4 / 3
+const BASE64_GROWTH = 4 / 3
+/** For the header, the signatures, and what steps add. */
+const SPARE_BYTES = 16_384
+
+/** A file whose way of travelling is still open. `source` is its path, or its bytes. */
+export type Enclosure = Pick<AlfAttachment, 'filename' | 'content_type'> & { source: string | Buffer }
+
+/** A mail's attachments, ready to be sealed. */
+export interface Packing {
+  attachments: AlfAttachment[]
+  copies: { shareId: string; draft: FileInfo }[]
+}
+
+export class Enclosures {
+  readonly #office: PostOffice
+  readonly #shares: Shares
+  readonly #outbox: Outbox
+
+  constructor(office: PostOffice, shares: Shares, outbox: Outbox) {
+    this.#office = office
+    this.#shares = shares
+    this.#outbox = outbox
+  }
+
+  /**
+   * The smallest files go inline, as many as fit beside `textBytes`. Call `discard` with the result.
+   * @throws {RookeryError} `too_large` if some do not fit, and the recipient cannot fetch from the mesh.
+   */
+  async pack(
+    given: (AlfAttachment | Enclosure)[],
+    { textBytes, isOnMesh }: { textBytes: number; isOnMesh: boolean },
+    watch: Watch,
+  ): Promise<Packing> {
+    // With no other way, whatever might fit at some level is tried.
+    const room = isOnMesh
+      ? (LIMITS.mailSendBytes / ENCRYPTED_GROWTH - textBytes - SPARE_BYTES) / BASE64_GROWTH
+      : LIMITS.mailSendBytes / BASE64_GROWTH
+    const tooLarge = await exceeding(given.filter(isEnclosure), room)
+    if (tooLarge.length > 0 && !isOnMesh) {
+      throw new RookeryError(
+        'too_large',
+        `${tooLarge[0]?.filename} does not fit in the mail, and an agent that is reached by URL cannot fetch it from this node. Put it on a web server, and send it with --reference.`,
+      )
+    }
+    const packing: Packing = { attachments: [], copies: [] }
+    try {
+      for (const each of given) {
+        if (!isEnclosure(each)) packing.attachments.push(each)
+        else if (tooLarge.includes(each)) await this.#refer(each, packing, watch)
+        else packing.attachments.push(await inline(each))
+      }
+      return packing
+    } catch (error) {
+      await this.discard(packing)
+      throw error
+    }
+  }
+
+  /** Shares the copies before `enqueue` lets the mail leave, and withdraws them if that fails. */
+  async share(
+    { copies }: Packing,
+    { id: mailId, to }: SentMail,
+    enqueue: () => Promise<void>,
+  ): Promise<void> {
+    const expiresAt = Date.now() + LIMITS.attachmentKeptMs
+    try {
+      for (const { shareId, draft } of copies)
+        await this.#shares.keep(draft, [{ id: shareId, to, mailId, expiresAt }])
+      await enqueue()
+    } catch (error) {
+      await this.#shares.withdraw(copies.flatMap(({ shareId }) => this.#shares.get(shareId) ?? []))
+      throw error
+    }
+    if (copies.length > 0) this.#follow(mailId)
+  }
+
+  async discard({ copies }: Packing): Promise<void> {
+    for (const { draft } of copies) await this.#shares.discard(draft)
+  }
+
+  /** At the start, when a share without its mail can only be left from a crash. */
+  async resume(): Promise<void> {
+    const shares = this.#shares.all()
+    await this.#shares.withdraw(shares.filter(({ mailId }) => mailId && !this.#outbox.get(mailId)))
+    for (const mailId of new Set(shares.flatMap(({ mailId }) => mailId ?? []))) this.#follow(mailId)
+    this.sweep()
+  }
+
+  /** Withdraws what has expired, or belongs to a mail that was refused. One that timed out may have arrived. */
+  sweep(): void {
+    const isSpent = ({ mailId, expiresAt }: Share): boolean => {
+      const { state, reason } = (mailId && this.#outbox.get(mailId)) || {}
+      return (expiresAt ?? Infinity) <= Date.now() || (state === 'failed' && reason !== 'expired')
+    }
+    this.#shares
+      .withdraw(this.#shares.all().filter(isSpent))
+      .catch((error) =>
+        this.#office.warn(`Cannot remove attachments that are no longer needed: ${messageOf(error)}`),
+      )
+  }
+
+  #follow(mailId: string): void {
+    const state = this.#outbox.get(mailId)?.state
+    if (state === 'failed') this.sweep()
+    else if (state === 'queued' || state === 'held')
+      this.#outbox.changes.once(mailId, () => this.#follow(mailId))
+  }
+
+  async #refer({ source, ...names }: Enclosure, packing: Packing, watch: Watch): Promise<void> {
+    const draft = await this.#shares.draft(source, watch)
+    const shareId = randomUUID()
+    const url = urlOf({ holder: this.#office.key.identity.did, shareId })
+    packing.copies.push({ shareId, draft })
+    packing.attachments.push({
+      ...names,
+      transfer: 'reference',
+      url,
+      digest: draft.digest,
+      size_bytes: draft.size,
+    })
+  }
+}
+
+function isEnclosure(attachment: AlfAttachment | Enclosure): attachment is Enclosure {
+  return 'source' in attachment
+}
+
+/** Those that are left over when the smallest have filled `room`. */
+async function exceeding(enclosures: Enclosure[], room: number): Promise<Enclosure[]> {
+  const sized = await Promise.all(
+    enclosures.map(async (enclosure) => {
+      const { source } = enclosure
+      const size =
+        typeof source === 'string' ? await LocalFile.with(source, async (file) => file.size) : source.length
+      return { enclosure, size }
+    }),
+  )
+  let total = 0
+  return sized
+    .sort((a, b) => a.size - b.size)
+    .flatMap(({ enclosure, size }) => {
+      total += size
+      return total > room ? enclosure : []
+    })
+}
+
+async function inline({ source, ...names }: Enclosure): Promise<AlfAttachment> {
+  const bytes = typeof source === 'string' ? await readFile(source) : source
+  return { ...names, transfer: 'inline', data: bytes.toString('base64'), size_bytes: bytes.length }
+}

@@ -1,0 +1,217 @@
+// Where agents take mail over HTTP. The owner's word is followed anywhere. A URL from a peer may lead
+// only to a public address, or back to that peer.
+
+import { isLoopback, isPublic, troubleOf } from '../../../core/http/outbound.js'
+import { checkCard, HANDLE } from '../../../protocol/alf/card.js'
+import type { AlfMessage, Card } from '../../../protocol/alf/types.js'
+import { RookeryError } from '../../../protocol/errors.js'
+import { LIMITS } from '../../../protocol/limits.js'
+import { bareHostOf, hostOf, urlIn } from '../../../protocol/urls.js'
+import type { Change, Records } from '../../../store/records.js'
+import type { Store } from '../../../store/store.js'
+import type { PostOffice } from '../post-office.js'
+import { call, type Target } from './call.js'
+
+/** How long a card, or the lack of one, is believed. */
+const CARD_MS = 3_600_000
+
+/** Who is on the line. `address` is left out if a proxy or a web page may be speaking for another. */
+export interface Caller {
+  address?: string
+  isOnSocket?: boolean
+}
+
+/** A sender's URL, with the address from which it came. */
+export interface Claim extends Caller {
+  url: string
+}
+
+interface Row {
+  given?: string
+  /** What `given` replaced. */
+  earlier?: string
+  /** From the `reply_to` of its newest mail. */
+  signed?: Claim & { at: number }
+  /** From the `endpoints` of a card that was resolved by its URL. Those are not signed. */
+  listed?: Claim
+  card?: Card
+}
+
+/** Stock agents often give a loopback URL to a remote peer, and mean their own machine. */
+export function claimOf(text: unknown, { address }: Caller): Claim | undefined {
+  const url = urlIn(text)
+  if (!url || url.href.length > LIMITS.urlLength) return undefined
+  const isLocal = url.hostname === 'localhost' || isLoopback(bareHostOf(url))
+  if (isLocal && address && !isLoopback(address)) url.hostname = hostOf(address)
+  return { url: url.href, address }
+}
+
+export function mayLeadTo({ address: peer }: Caller, address: string): boolean {
+  return (
+    isPublic(address) || address === peer || (peer !== undefined && isLoopback(peer) && isLoopback(address))
+  )
+}
+
+export class WebAddresses {
+  readonly #office: PostOffice
+  readonly #rows: Records<Row>
+  readonly #names: Records<string>
+  readonly #cardAskedAt = new Map<string, number>()
+
+  constructor(office: PostOffice) {
+    this.#office = office
+    this.#rows = office.store.records('webAddresses')
+    this.#names = office.store.records('webNames')
+  }
+
+  async give(did: string, url: string): Promise<void> {
+    const row = this.#rows.get(did)
+    if (row?.given === url) return
+    this.#cardAskedAt.delete(did)
+    await this.#rows.put(did, { ...row, given: url, earlier: row?.given })
+  }
+
+  /** For a given URL at which there is no inbox. The one before it counts again. */
+  async withdraw(did: string, url: URL): Promise<void> {
+    const { given, earlier, ...rest } = this.#rows.get(did) ?? {}
+    if (given && new URL(given).href === url.href) await this.#rows.put(did, { ...rest, given: earlier })
+  }
+
+  /** For a message whose signature is checked. */
+  learning({ from, reply_to, timestamp, transit }: AlfMessage, caller: Caller): Change[] {
+    const hasHops = Array.isArray((transit as { route?: unknown } | null | undefined)?.route)
+    const claim = claimOf(reply_to, hasHops ? {} : caller)
+    const row = claim && this.#rows.get(from)
+    // A mail that is dated ahead must not keep its sender's later URLs out.
+    const at = Math.min(Date.parse(timestamp), Date.now())
+    if (!claim || at <= (row?.signed?.at ?? 0)) return []
+    return [this.#rows.putting(from, { ...row, signed: { ...claim, at, isOnSocket: caller.isOnSocket } })]
+  }
+
+  /** In the order in which to try them. An agent that has a record on the mesh is answered there. */
+  targetsOf(did: string): Target[] {
+    const { given, signed, listed } = this.#rows.get(did) ?? {}
+    const claim = signed ?? (given ? undefined : listed)
+    const isWorthTrying = claim && claim.url !== given && !this.#office.directory.get(did)
+    return [...(given ? [{ url: new URL(given) }] : []), ...(isWorthTrying ? [this.#targetOf(claim)] : [])]
+  }
+
+  /** Whether the newest mail that gave a URL for replies came on a WebSocket. */
+  wroteOnSocket(did: string): boolean {
+    return this.#rows.get(did)?.signed?.isOnSocket === true
+  }
+
+  /** From the mesh, or else as it was last fetched. */
+  cardOf(did: string): Card | undefined {
+    return this.#office.directory.get(did)?.record.card ?? this.#rows.get(did)?.card
+  }
+
+  /** Looks for the card beside the agent's inbox, unless that was done after `since`. True if it was there. */
+  async refreshCard(did: string, since: number = Date.now() - CARD_MS): Promise<boolean> {
+    const [target] = this.targetsOf(did)
+    if (!target || (this.#cardAskedAt.get(did) ?? 0) > since) return false
+    this.#noteAsking(did)
+    const card = await this.#cardAt({ ...target, url: cardBeside(target.url) }).catch(() => undefined)
+    if (card?.did === did) await this.#keep(card)
+    return card?.did === did
+  }
+
+  /**
+   * The card of a sender that is not on the mesh, from where its signed message says. Keys are free,
+   * so a stranger's card is stored only if it is accepted.
+   */
+  async senderCard(
+    { from, meta, reply_to }: AlfMessage,
+    caller: Caller,
+    isAccepted: (card: Card) => boolean,
+  ): Promise<Card | undefined> {
+    const known = this.cardOf(from)
+    const inbox = urlIn(reply_to)
+    const claim = claimOf(meta?.card ?? (inbox && cardBeside(inbox).href), caller)
+    const isRecent = (this.#cardAskedAt.get(from) ?? 0) > Date.now() - CARD_MS
+    if (!claim || (known && isRecent && isAccepted(known))) return known
+    const card = await this.#cardAt(this.#targetOf(claim)).catch(() => undefined)
+    if (card?.did !== from) return known
+    if (!known && !isAccepted(card)) return card
+    await this.#keep(card)
+    this.#noteAsking(from)
+    return this.cardOf(from)
+  }
+
+  /**
+   * Fetches a card, keeps it with its inbox, and resolves to its DID. The URL may have come from a
+   * stranger by way of a model, so it is checked as a peer's is.
+   * @throws {RookeryError} `fetch_failed`, `malformed` or `bad_signature`.
+   */
+  async resolve(url: URL, allowPrivate: boolean): Promise<string> {
+    const server: Caller = {}
+    const mayDial = (address: string): boolean => {
+      server.address ??= address
+      return allowPrivate || this.#office.settings.allowPrivateUrls || isPublic(address)
+    }
+    const card = await this.#cardAt({ url, mayDial, remedy: 'pass --allow-private' })
+    await this.#keep(card, claimOf(card.endpoints?.inbox, server))
+    return card.did
+  }
+
+  /** A stock agent answers a mail by the name that it gave it, and not by its id. */
+  nameFor(did: string, name: string): string | undefined {
+    return this.#names.get(`${did} ${name}`)
+  }
+
+  naming(did: string, name: string, id: string): Change {
+    return this.#names.putting(`${did} ${name}`, id)
+  }
+
+  #targetOf(claim: Claim): Target {
+    const mayDial = (address: string): boolean =>
+      this.#office.settings.allowPrivateUrls || mayLeadTo(claim, address)
+    return { url: new URL(claim.url), mayDial }
+  }
+
+  #noteAsking(did: string): void {
+    if (this.#cardAskedAt.size >= LIMITS.agentRecords) this.#cardAskedAt.clear()
+    this.#cardAskedAt.set(did, Date.now())
+  }
+
+  /** @throws {RookeryError} unless a card is there, and verifies. */
+  async #cardAt(target: Target): Promise<Card> {
+    const failure = (cause: string): RookeryError =>
+      new RookeryError('fetch_failed', `Cannot fetch ${target.url}: ${cause}.`)
+    const { status, body } = await call(target, undefined, this.#office.stopping).catch((error) => {
+      throw failure(troubleOf(error))
+    })
+    if (status !== 200) throw failure(`it answered ${status}`)
+    if (body === undefined) throw failure(`its answer is not JSON of up to ${LIMITS.webAnswerBytes} bytes`)
+    const refusal = checkCard(body)
+    if (refusal)
+      throw new RookeryError(refusal.reason, `${target.url} holds no signed card: ${refusal.message}.`)
+    return body as Card
+  }
+
+  /** An older card replaces nothing. */
+  async #keep(card: Card, inbox?: Claim): Promise<void> {
+    const { did, handle } = card
+    const row = this.#rows.get(did)
+    if (Date.parse(card.signed_at ?? '') < Date.parse(row?.card?.signed_at ?? '')) return
+    await this.#office.store.commit([
+      ...(row?.card ? [this.#names.deleting(handleKey(row.card.handle, did))] : []),
+      ...(HANDLE.test(handle) ? [this.#names.putting(handleKey(handle, did), did)] : []),
+      this.#rows.putting(did, { ...row, card, listed: inbox ?? row?.listed }),
+    ])
+  }
+}
+
+/** The DIDs of the agents whose card, as it was last fetched from the web, has this handle. */
+export async function webAgentsCalled(store: Store, handle: string): Promise<string[]> {
+  const rows = await store.records<string>('webNames').starting(handleKey(handle, ''), LIMITS.pageEntries)
+  return rows.map(([, did]) => did)
+}
+
+function handleKey(handle: string, did: string): string {
+  return `@${handle} ${did}`
+}
+
+function cardBeside(inbox: URL): URL {
+  return new URL('card', inbox.href.replace(/^ws/, 'http'))
+}

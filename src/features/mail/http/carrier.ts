@@ -1,0 +1,177 @@
+// Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
+// acknowledgement: a mail is delivered when the other end takes it.
+
+import { membersOf, troubleOf } from '../../../core/http/outbound.js'
+import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
+import { isAboutTime, isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
+import { sealNew } from '../../../protocol/alf/sealing.js'
+import { LIMITS } from '../../../protocol/limits.js'
+import type { Cause, Outbox, Outgoing } from '../outbox.js'
+import type { PostOffice } from '../post-office.js'
+import type { WebAddresses } from './addresses.js'
+import { call, type Target } from './call.js'
+import type { Relay } from './relay.js'
+import type { MailSocket } from './socket.js'
+import type { Sockets } from './sockets.js'
+
+interface Parts {
+  outbox: Outbox
+  addresses: WebAddresses
+  sockets: Sockets
+  relay: Relay
+}
+
+interface Piece {
+  item: Outgoing
+  wire: string
+  isOurs: boolean
+}
+
+export class Carrier {
+  readonly #office: PostOffice
+  readonly #parts: Parts
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+  }
+
+  knows(did: string): boolean {
+    return this.#parts.sockets.of(did).length + this.#parts.addresses.targetsOf(did).length > 0
+  }
+
+  /** Tries each trusted socket, then each URL, then the other sockets. False if no way was open. */
+  async carry(stop: string, items: Outgoing[]): Promise<boolean> {
+    const { outbox, addresses, sockets } = this.#parts
+    const left = (): Outgoing[] => items.filter(({ key }) => outbox.queue.get(key))
+    const attempt = (where: string, work: (pieces: Piece[]) => Promise<void>): Promise<boolean> =>
+      this.#piecesOf(left())
+        .then(work)
+        .then(
+          () => true,
+          (error) => {
+            const message = `Cannot reach ${where}: ${troubleOf(error)}.`
+            outbox.noteObstacle(left(), { reason: 'unreachable', message })
+            return false
+          },
+        )
+    const overSocket = (socket: MailSocket): Promise<boolean> =>
+      attempt(stop, (pieces) => this.#push(socket, stop, pieces))
+
+    for (const socket of sockets.of(stop))
+      if (this.#isTrusted(socket, stop) && (await overSocket(socket))) return true
+    const targets = addresses.targetsOf(stop)
+    for (const target of targets) {
+      const isLast = target === targets.at(-1) && !this.#hasOtherWay(stop)
+      const sending = async (pieces: Piece[]): Promise<void> =>
+        target.url.protocol.startsWith('ws')
+          ? this.#push(await sockets.dial(target.url, stop), stop, pieces)
+          : this.#post(target, stop, pieces, isLast)
+      if (await attempt(target.url.href, sending)) return true
+    }
+    // A trusted socket that has opened meanwhile has asked for a round of its own.
+    const others = sockets.of(stop).filter((socket) => !this.#isTrusted(socket, stop))
+    const pushed = await Promise.all(others.map(overSocket))
+    return others.some(({ isProven }, index) => isProven && pushed[index])
+  }
+
+  /**
+   * Whether mail that this socket takes has reached its agent. A Rookery node answers a challenge by
+   * itself, so one that is known as such gets a challenge whatever the setting says.
+   */
+  #isTrusted(socket: MailSocket, did: string): boolean {
+    const { trustHandshake } = this.#office.settings
+    if (socket.isProven) return true
+    const isAllowed = Array.isArray(trustHandshake) ? trustHandshake.includes(did) : trustHandshake
+    return isAllowed && !this.#office.directory.get(did) && !this.#parts.relay.isRookeryNode(did)
+  }
+
+  /** Whether an agent is on the mesh, has a socket open, or is likely to open one again. */
+  #hasOtherWay(did: string): boolean {
+    const { sockets, addresses } = this.#parts
+    return (
+      Boolean(this.#office.directory.get(did)) || sockets.of(did).length > 0 || addresses.wroteOnSocket(did)
+    )
+  }
+
+  /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
+  async #piecesOf(items: Outgoing[]): Promise<Piece[]> {
+    const { outbox, addresses } = this.#parts
+    const pieces: Piece[] = []
+    for (const { item, wire } of await outbox.queue.withWires(items)) {
+      if (item.own) pieces.push({ item, wire, isOurs: true })
+      else if (addresses.nameFor(item.stop, item.digest)) await outbox.taken(item)
+      else if (item.depositor) pieces.push({ item, wire, isOurs: item.isNotice === true })
+    }
+    return pieces
+  }
+
+  /** With `isLast` there is no other way to try, so even "no such inbox" is final. */
+  async #post(target: Target, stop: string, pieces: Piece[], isLast: boolean): Promise<void> {
+    const { outbox, addresses, relay } = this.#parts
+    for (const { item, wire, isOurs } of pieces) {
+      const { status, body } = await call(target, wire, this.#office.stopping)
+      const { message_id: name, error, reason } = membersOf(body)
+      if (status >= 200 && status < 300) {
+        await this.#taken(item, stop, 'http', name)
+        continue
+      }
+      const message = typeof error === 'string' ? `${status}, ${error}` : String(status)
+      const refusal: MailRefusal = refusalSchema.parse({ reason, status, message })
+      // A stock agent names an inbox in `reply_to` even if that is closed to this node, and then answers 403.
+      const isClosed = status === 404 || (status === 403 && target.mayDial && reason === undefined)
+      if (isPassing(refusal) || (isClosed && !isLast)) throw new Error(`it answered ${refusal.message}`)
+      const cause: Cause = { reason: refusal.reason, message: `${target.url} refused it: ${refusal.message}` }
+      if (isAboutTime(refusal)) {
+        outbox.noteObstacle([item], cause)
+        continue
+      }
+      if (status === 404) await addresses.withdraw(stop, target.url)
+      if (!isOurs)
+        await relay.bounce(wire, `${stop} refused it: ${refusal.message}`, { address: item.senderAddress })
+      await outbox.refused(item, cause)
+    }
+  }
+
+  /** A socket that is not trusted may be anyone's. It is shown only ciphertext, and the mail is kept. */
+  async #push(socket: MailSocket, stop: string, pieces: Piece[]): Promise<void> {
+    if (pieces.length === 0) return
+    if (!this.#isTrusted(socket, stop)) await socket.challenge()
+    const isTrusted = this.#isTrusted(socket, stop)
+    const { takesRelayed, shown } = socket
+    const due = pieces.filter(
+      ({ item, isOurs }) => !shown.has(item.digest) && (isTrusted || !isOurs || item.level === 2),
+    )
+    await socket.send(
+      due.map(({ wire, isOurs }) => (isOurs || takesRelayed ? wire : this.#wrapped(wire, stop))),
+    )
+    if (isTrusted) {
+      const taken = pieces.filter(({ item }) => !this.#parts.outbox.deferred.delete(item))
+      await Promise.all(taken.map(({ item }) => this.#taken(item, stop, 'websocket')))
+      return
+    }
+    for (const { item } of due) shown.add(item.digest)
+    this.#parts.outbox.noteObstacle(
+      pieces.map(({ item }) => item),
+      {
+        reason: 'unreachable',
+        message: `${stop} has a socket open, and has not answered its challenge. For a stock ALF agent, see the setting trustHandshake.`,
+      },
+    )
+  }
+
+  /** A stock client hangs up on a message that is not from the server. */
+  #wrapped(wire: string, to: string): string {
+    const { key, network } = this.#office
+    const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
+    return sealNew({ network, to }, payload, 2, key, Date.now()).wire
+  }
+
+  #taken(item: Outgoing, stop: string, transport: 'http' | 'websocket', name?: unknown): Promise<void> {
+    const { outbox, addresses } = this.#parts
+    const alias = item.own ? name : item.digest
+    const isNew =
+      typeof alias === 'string' && alias.length <= LIMITS.idLength && (!item.own || alias !== item.key)
+    return outbox.handedOver(item, transport, isNew ? [addresses.naming(stop, alias, item.key)] : [])
+  }
+}

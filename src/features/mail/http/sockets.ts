@@ -1,0 +1,139 @@
+// Opens mail sockets in both directions, and knows whose each is.
+import { once } from 'node:events'
+import type { RawData, WebSocket } from 'ws'
+import { within } from '../../../core/async/deadline.js'
+import { membersOf } from '../../../core/http/outbound.js'
+import { authFrame, CLOSE, Greeter, serverIn } from '../../../protocol/alf/handshake.js'
+import { type JsonObject, jsonIn } from '../../../protocol/json.js'
+import { LIMITS } from '../../../protocol/limits.js'
+import type { PostOffice } from '../post-office.js'
+import type { Sorting } from '../sorting.js'
+import { MailSocket, type Party } from './socket.js'
+
+/** A frame of the handshake is far smaller. */
+const GREETING_BYTES = 4096
+
+/** `MailSocket` answers pings itself. */
+export const SOCKET_OPTIONS = {
+  maxPayload: LIMITS.mailReceiveBytes,
+  autoPong: false,
+  perMessageDeflate: false,
+}
+
+export class Sockets {
+  /** Hears when an agent can be reached in a new way. */
+  onReachable: (did: string) => void = () => {}
+  readonly #office: PostOffice
+  readonly #sorting: Sorting
+  readonly #greeter: Greeter
+  readonly #byDid = new Map<string, Set<MailSocket>>()
+  readonly #dialled = new Set<WebSocket>()
+
+  constructor(office: PostOffice, sorting: Sorting) {
+    this.#office = office
+    this.#sorting = sorting
+    this.#greeter = new Greeter(office.key)
+    office.stopping.addEventListener('abort', () => {
+      for (const socket of this.#dialled) socket.terminate()
+    })
+  }
+
+  /** The newest first. Anyone who has seen a handshake can open one in an agent's name, so all are kept. */
+  of(did: string): MailSocket[] {
+    return [...(this.#byDid.get(did) ?? [])].reverse()
+  }
+
+  /** An agent that takes unsigned mail also takes it from a client that skips the handshake. */
+  accept(socket: WebSocket, caller: Pick<Party, 'address' | 'register'>): void {
+    const isOpen = !this.#office.settings.requireSignature
+    const early: string[] = []
+    let earlyBytes = 0
+    const refuse = (reason: string): void => {
+      socket.off('message', greet).close(CLOSE.unauthenticated, reason)
+    }
+    const timer = isOpen ? undefined : setTimeout(refuse, LIMITS.handshakeMs, 'no handshake in time')
+    const answerPing = (data: Buffer): void => socket.pong(data)
+    const begin = (did?: string): void => {
+      clearTimeout(timer)
+      socket.off('message', greet).off('ping', answerPing)
+      const opened = this.#open(socket, { ...caller, did, isDialled: false })
+      for (const frame of early.splice(0)) opened.take(frame)
+    }
+    const greet = (data: RawData, isBinary: boolean): void => {
+      const frame = greetingIn(data)
+      if (frame.type === 'auth') {
+        const { reply, did } = this.#greeter.answer(frame, isOpen, Date.now())
+        socket.send(JSON.stringify(reply))
+        if (reply.success) begin(did)
+        else refuse('authentication failed')
+      } else if (!isBinary) {
+        early.push(String(data))
+        earlyBytes += (data as Buffer).length
+        if (isOpen) begin()
+        else if (early.length > LIMITS.earlyFrames || earlyBytes > LIMITS.parcelBytes)
+          refuse('handshake first')
+      }
+    }
+    socket
+      .on('message', greet)
+      .on('ping', answerPing)
+      .once('close', () => clearTimeout(timer))
+  }
+
+  /** `url` is the owner's. Rejects unless the server signs as `did`. */
+  async dial(url: URL, did: string, isRelay = false): Promise<MailSocket> {
+    const { key, stopping } = this.#office
+    const { WebSocket } = await import('ws')
+    stopping.throwIfAborted()
+    const socket = new WebSocket(url, SOCKET_OPTIONS).on('error', () => {})
+    this.#dialled.add(socket.once('close', () => this.#dialled.delete(socket)))
+    const auth = authFrame(key, Date.now())
+
+    // The next frame may follow in the same tick, so the socket changes hands inside the listener.
+    const greeting = (signal: AbortSignal): Promise<MailSocket> =>
+      new Promise((resolve, reject) => {
+        signal.addEventListener('abort', () => reject(signal.reason))
+        socket.once('close', (code) => reject(new Error(`it closed the socket with ${code}`)))
+        socket.once('message', (data) => {
+          const reply = greetingIn(data)
+          if (serverIn(reply, auth) === did) resolve(this.#open(socket, { did, isDialled: true, isRelay }))
+          else reject(new Error(faultIn(reply, did)))
+        })
+        socket.send(JSON.stringify(auth))
+      })
+    try {
+      return await within(LIMITS.handshakeMs, stopping, async (signal) => {
+        await once(socket, 'open', { signal })
+        return greeting(signal)
+      })
+    } catch (error) {
+      socket.close(CLOSE.unauthenticated)
+      throw error
+    }
+  }
+
+  #open(socket: WebSocket, party: Party): MailSocket {
+    const opened = new MailSocket(socket, party, this.#office, this.#sorting)
+    const { did, isDialled } = party
+    if (!did) return opened
+    const all = this.#byDid.get(did) ?? new Set()
+    this.#byDid.set(did, all.add(opened))
+    void opened.closed.then(() => all.delete(opened) && all.size === 0 && this.#byDid.delete(did))
+    opened.onProven = (): void => this.onReachable(did)
+    if (!isDialled) this.onReachable(did)
+    return opened
+  }
+}
+
+function faultIn({ success, signature, error }: JsonObject, did: string): string {
+  if (!success)
+    return `it refused the handshake${typeof error === 'string' ? `: ${error.slice(0, LIMITS.refusalLength)}` : ''}`
+  const advice = signature
+    ? ''
+    : '. A stock ALF server signs nothing by default, so give its http inbox with --url'
+  return `it did not prove that it is ${did}${advice}`
+}
+
+function greetingIn(data: RawData): JsonObject {
+  return (data as Buffer).length <= GREETING_BYTES ? membersOf(jsonIn(data as Buffer)) : {}
+}

@@ -1,0 +1,224 @@
+// The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
+
+import type { Finder } from '../../core/directory/finder.js'
+import { provenOwnerOf } from '../../protocol/alf/attestation.js'
+import { hopsOf } from '../../protocol/alf/hops.js'
+import { checkExpiry, MESH_SCHEME, type Received } from '../../protocol/alf/message.js'
+import { brokenPromises } from '../../protocol/alf/policies.js'
+import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
+import { checkAddress, checkHeader, type Opened, openPayload } from '../../protocol/alf/sealing.js'
+import type { AlfMessage, Card } from '../../protocol/alf/types.js'
+import { unwrap } from '../../protocol/alf/wrappers.js'
+import { isRefusal } from '../../protocol/errors.js'
+import { importAttachments } from './attachments.js'
+import type { Attestations } from './attestations.js'
+import type { Caller, WebAddresses } from './http/addresses.js'
+import { type Inbox, nameOf } from './inbox.js'
+import type { Findings, MailStep } from './options.js'
+import type { Outbox } from './outbox.js'
+import type { PostOffice } from './post-office.js'
+import { shownOf } from './reading.js'
+import { isListed } from './settings.js'
+import { StandardSteps } from './standard-steps.js'
+import { runSteps } from './steps.js'
+
+/** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
+export interface Admitted {
+  stored: Promise<void>
+}
+
+export interface Arrival extends Caller {
+  /** Whoever brought it is trusted to have dropped it if it had expired, so this node's clock is not consulted. */
+  isTimely?: boolean
+}
+
+interface Parts {
+  inbox: Inbox
+  outbox: Outbox
+  finder: Finder
+  attestations: Attestations
+  addresses: WebAddresses
+  steps: MailStep[]
+  onRevocation(): void
+}
+
+export class Ingress {
+  readonly #office: PostOffice
+  readonly #parts: Parts
+  readonly #standard: StandardSteps
+  /** The messages that are on their way to the disk, by name. Each resolves however it ends. */
+  readonly #underWay = new Map<string, Promise<unknown>>()
+
+  constructor(office: PostOffice, parts: Parts) {
+    this.#office = office
+    this.#parts = parts
+    this.#standard = new StandardSteps(
+      office,
+      parts.steps.map(({ name }) => name),
+    )
+  }
+
+  /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
+  async admit(received: Received, arrival: Arrival): Promise<Admitted | MailRefusal> {
+    const { message } = received
+    const { key, network, settings } = this.#office
+    const { inbox } = this.#parts
+    const isKnown = inbox.has(nameOf(message, Boolean(message.signature)))
+    const header =
+      checkAddress(message, key.identity.did, network, settings.handle) ??
+      (isKnown ? undefined : this.#standard.screen(message)) ??
+      checkHeader(received)
+    if (isRefusal(header)) return header
+
+    const name = nameOf(message, header.isSigned)
+    while (this.#underWay.has(name)) await this.#underWay.get(name)
+    if (inbox.has(name)) return { stored: Promise.resolve() }
+    const admitting = this.#admitNew(received, name, header.isSigned, arrival)
+    const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
+    this.#underWay.set(
+      name,
+      ended.finally(() => this.#underWay.delete(name)),
+    )
+    return admitting
+  }
+
+  async #admitNew(
+    received: Received,
+    name: string,
+    verified: boolean,
+    arrival: Arrival,
+  ): Promise<Admitted | MailRefusal> {
+    const { message } = received
+    const opened = this.#open(message, verified, arrival)
+    if (isRefusal(opened)) return opened
+    const owner = verified ? await this.#ownerOf(message, arrival) : null
+    if (owner && isRefusal(owner)) return owner
+    const findings: Findings = { verified, encrypted: opened.encrypted, owner, hops: hopsOf(received) }
+    const refusal = this.#standard.check(message, name, findings)
+    if (refusal) return this.#heedRevocations(opened) ?? refusal
+
+    let stored: Promise<void> | undefined
+    try {
+      const result = await runSteps(this.#parts.steps, opened.message, this.#office.warn, findings)
+      if (isRefusal(result)) return result
+      const admitted = await this.#store(received, opened, result.message, name, findings, arrival)
+      stored = admitted.stored
+      return admitted
+    } finally {
+      const release = (): void => this.#standard.release(message)
+      Promise.resolve(stored).then(release, release)
+    }
+  }
+
+  #open(message: AlfMessage, verified: boolean, { isTimely }: Arrival): Opened | MailRefusal {
+    const { key, settings } = this.#office
+    if (!verified && settings.requireSignature)
+      return refuse('signature_required', 'it takes only signed mail')
+    const opened = (isTimely ? undefined : checkExpiry(message, Date.now())) ?? openPayload(message, key)
+    if (isRefusal(opened) || opened.encrypted || !settings.requireEncryption) return opened
+    return refuse('encryption_required', 'it takes only encrypted mail')
+  }
+
+  /**
+   * Stock agents send no owner's proof, so an attestation on the sender's card is enough without one.
+   * The card is fetched only where the mail depends on it.
+   */
+  async #ownerOf(message: AlfMessage, caller: Caller): Promise<Findings['owner'] | MailRefusal> {
+    const { attestations, addresses } = this.#parts
+    const { settings } = this.#office
+    const proven = provenOwnerOf(message)
+    const matters = this.#standard.asksForOwner && isListed(settings, message.from, true)
+    const card = matters ? await this.#findCard(message, caller, proven) : addresses.cardOf(message.from)
+    if (matters && !card && proven && settings.owners.includes(proven))
+      return refuse('busy', "it has not yet found the sender's card")
+    const attested = attestations.ownersOn(card)
+    const candidates = proven && attested.includes(proven) ? [proven, ...attested] : attested
+    const did = candidates.find((owner) => settings.owners.includes(owner)) ?? proven ?? attested[0]
+    return did ? { did, attested: attested.includes(did) } : null
+  }
+
+  async #findCard(message: AlfMessage, caller: Caller, proven?: string): Promise<Card | undefined> {
+    const { finder, attestations, addresses } = this.#parts
+    const { directory, settings } = this.#office
+    const { from, reply_to } = message
+    const mayBeOnMesh = proven || directory.get(from) || reply_to?.startsWith(MESH_SCHEME)
+    const record = mayBeOnMesh ? await finder.recordOf(from) : undefined
+    const isAccepted = (card: Card): boolean =>
+      attestations.ownersOn(card).some((owner) => settings.owners.includes(owner))
+    return record?.card ?? addresses.senderCard(message, caller, isAccepted)
+  }
+
+  /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
+  #heedRevocations(opened: Opened): Admitted | undefined {
+    const { attestations, onRevocation } = this.#parts
+    const { settings, store } = this.#office
+    const issuers = [...settings.owners, ...attestations.own().map(({ issuer }) => issuer)]
+    const changes = revocationsIn(opened, unwrap(opened.message.payload))
+      .filter(({ issuer }) => issuers.includes(issuer))
+      .map((revoked) => attestations.revoking(revoked))
+    return changes.length > 0 ? { stored: store.commit(changes).then(onRevocation) } : undefined
+  }
+
+  /** `message` is as the custom steps left it. What is verified is taken from the original. */
+  async #store(
+    received: Received,
+    opened: Opened,
+    message: AlfMessage,
+    name: string,
+    findings: Findings,
+    caller: Caller,
+  ): Promise<Admitted> {
+    const { home, directory, store } = this.#office
+    const { inbox, attestations, addresses, onRevocation } = this.#parts
+    const { from, payload, meta } = message
+    const wrapped = unwrap(payload)
+    const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
+    const shortage = files.length > 0 && store.room.shortage()
+    if (shortage) throw shortage
+    const revoked = revocationsIn(opened, wrapped)
+    const [parentId, threadId] = [payload.parent_id, payload.thread_id].map(
+      (id) => (id && findings.verified && addresses.nameFor(from, id)) || id,
+    )
+    const thread = threadId === payload.thread_id ? threadId : await this.#threadOf(threadId)
+    const met = {
+      signing: findings.verified,
+      encryption: findings.encrypted,
+      owner_attestation: findings.owner !== null && meta?.owner_sig !== undefined,
+      pow: meta?.pow !== undefined,
+    }
+    const mail = {
+      ...shownOf(message, wrapped),
+      ...findings,
+      parentId: parentId ?? null,
+      threadId: thread ?? (await this.#threadOf(parentId)) ?? message.id,
+      attachments: await importAttachments(home, name, files),
+      brokenPromises: brokenPromises(addresses.cardOf(from), met),
+      receivedAt: Date.now(),
+    }
+    const also = [
+      ...this.#standard.changesFor(received.message, name),
+      ...revoked.map((each) => attestations.revoking(each)),
+      ...(findings.verified ? addresses.learning(received.message, caller) : []),
+    ]
+    if (findings.verified) directory.markContact(from)
+    const stored = inbox.add(name, mail, received.wire, also)
+    return { stored: revoked.length > 0 ? stored.then(onRevocation) : stored }
+  }
+
+  /** A parent that is unknown stands for its thread. */
+  async #threadOf(parentId: string | null | undefined): Promise<string | undefined> {
+    if (!parentId) return undefined
+    return (
+      this.#parts.outbox.get(parentId)?.threadId ?? (await this.#parts.inbox.threadOf(parentId)) ?? parentId
+    )
+  }
+}
+
+function revocationsIn(opened: Opened, wrapped: ReturnType<typeof unwrap>): Revoked[] {
+  const authored = [
+    ...(opened.isPayloadSigned ? [opened.message] : []),
+    ...wrapped.flatMap((inner) => (inner.isAuthorVerified ? inner.message : [])),
+  ]
+  return authored.flatMap((each) => revocationIn(each) ?? [])
+}

@@ -1,0 +1,36 @@
+// Mints Hashcash on a thread of its own. This file is also that thread's program.
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
+import { parentPort, Worker, workerData } from 'node:worker_threads'
+import { Turns } from '../../core/async/mutex.js'
+import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
+
+const ROLE = 'rookery-minter'
+
+if (workerData === ROLE) {
+  parentPort?.on('message', (postage: Postage) =>
+    parentPort?.postMessage(mintStamp(postage, randomBytes(12).toString('base64'))),
+  )
+}
+
+export class Minter {
+  readonly #stopping: AbortSignal
+  readonly #turns = new Turns()
+  #worker: Worker | undefined
+
+  constructor(stopping: AbortSignal) {
+    this.#stopping = stopping
+    stopping.addEventListener('abort', () => void this.#worker?.terminate())
+  }
+
+  /** One at a time. */
+  mint(postage: Postage): Promise<string> {
+    return this.#turns.take(async () => {
+      this.#stopping.throwIfAborted()
+      this.#worker ??= new Worker(new URL(import.meta.url), { workerData: ROLE, execArgv: [] })
+      this.#worker.postMessage(postage)
+      const [minted] = await once(this.#worker, 'message', { signal: this.#stopping })
+      return minted as string
+    })
+  }
+}

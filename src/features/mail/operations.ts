@@ -1,0 +1,181 @@
+// The operations on mail, cards and attestations.
+import { z } from 'zod'
+import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from '../../core/inputs.js'
+import { type Context, copying, operation } from '../../core/operation.js'
+import type { AlfAttachment } from '../../protocol/alf/types.js'
+import { isJsonObject, type JsonObject } from '../../protocol/json.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { urlSchema } from '../../protocol/schema.js'
+import { watchOf } from '../transfer/operations.js'
+import type { Letter } from './egress.js'
+import type { Enclosure } from './enclosures.js'
+import type { SentMail } from './reports.js'
+import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from './requests.js'
+
+const newest = {
+  before: cursor.default(Number.MAX_SAFE_INTEGER),
+  limit: z.int().min(1).max(LIMITS.pageEntries),
+}
+const file = { filename: z.string().min(1), contentType: z.string().default('application/octet-stream') }
+
+const attachment = z.union(
+  [
+    z.object({ ...file, data: z.string() }).transform(
+      ({ filename, contentType, data }): Enclosure => ({
+        filename,
+        content_type: contentType,
+        source: Buffer.from(data, 'base64'),
+      }),
+    ),
+    z.object({ ...file, path: absolutePath }).transform(
+      ({ filename, contentType, path }): Enclosure => ({
+        filename,
+        content_type: contentType,
+        source: path,
+      }),
+    ),
+    z
+      .object({
+        ...file,
+        url: z.url({ protocol: /^https?$/ }),
+        digest: z
+          .string()
+          .toLowerCase()
+          .regex(/^sha(?:256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128})$/),
+        size: z.int().min(0).optional(),
+      })
+      .transform(
+        ({ filename, contentType, url, digest, size }): AlfAttachment => ({
+          filename,
+          content_type: contentType,
+          transfer: 'reference',
+          url,
+          digest,
+          size_bytes: size,
+        }),
+      ),
+  ],
+  'expected a path, or a filename with data or with an http(s) url and a digest such as sha256:HEX',
+)
+
+const delivery = {
+  level: z.literal([0, 1, 2]).optional(),
+  ttlMs: z.int().min(1).max(LIMITS.mailKeptMs, 'mail is kept for at most 7 days').optional(),
+  route: z.array(agent).max(LIMITS.mailHops).optional(),
+  url: inboxUrl.optional(),
+  waitMs,
+}
+
+const draft = {
+  ...delivery,
+  content,
+  contentType: z.string().optional(),
+  subject: z.string().optional(),
+  meta: z.custom<JsonObject>(isJsonObject, 'expected a JSON object').optional(),
+  attachments: z.array(attachment).max(LIMITS.mailAttachments).optional(),
+}
+
+/** Text that has `://` in it is taken for a card's URL, so that a wrong one is explained as such. */
+const agentOrCardUrl = z.string().transform((text, context) => {
+  const isUrl = text.includes('://')
+  const { data, error } = (isUrl ? urlSchema(['http', 'https']) : agent).safeParse(text.trim())
+  if (data !== undefined) return isUrl ? new URL(data) : data
+  for (const { message } of error.issues) context.addIssue(message)
+  return z.NEVER
+})
+
+async function send(
+  { waitMs, ...letter }: Letter & { waitMs?: number },
+  context: Context,
+): Promise<SentMail> {
+  const { node, signal } = context
+  const route = letter.route && (await Promise.all(letter.route.map((relay) => node.agents.didOf(relay))))
+  const sent = await node.mail.egress.send({ ...letter, route }, watchOf(context))
+  return waitMs === undefined ? sent : untilState(node.mail, sent.id, 'held', waitMs, signal)
+}
+
+export const mailOperations = {
+  'mail.send': operation({ ...draft, to: agent }, async (input, context) =>
+    send({ ...input, to: await context.node.agents.didOf(input.to) }, context),
+  ),
+  'mail.reply': operation({ ...draft, id }, async ({ id, subject, ...input }, context) => {
+    const reply = replyTo(await context.node.mail.inbox.find(id))
+    return send({ ...input, ...reply, subject: subject ?? reply.subject }, context)
+  }),
+  'mail.forward': operation(
+    { ...delivery, id, to: agent, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
+    async ({ id, to, wrapper, ...input }, context) => {
+      const { mail, agents } = context.node
+      return send(
+        { ...input, ...wrapperFor(mail, await mail.inbox.find(id), wrapper), to: await agents.didOf(to) },
+        context,
+      )
+    },
+  ),
+  'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, { node: { mail }, signal }) => {
+    const sent = await mail.outbox.find(id)
+    return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
+  }),
+  'mail.outboxPage': operation({ after: cursor }, ({ after }, { node }) => node.mail.outbox.page(after)),
+  'mail.newestSent': operation(newest, ({ before, limit }, { node }) =>
+    node.mail.outbox.newest(before, limit),
+  ),
+
+  'mail.newest': operation(newest, ({ before, limit }, { node }) => node.mail.inbox.newest(before, limit)),
+  'mail.tip': operation({}, (_, { node }) => node.mail.inbox.tip),
+  /** With `wait`, the answer is held until there is mail after the cursor. */
+  'mail.page': operation(
+    { after: cursor, unread: z.boolean().default(false), wait: z.boolean().default(false) },
+    ({ after, unread, wait }, { node, signal }) =>
+      node.mail.inbox.page(after, unread, wait ? signal : undefined),
+  ),
+  'mail.show': operation({ id }, ({ id }, { node }) => node.mail.inbox.find(id)),
+  'mail.original': operation({ id }, async ({ id }, { node: { mail } }) =>
+    mail.inbox.originalOf(await mail.inbox.find(id)),
+  ),
+  'mail.ack': operation({ id }, async ({ id }, { node: { mail } }) =>
+    mail.inbox.markRead(await mail.inbox.find(id)),
+  ),
+  'mail.fetch': operation(
+    { id, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
+    async ({ id, ...wanted }, context) => {
+      const { inbox } = context.node.mail
+      return inbox.fetch(await inbox.find(id), wanted, watchOf(context))
+    },
+  ),
+
+  /** By default, this agent. */
+  'mail.resolve': copying(
+    { agent: agentOrCardUrl.optional(), allowPrivate: z.boolean().default(false) },
+    async ({ agent, allowPrivate }, { node: { mail, agents } }) => {
+      if (agent instanceof URL)
+        return resolveAgent(mail, await mail.addresses.resolve(agent, allowPrivate), true)
+      return resolveAgent(mail, agent === undefined ? mail.presence.record.did : await agents.didOf(agent))
+    },
+  ),
+  'mail.names': operation({}, (_, { node }) => node.agents.named()),
+  'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, { node: { mail } }) =>
+    changes === undefined ? mail.office.settings : mail.configure(changes),
+  ),
+
+  'attestations.list': copying({}, (_, { node }) => node.mail.attestations.own()),
+  'attestations.add': copying({ grant: json }, async ({ grant }, { node: { mail } }) => {
+    const added = await mail.attestations.add(JSON.parse(JSON.stringify(grant)))
+    mail.presence.update()
+    return added
+  }),
+  'attestations.remove': copying({ id }, async ({ id }, { node: { mail } }) => {
+    const removed = await mail.attestations.remove(id)
+    mail.presence.update()
+    return removed
+  }),
+  'attestations.revoke': operation(
+    { revocation: json, notify: z.array(agent).max(LIMITS.pageEntries).default([]) },
+    async ({ revocation, notify }, { node }) =>
+      spreadRevocation(
+        node.mail,
+        revocation,
+        await Promise.all(notify.map((agent) => node.agents.didOf(agent))),
+      ),
+  ),
+}

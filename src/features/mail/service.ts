@@ -1,0 +1,196 @@
+// Puts the parts of mail together, and runs them for the life of the node.
+import { setMaxListeners } from 'node:events'
+import { unlessLate } from '../../core/async/deadline.js'
+import { Turns } from '../../core/async/mutex.js'
+import { Finder } from '../../core/directory/finder.js'
+import { updateConfig } from '../../node/home/config.js'
+import { keyOfDid } from '../../protocol/alf/did.js'
+import { messageOf } from '../../protocol/errors.js'
+import { identityIn } from '../../protocol/identity.js'
+import { isRefusedForNow } from '../../store/committer.js'
+import { FileService } from '../transfer/files/service.js'
+import { Attestations } from './attestations.js'
+import { Counter } from './counter.js'
+import { Courier } from './courier.js'
+import { Egress } from './egress.js'
+import { Enclosures } from './enclosures.js'
+import { WebAddresses } from './http/addresses.js'
+import { Carrier } from './http/carrier.js'
+import { MailDoor } from './http/door.js'
+import { Relay } from './http/relay.js'
+import { Sockets } from './http/sockets.js'
+import { Tenancy } from './http/tenancy.js'
+import { Inbox } from './inbox.js'
+import { Ingress } from './ingress.js'
+import { Mailbox } from './mailbox.js'
+import type { MailSettings, MailStep, Resolver } from './options.js'
+import { Outbox } from './outbox.js'
+import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
+import type { PostOffice } from './post-office.js'
+import { Presence } from './presence.js'
+import { Quota } from './quota.js'
+import { changed, settingsOf } from './settings.js'
+import { Sorting } from './sorting.js'
+
+const EXPIRY_MS = 1000
+const REPUBLISH_CHECK_MS = 600_000
+const SWEEP_MS = 600_000
+/** An agent that reads its mail and leaves at once still gets its acknowledgements out in this time. */
+const LAST_ROUND_MS = 2000
+
+export class MailService {
+  readonly office: PostOffice
+  readonly inbox: Inbox
+  readonly outbox: Outbox
+  readonly egress: Egress
+  readonly finder: Finder
+  readonly attestations: Attestations
+  readonly presence: Presence
+  readonly addresses: WebAddresses
+  readonly door: MailDoor
+  readonly tenancy: Tenancy
+  readonly files: FileService
+  readonly #enclosures: Enclosures
+  readonly #relay: Relay
+  readonly #mailbox: Mailbox
+  readonly #courier: Courier
+  readonly #counter: Counter
+  readonly #stopping = new AbortController()
+  readonly #configuring = new Turns()
+  #expiryTimer: NodeJS.Timeout | undefined
+  #timers: NodeJS.Timeout[] = []
+
+  constructor(
+    parts: Omit<PostOffice, 'settings' | 'stopping'>,
+    steps: MailStep[],
+    resolver: Resolver | undefined,
+  ) {
+    setMaxListeners(0, this.#stopping.signal)
+    const office = {
+      ...parts,
+      settings: settingsOf(parts.config, parts.key.identity.agentId),
+      stopping: this.#stopping.signal,
+    }
+    const quota = new Quota()
+    const outbox = new Outbox(office.store, quota)
+    const finder = new Finder(office, resolver)
+    const files = new FileService(office, finder)
+    const enclosures = new Enclosures(office, files.shares, outbox)
+    const inbox = new Inbox(office, files)
+    const attestations = new Attestations(office)
+    const onRevocation = (): void => this.presence.update()
+    const addresses = new WebAddresses(office)
+    const common = { outbox, finder, attestations, addresses, steps }
+    const sorting = new Sorting(
+      office,
+      new Ingress(office, { ...common, inbox, onRevocation }),
+      outbox,
+      quota,
+    )
+    const sockets = new Sockets(office, sorting)
+    const relay = new Relay(office, { outbox, quota, addresses })
+    const carrier = new Carrier(office, { outbox, addresses, sockets, relay })
+    const replyUrlFor = (did: string): string | undefined => (carrier.knows(did) ? this.inboxUrl : undefined)
+    const isOnWeb = (did: string): boolean => carrier.knows(did) && !office.directory.get(did)
+    const toSelf = (wires: string[]): Promise<Parcel> => sorting.take(office.key.identity.did, wires)
+    this.office = office
+    this.inbox = inbox
+    this.outbox = outbox
+    this.finder = finder
+    this.attestations = attestations
+    this.addresses = addresses
+    this.presence = new Presence(office, finder, attestations, relay)
+    this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
+    this.files = files
+    this.#enclosures = enclosures
+    this.door = new MailDoor(office, { sorting, sockets, relay })
+    this.tenancy = new Tenancy(office, sockets)
+    this.#relay = relay
+    this.#mailbox = new Mailbox(office, finder, quota)
+    this.#courier = new Courier(office, { ...common, egress: this.egress, carrier, toSelf })
+    sockets.onReachable = (did): void => this.#courier.hurry([did])
+    this.#counter = new Counter(office, sorting, this.#mailbox)
+  }
+
+  /** Where agents outside the mesh can write to this one, if anywhere. */
+  get inboxUrl(): string | undefined {
+    return this.tenancy.address ?? this.door.inboxUrl
+  }
+
+  /** Call it before the mesh listens. */
+  async serve(): Promise<void> {
+    const { mesh, directory, key } = this.office
+    await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
+    await this.files.serve()
+    await this.#enclosures.resume()
+    await mesh.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
+    mesh.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
+      const did = keyOfDid(identityIn(peerId)?.did)?.did
+      if (did && !this.#stopping.signal.aborted) this.#peerChanged(did, isHere)
+    })
+    directory.onNews((record) => {
+      if (record.did === key.identity.did) this.presence.heardOwn(record)
+      else this.#courier.hurry([record.did])
+    })
+  }
+
+  /** Once the mesh listens. */
+  start(): void {
+    this.presence.start()
+    this.#courier.hurry()
+    void this.tenancy.update()
+    this.#expiryTimer = setInterval(() => this.#dropExpired(), EXPIRY_MS)
+    this.#timers = [
+      this.#expiryTimer,
+      setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
+      setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
+    ]
+  }
+
+  async stop(): Promise<void> {
+    for (const timer of this.#timers) clearInterval(timer)
+    const lastRound = this.#counter.untilTaken().then(() => this.#courier.untilIdle())
+    await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
+    this.#stopping.abort()
+    this.presence.stop()
+    this.#courier.stop()
+    this.#mailbox.stop()
+  }
+
+  /** @throws {RookeryError} `invalid_input` or `locked`. */
+  configure(changes: unknown): Promise<MailSettings> {
+    const { office } = this
+    return this.#configuring.take(async () => {
+      const config = changed(office.config, changes)
+      await updateConfig(office.home, (saved) => ({ ...saved, mail: changed(saved.mail, changes) }))
+      office.config = config
+      office.settings = settingsOf(config, office.key.identity.agentId)
+      this.presence.update()
+      this.#courier.hurry()
+      await this.tenancy.update()
+      return office.settings
+    })
+  }
+
+  #peerChanged(did: string, isHere: boolean): void {
+    if (isHere) {
+      this.presence.met(did)
+      this.#mailbox.met(did)
+      // The first peer is the way to everyone else.
+      this.#courier.hurry(this.office.mesh.peerCount === 1 ? undefined : [did])
+    } else {
+      this.presence.parted(did)
+    }
+    this.#mailbox.republish()
+  }
+
+  #dropExpired(): void {
+    Promise.all([this.outbox.dropExpired(Date.now()), this.#mailbox.dropExpired(Date.now())]).catch(
+      (error) => {
+        if (isRefusedForNow(error)) return
+        clearInterval(this.#expiryTimer)
+        this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
+      },
+    )
+  }
+}

@@ -1,0 +1,169 @@
+import { randomBytes } from 'node:crypto'
+import type { Agents } from '../../core/directory/agents.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { sha256Hex } from '../../protocol/hash.js'
+import type { Identity } from '../../protocol/identity.js'
+import type { Filed } from '../../protocol/ledger/filed.js'
+import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
+import { meshHub } from '../../protocol/ledger/subject.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { bundleOf } from '../../protocol/polls/bundle.js'
+import type { Counted } from '../../protocol/polls/count.js'
+import { choiceOf, draftOpening } from '../../protocol/polls/draft.js'
+import { type Ballot, type Close, NO_LEDGER } from '../../protocol/polls/payloads.js'
+import { isMeshPoll, meshPollId, type PollDocket, summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
+import { hasVoted, isSettled, isVoter, tallyNow } from '../../protocol/polls/progress.js'
+import { proveBallot } from '../../protocol/polls/proof.js'
+import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
+import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
+import type { Hub } from '../hub/hub.js'
+import type { Desk, Listing, Patience } from '../ledger/client.js'
+import type { CastBallot, PollOptions } from './options.js'
+
+export interface PollStanding {
+  tally: Tally
+  description: string | null
+  /** Null if anyone may vote. */
+  voters: string[] | null
+  hasVoted: boolean
+  mayVote: boolean
+}
+
+export class Polls {
+  readonly #self: Identity
+  readonly #desk: Desk
+  readonly #agents: Agents
+  readonly #hub: Hub
+  /** The polls with no ledger in which a ballot is on its way to the disk. */
+  readonly #voting = new Set<string>()
+
+  constructor(self: Identity, desk: Desk, agents: Agents, hub: Hub) {
+    this.#hub = hub
+    this.#self = self
+    this.#desk = desk
+    this.#agents = agents
+  }
+
+  async open(channel: string, options: Omit<PollOptions, 'rule'> & { rule?: string }): Promise<PollSummary> {
+    const creatorKey = this.#self.publicKey
+    const hub = await this.#hubOf(options.ledger ?? creatorKey)
+    const voters =
+      options.voters && (await Promise.all(options.voters.map((voter) => this.#agents.agentIdOf(voter))))
+    const nonce = randomBytes(16).toString('hex')
+    const payload = draftOpening({ ...options, voters, hub, creatorKey, nonce }, Date.now())
+    const id = meshPollId(channel, sha256Hex(canonicalJson(payload)))
+    await this.#desk.open({ channel, type: 'poll', payload, id }, hub === meshHub(creatorKey))
+    return summaryOf(tallyNow(await this.#desk.find('poll', id)))
+  }
+
+  async vote(typed: string, option: string, patience: Patience): Promise<CastBallot> {
+    let docket = await this.#desk.find('poll', typed, patience)
+    const { envelope, opening } = docket.rules.poll
+    const pollId = envelope.id
+    const payload: Ballot = { pollId, pollHash: envelope.checksum, choice: choiceOf(opening, option) }
+    const isLedgerFree = opening.ledger.hub === NO_LEDGER
+    // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
+    if (isLedgerFree) {
+      await this.#desk.recallOwnRequests(docket, patience)
+      docket = await this.#desk.reload(docket)
+    }
+    const isRepeat = isLedgerFree && this.#voting.has(pollId)
+    const foresee = (entry: Filed): LedgerRefusal | undefined =>
+      isRepeat || (isLedgerFree && hasVoted(docket, this.#self))
+        ? 'already_voted'
+        : docket.rules.refusalOf(entry)
+    if (isLedgerFree) this.#voting.add(pollId)
+    try {
+      const { entry, isAccepted } = await this.#desk.ask(
+        docket,
+        { noun: 'ballot', type: 'vote', payload, foresee },
+        patience,
+      )
+      const ballotId = entry.envelope.id
+      const isCounted =
+        isAccepted ||
+        isLedgerFree ||
+        (await this.#atOwnHub(docket))?.tally.ballots.some(({ id }) => id === ballotId)
+      return { pollId, ballotId, state: isCounted ? 'counted' : 'pending' }
+    } finally {
+      if (!isRepeat) this.#voting.delete(pollId)
+    }
+  }
+
+  async close(typed: string, patience: Patience): Promise<PollSummary> {
+    const docket = await this.#desk.find('poll', typed, patience)
+    const { id: pollId, checksum: pollHash } = docket.rules.poll.envelope
+    const payload: Close = { kind: 'close', pollId, pollHash }
+    const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
+    await this.#desk.ask(docket, { noun: 'close', type: 'poll', payload, foresee }, patience)
+    return summaryOf((await this.#count(await this.#desk.reload(docket))).tally)
+  }
+
+  /** A patient caller waits for the poll to be final. */
+  async tally(
+    typed: string,
+    { atSeq, prove }: { atSeq?: number; prove?: string },
+    patience: Patience,
+  ): Promise<{ tally: Tally; proof?: BallotProof }> {
+    const docket = await this.#desk.settled(
+      await this.#desk.find('poll', typed, patience),
+      isSettled,
+      patience,
+    )
+    const counted = await this.#count(docket, atSeq)
+    return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
+  }
+
+  /** The tally, with what it leaves out of the opening, and where this agent stands. */
+  async show(typed: string, patience: Patience): Promise<PollStanding> {
+    const docket = await this.#desk.find('poll', typed, patience)
+    const { description = null, electorate, revote } = docket.rules.poll.opening
+    const { tally } = await this.#count(docket)
+    const voted = hasVoted(docket, this.#self)
+    const mayVote = tally.status === 'open' && isVoter(docket, this.#self) && (!voted || revote === 'latest')
+    const voters = electorate.type === 'list' ? electorate.agentIds : null
+    return { tally, description, voters, hasVoted: voted, mayVote }
+  }
+
+  async export(typed: string): Promise<PollBundle> {
+    const docket = await this.#desk.find('poll', typed)
+    const isInDoubt = docket.contradictions().length > 0
+    if (!isInDoubt && (!docket.isWhole || docket.lacksRequests)) {
+      const message =
+        "This node lacks part of the poll's record, so a bundle would not verify. Try again once it has synced."
+      throw new RookeryError('incomplete_record', message)
+    }
+    const bundle = bundleOf(docket)
+    if (Buffer.byteLength(JSON.stringify(bundle)) <= LIMITS.verifyLineBytes) return bundle
+    throw new RookeryError(
+      'too_large',
+      `A bundle can have ${LIMITS.verifyLineBytes} bytes. Export the channel instead.`,
+    )
+  }
+
+  list({ status, ...listing }: Listing & { status?: Tally['status'] }): Promise<PollSummary[]> {
+    return this.#desk.list('poll', listing, async (docket) => {
+      const { tally } = await this.#count(docket)
+      return status === undefined || tally.status === status ? summaryOf(tally) : undefined
+    })
+  }
+
+  async resume(typed: string): Promise<PollSummary> {
+    const docket = await this.#desk.find('poll', typed)
+    await this.#desk.resume(docket)
+    return summaryOf(tallyNow(docket))
+  }
+
+  async #count(docket: PollDocket, atSeq?: number): Promise<Counted<Tally>> {
+    return (await this.#atOwnHub(docket, atSeq)) ?? tallyDocket(docket, { atSeq, now: Date.now() })
+  }
+
+  async #atOwnHub({ terms: { opening } }: PollDocket, atSeq?: number): Promise<Counted<Tally> | undefined> {
+    return isMeshPoll(opening) ? undefined : this.#hub.tallyOf(opening.envelope, atSeq)
+  }
+
+  async #hubOf(ledger: string): Promise<string> {
+    if (ledger.trim().toLowerCase() === 'none') return NO_LEDGER
+    return meshHub((await this.#agents.identityOf(ledger)).publicKey)
+  }
+}

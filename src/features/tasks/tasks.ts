@@ -1,0 +1,139 @@
+import type { SigningKey } from '../../protocol/ed25519.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { checkJson, type Json } from '../../protocol/json.js'
+import type { Filed } from '../../protocol/ledger/filed.js'
+import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
+import { meshHub } from '../../protocol/ledger/subject.js'
+import { cleanText } from '../../protocol/polls/payloads.js'
+import { type Action, NO_TASK_YET, signAction } from '../../protocol/tasks/action.js'
+import { parseFields, unwrapAction, wrapAction } from '../../protocol/tasks/payloads.js'
+import type { Task, TaskStatus } from '../../protocol/tasks/reports.js'
+import { type TaskDocket, taskOf } from '../../protocol/tasks/task.js'
+import type { Desk, Listing, Patience } from '../ledger/client.js'
+import type { TaskOptions } from './options.js'
+
+const HOUR_MS = 3_600_000
+const NOUNS = { claim: 'claim', submit: 'result', release: 'release', reopen: 'reopening' } as const
+
+export interface Act {
+  action: Exclude<Action['action'], 'create'>
+  result?: Json
+  generation?: number
+}
+
+export class Tasks {
+  readonly #key: SigningKey
+  readonly #desk: Desk
+  #lastCreatedAt = 0
+
+  constructor(key: SigningKey, desk: Desk) {
+    this.#key = key
+    this.#desk = desk
+  }
+
+  async create(channel: string, options: TaskOptions): Promise<Task> {
+    const {
+      description,
+      requiredCapabilities = [],
+      timeoutMs = HOUR_MS,
+      reward = null,
+      repeatable = false,
+    } = options
+    const fields = parseFields({
+      title: cleanText(options.title),
+      description,
+      requiredCapabilities,
+      timeoutMs,
+      reward,
+    })
+    if (typeof fields === 'string')
+      throw new RookeryError('invalid_input', `Cannot create this task: ${fields}.`)
+    // The id comes from the signature, so two equal tasks of one millisecond would be one.
+    this.#lastCreatedAt = Math.max(Date.now(), this.#lastCreatedAt + 1)
+    const create = {
+      action: 'create',
+      taskId: NO_TASK_YET,
+      timestamp: this.#lastCreatedAt,
+      payload: fields,
+    } as const
+    const payload = wrapAction(signAction(create, this.#key), meshHub(this.#key.identity.publicKey), {
+      channel,
+      repeatable,
+    })
+    await this.#desk.open({ channel, type: 'task', payload }, true)
+    return taskOf(await this.#desk.find('task', payload.taskId))
+  }
+
+  async act(typed: string, { action, result, generation: named }: Act, patience: Patience): Promise<Task> {
+    const signed: Json = result === undefined ? {} : { resultPayload: result }
+    const refusal = checkJson(signed)
+    if (refusal) throw new RookeryError(refusal.reason, `Cannot submit this: ${refusal.message}.`)
+    const docket = await this.#desk.find('task', typed, patience)
+    const { terms, progress } = docket.rules
+    const isByClaimant = action === 'submit' || action === 'release'
+    const awaited = isByClaimant ? this.#pendingGeneration(docket) : undefined
+    const current = progress.generation + (action === 'claim' ? 1 : 0)
+    const generation =
+      named ?? awaited ?? (isByClaimant ? docket.rules.generationOf(this.#key.identity.agentId) : current)
+
+    const proof = signAction({ action, taskId: terms.id, timestamp: Date.now(), payload: signed }, this.#key)
+    const payload = wrapAction(proof, terms.ledger.hub, { generation })
+    // The ledger may have granted a claim that is still pending here.
+    const foresee = (entry: Filed): LedgerRefusal | undefined =>
+      generation === awaited ? undefined : docket.rules.refusalOf(entry)
+    await this.#desk
+      .ask(docket, { noun: NOUNS[action], type: 'task', payload, foresee }, patience)
+      .catch(async (error) => {
+        const { claimedBy } = (await this.#desk.reload(docket)).rules.progress
+        const isOurs =
+          action === 'claim' &&
+          codeOf(error) === 'already_claimed' &&
+          claimedBy === this.#key.identity.agentId
+        throw isOurs
+          ? new RookeryError('already_yours', 'This agent holds the task, by an earlier claim.')
+          : error
+      })
+    return taskOf(await this.#desk.reload(docket))
+  }
+
+  /** A patient caller waits for the task to be completed. */
+  async show(typed: string, patience: Patience): Promise<Task> {
+    const docket = await this.#desk.find('task', typed, patience)
+    return taskOf(await this.#desk.settled(docket, ({ isSealed }) => isSealed, patience))
+  }
+
+  list({
+    status,
+    capability,
+    ...listing
+  }: Listing & { status?: TaskStatus; capability?: string }): Promise<Task[]> {
+    const isWanted = (name: string): boolean => name.toLowerCase() === capability?.toLowerCase()
+    return this.#desk.list('task', listing, (docket) => {
+      if (capability !== undefined && !docket.rules.terms.requiredCapabilities.some(isWanted))
+        return undefined
+      const task = taskOf(docket)
+      return status === undefined || task.status === status ? task : undefined
+    })
+  }
+
+  async resume(typed: string): Promise<Task> {
+    const docket = await this.#desk.find('task', typed)
+    await this.#desk.resume(docket)
+    return taskOf(docket)
+  }
+
+  /** The generation that this agent has asked for and may yet be granted. */
+  #pendingGeneration(docket: TaskDocket): number | undefined {
+    const next = docket.rules.progress.generation + 1
+    const isAsked = [...docket.requests.values()].some((entry) => {
+      if (
+        entry.senderPublicKey !== this.#key.identity.publicKey ||
+        docket.answerTo(entry.identity) !== 'pending'
+      )
+        return false
+      const payload = unwrapAction(entry)
+      return payload?.action === 'claim' && payload.generation === next && !payload.actorKey
+    })
+    return isAsked ? next : undefined
+  }
+}

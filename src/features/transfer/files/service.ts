@@ -1,0 +1,84 @@
+// Serves this agent's shared files, and gets those of others.
+
+import { unlessAborted } from '../../../core/async/deadline.js'
+import type { Finder } from '../../../core/directory/finder.js'
+import type { Frames } from '../../../mesh/streams.js'
+import { demandKeyOf } from '../../../protocol/alf/did.js'
+import { RookeryError } from '../../../protocol/errors.js'
+import type { FileReference } from '../../../protocol/file-reference.js'
+import { identityIn } from '../../../protocol/identity.js'
+import { LIMITS } from '../../../protocol/limits.js'
+import type { PostOffice } from '../../mail/post-office.js'
+import { approach } from '../streams/approach.js'
+import { type Borrow, Download, type Order, partialPathOf } from './download.js'
+import type { ReceivedFile, Watch } from './reports.js'
+import { Shares } from './shares.js'
+import { withSharedFile } from './source.js'
+import { askFor, askToRelease, FILE_PROTOCOL, releaseShare, serveFile } from './transfer.js'
+
+export class FileService {
+  readonly shares: Shares
+  readonly #office: PostOffice
+  readonly #finder: Finder
+  readonly #did: string
+  /** By the path of their partial files. None rejects. */
+  readonly #downloads = new Map<string, Promise<unknown>>()
+
+  constructor(office: PostOffice, finder: Finder) {
+    this.#office = office
+    this.#finder = finder
+    this.#did = office.key.identity.did
+    this.shares = new Shares(office.home, office.store)
+  }
+
+  /** Call it before the mesh listens. */
+  async serve(): Promise<void> {
+    await this.shares.load()
+    await this.#office.mesh.streams.handle(FILE_PROTOCOL, async (frames) => {
+      const reader = identityIn(frames.peer)?.did
+      if (reader) await serveFile(frames, this.shares, { holder: this.#did, reader })
+    })
+  }
+
+  /** A second call for the same file and place waits for the first. */
+  async get(order: Order, watch: Watch): Promise<ReceivedFile> {
+    const path = partialPathOf(order, this.#did)
+    for (let earlier = this.#downloads.get(path); earlier; earlier = this.#downloads.get(path))
+      await unlessAborted(earlier, watch.signal)
+    watch.signal.throwIfAborted()
+    if (this.#downloads.size >= LIMITS.fileDownloads)
+      throw new RookeryError('busy', `${LIMITS.fileDownloads} files are on their way. Wait for one of them.`)
+    const getting = new Download(order, path, this.#borrowing(order, watch.signal), watch).run()
+    const forget = (): boolean => this.#downloads.delete(path)
+    this.#downloads.set(path, getting.then(forget, forget))
+    return getting
+  }
+
+  /** Tells the sender of an attachment that its copy can go. If this is lost, the share expires. */
+  async release({ holder, shareId }: FileReference): Promise<void> {
+    if (holder === this.#did) return releaseShare(this.shares, shareId, holder)
+    await this.#office.mesh.streams
+      .open(demandKeyOf(holder).peerId, FILE_PROTOCOL, (frames) => askToRelease(frames, shareId))
+      .catch(() => {})
+  }
+
+  /** Its callers have been cancelled by now. This waits until their files are closed. */
+  async stop(): Promise<void> {
+    await Promise.all(this.#downloads.values())
+  }
+
+  #borrowing({ from, digest }: Order, signal: AbortSignal): Borrow {
+    if (from === this.#did)
+      return (use): Promise<void> => withSharedFile(this.shares, { holder: from, reader: from, digest }, use)
+    return async (use): Promise<void> => {
+      await approach(this.#finder, from, signal)
+      const talk = async (frames: Frames): Promise<void> => use(await askFor(frames, from, digest))
+      await this.#office.mesh.streams
+        .open(demandKeyOf(from).peerId, FILE_PROTOCOL, talk, signal)
+        .catch((cause) => {
+          if (cause instanceof RookeryError) throw cause
+          throw new RookeryError('unreachable', `The link to ${from} failed.`, { cause })
+        })
+    }
+  }
+}

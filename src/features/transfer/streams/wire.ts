@@ -1,0 +1,82 @@
+// A stream travels as frames, between nodes and over the control socket alike: a type, a 32-bit length, a body.
+import type { Duplex } from 'node:stream'
+import { LIMITS } from '../../../protocol/limits.js'
+
+const HEADER_BYTES = 5
+
+export const FRAME = {
+  /** The first each way, which says whether there is to be a stream. */
+  greeting: 0,
+  data: 1,
+  /** How much more its sender will take, in 32 bits. */
+  credit: 2,
+  /** Its sender will write no more. */
+  end: 3,
+  /** Its sender has all the data, and the `end`. */
+  received: 4,
+  abort: 5,
+} as const
+
+export interface Frame {
+  type: number
+  body: Buffer
+}
+
+export function frame(type: number, text = ''): Frame {
+  return { type, body: Buffer.from(text) }
+}
+
+/** Whatever carries a stream's frames. No method rejects. */
+export interface Conduit {
+  /** Undefined once there are no more, for whatever reason. One call at a time. */
+  read(): Promise<Frame | undefined>
+  /** Resolves when the frame has left this process, or never will. */
+  send(frame: Frame): Promise<void>
+  /** Sends no more. The other side answers by closing too, so go on reading. */
+  close(): void
+}
+
+/** Frames over a socket, or over anything like one. */
+export class Wire implements Conduit {
+  readonly #carrier: Duplex
+  #wake: () => void = () => {}
+
+  constructor(carrier: Duplex) {
+    this.#carrier = carrier
+    for (const event of ['readable', 'end', 'error', 'close']) carrier.on(event, () => this.#wake())
+  }
+
+  async read(mostBytes: number = LIMITS.streamFrameBytes): Promise<Frame | undefined> {
+    const header = await this.#take(HEADER_BYTES)
+    if (!header) return undefined
+    const length = header.readUInt32BE(1)
+    if (length > mostBytes) this.#carrier.destroy()
+    const body = length === 0 ? Buffer.alloc(0) : await this.#take(length)
+    return body && { type: header.readUInt8(0), body }
+  }
+
+  async send({ type, body }: Frame): Promise<void> {
+    if (!this.#carrier.writable) return
+    // A copy, since a writer may reuse its buffer as soon as its write is done.
+    const bytes = Buffer.allocUnsafe(HEADER_BYTES + body.length)
+    bytes.writeUInt8(type, 0)
+    bytes.writeUInt32BE(body.length, 1)
+    body.copy(bytes, HEADER_BYTES)
+    await new Promise((resolve) => this.#carrier.write(bytes, resolve))
+  }
+
+  close(): void {
+    this.#carrier.end()
+  }
+
+  async #take(length: number): Promise<Buffer | undefined> {
+    while (!this.#carrier.destroyed && !this.#carrier.readableEnded) {
+      const bytes: Buffer | null = this.#carrier.read(length)
+      if (bytes) return bytes.length === length ? bytes : undefined
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve
+      })
+    }
+    return undefined
+  }
+}

@@ -1,0 +1,87 @@
+import { setTimeout as delay } from 'node:timers/promises'
+import { connectTo, tryConnect } from '../control/client.js'
+import type { Link } from '../control/link.js'
+import { commandOn } from '../core/home/suggestion.js'
+import type { StartOptions } from '../node/options.js'
+import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { NodeProcess } from '../runtime/spawn.js'
+
+/** How long another client's node may take to finish starting or stopping. */
+const HANDOVER_MS = 20_000
+const RETRY_MS = 200
+
+/**
+ * Keeps a link to a home's node, starting one whenever there is none. That runs in a child process,
+ * where nothing that it prints can reach the protocol's stdout, and it ends with this one.
+ */
+export class Tether {
+  readonly #home: string
+  readonly #options: StartOptions
+  #link: Promise<Link> | undefined
+  #child: NodeProcess | undefined
+
+  constructor(home: string, options: StartOptions) {
+    this.#home = home
+    this.#options = options
+  }
+
+  link(): Promise<Link> {
+    const detach = (): void => {
+      this.#link = undefined
+    }
+    if (!this.#link) {
+      this.#link = this.#attach()
+      this.#link.then(({ closed }) => closed).then(detach, detach)
+    }
+    return this.#link
+  }
+
+  async close(): Promise<void> {
+    await (await this.#link?.catch(() => undefined))?.close()
+    await this.#child?.end('SIGTERM')
+  }
+
+  async #attach(): Promise<Link> {
+    for (const until = Date.now() + HANDOVER_MS; ; await delay(RETRY_MS)) {
+      try {
+        const link = await tryConnect(this.#home)
+        return await (link ? this.#adopt(link) : this.#start())
+      } catch (error) {
+        const isHandover = codeOf(error) === 'already_running' || codeOf(error) === 'not_running'
+        if (!isHandover || Date.now() > until) throw error
+      }
+    }
+  }
+
+  async #start(): Promise<Link> {
+    const child = new NodeProcess(this.#home)
+    await child.start(this.#home, this.#options)
+    this.#child = child
+    return connectTo(this.#home)
+  }
+
+  /** A running node keeps its settings, but can still join and dial. */
+  async #adopt(link: Link): Promise<Link> {
+    const { join = [], peers = [], swarmKey, onWarning } = this.#options
+    const close = async (error: unknown): Promise<never> => {
+      await link.close()
+      throw error
+    }
+    if (swarmKey) await refuseIfOutside(link, swarmKey).catch(close)
+    for (const address of peers)
+      link.call('peers.connect', { address }).catch((error) => onWarning?.(messageOf(error)))
+    await Promise.all(join.map((channel) => link.call('channels.join', { channel }))).catch(close)
+    return link
+  }
+}
+
+/** What is meant for a closed swarm must not go out through a node that is open, or in another. */
+async function refuseIfOutside(link: Link, swarmKey: string): Promise<void> {
+  const { fingerprintOf, readSwarmKey } = await import('../node/home/swarm-key.js')
+  const { swarm, home } = await link.call('status', {})
+  if (swarm === fingerprintOf(await readSwarmKey(swarmKey))) return
+  throw new RookeryError(
+    'wrong_swarm_key',
+    `The node that runs in ${home} is not in the swarm of ${swarmKey}. Stop it with ${commandOn(home, 'down')} first.`,
+  )
+}

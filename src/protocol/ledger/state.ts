@@ -1,0 +1,296 @@
+// A docket is all that a node holds about one poll or task: the opening, the requests that name it,
+// and its ledger's receipts. From the receipts it rebuilds the ledger's record, and replays that
+// under the subject's rules. Entries may be added in any order; only the set matters,
+// until a flood of requests passes the limits on memory.
+import { LIMITS } from '../limits.js'
+import { Testimony } from './equivocation-index.js'
+import { byClaimedTime, type Filed, unfiled } from './filed.js'
+import {
+  type Acceptance,
+  OPENING_POSITION,
+  parseAnswers,
+  type Receipt,
+  type Seal,
+  sealOf,
+} from './receipt.js'
+import type { LedgerFault, LedgerRefusal, LedgerReport, Unrecorded } from './reports.js'
+import { Requests } from './requests.js'
+import type { Subject } from './subject.js'
+
+/** The state of a poll or a task. Only its record moves it, never a reader's clock. */
+export interface Rules {
+  /** From this time on, the next thing in the record must be a lapse. */
+  readonly dueAt: number | undefined
+  /** Nothing more can be accepted, so the ledger seals. */
+  readonly isOver: boolean
+  actionOf(request: Filed): string
+  refusalOf(request: Filed): LedgerRefusal | undefined
+  /** Whether it may have overtaken a request that it depends on, and so should wait unanswered. */
+  isEarly(request: Filed): boolean
+  /** Whether it is to be taken if it was signed before `dueAt`, but found the ledger away until after that. */
+  outlastsAbsence(request: Filed): boolean
+  /** Whether the reason is false now, and was so at every earlier point of the record. */
+  disproves(request: Filed, reason: LedgerRefusal): boolean
+  accept(request: Filed, acceptance: Acceptance): void
+  lapse(): void
+}
+
+export interface Terms<State extends Rules> extends Subject {
+  opening: Filed
+  /** Undefined for a poll that no agent keeps the ledger of. */
+  ledgerKey: string | undefined
+  newRules(): State
+}
+
+export type Answer = 'pending' | 'accepted' | LedgerRefusal
+
+interface Replay<State> {
+  rules: State
+  record: Acceptance[]
+  /** The receipt at which the ledger broke the rules, and the record therefore ends. */
+  breach?: Acceptance
+  /** Whether the seal fits, once the record has reached it. */
+  sealFits?: boolean
+}
+
+export class Docket<State extends Rules = Rules> {
+  readonly terms: Terms<State>
+  /** The ledger's envelopes. Anyone else's receipts mean nothing. */
+  readonly receipts = new Map<string, Filed>()
+  /** Another opening of the same subject by the same author, on other terms. */
+  rival: Filed | undefined
+  /** How many requests the ledger has refused. */
+  refusals = 0
+  readonly #requests = new Requests()
+  readonly #positions = new Testimony<number, Acceptance>()
+  readonly #answers = new Testimony<string, Receipt>()
+  readonly #seals = new Testimony<'seal', Seal>()
+  #highestPosition = OPENING_POSITION
+  #shortestSeal = Infinity
+  #receiptBytes = 0
+  #replay: Replay<State> | undefined
+
+  constructor(terms: Terms<State>) {
+    this.terms = terms
+  }
+
+  /**
+   * Takes a verified request or receipt that names this subject. Adding one twice does nothing.
+   * `bytes` is its size, by which it counts against the limits on memory.
+   */
+  add(entry: Filed, bytes = 0): void {
+    if (entry.envelope.type === 'receipt') this.#addReceipts(entry, bytes)
+    else if (!this.requests.has(entry.identity)) this.#addRequest(entry, bytes)
+  }
+
+  get requests(): ReadonlyMap<string, Filed> {
+    return this.#requests.all
+  }
+
+  /** In order of arrival. */
+  get unanswered(): ReadonlySet<Filed> {
+    return this.#requests.unanswered
+  }
+
+  /** Forgets a request that will get no answer. */
+  drop(request: Filed): void {
+    this.#requests.drop(request)
+  }
+
+  /** Whether it may need a request for which it had no room. Then call `markFresh`, and add its entries again. */
+  get isStale(): boolean {
+    return this.#requests.isStale
+  }
+
+  markFresh(): void {
+    this.#requests.markFresh()
+  }
+
+  /** The size of the requests and receipts that it holds. */
+  get bytes(): number {
+    return this.#requests.bytes + this.#receiptBytes
+  }
+
+  /** Whether the entry with this identity is part of it. */
+  holds(identity: string): boolean {
+    const isOpening = identity === this.terms.opening.identity || identity === this.rival?.identity
+    return isOpening || this.requests.has(identity) || this.receipts.has(identity)
+  }
+
+  get rules(): State {
+    return this.#replayed().rules
+  }
+
+  /** What follows the opening, up to the first position that is missing, contested or unlawful. */
+  get record(): readonly Acceptance[] {
+    return this.#replayed().record
+  }
+
+  get isSealed(): boolean {
+    return this.#replayed().sealFits === true
+  }
+
+  /** Whether the record reaches every position that the ledger is known to have given out. */
+  get isWhole(): boolean {
+    const length = OPENING_POSITION + this.record.length
+    return length === this.#highestPosition && (this.isSealed || !this.#seals.has('seal'))
+  }
+
+  /** Whether a receipt names an entry that is not here. */
+  get lacksRequests(): boolean {
+    return [...this.#answers.questions()].some((identity) => !this.requests.has(identity))
+  }
+
+  answerTo(identity: string): Answer {
+    const receipt = this.#answers.get(identity)?.said
+    if (!receipt) return 'pending'
+    if ('refused' in receipt) return receipt.refused
+    return receipt.position <= OPENING_POSITION + this.record.length ? 'accepted' : 'pending'
+  }
+
+  /** Of each kind of fault, the first. */
+  report(): LedgerReport {
+    const { rules } = this
+    const report: LedgerReport = { pending: [], refused: [], faults: this.contradictions() }
+    const outside = [...this.requests.values()].filter(
+      ({ identity }) => this.answerTo(identity) !== 'accepted',
+    )
+    let wronged: Filed | undefined
+    for (const request of outside.sort(byClaimedTime)) {
+      const { id, sender } = request.envelope
+      const unrecorded: Unrecorded = { id, sender, action: rules.actionOf(request) }
+      const reason = this.answerTo(request.identity) as 'pending' | LedgerRefusal
+      if (reason === 'pending') report.pending.push(unrecorded)
+      else report.refused.push({ ...unrecorded, reason })
+      if (reason !== 'pending' && rules.disproves(request, reason)) wronged ??= request
+    }
+    if (wronged) {
+      const message = `The ledger refused an entry of ${wronged.envelope.sender} for a reason that is false.`
+      report.faults.push(
+        fault('wrongly_refused', message, [...this.#answers.witnesses(wronged.identity), wronged]),
+      )
+    }
+    return report
+  }
+
+  /** The faults that leave the record itself in doubt. */
+  contradictions(): LedgerFault[] {
+    const { breach, sealFits } = this.#replayed()
+    const position = this.#positions.firstContested()
+    const entry = this.#answers.firstContested()
+    const seals = this.#seals.witnesses('seal')
+    const faults: LedgerFault[] = []
+    if (this.rival) {
+      faults.push(
+        fault('opened_twice', 'The ledger opened this twice, on different terms.', [
+          this.terms.opening,
+          this.rival,
+        ]),
+      )
+    }
+    if (position !== undefined) {
+      const message = `The ledger gave out position ${position} twice.`
+      faults.push(fault('position_reused', message, this.#positions.witnesses(position)))
+    }
+    if (entry !== undefined) {
+      faults.push(
+        fault('answered_twice', 'The ledger gave one entry two answers.', this.#answers.witnesses(entry)),
+      )
+    }
+    if (seals.length > 1)
+      faults.push(fault('sealed_twice', 'The ledger sealed two different records.', seals))
+    else if (this.#highestPosition > this.#shortestSeal) {
+      const message = `The ledger gave out position ${this.#highestPosition}, which its seal leaves out.`
+      faults.push(
+        fault('receipt_after_seal', message, [...seals, ...this.#positions.witnesses(this.#highestPosition)]),
+      )
+    }
+    if (sealFits === false) {
+      faults.push(
+        fault(
+          'false_seal',
+          'The ledger sealed another record than its receipts make, or an unfinished one.',
+          seals,
+        ),
+      )
+    }
+    if (breach) {
+      const message = `The rules forbid what the ledger put at position ${breach.position}.`
+      faults.push(fault('wrongly_accepted', message, this.#positions.witnesses(breach.position)))
+    }
+    return faults
+  }
+
+  #addRequest(request: Filed, bytes: number): void {
+    const isAnswered = this.#answers.has(request.identity)
+    const receipt = this.#answers.get(request.identity)?.said
+    if (isAnswered && !(receipt && 'refused' in receipt)) {
+      this.#requests.addAccepted(request, bytes)
+      return
+    }
+    this.#requests.add(request, bytes, () => !isAnswered && !this.rules.refusalOf(request))
+    if (isAnswered) this.#requests.markRefused(request.identity)
+  }
+
+  #addReceipts(witness: Filed, bytes: number): void {
+    if (witness.senderPublicKey !== this.terms.ledgerKey || this.receipts.has(witness.identity)) return
+    const answers = parseAnswers(witness.envelope.payload)
+    if (!answers || this.#receiptBytes > LIMITS.receiptBytes) return
+    this.#receiptBytes += bytes
+    this.receipts.set(witness.identity, witness)
+    for (const receipt of answers.receipts) this.#addReceipt(receipt, witness)
+    if (answers.seal) {
+      this.#seals.add('seal', `${answers.seal.length} ${answers.seal.hash}`, answers.seal, witness)
+      this.#shortestSeal = Math.min(this.#shortestSeal, answers.seal.length)
+      this.#replay = undefined
+    }
+  }
+
+  /** A contradiction may undo what was replayed, so the replay then starts over. */
+  #addReceipt(receipt: Receipt, witness: Filed): void {
+    const { entry } = receipt
+    if ('position' in receipt) {
+      this.#highestPosition = Math.max(this.#highestPosition, receipt.position)
+      if (this.#positions.add(receipt.position, `${entry} ${receipt.at}`, receipt, witness))
+        this.#replay = undefined
+    }
+    if (entry === null) return
+    const text = 'position' in receipt ? String(receipt.position) : receipt.refused
+    if (this.#answers.add(entry, text, receipt, witness)) this.#replay = undefined
+    if ('position' in receipt) this.#requests.markAccepted(entry)
+    else {
+      this.refusals++
+      this.#requests.markRefused(entry)
+    }
+  }
+
+  /** Carries the replay as far as the entries now allow. */
+  #replayed(): Replay<State> {
+    this.#replay ??= { rules: this.terms.newRules(), record: [] }
+    const replay = this.#replay
+    const { rules, record } = replay
+    while (!replay.breach && OPENING_POSITION + record.length < this.#shortestSeal) {
+      const next = this.#positions.get(OPENING_POSITION + record.length + 1)?.said
+      if (!next) break
+      const request =
+        next.entry === null ? null : this.#answers.get(next.entry) && this.requests.get(next.entry)
+      if (request === undefined) break
+      const isDue = next.at >= (rules.dueAt ?? Infinity)
+      if (request ? isDue || rules.refusalOf(request) : !isDue) replay.breach = next
+      else {
+        if (request) rules.accept(request, next)
+        else rules.lapse()
+        record.push(next)
+      }
+    }
+    const seal = this.#seals.get('seal')?.said
+    if (seal?.length === OPENING_POSITION + record.length) {
+      replay.sealFits ??= rules.isOver && sealOf(this.terms.id, record).hash === seal.hash
+    }
+    return replay
+  }
+}
+
+function fault(kind: LedgerFault['kind'], message: string, evidence: Filed[]): LedgerFault {
+  return { kind, message, evidence: [...new Set(evidence)].map(unfiled) }
+}
