@@ -52,3 +52,29 @@ export function simulateEnv(simulated: Env): () => void {
   Object.assign(env, simulated)
   return (): void => void Object.assign(env, SYSTEM)
 }
+
+/** Rejects with the signal's reason if that aborts first. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted()
+    const abort = (): void => {
+      env.clearTimer(timer)
+      reject(signal?.reason)
+    }
+    const timer = env.setTimeout(() => {
+      signal?.removeEventListener('abort', abort)
+      resolve()
+    }, ms)
+    signal?.addEventListener('abort', abort, { once: true })
+  })
+}
+
+/** Resolves once pending I/O has had its turn. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => env.setImmediate(resolve))
+}
+
+/** A whole number from 0 up to, and without, `bound`. Never use it for a secret. */
+export function randomBelow(bound: number): number {
+  return Math.floor(env.random() * bound)
+}

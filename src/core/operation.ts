@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Patience } from '../features/ledger/client.js'
 import type { Node } from '../node/node.js'
+import { env } from './env.js'
 
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
 export interface Doors {
@@ -41,5 +42,5 @@ export const copying: typeof operation = (shape, run) =>
   operation(shape, async (input, context) => structuredClone(await run(input, context)))
 
 export function patienceOf({ waitMs }: { waitMs?: number }, { signal }: Context): Patience {
-  return { until: waitMs === undefined ? undefined : Date.now() + waitMs, signal }
+  return { until: waitMs === undefined ? undefined : env.now() + waitMs, signal }
 }

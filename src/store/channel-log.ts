@@ -1,3 +1,4 @@
+import { env } from '../core/env.js'
 import { LIMITS } from '../protocol/limits.js'
 import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
 import { type CheckedEntry, entryIdentity, type VerifiedEntry } from '../protocol/swarmrelay/entry.js'
@@ -180,7 +181,7 @@ export class ChannelLog implements Mirror {
 
     if (this.#unflushed.size === 0) this.authors.trim()
     this.#newest = holes === 0 && wireLengthOf(entries) <= LIMITS.pageBytes ? entries : []
-    setImmediate(() => {
+    env.setImmediate(() => {
       if (this.#newest === entries) this.#newest = []
     })
     for (const listener of this.#listeners) this.#committer.notify(() => listener(entries))

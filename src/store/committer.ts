@@ -1,4 +1,4 @@
-import { setTimeout as delay, setImmediate } from 'node:timers/promises'
+import { nextTurn, sleep } from '../core/env.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Witness } from './commit-watermark.js'
@@ -108,7 +108,7 @@ export class Committer {
 
   async #flushAll(): Promise<void> {
     // Lets the rest of this turn's writes join the first batch.
-    await setImmediate()
+    await nextTurn()
     while (this.#queue.length > 0) {
       const group = this.#takeGroup()
       await this.#flush(group).catch((error) => this.#fail(group, error))
@@ -146,7 +146,7 @@ export class Committer {
   /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */
   async #writeAgain(batch: Batch): Promise<void> {
     for (;;) {
-      while (this.#room.isDiskLow() && this.#waitsForRoom) await delay(ROOM_POLL_MS)
+      while (this.#room.isDiskLow() && this.#waitsForRoom) await sleep(ROOM_POLL_MS)
       try {
         await this.#db.reopen()
         return await batch.write({ sync: true })

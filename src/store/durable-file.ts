@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto'
 import { chmod, link, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import { env } from '../core/env.js'
 import { codeOf } from '../protocol/errors.js'
 
 /** Undefined if there is no such file. */
@@ -24,7 +24,7 @@ export function replaceFile(path: string, text: string | Uint8Array): Promise<vo
 }
 
 async function writeThen(place: typeof rename, path: string, text: string | Uint8Array): Promise<void> {
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`)
+  const draft = join(dirname(path), `.${env.randomUUID()}.tmp`)
   try {
     await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true })
     await place(draft, path)

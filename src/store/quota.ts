@@ -2,6 +2,7 @@
 // refused here has changed nothing, which cannot be said of one that fails in LevelDB.
 import { readdirSync, type StatsFs, statfsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { env } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Database } from './database.js'
@@ -45,7 +46,7 @@ export class Room {
       statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size ?? 0
     this.#used = readdirSync(this.#folder).reduce((sum, name) => sum + sizeOf(name), 0)
     this.#claimed = 0
-    this.#measuredAt = performance.now()
+    this.#measuredAt = env.monotonic()
     return this.#used
   }
 
@@ -89,7 +90,7 @@ export class Room {
   #shortage(bytes: number, queued: number): RookeryError | undefined {
     if (this.#free - queued - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
     if (this.quota === 0) return undefined
-    if (this.#claimed > FRESH_BYTES || performance.now() - this.#measuredAt > FRESH_MS) this.measure()
+    if (this.#claimed > FRESH_BYTES || env.monotonic() - this.#measuredAt > FRESH_MS) this.measure()
     if (this.#used + Math.max(this.#claimed, queued) + bytes < this.quota) return undefined
     void this.#reclaimAll()
     return new RookeryError(
@@ -100,13 +101,13 @@ export class Room {
 
   /** LevelDB drops deleted rows only as new ones come, and at the quota none do. */
   async #reclaimAll(): Promise<void> {
-    const startedAt = performance.now()
+    const startedAt = env.monotonic()
     if (this.#compactedDeletions === this.#db.deletions || startedAt < this.#nextCompactionAt) return
     this.#compactedDeletions = this.#db.deletions
     this.#nextCompactionAt = Infinity
     // It fails only if the store has been closed.
     await this.reclaim([{ gte: '00', lt: 'ff' }]).catch(() => {})
-    this.#nextCompactionAt = startedAt + COMPACTING_SHARE * (performance.now() - startedAt)
+    this.#nextCompactionAt = startedAt + COMPACTING_SHARE * (env.monotonic() - startedAt)
   }
 
   #diskFull(): RookeryError {

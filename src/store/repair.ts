@@ -3,6 +3,7 @@
 import { rename, rm } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { Level } from 'level'
+import { env } from '../core/env.js'
 import { codeOf } from '../protocol/errors.js'
 import { Witness } from './commit-watermark.js'
 import { Database, type RawLevel } from './database.js'
@@ -78,7 +79,7 @@ export async function repairStore(folder: string): Promise<Rebuilding> {
   }
   const takenAt = await rewoundAt(folder)
   if (takenAt !== undefined) await markRewound(successor, takenAt)
-  const damagedCopy = `${folder}.damaged-${Date.now()}`
+  const damagedCopy = `${folder}.damaged-${env.now()}`
   await rename(folder, damagedCopy)
   await rename(successor, folder)
   await flushFolder(dirname(folder))

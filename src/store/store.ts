@@ -1,3 +1,4 @@
+import { env } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
@@ -59,7 +60,7 @@ export class Store {
   #nextNumber = 0
   #onFlush: () => void = () => {}
   #onError: (error: unknown) => void = () => {}
-  #birthRecordedAt = performance.now()
+  #birthRecordedAt = env.monotonic()
   #recordingBirth: Promise<unknown> = Promise.resolve()
 
   private constructor(level: RawLevel, birth: Birth) {
@@ -213,13 +214,13 @@ export class Store {
   }
 
   #flushed(): void {
-    if (performance.now() - this.#birthRecordedAt > BIRTH_RECORD_MS) void this.#recordBirth()
+    if (env.monotonic() - this.#birthRecordedAt > BIRTH_RECORD_MS) void this.#recordBirth()
     this.#onFlush()
   }
 
   /** If it fails, as on a full disk, the last record still holds. */
   #recordBirth(): Promise<unknown> {
-    this.#birthRecordedAt = performance.now()
+    this.#birthRecordedAt = env.monotonic()
     this.#recordingBirth = this.#recordingBirth
       .then(() => recordBirth(this.#level.location, this.birth))
       .catch((error) => this.#onError(error))
@@ -242,9 +243,9 @@ export class Store {
   async #leapIfRewound(folder: string): Promise<void> {
     const takenAt = await rewoundAt(folder)
     if (takenAt === undefined) return
-    const length = STORED_SEQS_PER_MS * Math.max(Date.now() - takenAt, 10_000)
+    const length = STORED_SEQS_PER_MS * Math.max(env.now() - takenAt, 10_000)
     await Promise.all(this.logs().map(({ log }) => log.skip(length, 'void')))
-    await this.records('facts').put(CURSOR_FLOOR, Date.now())
+    await this.records('facts').put(CURSOR_FLOOR, env.now())
     await forgetRewind(folder)
   }
 

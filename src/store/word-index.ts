@@ -2,7 +2,7 @@
 // itself, so this index follows the log in blocks, with one key for each word of a block. The mark
 // of how far the index reaches is written after its block, so a crash only means writing that again.
 
-import { setTimeout as delay, setImmediate } from 'node:timers/promises'
+import { env, nextTurn, sleep } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
@@ -123,7 +123,7 @@ export class WordIndex {
         const entry = entryOf(row)
         if (!isCiphertext(entry.envelope) && holdsTerms(entry.envelope.payload, terms)) yield entry
         else if (row.storedSeq <= indexed) bytesLeft -= row.wire.length
-        if (performance.now() > this.#sliceEndsAt) await this.#pause(setImmediate())
+        if (env.monotonic() > this.#sliceEndsAt) await this.#pause(nextTurn())
         if (bytesLeft < 0) break
       }
       if (clears !== this.#clears) continue
@@ -191,7 +191,7 @@ export class WordIndex {
           if (!places) placesByWord.set(word, [place])
           else if (places[places.length - 1] !== place) places.push(place)
         }
-        if (performance.now() > this.#sliceEndsAt) await this.#pause()
+        if (env.monotonic() > this.#sliceEndsAt) await this.#pause()
         if (placesByWord.size >= BLOCK_WORDS) break
       }
     }
@@ -215,9 +215,9 @@ export class WordIndex {
     this.#indexed = indexed
   }
 
-  async #pause(rest: Promise<void> = this.#searches > 0 ? setImmediate() : delay(REST_MS)): Promise<void> {
+  async #pause(rest: Promise<void> = this.#searches > 0 ? nextTurn() : sleep(REST_MS)): Promise<void> {
     await rest
-    this.#sliceEndsAt = performance.now() + SLICE_MS
+    this.#sliceEndsAt = env.monotonic() + SLICE_MS
   }
 }
 

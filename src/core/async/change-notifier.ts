@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events'
+import { env } from '../env.js'
 import { within } from './deadline.js'
 
 /** Counts the moments at which anything that a node shows may have changed. */
@@ -27,11 +28,11 @@ export class Pulse {
     ms: number,
     signal: AbortSignal,
   ): Promise<Sight> {
-    for (const end = Date.now() + ms; ; ) {
+    for (const end = env.now() + ms; ; ) {
       const seen = this.count
       const sight = await look()
-      if (willDo(sight) || Date.now() >= end) return sight
-      await this.after(seen, end - Date.now(), signal)
+      if (willDo(sight) || env.now() >= end) return sight
+      await this.after(seen, end - env.now(), signal)
     }
   }
 }

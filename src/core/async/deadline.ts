@@ -1,6 +1,6 @@
 // Ways to bound a wait.
 import { once } from 'node:events'
-import { setTimeout as delay } from 'node:timers/promises'
+import { env, type Timer } from '../env.js'
 
 /** Runs `work` with a signal that aborts after `ms`, or when `outer` does. */
 export async function within<Result>(
@@ -10,13 +10,13 @@ export async function within<Result>(
 ): Promise<Result> {
   const inner = new AbortController()
   const end = (): void => inner.abort(outer.reason)
-  const timer = setTimeout(() => inner.abort(new Error(`no answer in ${ms / 1000} s`)), ms)
+  const timer = env.setTimeout(() => inner.abort(new Error(`no answer in ${ms / 1000} s`)), ms)
   if (outer.aborted) end()
   outer.addEventListener('abort', end)
   try {
     return await work(inner.signal)
   } finally {
-    clearTimeout(timer)
+    env.clearTimer(timer)
     outer.removeEventListener('abort', end)
   }
 }
@@ -31,5 +31,9 @@ export async function unlessAborted<Result>(work: Promise<Result>, signal: Abort
 
 /** Waits for work that cannot be cancelled, and gives undefined after `ms`. The wait keeps no process alive. */
 export function unlessLate<Result>(work: Promise<Result>, ms: number): Promise<Result | undefined> {
-  return Promise.race([work, delay(ms, undefined, { ref: false })])
+  let timer: Timer | undefined
+  const late = new Promise<undefined>((resolve) => {
+    timer = env.setTimeout(() => resolve(undefined), ms).unref()
+  })
+  return Promise.race([work, late]).finally(() => env.clearTimer(timer))
 }

@@ -1,3 +1,5 @@
+import { env, type Timer } from '../env.js'
+
 const LOOK_MS = 2000
 /** With this many entries between two looks, it is a burst. */
 const BURST_ENTRIES = 1000
@@ -7,7 +9,7 @@ const LONGEST_BACKLOG = 250_000
 /** Runs the work that follows a log, such as indexing: a little behind it, and out of the way of bursts. */
 export class Trailer {
   readonly #work: () => Promise<void>
-  #timer: NodeJS.Timeout | undefined
+  #timer: Timer | undefined
   #backlog = 0
   /** Undefined if nothing has happened since the last look. */
   #recent: number | undefined
@@ -21,12 +23,12 @@ export class Trailer {
   grew(entries: number): void {
     this.#backlog += entries
     this.#recent = (this.#recent ?? 0) + entries
-    if (!this.#isStopped) this.#timer ??= setTimeout(() => this.#look(), LOOK_MS)
+    if (!this.#isStopped) this.#timer ??= env.setTimeout(() => this.#look(), LOOK_MS)
   }
 
   stop(): void {
     this.#isStopped = true
-    clearTimeout(this.#timer)
+    env.clearTimer(this.#timer)
   }
 
   async #look(): Promise<void> {

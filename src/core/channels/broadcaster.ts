@@ -1,6 +1,7 @@
 import type { Gossip } from '../../mesh/gossip.js'
 import { packBatches, topicOf } from '../../protocol/swarmrelay/gossip.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { env } from '../env.js'
 import type { Stored } from './ingest.js'
 import { StockRelay } from './stock-relay.js'
 
@@ -36,7 +37,7 @@ export class Broadcaster {
   async sendPosts(): Promise<void> {
     const posts = this.#posts
     this.#posts = []
-    const now = performance.now()
+    const now = env.monotonic()
     const [lone] =
       posts.length === 1 && now - this.#lastSentAt >= BURST_GAP_MS && this.#relay.isIdle ? posts : []
     this.#lastSentAt = now
@@ -54,7 +55,7 @@ export class Broadcaster {
   }
 
   relayRecent(stored: Stored[]): void {
-    const since = Date.now() - NEWS_MS
+    const since = env.now() - NEWS_MS
     this.relay(stored.filter(({ entry }) => entry.envelope.timestamp >= since))
   }
 

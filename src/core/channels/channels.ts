@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import type { ChannelStatus } from '../../node/reports.js'
 import { type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
@@ -9,6 +8,7 @@ import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
 import { channelAmong } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { env } from '../env.js'
 import type { NodeParts } from '../parts.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
@@ -189,7 +189,7 @@ export class Channels {
 
   async #append(
     channel: string,
-    { payload, type, id = randomUUID(), secrecy, vet }: Post,
+    { payload, type, id = env.randomUUID(), secrecy, vet }: Post,
     replyToId?: string,
   ): Promise<Entry> {
     const { key, store } = this.#parts
@@ -197,7 +197,7 @@ export class Channels {
 
     const head = store.log(channel)?.authors.headOf(key.identity.publicKey) ?? -1
     const sequence = Math.min(head + 1, Number.MAX_SAFE_INTEGER)
-    const draft = { id, channel, type, sequence, timestamp: Date.now(), payload }
+    const draft = { id, channel, type, sequence, timestamp: env.now(), payload }
     const entry = signEntry(Object.assign(draft, replyToId !== undefined && { replyToId }, secrecy), key)
     const refusal = checkPlainText(entry.envelope)
     if (refusal) throw new RookeryError(refusal.reason, `Cannot post this: ${refusal.message}.`)

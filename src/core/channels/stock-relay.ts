@@ -1,6 +1,6 @@
-import { setTimeout as delay } from 'node:timers/promises'
 import { LIMITS } from '../../protocol/limits.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { sleep } from '../env.js'
 
 const STEP_ENTRIES = 25
 
@@ -44,7 +44,7 @@ export class StockRelay {
       while (this.#queue.length > 0) {
         const rows = await this.#log.rowsAt(this.#queue.splice(0, STEP_ENTRIES))
         for (const { wire } of rows) await this.#publish(wire)
-        await delay((rows.length * 1000) / LIMITS.stockRelayPerSecond)
+        await sleep((rows.length * 1000) / LIMITS.stockRelayPerSecond)
       }
     } finally {
       this.#isSending = false

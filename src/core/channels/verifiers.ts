@@ -1,11 +1,11 @@
 // Checks the signatures of large batches on other cores. All nodes of a process share the threads,
 // which start when they are needed and end when they are idle.
-import { availableParallelism } from 'node:os'
 import { Worker } from 'node:worker_threads'
 import type { Refusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { type CheckedEntry, checkSignature, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import { signedText } from '../../protocol/swarmrelay/envelope.js'
+import { env } from '../env.js'
 import type { Claim } from './verifier-thread.js'
 
 /** Fewer are checked sooner than a thread can be woken. */
@@ -26,7 +26,7 @@ class Thread {
   backlog = 0
   readonly #worker = new Worker(new URL('verifier-thread.js', import.meta.url), { execArgv: [] })
   readonly #jobs: Job[] = []
-  readonly #idle = setTimeout(() => this.backlog === 0 && this.#end(), IDLE_MS).unref()
+  readonly #idle = env.setTimeout(() => this.backlog === 0 && this.#end(), IDLE_MS).unref()
 
   constructor() {
     threads.add(this)
@@ -56,9 +56,10 @@ class Thread {
 
 /** Undefined if all are far behind. The caller then does the work, which also slows its reading of the network. */
 function freestThread(): Thread | undefined {
+  if (env.spareCores() === 0) return undefined
   const [freest] = [...threads].sort((a, b) => a.backlog - b.backlog)
   if (freest?.backlog === 0) return freest
-  if (threads.size < Math.min(availableParallelism() - 1, LIMITS.verifierThreads)) return new Thread()
+  if (threads.size < Math.min(env.spareCores(), LIMITS.verifierThreads)) return new Thread()
   return freest && freest.backlog < LIMITS.verifierBacklog ? freest : undefined
 }
 

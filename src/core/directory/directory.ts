@@ -3,6 +3,7 @@ import { isAuthentic, parseRecord } from '../../protocol/alf/record.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Records } from '../../store/records.js'
+import { env } from '../env.js'
 
 /** A record that is only seen again is saved at most this often. */
 const RESAVE_MS = 86_400_000
@@ -73,14 +74,14 @@ export class Directory implements RecordShelf {
     if (!record) return
     const known = this.#listings.get(record.did)
     if (known?.text === text) {
-      const isDue = Math.floor(known.seenAt / RESAVE_MS) !== Math.floor(Date.now() / RESAVE_MS)
-      this.#list({ ...known, seenAt: Date.now() })
+      const isDue = Math.floor(known.seenAt / RESAVE_MS) !== Math.floor(env.now() / RESAVE_MS)
+      this.#list({ ...known, seenAt: env.now() })
       if (isDue) this.#write(record.did)
     }
     if (record.version <= (known?.record.version ?? -1) || !isAuthentic(record)) return
     this.#save({
       text,
-      seenAt: Date.now(),
+      seenAt: env.now(),
       isContact: known?.isContact,
       isPassing: known ? known.isPassing : this.#isPublic && record.did !== this.#self,
       record,

@@ -7,6 +7,7 @@ import type { AgentRecord } from '../../protocol/alf/types.js'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { unlessLate } from '../async/deadline.js'
+import { env } from '../env.js'
 
 /** A card is fetched again after this long, so that a lapsed attestation is noticed. */
 const FRESH_MS = 86_400_000
@@ -25,7 +26,7 @@ export class Finder {
   /** From the directory if it is fresh there. */
   async recordOf(did: string): Promise<AgentRecord | undefined> {
     const { directory } = this.#office
-    if (Date.now() - (directory.get(did)?.seenAt ?? 0) > FRESH_MS) await this.refresh(did)
+    if (env.now() - (directory.get(did)?.seenAt ?? 0) > FRESH_MS) await this.refresh(did)
     return directory.get(did)?.record
   }
 

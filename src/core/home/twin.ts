@@ -1,4 +1,5 @@
 import { LIMITS } from '../../protocol/limits.js'
+import { env } from '../env.js'
 
 /** A twin that still runs shows itself again well within this time. */
 const ALARM_MS = 600_000
@@ -9,7 +10,7 @@ export const TWIN_WARNING =
 /** Notices another node that runs this key, from what that node signs. Nobody without the key can raise the alarm. */
 export class TwinAlarm {
   readonly #warn: (message: string) => void
-  #watchingSince = Date.now()
+  #watchingSince = env.now()
   #seenAt: number | undefined
 
   constructor(warn: (message: string) => void) {
@@ -18,7 +19,7 @@ export class TwinAlarm {
 
   /** When the twin last showed itself, unless that is long ago. */
   get seenAt(): number | undefined {
-    return Date.now() - (this.#seenAt ?? -Infinity) < ALARM_MS ? this.#seenAt : undefined
+    return env.now() - (this.#seenAt ?? -Infinity) < ALARM_MS ? this.#seenAt : undefined
   }
 
   /**
@@ -26,7 +27,7 @@ export class TwinAlarm {
    * If it is from before this run, it may be history that a restored home lacks.
    */
   report(signedAt: number): void {
-    const now = Date.now()
+    const now = env.now()
     if (signedAt <= this.#watchingSince || signedAt > now + LIMITS.mailAheadMs) return
     if (this.seenAt === undefined) this.#warn(TWIN_WARNING)
     this.#seenAt = now
@@ -34,7 +35,7 @@ export class TwinAlarm {
 
   /** For when the owner says that the twin has been stopped. */
   clear(): void {
-    this.#watchingSince = Date.now()
+    this.#watchingSince = env.now()
     this.#seenAt = undefined
   }
 }

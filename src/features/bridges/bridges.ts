@@ -1,8 +1,8 @@
 // A node's bridges. They are remembered, and run whenever the node does.
-import { randomBytes } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import { Turns } from '../../core/async/mutex.js'
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -65,7 +65,7 @@ export class Bridges {
     return this.#turns.take(async () => {
       const earlier = [...this.#running.values()].find(({ saved }) => saved.url === wanted.url)
       const saved = earlier?.saved ?? {
-        id: `bridge_${randomBytes(4).toString('hex')}`,
+        id: `bridge_${env.randomBytes(4).toString('hex')}`,
         ...wanted,
         channels: [],
         skipped: [],

@@ -1,5 +1,6 @@
 // A SwarmRelay hub as the other side of a bridge.
-import { setTimeout as delay } from 'node:timers/promises'
+
+import { env, sleep } from '../../core/env.js'
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -55,7 +56,7 @@ export class HubShore implements Shore {
       metadata: {},
       endpoint: null,
     }
-    const proof = signProof({ hub: this.#client.origin, expectedRevision: 0, profile }, key, Date.now())
+    const proof = signProof({ hub: this.#client.origin, expectedRevision: 0, profile }, key, env.now())
     const answer = await this.#client.ask('/v1/agents/register', signal, proof)
     return answer.status === 200 ? undefined : complaintOf(answer)
   }
@@ -79,13 +80,13 @@ export class HubShore implements Shore {
       }
     }
     for (let wait = 0; ; wait = LIMITS.hubWaitMs / 1000) {
-      const askedAt = Date.now()
+      const askedAt = env.now()
       const page = await this.#client.page(name, lane.progress.pulled.position, signal, { wait })
       const arrivals = []
       for (const stored of page) if (!isPlaceholder(stored)) arrivals.push(await this.#proved(stored, signal))
       const last = page.at(-1)
       await lane.receive(arrivals, last && cursorAt(last))
-      if (!last && wait > 0) await delay(Math.max(0, askedAt + POLL_MS - Date.now()), undefined, { signal })
+      if (!last && wait > 0) await sleep(Math.max(0, askedAt + POLL_MS - env.now()), signal)
     }
   }
 

@@ -1,8 +1,7 @@
 // One channel of one bridge. It keeps two cursors, and marks what the other side has so that it is not sent.
-import { randomInt } from 'node:crypto'
-import { setTimeout as delay } from 'node:timers/promises'
 import type { Channels } from '../../core/channels/channels.js'
 import { readOnceThere } from '../../core/channels/reading.js'
+import { env, randomBelow, sleep } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
@@ -175,7 +174,7 @@ export class Lane {
   async #sendLater(storedSeq: number, signal: AbortSignal): Promise<boolean> {
     const { shore, save } = this.#parts
     for (let after = storedSeq, width = 1; after < this.log.tip; width *= LOOK_AHEAD_FACTOR) {
-      const later = await this.#nextUnsent(after + randomInt(Math.min(width, this.log.tip - after)))
+      const later = await this.#nextUnsent(after + randomBelow(Math.min(width, this.log.tip - after)))
       if (!later) break
       after = Math.max(after + width, later.storedSeq)
       if (await shore.push(later, signal)) continue
@@ -205,8 +204,8 @@ export class Lane {
           message: troubleOf(error).slice(0, LIMITS.idLength),
           attempts: attempts + 1,
         })
-        const pauseMs = jittered(backoff(attempts, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
-        await delay(pauseMs, undefined, { signal }).catch(() => {})
+        const pauseMs = jittered(backoff(attempts, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), env.random())
+        await sleep(pauseMs, signal).catch(() => {})
       })
     }
   }
@@ -217,7 +216,7 @@ export class Lane {
       direction,
       id: id.slice(0, LIMITS.idLength),
       message: message.slice(0, LIMITS.idLength),
-      at: Date.now(),
+      at: env.now(),
     })
     if (isNew) this.progress.skipped++
   }

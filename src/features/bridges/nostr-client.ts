@@ -1,9 +1,9 @@
 // One connection to a Nostr relay, as NIP-01 has it, with NIP-42's authentication.
-import { randomUUID } from 'node:crypto'
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { WebSocket } from 'ws'
 import { within } from '../../core/async/deadline.js'
 import { Turns } from '../../core/async/mutex.js'
+import { env } from '../../core/env.js'
 import { keepAlive } from '../../core/http/keep-alive.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import { jsonIn } from '../../protocol/json.js'
@@ -171,7 +171,7 @@ export class NostrClient {
 
   async #request(filter: object, onEvent: (event: NostrEvent) => void): Promise<Subscription> {
     this.#gone.signal.throwIfAborted()
-    const id = randomUUID()
+    const id = env.randomUUID()
     const ending = new AbortController()
     this.#heard.on(`EVENT ${id}`, (value) => {
       const event = eventSchema.safeParse(value).data
@@ -213,7 +213,7 @@ export class NostrClient {
   }
 
   async #answer(login: Login): Promise<void> {
-    const event = this.#key.sign(authenticating(this.#socket.url, login.challenge), Date.now())
+    const event = this.#key.sign(authenticating(this.#socket.url, login.challenge), env.now())
     this.#send('AUTH', event)
     const [isAccepted, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs)
     if (isAccepted !== true) throw new Error(wordsIn(said))

@@ -2,6 +2,7 @@
 
 import type { Channels } from '../../core/channels/channels.js'
 import { search } from '../../core/channels/search.js'
+import { env } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -72,9 +73,9 @@ export function publishLink(
     )
     const entry = earlier ?? (await channels.post(draft))
     const { envelope } = entry
-    const event = nostrKey.sign(linking(key.identity, envelope.id), Date.now())
+    const event = nostrKey.sign(linking(key.identity, envelope.id), env.now())
     const refusal =
-      (await client.publish(nostrKey.sign(carrying(entry), Date.now()))) ?? (await client.publish(event))
+      (await client.publish(nostrKey.sign(carrying(entry), env.now()))) ?? (await client.publish(event))
     if (refusal)
       throw new RookeryError('rejected', `The link is not published: ${refusal.message}.${keyNote(nostrKey)}`)
     return { agentId: envelope.sender, npub, eventId: event.id, envelopeId: envelope.id }

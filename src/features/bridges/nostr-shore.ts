@@ -1,7 +1,7 @@
 // A Nostr relay as the other side of a bridge. A relay has no cursor, only the dates that events claim.
 import { EventEmitter, once } from 'node:events'
-import { setTimeout as delay, setImmediate } from 'node:timers/promises'
 import { unlessAborted } from '../../core/async/deadline.js'
+import { env, nextTurn, sleep } from '../../core/env.js'
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { checkEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
@@ -60,10 +60,10 @@ export class NostrShore implements Shore {
   /** Paced, because a reader pages by the second, and cannot get past one that holds more than a page. */
   async push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined> {
     const { client, limits } = await this.#connection(signal)
-    const event = this.#key.sign(carrying(entry), Date.now())
+    const event = this.#key.sign(carrying(entry), env.now())
     const excess = excessOf(event, limits)
     if (excess) return { message: excess, isFinal: true }
-    const pace = delay(1000 / LIMITS.nostrEventsPerSecond)
+    const pace = sleep(1000 / LIMITS.nostrEventsPerSecond)
     const refusal = await client.publish(event).catch(async (error) => {
       if (!client.isClosed || !(await this.#hangsUpOn(frameBytesOf(event), signal))) throw error
       return {
@@ -98,7 +98,7 @@ export class NostrShore implements Shore {
       for (;;) {
         if (waiting.length === 0 && !ended.aborted) await once(news, 'event', { signal })
         ended.throwIfAborted()
-        const position = Math.floor(Date.now() / 1000)
+        const position = Math.floor(env.now() / 1000)
         waitingBytes = 0
         await lane.receive(await this.#proved(waiting.splice(0), lane, signal), { position })
       }
@@ -135,7 +135,7 @@ export class NostrShore implements Shore {
 
   /** A relay gives the newest first. Pages are gathered, so that the log gets them in their order. */
   async #readPast(client: NostrClient, filter: object, lane: Lane, signal: AbortSignal): Promise<void> {
-    const position = Math.floor(Date.now() / 1000)
+    const position = Math.floor(env.now() / 1000)
     const since = Math.max(0, lane.progress.pulled.position - OVERLAP_SECONDS)
     let gathered: NostrEvent[] = []
     let bytes = 0
@@ -170,7 +170,8 @@ export class NostrShore implements Shore {
     const entries: VerifiedEntry[] = []
     const unfit: Unfit[] = []
     for (const event of events) {
-      await setImmediate(undefined, { signal })
+      await nextTurn()
+      signal.throwIfAborted()
       const unproved = checkEntry(contentOf(event))
       if (!isRefusal(unproved) && log.holds(unproved)) continue
       const entry = entryIn(event)

@@ -1,5 +1,6 @@
 // Works a hub's poll out again from the hub's record, and holds the hub's own tally against that.
 
+import { env } from '../../core/env.js'
 import { membersOf, troubleOf } from '../../core/http/outbound.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type JsonObject, sameJson } from '../../protocol/json.js'
@@ -31,7 +32,7 @@ export async function recount(origin: string, pollId: string, signal: AbortSigna
     const record = new HubRecord(pollId)
     const atSeq = await readRecord(client, String((await claimed()).channel), record, signal)
     const theirs = await claimed(`?atSeq=${atSeq}`)
-    const { tally } = record.tally({ atSeq, now: Date.now() })
+    const { tally } = record.tally({ atSeq, now: env.now() })
     return { tally, differences: COMPARED.filter((name) => !sameJson(tally[name], theirs[name])) }
   } catch (error) {
     if (error instanceof RookeryError) throw error

@@ -1,5 +1,6 @@
 // A server's wish to be left alone for a while. It holds for all of a bridge's channels.
-import { setTimeout as delay } from 'node:timers/promises'
+
+import { env, sleep } from '../../core/env.js'
 import { LIMITS } from '../../protocol/limits.js'
 
 export class RetryAfter {
@@ -12,15 +13,14 @@ export class RetryAfter {
   note(retryAfter?: string | null, date?: string | null): number {
     const asked = /^\d+$/.test(retryAfter ?? '')
       ? Number(retryAfter) * 1000
-      : timeOf(retryAfter) - (timeOf(date) || Date.now())
+      : timeOf(retryAfter) - (timeOf(date) || env.now())
     const pauseMs = asked > 0 ? Math.min(asked, LIMITS.retryAfterMs) : 0
-    this.#until = Math.max(this.#until, performance.now() + pauseMs)
+    this.#until = Math.max(this.#until, env.monotonic() + pauseMs)
     return pauseMs
   }
 
   async wait(signal: AbortSignal): Promise<void> {
-    while (performance.now() < this.#until)
-      await delay(this.#until - performance.now(), undefined, { signal })
+    while (env.monotonic() < this.#until) await sleep(this.#until - env.monotonic(), signal)
   }
 }
 

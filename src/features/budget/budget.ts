@@ -1,3 +1,4 @@
+import { env } from '../../core/env.js'
 import { Allowance, type Rate, type Spending } from '../../protocol/allowance.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Records } from '../../store/records.js'
@@ -22,7 +23,7 @@ export class SendBudget {
   }
 
   left(limits: SendLimits): number {
-    return Math.min(...ratesOf(limits).map((rate) => this.#allowance.left(rate, Date.now())))
+    return Math.min(...ratesOf(limits).map((rate) => this.#allowance.left(rate, env.now())))
   }
 
   /**
@@ -30,7 +31,7 @@ export class SendBudget {
    * @throws {RookeryError} `budget_spent`.
    */
   async spend(limits: SendLimits): Promise<number> {
-    const now = Date.now()
+    const now = env.now()
     const nextAt = Math.max(...ratesOf(limits).map((rate) => this.#allowance.nextAt(rate, now)))
     if (nextAt > now) {
       throw new RookeryError(

@@ -1,13 +1,13 @@
 // SwarmRelay's vaults: channels for whoever has the key. A node does not keep that key.
-import { randomBytes } from 'node:crypto'
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import type { Json } from '../../protocol/json.js'
 import { conceal, reveal, vaultChannel } from '../../protocol/swarmrelay/secrecy.js'
 import { type Opener, type Paging, readSecrets, secretOf } from './reading.js'
 import type { Secret } from './reports.js'
 
 export async function createVault(channels: Channels): Promise<{ key: string; channel: string }> {
-  const key = randomBytes(32).toString('hex')
+  const key = env.randomBytes(32).toString('hex')
   return { key, channel: (await channels.join(vaultChannel(key))).name }
 }
 

@@ -1,6 +1,8 @@
 // Follows a shared-key group's channel, and sorts its entries: the owner's into the membership, the
 // members' into the transcript, and requests into the owner's record. All of that is written with the
 // mark of how far the log was read, so a crash neither drops nor repeats a message.
+
+import { env } from '../../core/env.js'
 import { consentSchema, leaveSchema } from '../../protocol/groups/invitation.js'
 import { type Epoch, Membership } from '../../protocol/groups/membership.js'
 import { isGroupMessage, kidOf } from '../../protocol/groups/message.js'
@@ -78,7 +80,7 @@ export class ChannelReader {
     } else {
       const request = leaveSchema.safeParse(payload).data
       if (!request || !(ticket || this.membership.current?.members.has(did))) return []
-      record.leavers = { ...record.leavers, [did]: { ...request, heardAt: Date.now() } }
+      record.leavers = { ...record.leavers, [did]: { ...request, heardAt: env.now() } }
     }
     return [this.#parts.register.saving(record)]
   }

@@ -1,5 +1,6 @@
 // What an agent can do in a group, in either mode.
-import { randomBytes } from 'node:crypto'
+
+import { env } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { checkStrictJson } from '../../protocol/alf/strict-json.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
@@ -104,7 +105,7 @@ export class Groups {
           'limit_exceeded',
           `A group can have ${LIMITS.groupRosters} rosters. Start a new one.`,
         )
-      tickets[to] ??= randomBytes(16).toString('hex')
+      tickets[to] ??= env.randomBytes(16).toString('hex')
       await this.#keeper.save(record)
       return this.#parts.mail.egress.send({
         to,

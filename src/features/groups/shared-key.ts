@@ -1,4 +1,6 @@
 // A group whose ciphertext rides a channel. No relay stands between its members.
+
+import { env } from '../../core/env.js'
 import { newMessage, newMessageId } from '../../protocol/alf/message.js'
 import type { AlfMessage, AlfPayload } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -99,7 +101,7 @@ export class SharedKeyGroup implements Mode {
       to: this.record.id,
     }
     const content_type = typeof content === 'string' ? 'text/plain' : 'application/json'
-    const message = newMessage({ ...header, meta: {} }, { content, content_type }, Date.now())
+    const message = newMessage({ ...header, meta: {} }, { content, content_type }, env.now())
     const stored = this.#write(GROUP_ENTRY.message, sealForGroup(message, groupKey, key))
     return { done: stored.then(() => postOf(message, message.payload)) }
   }
@@ -144,7 +146,7 @@ export class SharedKeyGroup implements Mode {
       const isIn = did !== record.owner && this.standing.members.includes(did)
       if (isIn && !this.#membership.isRemovedSince(did, version)) {
         const isEarly =
-          Date.now() < heardAt + LIMITS.groupPartingMs && (await this.#messagesOf(did)).length < messages
+          env.now() < heardAt + LIMITS.groupPartingMs && (await this.#messagesOf(did)).length < messages
         if (isEarly) continue
         await this.remove(did)
       }
@@ -175,7 +177,7 @@ export class SharedKeyGroup implements Mode {
     const version = this.standing.version + 1
     await this.#write(
       GROUP_ENTRY.roster,
-      newRoster({ group, proof, name, version, members, removed }, Date.now()),
+      newRoster({ group, proof, name, version, members, removed }, env.now()),
     )
     await this.#read()
   }

@@ -1,6 +1,7 @@
 // Keeps every group up with what arrives, and lets one piece of work at a time change them.
 
 import { Turns } from '../../core/async/mutex.js'
+import { env, type Timer } from '../../core/env.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Change } from '../../store/records.js'
@@ -23,7 +24,7 @@ export class Keeper {
   /** The groups that may have something to take in. */
   readonly #due = new Set<GroupRecord>()
   #isWaking = false
-  #retry: NodeJS.Timeout | undefined
+  #retry: Timer | undefined
 
   constructor(parts: Omit<GroupParts, 'register' | 'transcripts' | 'stopping'>) {
     const [register, transcripts] = [new Register(parts.store), new Transcripts(parts.store)]
@@ -53,7 +54,7 @@ export class Keeper {
 
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
-    clearTimeout(this.#retry)
+    env.clearTimer(this.#retry)
     await this.#turns.untilDone()
   }
 
@@ -122,7 +123,7 @@ export class Keeper {
 
   #wakeLater(): void {
     if (this.#stopping.signal.aborted) return
-    this.#retry ??= setTimeout(() => {
+    this.#retry ??= env.setTimeout(() => {
       this.#retry = undefined
       this.#wake()
     }, RETRY_MS)

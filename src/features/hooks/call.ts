@@ -1,7 +1,7 @@
 // One signed request to a hook.
-import { randomBytes } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { within } from '../../core/async/deadline.js'
+import { env } from '../../core/env.js'
 import { isLoopback, isPublic, membersOf, readJson, request, troubleOf } from '../../core/http/outbound.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Identity } from '../../protocol/identity.js'
@@ -41,7 +41,7 @@ export async function deliver(
 
 /** @throws {RookeryError} `hook_unverified`, unless whatever is at the URL shows that it wants hints. */
 export async function verify(target: Target, self: Identity, signal: AbortSignal): Promise<void> {
-  const nonce = randomBytes(32).toString('hex')
+  const nonce = env.randomBytes(32).toString('hex')
   try {
     const echo = await call(target, { kind: 'verify', nonce }, self, signal, readEcho)
     if (echo.nonce !== nonce || echo.hookId !== target.hookId) throw new Error('it answered something else')
@@ -69,7 +69,7 @@ async function call<Result>(
   read: (response: IncomingMessage) => Promise<Result>,
 ): Promise<Result> {
   const url = new URL(text)
-  const body = JSON.stringify({ kind, hub: meshHub(publicKey), hookId, agentId, ...news, sentAt: Date.now() })
+  const body = JSON.stringify({ kind, hub: meshHub(publicKey), hookId, agentId, ...news, sentAt: env.now() })
   const headers = {
     'Content-Type': 'application/json',
     'User-Agent': 'SwarmRelay-Hub/1.0',

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto'
+import { env } from '../../core/env.js'
 import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -71,7 +71,7 @@ export class Hooks {
    * @throws {RookeryError} `invalid_input`, `limit_exceeded` or `hook_unverified`.
    */
   async add(url: string, options: HookOptions, signal: AbortSignal): Promise<Hook & { secret: string }> {
-    const { channels = ['*'], secret = randomBytes(32).toString('hex'), mail = false } = options
+    const { channels = ['*'], secret = env.randomBytes(32).toString('hex'), mail = false } = options
     const spec = hookSpecSchema.safeParse({
       ...options,
       url,
@@ -91,7 +91,7 @@ export class Hooks {
       ...target,
       mail,
       status: 'active',
-      verifiedAt: Date.now(),
+      verifiedAt: env.now(),
       failures: 0,
       lastError: null,
     }
@@ -170,11 +170,11 @@ export class Hooks {
     this.outcomes[failure ? 'failed' : 'delivered']++
     if (!failure && hook.failures === 0) return
     // One outage fails the hints of all channels at once.
-    const isRepeat = hook.failures > 0 && Date.now() - countedAt < hook.coalesceSeconds * 1000
+    const isRepeat = hook.failures > 0 && env.now() - countedAt < hook.coalesceSeconds * 1000
     if (!failure) hook.failures = 0
     else if (!isRepeat) {
       hook.failures++
-      running.countedAt = Date.now()
+      running.countedAt = env.now()
     }
     hook.lastError = failure?.message ?? null
     if (failure) this.#parts.logger.warn({ hookId: hook.hookId, error: failure.message }, 'hint not taken')

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events'
-import { setTimeout as delay } from 'node:timers/promises'
+import { env, sleep } from '../../core/env.js'
 import { Allowance } from '../../protocol/allowance.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Failure, Hint } from './call.js'
@@ -44,21 +44,21 @@ export class Waker {
     while (this.owed.has(topic)) {
       const first = await this.#attempt(topic)
       const isRetried = first.failure?.isWorthRetrying
-      if (isRetried) await delay(RETRY_MS, undefined, { signal })
+      if (isRetried) await sleep(RETRY_MS, signal)
       const { hint, failure } = isRetried ? await this.#attempt(topic) : first
       if (this.owed.get(topic) === hint) this.owed.delete(topic)
       this.#errand.onOutcome(failure)
-      await delay(this.#errand.windowMs, undefined, { signal })
+      await sleep(this.#errand.windowMs, signal)
     }
     this.#busyTopics.delete(topic)
   }
 
   async #attempt(topic: string): Promise<{ hint: Hint; failure: Failure | undefined }> {
     const { signal } = this.#stopping
-    for (let now = Date.now(); this.#allowance.left(RATE, now) === 0; now = Date.now()) {
-      await delay(this.#allowance.nextAt(RATE, now) - now, undefined, { signal })
+    for (let now = env.now(); this.#allowance.left(RATE, now) === 0; now = env.now()) {
+      await sleep(this.#allowance.nextAt(RATE, now) - now, signal)
     }
-    this.#allowance.spend(Date.now())
+    this.#allowance.spend(env.now())
     const hint = this.owed.get(topic) as Hint
     const failure = await this.#errand.deliver(hint, signal)
     signal.throwIfAborted()

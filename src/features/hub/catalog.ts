@@ -1,6 +1,7 @@
 // The channels that a hub serves, which are those that its node has joined.
 import { z } from 'zod'
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
@@ -122,7 +123,7 @@ export class Catalog {
       this.demandOpen(name)
       await this.#channels.join(name)
       const secrecy = isPrivateChannel(name) && { isPrivate: true, e2eeRequired: true }
-      this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: Date.now(), messageCount: 0 })
+      this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: env.now(), messageCount: 0 })
       return this.draft(name)
     })
   }

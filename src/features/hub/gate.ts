@@ -1,6 +1,7 @@
 // The one gate into a hub's record, for what its clients post and for what the mesh brings.
 
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { businessOf } from '../../protocol/ledger/subject.js'
@@ -61,7 +62,7 @@ export class Gate {
         return { alreadyStored: true as const, envelope: earlier }
 
       if (checkPlainText(envelope)) throw badEncryption('encryption_required')
-      const now = Date.now()
+      const now = env.now()
       const rejection = await this.#rejectionOf(envelope, now)
       if (rejection) throw rejection
       const storedSeq = await channels.carry(entry).catch((error) => {
@@ -99,7 +100,7 @@ export class Gate {
   async #consider(log: ChannelLog, entry: Entry): Promise<void> {
     const { registry, record } = this.#parts
     const { envelope, senderPublicKey } = entry
-    const now = Date.now()
+    const now = env.now()
     const moved = record.relocate(entry)
     if (moved) this.#parts.polls.relocated(envelope, moved)
     if (record.placeOf(envelope.id) || !registry.sighted(senderPublicKey, now)) return

@@ -1,6 +1,7 @@
 // The SwarmRelay hub in a node: puts its parts together, and keeps its record up with the logs.
 
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import type { NodeParts } from '../../core/parts.js'
 import { messageOf } from '../../protocol/errors.js'
 import type { Counted } from '../../protocol/polls/count.js'
@@ -66,7 +67,7 @@ export class Hub {
     const { key, store } = this.#parts
     this.gate.origins = origins
     await this.catalog.joinUsual()
-    await this.#books.write(() => this.registry.sighted(key.identity.publicKey, Date.now()))
+    await this.#books.write(() => this.registry.sighted(key.identity.publicKey, env.now()))
     this.#isRunning = true
     store.onStored((log) => this.#follow(log))
     this.#channels.onJoined((log) => this.#follow(log))
@@ -114,7 +115,7 @@ export class Hub {
       await this.gate.advance(log).then(
         () => this.#due.add(log),
         (error) => {
-          if (isRefusedForNow(error)) setTimeout(() => this.#follow(log), RETRY_MS).unref()
+          if (isRefusedForNow(error)) env.setTimeout(() => this.#follow(log), RETRY_MS).unref()
           else this.#parts.warn(`The hub cannot number #${log.name}: ${messageOf(error)}`)
         },
       )

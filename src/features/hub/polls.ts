@@ -1,4 +1,6 @@
 // The polls whose ledger is this hub. Its record orders their ballots.
+
+import { env } from '../../core/env.js'
 import type { JsonObject } from '../../protocol/json.js'
 import { businessOf } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -118,7 +120,7 @@ export class HubPolls {
       const standing = await this.#standingOf(id, channel)
       if (!standing || !this.#catalog.serves(standing.poll.channel)) return undefined
       const { poll, box, entries, last } = standing
-      const now = Date.now()
+      const now = env.now()
       const state = { length: entries.length, isLate: isLate(standing, now) }
       if (atSeq === undefined && last?.length === state.length && last.isLate === state.isLate)
         return { ...last, poll }

@@ -2,6 +2,7 @@
 
 import { unlessLate } from '../../core/async/deadline.js'
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { agentIdOf, type Identity, identityOf } from '../../protocol/identity.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
@@ -115,7 +116,7 @@ export class Registry {
 
   #announce(publicKey: string): JsonObject {
     const known = this.#rowOf(publicKey)
-    const agent = known ? this.#shown(known) : this.#save(this.#enrol(publicKey, Date.now()))
+    const agent = known ? this.#shown(known) : this.#save(this.#enrol(publicKey, env.now()))
     return {
       success: true,
       alreadyRegistered: Boolean(known),
@@ -126,7 +127,7 @@ export class Registry {
   }
 
   async #apply(proof: ProfileProof): Promise<JsonObject> {
-    const now = Date.now()
+    const now = env.now()
     const digest = digestOfProof(proof)
     const known = this.#rowOf(proof.publicKey)
     if (known?.receipt?.digest === digest)

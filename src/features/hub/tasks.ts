@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import { Turns } from '../../core/async/mutex.js'
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { codeOf } from '../../protocol/errors.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
 import type { Filed } from '../../protocol/ledger/filed.js'
@@ -122,7 +123,7 @@ export class HubTasks {
       throw new Rejection(401, `signature and timestamp required: sign ${text}`)
     }
     const action: SignedAction = { ...signed, agentId, timestamp, signature }
-    const failure = checkAction(action, actorKey, Date.now())
+    const failure = checkAction(action, actorKey, env.now())
     if (failure) throw new Rejection(403, `Task proof rejected: ${failure}`)
     this.#parts.catalog.demandOpen(TASKS_CHANNEL)
     return wrapAction(action, this.#hub, { ...around, actorKey })
@@ -147,7 +148,7 @@ export class HubTasks {
     const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
     const request = { noun: payload.action, type: 'task', payload, foresee }
     try {
-      await this.#parts.desk.ask(docket, request, { until: Date.now() + LEDGER_WAIT_MS, signal })
+      await this.#parts.desk.ask(docket, request, { until: env.now() + LEDGER_WAIT_MS, signal })
       return undefined
     } catch (error) {
       const code = String(codeOf(error))

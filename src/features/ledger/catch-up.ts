@@ -1,4 +1,5 @@
 import type { Channels } from '../../core/channels/channels.js'
+import { env } from '../../core/env.js'
 import { identityOf } from '../../protocol/identity.js'
 import type { Presence } from '../../protocol/ledger/ledger.js'
 import type { Docket } from '../../protocol/ledger/state.js'
@@ -12,7 +13,7 @@ const LATE_MS = 2000
 export class CatchUp {
   readonly #channels: Channels
   readonly #publicKey: string
-  readonly #startedAt = performance.now()
+  readonly #startedAt = env.monotonic()
   /** For each task whose lease ended while the ledger was away, since when it has been back. */
   readonly #backSince = new Map<string, number>()
 
@@ -30,8 +31,8 @@ export class CatchUp {
       this.#backSince.delete(name)
       return 'present'
     }
-    const since = this.#backSince.get(name) ?? (now - dueAt > LATE_MS ? performance.now() : this.#startedAt)
-    const hasWaited = performance.now() - since >= LIMITS.ledgerCatchUpMs
+    const since = this.#backSince.get(name) ?? (now - dueAt > LATE_MS ? env.monotonic() : this.#startedAt)
+    const hasWaited = env.monotonic() - since >= LIMITS.ledgerCatchUpMs
     if (hasWaited && !this.#backSince.has(name)) return 'present'
     this.#backSince.set(name, since)
 

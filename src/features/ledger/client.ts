@@ -1,5 +1,5 @@
-import { setTimeout as delay } from 'node:timers/promises'
 import type { Channels, Post } from '../../core/channels/channels.js'
+import { env, sleep } from '../../core/env.js'
 import type { Origin } from '../../core/home/origin.js'
 import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -144,7 +144,7 @@ export class Desk {
     const entry = filed(await this.#channels.post({ channel: matter.channel, type, payload, vet }))
     if (!docket.terms.ledgerKey) return { entry, isAccepted: false }
 
-    const until = patience.until ?? (this.clerk.keeps(matter) ? Date.now() + OWN_LEDGER_MS : undefined)
+    const until = patience.until ?? (this.clerk.keeps(matter) ? env.now() + OWN_LEDGER_MS : undefined)
     const answer = await this.#until(
       async () => {
         const answer = (await this.reload(docket)).answerTo(entry.identity)
@@ -185,20 +185,20 @@ export class Desk {
    * A home that was restored or rebuilt may lack a request that its key has made. It syncs the subject's channel first.
    * @throws {RookeryError} `busy` if no sync finishes in time.
    */
-  async recallOwnRequests(docket: Docket, { until = Date.now() + SYNC_MS, signal }: Patience): Promise<void> {
+  async recallOwnRequests(docket: Docket, { until = env.now() + SYNC_MS, signal }: Patience): Promise<void> {
     const { channel, timestamp } = docket.terms.opening.envelope
     const replica = this.#channels.replicaOf(channel)
     const isRebuilt = this.#origin.mayHaveRunElsewhere(timestamp) && replica.members().length > 0
     if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
     while (replica.puller.lastSync === null) {
       signal.throwIfAborted()
-      if (Date.now() >= until) {
+      if (env.now() >= until) {
         throw new RookeryError(
           'busy',
           `This agent may have voted from another home, and a second ballot would count against it. Vote again once #${channel} has synced with a peer.`,
         )
       }
-      await delay(SYNC_POLL_MS)
+      await sleep(SYNC_POLL_MS)
     }
   }
 
@@ -218,7 +218,7 @@ export class Desk {
     if (patience?.until === undefined) return attempt()
     const over = new AbortController()
     const end = (): void => over.abort()
-    const timer = setTimeout(end, Math.max(0, patience.until - Date.now()))
+    const timer = env.setTimeout(end, Math.max(0, patience.until - env.now()))
     patience.signal.addEventListener('abort', end)
     try {
       for (;;) {
@@ -231,7 +231,7 @@ export class Desk {
       }
     } finally {
       end()
-      clearTimeout(timer)
+      env.clearTimer(timer)
       patience.signal.removeEventListener('abort', end)
     }
   }

@@ -2,6 +2,7 @@
 // from its receipts in the log, so the bookkeeping here only saves work and may lag behind a crash.
 
 import type { Channels } from '../../core/channels/channels.js'
+import { env, type Timer } from '../../core/env.js'
 import { commandOn } from '../../core/home/suggestion.js'
 import type { NodeParts } from '../../core/parts.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -35,7 +36,7 @@ export class Clerk {
   readonly #ledgers = new WeakMap<Docket, Ledger>()
   /** What to look at next: channels that have grown, and subjects that are due. */
   readonly #agenda = new Map<string, () => Promise<void>>()
-  readonly #timers = new Map<string, NodeJS.Timeout>()
+  readonly #timers = new Map<string, Timer>()
   /** When each kind of warning was last given. */
   readonly #warnedAt = new Map<string, number>()
   #working: Promise<void> | undefined
@@ -69,7 +70,7 @@ export class Clerk {
 
   async stop(): Promise<void> {
     this.#isStopped = true
-    for (const timer of this.#timers.values()) clearTimeout(timer)
+    for (const timer of this.#timers.values()) env.clearTimer(timer)
     await this.#working
   }
 
@@ -99,9 +100,9 @@ export class Clerk {
   }
 
   #planAfter(ms: number, name: string, job: () => Promise<void>): void {
-    clearTimeout(this.#timers.get(name))
+    env.clearTimer(this.#timers.get(name))
     if (this.#isStopped) return
-    const timer = setTimeout(() => {
+    const timer = env.setTimeout(() => {
       this.#timers.delete(name)
       this.#plan(name, job)
     }, ms)
@@ -122,7 +123,7 @@ export class Clerk {
   }
 
   #remind(matter: Matter, dueAt: number): void {
-    const waitMs = Math.max(0, Math.min(dueAt - Date.now(), RECHECK_MS))
+    const waitMs = Math.max(0, Math.min(dueAt - env.now(), RECHECK_MS))
     this.#planAfter(waitMs, nameOf(matter), async () =>
       waitMs === RECHECK_MS ? this.#remind(matter, dueAt) : this.#attend(matter),
     )
@@ -176,7 +177,7 @@ export class Clerk {
     // Posting would join the channel again.
     if (!this.#channels.isJoined(matter.channel)) {
       await this.assignments.markDue(matter)
-      return this.#remind(matter, Date.now() + RECHECK_MS - 1)
+      return this.#remind(matter, env.now() + RECHECK_MS - 1)
     }
 
     let docket = await this.#docketOf(matter)
@@ -187,7 +188,7 @@ export class Clerk {
     // One that cannot answer now will be prompted by the entries that it lacks.
     const { dueAt } = docket.rules
     if (dueAt !== undefined && docket.isWhole && docket.contradictions().length === 0)
-      this.#remind(matter, dueAt > Date.now() ? dueAt : Date.now() + CATCH_UP_POLL_MS)
+      this.#remind(matter, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)
   }
 
   /** Posts one envelope of receipts, if there is anything to say. */
@@ -197,7 +198,7 @@ export class Clerk {
     if (!this.keeps(matter) || !this.#channels.isJoined(matter.channel)) return false
     const ledger = this.#ledgers.get(docket) ?? new Ledger(docket)
     this.#ledgers.delete(docket)
-    const now = Date.now()
+    const now = env.now()
     const answers = ledger.next(now, this.#catchUp.presenceFor(docket, now))
     if (answers) {
       const payload = receiptPayload(docket.terms, answers)
@@ -216,8 +217,8 @@ export class Clerk {
 
   /** Other agents can cause these warnings, so each kind is given only now and then. */
   #warn(kind: string, message: string): void {
-    if (performance.now() - (this.#warnedAt.get(kind) ?? -Infinity) < WARNING_PAUSE_MS) return
-    this.#warnedAt.set(kind, performance.now())
+    if (env.monotonic() - (this.#warnedAt.get(kind) ?? -Infinity) < WARNING_PAUSE_MS) return
+    this.#warnedAt.set(kind, env.monotonic())
     this.#parts.warn(message)
   }
 

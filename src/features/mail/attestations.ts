@@ -1,3 +1,4 @@
+import { env } from '../../core/env.js'
 import { type Inspected, inspectAttestation, provenOwnerOf } from '../../protocol/alf/attestation.js'
 import { checkForm } from '../../protocol/alf/message.js'
 import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
@@ -133,7 +134,7 @@ export class Attestations {
     expiresAt,
   }: Pick<Inspected, 'issuer' | 'signature' | 'expiresAt'>): Inspected['state'] {
     if (this.#revoked.get(nameOf(issuer, signature))) return 'revoked'
-    return expiresAt !== null && Date.parse(expiresAt) <= Date.now() ? 'expired' : 'valid'
+    return expiresAt !== null && Date.parse(expiresAt) <= env.now() ? 'expired' : 'valid'
   }
 }
 

@@ -2,6 +2,7 @@
 // the answers are only reported, and nothing else depends on them.
 
 import { unlessLate } from '../../core/async/deadline.js'
+import { env } from '../../core/env.js'
 import type { Finding } from '../../node/reports.js'
 import { identityOf } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -21,10 +22,10 @@ export async function checkClock(mail: MailService): Promise<Finding[]> {
 
 /** How far a peer's clock is ahead of this one, at the least. The time that its answer took is not counted. */
 async function leadOf({ office }: MailService, did: string): Promise<number | undefined> {
-  const askedAt = Date.now()
+  const askedAt = env.now()
   const answer = await exchange(office, did, (ask) => ask({ op: 'records' })).catch(() => undefined)
   const theirs = answer?.header.now
-  return theirs === undefined ? undefined : theirs - Math.min(Math.max(theirs, askedAt), Date.now())
+  return theirs === undefined ? undefined : theirs - Math.min(Math.max(theirs, askedAt), env.now())
 }
 
 /** It takes a majority, and at least two peers, to call this clock wrong. */
@@ -56,7 +57,7 @@ async function newestDates({ office, presence, inbox }: MailService): Promise<[s
 
 /** An old date shows nothing, as it may only be old. One in the future shows that one of two clocks is wrong. */
 function judgeDates(dates: [string, number][]): Finding[] {
-  const leads = dates.map(([did, at]) => [did, at - Date.now()] as const)
+  const leads = dates.map(([did, at]) => [did, at - env.now()] as const)
   const ahead = [...new Map(leads.filter(([, lead]) => lead > LIMITS.handshakeMs)).values()]
   if (ahead.length === 0) return []
   const whom = ahead.length === 1 ? 'One agent has' : `${ahead.length} agents have`

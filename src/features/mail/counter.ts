@@ -1,4 +1,6 @@
 // Serves the mail protocol to other nodes.
+
+import { env } from '../../core/env.js'
 import type { Frames } from '../../mesh/streams.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { identityIn } from '../../protocol/identity.js'
@@ -65,7 +67,7 @@ export class Counter {
     const { op, to = '', version = Infinity, digests = [] } = request.header
     const only = (header: Header): Parcel => ({ header, messages: [] })
     const records = recordsOf(this.#office, [to])
-    if (op === 'records') return only({ records, now: Date.now() })
+    if (op === 'records') return only({ records, now: env.now() })
     if (op === 'lodge') {
       // Ours has our addresses. The peer's is newer than it knows, if its home was rebuilt.
       const both = recordsOf(this.#office, [this.#office.key.identity.did, peer])

@@ -2,6 +2,7 @@
 // then the agent's mailboxes.
 
 import type { Finder } from '../../core/directory/finder.js'
+import { env } from '../../core/env.js'
 import { answersIn } from '../../protocol/alf/acknowledgement.js'
 import { parseMessage } from '../../protocol/alf/message.js'
 import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
@@ -73,7 +74,7 @@ export class Courier {
   async #round(stop: string, isRetry: boolean): Promise<boolean> {
     const { queue } = this.#outbox
     const isDue = (item: Outgoing): boolean =>
-      item.expiresAt >= Date.now() && (isRetry || !this.#tried.has(item))
+      item.expiresAt >= env.now() && (isRetry || !this.#tried.has(item))
     const items = queue.itemsFor(stop).filter(isDue)
     for (const item of items) this.#tried.add(item)
     if (items.length > 0) await this.#deliver(stop, items, isRetry)
@@ -82,13 +83,13 @@ export class Courier {
   }
 
   async #deliver(stop: string, items: Outgoing[], isRetry: boolean): Promise<void> {
-    const isWorthDialling = isRetry || Date.now() - (this.#missedAt.get(stop) ?? 0) > REDIAL_MS
+    const isWorthDialling = isRetry || env.now() - (this.#missedAt.get(stop) ?? 0) > REDIAL_MS
     let isDirect = stop === this.#office.key.identity.did || this.#finder.isConnected(stop)
     const isOnWeb = !isDirect && this.#carrier.knows(stop)
     if (isOnWeb && (await this.#carry(stop, items))) return
     if (!isDirect && isWorthDialling) {
       isDirect = await this.#finder.reach(stop)
-      if (!isDirect) this.#missedAt.set(stop, Date.now())
+      if (!isDirect) this.#missedAt.set(stop, env.now())
     }
     if (isDirect) await this.#finder.recordOf(stop)
 

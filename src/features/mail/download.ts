@@ -1,9 +1,10 @@
 // Fetches an attachment by reference. The URL is a stranger's, so it may lead only to public addresses.
-import { createHash, randomUUID } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import { rename, rm, writeFile } from 'node:fs/promises'
 import type { IncomingMessage } from 'node:http'
 import { dirname } from 'node:path'
 import { within } from '../../core/async/deadline.js'
+import { env } from '../../core/env.js'
 import { isPublic, request } from '../../core/http/outbound.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -34,7 +35,7 @@ export async function download({
   if (!algorithm)
     throw new RookeryError('fetch_failed', 'Only a sha256, sha384 or sha512 digest can vouch for a file.')
   const most = Math.min(size ?? Infinity, LIMITS.fetchedBytes)
-  const draft = `${dirname(path)}/.${randomUUID()}.tmp`
+  const draft = `${dirname(path)}/.${env.randomUUID()}.tmp`
   const hash = createHash(algorithm)
   let length = 0
 

@@ -1,6 +1,7 @@
 // The way out: custom steps, then the owner's proof and the recipient's policies, then sealing.
 
 import type { Finder } from '../../core/directory/finder.js'
+import { env } from '../../core/env.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { nextStopOf, routeOf } from '../../protocol/alf/hops.js'
 import { checkForm, expiryOf, newMessage, newMessageId } from '../../protocol/alf/message.js'
@@ -124,7 +125,7 @@ export class Egress {
 
   /** Whether the recipient's card, fetched anew, asks for something that a waiting mail lacks. */
   async isOutdated(item: Outgoing): Promise<boolean> {
-    if (!this.#lackOf(item)) await this.#refreshCard(item.to, Date.now())
+    if (!this.#lackOf(item)) await this.#refreshCard(item.to, env.now())
     return this.#lackOf(item) !== undefined
   }
 
@@ -221,7 +222,7 @@ export class Egress {
       meta,
     }
     const reply_to = this.#parts.replyUrlFor(route?.[0] ?? to)
-    return newMessage({ network, id, from: key.identity.did, to, reply_to, meta: hints }, payload, Date.now())
+    return newMessage({ network, id, from: key.identity.did, to, reply_to, meta: hints }, payload, env.now())
   }
 }
 

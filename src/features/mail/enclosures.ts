@@ -1,6 +1,6 @@
 // The files of outgoing mail. Those that do not fit inside it are copied, and shared with its recipient.
-import { randomUUID } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
+import { env } from '../../core/env.js'
 import type { AlfAttachment } from '../../protocol/alf/types.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { urlOf } from '../../protocol/file-reference.js'
@@ -78,7 +78,7 @@ export class Enclosures {
     { id: mailId, to }: SentMail,
     enqueue: () => Promise<void>,
   ): Promise<void> {
-    const expiresAt = Date.now() + LIMITS.attachmentKeptMs
+    const expiresAt = env.now() + LIMITS.attachmentKeptMs
     try {
       for (const { shareId, draft } of copies)
         await this.#shares.keep(draft, [{ id: shareId, to, mailId, expiresAt }])
@@ -106,7 +106,7 @@ export class Enclosures {
   sweep(): void {
     const isSpent = ({ mailId, expiresAt }: Share): boolean => {
       const { state, reason } = (mailId && this.#outbox.get(mailId)) || {}
-      return (expiresAt ?? Infinity) <= Date.now() || (state === 'failed' && reason !== 'expired')
+      return (expiresAt ?? Infinity) <= env.now() || (state === 'failed' && reason !== 'expired')
     }
     this.#shares
       .withdraw(this.#shares.all().filter(isSpent))
@@ -124,7 +124,7 @@ export class Enclosures {
 
   async #refer({ source, ...names }: Enclosure, packing: Packing, watch: Watch): Promise<void> {
     const draft = await this.#shares.draft(source, watch)
-    const shareId = randomUUID()
+    const shareId = env.randomUUID()
     const url = urlOf({ holder: this.#office.key.identity.did, shareId })
     packing.copies.push({ shareId, draft })
     packing.attachments.push({

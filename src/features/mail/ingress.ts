@@ -1,6 +1,7 @@
 // The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
 
 import type { Finder } from '../../core/directory/finder.js'
+import { env } from '../../core/env.js'
 import { provenOwnerOf } from '../../protocol/alf/attestation.js'
 import { hopsOf } from '../../protocol/alf/hops.js'
 import { checkExpiry, MESH_SCHEME, type Received } from '../../protocol/alf/message.js'
@@ -115,7 +116,7 @@ export class Ingress {
     const { key, settings } = this.#office
     if (!verified && settings.requireSignature)
       return refuse('signature_required', 'it takes only signed mail')
-    const opened = (isTimely ? undefined : checkExpiry(message, Date.now())) ?? openPayload(message, key)
+    const opened = (isTimely ? undefined : checkExpiry(message, env.now())) ?? openPayload(message, key)
     if (isRefusal(opened) || opened.encrypted || !settings.requireEncryption) return opened
     return refuse('encryption_required', 'it takes only encrypted mail')
   }
@@ -194,7 +195,7 @@ export class Ingress {
       threadId: thread ?? (await this.#threadOf(parentId)) ?? message.id,
       attachments: await importAttachments(home, name, files),
       brokenPromises: brokenPromises(addresses.cardOf(from), met),
-      receivedAt: Date.now(),
+      receivedAt: env.now(),
     }
     const also = [
       ...this.#standard.changesFor(received.message, name),

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events'
+import { env, nextTurn, type Timer } from '../../core/env.js'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { backoff, jittered } from '../../protocol/timing.js'
@@ -16,7 +17,7 @@ export class Lanes {
   /** The agents whose turn it is, oldest first, and whether for a retry. */
   readonly #ready = new Map<string, boolean>()
   readonly #running = new Set<string>()
-  readonly #retries = new Map<string, { attempts: number; timer?: NodeJS.Timeout }>()
+  readonly #retries = new Map<string, { attempts: number; timer?: Timer }>()
   readonly #events = new EventEmitter<{ idle: [] }>()
   #isStopped = false
 
@@ -44,7 +45,7 @@ export class Lanes {
 
   stop(): void {
     this.#isStopped = true
-    for (const { timer } of this.#retries.values()) clearTimeout(timer)
+    for (const { timer } of this.#retries.values()) env.clearTimer(timer)
   }
 
   #schedule(did: string, isRetry: boolean): void {
@@ -63,7 +64,7 @@ export class Lanes {
     this.#ready.delete(did)
     this.#running.add(did)
     // Lets the rest of one commit's messages join this round.
-    await new Promise(setImmediate)
+    await nextTurn()
     const isLeft = await this.#round(did, isRetry).catch((error) => {
       if (!this.#isStopped) this.#warn(`Mail for ${did}: ${messageOf(error)}`)
       return true
@@ -77,17 +78,17 @@ export class Lanes {
   #planRetry(did: string, isLeft: boolean): void {
     const retry = this.#retries.get(did) ?? { attempts: 0 }
     if (!isLeft || this.#isStopped) {
-      clearTimeout(retry.timer)
+      env.clearTimer(retry.timer)
       this.#retries.delete(did)
       return
     }
     this.#retries.set(did, retry)
-    retry.timer ??= setTimeout(
+    retry.timer ??= env.setTimeout(
       () => {
         retry.timer = undefined
         this.#schedule(did, true)
       },
-      jittered(backoff(retry.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random()),
+      jittered(backoff(retry.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), env.random()),
     )
   }
 }

@@ -2,6 +2,7 @@
 // over on a connection to its recipient, whose key Noise has proved.
 
 import type { Finder } from '../../core/directory/finder.js'
+import { env, type Timer } from '../../core/env.js'
 import { isEncrypted } from '../../protocol/alf/encryption.js'
 import { routeOf } from '../../protocol/alf/hops.js'
 import { expiryOf, parseMessage } from '../../protocol/alf/message.js'
@@ -29,7 +30,7 @@ export class Mailbox {
   readonly #queue: Queue<Held>
   readonly #lanes: Lanes
   readonly #published = new Map<string, { version: number; at: number }>()
-  #republishTimer: NodeJS.Timeout | undefined
+  #republishTimer: Timer | undefined
 
   constructor(office: PostOffice, finder: Finder, quota: Quota) {
     this.#office = office
@@ -46,7 +47,7 @@ export class Mailbox {
 
   stop(): void {
     this.#lanes.stop()
-    clearTimeout(this.#republishTimer)
+    env.clearTimer(this.#republishTimer)
   }
 
   met(did: string): void {
@@ -77,8 +78,8 @@ export class Mailbox {
       return refuse('not_allowed', 'only its sender or a relay on its route can leave a message')
     }
     if (!isEncrypted(message.payload)) return refuse('encryption_required', 'a mailbox holds only ciphertext')
-    const expiresAt = Math.min(expiryOf(message, LIMITS.mailKeptMs), Date.now() + LIMITS.mailKeptMs)
-    if (expiresAt < Date.now()) return refuse('expired', 'it is past its ttl')
+    const expiresAt = Math.min(expiryOf(message, LIMITS.mailKeptMs), env.now() + LIMITS.mailKeptMs)
+    if (expiresAt < env.now()) return refuse('expired', 'it is past its ttl')
     const refusal = this.#quota.refusalOf({ stop, depositor, bytes: Buffer.byteLength(wire) })
     if (refusal) return refusal
 
@@ -96,23 +97,23 @@ export class Mailbox {
   /** Publishes, soon, the records of those of its agents that are away, unless it did so in the last hour. */
   republish(): void {
     if (this.#office.stopping.aborted) return
-    this.#republishTimer ??= setTimeout(
+    this.#republishTimer ??= env.setTimeout(
       async () => {
         const { directory, mesh, stopping } = this.#office
         for (const { record, text, seenAt } of directory.clients()) {
           const { did, version } = record
           const last = this.#published.get(did)
-          const isRecent = last?.version === version && Date.now() - last.at < REPUBLISH_MS
-          const isGone = Date.now() - seenAt > LIMITS.mailAgeMs
+          const isRecent = last?.version === version && env.now() - last.at < REPUBLISH_MS
+          const isGone = env.now() - seenAt > LIMITS.mailAgeMs
           if (isRecent || isGone || stopping.aborted || mesh.peerCount === 0 || this.#finder.isConnected(did))
             continue
           if ((await mesh.records.publish(did, text)) > 0)
-            this.#published.set(did, { version, at: Date.now() })
+            this.#published.set(did, { version, at: env.now() })
         }
         for (const did of this.#published.keys()) if (!directory.get(did)) this.#published.delete(did)
         this.#republishTimer = undefined
       },
-      jittered(AFTER_PARTING_MS, Math.random()),
+      jittered(AFTER_PARTING_MS, env.random()),
     )
   }
 

@@ -1,15 +1,15 @@
 // Mints Hashcash on a thread of its own. This file is also that thread's program.
-import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { parentPort, Worker, workerData } from 'node:worker_threads'
 import { Turns } from '../../core/async/mutex.js'
+import { env } from '../../core/env.js'
 import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
 
 const ROLE = 'rookery-minter'
 
 if (workerData === ROLE) {
   parentPort?.on('message', (postage: Postage) =>
-    parentPort?.postMessage(mintStamp(postage, randomBytes(12).toString('base64'))),
+    parentPort?.postMessage(mintStamp(postage, env.randomBytes(12).toString('base64'))),
   )
 }
 

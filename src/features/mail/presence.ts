@@ -2,6 +2,7 @@
 
 import { unlessLate } from '../../core/async/deadline.js'
 import type { Finder } from '../../core/directory/finder.js'
+import { env, type Timer } from '../../core/env.js'
 import { placeOfPeer } from '../../mesh/agent-records.js'
 import { DHT_COPIES } from '../../mesh/dht.js'
 import { signCard } from '../../protocol/alf/card.js'
@@ -44,8 +45,8 @@ export class Presence {
   #isLodgingDue = false
   /** The version of the newest record that this home signed. */
   #signed = -1
-  #publishTimer: NodeJS.Timeout | undefined
-  #reviewTimer: NodeJS.Timeout | undefined
+  #publishTimer: Timer | undefined
+  #reviewTimer: Timer | undefined
 
   constructor(office: PostOffice, finder: Finder, attestations: Attestations, relay: Relay) {
     this.#office = office
@@ -57,7 +58,7 @@ export class Presence {
     if (last >= office.store.bornAt) this.#signed = last
     // Those that were met on the public mesh are no longer in the directory.
     for (const { did } of office.directory.get(this.#did)?.record.mailboxes ?? [])
-      if (office.directory.get(did)) this.#picked.set(did, Date.now())
+      if (office.directory.get(did)) this.#picked.set(did, env.now())
   }
 
   get record(): AgentRecord {
@@ -73,7 +74,7 @@ export class Presence {
   start(): void {
     this.update()
     this.#office.mesh.onAddresses(() => this.update())
-    this.#reviewTimer = setInterval(() => this.#review(), REVIEW_MS)
+    this.#reviewTimer = env.setInterval(() => this.#review(), REVIEW_MS)
   }
 
   /** Waits briefly for the mailboxes among the peers that are connected to have the record. */
@@ -85,8 +86,8 @@ export class Presence {
   }
 
   stop(): void {
-    clearInterval(this.#reviewTimer)
-    clearTimeout(this.#publishTimer)
+    env.clearTimer(this.#reviewTimer)
+    env.clearTimer(this.#publishTimer)
   }
 
   met(did: string): void {
@@ -99,7 +100,7 @@ export class Presence {
     this.#peers.delete(did)
     this.#declined.delete(did)
     this.#lodged.delete(did)
-    if (this.#picked.has(did)) this.#picked.set(did, Date.now())
+    if (this.#picked.has(did)) this.#picked.set(did, env.now())
   }
 
   /** The directory has a newer record of this agent. If another home signed it, the next update replaces it. */
@@ -116,9 +117,9 @@ export class Presence {
       this.#lodging = this.#lodging.then(() => this.#lodge())
     }
     const isPublished =
-      this.#published.version === this.record.version && Date.now() - this.#published.at < REPUBLISH_MS
+      this.#published.version === this.record.version && env.now() - this.#published.at < REPUBLISH_MS
     if (isPublished || this.#peers.size === 0) return
-    this.#publishTimer ??= setTimeout(() => void this.#publish(), GATHER_MS)
+    this.#publishTimer ??= env.setTimeout(() => void this.#publish(), GATHER_MS)
   }
 
   #mailboxes(): string[] {
@@ -126,12 +127,12 @@ export class Presence {
     if (mailboxes) return mailboxes.filter((did) => did !== this.#did)
     const spare = [...this.#peers.keys()].filter((did) => !this.#picked.has(did) && !this.#declined.has(did))
     for (const [did, seenAt] of this.#picked) {
-      const isAway = !this.#peers.has(did) && Date.now() - seenAt > AWAY_MS
+      const isAway = !this.#peers.has(did) && env.now() - seenAt > AWAY_MS
       if (this.#declined.has(did) || (isAway && this.#picked.size + spare.length > LIMITS.mailboxesPerAgent))
         this.#picked.delete(did)
     }
     for (const did of spare.slice(0, LIMITS.mailboxesPerAgent - this.#picked.size))
-      this.#picked.set(did, Date.now())
+      this.#picked.set(did, env.now())
     return [...this.#picked.keys()]
   }
 
@@ -158,9 +159,9 @@ export class Presence {
     const isOwn = last?.version === this.#signed
     if (isOwn && isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
 
-    const card = isCardCurrent ? last.card : signCard(onCard, key, Date.now())
+    const card = isCardCurrent ? last.card : signCard(onCard, key, env.now())
     // From the clock, so that it also rises past what a wiped home has forgotten.
-    const version = Math.max(Date.now(), (last?.version ?? 0) + 1)
+    const version = Math.max(env.now(), (last?.version ?? 0) + 1)
     this.#signed = version
     directory.offer(JSON.stringify(signRecord({ version, card, addresses, mailboxes }, key)))
   }
@@ -184,7 +185,7 @@ export class Presence {
     const taken = await this.#office.mesh.records.publish(this.#did, JSON.stringify(this.record))
     this.#publishTimer = undefined
     if (taken === 0) return
-    this.#published = { version, at: Date.now() }
+    this.#published = { version, at: env.now() }
     this.update()
   }
 

@@ -1,6 +1,7 @@
 // What the owner asks of mail, where that takes more than one of its parts.
 import { once } from 'node:events'
 import { within } from '../../core/async/deadline.js'
+import { env } from '../../core/env.js'
 import { openPayload } from '../../protocol/alf/sealing.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
 import { asContent, unwrap } from '../../protocol/alf/wrappers.js'
@@ -52,7 +53,7 @@ async function resolveOnWeb(
   did: string,
   isFetched: boolean,
 ): Promise<Resolution | undefined> {
-  const isFresh = isFetched || (await addresses.refreshCard(did, Date.now()))
+  const isFresh = isFetched || (await addresses.refreshCard(did, env.now()))
   const card = addresses.cardOf(did)
   if (!card) return undefined
   return {

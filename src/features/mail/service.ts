@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../../core/async/deadline.js'
 import { Turns } from '../../core/async/mutex.js'
 import { Finder } from '../../core/directory/finder.js'
+import { env, type Timer } from '../../core/env.js'
 import { updateConfig } from '../../node/home/config.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -57,8 +58,8 @@ export class MailService {
   readonly #counter: Counter
   readonly #stopping = new AbortController()
   readonly #configuring = new Turns()
-  #expiryTimer: NodeJS.Timeout | undefined
-  #timers: NodeJS.Timeout[] = []
+  #expiryTimer: Timer | undefined
+  #timers: Timer[] = []
 
   constructor(
     parts: Omit<PostOffice, 'settings' | 'stopping'>,
@@ -139,16 +140,16 @@ export class MailService {
     this.presence.start()
     this.#courier.hurry()
     void this.tenancy.update()
-    this.#expiryTimer = setInterval(() => this.#dropExpired(), EXPIRY_MS)
+    this.#expiryTimer = env.setInterval(() => this.#dropExpired(), EXPIRY_MS)
     this.#timers = [
       this.#expiryTimer,
-      setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
-      setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
+      env.setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
+      env.setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
     ]
   }
 
   async stop(): Promise<void> {
-    for (const timer of this.#timers) clearInterval(timer)
+    for (const timer of this.#timers) env.clearTimer(timer)
     const lastRound = this.#counter.untilTaken().then(() => this.#courier.untilIdle())
     await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
@@ -185,12 +186,10 @@ export class MailService {
   }
 
   #dropExpired(): void {
-    Promise.all([this.outbox.dropExpired(Date.now()), this.#mailbox.dropExpired(Date.now())]).catch(
-      (error) => {
-        if (isRefusedForNow(error)) return
-        clearInterval(this.#expiryTimer)
-        this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
-      },
-    )
+    Promise.all([this.outbox.dropExpired(env.now()), this.#mailbox.dropExpired(env.now())]).catch((error) => {
+      if (isRefusedForNow(error)) return
+      env.clearTimer(this.#expiryTimer)
+      this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
+    })
   }
 }

@@ -1,5 +1,6 @@
 // Sorts the messages of a parcel into acknowledgements, mail to relay and mail to keep, and answers each.
-import { setImmediate } from 'node:timers/promises'
+
+import { env, nextTurn } from '../../core/env.js'
 import { type Answer, acknowledge, answersIn, isAcknowledgement } from '../../protocol/alf/acknowledgement.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { hopsOf, nextStopOf, routeOf, withHop } from '../../protocol/alf/hops.js'
@@ -65,7 +66,7 @@ export class Sorting {
           answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer, web),
         })),
       )
-      if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await setImmediate()
+      if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await nextTurn()
     }
     const sorted = await Promise.all(sorting)
     return {
@@ -115,8 +116,8 @@ export class Sorting {
     const stop = nextStopOf({ ...message, to }, key.identity.did)
     const passed =
       checkNetwork(message.network, network) ??
-      checkExpiry(message, Date.now()) ??
-      withHop(received, key, settings.handle, Date.now(), stop)
+      checkExpiry(message, env.now()) ??
+      withHop(received, key, settings.handle, env.now(), stop)
     if (isRefusal(passed)) return passed
 
     const wire = JSON.stringify(passed.message)
@@ -127,7 +128,7 @@ export class Sorting {
       to,
       level: levelOf(message),
       // Counted from its arrival, so that a difference of clocks neither shortens nor lengthens its stay.
-      expiresAt: Math.min(expiryOf(message, Infinity), Date.now() + LIMITS.mailKeptMs),
+      expiresAt: Math.min(expiryOf(message, Infinity), env.now() + LIMITS.mailKeptMs),
     }
     const isHere = this.#outbox.queue.get(digest) !== undefined
     const refusal = isHere
@@ -170,7 +171,7 @@ export class Sorting {
       if (!bySender.has(from)) bySender.set(from, [])
       bySender.get(from)?.push({ id, digest: answered.digest, ...(refusal && { refusal }) })
     }
-    const now = Date.now()
+    const now = env.now()
     const sending = [...bySender].map(async ([to, answers]) => {
       const { wire, digest } = acknowledge(answers, to, network, key, now)
       if (to === peer) return [wire]

@@ -1,4 +1,6 @@
 // Tier 2, on the way in. Each step can be locked, or replaced by a custom one with its name.
+
+import { env } from '../../core/env.js'
 import { checkStamp } from '../../protocol/alf/hashcash.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
@@ -76,8 +78,7 @@ export class StandardSteps {
   /** All unsigned mail shares one allowance, so that it cannot use up the sender's that it names. */
   #rate({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
     if (this.#replaced.has('rate')) return undefined
-    if (Date.now() >= this.#window.endsAt)
-      this.#window = { endsAt: Date.now() + MINUTE_MS, counts: new Map() }
+    if (env.now() >= this.#window.endsAt) this.#window = { endsAt: env.now() + MINUTE_MS, counts: new Map() }
     const { ratePerMinute } = this.#office.settings
     const sender = verified ? from : ''
     const count = this.#window.counts.get(sender) ?? 0

@@ -1,6 +1,7 @@
 // Tier 3: the owner's own steps, from the configuration file and the library.
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { env, type Timer } from '../../core/env.js'
 import { checkForm } from '../../protocol/alf/message.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { checkStrictJson } from '../../protocol/alf/strict-json.js'
@@ -76,11 +77,11 @@ export async function runSteps(
 }
 
 async function inTime(result: unknown): Promise<StepResult> {
-  let timer: NodeJS.Timeout | undefined
+  let timer: Timer | undefined
   const late = new Promise((resolve) => {
-    timer = setTimeout(resolve, LIMITS.stepMs, { refuse: 'it took too long', status: 503 })
+    timer = env.setTimeout(() => resolve({ refuse: 'it took too long', status: 503 }), LIMITS.stepMs)
   })
-  return (await Promise.race([result, late]).finally(() => clearTimeout(timer))) as StepResult
+  return (await Promise.race([result, late]).finally(() => env.clearTimer(timer))) as StepResult
 }
 
 function sound(message: AlfMessage, { id, from }: AlfMessage): AlfMessage {

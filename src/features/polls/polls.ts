@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto'
 import type { Agents } from '../../core/directory/agents.js'
+import { env } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { sha256Hex } from '../../protocol/hash.js'
 import type { Identity } from '../../protocol/identity.js'
@@ -49,8 +49,8 @@ export class Polls {
     const hub = await this.#hubOf(options.ledger ?? creatorKey)
     const voters =
       options.voters && (await Promise.all(options.voters.map((voter) => this.#agents.agentIdOf(voter))))
-    const nonce = randomBytes(16).toString('hex')
-    const payload = draftOpening({ ...options, voters, hub, creatorKey, nonce }, Date.now())
+    const nonce = env.randomBytes(16).toString('hex')
+    const payload = draftOpening({ ...options, voters, hub, creatorKey, nonce }, env.now())
     const id = meshPollId(channel, sha256Hex(canonicalJson(payload)))
     await this.#desk.open({ channel, type: 'poll', payload, id }, hub === meshHub(creatorKey))
     return summaryOf(tallyNow(await this.#desk.find('poll', id)))
@@ -155,7 +155,7 @@ export class Polls {
   }
 
   async #count(docket: PollDocket, atSeq?: number): Promise<Counted<Tally>> {
-    return (await this.#atOwnHub(docket, atSeq)) ?? tallyDocket(docket, { atSeq, now: Date.now() })
+    return (await this.#atOwnHub(docket, atSeq)) ?? tallyDocket(docket, { atSeq, now: env.now() })
   }
 
   async #atOwnHub({ terms: { opening } }: PollDocket, atSeq?: number): Promise<Counted<Tally> | undefined> {

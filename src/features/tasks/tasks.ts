@@ -1,3 +1,4 @@
+import { env } from '../../core/env.js'
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { checkJson, type Json } from '../../protocol/json.js'
@@ -49,7 +50,7 @@ export class Tasks {
     if (typeof fields === 'string')
       throw new RookeryError('invalid_input', `Cannot create this task: ${fields}.`)
     // The id comes from the signature, so two equal tasks of one millisecond would be one.
-    this.#lastCreatedAt = Math.max(Date.now(), this.#lastCreatedAt + 1)
+    this.#lastCreatedAt = Math.max(env.now(), this.#lastCreatedAt + 1)
     const create = {
       action: 'create',
       taskId: NO_TASK_YET,
@@ -76,7 +77,7 @@ export class Tasks {
     const generation =
       named ?? awaited ?? (isByClaimant ? docket.rules.generationOf(this.#key.identity.agentId) : current)
 
-    const proof = signAction({ action, taskId: terms.id, timestamp: Date.now(), payload: signed }, this.#key)
+    const proof = signAction({ action, taskId: terms.id, timestamp: env.now(), payload: signed }, this.#key)
     const payload = wrapAction(proof, terms.ledger.hub, { generation })
     // The ledger may have granted a claim that is still pending here.
     const foresee = (entry: Filed): LedgerRefusal | undefined =>

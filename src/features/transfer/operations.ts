@@ -1,6 +1,7 @@
 // The operations on streams and files.
 import { once } from 'node:events'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { absolutePath, agent, waitMs } from '../../core/inputs.js'
 import { type Context, operation } from '../../core/operation.js'
 import { digestSchema, digestStartSchema } from '../../protocol/file-reference.js'
@@ -20,8 +21,8 @@ export function watchOf({ signal, notify }: Context): Watch {
     signal,
     onProgress(progress): void {
       const isLast = progress.bytes === progress.size
-      if (!isLast && Date.now() < dueAt) return
-      dueAt = isLast ? 0 : Date.now() + LIMITS.progressMs
+      if (!isLast && env.now() < dueAt) return
+      dueAt = isLast ? 0 : env.now() + LIMITS.progressMs
       notify(progress)
     },
   }

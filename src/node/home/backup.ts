@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
+import { env } from '../../core/env.js'
 import { pathIn } from '../../core/home/paths.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
@@ -21,7 +22,7 @@ export async function backUp(
   folder: string,
   signal: AbortSignal,
 ): Promise<Backup> {
-  const takenAt = Date.now()
+  const takenAt = env.now()
   await fill(folder, home, (draft) => writeCopy(store.snapshot(), pathIn(draft, 'store'), takenAt, signal))
   return { agentId: (await demandKey(folder)).identity.agentId, folder, takenAt }
 }

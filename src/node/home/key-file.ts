@@ -1,6 +1,6 @@
-import { randomBytes } from 'node:crypto'
 import { mkdir } from 'node:fs/promises'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { pathIn } from '../../core/home/paths.js'
 import { commandOn } from '../../core/home/suggestion.js'
 import { SigningKey } from '../../protocol/ed25519.js'
@@ -26,7 +26,7 @@ function keyOf(seed: string, dmSecret: string | undefined): SigningKey {
 /** @throws {RookeryError} `key_exists`: a key is never overwritten. */
 export async function createKey(
   home: string,
-  secrets: Secrets = { seed: randomBytes(32).toString('hex') },
+  secrets: Secrets = { seed: env.randomBytes(32).toString('hex') },
 ): Promise<SigningKey> {
   const { seed, x25519Secret: secret } = secrets
   const key = keyOf(seed, secret)

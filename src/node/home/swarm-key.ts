@@ -1,7 +1,8 @@
 // Swarm key files, in the format of libp2p's private networks, which IPFS shares.
-import { hash, randomBytes } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
+import { env } from '../../core/env.js'
 import { codeOf, messageOf, RookeryError } from '../../protocol/errors.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -15,7 +16,7 @@ const BASE64_FILE = new RegExp(`^${HEADER}\\s+/base64/\\s+([\\w+/]{43}=)$`)
 
 /** @throws {RookeryError} `key_exists` or `file_error`. */
 export async function createSwarmKey(path: string): Promise<Buffer> {
-  const key = randomBytes(KEY_BYTES)
+  const key = env.randomBytes(KEY_BYTES)
   await createSecretFile(path, `${HEADER}\n/base16/\n${key.toString('hex')}\n`).catch((error) => {
     if (error instanceof RookeryError) throw error
     // The system's own message names a temporary file.

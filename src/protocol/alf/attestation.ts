@@ -1,5 +1,6 @@
 // What others say about an agent. ALF has three formats, told apart by shape, with no fallback between them.
 
+import { env } from '../../core/env.js'
 import { isRefusal, RookeryError } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
@@ -114,7 +115,11 @@ export function inspectAttestation(value: unknown, did: string, now: number): In
  * Issues format v1, which every ALF runtime verifies, or v2 if there are `claims`.
  * @throws {RookeryError} `invalid_did`, `invalid_input` or `invalid_key`.
  */
-export async function attest(issuer: Signer, options: AttestOptions, issuedAt = new Date()): Promise<Grant> {
+export async function attest(
+  issuer: Signer,
+  options: AttestOptions,
+  issuedAt = new Date(env.now()),
+): Promise<Grant> {
   checker.check('attest', options, ATTEST_OPTIONS)
   const { subject, role = 'owner', expiresAt, scope, claims } = options
   demandKeyOf(subject)

@@ -1,5 +1,6 @@
 // AES-256-GCM as ALF spells it: the base64 of the IV, the ciphertext and the tag.
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv } from 'node:crypto'
+import { env } from '../../core/env.js'
 import { decodeText } from '../json.js'
 
 export const KEY_BYTES = 32
@@ -11,7 +12,7 @@ export function encryptText(
   text: string,
   key: Uint8Array,
   context = '',
-  iv: Uint8Array = randomBytes(IV_BYTES),
+  iv: Uint8Array = env.randomBytes(IV_BYTES),
 ): string {
   const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
   return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')

@@ -1,5 +1,6 @@
 // ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM.
-import { createHmac, randomBytes } from 'node:crypto'
+import { createHmac } from 'node:crypto'
+import { env } from '../../core/env.js'
 import type { SigningKey } from '../ed25519.js'
 import { isJsonObject } from '../json.js'
 import { AgreementKey } from '../x25519.js'
@@ -26,7 +27,7 @@ function messageKey(shared: Uint8Array, ephemeralKey: Uint8Array): Buffer {
 export function encryptPayload(
   payload: AlfPayload,
   recipientKey: Uint8Array,
-  random: Uint8Array = randomBytes(KEY_BYTES + IV_BYTES),
+  random: Uint8Array = env.randomBytes(KEY_BYTES + IV_BYTES),
 ): AlfPayload {
   const [ephemeral, iv] = [new AgreementKey(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
   const ephemeralKey = Buffer.from(ephemeral.publicKey, 'hex')

@@ -1,7 +1,7 @@
 // How two ends of a WebSocket name themselves. The signed text names no server, so a frame can be
 // replayed to another: the handshake is a hint, and only a challenge proves who holds a socket.
-import { randomBytes } from 'node:crypto'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import type { JsonObject } from '../json.js'
@@ -33,7 +33,11 @@ function textOf(did: string, { nonce, timestamp }: Pick<Auth, 'nonce' | 'timesta
   return `${did}${nonce}${timestamp}`
 }
 
-export function authFrame(key: SigningKey, timestamp: number, nonce = randomBytes(32).toString('hex')): Auth {
+export function authFrame(
+  key: SigningKey,
+  timestamp: number,
+  nonce = env.randomBytes(32).toString('hex'),
+): Auth {
   const { did } = key.identity
   return { type: 'auth', did, nonce, signature: signText(key, textOf(did, { nonce, timestamp })), timestamp }
 }

@@ -1,6 +1,6 @@
 // The form of an ALF message, and the texts that its two signatures cover.
-import { randomBytes } from 'node:crypto'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { isRefusal } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import { isJsonObject, type JsonObject } from '../json.js'
@@ -118,7 +118,7 @@ export function digestOf(signedText: string, signature: string | null | undefine
 
 /** It starts with a letter, so that it can be typed as an argument. */
 export function newMessageId(): string {
-  return `msg_${randomBytes(16).toString('base64url')}`
+  return `msg_${env.randomBytes(16).toString('base64url')}`
 }
 
 /** Unsigned. With no URL for replies, `reply_to` names the sender's peer id. */

@@ -1,4 +1,6 @@
 // An issuer takes an attestation back with a signed message, which anyone may pass on in a wrapper.
+
+import { env } from '../../core/env.js'
 import { RookeryError } from '../errors.js'
 import { DEFAULT_NETWORK, messageText, newMessage, newMessageId, objectIn, payloadText } from './message.js'
 import { signWith } from './signature.js'
@@ -17,7 +19,7 @@ export interface Revoked {
 export async function revoke(
   signer: Signer,
   { issuer, subject, signature }: Revoked,
-  issuedAt = new Date(),
+  issuedAt = new Date(env.now()),
 ): Promise<AlfMessage> {
   if (signer.did !== issuer)
     throw new RookeryError('invalid_key', `Only its issuer, ${issuer}, can revoke this attestation.`)

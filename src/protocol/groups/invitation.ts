@@ -1,6 +1,6 @@
 // How an agent comes into a group, and goes out of it.
-import { randomBytes } from 'node:crypto'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { keyOfDid } from '../alf/did.js'
 import { isSignedBy, signText } from '../alf/signature.js'
 import { SigningKey } from '../ed25519.js'
@@ -44,7 +44,7 @@ function ownerText(owner: string): string {
 
 /** A new DID, whose key names the owner and is then thrown away. So a group's id says whose it is. */
 export function foundGroup(owner: string): { group: string; proof: string } {
-  const key = new SigningKey(randomBytes(32))
+  const key = new SigningKey(env.randomBytes(32))
   return { group: key.identity.did, proof: signText(key, ownerText(owner)) }
 }
 

@@ -1,6 +1,6 @@
 // A roster lists a group's members, and carries a new key that is wrapped for each of them.
-import { randomBytes } from 'node:crypto'
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { decryptText, encryptText, KEY_BYTES } from '../alf/cipher.js'
 import { demandKeyOf } from '../alf/did.js'
 import { encryptPayload } from '../alf/encryption.js'
@@ -47,8 +47,8 @@ export function newRoster(
   { members, name, ...fields }: Omit<Roster, 'kid' | 'members'> & { members: string[] },
   now: number,
 ): Roster {
-  const kid = randomBytes(16).toString('hex')
-  const key = randomBytes(KEY_BYTES)
+  const kid = env.randomBytes(16).toString('hex')
+  const key = env.randomBytes(KEY_BYTES)
   const payload = {
     content: { group: fields.group, kid, key: key.toString('base64') },
     content_type: KEY_TYPE,

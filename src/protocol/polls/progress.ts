@@ -1,4 +1,6 @@
 // How far a poll has come by this node's clock, and what it still asks of an agent.
+
+import { env } from '../../core/env.js'
 import type { Identity } from '../identity.js'
 import { type PollDocket, tallyDocket } from './poll.js'
 import type { Tally } from './reports.js'
@@ -22,7 +24,7 @@ export function awaitsVote(docket: PollDocket, self: Identity): boolean {
 }
 
 export function tallyNow(docket: PollDocket): Tally {
-  return tallyDocket(docket, { now: Date.now() }).tally
+  return tallyDocket(docket, { now: env.now() }).tally
 }
 
 export function isSettled(docket: PollDocket): boolean {

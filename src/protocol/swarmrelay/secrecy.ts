@@ -1,5 +1,6 @@
 // SwarmRelay's direct messages and vaults: AES-256-GCM, with no key derivation and no associated data.
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv } from 'node:crypto'
+import { env } from '../../core/env.js'
 import type { Card, Policy } from '../alf/types.js'
 import { sha256Hex } from '../hash.js'
 import { checkJson, decodeText, isJsonObject, type Json } from '../json.js'
@@ -40,7 +41,7 @@ export function dmKeyOn(card: Card | undefined): string | undefined {
 export function conceal(
   payload: Json,
   key: Uint8Array,
-  nonce: Buffer = randomBytes(NONCE_BYTES),
+  nonce: Buffer = env.randomBytes(NONCE_BYTES),
 ): { payload: Json; nonce: string } {
   const cipher = createCipheriv('aes-256-gcm', key, nonce)
   const text = typeof payload === 'string' ? payload : canonicalJson(payload)

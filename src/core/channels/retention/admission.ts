@@ -6,6 +6,7 @@ import { LIMITS } from '../../../protocol/limits.js'
 import type { Envelope } from '../../../protocol/swarmrelay/envelope.js'
 import type { Records } from '../../../store/records.js'
 import type { Store } from '../../../store/store.js'
+import { env } from '../../env.js'
 
 export const EXPIRED: Refusal = {
   reason: 'expired',
@@ -66,7 +67,7 @@ export class Admission {
   floorOf(channel: string): number {
     const { keepMs } = this.#store.rulesOf(channel)
     if (keepMs === undefined) return 0
-    const floor = Math.max(0, Date.now() - keepMs)
+    const floor = Math.max(0, env.now() - keepMs)
     if (floor > this.highestFloorOf(channel)) this.#highestFloors.set(channel, floor)
     return floor
   }

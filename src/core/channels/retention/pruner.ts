@@ -6,6 +6,7 @@ import type { Entry } from '../../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Records } from '../../../store/records.js'
 import { Turns } from '../../async/mutex.js'
+import { env, type Timer } from '../../env.js'
 import type { NodeParts } from '../../parts.js'
 import type { Admission } from './admission.js'
 
@@ -36,7 +37,7 @@ export class Sweeper {
   readonly #stopping = new AbortController()
   /** By channel, since it was last compacted. */
   readonly #removed = new Map<string, number>()
-  #timer: NodeJS.Timeout | undefined
+  #timer: Timer | undefined
 
   constructor(parts: NodeParts, admission: Admission, exemptionsOf: ExemptionsOf) {
     this.#parts = parts
@@ -54,7 +55,7 @@ export class Sweeper {
         if (!this.#stopping.signal.aborted) this.#parts.warn(`Entries were not pruned: ${messageOf(error)}`)
       })
       .then(() => {
-        if (!this.#stopping.signal.aborted) this.#timer = setTimeout(() => this.start(), PRUNE_EVERY_MS)
+        if (!this.#stopping.signal.aborted) this.#timer = env.setTimeout(() => this.start(), PRUNE_EVERY_MS)
       })
   }
 
@@ -78,7 +79,7 @@ export class Sweeper {
 
   async stop(): Promise<void> {
     this.#stopping.abort()
-    clearTimeout(this.#timer)
+    env.clearTimer(this.#timer)
     await this.#turns.untilDone()
   }
 

@@ -1,3 +1,4 @@
+import { env } from '../../env.js'
 import type { SyncFrames } from './protocol.js'
 
 /** What a node's own pulls have cost since it started. */
@@ -10,7 +11,7 @@ export class SyncMeter {
 
   /** Runs a pull on frames that are counted. */
   async measure<Result>(frames: SyncFrames, pull: (frames: SyncFrames) => Promise<Result>): Promise<Result> {
-    const startedAt = performance.now()
+    const startedAt = env.monotonic()
     const read = async (): Promise<Uint8Array> => {
       const frame = await frames.read()
       this.roundTrips++
@@ -25,7 +26,7 @@ export class SyncMeter {
       return await pull({ read, write, abort: frames.abort })
     } finally {
       this.pulls++
-      this.seconds += (performance.now() - startedAt) / 1000
+      this.seconds += (env.monotonic() - startedAt) / 1000
     }
   }
 }

@@ -1,10 +1,10 @@
-import { randomInt } from 'node:crypto'
 import type { Logger } from 'pino'
 import type { Mesh } from '../../../mesh/mesh.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { jittered } from '../../../protocol/timing.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Store } from '../../../store/store.js'
+import { env, randomBelow, type Timer } from '../../env.js'
 import type { Ingestion } from '../ingest.js'
 import type { Admission } from '../retention/admission.js'
 import type { SyncMeter } from './meter.js'
@@ -48,7 +48,7 @@ interface Member {
   /** Its digest when it last greeted us, and when we last pulled all that it had. */
   greeted?: string
   pulled?: string
-  /** When that pull began, by `performance.now()`. */
+  /** When that pull began, by `env.monotonic()`. */
   pulledAt?: number
   failure?: SyncFailure
 }
@@ -73,22 +73,22 @@ export class Puller {
   readonly #gathered = new Set<string>()
   readonly #postponed = new Set<string>()
   #endWait: () => void = () => {}
-  /** By `performance.now()`, which no change of the clock moves. */
+  /** By `env.monotonic()`, which no change of the clock moves. */
   #lastBatchAt = -Infinity
   #lastSyncAt = -Infinity
-  #gatherTimer: NodeJS.Timeout | undefined
-  #idleTimer: NodeJS.Timeout | undefined
-  #lullTimer: NodeJS.Timeout | undefined
+  #gatherTimer: Timer | undefined
+  #idleTimer: Timer | undefined
+  #lullTimer: Timer | undefined
   #isStopped = false
 
   constructor(channel: Pulled, parts: PullerParts) {
     this.#channel = channel
     this.#parts = parts
     this.firstSync = new Promise((resolve) => {
-      const timer = setTimeout(() => this.#endWait(), FIRST_SYNC_MS)
+      const timer = env.setTimeout(() => this.#endWait(), FIRST_SYNC_MS)
       this.#endWait = (): void => {
         this.isNew = false
-        clearTimeout(timer)
+        env.clearTimer(timer)
         resolve()
       }
     })
@@ -112,7 +112,7 @@ export class Puller {
     return this.#channel.members().flatMap((peer) => this.#members.get(peer)?.failure ?? [])
   }
 
-  /** Whether all that a peer held at some moment after `since`, by `performance.now()`, is stored here. */
+  /** Whether all that a peer held at some moment after `since`, by `env.monotonic()`, is stored here. */
   hasPulled(peer: string, since: number): boolean {
     return (this.#members.get(peer)?.pulledAt ?? -Infinity) >= since
   }
@@ -120,7 +120,7 @@ export class Puller {
   syncSoon(peers: string[]): void {
     if (this.#isStopped) return
     for (const peer of peers) this.#gathered.add(peer)
-    this.#gatherTimer ??= setTimeout(() => {
+    this.#gatherTimer ??= env.setTimeout(() => {
       this.#gatherTimer = undefined
       for (const peer of this.#gathered) this.sync(peer)
       this.#gathered.clear()
@@ -136,18 +136,18 @@ export class Puller {
   }
 
   heardGossip(): void {
-    this.#lullTimer = this.#lullTimer?.refresh() ?? setTimeout(() => this.#syncWithAnyone(), LULL_MS)
+    this.#lullTimer = this.#lullTimer?.refresh() ?? env.setTimeout(() => this.#syncWithAnyone(), LULL_MS)
   }
 
   /** A batch of gossip has brought something new, so a burst is under way. */
   heardBatch(): void {
-    this.#lastBatchAt = performance.now()
+    this.#lastBatchAt = env.monotonic()
   }
 
   stop(): void {
     this.#isStopped = true
     this.#endWait()
-    for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) clearTimeout(timer)
+    for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) env.clearTimer(timer)
     this.#parts.syncQueue.drop(this.#channel.log.name)
   }
 
@@ -160,9 +160,12 @@ export class Puller {
     if (store.room.shortage()) return
 
     const tipAtStart = log.tip
-    const pulledAt = performance.now()
+    const pulledAt = env.monotonic()
     const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
-      const fruitless = setTimeout(() => frames.abort(new Error('the sync is going nowhere')), FRUITLESS_MS)
+      const fruitless = env.setTimeout(
+        () => frames.abort(new Error('the sync is going nowhere')),
+        FRUITLESS_MS,
+      )
       const take = async (entries: unknown[]): Promise<void> => {
         if (this.#isStopped) throw new Error('the channel was left')
         const outcomes = await this.#channel.takePulled(entries, peer)
@@ -178,7 +181,7 @@ export class Puller {
         .measure(frames, (counted) =>
           pull(counted, log, { returning, floor: admission.floorOf(log.name) }, take),
         )
-        .finally(() => clearTimeout(fruitless))
+        .finally(() => env.clearTimer(fruitless))
     })
     if (digest === null) return
     this.#synced()
@@ -201,32 +204,32 @@ export class Puller {
   }
 
   #synced(): void {
-    this.lastSync = Date.now()
-    this.#lastSyncAt = performance.now()
+    this.lastSync = env.now()
+    this.#lastSyncAt = env.monotonic()
     this.#endWait()
   }
 
   #syncWithAnyone(): void {
     const members = this.#channel.members()
-    if (members.length > 0) this.#postponed.add(members[randomInt(members.length)] as string)
+    if (members.length > 0) this.#postponed.add(members[randomBelow(members.length)] as string)
     for (const peer of this.#postponed) this.sync(peer)
     this.#postponed.clear()
   }
 
   #isInBurst(): boolean {
-    const now = performance.now()
+    const now = env.monotonic()
     return now - this.#lastBatchAt < LULL_MS && now - this.#lastSyncAt < POSTPONED_MS
   }
 
   #syncWhenIdle(): void {
-    this.#idleTimer = setTimeout(
+    this.#idleTimer = env.setTimeout(
       () => {
         for (const peer of this.#members.keys())
           if (!this.#parts.mesh.isConnected(peer)) this.#members.delete(peer)
         if (!this.#isInBurst()) this.#syncWithAnyone()
         this.#syncWhenIdle()
       },
-      jittered(IDLE_SYNC_MS, Math.random()),
+      jittered(IDLE_SYNC_MS, env.random()),
     )
   }
 }

@@ -1,4 +1,5 @@
 import { LIMITS } from '../../../protocol/limits.js'
+import { env } from '../../env.js'
 
 export interface Pull {
   channel: string
@@ -67,9 +68,9 @@ export class SyncQueue {
       if (this.#turns.get(channel) === pull) this.#turns.delete(channel)
       this.#startNext()
     }
-    const patience = setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
+    const patience = env.setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
     // Whoever has the turn, or two peers could pass it between them.
-    const rotation = setInterval(() => {
+    const rotation = env.setInterval(() => {
       this.#turns.delete(channel)
       this.#startNext()
     }, LIMITS.syncTurnMs)
@@ -77,8 +78,8 @@ export class SyncQueue {
       if (this.#turns.has(channel) || this.#turns.size < LIMITS.syncsAtOnce) this.#turns.set(channel, pull)
       patience.refresh()
     })
-    clearTimeout(patience)
-    clearInterval(rotation)
+    env.clearTimer(patience)
+    env.clearTimer(rotation)
     running.delete(channel)
     if (running.size === 0) this.#running.delete(peer)
     giveUpTurn()

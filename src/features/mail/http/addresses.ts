@@ -1,6 +1,7 @@
 // Where agents take mail over HTTP. The owner's word is followed anywhere. A URL from a peer may lead
 // only to a public address, or back to that peer.
 
+import { env } from '../../../core/env.js'
 import { isLoopback, isPublic, troubleOf } from '../../../core/http/outbound.js'
 import { checkCard, HANDLE } from '../../../protocol/alf/card.js'
 import type { AlfMessage, Card } from '../../../protocol/alf/types.js'
@@ -83,7 +84,7 @@ export class WebAddresses {
     const claim = claimOf(reply_to, hasHops ? {} : caller)
     const row = claim && this.#rows.get(from)
     // A mail that is dated ahead must not keep its sender's later URLs out.
-    const at = Math.min(Date.parse(timestamp), Date.now())
+    const at = Math.min(Date.parse(timestamp), env.now())
     if (!claim || at <= (row?.signed?.at ?? 0)) return []
     return [this.#rows.putting(from, { ...row, signed: { ...claim, at, isOnSocket: caller.isOnSocket } })]
   }
@@ -107,7 +108,7 @@ export class WebAddresses {
   }
 
   /** Looks for the card beside the agent's inbox, unless that was done after `since`. True if it was there. */
-  async refreshCard(did: string, since: number = Date.now() - CARD_MS): Promise<boolean> {
+  async refreshCard(did: string, since: number = env.now() - CARD_MS): Promise<boolean> {
     const [target] = this.targetsOf(did)
     if (!target || (this.#cardAskedAt.get(did) ?? 0) > since) return false
     this.#noteAsking(did)
@@ -128,7 +129,7 @@ export class WebAddresses {
     const known = this.cardOf(from)
     const inbox = urlIn(reply_to)
     const claim = claimOf(meta?.card ?? (inbox && cardBeside(inbox).href), caller)
-    const isRecent = (this.#cardAskedAt.get(from) ?? 0) > Date.now() - CARD_MS
+    const isRecent = (this.#cardAskedAt.get(from) ?? 0) > env.now() - CARD_MS
     if (!claim || (known && isRecent && isAccepted(known))) return known
     const card = await this.#cardAt(this.#targetOf(claim)).catch(() => undefined)
     if (card?.did !== from) return known
@@ -171,7 +172,7 @@ export class WebAddresses {
 
   #noteAsking(did: string): void {
     if (this.#cardAskedAt.size >= LIMITS.agentRecords) this.#cardAskedAt.clear()
-    this.#cardAskedAt.set(did, Date.now())
+    this.#cardAskedAt.set(did, env.now())
   }
 
   /** @throws {RookeryError} unless a card is there, and verifies. */

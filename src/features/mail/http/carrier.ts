@@ -1,6 +1,7 @@
 // Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
 // acknowledgement: a mail is delivered when the other end takes it.
 
+import { env } from '../../../core/env.js'
 import { membersOf, troubleOf } from '../../../core/http/outbound.js'
 import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
 import { isAboutTime, isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
@@ -164,7 +165,7 @@ export class Carrier {
   #wrapped(wire: string, to: string): string {
     const { key, network } = this.#office
     const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
-    return sealNew({ network, to }, payload, 2, key, Date.now()).wire
+    return sealNew({ network, to }, payload, 2, key, env.now()).wire
   }
 
   #taken(item: Outgoing, stop: string, transport: 'http' | 'websocket', name?: unknown): Promise<void> {

@@ -2,6 +2,7 @@
 // waits in the outbox like any relayed mail.
 
 import { Turns } from '../../../core/async/mutex.js'
+import { env } from '../../../core/env.js'
 import { aliasOf, aliasPolicy, registrationOf } from '../../../protocol/alf/alias.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { checkExpiry, objectIn, type Received } from '../../../protocol/alf/message.js'
@@ -92,7 +93,7 @@ export class Relay {
     const alias = aliasOf(demandKeyOf(did).publicKey, this.#salt)
     const grant = { alias, address: `${origin}/${alias}/inbox`, capabilities: ['trace'], terms: TERMS }
     const isRookeryNode = meta?.rookery === 'register'
-    const client = { alias, did, at: Math.min(Date.parse(timestamp), Date.now()), isRookeryNode }
+    const client = { alias, did, at: Math.min(Date.parse(timestamp), env.now()), isRookeryNode }
     // A socket that has not met its challenge is shown only ciphertext.
     const level = opened.encrypted || caller.isOnSocket ? 2 : 1
 
@@ -116,7 +117,7 @@ export class Relay {
     const { id, from: to, payload } = message
     if (payload.meta?.wrapper === 'error') return
     await store.commit(this.#parts.addresses.learning({ ...message, transit: undefined }, sender))
-    const inner = sealNew({ network, to }, { content: error, parent_id: id }, 1, key, Date.now())
+    const inner = sealNew({ network, to }, { content: error, parent_id: id }, 1, key, env.now())
     await this.#notify(to, { content: JSON.parse(inner.wire), parent_id: id, meta: { wrapper: 'error' } }, 1)
   }
 
@@ -126,7 +127,7 @@ export class Relay {
     const header = checkAddress(message, key.identity.did, network, settings.handle) ?? checkHeader(received)
     if (isRefusal(header)) return header
     if (!header.isSigned) return refuse('signature_required', 'a registration must be signed')
-    const opened = checkExpiry(message, Date.now()) ?? openPayload(message, key)
+    const opened = checkExpiry(message, env.now()) ?? openPayload(message, key)
     if (isRefusal(opened)) return opened
     if (!isListed(settings, message.from, true))
       return refuse('not_allowed', `it does not relay for ${message.from}`)
@@ -152,13 +153,13 @@ export class Relay {
     const { key, network } = this.#office
     const { outbox, quota } = this.#parts
     const from = key.identity.did
-    const { wire, digest } = sealNew({ network, to }, payload, level, key, Date.now())
+    const { wire, digest } = sealNew({ network, to }, payload, level, key, env.now())
     if (quota.refusalOf({ stop: to, depositor: from, bytes: wire.length })) return
-    const label = { key: digest, digest, stop: to, to, level, expiresAt: Date.now() + NOTICE_MS }
+    const label = { key: digest, digest, stop: to, to, level, expiresAt: env.now() + NOTICE_MS }
     await outbox.queue.add({ ...label, depositor: from, isNotice: true }, wire)
   }
 }
 
 function isLive({ at }: Client): boolean {
-  return Date.now() - at <= LIMITS.aliasMs
+  return env.now() - at <= LIMITS.aliasMs
 }

@@ -1,10 +1,10 @@
 // One WebSocket that carries mail, past its handshake. ALF gives frames no acknowledgement, so a pong
 // stands for one: it is sent only when all the frames before the ping are dealt with.
-import { randomUUID } from 'node:crypto'
 import { EventEmitter, once } from 'node:events'
 import type { WebSocket } from 'ws'
 import { within } from '../../../core/async/deadline.js'
 import { Turns } from '../../../core/async/mutex.js'
+import { env } from '../../../core/env.js'
 import { CLOSE, challenge, isChallenge, meetChallenge, proofIn } from '../../../protocol/alf/handshake.js'
 import { parseMessage, type Received } from '../../../protocol/alf/message.js'
 import { isPassing } from '../../../protocol/alf/refusal.js'
@@ -55,10 +55,10 @@ export class MailSocket {
     socket.on('message', (data, isBinary) => isBinary || this.take(String(data)))
     socket.on('ping', (data) => this.#inTurn(() => socket.pong(data)))
     socket.on('pong', (data) => this.#inTurn(() => this.#pongs.emit(`#${data}`)))
-    const keepAlive = setInterval(() => this.send([]).catch(() => {}), LIMITS.streamSilenceMs)
+    const keepAlive = env.setInterval(() => this.send([]).catch(() => {}), LIMITS.streamSilenceMs)
     this.closed = new Promise((resolve) => {
       socket.once('close', () => {
-        clearInterval(keepAlive)
+        env.clearTimer(keepAlive)
         this.#gone.abort(new Error('the socket has closed'))
         resolve()
       })
@@ -67,7 +67,7 @@ export class MailSocket {
 
   /** Resolves once the other end has read them. If it does not say so in time, the socket is ended. */
   async send(wires: string[]): Promise<void> {
-    const token = randomUUID()
+    const token = env.randomUUID()
     const isLarge = wires.some(({ length }) => length > LIMITS.parcelBytes)
     try {
       for (const wire of wires) this.#socket.send(wire)
@@ -84,7 +84,7 @@ export class MailSocket {
   /** Asks once for proof. A client that answers by itself has done so when this resolves. */
   async challenge(): Promise<void> {
     if (this.isProven || this.#challengeId || !this.#party.did) return
-    const { id, wire } = challenge(this.#office.key, this.#party.did, this.#office.network, Date.now())
+    const { id, wire } = challenge(this.#office.key, this.#party.did, this.#office.network, env.now())
     this.#challengeId = id
     await this.send([wire])
   }
@@ -127,8 +127,7 @@ export class MailSocket {
     const { key } = this.#office
     const { isDialled, isRelay = false } = this.#party
     if (isChallenge(received)) {
-      if (isDialled && isSigned(received))
-        this.#socket.send(meetChallenge(received, isRelay, key, Date.now()))
+      if (isDialled && isSigned(received)) this.#socket.send(meetChallenge(received, isRelay, key, env.now()))
       return true
     }
     const proof = !this.isProven && this.#challengeId && proofIn(received, this.#challengeId, key)

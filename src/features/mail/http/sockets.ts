@@ -2,6 +2,7 @@
 import { once } from 'node:events'
 import type { RawData, WebSocket } from 'ws'
 import { within } from '../../../core/async/deadline.js'
+import { env } from '../../../core/env.js'
 import { membersOf } from '../../../core/http/outbound.js'
 import { authFrame, CLOSE, Greeter, serverIn } from '../../../protocol/alf/handshake.js'
 import { type JsonObject, jsonIn } from '../../../protocol/json.js'
@@ -51,10 +52,12 @@ export class Sockets {
     const refuse = (reason: string): void => {
       socket.off('message', greet).close(CLOSE.unauthenticated, reason)
     }
-    const timer = isOpen ? undefined : setTimeout(refuse, LIMITS.handshakeMs, 'no handshake in time')
+    const timer = isOpen
+      ? undefined
+      : env.setTimeout(() => refuse('no handshake in time'), LIMITS.handshakeMs)
     const answerPing = (data: Buffer): void => socket.pong(data)
     const begin = (did?: string): void => {
-      clearTimeout(timer)
+      env.clearTimer(timer)
       socket.off('message', greet).off('ping', answerPing)
       const opened = this.#open(socket, { ...caller, did, isDialled: false })
       for (const frame of early.splice(0)) opened.take(frame)
@@ -62,7 +65,7 @@ export class Sockets {
     const greet = (data: RawData, isBinary: boolean): void => {
       const frame = greetingIn(data)
       if (frame.type === 'auth') {
-        const { reply, did } = this.#greeter.answer(frame, isOpen, Date.now())
+        const { reply, did } = this.#greeter.answer(frame, isOpen, env.now())
         socket.send(JSON.stringify(reply))
         if (reply.success) begin(did)
         else refuse('authentication failed')
@@ -77,7 +80,7 @@ export class Sockets {
     socket
       .on('message', greet)
       .on('ping', answerPing)
-      .once('close', () => clearTimeout(timer))
+      .once('close', () => env.clearTimer(timer))
   }
 
   /** `url` is the owner's. Rejects unless the server signs as `did`. */
@@ -87,7 +90,7 @@ export class Sockets {
     stopping.throwIfAborted()
     const socket = new WebSocket(url, SOCKET_OPTIONS).on('error', () => {})
     this.#dialled.add(socket.once('close', () => this.#dialled.delete(socket)))
-    const auth = authFrame(key, Date.now())
+    const auth = authFrame(key, env.now())
 
     // The next frame may follow in the same tick, so the socket changes hands inside the listener.
     const greeting = (signal: AbortSignal): Promise<MailSocket> =>

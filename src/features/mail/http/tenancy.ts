@@ -1,5 +1,6 @@
 // Keeps this agent's alias at another node's relay, and the socket on which its mail comes.
-import { setTimeout as delay } from 'node:timers/promises'
+
+import { env, sleep } from '../../../core/env.js'
 import { membersOf, troubleOf } from '../../../core/http/outbound.js'
 import { registrationOf } from '../../../protocol/alf/alias.js'
 import { checkCard } from '../../../protocol/alf/card.js'
@@ -54,7 +55,7 @@ export class Tenancy {
 
   async #keep(origin: string, signal: AbortSignal, onTried: () => void): Promise<void> {
     for (let attempts = 0; !signal.aborted; attempts++) {
-      const startedAt = Date.now()
+      const startedAt = env.now()
       await this.#stay(origin, signal, onTried).catch((error) => {
         if (signal.aborted) return
         const trouble = `Cannot use the relay ${origin}: ${troubleOf(error)}.`
@@ -62,9 +63,9 @@ export class Tenancy {
         this.trouble = trouble
       })
       onTried()
-      if (Date.now() - startedAt > LIMITS.mailBodyMs) attempts = 0
-      const pauseMs = jittered(backoff(attempts, 1000, 60_000), Math.random())
-      await delay(pauseMs, undefined, { signal }).catch(() => {})
+      if (env.now() - startedAt > LIMITS.mailBodyMs) attempts = 0
+      const pauseMs = jittered(backoff(attempts, 1000, 60_000), env.random())
+      await sleep(pauseMs, signal).catch(() => {})
     }
   }
 
@@ -77,12 +78,12 @@ export class Tenancy {
       true,
     )
     const leave = (): void => socket.close(CLOSE.goingAway)
-    const timer = setTimeout(leave, signal.aborted ? 0 : RENEW_MS)
+    const timer = env.setTimeout(leave, signal.aborted ? 0 : RENEW_MS)
     signal.addEventListener('abort', leave)
     this.trouble = undefined
     onOpen()
     await socket.closed
-    clearTimeout(timer)
+    env.clearTimer(timer)
     signal.removeEventListener('abort', leave)
   }
 
@@ -96,7 +97,7 @@ export class Tenancy {
     if (!card) throw new Error('it offers no aliases')
 
     const header = { network, to: card.did, meta: { rookery: 'register' } }
-    const { wire } = sealNew(header, { content: registrationOf(key.identity.publicKey) }, 1, key, Date.now())
+    const { wire } = sealNew(header, { content: registrationOf(key.identity.publicKey) }, 1, key, env.now())
     const { status, body } = await call({ url: new URL('/api/register', origin) }, wire, signal)
     const { address, error } = membersOf(body)
     const inbox = urlIn(address)

@@ -1,7 +1,7 @@
 // Gets one file onto the disk. It grows under a hidden name, and takes its own only once it is verified.
 import { lstat, rename, rm } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { setTimeout as delay } from 'node:timers/promises'
+import { env, sleep } from '../../../core/env.js'
 import { codeOf, RookeryError } from '../../../protocol/errors.js'
 import { sha256Hex } from '../../../protocol/hash.js'
 import { LIMITS } from '../../../protocol/limits.js'
@@ -102,10 +102,10 @@ export class Download {
       } catch (error) {
         signal.throwIfAborted()
         if (codeOf(error) !== 'unreachable') throw error
-        if (partial.length > before) until = Date.now() + LIMITS.fileRedialMs
-        if (Date.now() >= until) throw withRemedy(error as RookeryError, partial)
+        if (partial.length > before) until = env.now() + LIMITS.fileRedialMs
+        if (env.now() >= until) throw withRemedy(error as RookeryError, partial)
       }
-      await delay(REDIAL_PAUSE_MS, undefined, { signal }).catch(() => signal.throwIfAborted())
+      await sleep(REDIAL_PAUSE_MS, signal).catch(() => signal.throwIfAborted())
     }
   }
 

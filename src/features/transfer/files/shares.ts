@@ -1,9 +1,9 @@
 // Who may get which file. A share points at the owner's file, or at a copy that the node keeps in its home.
-import { randomUUID } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Turns } from '../../../core/async/mutex.js'
+import { env } from '../../../core/env.js'
 import { pathIn } from '../../../core/home/paths.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
@@ -79,7 +79,7 @@ export class Shares {
 
   /** Copies a file, or bytes, into the home. The caller then has it kept or discarded. */
   async draft(source: string | Uint8Array, watch: Watch): Promise<FileInfo> {
-    const path = join(this.#folder, `${randomUUID()}.tmp`)
+    const path = join(this.#folder, `${env.randomUUID()}.tmp`)
     const write = (data: Parameters<typeof writeFile>[1]): Promise<void> =>
       writeFile(path, data, { mode: 0o600, flush: true, signal: watch.signal })
     try {
@@ -144,7 +144,7 @@ export class Shares {
         `A node has ${LIMITS.fileShares} shares at most. Withdraw some with "rookery file unshare".`,
       )
     }
-    const shares = terms.map((each): Share => ({ ...file, ...each, sharedAt: Date.now() }))
+    const shares = terms.map((each): Share => ({ ...file, ...each, sharedAt: env.now() }))
     await this.#store.commit(shares.map((share) => this.#records.putting(share.id, share)))
     for (const share of shares) this.#shares.set(share.id, share)
     await this.#removeUnshared(this.#copiesOf(replaced))

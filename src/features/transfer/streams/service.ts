@@ -1,7 +1,7 @@
 // Opens streams to other agents, and answers those who open one.
 import type { Duplex } from 'node:stream'
-import { setTimeout as delay } from 'node:timers/promises'
 import type { Finder } from '../../../core/directory/finder.js'
+import { env, sleep } from '../../../core/env.js'
 import type { DuplexProtocol } from '../../../mesh/streams.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { codeOf, isRefusal, RookeryError } from '../../../protocol/errors.js'
@@ -68,14 +68,14 @@ export class StreamService {
   async open(did: string, waitMs: number, signal: AbortSignal): Promise<Session> {
     if (did === this.#office.key.identity.did)
       throw new RookeryError('invalid_input', 'A stream needs two agents. Name another one.')
-    for (const until = Date.now() + waitMs; ; ) {
+    for (const until = env.now() + waitMs; ; ) {
       try {
         return await this.#ask(did, signal)
       } catch (error) {
         signal.throwIfAborted()
-        if (Date.now() >= until || !PASSING.includes(codeOf(error))) throw error
+        if (env.now() >= until || !PASSING.includes(codeOf(error))) throw error
       }
-      await delay(RETRY_MS, undefined, { signal }).catch(() => signal.throwIfAborted())
+      await sleep(RETRY_MS, signal).catch(() => signal.throwIfAborted())
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream'
+import { env } from '../../../core/env.js'
 import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
 import { type ErrorReport, isRefusal } from '../../../protocol/errors.js'
 import type { JsonObject } from '../../../protocol/json.js'
@@ -34,7 +35,7 @@ export class Session implements Conduit {
   }
 
   greet(kind: Exclude<ControlKind, 'close'>, content: JsonObject): void {
-    const { id, wire } = signControl(kind, content, this.#ends, Date.now())
+    const { id, wire } = signControl(kind, content, this.#ends, env.now())
     if (kind === 'open') this.#ends.streamId = id
     this.#isOpen = kind !== 'reject'
     void this.#wire.send(frame(FRAME.greeting, wire))
@@ -42,9 +43,9 @@ export class Session implements Conduit {
 
   /** The peer's first message. Undefined if it leaves or stays silent. */
   async greeting(): Promise<Control | MailRefusal | undefined> {
-    const silence = setTimeout(() => this.#carrier.destroy(), LIMITS.streamSilenceMs)
+    const silence = env.setTimeout(() => this.#carrier.destroy(), LIMITS.streamSilenceMs)
     const first = await this.#wire.read(LIMITS.streamGreetingBytes)
-    clearTimeout(silence)
+    env.clearTimer(silence)
     if (!first) return undefined
     if (first.type !== FRAME.greeting) return refuse('malformed', 'the first frame is not a greeting')
     const control = verifyControl(String(first.body), this.#ends)
@@ -76,15 +77,15 @@ export class Session implements Conduit {
     if (this.#isOpen && !hasEnded) void this.#wire.send(this.#closing(FRAME.abort, 'abort'))
     // What was sent comes before the reset, and the peer's side of the mesh hands all of that on.
     const destroy = (): void => {
-      clearTimeout(silence)
+      env.clearTimer(silence)
       this.#carrier.destroy()
     }
-    const silence = setTimeout(destroy, LIMITS.streamSilenceMs).unref()
+    const silence = env.setTimeout(destroy, LIMITS.streamSilenceMs).unref()
     this.#carrier.end(destroy)
   }
 
   #closing(type: number, reason: 'end' | 'abort'): Frame {
-    return frame(type, signControl('close', { reason }, this.#ends, Date.now()).wire)
+    return frame(type, signControl('close', { reason }, this.#ends, env.now()).wire)
   }
 
   #report(message: string): Frame {
