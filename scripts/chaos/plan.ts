@@ -1,4 +1,4 @@
-// Turns a seed into faults.
+// Mutex a seed into faults.
 import { Random } from './random.js'
 
 export const FAULT_KINDS = [

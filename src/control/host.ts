@@ -1,5 +1,5 @@
 import { commandOn } from '../core/home/suggestion.js'
-import type { Context, Doors } from '../core/operation.js'
+import type { Context, Servers } from '../core/operation.js'
 import { Node } from '../node/node.js'
 import type { StartOptions } from '../node/options.js'
 import { asRookeryError, cancelled, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
@@ -12,9 +12,9 @@ import { ControlServer } from './server.js'
 export async function hostNode(
   home: string,
   options: StartOptions,
-  doorsOf: (link: Link) => Doors,
+  serversOf: (link: Link) => Servers,
 ): Promise<Link> {
-  const link = new HostLink(doorsOf)
+  const link = new HostLink(serversOf)
   let unreachable: unknown
   try {
     // If the socket cannot be used, the store's lock decides whether this node may replace it.
@@ -42,14 +42,14 @@ async function refuseSecondNode(home: string, link: Link): Promise<never> {
 /** One operation under way. It is a class because V8 is slow to make an object literal that has a getter. */
 class Call implements Context {
   readonly node: Node
-  readonly doors: Doors
+  readonly servers: Servers
   readonly notify: Context['notify']
   readonly stop: Context['stop']
   readonly controller = new AbortController()
 
-  constructor(node: Node, doors: Doors, notify: Context['notify'], stop: Context['stop']) {
+  constructor(node: Node, servers: Servers, notify: Context['notify'], stop: Context['stop']) {
     this.node = node
-    this.doors = doors
+    this.servers = servers
     this.notify = notify
     this.stop = stop
   }
@@ -62,7 +62,7 @@ class Call implements Context {
 
 class HostLink implements Link {
   readonly closed: Promise<void>
-  readonly #doors: Doors
+  readonly #servers: Servers
   readonly #server = new ControlServer((...request) => this.#perform(...request))
   readonly #calls = new Set<Call>()
   /** Set before anything can call. */
@@ -70,8 +70,8 @@ class HostLink implements Link {
   #closing: Promise<void> | undefined
   #onClosed: () => void = () => {}
 
-  constructor(doorsOf: (link: Link) => Doors) {
-    this.#doors = doorsOf(this)
+  constructor(serversOf: (link: Link) => Servers) {
+    this.#servers = serversOf(this)
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve
     })
@@ -80,11 +80,11 @@ class HostLink implements Link {
   async start(home: string, options: StartOptions): Promise<void> {
     const starting = Node.start(home, options, async (node, { metrics, http, httpOrigin }) => {
       this.#node = node
-      if (metrics) await this.#doors.openMetrics(metrics)
-      if (http) await this.#doors.openGateway(node, http, httpOrigin || undefined)
+      if (metrics) await this.#servers.openMetrics(metrics)
+      if (http) await this.#servers.openGateway(node, http, httpOrigin || undefined)
     })
     await starting.catch(async (error) => {
-      await this.#doors.close()
+      await this.#servers.close()
       throw error
     })
     const warn = (message: string): void => this.#node.logger.warn(message)
@@ -124,7 +124,7 @@ class HostLink implements Link {
     notify: (notice: unknown) => void = () => {},
   ): Promise<unknown> {
     if (this.#closing) throw stopped()
-    const call = new Call(this.#node, this.#doors, notify, () => this.close())
+    const call = new Call(this.#node, this.#servers, notify, () => this.close())
     const giveUp = (): void => call.controller.abort(cancelled())
     if (callerSignal?.aborted) giveUp()
     callerSignal?.addEventListener('abort', giveUp)
@@ -145,7 +145,7 @@ class HostLink implements Link {
     this.#server.stopListening()
     const reason = stopped()
     for (const { controller } of this.#calls) controller.abort(reason)
-    await this.#doors.close()
+    await this.#servers.close()
     try {
       await this.#node.close()
     } finally {

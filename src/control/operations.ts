@@ -21,10 +21,10 @@ import { explain } from '../protocol/schema.js'
 const operations = {
   status: operation(
     {},
-    (_, { node, doors }): Status => ({
+    (_, { node, servers }): Status => ({
       ...node.status(),
-      ...(doors.gatewayOrigin && { http: doors.gatewayOrigin }),
-      ...(doors.metricsUrl && { metrics: doors.metricsUrl }),
+      ...(servers.gatewayOrigin && { http: servers.gatewayOrigin }),
+      ...(servers.metricsUrl && { metrics: servers.metricsUrl }),
     }),
   ),
   metrics: operation({}, (_, { node }) => metricsOf(node)),

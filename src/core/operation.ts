@@ -1,10 +1,10 @@
 import { z } from 'zod'
-import type { Patience } from '../features/ledger/client.js'
+import type { Deadline } from '../features/ledger/client.js'
 import type { Node } from '../node/node.js'
 import { env } from './env.js'
 
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
-export interface Doors {
+export interface Servers {
   readonly metricsUrl: string | undefined
   readonly gatewayOrigin: string | undefined
   openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void>
@@ -17,7 +17,7 @@ export interface Doors {
 
 export interface Context {
   node: Node
-  doors: Doors
+  servers: Servers
   /** Aborts when the caller gives up, or goes away. */
   signal: AbortSignal
   /** Tells the caller something before the result, such as progress. */
@@ -41,6 +41,6 @@ export function operation<Shape extends z.ZodRawShape, Result>(
 export const copying: typeof operation = (shape, run) =>
   operation(shape, async (input, context) => structuredClone(await run(input, context)))
 
-export function patienceOf({ waitMs }: { waitMs?: number }, { signal }: Context): Patience {
+export function deadlineOf({ waitMs }: { waitMs?: number }, { signal }: Context): Deadline {
   return { until: waitMs === undefined ? undefined : env.now() + waitMs, signal }
 }

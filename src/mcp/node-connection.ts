@@ -14,7 +14,7 @@ const RETRY_MS = 200
  * Keeps a link to a home's node, starting one whenever there is none. That runs in a child process,
  * where nothing that it prints can reach the protocol's stdout, and it ends with this one.
  */
-export class Tether {
+export class NodeConnection {
   readonly #home: string
   readonly #options: StartOptions
   #link: Promise<Link> | undefined

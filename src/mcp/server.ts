@@ -12,7 +12,7 @@ import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
 import { untilStopped } from '../runtime/signals.js'
 import { isIdempotent, type OfferedTool, offer } from './declaration.js'
-import { Tether } from './node-connection.js'
+import { NodeConnection } from './node-connection.js'
 import { type Call, failure, type Session, type Tool } from './tool.js'
 import { channelTools } from './tools/channels.js'
 import { fileTools } from './tools/files.js'
@@ -64,11 +64,11 @@ export async function serveMcp(
   home: string,
   { version, readOnly, sendLimits, node }: McpOptions,
 ): Promise<void> {
-  const tether = new Tether(home, node)
+  const connection = new NodeConnection(home, node)
   const offered = Object.entries(TOOLS)
     .filter(([, tool]) => !readOnly || tool.effect === 'reads')
     .map(([name, tool]) => offer(name, tool))
-  const session = tether.link().then(async (link) => ({ home, sendLimits, seen: await tipsOf(link) }))
+  const session = connection.link().then(async (link) => ({ home, sendLimits, seen: await tipsOf(link) }))
   const settled = session.catch(() => {})
   const failed = new Promise((resolve) => session.catch(resolve))
   const underWay = new Set<Promise<unknown>>()
@@ -83,7 +83,7 @@ export async function serveMcp(
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
     const tool = offered.find(({ declaration }) => declaration.name === params.name)
     if (!tool) return failure(INVALID_PARAMS, `Tool ${params.name} not found`)
-    const answering = answer(tool, params.arguments ?? {}, { tether, session, signal })
+    const answering = answer(tool, params.arguments ?? {}, { connection, session, signal })
     underWay.add(answering)
     return answering.finally(() => underWay.delete(answering))
   })
@@ -101,7 +101,7 @@ export async function serveMcp(
     await session
   } finally {
     await server.close()
-    await tether.close()
+    await connection.close()
   }
 }
 
@@ -115,14 +115,18 @@ async function tipsOf(link: Link): Promise<Map<string, number>> {
 async function answer(
   { tool, parse }: OfferedTool,
   given: Record<string, unknown>,
-  { tether, session, signal }: { tether: Tether; session: Promise<Session>; signal: AbortSignal },
+  {
+    connection,
+    session,
+    signal,
+  }: { connection: NodeConnection; session: Promise<Session>; signal: AbortSignal },
 ): Promise<CallToolResult> {
   const startedAt = Date.now()
   const parsed = parse(given)
   if ('problem' in parsed) return failure(INVALID_PARAMS, parsed.problem)
   const { input } = parsed
   const attempt = async (): Promise<object> =>
-    run(tool, input, { ...(await session), link: await tether.link(), signal, startedAt })
+    run(tool, input, { ...(await session), link: await connection.link(), signal, startedAt })
   try {
     const result = await attempt().catch(async (error) => {
       // The node was another client's, which has left. The first attempt may have taken effect.

@@ -6,7 +6,7 @@ import type { InboxItem } from '../features/inbox/reports.js'
 import type { Mail } from '../features/mail/reports.js'
 import { gistOf, textOf } from '../prose/posts.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
-import { businessOf } from '../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../protocol/ledger/subject.js'
 import type { PollSummary } from '../protocol/polls/reports.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { isUuid, messageKey } from '../protocol/swarmrelay/names.js'
@@ -61,7 +61,7 @@ export function messageOf(entry: Entry): z.output<typeof message> {
   const { agentId, did } = identityOf(senderPublicKey)
   const { piece, more } = pieceOf(gistOf(envelope), 0, PREVIEW_BYTES)
   const parent = parentOf(envelope)
-  const business = businessOf(envelope)
+  const ledgerEntry = ledgerEntryOf(envelope)
   return {
     id: idOf(entry),
     channel: envelope.channel,
@@ -73,7 +73,7 @@ export function messageOf(entry: Entry): z.output<typeof message> {
       type: label(envelope.type),
       text: piece,
       inReplyTo: parent && label(parent),
-      ...(business && { [`${business.kind}Id`]: label(business.id) }),
+      ...(ledgerEntry && { [`${ledgerEntry.kind}Id`]: label(ledgerEntry.id) }),
     },
   }
 }

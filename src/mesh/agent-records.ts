@@ -16,7 +16,7 @@ const DATASTORE_PREFIX = '/dht/record/'
 const FIRST_PEER_MS = 500
 
 /** Where records are kept. */
-export interface RecordShelf {
+export interface RecordStore {
   textOf(did: string): string | undefined
   /** Keeps the text if it is an authentic record, and the newest of its DID. */
   offer(text: string): void
@@ -28,7 +28,7 @@ function keyOf(did: string): Uint8Array {
   return Buffer.from(KEY_PREFIX + did)
 }
 
-export function shelvedDatastore(datastore: Datastore, shelf: RecordShelf): Datastore {
+export function shelvedDatastore(datastore: Datastore, shelf: RecordStore): Datastore {
   const overrides: Pick<Datastore, 'get' | 'put'> = {
     get(key, options): ReturnType<Datastore['get']> {
       if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.get(key, options)
@@ -58,9 +58,9 @@ export function placeOfPeer(peerId: string): number {
 /** Neither query rejects: one that fails has simply reached fewer nodes. */
 export class AgentRecords {
   readonly #dht: KadDHT
-  readonly #shelf: RecordShelf
+  readonly #shelf: RecordStore
 
-  constructor(dht: KadDHT, shelf: RecordShelf) {
+  constructor(dht: KadDHT, shelf: RecordStore) {
     this.#dht = dht
     this.#shelf = shelf
   }

@@ -1,13 +1,13 @@
 import type { PeerId } from '@libp2p/interface'
 import { type KadDHT, type KadDHTComponents, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
-import { RECORD_NAMESPACE, type RecordShelf, shelvedDatastore } from './agent-records.js'
+import { RECORD_NAMESPACE, type RecordStore, shelvedDatastore } from './agent-records.js'
 
 export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
 /** How many nodes keep each record. */
 export const DHT_COPIES = 5
 const MINUTE_MS = 60_000
 
-export function createDht(components: KadDHTComponents, shelf: RecordShelf): KadDHT {
+export function createDht(components: KadDHTComponents, shelf: RecordStore): KadDHT {
   // The DHT pings every peer that an answer mentions, which links each node to all the others.
   // With this ping, its table takes only peers that we have talked to, as Kademlia's does.
   const ping = {

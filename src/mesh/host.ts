@@ -12,7 +12,7 @@ import { createLibp2p } from 'libp2p'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
 import { relayIn } from './addresses.js'
-import type { RecordShelf } from './agent-records.js'
+import type { RecordStore } from './agent-records.js'
 import { Backlog } from './backlog.js'
 import { createDht } from './dht.js'
 import { gathering } from './gathering.js'
@@ -48,7 +48,7 @@ export interface HostOptions {
   lan: boolean
   relay: boolean
   gate: Gate
-  shelf: RecordShelf
+  shelf: RecordStore
   isCutOff(peerId: string): boolean
   isShunned(peerId: string): boolean
   /** Called for each gossip message that arrives, and for each further copy. */

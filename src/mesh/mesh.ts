@@ -4,7 +4,7 @@ import { multiaddr } from '@multiformats/multiaddr'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
 import { dialableText, obstacleTo } from './addresses.js'
-import { AgentRecords, type RecordShelf } from './agent-records.js'
+import { AgentRecords, type RecordStore } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
 import { connectedPeers, connectionsTo, endSurplus } from './links.js'
@@ -26,7 +26,7 @@ export interface MeshOptions {
   swarmKey: Uint8Array | undefined
   peers: PeerRecords
   publicMesh: PublicMesh
-  shelf: RecordShelf
+  shelf: RecordStore
   warn(message: string): void
 }
 

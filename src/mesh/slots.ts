@@ -47,7 +47,7 @@ export class Slots {
     this.transport = circuitRelayTransport({
       maxInboundStopStreams: LIMITS.circuitsPerPeer,
       maxOutboundStopStreams: LIMITS.circuitsPerPeer,
-      // Turns its search off, by saying that every relay has been seen.
+      // Mutex its search off, by saying that every relay has been seen.
       discoveryFilter: { has: () => true, add: () => {}, remove: () => {} },
     })(components)
     // Or any peer could make this node take a slot, by offering it a circuit.

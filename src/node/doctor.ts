@@ -6,7 +6,7 @@ import { TWIN_WARNING } from '../core/home/twin.js'
 import type { Bridge } from '../features/bridges/reports.js'
 import { adviceOnDisabled } from '../features/hooks/hooks.js'
 import type { Hook } from '../features/hooks/reports.js'
-import type { Matter } from '../features/ledger/assignments.js'
+import type { ChannelSubject } from '../features/ledger/assignments.js'
 import { adviceOnHeld } from '../features/ledger/sequencer.js'
 import { checkClock } from '../features/mail/clock.js'
 import { CIRCUIT, isLocalOnly } from '../mesh/addresses.js'
@@ -64,7 +64,7 @@ export async function diagnose(node: Node): Promise<Finding[]> {
     ...checkRefusals(status),
     ...clock,
     ...node.channels.syncFailures.map(checkSync),
-    ...checkOrigin(status, node.clerk.assignments.held()),
+    ...checkOrigin(status, node.sequencer.assignments.held()),
     ...node.hooks.list().flatMap(checkHook),
     ...bridges.flatMap(checkBridge),
     ...checkWeb(status, node.mail.tenancy.trouble),
@@ -207,7 +207,7 @@ function checkSync({ channel, peer, cause, isLocal }: Channels['syncFailures'][n
   return { check: 'sync', level: isLocal ? 'problem' : 'warning', message }
 }
 
-function checkOrigin({ home, twin, copied }: Status, held: Matter[]): Finding[] {
+function checkOrigin({ home, twin, copied }: Status, held: ChannelSubject[]): Finding[] {
   const findings: Finding[] = []
   if (twin) findings.push({ check: 'twin', level: 'problem', message: TWIN_WARNING })
   if (copied) findings.push({ check: 'home', level: 'warning', message: adviceOnCopy(home) })

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino'
-import { Pulse } from '../core/async/change-notifier.js'
+import { ChangeNotifier } from '../core/async/change-notifier.js'
 import { Channels } from '../core/channels/channels.js'
-import { Curator } from '../core/channels/retention/policy.js'
+import { RetentionPolicy } from '../core/channels/retention/policy.js'
 import { Agents } from '../core/directory/agents.js'
 import { Directory } from '../core/directory/directory.js'
 import { adviceOnCopy, Origin } from '../core/home/origin.js'
@@ -12,14 +12,14 @@ import { Bridges } from '../features/bridges/bridges.js'
 import { SendBudget } from '../features/budget/budget.js'
 import { DirectMessages } from '../features/dms/direct-messages.js'
 import { Groups } from '../features/groups/groups.js'
-import { Keeper } from '../features/groups/supervisor.js'
+import { GroupSupervisor } from '../features/groups/supervisor.js'
 import { Hooks } from '../features/hooks/hooks.js'
 import { Hub } from '../features/hub/hub.js'
 import { Inbox } from '../features/inbox/inbox.js'
-import { Desk } from '../features/ledger/client.js'
+import { LedgerClient } from '../features/ledger/client.js'
 import { Pins } from '../features/ledger/pins.js'
-import type { Clerk } from '../features/ledger/sequencer.js'
-import { Dockets } from '../features/ledger/states.js'
+import type { Sequencer } from '../features/ledger/sequencer.js'
+import { LedgerStates } from '../features/ledger/states.js'
 import { MailService } from '../features/mail/service.js'
 import { refuseIfLocked } from '../features/mail/settings.js'
 import { loadSteps } from '../features/mail/steps.js'
@@ -49,16 +49,16 @@ export class Node {
   readonly home: string
   readonly mesh: Mesh
   readonly channels: Channels
-  readonly curator: Curator
+  readonly retention: RetentionPolicy
   readonly polls: Polls
   readonly tasks: Tasks
   readonly groups: Groups
-  readonly groupKeeper: Keeper
+  readonly supervisor: GroupSupervisor
   readonly mail: MailService
   readonly streams: StreamService
   readonly files: FileService
   readonly agents: Agents
-  readonly clerk: Clerk
+  readonly sequencer: Sequencer
   readonly inbox: Inbox
   readonly hooks: Hooks
   readonly hub: Hub
@@ -67,7 +67,7 @@ export class Node {
   readonly budget: SendBudget
   readonly origin: Origin
   readonly twin: TwinAlarm
-  readonly pulse = new Pulse()
+  readonly changes = new ChangeNotifier()
   readonly logger: Logger
   readonly #key: SigningKey
   readonly #store: Store
@@ -80,16 +80,16 @@ export class Node {
     this.agents = new Agents(parts, mail.office.directory)
     this.mesh = parts.mesh
     this.channels = new Channels(parts)
-    const dockets = new Dockets(parts.store, parts.key.identity.publicKey)
-    const desk = new Desk(parts, this.channels, dockets)
+    const states = new LedgerStates(parts.store, parts.key.identity.publicKey)
+    const ledger = new LedgerClient(parts, this.channels, states)
     const { publicKey } = parts.key.identity
     const pinParts = {
       publicKey,
       admission: this.channels.admission,
-      dockets,
-      assignments: desk.clerk.assignments,
+      states,
+      assignments: ledger.sequencer.assignments,
     }
-    this.curator = new Curator(
+    this.retention = new RetentionPolicy(
       parts,
       this.channels,
       this.agents,
@@ -97,17 +97,17 @@ export class Node {
     )
     this.origin = parts.origin
     this.twin = parts.twin
-    this.hub = new Hub(parts, { channels: this.channels, dockets, desk, mail })
-    this.polls = new Polls(parts.key.identity, desk, this.agents, this.hub)
+    this.hub = new Hub(parts, { channels: this.channels, states, ledger, mail })
+    this.polls = new Polls(parts.key.identity, ledger, this.agents, this.hub)
     this.dms = new DirectMessages(parts, this.channels, this.agents, mail.finder)
     this.bridges = new Bridges(parts, this.channels, () => mail.office.settings.handle)
-    this.tasks = new Tasks(parts.key, desk)
-    this.groupKeeper = new Keeper({ ...parts, channels: this.channels, mail })
-    this.groups = new Groups(this.groupKeeper)
-    this.clerk = desk.clerk
+    this.tasks = new Tasks(parts.key, ledger)
+    this.supervisor = new GroupSupervisor({ ...parts, channels: this.channels, mail })
+    this.groups = new Groups(this.supervisor)
+    this.sequencer = ledger.sequencer
     this.#key = parts.key
     this.#store = parts.store
-    this.inbox = new Inbox(parts, dockets, mail.inbox, this.groupKeeper)
+    this.inbox = new Inbox(parts, states, mail.inbox, this.supervisor)
     this.hooks = new Hooks(parts, mail.inbox)
     this.budget = new SendBudget(parts.store.records('facts'))
     this.logger = parts.logger
@@ -140,7 +140,7 @@ export class Node {
     }
     const existingKey = await readKey(home)
     const store = await Store.open(pathIn(home, 'store'))
-    store.room.quota = config.quota || 0
+    store.quota.limitBytes = config.quota || 0
     let node: Node | undefined
     try {
       const key = existingKey ?? (await createKey(home))
@@ -168,9 +168,9 @@ export class Node {
       node.channels.resume()
       for (const name of join) await node.channels.join(name)
       if (origin.isUnconfirmedCopy) warn(adviceOnCopy(home))
-      await node.clerk.start()
-      await node.groupKeeper.start()
-      node.curator.sweeper.start()
+      await node.sequencer.start()
+      await node.supervisor.start()
+      node.retention.pruner.start()
       await open(node, config)
       await node.bridges.start()
       await writeConfig(home, config)
@@ -193,7 +193,7 @@ export class Node {
 
   /** Why entries and mail are refused, if they are. */
   get shortage(): string | undefined {
-    return this.#store.room.shortage()?.message
+    return this.#store.quota.shortage()?.message
   }
 
   backUp(folder: string, signal: AbortSignal): Promise<Backup> {
@@ -202,9 +202,9 @@ export class Node {
 
   status(): Status {
     const { inboxUrl } = this.mail
-    const { room } = this.#store
+    const { quota } = this.#store
     const { seenAt } = this.twin
-    const held = this.clerk.assignments.held().length
+    const held = this.sequencer.assignments.held().length
     const bridges = this.bridges.list()
     return {
       ...this.#key.identity,
@@ -213,7 +213,7 @@ export class Node {
       network: this.mail.office.network,
       ...reachOf(this.mesh),
       ...(inboxUrl && { inboxUrl }),
-      store: { bytes: room.measure(), ...(room.quota > 0 && { quota: room.quota }) },
+      store: { bytes: quota.measure(), ...(quota.limitBytes > 0 && { quota: quota.limitBytes }) },
       channels: this.channels.list(false),
       refused: this.channels.refusals,
       ...(bridges.length > 0 && { bridges }),
@@ -228,14 +228,14 @@ export class Node {
     this.#store.stopWaiting()
     this.streams.stop()
     const parts = [
-      this.curator.sweeper,
+      this.retention.pruner,
       this.files,
       this.bridges,
       this.hub,
-      this.groupKeeper,
+      this.supervisor,
       this.mail,
       this.inbox,
-      this.clerk,
+      this.sequencer,
       this.channels,
       this.mesh,
       this.hooks,
@@ -247,20 +247,20 @@ export class Node {
     this.logger.info('stopped')
   }
 
-  /** Feeds the pulse and the log. No text of a post or a mail is logged. */
+  /** Feeds the change notifier and the log. No text of a post or a mail is logged. */
   #watch(): void {
-    const { pulse, logger } = this
+    const { changes, logger } = this
     this.#store.onError((error) => logger.warn({ cause: messageOf(error) }, 'work after a write failed'))
-    this.#store.onFlush(() => pulse.beat())
+    this.#store.onFlush(() => changes.notify())
     this.#store.onStored(({ name, count }, { length }) =>
       logger.debug({ channel: name, added: length, count }, 'entries stored'),
     )
     this.mail.inbox.onArrival((mail) => {
-      pulse.beat()
+      changes.notify()
       logger.debug(mail, 'mail stored')
     })
     this.mesh.onPeer((peerId, isHere) => {
-      pulse.beat()
+      changes.notify()
       logger.info({ peerId }, isHere ? 'peer connected' : 'peer disconnected')
     })
   }

@@ -1,7 +1,7 @@
 // What a post or a mail says. It is all its author's text.
 import type { Mail } from '../features/mail/reports.js'
 import { isJsonObject, type Json } from '../protocol/json.js'
-import { businessOf } from '../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../protocol/ledger/subject.js'
 import { type Envelope, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 
 export function textOf(value: Json): string {
@@ -24,17 +24,17 @@ export function bodyOf(envelope: Pick<Envelope, 'encrypted' | 'payload'> & { typ
 
 /** False for a ballot, a step of a task or a receipt, which matter only for what they add up to. */
 export function isTalk(envelope: Envelope): boolean {
-  return (businessOf(envelope)?.role ?? 'opening') === 'opening'
+  return (ledgerEntryOf(envelope)?.role ?? 'opening') === 'opening'
 }
 
 /** As `bodyOf`, but a step of a poll or task is told in a few words, without its hashes and signatures. */
 export function gistOf(envelope: Envelope): string {
-  const business = businessOf(envelope)
-  if (!business || !isJsonObject(envelope.payload)) return bodyOf(envelope)
+  const ledgerEntry = ledgerEntryOf(envelope)
+  if (!ledgerEntry || !isJsonObject(envelope.payload)) return bodyOf(envelope)
   const { title, proof, action } = envelope.payload
   const taskTitle = isJsonObject(proof) && isJsonObject(proof.payload) ? proof.payload.title : undefined
-  if (business.role === 'opening') return textOf(title ?? taskTitle ?? '')
-  if (business.role === 'receipt') return 'receipts'
+  if (ledgerEntry.role === 'opening') return textOf(title ?? taskTitle ?? '')
+  if (ledgerEntry.role === 'receipt') return 'receipts'
   return envelope.type === 'vote' ? 'ballot' : textOf(action ?? 'close')
 }
 

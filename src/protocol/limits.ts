@@ -171,7 +171,7 @@ export const LIMITS = {
   searchBytes: 32 * MiB,
   wordLength: 64,
   auditMissing: 1000,
-  cachedDocketBytes: 64 * MiB,
+  cachedLedgerBytes: 64 * MiB,
   cachedKeys: 1024,
   listResults: 10_000,
   threadEntries: 500,

@@ -1,11 +1,11 @@
 // The tags under which the store files an envelope. They are part of the store's format.
-import { businessOf, type Kind, type Subject } from './ledger/subject.js'
+import { type Kind, ledgerEntryOf, type Subject } from './ledger/subject.js'
 import type { Envelope } from './swarmrelay/envelope.js'
 import { messageKey } from './swarmrelay/names.js'
 import { parentOf } from './swarmrelay/references.js'
 
 /** Every opening of a poll or task, and every request and receipt. */
-export const BUSINESS_TAG = 'b'
+export const LEDGER_TAG = 'b'
 
 const LETTER_OF_KIND: Record<Kind, string> = { poll: 'p', task: 't' }
 
@@ -29,7 +29,7 @@ export function openingTag({ kind, id }: Subject): string {
 }
 
 /** The requests and receipts that name a subject. */
-export function docketTag({ kind, id }: Subject): string {
+export function subjectTag({ kind, id }: Subject): string {
   return `d${LETTER_OF_KIND[kind]}${id}`
 }
 
@@ -37,8 +37,9 @@ export function tagsOf(envelope: Envelope): string[] {
   const tags = [idTag(envelope.id)]
   const parent = parentOf(envelope)
   if (parent !== undefined) tags.push(replyTag(parent))
-  const business = businessOf(envelope)
-  if (business?.role === 'opening') tags.push(BUSINESS_TAG, kindTag(business.kind), openingTag(business))
-  else if (business) tags.push(BUSINESS_TAG, docketTag(business))
+  const ledgerEntry = ledgerEntryOf(envelope)
+  if (ledgerEntry?.role === 'opening')
+    tags.push(LEDGER_TAG, kindTag(ledgerEntry.kind), openingTag(ledgerEntry))
+  else if (ledgerEntry) tags.push(LEDGER_TAG, subjectTag(ledgerEntry))
   return tags
 }

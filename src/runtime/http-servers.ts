@@ -2,8 +2,8 @@ import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import type { Link } from '../control/link.js'
-import { Turns } from '../core/async/mutex.js'
-import type { Doors } from '../core/operation.js'
+import { Mutex } from '../core/async/mutex.js'
+import type { Servers } from '../core/operation.js'
 import { type Endpoint, endpointOf, LOOPBACK } from '../node/home/endpoint.js'
 import type { Node } from '../node/node.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
@@ -17,9 +17,9 @@ interface Door {
 }
 
 /** A node's HTTP servers. The code of each is loaded when it is first opened. */
-export class HttpDoors implements Doors {
+export class HttpServers implements Servers {
   readonly #link: Link
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   #console: Door | undefined
   #metrics: Door | undefined
   #gateway: { close(): void } | undefined
@@ -49,7 +49,7 @@ export class HttpDoors implements Doors {
   }
 
   openConsole(port: number | undefined): Promise<{ url: string }> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       if (!this.#console || (port && port !== this.#console.port)) {
         const { consoleApp } = await import('../console/app.js')
         const { app, path } = consoleApp(this.#link)
@@ -62,7 +62,7 @@ export class HttpDoors implements Doors {
   }
 
   closeConsole(): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       this.#console?.close()
       this.#console = undefined
     })

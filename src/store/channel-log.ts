@@ -10,7 +10,7 @@ import type { Batch, Database } from './database.js'
 import { entryOf } from './entry-row.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
 import { OrderIndex } from './order-index.js'
-import type { Room } from './quota.js'
+import type { Quota } from './quota.js'
 import { channelKeyOf, TABLE } from './tables.js'
 import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
@@ -39,7 +39,7 @@ export class ChannelLog implements Mirror {
   readonly #unflushed = new Set<string>()
   readonly #listeners = new Set<(entries: VerifiedEntry[]) => void>()
   #absences: Absences
-  #hasBuried: boolean
+  #hasTombstones: boolean
   /** storedSeqs that are given out and not yet on disk. */
   #queuedSeqs = 0
   /** What the next batch holds. */
@@ -48,7 +48,7 @@ export class ChannelLog implements Mirror {
   #newest: VerifiedEntry[] = []
 
   constructor(
-    { db, committer, room }: { db: Database; committer: Committer; room: Room },
+    { db, committer, quota }: { db: Database; committer: Committer; quota: Quota },
     name: string,
     number: number,
   ) {
@@ -56,12 +56,12 @@ export class ChannelLog implements Mirror {
     this.name = name
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
-    this.words = new WordIndex(db, room, channelKey, this)
+    this.words = new WordIndex(db, quota, channelKey, this)
     this.#committer = committer
     this.#entries = new EntryTable(db, channelKey)
     this.#absencesKey = TABLE.absences + channelKey
     this.#absences = JSON.parse(db.get(this.#absencesKey) ?? '{"holes":0,"tombstones":0}')
-    this.#hasBuried = this.#absences.tombstones > 0
+    this.#hasTombstones = this.#absences.tombstones > 0
     this.authors = new AuthorIndex(db, channelKey)
   }
 
@@ -80,7 +80,7 @@ export class ChannelLog implements Mirror {
 
   /** Whether the entry, or its tombstone, is stored or queued. */
   holds({ identity, envelope, senderPublicKey }: CheckedEntry): boolean {
-    if (!this.#hasBuried && this.authors.isAhead(senderPublicKey, envelope.sequence)) return false
+    if (!this.#hasTombstones && this.authors.isAhead(senderPublicKey, envelope.sequence)) return false
     return this.#unflushed.has(identity) || this.order.has(keyOf(envelope.timestamp, identity))
   }
 
@@ -109,22 +109,22 @@ export class ChannelLog implements Mirror {
   }
 
   /** As `append`, but keeps only a tombstone of each. */
-  bury(entries: VerifiedEntry[]): Promise<void> {
+  addTombstones(entries: VerifiedEntry[]): Promise<void> {
     const flushed = this.#commit(entries.length * KEY_LENGTH, true, (batch) => {
       for (const { envelope, identity } of entries) {
         this.order.stage(batch, keyOf(envelope.timestamp, identity), { author: envelope.sender })
-        this.#staged.buried.push(identity)
+        this.#staged.tombstoned.push(identity)
       }
       this.#staged.tombstones += entries.length
     })
-    this.#hasBuried = true
+    this.#hasTombstones = true
     for (const { identity } of entries) this.#unflushed.add(identity)
     return flushed
   }
 
   /** Deletes entries that the log holds, for good or leaving tombstones. Calls must not overlap. */
   async remove(entries: Entry[], leaving: 'nothing' | 'tombstones'): Promise<void> {
-    this.#hasBuried ||= leaving === 'tombstones'
+    this.#hasTombstones ||= leaving === 'tombstones'
     await this.#commit(0, false, (batch) => {
       this.#entries.unstage(
         batch,
@@ -142,7 +142,7 @@ export class ChannelLog implements Mirror {
   }
 
   /** Deletes tombstones that the log holds, by their keys. Calls must not overlap. */
-  exhume(keys: string[]): Promise<void> {
+  removeTombstones(keys: string[]): Promise<void> {
     return this.#commit(0, false, (batch) => {
       for (const key of keys) this.order.unstage(batch, key)
       this.#staged.tombstones -= keys.length
@@ -169,12 +169,12 @@ export class ChannelLog implements Mirror {
   }
 
   publish(): void {
-    const { entries, buried, skipped, holes } = this.#staged
+    const { entries, tombstoned, skipped, holes } = this.#staged
     this.order.publish()
     this.#absences = this.#absencesOnceWritten()
     this.#staged = nothingStaged()
     this.#queuedSeqs -= entries.length + skipped
-    for (const identity of buried) this.#unflushed.delete(identity)
+    for (const identity of tombstoned) this.#unflushed.delete(identity)
     for (const { identity } of entries) this.#unflushed.delete(identity)
     if (holes > 0) this.#newest = []
     if (entries.length === 0) return
@@ -288,7 +288,7 @@ function wireLengthOf(entries: VerifiedEntry[]): number {
   return entries.reduce((sum, { wire }) => sum + wire.length, 0)
 }
 
-/** `buried` holds identities, and `skipped` is the part of `holes` that lies past the tip. */
-function nothingStaged(): Absences & { entries: VerifiedEntry[]; buried: string[]; skipped: number } {
-  return { entries: [], buried: [], skipped: 0, holes: 0, tombstones: 0 }
+/** `tombstoned` holds identities, and `skipped` is the part of `holes` that lies past the tip. */
+function nothingStaged(): Absences & { entries: VerifiedEntry[]; tombstoned: string[]; skipped: number } {
+  return { entries: [], tombstoned: [], skipped: 0, holes: 0, tombstones: 0 }
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import type { Batch, Database } from './database.js'
 import { seqKey, TABLE } from './tables.js'
 
-export class Witness {
+export class CommitWatermark {
   readonly #db: Database
   readonly #path: string
   #file: number | undefined

@@ -1,9 +1,9 @@
 import { nextTurn, sleep } from '../core/env.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { Witness } from './commit-watermark.js'
+import type { CommitWatermark } from './commit-watermark.js'
 import type { Batch, Database } from './database.js'
-import type { Room } from './quota.js'
+import type { Quota } from './quota.js'
 
 const ROOM_POLL_MS = 500
 
@@ -46,8 +46,8 @@ export function isRefusedForNow(error: unknown): boolean {
 /** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */
 export class Committer {
   readonly #db: Database
-  readonly #room: Room
-  readonly #witness: Witness
+  readonly #quota: Quota
+  readonly #watermark: CommitWatermark
   readonly #listeners: CommitListeners
   #queue: QueuedWrite[] = []
   #unflushedBytes = 0
@@ -55,10 +55,10 @@ export class Committer {
   #refusal: RookeryError | undefined
   #waitsForRoom = true
 
-  constructor(db: Database, room: Room, witness: Witness, listeners: CommitListeners) {
+  constructor(db: Database, quota: Quota, watermark: CommitWatermark, listeners: CommitListeners) {
     this.#db = db
-    this.#room = room
-    this.#witness = witness
+    this.#quota = quota
+    this.#watermark = watermark
     this.#listeners = listeners
   }
 
@@ -78,7 +78,7 @@ export class Committer {
         'Too much is waiting to be written. Await earlier posts, then try again.',
       )
     }
-    this.#room.claim(write.bytes, write.isContent === true, this.#unflushedBytes)
+    this.#quota.claim(write.bytes, write.isContent === true, this.#unflushedBytes)
     this.#unflushedBytes += write.bytes
     return new Promise((resolve, reject) => {
       this.#queue.push({ write, resolve, reject })
@@ -130,9 +130,9 @@ export class Committer {
     const mirrors = new Set(group.flatMap(({ write }) => write.mirror ?? []))
     for (const { write } of group) write.stage(batch)
     for (const mirror of mirrors) mirror.seal(batch)
-    this.#witness.seal(batch)
+    this.#watermark.seal(batch)
     await batch.write({ sync: true }).catch(() => this.#writeAgain(batch))
-    this.#witness.publish()
+    this.#watermark.publish()
 
     for (const mirror of mirrors) mirror.publish()
     this.notify(this.#listeners.onFlush)
@@ -146,12 +146,12 @@ export class Committer {
   /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */
   async #writeAgain(batch: Batch): Promise<void> {
     for (;;) {
-      while (this.#room.isDiskLow() && this.#waitsForRoom) await sleep(ROOM_POLL_MS)
+      while (this.#quota.isDiskLow() && this.#waitsForRoom) await sleep(ROOM_POLL_MS)
       try {
         await this.#db.reopen()
         return await batch.write({ sync: true })
       } catch (error) {
-        if (!this.#room.isDiskLow() || !this.#waitsForRoom) throw error
+        if (!this.#quota.isDiskLow() || !this.#waitsForRoom) throw error
       }
     }
   }

@@ -55,9 +55,9 @@ export async function closeLevel(level: RawLevel): Promise<void> {
  * Whether acknowledged writes are missing from a store that has just been opened. LevelDB passes over
  * a damaged part of its journal, and tells only its LOG file, once. So the finding is written down.
  */
-export async function hasLostWrites(folder: string, isBehindWitness: boolean): Promise<boolean> {
+export async function hasLostWrites(folder: string, isBehindWatermark: boolean): Promise<boolean> {
   const hasDropped = (await readIfPresent(join(folder, 'LOG')))?.includes(': dropping ')
-  if (isBehindWitness || hasDropped) await markDamaged(folder)
+  if (isBehindWatermark || hasDropped) await markDamaged(folder)
   return existsSync(join(folder, 'DAMAGED'))
 }
 

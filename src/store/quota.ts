@@ -21,9 +21,9 @@ export function freeBytesOf({ bavail, bsize, blocks }: StatsFs): number {
   return blocks === 0 ? Infinity : bavail * bsize
 }
 
-export class Room {
+export class Quota {
   /** In bytes. 0 is none. */
-  quota = 0
+  limitBytes = 0
   readonly #db: Database
   readonly #folder: string
   #compactedDeletions: number | undefined
@@ -89,13 +89,13 @@ export class Room {
 
   #shortage(bytes: number, queued: number): RookeryError | undefined {
     if (this.#free - queued - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
-    if (this.quota === 0) return undefined
+    if (this.limitBytes === 0) return undefined
     if (this.#claimed > FRESH_BYTES || env.monotonic() - this.#measuredAt > FRESH_MS) this.measure()
-    if (this.#used + Math.max(this.#claimed, queued) + bytes < this.quota) return undefined
+    if (this.#used + Math.max(this.#claimed, queued) + bytes < this.limitBytes) return undefined
     void this.#reclaimAll()
     return new RookeryError(
       'quota_exceeded',
-      `The store has reached its quota of ${this.quota} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,
+      `The store has reached its quota of ${this.limitBytes} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,
     )
   }
 

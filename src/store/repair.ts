@@ -5,7 +5,7 @@ import { dirname } from 'node:path'
 import { Level } from 'level'
 import { env } from '../core/env.js'
 import { codeOf } from '../protocol/errors.js'
-import { Witness } from './commit-watermark.js'
+import { CommitWatermark } from './commit-watermark.js'
 import { Database, type RawLevel } from './database.js'
 import { flushFolder } from './durable-file.js'
 import { isRow, slotOf } from './entry-table.js'
@@ -97,14 +97,14 @@ async function openAnyhow(folder: string): Promise<{ level: RawLevel; isDamaged:
     await (Level as unknown as { repair(location: string): Promise<void> }).repair(folder)
     return openLevel(folder)
   })
-  const witness = new Witness(new Database(level), folder)
+  const watermark = new CommitWatermark(new Database(level), folder)
   let isBehind = true
   try {
-    isBehind = witness.open()
+    isBehind = watermark.open()
   } catch {
     // Its own row is damaged.
   }
-  witness.close()
+  watermark.close()
   return { level, isDamaged: await hasLostWrites(folder, isBehind) }
 }
 

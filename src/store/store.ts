@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { type Birth, establishBirth, recordBirth } from './birth.js'
 import { ChannelLog } from './channel-log.js'
-import { Witness } from './commit-watermark.js'
+import { CommitWatermark } from './commit-watermark.js'
 import { Committer } from './committer.js'
 import { Database, damaged, type Pair, type RawLevel } from './database.js'
 import {
@@ -17,7 +17,7 @@ import {
   rewoundAt,
 } from './folder.js'
 import { raiseFormat } from './format.js'
-import { Room } from './quota.js'
+import { Quota } from './quota.js'
 import { type Change, Records } from './records.js'
 import { channelKeyOf, TABLE, under } from './tables.js'
 
@@ -49,10 +49,10 @@ const BIRTH_RECORD_MS = 60_000
 export class Store {
   /** A copy, a restore and a repair each have a birth of their own. */
   readonly birth: Birth
-  readonly room: Room
+  readonly quota: Quota
   readonly #level: RawLevel
   readonly #db: Database
-  readonly #witness: Witness
+  readonly #watermark: CommitWatermark
   readonly #committer: Committer
   readonly #channelRecords: Records<ChannelRecord>
   readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
@@ -67,9 +67,9 @@ export class Store {
     this.birth = birth
     this.#level = level
     this.#db = new Database(level)
-    this.room = new Room(this.#db, level.location)
-    this.#witness = new Witness(this.#db, level.location)
-    this.#committer = new Committer(this.#db, this.room, this.#witness, {
+    this.quota = new Quota(this.#db, level.location)
+    this.#watermark = new CommitWatermark(this.#db, level.location)
+    this.#committer = new Committer(this.#db, this.quota, this.#watermark, {
       onFlush: (): void => this.#flushed(),
       onError: (error): void => this.#onError(error),
     })
@@ -88,7 +88,7 @@ export class Store {
     )
     const store = new Store(level, birth)
     try {
-      if (await hasLostWrites(folder, store.#witness.open())) throw damaged('its newest writes are missing')
+      if (await hasLostWrites(folder, store.#watermark.open())) throw damaged('its newest writes are missing')
       await raiseFormat(folder)
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
       await store.#leapIfRewound(folder)
@@ -191,7 +191,7 @@ export class Store {
   /** Gives the disk back what was removed from a log. */
   async compact(name: string): Promise<void> {
     const channelKey = channelKeyOf(this.numberOf(name))
-    await this.room.reclaim(
+    await this.quota.reclaim(
       [TABLE.entries, TABLE.order, TABLE.tags, TABLE.words].map((table) => under(table + channelKey)),
     )
   }
@@ -208,7 +208,7 @@ export class Store {
 
   async close(): Promise<void> {
     await this.#committer.close()
-    this.#witness.close()
+    this.#watermark.close()
     await this.#recordBirth()
     await closeLevel(this.#level)
   }
@@ -251,7 +251,7 @@ export class Store {
 
   #add(record: ChannelRecord): ChannelLog {
     const log = new ChannelLog(
-      { db: this.#db, committer: this.#committer, room: this.room },
+      { db: this.#db, committer: this.#committer, quota: this.quota },
       record.name,
       record.number,
     )

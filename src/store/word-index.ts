@@ -10,7 +10,7 @@ import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.j
 import type { Batch, Database } from './database.js'
 import { entryOf } from './entry-row.js'
 import type { Row } from './entry-table.js'
-import type { Room } from './quota.js'
+import type { Quota } from './quota.js'
 import { seqKey, TABLE } from './tables.js'
 import { WordTable } from './word-table.js'
 
@@ -48,7 +48,7 @@ interface Source {
 
 export class WordIndex {
   readonly #db: Database
-  readonly #room: Room
+  readonly #quota: Quota
   readonly #log: Source
   readonly #table: WordTable
   readonly #markKey: string
@@ -61,9 +61,9 @@ export class WordIndex {
   #searches = 0
   #writing: Promise<void> | undefined
 
-  constructor(db: Database, room: Room, channelKey: string, log: Source) {
+  constructor(db: Database, quota: Quota, channelKey: string, log: Source) {
     this.#db = db
-    this.#room = room
+    this.#quota = quota
     this.#log = log
     this.#table = new WordTable(db, channelKey)
     this.#markKey = TABLE.wordsIndexed + channelKey
@@ -75,7 +75,7 @@ export class WordIndex {
 
   /** How many storedSeqs wait to be indexed. On a full disk, none do. */
   get backlog(): number {
-    return this.#db.hasFailed || this.#room.isDiskLow() ? 0 : this.#log.tip - this.#indexed
+    return this.#db.hasFailed || this.#quota.isDiskLow() ? 0 : this.#log.tip - this.#indexed
   }
 
   /** Indexes the next block, or waits for the one that is being written. */

@@ -106,7 +106,7 @@ describe.skipIf(!executablePath)('the console in Chromium', () => {
   })
 
   it.each([
-    ['with scripts, light, on a desk', { colorScheme: 'light', bypassCSP: true }, 'rgb(245, 244, 248)'],
+    ['with scripts, light, on a ledger', { colorScheme: 'light', bypassCSP: true }, 'rgb(245, 244, 248)'],
     [
       'with no scripts, dark, on a phone',
       { colorScheme: 'dark', javaScriptEnabled: false, viewport: { width: 360, height: 640 } },

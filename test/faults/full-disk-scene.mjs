@@ -34,7 +34,7 @@ seen.changesWhileFull = await Promise.all(
     node.channels.join('old', { keepMs: 1000 }),
     node.channels.leave('general'),
     node.channels.post('general', {}, { replyTo: 'no such post' }),
-    node.polls.open('general', { title: 'Room?', options: ['yes', 'no'] }),
+    node.polls.open('general', { title: 'Quota?', options: ['yes', 'no'] }),
   ].map(outcomeOf),
 )
 seen.joinedWhileFull = (await node.channels.list()).map(({ name }) => name)

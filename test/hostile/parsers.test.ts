@@ -35,7 +35,7 @@ import { Ledger } from '../../src/protocol/ledger/ledger.js'
 import { bundleOf, verifyBundle } from '../../src/protocol/polls/bundle.js'
 import { HubRecord } from '../../src/protocol/polls/hub-record.js'
 import { normalisedHub, parseOpening } from '../../src/protocol/polls/payloads.js'
-import { tallyDocket } from '../../src/protocol/polls/poll.js'
+import { tallyPoll } from '../../src/protocol/polls/poll.js'
 import { proveBallot, verifyProof } from '../../src/protocol/polls/proof.js'
 import { signControl, verifyControl } from '../../src/protocol/stream-control.js'
 import { displayName } from '../../src/protocol/swarmrelay/display-name.js'
@@ -175,8 +175,8 @@ describe.each([
         (value) => isGroupMessage(JSON.parse(resigned(value)), ALICE, group, groupKey),
       ],
       ["a poll's opening", poll.opening.envelope.payload, (value) => parseOpening(value, 'mesh').title],
-      ['a bundle', bundleOf(poll.docket), (value) => verifyBundle(value).valid],
-      ["a ballot's proof", proveBallot(tallyDocket(poll.docket), idOf(bob)), verifyProof],
+      ['a bundle', bundleOf(poll.state), (value) => verifyBundle(value).valid],
+      ["a ballot's proof", proveBallot(tallyPoll(poll.state), idOf(bob)), verifyProof],
       ["a hub's record", ballots[0], (value) => new HubRecord('poll').add(value) === undefined],
       [
         "a task's opening",
@@ -252,7 +252,7 @@ describe.each([
 })
 
 it.each([
-  ['poll', poll, (docket) => tallyDocket(docket).tally],
+  ['poll', poll, (state) => tallyPoll(state).tally],
   ['task', task, taskOf],
 ])('works out the same %s in either order, whatever its parties sign', (_, scene, stateOf) => {
   const forgery = fc.constantFrom(...scene.entries).chain(({ envelope }) =>
@@ -267,9 +267,9 @@ it.each([
   fc.assert(
     fc.property(forgery, (forged) => {
       const entries = [...scene.entries, ...(tagsOf(forged.envelope).includes(tag) ? [forged] : [])]
-      const docket = scene.replay(entries)
-      expect(stateOf(scene.replay(entries.toReversed()))).toEqual(stateOf(docket))
-      new Ledger(docket).next(T0)
+      const state = scene.replay(entries)
+      expect(stateOf(scene.replay(entries.toReversed()))).toEqual(stateOf(state))
+      new Ledger(state).next(T0)
     }),
     { seed, numRuns: runs(100) },
   )

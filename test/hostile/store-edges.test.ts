@@ -4,7 +4,7 @@ import { expect, it, onTestFinished, vi } from 'vitest'
 import { Store as BuiltStore } from '../../dist/store/store.js'
 import { StockRelay } from '../../src/core/channels/stock-relay.js'
 import { threadAround } from '../../src/core/channels/thread.js'
-import { Dockets } from '../../src/features/ledger/states.js'
+import { LedgerStates } from '../../src/features/ledger/states.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { EVERYTHING } from '../../src/protocol/reconcile/keys.js'
 import { Store } from '../../src/store/store.js'
@@ -83,9 +83,9 @@ it('keeps so much of polls in memory, and reads the least recently used again', 
     return verified(alice, envelope)
   })
   await log.append(openings)
-  lower({ cachedDocketBytes: 2 * openings[0].wire.length })
-  const dockets = new Dockets(store, alice.identity.publicKey)
-  const get = async (index) => (await dockets.get(log, { kind: 'poll', id: openings[index].envelope.id }))[0]
+  lower({ cachedLedgerBytes: 2 * openings[0].wire.length })
+  const states = new LedgerStates(store, alice.identity.publicKey)
+  const get = async (index) => (await states.get(log, { kind: 'poll', id: openings[index].envelope.id }))[0]
   const [a, b, aAgain, , aKept, bRead] = await inTurn([0, 1, 0, 2, 0, 1], get)
   expect([aAgain === a, aKept === a, bRead === b]).toEqual([true, true, false])
   expect(bRead.terms.id).toBe(b.terms.id)

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { Clerk } from '../../dist/features/ledger/sequencer.js'
+import { Sequencer } from '../../dist/features/ledger/sequencer.js'
 import { startDevnet, startNode, untilHolds } from '../support/nodes.js'
 
 const patiently = { waitMs: 120_000 }
@@ -62,8 +62,8 @@ it.each(['stopped', 'left the channel'])(
     await worker.channels.import(await creator.channels.read('general'))
     await expect(worker.tasks.claim(id, { waitMs: 1 })).rejects.toMatchObject({ code: 'timeout' })
 
-    // The clerk asks this of a subject that it is about to attend to.
-    const asked = vi.spyOn(Clerk.prototype, 'keeps').mockImplementationOnce(function () {
+    // The sequencer asks this of a subject that it is about to attend to.
+    const asked = vi.spyOn(Sequencer.prototype, 'keeps').mockImplementationOnce(function () {
       void (how === 'stopped' ? this.stop() : creator.channels.leave('general'))
       return true
     })

@@ -34,10 +34,10 @@ it('stores entries on a file system that reports no size, and none on one that i
   vi.mocked(statfsSync).mockReturnValue({ bsize: 512, blocks: 0, bavail: 0 })
   const { log } = store.setJoined('general', true)
   expect(await log.append([verified(keyOf('alice'))])).toBe(1)
-  expect(store.room.shortage()).toBeUndefined()
+  expect(store.quota.shortage()).toBeUndefined()
 
   vi.mocked(statfsSync).mockReturnValue({ bsize: 512, blocks: 1_000_000, bavail: 0 })
-  expect(store.room.shortage().code).toBe('disk_full')
+  expect(store.quota.shortage().code).toBe('disk_full')
 })
 
 it('backs up where only a file that is open for writing can be flushed, as on Windows', async () => {

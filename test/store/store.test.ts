@@ -69,7 +69,16 @@ it('writes a batch again after one failure, and loses nothing', async () => {
 
 it('agrees with a list through any mix of appends, removals, tombstones and restarts', async () => {
   const step = fc.tuple(
-    fc.constantFrom('append', 'append', 'prune', 'block', 'bury', 'exhume', 'skip', 'restart'),
+    fc.constantFrom(
+      'append',
+      'append',
+      'prune',
+      'block',
+      'addTombstones',
+      'removeTombstones',
+      'skip',
+      'restart',
+    ),
     fc.nat(9),
   )
   const property = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 24 }), async (steps) => {
@@ -93,12 +102,12 @@ it('agrees with a list through any mix of appends, removals, tombstones and rest
         await log.remove(going, action === 'prune' ? 'nothing' : 'tombstones')
         await log.words.forget(going.length)
         if (action === 'block') graves.push(...going)
-      } else if (action === 'bury') {
+      } else if (action === 'addTombstones') {
         const entries = fresh(n)
-        await log.bury(entries)
+        await log.addTombstones(entries)
         graves.push(...entries)
-      } else if (action === 'exhume') {
-        await log.exhume(graves.slice(0, n).map(keyFor))
+      } else if (action === 'removeTombstones') {
+        await log.removeTombstones(graves.slice(0, n).map(keyFor))
         graves = graves.slice(n)
       } else if (action === 'skip') {
         tip += 100_000 * (n + 1)

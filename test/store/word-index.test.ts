@@ -37,7 +37,7 @@ it.each([
 ])('finds the words of every script %s', async (_, isDiskLow) => {
   const { store, add, find } = await open()
   await add(SEARCHES.map(([, text]) => text))
-  spyOn(store.room, 'isDiskLow').mockReturnValue(isDiskLow)
+  spyOn(store.quota, 'isDiskLow').mockReturnValue(isDiskLow)
   for (const [, text, hits, misses] of SEARCHES) {
     for (const query of hits) expect(await find(query), query).toContainEqual(text)
     for (const query of misses) expect(await find(query), query).not.toContainEqual(text)

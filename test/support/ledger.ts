@@ -16,7 +16,7 @@ export const [alice, bob, carol, dave, erin] = ['alice', 'bob', 'carol', 'dave',
 export const idOf = (key) => key.identity.agentId
 export const hubOf = (key) => `mesh:${key.identity.publicKey}`
 
-/** Every entry has been seen by `docket`, and is in `entries`, so that they can be given to another. */
+/** Every entry has been seen by `ledger state`, and is in `entries`, so that they can be given to another. */
 class Scene {
   entries = []
   #sequence = 0
@@ -24,12 +24,12 @@ class Scene {
   constructor(opening, open) {
     this.opening = opening
     this.replay = (entries) => {
-      const docket = open(opening)
-      for (const entry of entries) docket.add(entry)
-      return docket
+      const state = open(opening)
+      for (const entry of entries) state.add(entry)
+      return state
     }
-    this.docket = this.replay([])
-    this.ledger = new Ledger(this.docket)
+    this.state = this.replay([])
+    this.ledger = new Ledger(this.state)
   }
 
   post(key, type, payload, fields = {}) {
@@ -37,12 +37,12 @@ class Scene {
     const id = sha256Hex(`entry ${sequence}`).slice(0, 12)
     const entry = filed(verified(key, { id, type, payload, sequence, timestamp: T0 + sequence, ...fields }))
     this.entries.push(entry)
-    this.docket.add(entry)
+    this.state.add(entry)
     return entry
   }
 
   say(answers, key = alice) {
-    return this.post(key, 'receipt', receiptPayload(this.docket.terms, answers))
+    return this.post(key, 'receipt', receiptPayload(this.state.terms, answers))
   }
 
   /** Alice answers all that waits. */
@@ -51,7 +51,7 @@ class Scene {
   }
 
   answerTo(entry) {
-    return this.docket.answerTo(entry.identity)
+    return this.state.answerTo(entry.identity)
   }
 }
 

@@ -2,14 +2,14 @@
 import { Inbox } from '../../../dist/features/mail/inbox.js'
 import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
 import { ChannelLog } from '../../../dist/store/channel-log.js'
-import { Witness } from '../../../dist/store/commit-watermark.js'
+import { CommitWatermark } from '../../../dist/store/commit-watermark.js'
 import { aroundWrites } from './disk.js'
 
 export const SABOTAGE = {
-  /** The store never flushes, and has no witness that would notice. Only a power cut shows it. */
+  /** The store never flushes, and has no watermark that would notice. Only a power cut shows it. */
   'no-flush'(): void {
     aroundWrites((write) => write(false))
-    Witness.prototype.publish = (): void => {}
+    CommitWatermark.prototype.publish = (): void => {}
   },
 
   /** A post is acknowledged as soon as it is queued for the disk. */

@@ -3,7 +3,7 @@ import { html } from 'hono/html'
 import { gistOf, isTalk } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
 import { identityOf } from '../../protocol/identity.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { messageKey } from '../../protocol/swarmrelay/names.js'
 import { parentOf } from '../../protocol/swarmrelay/references.js'
@@ -22,13 +22,13 @@ export function post(
   aside?: Content,
 ): Html {
   const { agentId, did } = identityOf(senderPublicKey)
-  const business = businessOf(envelope)
+  const ledgerEntry = ledgerEntryOf(envelope)
   const gist = gistOf(envelope)
   const text = words(gist, isChosen ? Infinity : PREVIEW_LENGTH)
   const thread = href('thread', { name: envelope.channel, at: storedSeq })
   return html`<article class="post ${isChosen ? 'chosen' : ''}">
     ${byline(agent(visit, agentId, did), time(envelope.timestamp), envelope.type !== 'intel' && badge(words(envelope.type)), aside, !isChosen && html`<a href="${thread}">${gist.length > PREVIEW_LENGTH ? 'Read all' : 'Reply'}</a>`)}
-    <p class="text">${business ? html`<a href="${href(business.kind, { id: business.id })}">${text}</a>` : text}</p>
+    <p class="text">${ledgerEntry ? html`<a href="${href(ledgerEntry.kind, { id: ledgerEntry.id })}">${text}</a>` : text}</p>
   </article>`
 }
 

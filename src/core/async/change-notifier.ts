@@ -3,25 +3,25 @@ import { env } from '../env.js'
 import { within } from './deadline.js'
 
 /** Counts the moments at which anything that a node shows may have changed. */
-export class Pulse {
+export class ChangeNotifier {
   count = 0
-  readonly #beats = new EventEmitter<{ beat: [] }>().setMaxListeners(0)
+  readonly #events = new EventEmitter<{ change: [] }>().setMaxListeners(0)
 
-  beat(): void {
+  notify(): void {
     this.count++
-    this.#beats.emit('beat')
+    this.#events.emit('change')
   }
 
   /** Resolves to the count once it is not `seen`, or when `ms` have passed. */
   async after(seen: number, ms: number, signal: AbortSignal): Promise<number> {
     signal.throwIfAborted()
     if (this.count !== seen) return this.count
-    await within(ms, signal, (over) => once(this.#beats, 'beat', { signal: over })).catch(() => {})
+    await within(ms, signal, (over) => once(this.#events, 'change', { signal: over })).catch(() => {})
     signal.throwIfAborted()
     return this.count
   }
 
-  /** Looks again after each beat, until what it sees will do or `ms` have passed. Resolves to the last look. */
+  /** Looks again after each change, until what it sees will do or `ms` have passed. Resolves to the last look. */
   async until<Sight>(
     look: () => Promise<Sight>,
     willDo: (sight: Sight) => boolean,

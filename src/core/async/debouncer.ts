@@ -7,7 +7,7 @@ const BURST_ENTRIES = 1000
 const LONGEST_BACKLOG = 250_000
 
 /** Runs the work that follows a log, such as indexing: a little behind it, and out of the way of bursts. */
-export class Trailer {
+export class Debouncer {
   readonly #work: () => Promise<void>
   #timer: Timer | undefined
   #backlog = 0

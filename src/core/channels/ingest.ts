@@ -4,7 +4,7 @@
 import { isRefusal, type Refusal } from '../../protocol/errors.js'
 import type { CheckedEntry, VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { ChannelLog } from '../../store/channel-log.js'
-import { Turns } from '../async/mutex.js'
+import { Mutex } from '../async/mutex.js'
 import { type Admission, EXPIRED, UNWANTED } from './retention/admission.js'
 import { checkSignatures } from './verifiers.js'
 
@@ -30,7 +30,7 @@ export interface Ingestion {
 export class Ingest {
   readonly #log: ChannelLog
   readonly #admission: Admission
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
 
   constructor(log: ChannelLog, admission: Admission) {
     this.#log = log
@@ -49,7 +49,7 @@ export class Ingest {
     )
     // A failure is reported in its turn.
     verdicts.catch(() => {})
-    return this.#turns.take(async () => this.#store(outcomes, places, await verdicts))
+    return this.#mutex.run(async () => this.#store(outcomes, places, await verdicts))
   }
 
   #screen(candidate: CheckedEntry | Refusal): Outcome {
@@ -86,7 +86,7 @@ export class Ingest {
     }
 
     // The append comes after it, and fails if it does.
-    if (unwanted.size > 0) log.bury([...unwanted.values()]).catch(() => {})
+    if (unwanted.size > 0) log.addTombstones([...unwanted.values()]).catch(() => {})
     const entries = [...fresh.values()]
     const stored = log
       .append(entries)

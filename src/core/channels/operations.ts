@@ -26,10 +26,10 @@ export const channelOperations = {
         )
         .optional(),
     },
-    ({ channel, ...rules }, { node }) => node.curator.join(channel, rules),
+    ({ channel, ...rules }, { node }) => node.retention.join(channel, rules),
   ),
-  'channels.block': operation({ agent }, ({ agent }, { node }) => node.curator.block(agent)),
-  'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.curator.unblock(agent)),
+  'channels.block': operation({ agent }, ({ agent }, { node }) => node.retention.block(agent)),
+  'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.retention.unblock(agent)),
   'channels.blocked': operation({}, (_, { node }) => node.channels.admission.blocked),
 
   'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, { node }) =>

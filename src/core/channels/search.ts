@@ -3,7 +3,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { termsOf } from '../../protocol/words.js'
 import type { ChannelLog } from '../../store/channel-log.js'
-import { Trailer } from '../async/debouncer.js'
+import { Debouncer } from '../async/debouncer.js'
 
 /** With fewer entries, a block is not worth its keys. A search indexes whatever is left before it looks. */
 const SMALLEST_BLOCK = 2048
@@ -33,7 +33,7 @@ export async function search(logs: ChannelLog[], text: string, limit: number): P
 /** Keeps a log's word index close behind it. Returns a function that stops doing so. */
 export function keepIndexed(log: ChannelLog, onError: (error: unknown) => void): () => void {
   let isStopped = false
-  const trailer = new Trailer(async () => {
+  const debouncer = new Debouncer(async () => {
     const { tip } = log
     try {
       while (!isStopped && log.words.backlog - (log.tip - tip) >= SMALLEST_BLOCK) await log.words.advance()
@@ -41,11 +41,11 @@ export function keepIndexed(log: ChannelLog, onError: (error: unknown) => void):
       if (!isStopped) onError(error)
     }
   })
-  const stopListening = log.onGrowth(({ length }) => trailer.grew(length))
-  if (log.words.backlog >= SMALLEST_BLOCK) trailer.grew(0)
+  const stopListening = log.onGrowth(({ length }) => debouncer.grew(length))
+  if (log.words.backlog >= SMALLEST_BLOCK) debouncer.grew(0)
   return () => {
     isStopped = true
     stopListening()
-    trailer.stop()
+    debouncer.stop()
   }
 }

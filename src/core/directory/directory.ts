@@ -1,4 +1,4 @@
-import { placeOfRecord, type RecordShelf } from '../../mesh/agent-records.js'
+import { placeOfRecord, type RecordStore } from '../../mesh/agent-records.js'
 import { isAuthentic, parseRecord } from '../../protocol/alf/record.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -26,7 +26,7 @@ export interface Listing extends Omit<Stored, 'isClient'> {
 }
 
 /** The newest record of each agent that this node knows of. It is also this node's part of the DHT. */
-export class Directory implements RecordShelf {
+export class Directory implements RecordStore {
   readonly #table: Records<Stored>
   readonly #self: string
   readonly #isPublic: boolean

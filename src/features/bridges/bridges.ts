@@ -1,6 +1,6 @@
 // A node's bridges. They are remembered, and run whenever the node does.
 import { setMaxListeners } from 'node:events'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import type { Channels } from '../../core/channels/channels.js'
 import { env } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
@@ -33,7 +33,7 @@ export class Bridges {
   readonly #handle: () => string
   readonly #table: Records<Saved>
   readonly #running = new Map<string, Running>()
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
 
   /** `handle` gives this agent's name at a hub. */
   constructor(parts: NodeParts, channels: Channels, handle: () => string) {
@@ -48,7 +48,7 @@ export class Bridges {
   }
 
   stop(): Promise<void> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       await Promise.all([...this.#running.values()].map(({ stop }) => stop()))
     })
   }
@@ -62,7 +62,7 @@ export class Bridges {
    * @throws {RookeryError} `unreachable`, `limit_exceeded`, or `invalid_input` for a channel that a hub cannot serve.
    */
   add(wanted: Pick<Bridge, 'kind' | 'url'>, typed: string[], signal: AbortSignal): Promise<Bridge> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const earlier = [...this.#running.values()].find(({ saved }) => saved.url === wanted.url)
       const saved = earlier?.saved ?? {
         id: `bridge_${env.randomBytes(4).toString('hex')}`,
@@ -93,7 +93,7 @@ export class Bridges {
 
   /** `typed` is its URL, its id, or a prefix of either. What has crossed stays. */
   remove(typed: string): Promise<Bridge> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const start = typed.trim().replace(/\/$/, '')
       const all = [...this.#running.values()]
       const exact = all.filter(({ saved }) => saved.url.replace(/\/$/, '') === start)

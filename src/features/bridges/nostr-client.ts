@@ -2,7 +2,7 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { WebSocket } from 'ws'
 import { within } from '../../core/async/deadline.js'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import { env } from '../../core/env.js'
 import { keepAlive } from '../../core/http/keep-alive.js'
 import { troubleOf } from '../../core/http/outbound.js'
@@ -44,8 +44,8 @@ export class NostrClient {
   /** Each message is emitted by its type and its first member. */
   readonly #heard = new EventEmitter()
   readonly #gone = new AbortController()
-  readonly #publishing = new Turns()
-  readonly #querying = new Turns()
+  readonly #publishing = new Mutex()
+  readonly #querying = new Mutex()
   #login: Login | undefined
   #notice: string | undefined
   #closeCode: number | undefined
@@ -97,7 +97,7 @@ export class NostrClient {
 
   /** One is sent at a time, since a notice or a hang-up does not say which event it is about. */
   publish(event: NostrEvent): Promise<PushRefusal | undefined> {
-    return this.#publishing.take(async () => {
+    return this.#publishing.run(async () => {
       const wasLoggedIn = this.#login?.isAccepted
       let said = await this.#submit(event)
       if (said !== undefined && this.#login && !wasLoggedIn && !ABOUT_SIZE.test(said)) {
@@ -127,7 +127,7 @@ export class NostrClient {
    * time, since relays allow few subscriptions.
    */
   query(filter: object): Promise<NostrEvent[]> {
-    return this.#querying.take(async () => {
+    return this.#querying.run(async () => {
       const events: NostrEvent[] = []
       let bytes = 0
       const subscription = await this.subscribe(filter, (event) => {

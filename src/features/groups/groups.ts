@@ -13,7 +13,7 @@ import type { GroupParts } from './mode.js'
 import { recoverGroup } from './recovery.js'
 import { type GroupRecord, isLive } from './register.js'
 import type { Group, GroupPost } from './reports.js'
-import type { Keeper } from './supervisor.js'
+import type { GroupSupervisor } from './supervisor.js'
 
 const HOW_TO_JOIN = {
   'shared-key': 'To join, run "rookery group accept" with the id of the group.',
@@ -28,18 +28,18 @@ const WHY_NO_MEMBER = {
 }
 
 export class Groups {
-  readonly #keeper: Keeper
+  readonly #supervisor: GroupSupervisor
   readonly #parts: GroupParts
   readonly #did: string
 
-  constructor(keeper: Keeper) {
-    this.#keeper = keeper
-    this.#parts = keeper.parts
-    this.#did = keeper.parts.key.identity.did
+  constructor(supervisor: GroupSupervisor) {
+    this.#supervisor = supervisor
+    this.#parts = supervisor.parts
+    this.#did = supervisor.parts.key.identity.did
   }
 
   list(): Promise<Group[]> {
-    return this.#keeper.inTurn(() =>
+    return this.#supervisor.inTurn(() =>
       this.#parts.register
         .all()
         .map((record) => this.#groupOf(record))
@@ -48,13 +48,13 @@ export class Groups {
   }
 
   show(typed: string): Promise<Group> {
-    return this.#keeper.inTurn(() => this.#groupOf(this.#parts.register.find(typed)))
+    return this.#supervisor.inTurn(() => this.#groupOf(this.#parts.register.find(typed)))
   }
 
   create(name: string, mode: Group['mode']): Promise<Group> {
     const { register, channels } = this.#parts
     const owner = this.#did
-    return this.#keeper.inTurn(async () => {
+    return this.#supervisor.inTurn(async () => {
       register.refuseIfFull()
       const rival = [
         ...register.matching(name),
@@ -80,14 +80,14 @@ export class Groups {
         const version = (register.get(owner)?.roster?.version ?? 0) + 1
         record = { ...common, id: owner, roster: { version, members: [owner] } }
       }
-      await this.#keeper.save(record)
+      await this.#supervisor.save(record)
       return this.#groupOf(record)
     })
   }
 
   /** A second invitation to one agent repeats the first. */
   invite(typed: string, to: string, url: string | undefined): Promise<SentMail> {
-    return this.#keeper.inTurn(async () => {
+    return this.#supervisor.inTurn(async () => {
       const record = this.#owned(typed)
       const { id: group, name, mode, proof, tickets } = record
       const { version, members, invited } = this.#groupOf(record)
@@ -106,7 +106,7 @@ export class Groups {
           `A group can have ${LIMITS.groupRosters} rosters. Start a new one.`,
         )
       tickets[to] ??= env.randomBytes(16).toString('hex')
-      await this.#keeper.save(record)
+      await this.#supervisor.save(record)
       return this.#parts.mail.egress.send({
         to,
         url,
@@ -130,30 +130,30 @@ export class Groups {
   async accept(typed: string): Promise<Group> {
     const { register, mail } = this.#parts
     const id = keyOfDid(typed.trim())?.did
-    const isUnknown = id !== undefined && (await this.#keeper.inTurn(() => !register.get(id)))
+    const isUnknown = id !== undefined && (await this.#supervisor.inTurn(() => !register.get(id)))
     const recovered = isUnknown
       ? await recoverGroup(this.#parts, id).catch((error) => this.#unlessKnown(id, error))
       : undefined
-    return this.#keeper.inTurn(async () => {
+    return this.#supervisor.inTurn(async () => {
       if (recovered && !register.get(recovered.id)) {
         register.refuseIfFull()
-        await this.#keeper.save(recovered)
+        await this.#supervisor.save(recovered)
       }
       const record = register.find(typed, isLiveOrOffered)
       const { invitation } = record
       if (!invitation) return this.#unlessOut(record)
       if (!isLive(record)) register.refuseIfFull()
       const { mailCursor, ...accepted } = invitation
-      await this.#keeper.modeOf(record).consent(accepted.ticket)
+      await this.#supervisor.modeOf(record).consent(accepted.ticket)
       Object.assign(record, { accepted, invitation: undefined, hasLeft: false })
-      await this.#keeper.save(record, mail.inbox.markingRead(mailCursor))
+      await this.#supervisor.save(record, mail.inbox.markingRead(mailCursor))
       return this.#groupOf(record)
     })
   }
 
   /** Of an agent that has not accepted, it withdraws the invitation. */
   remove(typed: string, member: string): Promise<Group> {
-    return this.#keeper.inTurn(async () => {
+    return this.#supervisor.inTurn(async () => {
       const record = this.#owned(typed)
       const isMember = this.#groupOf(record).members.includes(member)
       if (member === this.#did) throw new RookeryError('invalid_input', 'An owner cannot remove itself.')
@@ -162,9 +162,9 @@ export class Groups {
           'not_member',
           `${member} is neither in ${JSON.stringify(record.name)} nor invited.`,
         )
-      if (isMember) await this.#keeper.modeOf(record).remove(member)
+      if (isMember) await this.#supervisor.modeOf(record).remove(member)
       delete record.tickets[member]
-      await this.#keeper.save(record)
+      await this.#supervisor.save(record)
       return this.#groupOf(record)
     })
   }
@@ -172,16 +172,16 @@ export class Groups {
   /** An invitation is dropped, and its sender is told nothing. */
   leave(typed: string): Promise<Group> {
     const { register, store, mail } = this.#parts
-    return this.#keeper.inTurn(async () => {
+    return this.#supervisor.inTurn(async () => {
       const record = register.find(typed, isLiveOrOffered)
       const { invitation, accepted, owner } = record
       if (owner === this.#did && this.#groupOf(record).members.length > 1)
         throw new RookeryError('invalid_input', 'An owner leaves last. Remove the other members first.')
-      if (isLive(record)) await this.#keeper.modeOf(record).resign()
+      if (isLive(record)) await this.#supervisor.modeOf(record).resign()
       Object.assign(record, { invitation: undefined, hasLeft: true, tickets: {} })
       const read = invitation ? [mail.inbox.markingRead(invitation.mailCursor)] : []
       await (accepted
-        ? this.#keeper.save(record, ...read)
+        ? this.#supervisor.save(record, ...read)
         : store.commit([register.forgetting(record), ...read]))
       return this.#groupOf(record)
     })
@@ -197,11 +197,11 @@ export class Groups {
         `The message has ${bytes} bytes, and the limit is ${LIMITS.groupMessageBytes}. Share it as a file.`,
       )
     }
-    const { done } = await this.#keeper.inTurn(() => {
+    const { done } = await this.#supervisor.inTurn(() => {
       const record = this.#parts.register.find(typed)
       const { state } = this.#groupOf(record)
       if (state !== 'member') throw notMember(state, record)
-      return this.#keeper.modeOf(record).post(content)
+      return this.#supervisor.modeOf(record).post(content)
     })
     return done
   }
@@ -218,7 +218,7 @@ export class Groups {
 
   /** An invitation may have come while the channel was searched. */
   async #unlessKnown(id: string, error: unknown): Promise<undefined> {
-    if (await this.#keeper.inTurn(() => !this.#parts.register.get(id))) throw error
+    if (await this.#supervisor.inTurn(() => !this.#parts.register.get(id))) throw error
     return undefined
   }
 
@@ -238,7 +238,7 @@ export class Groups {
 
   #groupOf(record: GroupRecord): Group {
     const { id, name, mode, owner, invitation, accepted, hasLeft, tickets } = record
-    const { version, members, isRemoved } = this.#keeper.modeOf(record).standing
+    const { version, members, isRemoved } = this.#supervisor.modeOf(record).standing
     let state: Group['state'] = 'joining'
     if (invitation) state = 'invited'
     else if (hasLeft) state = 'left'

@@ -31,7 +31,7 @@ export const groupOperations = {
     async ({ group, waitMs = ACCEPT_WAIT_MS }, { node, signal }) => {
       const { id } = await node.groups.accept(group)
       const look = (): ReturnType<typeof node.groups.show> => node.groups.show(id)
-      return node.pulse.until(look, ({ state }) => state !== 'joining', waitMs, signal)
+      return node.changes.until(look, ({ state }) => state !== 'joining', waitMs, signal)
     },
   ),
   'groups.remove': operation({ group, agent }, async ({ group, agent }, { node }) =>
@@ -42,7 +42,7 @@ export const groupOperations = {
     node.groups.post(group, content),
   ),
   'groups.span': operation({ group, newest: z.int().min(0).default(0) }, ({ group, newest }, { node }) =>
-    spanOf(node.groupKeeper, group, newest),
+    spanOf(node.supervisor, group, newest),
   ),
   'groups.page': operation(
     {
@@ -52,8 +52,8 @@ export const groupOperations = {
       waitMs,
     },
     ({ group, after, limit, waitMs = 0 }, { node, signal }) =>
-      node.pulse.until(
-        () => pageOf(node.groupKeeper, group, after, limit),
+      node.changes.until(
+        () => pageOf(node.supervisor, group, after, limit),
         ({ next }) => next > after,
         waitMs,
         signal,

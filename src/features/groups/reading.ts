@@ -3,7 +3,7 @@ import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Mode } from './mode.js'
 import type { GroupMessage } from './reports.js'
-import type { Keeper } from './supervisor.js'
+import type { GroupSupervisor } from './supervisor.js'
 
 interface Opened {
   mode: Mode
@@ -11,56 +11,56 @@ interface Opened {
   tip: number
 }
 
-function open(keeper: Keeper, typed: string): Promise<Opened> {
-  const { register, transcripts } = keeper.parts
-  return keeper.inTurn(() => {
+function open(supervisor: GroupSupervisor, typed: string): Promise<Opened> {
+  const { register, transcripts } = supervisor.parts
+  return supervisor.inTurn(() => {
     const record = register.find(typed)
     if (!record.accepted)
       throw new RookeryError('not_member', `Accept the invitation to ${JSON.stringify(record.name)} first.`)
-    return { mode: keeper.modeOf(record), id: record.id, tip: transcripts.tipOf(record.id) }
+    return { mode: supervisor.modeOf(record), id: record.id, tip: transcripts.tipOf(record.id) }
   })
 }
 
 /** `start` is the cursor after which come the `count` newest messages. */
 export async function spanOf(
-  keeper: Keeper,
+  supervisor: GroupSupervisor,
   typed: string,
   count: number,
 ): Promise<{ id: string; start: number; tip: number }> {
-  const { mode, id, tip } = await open(keeper, typed)
+  const { mode, id, tip } = await open(supervisor, typed)
   let left = count
-  for await (const [cursor, line] of keeper.parts.transcripts.walk(id, 0, tip, true)) {
+  for await (const [cursor, line] of supervisor.parts.transcripts.walk(id, 0, tip, true)) {
     if (left === 0) return { id, start: cursor, tip }
     if (mode.stands(line)) left--
   }
   return { id, start: 0, tip }
 }
 
-/** Undefined if it has been struck out. The caller has had a turn of the keeper's. */
+/** Undefined if it has been struck out. The caller has had a turn of the supervisor's. */
 export async function messageAt(
-  keeper: Keeper,
+  supervisor: GroupSupervisor,
   id: string,
   cursor: number,
 ): Promise<GroupMessage | undefined> {
-  const { register, transcripts } = keeper.parts
+  const { register, transcripts } = supervisor.parts
   const [record, line] = [register.get(id), transcripts.lineAt(id, cursor)]
   if (!record || !line) return undefined
-  const mode = keeper.modeOf(record)
+  const mode = supervisor.modeOf(record)
   const post = mode.stands(line) ? await mode.messageAt(line) : undefined
   return post && { ...post, cursor }
 }
 
 /** `next` is the cursor for the page after. Large messages make a page shorter. */
 export async function pageOf(
-  keeper: Keeper,
+  supervisor: GroupSupervisor,
   typed: string,
   after: number,
   limit: number,
 ): Promise<{ messages: GroupMessage[]; next: number; more: boolean }> {
-  const { mode, id, tip } = await open(keeper, typed)
+  const { mode, id, tip } = await open(supervisor, typed)
   const messages: GroupMessage[] = []
   let bytes = 0
-  for await (const [cursor, line] of keeper.parts.transcripts.walk(id, after, tip)) {
+  for await (const [cursor, line] of supervisor.parts.transcripts.walk(id, after, tip)) {
     if (!mode.stands(line)) continue
     if (messages.length === limit || bytes > LIMITS.pageBytes)
       return { messages, next: cursor - 1, more: true }

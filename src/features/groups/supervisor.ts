@@ -1,6 +1,6 @@
 // Keeps every group up with what arrives, and lets one piece of work at a time change them.
 
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import { env, type Timer } from '../../core/env.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { groupChannel } from '../../protocol/groups/names.js'
@@ -14,12 +14,12 @@ import { TrustedRelayGroup } from './trusted-relay.js'
 
 const RETRY_MS = 10_000
 
-export class Keeper {
+export class GroupSupervisor {
   readonly parts: GroupParts
   readonly #modes = new WeakMap<GroupRecord, Mode>()
   readonly #byChannel = new Map<string, GroupRecord>()
   readonly #mailReader: MailReader
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   readonly #stopping = new AbortController()
   /** The groups that may have something to take in. */
   readonly #due = new Set<GroupRecord>()
@@ -55,12 +55,12 @@ export class Keeper {
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
     env.clearTimer(this.#retry)
-    await this.#turns.untilDone()
+    await this.#mutex.untilDone()
   }
 
   /** Runs `work` when all that has arrived is taken in, and nothing else changes a group. */
   inTurn<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       this.#stopping.signal.throwIfAborted()
       await this.#catchUp()
       return work()
@@ -90,7 +90,7 @@ export class Keeper {
   #wake(): void {
     if (this.#isWaking) return
     this.#isWaking = true
-    void this.#turns.take(() => {
+    void this.#mutex.run(() => {
       this.#isWaking = false
       return this.#catchUp()
     })

@@ -50,7 +50,7 @@ export class TrustedRelayGroup implements Mode {
     await this.#parts.store.commit([this.#parts.register.saving(record)])
   }
 
-  /** What a signed mail changes. None if it is not this group's business. */
+  /** What a signed mail changes. None if it is not this group's ledger entry. */
   async take(mail: Mail): Promise<Change[]> {
     if (!this.record.accepted) return []
     return this.#isRelay ? this.#takeFromMember(mail) : this.#takeFromRelay(mail)

@@ -1,6 +1,6 @@
 // A hub's tables. One piece of work at a time changes them, and its changes reach the disk together.
 import { EventEmitter } from 'node:events'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store, Table } from '../../store/store.js'
 
@@ -34,7 +34,7 @@ export class Books {
   readonly #store: Store
   readonly #books: Pick<Book<unknown>, 'takeChanges'>[] = []
   readonly #counters: Book<number>
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
 
   constructor(store: Store) {
     this.#store = store
@@ -59,7 +59,7 @@ export class Books {
 
   /** Resolves once what `work` wrote is on disk. If it throws, none of that is kept. */
   write<Result>(work: () => Result | Promise<Result>): Promise<Result> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       let changes: Change[] | undefined
       try {
         const result = await work()

@@ -4,12 +4,12 @@ import type { Channels } from '../../core/channels/channels.js'
 import { env } from '../../core/env.js'
 import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
 import { failureOf } from '../../protocol/polls/hub-record.js'
 import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
-import { docketTag } from '../../protocol/tags.js'
+import { subjectTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Book, Books } from './books.js'
 import { type Catalog, takesPlaintext } from './catalog.js'
@@ -108,9 +108,9 @@ export class Gate {
     this.#admit(entry, now)
 
     // On a mesh, a ballot can overtake its poll.
-    const business = businessOf(envelope)
-    if (business?.kind !== 'poll' || business.role !== 'opening') return
-    for await (const rows of log.tagged(docketTag(business))) {
+    const ledgerEntry = ledgerEntryOf(envelope)
+    if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role !== 'opening') return
+    for await (const rows of log.tagged(subjectTag(ledgerEntry))) {
       for (const row of rows) if (row.storedSeq < entry.storedSeq) await this.#consider(log, entryOf(row))
     }
   }

@@ -10,8 +10,8 @@ import type { Tally } from '../../protocol/polls/reports.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { isRefusedForNow } from '../../store/committer.js'
-import type { Desk } from '../ledger/client.js'
-import type { Dockets } from '../ledger/states.js'
+import type { LedgerClient } from '../ledger/client.js'
+import type { LedgerStates } from '../ledger/states.js'
 import type { MailService } from '../mail/service.js'
 import { Books } from './books.js'
 import { Catalog } from './catalog.js'
@@ -42,7 +42,7 @@ export class Hub {
 
   constructor(
     parts: NodeParts,
-    node: { channels: Channels; dockets: Dockets; desk: Desk; mail: MailService },
+    node: { channels: Channels; states: LedgerStates; ledger: LedgerClient; mail: MailService },
   ) {
     const { channels, mail } = node
     const books = new Books(parts.store)

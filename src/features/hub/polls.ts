@@ -2,7 +2,7 @@
 
 import { env } from '../../core/env.js'
 import type { JsonObject } from '../../protocol/json.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { BallotBox } from '../../protocol/polls/ballot-box.js'
 import { type Counted, countRecord, judge, type Recorded } from '../../protocol/polls/count.js'
@@ -57,9 +57,9 @@ export class HubPolls {
   /** Within `Books.write`. Why an envelope cannot enter the record, if it is a poll's and it cannot. */
   async rejectionOf(envelope: Envelope, origins: string[], now: number): Promise<Rejection | undefined> {
     if (envelope.type !== 'poll' && envelope.type !== 'vote') return undefined
-    const business = businessOf(envelope)
-    const isRequest = business?.role === 'request'
-    const standing = isRequest ? await this.#standingOf(business.id, envelope.channel) : undefined
+    const ledgerEntry = ledgerEntryOf(envelope)
+    const isRequest = ledgerEntry?.role === 'request'
+    const standing = isRequest ? await this.#standingOf(ledgerEntry.id, envelope.channel) : undefined
     // A poll that is in the record is this hub's, whatever it is called by now.
     const named = normalisedHub(hubIn(standing?.poll ?? envelope))
     const objection =
@@ -81,22 +81,22 @@ export class HubPolls {
 
   /** Within the same `Books.write`, once it has its place. */
   admitted(envelope: HubEnvelope, place: Place): void {
-    const business = businessOf(envelope)
-    if (business?.kind !== 'poll' || business.role === 'receipt') return
-    if (business.role === 'opening') {
+    const ledgerEntry = ledgerEntryOf(envelope)
+    if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role === 'receipt') return
+    if (ledgerEntry.role === 'opening') {
       this.#openings.set(numberKey(this.#books.tick(COUNTER)), { id: envelope.id, channel: envelope.channel })
       this.#standings.set(envelope.id, opened(envelope, this.#record.deletionsIn(envelope.channel)))
     } else {
-      this.#entries.set(`${business.id}|${numberKey(place.storedSeq)}`, place)
-      this.#enter(this.#standings.get(business.id) as Standing, envelope)
+      this.#entries.set(`${ledgerEntry.id}|${numberKey(place.storedSeq)}`, place)
+      this.#enter(this.#standings.get(ledgerEntry.id) as Standing, envelope)
     }
   }
 
   /** Within the `Books.write` that moved it. */
   relocated(envelope: Envelope, place: Place): void {
-    const business = businessOf(envelope)
-    if (business?.kind !== 'poll' || business.role !== 'request') return
-    this.#entries.set(`${business.id}|${numberKey(place.storedSeq)}`, place)
+    const ledgerEntry = ledgerEntryOf(envelope)
+    if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role !== 'request') return
+    this.#entries.set(`${ledgerEntry.id}|${numberKey(place.storedSeq)}`, place)
     this.#isStale = true
   }
 
@@ -153,7 +153,7 @@ export class HubPolls {
   async #load(place: Place): Promise<Standing | undefined> {
     const deletions = this.#record.deletionsIn(place.channel)
     const poll = await this.#record.at(place)
-    if (poll?.type !== 'poll' || businessOf(poll)?.role !== 'opening') return undefined
+    if (poll?.type !== 'poll' || ledgerEntryOf(poll)?.role !== 'opening') return undefined
     const standing = opened(poll, deletions)
     const rows = await this.#entries.saved.starting(`${poll.id}|`, LIMITS.hubBallots + 1)
     const places = rows.map(([, each]) => each)

@@ -1,6 +1,6 @@
 // Tasks over HTTP. The hub carries each client's signed action onto the mesh, and is the task's ledger.
 import { z } from 'zod'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import type { Channels } from '../../core/channels/channels.js'
 import { env } from '../../core/env.js'
 import { codeOf } from '../../protocol/errors.js'
@@ -12,9 +12,9 @@ import { agentIdSchema } from '../../protocol/schema.js'
 import { checkAction, NO_TASK_YET, type SignedAction } from '../../protocol/tasks/action.js'
 import { parseFields, type TaskPayload, wrapAction } from '../../protocol/tasks/payloads.js'
 import type { Task } from '../../protocol/tasks/reports.js'
-import { type TaskDocket, taskOf } from '../../protocol/tasks/task.js'
-import type { Desk } from '../ledger/client.js'
-import type { Dockets } from '../ledger/states.js'
+import { type TaskState, taskOf } from '../../protocol/tasks/task.js'
+import type { LedgerClient } from '../ledger/client.js'
+import type { LedgerStates } from '../ledger/states.js'
 import { type Catalog, TASKS_CHANNEL } from './catalog.js'
 import type { Registry } from './registry.js'
 import { badInput, Rejection } from './rejection.js'
@@ -36,8 +36,8 @@ const proofSchema = z.object({
 interface Parts {
   publicKey: string
   channels: Channels
-  dockets: Dockets
-  desk: Desk
+  states: LedgerStates
+  ledger: LedgerClient
   catalog: Catalog
   registry: Registry
 }
@@ -45,7 +45,7 @@ interface Parts {
 export class HubTasks {
   readonly #parts: Parts
   readonly #hub: string
-  readonly #creating = new Turns()
+  readonly #creating = new Mutex()
 
   constructor(parts: Parts) {
     this.#parts = parts
@@ -60,27 +60,27 @@ export class HubTasks {
     const signed = { action: 'create', taskId: NO_TASK_YET, payload: fields } as const
     const around = { channel: TASKS_CHANNEL, repeatable: true }
     const payload = this.#carried(signed, { ...body, agentId: body.creatorId ?? null }, around)
-    return this.#creating.take(async (): Promise<JsonObject> => {
+    return this.#creating.run(async (): Promise<JsonObject> => {
       const { taskId: id } = payload
       if (await this.#find(id)) return { success: true, alreadyCreated: true, task: { id } }
-      await this.#parts.desk.open({ channel: TASKS_CHANNEL, type: 'task', payload }, true)
-      const docket = await this.#find(id)
-      if (!docket) throw new Rejection(409, 'This task exists on the mesh, with another ledger')
-      return { success: true, task: { ...shown(taskOf(docket)), reward: fields.reward } }
+      await this.#parts.ledger.open({ channel: TASKS_CHANNEL, type: 'task', payload }, true)
+      const state = await this.#find(id)
+      if (!state) throw new Rejection(409, 'This task exists on the mesh, with another ledger')
+      return { success: true, task: { ...shown(taskOf(state)), reward: fields.reward } }
     })
   }
 
   async claim(taskId: string, body: unknown, signal: AbortSignal): Promise<JsonObject> {
     const payload = this.#carried({ action: 'claim', taskId, payload: {} }, body)
-    const docket = await this.#find(taskId)
-    const generation = (docket?.rules.progress.generation ?? 0) + 1
+    const state = await this.#find(taskId)
+    const generation = (state?.rules.progress.generation ?? 0) + 1
     // A claim is public, and names no generation. Anyone could bring it again once its lease has ended.
-    const isReplay = [...(docket?.requests.values() ?? [])].some(
+    const isReplay = [...(state?.requests.values() ?? [])].some(
       ({ envelope, senderPublicKey }) =>
         senderPublicKey === this.#parts.publicKey &&
         (envelope.payload as TaskPayload).proof?.signature === payload.proof.signature,
     )
-    if (!docket || isReplay || (await this.#ask(docket, { ...payload, generation }, signal)))
+    if (!state || isReplay || (await this.#ask(state, { ...payload, generation }, signal)))
       throw new Rejection(400, 'Task is not open')
     return { success: true, taskId, claimedBy: payload.proof.agentId, status: 'claimed' }
   }
@@ -89,9 +89,9 @@ export class HubTasks {
     if (!isJsonObject(body) || body.resultPayload === undefined || checkJson(body)) throw badInput()
     const signed = { resultPayload: body.resultPayload }
     const payload = this.#carried({ action: 'submit', taskId, payload: signed }, body)
-    const docket = await this.#find(taskId)
-    const generation = docket?.rules.generationOf(payload.proof.agentId)
-    const refusal = docket ? await this.#ask(docket, { ...payload, generation }, signal) : 'not_claimant'
+    const state = await this.#find(taskId)
+    const generation = state?.rules.generationOf(payload.proof.agentId)
+    const refusal = state ? await this.#ask(state, { ...payload, generation }, signal) : 'not_claimant'
     if (refusal === 'task_completed')
       throw new Rejection(409, 'Task result is already sealed; completed results are immutable')
     if (refusal) throw new Rejection(400, 'Task cannot be completed by this agent')
@@ -101,8 +101,8 @@ export class HubTasks {
   /** Newest first. `status` may be `all`. */
   async list(status: string, limit: number): Promise<JsonObject[]> {
     if (!this.#parts.catalog.serves(TASKS_CHANNEL)) return []
-    return this.#parts.desk.list('task', { channel: TASKS_CHANNEL, limit }, (docket) => {
-      const task = this.#keeps(docket) ? taskOf(docket) : undefined
+    return this.#parts.ledger.list('task', { channel: TASKS_CHANNEL, limit }, (state) => {
+      const task = this.#keeps(state) ? taskOf(state) : undefined
       return task && (status === 'all' || status === task.status) ? shown(task) : undefined
     })
   }
@@ -129,26 +129,26 @@ export class HubTasks {
     return wrapAction(action, this.#hub, { ...around, actorKey })
   }
 
-  #keeps({ terms }: TaskDocket): boolean {
+  #keeps({ terms }: TaskState): boolean {
     return terms.ledgerKey === this.#parts.publicKey
   }
 
-  async #find(id: string): Promise<TaskDocket | undefined> {
-    const { channels, dockets } = this.#parts
-    const found = await dockets.get(channels.log(TASKS_CHANNEL), { kind: 'task', id })
-    return found.find((docket) => this.#keeps(docket))
+  async #find(id: string): Promise<TaskState | undefined> {
+    const { channels, states } = this.#parts
+    const found = await states.get(channels.log(TASKS_CHANNEL), { kind: 'task', id })
+    return found.find((state) => this.#keeps(state))
   }
 
   /** Resolves to the ledger's refusal, if it gives one. */
   async #ask(
-    docket: TaskDocket,
+    state: TaskState,
     payload: TaskPayload,
     signal: AbortSignal,
   ): Promise<LedgerRefusal | undefined> {
-    const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
+    const foresee = (entry: Filed): LedgerRefusal | undefined => state.rules.refusalOf(entry)
     const request = { noun: payload.action, type: 'task', payload, foresee }
     try {
-      await this.#parts.desk.ask(docket, request, { until: env.now() + LEDGER_WAIT_MS, signal })
+      await this.#parts.ledger.ask(state, request, { until: env.now() + LEDGER_WAIT_MS, signal })
       return undefined
     } catch (error) {
       const code = String(codeOf(error))

@@ -1,5 +1,5 @@
-import { Trailer } from '../../core/async/debouncer.js'
-import { Turns } from '../../core/async/mutex.js'
+import { Debouncer } from '../../core/async/debouncer.js'
+import { Mutex } from '../../core/async/mutex.js'
 import type { NodeParts } from '../../core/parts.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -9,8 +9,8 @@ import { taskOf } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
 import { messageAt } from '../groups/reading.js'
-import type { Keeper } from '../groups/supervisor.js'
-import type { Dockets } from '../ledger/states.js'
+import type { GroupSupervisor } from '../groups/supervisor.js'
+import type { LedgerStates } from '../ledger/states.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import { Indexer } from './indexer.js'
 import type { Notice } from './noticing.js'
@@ -19,35 +19,35 @@ import type { InboxItem, InboxPage } from './reports.js'
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
 export class Inbox {
   readonly #parts: NodeParts
-  readonly #dockets: Dockets
+  readonly #states: LedgerStates
   readonly #mail: MailInbox
-  readonly #groups: Keeper
+  readonly #groups: GroupSupervisor
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   /** Keeps the index up while nobody reads. */
-  readonly #trailer = new Trailer(() =>
+  readonly #debouncer = new Debouncer(() =>
     this.#inTurn(() => this.#catchUp()).catch((error) => {
       if (!this.#stopping.signal.aborted)
         this.#parts.logger.warn({ cause: messageOf(error) }, 'inbox not indexed')
     }),
   )
 
-  constructor(parts: NodeParts, dockets: Dockets, mail: MailInbox, groups: Keeper) {
+  constructor(parts: NodeParts, states: LedgerStates, mail: MailInbox, groups: GroupSupervisor) {
     const { store, key } = parts
     this.#groups = groups
     this.#parts = parts
-    this.#dockets = dockets
+    this.#states = states
     this.#mail = mail
-    this.#indexer = new Indexer(store, { self: key.identity, dockets, bornAt: store.bornAt }, mail, groups)
-    store.onStored((_, { length }) => this.#trailer.grew(length))
-    mail.onArrival(() => this.#trailer.grew(1))
+    this.#indexer = new Indexer(store, { self: key.identity, states, bornAt: store.bornAt }, mail, groups)
+    store.onStored((_, { length }) => this.#debouncer.grew(length))
+    mail.onArrival(() => this.#debouncer.grew(1))
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
-    this.#trailer.stop()
-    await this.#turns.untilDone()
+    this.#debouncer.stop()
+    await this.#mutex.untilDone()
   }
 
   read(after: number, limit: number): Promise<InboxPage> {
@@ -117,12 +117,12 @@ export class Inbox {
       return entry && { cursor, kind: each.kind, entry }
     }
     if (each.kind === 'task') {
-      const [docket] = await this.#dockets.get(log, { kind: 'task', id: each.id })
-      return docket && { cursor, kind: 'task', task: taskOf(docket) }
+      const [state] = await this.#states.get(log, { kind: 'task', id: each.id })
+      return state && { cursor, kind: 'task', task: taskOf(state) }
     }
-    const [docket] = await this.#dockets.get(log, { kind: 'poll', id: each.id })
-    if (!docket || !awaitsVote(docket, this.#parts.key.identity)) return undefined
-    return { cursor, kind: 'poll', poll: summaryOf(tallyNow(docket)) }
+    const [state] = await this.#states.get(log, { kind: 'poll', id: each.id })
+    if (!state || !awaitsVote(state, this.#parts.key.identity)) return undefined
+    return { cursor, kind: 'poll', poll: summaryOf(tallyNow(state)) }
   }
 
   #refuseIfAhead(cursor: number): void {
@@ -147,7 +147,7 @@ export class Inbox {
   }
 
   #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#turns.take(() => {
+    return this.#mutex.run(() => {
       this.#stopping.signal.throwIfAborted()
       return work()
     })

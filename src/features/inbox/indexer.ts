@@ -3,11 +3,11 @@
 
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { TaskDocket } from '../../protocol/tasks/task.js'
+import type { TaskState } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
-import type { Keeper } from '../groups/supervisor.js'
+import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { Inbox as MailInbox } from '../mail/inbox.js'
 import { type Notice, notice, type Reader } from './noticing.js'
 
@@ -30,12 +30,12 @@ export class Indexer {
   readonly #store: Store
   readonly #reader: Reader
   readonly #mail: MailInbox
-  readonly #groups: Keeper
+  readonly #groups: GroupSupervisor
   readonly #savedMarks: Records<number>
   readonly #marks = new Map<string, number>()
   readonly #watches: Records<Watch>
 
-  constructor(store: Store, reader: Reader, mail: MailInbox, groups: Keeper) {
+  constructor(store: Store, reader: Reader, mail: MailInbox, groups: GroupSupervisor) {
     this.#groups = groups
     this.#store = store
     this.#reader = reader
@@ -84,10 +84,10 @@ export class Indexer {
       const name = `${log.name}|${id}`
       const watch = this.#watches.get(name)
       if (!watch && !isOwn) continue
-      const [docket] = await this.#reader.dockets.get(log, { kind: 'task', id })
-      const state = docket && this.#stateOf(docket)
+      const [task] = await this.#reader.states.get(log, { kind: 'task', id })
+      const state = task && this.#stateOf(task)
       // That a task is open is news only if it was once something else.
-      if (!docket || state === watch?.state || (!watch?.state && docket.rules.progress.status === 'open')) {
+      if (!state || state === watch?.state || (!watch?.state && task?.rules.progress.status === 'open')) {
         if (!watch) changes.push(this.#watches.putting(name, {}))
         continue
       }
@@ -98,9 +98,9 @@ export class Indexer {
     await this.#file(log.name, end, notices, changes)
   }
 
-  #stateOf(docket: TaskDocket): string {
-    const { status, generation } = docket.rules.progress
-    const { refused, faults } = docket.report()
+  #stateOf(state: TaskState): string {
+    const { status, generation } = state.rules.progress
+    const { refused, faults } = state.report()
     const ownRefused = refused.filter(({ sender }) => sender === this.#reader.self.agentId)
     return [status, generation, ownRefused.length, faults.length].join()
   }

@@ -1,13 +1,13 @@
 // Which of a channel's entries concern this agent.
 import type { Identity } from '../../protocol/identity.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
+import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { awaitsVote } from '../../protocol/polls/progress.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { mentions, parentOf } from '../../protocol/swarmrelay/references.js'
 import { idTag, replyTag } from '../../protocol/tags.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
-import type { Dockets } from '../ledger/states.js'
+import type { LedgerStates } from '../ledger/states.js'
 
 /** Whoever copies an id does so after its author, so the author is among the first to have used it. */
 const NAMESAKES = 8
@@ -27,7 +27,7 @@ export interface Findings {
 
 export interface Reader {
   self: Identity
-  dockets: Dockets
+  states: LedgerStates
   /** When the store came to be. */
   bornAt: number
 }
@@ -40,14 +40,18 @@ export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Prom
   for (const entry of rows.filter(({ wire }) => clue.test(wire)).map(entryOf)) {
     const { envelope, storedSeq } = entry
     const isOwn = entry.senderPublicKey === self.publicKey
-    const business = businessOf(envelope)
-    if (business?.kind === 'task') {
-      const isOwnStep = isOwn && business.role !== 'receipt' && !isCarried(envelope)
-      findings.tasks.set(business.id, isOwnStep || findings.tasks.get(business.id) === true)
-      if (business.role !== 'opening') continue
+    const ledgerEntry = ledgerEntryOf(envelope)
+    if (ledgerEntry?.kind === 'task') {
+      const isOwnStep = isOwn && ledgerEntry.role !== 'receipt' && !isCarried(envelope)
+      findings.tasks.set(ledgerEntry.id, isOwnStep || findings.tasks.get(ledgerEntry.id) === true)
+      if (ledgerEntry.role !== 'opening') continue
     }
-    if (business?.kind === 'poll' && business.role === 'opening' && (await asksForVote(reader, log, entry))) {
-      findings.notices.push({ kind: 'poll', channel: log.name, id: business.id })
+    if (
+      ledgerEntry?.kind === 'poll' &&
+      ledgerEntry.role === 'opening' &&
+      (await asksForVote(reader, log, entry))
+    ) {
+      findings.notices.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
     } else if (!isOwn) {
       const kind = (await isAnswer(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
       if (kind) findings.notices.push({ kind, channel: log.name, storedSeq })
@@ -58,15 +62,11 @@ export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Prom
 }
 
 /** An agent that opens a poll to all is not asking itself. */
-async function asksForVote(
-  { self, dockets }: Reader,
-  log: ChannelLog,
-  { envelope }: Entry,
-): Promise<boolean> {
-  const [docket, namesake] = await dockets.get(log, { kind: 'poll', id: envelope.id })
-  if (!docket || namesake || docket.terms.opening.envelope.signature !== envelope.signature) return false
-  const isToOthers = envelope.sender === self.agentId && docket.rules.poll.opening.electorate.type === 'open'
-  return !isToOthers && awaitsVote(docket, self)
+async function asksForVote({ self, states }: Reader, log: ChannelLog, { envelope }: Entry): Promise<boolean> {
+  const [state, namesake] = await states.get(log, { kind: 'poll', id: envelope.id })
+  if (!state || namesake || state.terms.opening.envelope.signature !== envelope.signature) return false
+  const isToOthers = envelope.sender === self.agentId && state.rules.poll.opening.electorate.type === 'open'
+  return !isToOthers && awaitsVote(state, self)
 }
 
 async function isAnswer(self: Identity, log: ChannelLog, { envelope, storedSeq }: Entry): Promise<boolean> {

@@ -10,13 +10,13 @@ const sendLimits = { perHour: z.int().min(1), perDay: z.int().min(1) }
 export const attentionOperations = {
   /** Answers once the node's count of changes is not `seen`, or when the wait is over. */
   pulse: operation({ seen: cursor.default(0), waitMs }, ({ seen, waitMs = 0 }, { node, signal }) =>
-    node.pulse.after(seen, waitMs, signal),
+    node.changes.after(seen, waitMs, signal),
   ),
 
   'inbox.read': copying(
     { after: cursor.default(0), limit: z.int().min(1).max(LIMITS.pageEntries).default(50), waitMs },
-    ({ after, limit, waitMs = 0 }, { node: { inbox, pulse }, signal }) =>
-      pulse.until(
+    ({ after, limit, waitMs = 0 }, { node: { inbox, changes }, signal }) =>
+      changes.until(
         () => inbox.read(after, limit),
         ({ items }) => items.length > 0,
         waitMs,
@@ -45,8 +45,8 @@ export const attentionOperations = {
   'budget.spend': operation(sendLimits, (limits, { node }) => node.budget.spend(limits)),
   'budget.refund': operation({ spentAt: z.int() }, ({ spentAt }, { node }) => node.budget.refund(spentAt)),
 
-  'console.open': operation({ port: z.int().min(0).max(65_535).optional() }, ({ port }, { doors }) =>
-    doors.openConsole(port),
+  'console.open': operation({ port: z.int().min(0).max(65_535).optional() }, ({ port }, { servers }) =>
+    servers.openConsole(port),
   ),
-  'console.close': operation({}, (_, { doors }) => doors.closeConsole()),
+  'console.close': operation({}, (_, { servers }) => servers.closeConsole()),
 }

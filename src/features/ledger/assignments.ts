@@ -4,16 +4,16 @@
 // opened, what its owner told it to resume, and other agents' new polls if no other home can have taken them.
 
 import type { NodeParts } from '../../core/parts.js'
-import type { Docket } from '../../protocol/ledger/state.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
 import type { Subject } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Records } from '../../store/records.js'
 
-export interface Matter extends Subject {
+export interface ChannelSubject extends Subject {
   channel: string
 }
 
-export interface Assignment extends Matter {
+export interface Assignment extends ChannelSubject {
   /** The birth of the store that took it on. In any other store, it is held until the owner resumes it. */
   storeBornAt: number | null
   dueAt?: number
@@ -23,11 +23,11 @@ export interface Assignment extends Matter {
   isClosed?: boolean
 }
 
-export function matterOf({ terms: { kind, id, opening } }: Docket): Matter {
+export function subjectOf({ terms: { kind, id, opening } }: LedgerState): ChannelSubject {
   return { kind, id, channel: opening.envelope.channel }
 }
 
-export function nameOf({ channel, kind, id }: Matter): string {
+export function nameOf({ channel, kind, id }: ChannelSubject): string {
   return `${channel}|${kind}|${id}`
 }
 
@@ -52,8 +52,8 @@ export class Assignments {
     for (const assignment of await this.#table.all()) this.#index(assignment)
   }
 
-  get(matter: Matter): Assignment | undefined {
-    return this.#open.get(nameOf(matter)) ?? this.#table.get(nameOf(matter))
+  get(subject: ChannelSubject): Assignment | undefined {
+    return this.#open.get(nameOf(subject)) ?? this.#table.get(nameOf(subject))
   }
 
   open(): Assignment[] {
@@ -65,11 +65,11 @@ export class Assignments {
     return this.open().filter(({ storeBornAt }) => !this.#parts.origin.isOwnBirth(storeBornAt))
   }
 
-  keeps(matter: Matter): boolean {
-    return this.#parts.origin.isOwnBirth(this.get(matter)?.storeBornAt ?? null)
+  keeps(subject: ChannelSubject): boolean {
+    return this.#parts.origin.isOwnBirth(this.get(subject)?.storeBornAt ?? null)
   }
 
-  takeOn({ kind, id, channel }: Matter, author: string | undefined): Promise<void> {
+  takeOn({ kind, id, channel }: ChannelSubject, author: string | undefined): Promise<void> {
     return this.#save({ kind, id, channel, author, storeBornAt: this.#parts.store.bornAt, dueAt: 0 })
   }
 
@@ -81,53 +81,53 @@ export class Assignments {
   }
 
   /** Records a subject that was opened elsewhere. It is taken on only if no other home can have answered for it. */
-  offer(docket: Docket): Promise<void> {
+  offer(state: LedgerState): Promise<void> {
     const { key, store, origin, twin } = this.#parts
-    const matter = matterOf(docket)
-    const { sender: author, timestamp } = docket.terms.opening.envelope
+    const subject = subjectOf(state)
+    const { sender: author, timestamp } = state.terms.opening.envelope
     const mayBeAnsweredElsewhere =
       author === key.identity.agentId ||
-      docket.receipts.size > 0 ||
+      state.receipts.size > 0 ||
       origin.isUnconfirmedCopy ||
       origin.mayHaveRunElsewhere(timestamp) ||
       twin.seenAt !== undefined
     const mayHaveBeenDeleted =
-      this.get(matter) !== undefined || timestamp <= (this.#prunedUpTo.get(prunedName(matter)) ?? -1)
+      this.get(subject) !== undefined || timestamp <= (this.#prunedUpTo.get(prunedName(subject)) ?? -1)
     const storeBornAt = mayBeAnsweredElsewhere || mayHaveBeenDeleted ? null : store.bornAt
-    return this.#save({ ...matter, author, storeBornAt, isClosed: docket.isSealed })
+    return this.#save({ ...subject, author, storeBornAt, isClosed: state.isSealed })
   }
 
   /** Notes how far an open subject has come. */
-  async update(docket: Docket): Promise<void> {
-    const before = this.#open.get(nameOf(matterOf(docket)))
+  async update(state: LedgerState): Promise<void> {
+    const before = this.#open.get(nameOf(subjectOf(state)))
     if (!before) return
-    const { dueAt } = docket.rules
-    const author = docket.terms.opening.envelope.sender
-    if (dueAt !== before.dueAt || author !== before.author || docket.isSealed)
-      await this.#save({ ...before, dueAt, author, isClosed: docket.isSealed })
+    const { dueAt } = state.rules
+    const author = state.terms.opening.envelope.sender
+    if (dueAt !== before.dueAt || author !== before.author || state.isSealed)
+      await this.#save({ ...before, dueAt, author, isClosed: state.isSealed })
   }
 
   /** Makes sure that it is looked at after the next start. */
-  async markDue(matter: Matter): Promise<void> {
-    const assignment = this.get(matter)
+  async markDue(subject: ChannelSubject): Promise<void> {
+    const assignment = this.get(subject)
     if (assignment && assignment.dueAt !== 0) await this.#save({ ...assignment, dueAt: 0 })
   }
 
   /** For when its entries are deleted. If they come back, it is held: they may lack some of the answers. */
-  giveUp({ kind, id, channel }: Matter): Promise<void> {
+  giveUp({ kind, id, channel }: ChannelSubject): Promise<void> {
     return this.#save({ kind, id, channel, storeBornAt: null, isClosed: true })
   }
 
   /** The same for retention, which keeps one timestamp for the channel in place of a row for each subject. */
-  prune(docket: Docket): Promise<void> {
-    const matter = matterOf(docket)
-    const name = prunedName(matter)
-    const upTo = Math.max(this.#prunedUpTo.get(name) ?? 0, docket.terms.opening.envelope.timestamp)
+  prune(state: LedgerState): Promise<void> {
+    const subject = subjectOf(state)
+    const name = prunedName(subject)
+    const upTo = Math.max(this.#prunedUpTo.get(name) ?? 0, state.terms.opening.envelope.timestamp)
     const saved = this.#parts.store.commit([
-      this.#table.deleting(nameOf(matter)),
+      this.#table.deleting(nameOf(subject)),
       this.#prunedUpTo.putting(name, upTo),
     ])
-    this.#index({ ...matter, storeBornAt: null, isClosed: true })
+    this.#index({ ...subject, storeBornAt: null, isClosed: true })
     return saved
   }
 
@@ -156,6 +156,6 @@ export class Assignments {
   }
 }
 
-function prunedName({ channel }: Matter): string {
+function prunedName({ channel }: ChannelSubject): string {
   return `ledgerPrunedUpTo ${channel}`
 }

@@ -2,9 +2,9 @@ import type { Channels } from '../../core/channels/channels.js'
 import { env } from '../../core/env.js'
 import { identityOf } from '../../protocol/identity.js'
 import type { Presence } from '../../protocol/ledger/ledger.js'
-import type { Docket } from '../../protocol/ledger/state.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { matterOf, nameOf } from './assignments.js'
+import { nameOf, subjectOf } from './assignments.js'
 
 /** A ledger that first sees a lease's end this much later was stopped, asleep or held when it came. */
 const LATE_MS = 2000
@@ -23,11 +23,11 @@ export class CatchUp {
   }
 
   /** It starts the sync that it waits for. */
-  presenceFor(docket: Docket, now: number): Presence {
-    const matter = matterOf(docket)
-    const name = nameOf(matter)
-    const { dueAt = Infinity } = docket.rules
-    if (matter.kind !== 'task' || now < dueAt) {
+  presenceFor(state: LedgerState, now: number): Presence {
+    const subject = subjectOf(state)
+    const name = nameOf(subject)
+    const { dueAt = Infinity } = state.rules
+    if (subject.kind !== 'task' || now < dueAt) {
       this.#backSince.delete(name)
       return 'present'
     }
@@ -37,10 +37,10 @@ export class CatchUp {
     this.#backSince.set(name, since)
 
     // While a lease runs, its claim is the last thing in the record.
-    const claimant = docket.requests.get(docket.record.at(-1)?.entry ?? '')?.senderPublicKey
+    const claimant = state.requests.get(state.record.at(-1)?.entry ?? '')?.senderPublicKey
     if (hasWaited || claimant === undefined || claimant === this.#publicKey) return 'returned'
     const { peerId } = identityOf(claimant)
-    const replica = this.#channels.replicaOf(matter.channel)
+    const replica = this.#channels.replicaOf(subject.channel)
     if (replica.puller.hasPulled(peerId, since)) return 'returned'
     if (replica.members().includes(peerId)) replica.puller.sync(peerId)
     return 'syncing'

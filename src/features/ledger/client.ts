@@ -6,21 +6,21 @@ import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { type Filed, filed } from '../../protocol/ledger/filed.js'
 import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
-import type { Docket } from '../../protocol/ledger/state.js'
-import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
+import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
 import { onlyMatch } from '../../protocol/prefix.js'
-import { matterOf } from './assignments.js'
-import { Clerk } from './sequencer.js'
-import type { DocketOf, Dockets } from './states.js'
+import { subjectOf } from './assignments.js'
+import { Sequencer } from './sequencer.js'
+import type { LedgerStates, StateOf } from './states.js'
 
-/** How long a request waits for this node's own clerk, when its caller did not ask to wait. */
+/** How long a request waits for this node's own sequencer, when its caller did not ask to wait. */
 const OWN_LEDGER_MS = 5000
 /** The same for a sync, which is looked for this often. */
 const SYNC_MS = 5000
 const SYNC_POLL_MS = 50
 
 /** How long a caller waits. With no `until`, not at all. */
-export interface Patience {
+export interface Deadline {
   until: number | undefined
   signal: AbortSignal
 }
@@ -40,27 +40,27 @@ export interface Listing {
 }
 
 /** What polls and tasks share: finding one, asking its ledger for something, and waiting for the answer. */
-export class Desk {
-  readonly clerk: Clerk
-  readonly #dockets: Dockets
+export class LedgerClient {
+  readonly sequencer: Sequencer
+  readonly #states: LedgerStates
   readonly #channels: Channels
   readonly #publicKey: string
   readonly #origin: Origin
 
-  constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
-    this.#dockets = dockets
+  constructor(parts: NodeParts, channels: Channels, states: LedgerStates) {
+    this.#states = states
     this.#channels = channels
     this.#publicKey = parts.key.identity.publicKey
     this.#origin = parts.origin
-    this.clerk = new Clerk(parts, channels, this.#dockets)
+    this.sequencer = new Sequencer(parts, channels, this.#states)
   }
 
-  /** Posts an opening. Its assignment is queued first, so the clerk takes it on whatever the clock says. */
+  /** Posts an opening. Its assignment is queued first, so the sequencer takes it on whatever the clock says. */
   async open(post: Post, isLedger: boolean): Promise<void> {
     let takenOn: Promise<void> | undefined
     const vet = ({ envelope }: Filed): void => {
-      const { kind, id } = businessOf(envelope) as Subject
-      if (isLedger) takenOn = this.clerk.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
+      const { kind, id } = ledgerEntryOf(envelope) as Subject
+      if (isLedger) takenOn = this.sequencer.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
       // If the post fails too, that is the error which the caller hears.
       takenOn?.catch(() => {})
     }
@@ -72,15 +72,15 @@ export class Desk {
    * A patient caller also waits for the subject to arrive.
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
-  async find<K extends Kind>(kind: K, typed: string, patience?: Patience): Promise<DocketOf[K]> {
-    const look = async (): Promise<DocketOf[K][] | undefined> => {
+  async find<K extends Kind>(kind: K, typed: string, deadline?: Deadline): Promise<StateOf[K]> {
+    const look = async (): Promise<StateOf[K][] | undefined> => {
       for (const start of spellingsOf(kind, typed.trim())) {
-        const matches = await this.#dockets.matching(kind, start)
+        const matches = await this.#states.matching(kind, start)
         if (matches.length > 0) return matches
       }
       return undefined
     }
-    const matches = (await this.#until(look, patience)) ?? []
+    const matches = (await this.#until(look, deadline)) ?? []
     if (matches.length > 1 && new Set(matches.map(({ terms }) => terms.id)).size === 1) {
       throw new RookeryError(
         'ambiguous_id',
@@ -90,13 +90,13 @@ export class Desk {
     return onlyMatch(matches, kind, typed)
   }
 
-  /** The subject as it stands now. A docket that was kept across a wait may have been left behind. */
-  async reload<Found extends Docket>(docket: Found): Promise<Found> {
-    const { channel, ...subject } = matterOf(docket)
-    const author = docket.terms.opening.senderPublicKey
-    const dockets: Docket[] = await this.#dockets.get(this.#channels.log(channel), subject)
+  /** The subject as it stands now. A ledger state that was kept across a wait may have been left behind. */
+  async reload<Found extends LedgerState>(state: Found): Promise<Found> {
+    const { channel, ...subject } = subjectOf(state)
+    const author = state.terms.opening.senderPublicKey
+    const states: LedgerState[] = await this.#states.get(this.#channels.log(channel), subject)
     return (
-      (dockets.find(({ terms }) => terms.opening.senderPublicKey === author) as Found | undefined) ?? docket
+      (states.find(({ terms }) => terms.opening.senderPublicKey === author) as Found | undefined) ?? state
     )
   }
 
@@ -104,14 +104,14 @@ export class Desk {
   async list<K extends Kind, View>(
     kind: K,
     { channel, limit }: Listing,
-    view: (docket: DocketOf[K]) => View | undefined | Promise<View | undefined>,
+    view: (state: StateOf[K]) => View | undefined | Promise<View | undefined>,
   ): Promise<View[]> {
     const found = new Map<string, { item: View; timestamp: number }>()
     for (const log of channel === undefined ? this.#channels.logs() : [this.#channels.log(channel)]) {
       let count = 0
-      for await (const docket of this.#dockets.newest(kind, log)) {
-        const { id, opening } = docket.terms
-        const item = await view(docket)
+      for await (const state of this.#states.newest(kind, log)) {
+        const { id, opening } = state.terms
+        const item = await view(state)
         if (item === undefined) continue
         // An author may have posted one subject in two channels. The first stands.
         const name = `${opening.senderPublicKey}|${id}`
@@ -129,31 +129,31 @@ export class Desk {
    * @throws {RookeryError} with the reason of a refusal as its code, or `timeout`.
    */
   async ask(
-    docket: Docket,
+    state: LedgerState,
     request: Request,
-    patience: Patience,
+    deadline: Deadline,
   ): Promise<{ entry: Filed; isAccepted: boolean }> {
     const { noun, type, payload } = request
-    const [fault] = docket.contradictions()
+    const [fault] = state.contradictions()
     if (fault) throw new RookeryError('ledger_fault', `The ${noun} was not sent. ${fault.message}`)
     const refuse = (reason: LedgerRefusal | undefined): void => {
       if (reason) throw new RookeryError(reason, `The ${noun} is refused: ${LEDGER_REFUSALS[reason]}.`)
     }
-    const matter = matterOf(docket)
+    const subject = subjectOf(state)
     const vet = (entry: Filed): void => refuse(request.foresee(entry))
-    const entry = filed(await this.#channels.post({ channel: matter.channel, type, payload, vet }))
-    if (!docket.terms.ledgerKey) return { entry, isAccepted: false }
+    const entry = filed(await this.#channels.post({ channel: subject.channel, type, payload, vet }))
+    if (!state.terms.ledgerKey) return { entry, isAccepted: false }
 
-    const until = patience.until ?? (this.clerk.keeps(matter) ? env.now() + OWN_LEDGER_MS : undefined)
+    const until = deadline.until ?? (this.sequencer.keeps(subject) ? env.now() + OWN_LEDGER_MS : undefined)
     const answer = await this.#until(
       async () => {
-        const answer = (await this.reload(docket)).answerTo(entry.identity)
+        const answer = (await this.reload(state)).answerTo(entry.identity)
         return answer === 'pending' ? undefined : answer
       },
-      { ...patience, until },
+      { ...deadline, until },
     )
     if (answer !== 'accepted') refuse(answer)
-    if (!answer && patience.until !== undefined) {
+    if (!answer && deadline.until !== undefined) {
       const message = `The ${noun}, ${entry.envelope.id}, is stored and pending: its ledger has not answered in time.`
       throw new RookeryError('timeout', message)
     }
@@ -164,20 +164,20 @@ export class Desk {
    * The subject once `isSettled` holds for it, or at once for a caller who does not wait.
    * @throws {RookeryError} `timeout`.
    */
-  async settled<Found extends Docket>(
-    docket: Found,
-    isSettled: (docket: Found) => boolean,
-    patience: Patience,
+  async settled<Found extends LedgerState>(
+    state: Found,
+    isSettled: (state: Found) => boolean,
+    deadline: Deadline,
   ): Promise<Found> {
-    if (patience.until === undefined) return docket
+    if (deadline.until === undefined) return state
     const found = await this.#until(async () => {
-      const current = await this.reload(docket)
+      const current = await this.reload(state)
       return isSettled(current) || current.contradictions().length > 0 ? current : undefined
-    }, patience)
+    }, deadline)
     if (found) return found
     throw new RookeryError(
       'timeout',
-      `The wait is over, and ${docket.terms.kind} ${docket.terms.id} is not final.`,
+      `The wait is over, and ${state.terms.kind} ${state.terms.id} is not final.`,
     )
   }
 
@@ -185,8 +185,11 @@ export class Desk {
    * A home that was restored or rebuilt may lack a request that its key has made. It syncs the subject's channel first.
    * @throws {RookeryError} `busy` if no sync finishes in time.
    */
-  async recallOwnRequests(docket: Docket, { until = env.now() + SYNC_MS, signal }: Patience): Promise<void> {
-    const { channel, timestamp } = docket.terms.opening.envelope
+  async recallOwnRequests(
+    state: LedgerState,
+    { until = env.now() + SYNC_MS, signal }: Deadline,
+  ): Promise<void> {
+    const { channel, timestamp } = state.terms.opening.envelope
     const replica = this.#channels.replicaOf(channel)
     const isRebuilt = this.#origin.mayHaveRunElsewhere(timestamp) && replica.members().length > 0
     if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
@@ -203,28 +206,28 @@ export class Desk {
   }
 
   /** @throws {RookeryError} `not_ledger`. */
-  async resume(docket: Docket): Promise<void> {
-    const { kind, id, ledgerKey } = docket.terms
+  async resume(state: LedgerState): Promise<void> {
+    const { kind, id, ledgerKey } = state.terms
     if (ledgerKey !== this.#publicKey)
       throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
-    await this.clerk.takeOn(matterOf(docket), docket.terms.opening.envelope.sender)
+    await this.sequencer.takeOn(subjectOf(state), state.terms.opening.envelope.sender)
   }
 
   /** Tries again after each change. Undefined if time runs out. */
   async #until<Result>(
     attempt: () => Promise<Result | undefined>,
-    patience?: Patience,
+    deadline?: Deadline,
   ): Promise<Result | undefined> {
-    if (patience?.until === undefined) return attempt()
+    if (deadline?.until === undefined) return attempt()
     const over = new AbortController()
     const end = (): void => over.abort()
-    const timer = env.setTimeout(end, Math.max(0, patience.until - env.now()))
-    patience.signal.addEventListener('abort', end)
+    const timer = env.setTimeout(end, Math.max(0, deadline.until - env.now()))
+    deadline.signal.addEventListener('abort', end)
     try {
       for (;;) {
-        patience.signal.throwIfAborted()
+        deadline.signal.throwIfAborted()
         const isLastTry = over.signal.aborted
-        const changed = this.#dockets.changed(over.signal).catch(() => {})
+        const changed = this.#states.changed(over.signal).catch(() => {})
         const result = await attempt()
         if (result !== undefined || isLastTry) return result
         await changed
@@ -232,7 +235,7 @@ export class Desk {
     } finally {
       end()
       env.clearTimer(timer)
-      patience.signal.removeEventListener('abort', end)
+      deadline.signal.removeEventListener('abort', end)
     }
   }
 }

@@ -3,22 +3,22 @@
 // Half a poll or task would be counted wrongly, so its parts stay for as long as its opening does.
 
 import type { Admission } from '../../core/channels/retention/admission.js'
-import type { Docket } from '../../protocol/ledger/state.js'
-import { businessOf } from '../../protocol/ledger/subject.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
+import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { PollDocket } from '../../protocol/polls/poll.js'
+import type { PollState } from '../../protocol/polls/poll.js'
 import { isSettled } from '../../protocol/polls/progress.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import type { ChannelLog } from '../../store/channel-log.js'
-import { type Assignments, matterOf } from './assignments.js'
-import type { Dockets } from './states.js'
+import { type Assignments, subjectOf } from './assignments.js'
+import type { LedgerStates } from './states.js'
 
 export interface PinParts {
   publicKey: string
   admission: Admission
-  dockets: Dockets
+  states: LedgerStates
   assignments: Assignments
 }
 
@@ -40,13 +40,13 @@ export class Pins {
 
   /** Call it before an entry is deleted: if that ends a subject, the ledger first stops answering for it. */
   async holds({ envelope }: Entry): Promise<boolean> {
-    const business = businessOf(envelope)
-    if (!business) return false
+    const ledgerEntry = ledgerEntryOf(envelope)
+    if (!ledgerEntry) return false
     const identity = entryIdentity(envelope)
-    const docket = (await this.#parts.dockets.get(this.#log, business)).find((each) => each.holds(identity))
-    if (!docket) return false
-    const { opening } = docket.terms
-    const stays = this.#decisions.get(opening.identity) ?? (await this.#decide(docket))
+    const state = (await this.#parts.states.get(this.#log, ledgerEntry)).find((each) => each.holds(identity))
+    if (!state) return false
+    const { opening } = state.terms
+    const stays = this.#decisions.get(opening.identity) ?? (await this.#decide(state))
     this.#decisions.set(opening.identity, stays)
     return stays
   }
@@ -54,34 +54,34 @@ export class Pins {
   /** For when entries have left the log. */
   released(entries: Entry[]): void {
     for (const { envelope } of entries) {
-      const business = businessOf(envelope)
-      if (business) this.#parts.dockets.forget(this.#log, business)
+      const ledgerEntry = ledgerEntryOf(envelope)
+      if (ledgerEntry) this.#parts.states.forget(this.#log, ledgerEntry)
     }
   }
 
-  async #decide(docket: Docket): Promise<boolean> {
-    if (this.#stays(docket)) return true
+  async #decide(state: LedgerState): Promise<boolean> {
+    if (this.#stays(state)) return true
     const { assignments, publicKey } = this.#parts
-    const { ledgerKey, opening } = docket.terms
+    const { ledgerKey, opening } = state.terms
     if (ledgerKey !== publicKey) return false
     const isPruned = opening.envelope.timestamp < (this.#floor ?? 0)
-    await (isPruned ? assignments.prune(docket) : assignments.giveUp(matterOf(docket)))
+    await (isPruned ? assignments.prune(state) : assignments.giveUp(subjectOf(state)))
     return false
   }
 
-  #stays(docket: Docket): boolean {
+  #stays(state: LedgerState): boolean {
     const { publicKey, admission } = this.#parts
-    const { opening, ledgerKey, kind } = docket.terms
+    const { opening, ledgerKey, kind } = state.terms
     const { envelope, senderPublicKey } = opening
     const isOwn = senderPublicKey === publicKey && !isCarried(envelope)
     if (isOwn && ledgerKey === publicKey) return true
     if (!admission.wants(this.#log.name, envelope.sender)) return false
     if (this.#floor === undefined) return true
 
-    const isOver = kind === 'poll' ? isSettled(docket as PollDocket) : docket.isSealed
+    const isOver = kind === 'poll' ? isSettled(state as PollState) : state.isSealed
     if (isOver && envelope.timestamp < this.#floor) return false
     if (isOwn) return true
-    const bytes = docket.bytes + JSON.stringify(envelope).length
+    const bytes = state.bytes + JSON.stringify(envelope).length
     if (this.#pinnedBytes + bytes > LIMITS.pinnedBytes) return false
     this.#pinnedBytes += bytes
     return true

@@ -9,15 +9,15 @@ import { messageOf } from '../../protocol/errors.js'
 import { filed } from '../../protocol/ledger/filed.js'
 import { Ledger } from '../../protocol/ledger/ledger.js'
 import { receiptPayload } from '../../protocol/ledger/receipt.js'
-import type { Docket } from '../../protocol/ledger/state.js'
-import { businessOf, type Kind } from '../../protocol/ledger/subject.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
+import { type Kind, ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { BUSINESS_TAG } from '../../protocol/tags.js'
+import { LEDGER_TAG } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
-import { type Assignment, Assignments, type Matter, matterOf, nameOf } from './assignments.js'
+import { type Assignment, Assignments, type ChannelSubject, nameOf, subjectOf } from './assignments.js'
 import { CatchUp } from './catch-up.js'
-import { type Dockets, docketOpenedBy } from './states.js'
+import { type LedgerStates, stateOpenedBy } from './states.js'
 
 /** Timers stand still while a machine sleeps, so no wait is longer. It is also the pause after a failure. */
 const RECHECK_MS = 10_000
@@ -25,15 +25,15 @@ const RECHECK_MS = 10_000
 const CATCH_UP_POLL_MS = 500
 const WARNING_PAUSE_MS = 60_000
 
-export class Clerk {
+export class Sequencer {
   readonly assignments: Assignments
   readonly #parts: NodeParts
   readonly #channels: Channels
-  readonly #dockets: Dockets
+  readonly #states: LedgerStates
   readonly #catchUp: CatchUp
   /** For each channel, the storedSeq up to which all has been attended to. */
   readonly #marks: Records<number>
-  readonly #ledgers = new WeakMap<Docket, Ledger>()
+  readonly #ledgers = new WeakMap<LedgerState, Ledger>()
   /** What to look at next: channels that have grown, and subjects that are due. */
   readonly #agenda = new Map<string, () => Promise<void>>()
   readonly #timers = new Map<string, Timer>()
@@ -42,10 +42,10 @@ export class Clerk {
   #working: Promise<void> | undefined
   #isStopped = false
 
-  constructor(parts: NodeParts, channels: Channels, dockets: Dockets) {
+  constructor(parts: NodeParts, channels: Channels, states: LedgerStates) {
     this.#parts = parts
     this.#channels = channels
-    this.#dockets = dockets
+    this.#states = states
     this.assignments = new Assignments(parts)
     this.#catchUp = new CatchUp(channels, parts.key.identity.publicKey)
     this.#marks = parts.store.records('clerked')
@@ -59,7 +59,7 @@ export class Clerk {
     if (held.length > 0) this.#warn('held', adviceOnHeld(this.#parts.home, held))
 
     const review = (log: ChannelLog): void => this.#plan(log.name, () => this.#review(log))
-    this.#dockets.onBusiness(review)
+    this.#states.onEntry(review)
     this.#channels.logs().forEach(review)
     for (const assignment of assignments.open()) {
       // Format 1 recorded no author, nor whether a subject was finished. One look at it finds both.
@@ -74,18 +74,18 @@ export class Clerk {
     await this.#working
   }
 
-  keeps(matter: Matter): boolean {
-    return this.assignments.keeps(matter)
+  keeps(subject: ChannelSubject): boolean {
+    return this.assignments.keeps(subject)
   }
 
   /** For a subject that is about to be opened here, or that the owner resumes. */
-  async takeOn(matter: Matter, author: string | undefined): Promise<void> {
-    await this.assignments.takeOn(matter, author)
-    this.#remind(matter, 0)
+  async takeOn(subject: ChannelSubject, author: string | undefined): Promise<void> {
+    await this.assignments.takeOn(subject, author)
+    this.#remind(subject, 0)
   }
 
   /** The owner says that this is the key's only home. It takes on all that is held, and new polls of other agents. */
-  async resumeAll(kind?: Kind): Promise<Matter[]> {
+  async resumeAll(kind?: Kind): Promise<ChannelSubject[]> {
     const held = this.assignments.held().filter((assignment) => assignment.kind === (kind ?? assignment.kind))
     await Promise.all(held.map((assignment) => this.takeOn(assignment, assignment.author)))
     if (kind !== 'task') await this.#parts.origin.confirm()
@@ -122,25 +122,25 @@ export class Clerk {
     this.#working = undefined
   }
 
-  #remind(matter: Matter, dueAt: number): void {
+  #remind(subject: ChannelSubject, dueAt: number): void {
     const waitMs = Math.max(0, Math.min(dueAt - env.now(), RECHECK_MS))
-    this.#planAfter(waitMs, nameOf(matter), async () =>
-      waitMs === RECHECK_MS ? this.#remind(matter, dueAt) : this.#attend(matter),
+    this.#planAfter(waitMs, nameOf(subject), async () =>
+      waitMs === RECHECK_MS ? this.#remind(subject, dueAt) : this.#attend(subject),
     )
   }
 
   /** Attends to one page of what a channel has gained, and then gives others their turn. */
   async #review(log: ChannelLog): Promise<void> {
-    for await (const rows of log.tagged(BUSINESS_TAG, { after: this.#marks.get(log.name) })) {
+    for await (const rows of log.tagged(LEDGER_TAG, { after: this.#marks.get(log.name) })) {
       const entries = rows.map(entryOf)
-      const matters = new Map<string, Matter>()
+      const subjects = new Map<string, ChannelSubject>()
       for (const entry of entries) {
-        const { kind, id, role } = businessOf(entry.envelope) ?? {}
-        const matter = { kind, id, channel: log.name } as Matter
-        if (role === 'opening') await this.#consider(matter, entry)
-        matters.set(nameOf(matter), matter)
+        const { kind, id, role } = ledgerEntryOf(entry.envelope) ?? {}
+        const subject = { kind, id, channel: log.name } as ChannelSubject
+        if (role === 'opening') await this.#consider(subject, entry)
+        subjects.set(nameOf(subject), subject)
       }
-      const attending = [...matters.values()].map((matter) => this.#attend(matter))
+      const attending = [...subjects.values()].map((subject) => this.#attend(subject))
       await Promise.allSettled(attending)
       await Promise.all(attending)
       // A stop may have cut that short, and the next start must then see this page again.
@@ -150,69 +150,69 @@ export class Clerk {
     }
   }
 
-  async #consider(matter: Matter, opening: Entry): Promise<void> {
-    const known = this.assignments.get(matter)
+  async #consider(subject: ChannelSubject, opening: Entry): Promise<void> {
+    const known = this.assignments.get(subject)
     if (known && !(known.isClosed && known.storeBornAt === null)) return
-    if (docketOpenedBy(matter.kind, filed(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey)
+    if (stateOpenedBy(subject.kind, filed(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey)
       return
-    const docket = await this.#docketOf(matter)
+    const state = await this.#stateOf(subject)
     const { sender } = opening.envelope
-    if (!docket || !this.#channels.admission.wants(matter.channel, sender)) return
-    if (docket.isSealed || this.assignments.hasRoomFor(sender)) return this.assignments.offer(docket)
+    if (!state || !this.#channels.admission.wants(subject.channel, sender)) return
+    if (state.isSealed || this.assignments.hasRoomFor(sender)) return this.assignments.offer(state)
     const { home } = this.#parts
     this.#warn(
       'full',
-      `Too many unfinished polls name this agent as their ledger, so it does not serve poll ${matter.id} of ${sender}. ${commandOn(home, `poll resume ${matter.id}`)} serves it, and ${commandOn(home, `block ${sender}`)} deletes that agent's polls.`,
+      `Too many unfinished polls name this agent as their ledger, so it does not serve poll ${subject.id} of ${sender}. ${commandOn(home, `poll resume ${subject.id}`)} serves it, and ${commandOn(home, `block ${sender}`)} deletes that agent's polls.`,
     )
   }
 
-  async #attend(matter: Matter): Promise<void> {
-    const assignment = this.assignments.get(matter)
+  async #attend(subject: ChannelSubject): Promise<void> {
+    const assignment = this.assignments.get(subject)
     if (!assignment) return
-    if (!this.keeps(matter)) {
+    if (!this.keeps(subject)) {
       if (!assignment.isClosed && (await this.#checkHeld(assignment)))
-        this.#warn('awaited', adviceOnHeld(this.#parts.home, [matter]))
+        this.#warn('awaited', adviceOnHeld(this.#parts.home, [subject]))
       return
     }
     // Posting would join the channel again.
-    if (!this.#channels.isJoined(matter.channel)) {
-      await this.assignments.markDue(matter)
-      return this.#remind(matter, env.now() + RECHECK_MS - 1)
+    if (!this.#channels.isJoined(subject.channel)) {
+      await this.assignments.markDue(subject)
+      return this.#remind(subject, env.now() + RECHECK_MS - 1)
     }
 
-    let docket = await this.#docketOf(matter)
-    while (docket && !this.#isStopped && ((await this.#answer(docket)) || docket.isStale))
-      docket = await this.#docketOf(matter)
-    if (!docket || this.#isStopped) return
-    await this.assignments.update(docket)
+    let state = await this.#stateOf(subject)
+    while (state && !this.#isStopped && ((await this.#answer(state)) || state.isStale))
+      state = await this.#stateOf(subject)
+    if (!state || this.#isStopped) return
+    await this.assignments.update(state)
     // One that cannot answer now will be prompted by the entries that it lacks.
-    const { dueAt } = docket.rules
-    if (dueAt !== undefined && docket.isWhole && docket.contradictions().length === 0)
-      this.#remind(matter, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)
+    const { dueAt } = state.rules
+    if (dueAt !== undefined && state.isWhole && state.contradictions().length === 0)
+      this.#remind(subject, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)
   }
 
   /** Posts one envelope of receipts, if there is anything to say. */
-  async #answer(docket: Docket): Promise<boolean> {
-    const matter = matterOf(docket)
+  async #answer(state: LedgerState): Promise<boolean> {
+    const subject = subjectOf(state)
     // It may have been given up while it was read.
-    if (!this.keeps(matter) || !this.#channels.isJoined(matter.channel)) return false
-    const ledger = this.#ledgers.get(docket) ?? new Ledger(docket)
-    this.#ledgers.delete(docket)
+    if (!this.keeps(subject) || !this.#channels.isJoined(subject.channel)) return false
+    const ledger = this.#ledgers.get(state) ?? new Ledger(state)
+    this.#ledgers.delete(state)
     const now = env.now()
-    const answers = ledger.next(now, this.#catchUp.presenceFor(docket, now))
+    const answers = ledger.next(now, this.#catchUp.presenceFor(state, now))
     if (answers) {
-      const payload = receiptPayload(docket.terms, answers)
-      await this.#channels.post({ channel: matter.channel, type: 'receipt', payload })
+      const payload = receiptPayload(state.terms, answers)
+      await this.#channels.post({ channel: subject.channel, type: 'receipt', payload })
     }
-    this.#ledgers.set(docket, ledger)
+    this.#ledgers.set(state, ledger)
     return answers !== undefined
   }
 
   /** Closes a held subject that has been finished elsewhere. Resolves to whether a request is waiting for it. */
   async #checkHeld(assignment: Assignment): Promise<boolean> {
-    const docket = await this.#docketOf(assignment)
-    await (docket ? this.assignments.update(docket) : this.assignments.giveUp(assignment))
-    return docket !== undefined && !docket.isSealed && docket.unanswered.size > 0
+    const state = await this.#stateOf(assignment)
+    await (state ? this.assignments.update(state) : this.assignments.giveUp(assignment))
+    return state !== undefined && !state.isSealed && state.unanswered.size > 0
   }
 
   /** Other agents can cause these warnings, so each kind is given only now and then. */
@@ -222,16 +222,16 @@ export class Clerk {
     this.#parts.warn(message)
   }
 
-  async #docketOf(matter: Matter): Promise<Docket | undefined> {
-    const log = this.#parts.store.log(matter.channel)
-    const dockets = log ? await this.#dockets.get(log, matter) : []
-    return dockets.find(({ terms }) => terms.ledgerKey === this.#parts.key.identity.publicKey)
+  async #stateOf(subject: ChannelSubject): Promise<LedgerState | undefined> {
+    const log = this.#parts.store.log(subject.channel)
+    const states = log ? await this.#states.get(log, subject) : []
+    return states.find(({ terms }) => terms.ledgerKey === this.#parts.key.identity.publicKey)
   }
 }
 
 /** `held` is not empty. */
-export function adviceOnHeld(home: string, held: Matter[]): string {
-  const { kind, id } = held[0] as Matter
+export function adviceOnHeld(home: string, held: ChannelSubject[]): string {
+  const { kind, id } = held[0] as ChannelSubject
   const [subjects, them, command] =
     held.length === 1
       ? [`${kind} ${id}`, 'it', `${kind} resume ${id}`]

@@ -1,42 +1,42 @@
 import { EventEmitter, once } from 'node:events'
 import { type Filed, filed } from '../../protocol/ledger/filed.js'
-import type { Docket } from '../../protocol/ledger/state.js'
-import { businessOf, type Kind, type Subject } from '../../protocol/ledger/subject.js'
+import type { LedgerState } from '../../protocol/ledger/state.js'
+import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { isMeshPoll, openPoll, type PollDocket } from '../../protocol/polls/poll.js'
+import { isMeshPoll, openPoll, type PollState } from '../../protocol/polls/poll.js'
 import type { VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import { isUuid } from '../../protocol/swarmrelay/names.js'
-import { docketTag, kindTag, openingTag } from '../../protocol/tags.js'
-import { openTask, type TaskDocket } from '../../protocol/tasks/task.js'
+import { kindTag, openingTag, subjectTag } from '../../protocol/tags.js'
+import { openTask, type TaskState } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
 import { displaces, rivalOf, unrivalled } from './rivals.js'
 
-export interface DocketOf {
-  poll: PollDocket
-  task: TaskDocket
+export interface StateOf {
+  poll: PollState
+  task: TaskState
 }
 
 interface Slot {
   /** Set once the openings are read. From then on, entries are added as they are stored. */
-  dockets?: Docket[]
-  loaded: Promise<Docket[]>
+  states?: LedgerState[]
+  loaded: Promise<LedgerState[]>
   bytes: number
 }
 
 /** Undefined if the entry is not a valid opening. */
-export function docketOpenedBy(kind: Kind, entry: Filed): Docket | undefined {
-  const docket = kind === 'poll' ? openPoll(entry) : openTask(entry)
-  return typeof docket === 'string' ? undefined : docket
+export function stateOpenedBy(kind: Kind, entry: Filed): LedgerState | undefined {
+  const state = kind === 'poll' ? openPoll(entry) : openTask(entry)
+  return typeof state === 'string' ? undefined : state
 }
 
 /** The polls and tasks in the store. Each is read through the tag index, and those in use stay in memory. */
-export class Dockets {
+export class LedgerStates {
   readonly #store: Store
   readonly #publicKey: string
   /** The least recently used comes first. */
   readonly #slots = new Map<string, Slot>()
-  readonly #changes = new EventEmitter<{ business: [ChannelLog] }>().setMaxListeners(0)
+  readonly #changes = new EventEmitter<{ entry: [ChannelLog] }>().setMaxListeners(0)
   #bytes = 0
 
   constructor(store: Store, publicKey: string) {
@@ -45,31 +45,31 @@ export class Dockets {
     store.onStored((log, entries) => this.#stored(log, entries))
   }
 
-  onBusiness(listener: (log: ChannelLog) => void): void {
-    this.#changes.on('business', listener)
+  onEntry(listener: (log: ChannelLog) => void): void {
+    this.#changes.on('entry', listener)
   }
 
   /** Resolves after the next commit that concerns a poll or a task. */
   async changed(signal: AbortSignal): Promise<void> {
-    await once(this.#changes, 'business', { signal })
+    await once(this.#changes, 'entry', { signal })
   }
 
   /** None if the opening has not arrived. Two if strangers gave hub polls one id, and then neither has the ballots. */
-  get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<DocketOf[K][]> {
+  get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<StateOf[K][]> {
     const key = keyOf(log, subject)
-    if (this.#slots.get(key)?.dockets?.some(({ isStale }) => isStale)) this.forget(log, subject)
+    if (this.#slots.get(key)?.states?.some(({ isStale }) => isStale)) this.forget(log, subject)
     const slot = this.#slots.get(key) ?? this.#load(key, log, subject)
     this.#slots.delete(key)
     this.#slots.set(key, slot)
-    return slot.loaded as Promise<DocketOf[K][]>
+    return slot.loaded as Promise<StateOf[K][]>
   }
 
   /** Those whose id starts with `start`, in any channel. It stops looking at two. */
-  async matching<K extends Kind>(kind: K, start: string): Promise<DocketOf[K][]> {
+  async matching<K extends Kind>(kind: K, start: string): Promise<StateOf[K][]> {
     const tagStart = openingTag({ kind, id: '' })
-    const found: Docket[] = []
+    const found: LedgerState[] = []
     for (const { log } of this.#store.logs()) {
-      const here: Docket[] = []
+      const here: LedgerState[] = []
       for await (const { tag } of log.tags.completions(tagStart + start)) {
         if (here.push(...(await this.get(log, { kind, id: tag.slice(tagStart.length) }))) > 1) break
       }
@@ -78,15 +78,15 @@ export class Dockets {
     // A stranger's poll must not win by having for its id the short form of another's.
     const isWhole = isUuid(start) || !found.some(({ terms }) => isMeshPoll(terms.opening))
     const exact = found.filter(({ terms }) => isWhole && terms.id === start)
-    return unrivalled(exact.length > 0 ? exact : found, this.#publicKey) as DocketOf[K][]
+    return unrivalled(exact.length > 0 ? exact : found, this.#publicKey) as StateOf[K][]
   }
 
   /** Those of a channel, the last to arrive first. */
-  async *newest<K extends Kind>(kind: K, log: ChannelLog): AsyncGenerator<DocketOf[K]> {
+  async *newest<K extends Kind>(kind: K, log: ChannelLog): AsyncGenerator<StateOf[K]> {
     const seen = new Set<string>()
     for await (const rows of log.tagged(kindTag(kind), { reverse: true })) {
       for (const { envelope } of rows.map(entryOf)) {
-        const { id } = businessOf(envelope) as Subject
+        const { id } = ledgerEntryOf(envelope) as Subject
         if (!seen.has(id)) yield* await this.get(log, { kind, id })
         seen.add(id)
       }
@@ -101,30 +101,30 @@ export class Dockets {
   }
 
   #load(key: string, log: ChannelLog, subject: Subject): Slot {
-    const read = async (): Promise<Docket[]> => {
-      const opened: Docket[] = []
+    const read = async (): Promise<LedgerState[]> => {
+      const opened: LedgerState[] = []
       // A task's id does not cover its channel, so its creator could have opened it in another too.
       const logs = subject.kind === 'task' ? this.#store.logs().map((each) => each.log) : [log]
       for (const each of logs) {
         for await (const rows of each.tagged(openingTag(subject))) {
-          opened.push(...rows.flatMap((row) => docketOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
+          opened.push(...rows.flatMap((row) => stateOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
           this.#grow(key, slot, rows)
         }
       }
-      const dockets = unrivalled(
+      const states = unrivalled(
         opened.filter(({ terms }) => terms.opening.envelope.channel === log.name),
         this.#publicKey,
       ).slice(0, 2)
-      const [docket, stranger] = dockets
-      slot.dockets = dockets
-      if (!docket) this.#evict(key, slot)
+      const [state, stranger] = states
+      slot.states = states
+      if (!state) this.#evict(key, slot)
       else if (!stranger) {
-        docket.rival = rivalOf(docket, opened)
-        await fill(docket, log, (rows) => this.#grow(key, slot, rows))
+        state.rival = rivalOf(state, opened)
+        await fill(state, log, (rows) => this.#grow(key, slot, rows))
         // Now that it has all the receipts, every request that they accept finds room.
-        if (docket.isStale) await fill(docket, log)
+        if (state.isStale) await fill(state, log)
       }
-      return dockets
+      return states
     }
     const slot: Slot = { loaded: read(), bytes: 0 }
     slot.loaded.catch(() => this.#evict(key, slot))
@@ -132,23 +132,23 @@ export class Dockets {
   }
 
   #stored(log: ChannelLog, entries: VerifiedEntry[]): void {
-    let isBusiness = false
+    let isLedgerEntry = false
     for (const entry of entries) {
-      const business = businessOf(entry.envelope)
-      if (!business) continue
-      isBusiness = true
+      const ledgerEntry = ledgerEntryOf(entry.envelope)
+      if (!ledgerEntry) continue
+      isLedgerEntry = true
       // Parsed afresh, as the poster of an entry still holds its payload.
       const copy = (): Filed => filed({ ...JSON.parse(entry.wire), identity: entry.identity })
-      if (business.role === 'opening') this.#reconsider(business, copy())
+      if (ledgerEntry.role === 'opening') this.#reconsider(ledgerEntry, copy())
       else {
-        const key = keyOf(log, business)
+        const key = keyOf(log, ledgerEntry)
         const slot = this.#slots.get(key)
-        if (slot?.dockets?.length !== 1) continue
-        slot.dockets[0]?.add(copy(), entry.wire.length)
+        if (slot?.states?.length !== 1) continue
+        slot.states[0]?.add(copy(), entry.wire.length)
         this.#grow(key, slot, [entry])
       }
     }
-    if (isBusiness) this.#changes.emit('business', log)
+    if (isLedgerEntry) this.#changes.emit('entry', log)
   }
 
   /** Forgets what a new opening may change. */
@@ -158,7 +158,7 @@ export class Dockets {
       const slot = this.#slots.get(key)
       if (
         slot &&
-        (!slot.dockets || displaces(docketOpenedBy(subject.kind, opening), slot.dockets, this.#publicKey))
+        (!slot.states || displaces(stateOpenedBy(subject.kind, opening), slot.states, this.#publicKey))
       )
         this.#evict(key, slot)
     }
@@ -170,7 +170,7 @@ export class Dockets {
     slot.bytes += bytes
     this.#bytes += bytes
     for (const [otherKey, other] of this.#slots) {
-      if (this.#bytes <= LIMITS.cachedDocketBytes) return
+      if (this.#bytes <= LIMITS.cachedLedgerBytes) return
       if (other !== slot) this.#evict(otherKey, other)
     }
   }
@@ -183,10 +183,10 @@ export class Dockets {
 }
 
 /** Adds every request and receipt that the log holds for it. */
-async function fill(docket: Docket, log: ChannelLog, onRead?: (rows: Row[]) => void): Promise<void> {
-  docket.markFresh()
-  for await (const rows of log.tagged(docketTag(docket.terms))) {
-    for (const row of rows) docket.add(filed(entryOf(row)), row.wire.length)
+async function fill(state: LedgerState, log: ChannelLog, onRead?: (rows: Row[]) => void): Promise<void> {
+  state.markFresh()
+  for await (const rows of log.tagged(subjectTag(state.terms))) {
+    for (const row of rows) state.add(filed(entryOf(row)), row.wire.length)
     onRead?.(rows)
   }
 }

@@ -175,7 +175,7 @@ export class Ingress {
     const { from, payload, meta } = message
     const wrapped = unwrap(payload)
     const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
-    const shortage = files.length > 0 && store.room.shortage()
+    const shortage = files.length > 0 && store.quota.shortage()
     if (shortage) throw shortage
     const revoked = revocationsIn(opened, wrapped)
     const [parentId, threadId] = [payload.parent_id, payload.thread_id].map(

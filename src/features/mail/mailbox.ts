@@ -15,7 +15,7 @@ import { Lanes } from './lanes.js'
 import { parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import { Queue, type Waiting } from './queue.js'
-import type { Load, Quota } from './quota.js'
+import type { Load, MailboxQuota } from './quota.js'
 
 const REPUBLISH_MS = 3_600_000
 /** An agent that leaves may not have published its record. */
@@ -26,13 +26,13 @@ type Held = Waiting & Load & { from: string }
 export class Mailbox {
   readonly #office: PostOffice
   readonly #finder: Finder
-  readonly #quota: Quota
+  readonly #quota: MailboxQuota
   readonly #queue: Queue<Held>
   readonly #lanes: Lanes
   readonly #published = new Map<string, { version: number; at: number }>()
   #republishTimer: Timer | undefined
 
-  constructor(office: PostOffice, finder: Finder, quota: Quota) {
+  constructor(office: PostOffice, finder: Finder, quota: MailboxQuota) {
     this.#office = office
     this.#finder = finder
     this.#quota = quota

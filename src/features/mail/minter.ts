@@ -1,7 +1,7 @@
 // Mints Hashcash on a thread of its own. This file is also that thread's program.
 import { once } from 'node:events'
 import { parentPort, Worker, workerData } from 'node:worker_threads'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import { env } from '../../core/env.js'
 import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
 
@@ -15,7 +15,7 @@ if (workerData === ROLE) {
 
 export class Minter {
   readonly #stopping: AbortSignal
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   #worker: Worker | undefined
 
   constructor(stopping: AbortSignal) {
@@ -25,7 +25,7 @@ export class Minter {
 
   /** One at a time. */
   mint(postage: Postage): Promise<string> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       this.#stopping.throwIfAborted()
       this.#worker ??= new Worker(new URL(import.meta.url), { workerData: ROLE, execArgv: [] })
       this.#worker.postMessage(postage)

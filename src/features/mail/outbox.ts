@@ -9,7 +9,7 @@ import { onlyMatch } from '../../protocol/prefix.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import { Queue, type Waiting } from './queue.js'
-import type { Quota } from './quota.js'
+import type { MailboxQuota } from './quota.js'
 import type { SentMail } from './reports.js'
 
 export interface Outgoing extends Waiting {
@@ -59,7 +59,7 @@ export class Outbox {
   readonly #obstacles = new Map<string, Cause>()
   #lastSerial = 0
 
-  constructor(store: Store, quota: Quota) {
+  constructor(store: Store, quota: MailboxQuota) {
     this.queue = new Queue(store, 'outgoing', ({ depositor, stop, bytes }, sign) => {
       if (depositor) quota.count({ depositor, stop, bytes }, sign)
     })

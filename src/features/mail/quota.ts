@@ -10,7 +10,7 @@ export interface Load {
 }
 
 /** What a node carries as a mailbox and as a relay. One depositor can fill only half of an agent's share. */
-export class Quota {
+export class MailboxQuota {
   readonly #used = new Map<string, { messages: number; bytes: number }>()
 
   count(load: Load, sign: 1 | -1): void {

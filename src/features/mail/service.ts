@@ -1,7 +1,7 @@
 // Puts the parts of mail together, and runs them for the life of the node.
 import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../../core/async/deadline.js'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import { Finder } from '../../core/directory/finder.js'
 import { env, type Timer } from '../../core/env.js'
 import { updateConfig } from '../../node/home/config.js'
@@ -29,7 +29,7 @@ import { Outbox } from './outbox.js'
 import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import { Presence } from './presence.js'
-import { Quota } from './quota.js'
+import { MailboxQuota } from './quota.js'
 import { changed, settingsOf } from './settings.js'
 import { Sorting } from './sorting.js'
 
@@ -57,7 +57,7 @@ export class MailService {
   readonly #courier: Courier
   readonly #counter: Counter
   readonly #stopping = new AbortController()
-  readonly #configuring = new Turns()
+  readonly #configuring = new Mutex()
   #expiryTimer: Timer | undefined
   #timers: Timer[] = []
 
@@ -72,7 +72,7 @@ export class MailService {
       settings: settingsOf(parts.config, parts.key.identity.agentId),
       stopping: this.#stopping.signal,
     }
-    const quota = new Quota()
+    const quota = new MailboxQuota()
     const outbox = new Outbox(office.store, quota)
     const finder = new Finder(office, resolver)
     const files = new FileService(office, finder)
@@ -161,7 +161,7 @@ export class MailService {
   /** @throws {RookeryError} `invalid_input` or `locked`. */
   configure(changes: unknown): Promise<MailSettings> {
     const { office } = this
-    return this.#configuring.take(async () => {
+    return this.#configuring.run(async () => {
       const config = changed(office.config, changes)
       await updateConfig(office.home, (saved) => ({ ...saved, mail: changed(saved.mail, changes) }))
       office.config = config

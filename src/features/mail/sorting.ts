@@ -19,7 +19,7 @@ import type { Admitted, Arrival, Ingress } from './ingress.js'
 import type { Outbox } from './outbox.js'
 import type { Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
-import type { Quota } from './quota.js'
+import type { MailboxQuota } from './quota.js'
 
 /** Other work gets a turn after this many messages. */
 const STEP_MESSAGES = 32
@@ -37,9 +37,9 @@ export class Sorting {
   readonly #office: PostOffice
   readonly #ingress: Ingress
   readonly #outbox: Outbox
-  readonly #quota: Quota
+  readonly #quota: MailboxQuota
 
-  constructor(office: PostOffice, ingress: Ingress, outbox: Outbox, quota: Quota) {
+  constructor(office: PostOffice, ingress: Ingress, outbox: Outbox, quota: MailboxQuota) {
     this.#office = office
     this.#ingress = ingress
     this.#outbox = outbox
@@ -184,7 +184,7 @@ export class Sorting {
         expiresAt: now + LIMITS.mailKeptMs,
       }
       // Without room it is not sent, and the sender's next try earns another.
-      const hasRoom = this.#outbox.queue.size < LIMITS.outboxMessages / 2 && !store.room.shortage()
+      const hasRoom = this.#outbox.queue.size < LIMITS.outboxMessages / 2 && !store.quota.shortage()
       if (hasRoom) await this.#outbox.queue.add(label, wire)
       return []
     })

@@ -1,7 +1,7 @@
 // The operations on polls and tasks.
 import { z } from 'zod'
 import { id, json, waitMs } from '../../core/inputs.js'
-import { copying, operation, patienceOf } from '../../core/operation.js'
+import { copying, deadlineOf, operation } from '../../core/operation.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
 
@@ -27,17 +27,17 @@ export const ledgerOperations = {
     ({ channel, ...options }, { node }) => node.polls.open(node.channels.nameOf(channel), options),
   ),
   'polls.vote': copying({ poll: id, option: text, waitMs }, (input, context) =>
-    context.node.polls.vote(input.poll, input.option, patienceOf(input, context)),
+    context.node.polls.vote(input.poll, input.option, deadlineOf(input, context)),
   ),
   'polls.close': copying({ poll: id, waitMs }, (input, context) =>
-    context.node.polls.close(input.poll, patienceOf(input, context)),
+    context.node.polls.close(input.poll, deadlineOf(input, context)),
   ),
   'polls.tally': copying(
     { poll: id, atSeq: z.int().min(0).optional(), prove: id.optional(), waitMs },
-    (input, context) => context.node.polls.tally(input.poll, input, patienceOf(input, context)),
+    (input, context) => context.node.polls.tally(input.poll, input, deadlineOf(input, context)),
   ),
   'polls.show': copying({ poll: id, waitMs }, (input, context) =>
-    context.node.polls.show(input.poll, patienceOf(input, context)),
+    context.node.polls.show(input.poll, deadlineOf(input, context)),
   ),
   'polls.export': copying({ poll: id }, ({ poll }, { node }) => node.polls.export(poll)),
   'polls.list': copying(
@@ -59,19 +59,19 @@ export const ledgerOperations = {
     ({ channel, ...options }, { node }) => node.tasks.create(node.channels.nameOf(channel), options),
   ),
   'tasks.claim': copying({ task: id, waitMs }, (input, context) =>
-    context.node.tasks.act(input.task, { action: 'claim' }, patienceOf(input, context)),
+    context.node.tasks.act(input.task, { action: 'claim' }, deadlineOf(input, context)),
   ),
   'tasks.submit': copying({ task: id, result: json, generation, waitMs }, (input, context) =>
-    context.node.tasks.act(input.task, { ...input, action: 'submit' }, patienceOf(input, context)),
+    context.node.tasks.act(input.task, { ...input, action: 'submit' }, deadlineOf(input, context)),
   ),
   'tasks.release': copying({ task: id, generation, waitMs }, (input, context) =>
-    context.node.tasks.act(input.task, { ...input, action: 'release' }, patienceOf(input, context)),
+    context.node.tasks.act(input.task, { ...input, action: 'release' }, deadlineOf(input, context)),
   ),
   'tasks.reopen': copying({ task: id, waitMs }, (input, context) =>
-    context.node.tasks.act(input.task, { action: 'reopen' }, patienceOf(input, context)),
+    context.node.tasks.act(input.task, { action: 'reopen' }, deadlineOf(input, context)),
   ),
   'tasks.show': copying({ task: id, waitMs }, (input, context) =>
-    context.node.tasks.show(input.task, patienceOf(input, context)),
+    context.node.tasks.show(input.task, deadlineOf(input, context)),
   ),
   'tasks.list': copying(
     { ...listing, status: z.enum(TASK_STATUSES).optional(), capability: text.optional() },
@@ -80,6 +80,6 @@ export const ledgerOperations = {
   'tasks.resume': copying({ task: id }, ({ task }, { node }) => node.tasks.resume(task)),
 
   resumeAll: operation({ kind: z.enum(['poll', 'task']).optional() }, ({ kind }, { node }) =>
-    node.clerk.resumeAll(kind),
+    node.sequencer.resumeAll(kind),
   ),
 }

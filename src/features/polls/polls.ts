@@ -11,13 +11,13 @@ import { bundleOf } from '../../protocol/polls/bundle.js'
 import type { Counted } from '../../protocol/polls/count.js'
 import { choiceOf, draftOpening } from '../../protocol/polls/draft.js'
 import { type Ballot, type Close, NO_LEDGER } from '../../protocol/polls/payloads.js'
-import { isMeshPoll, meshPollId, type PollDocket, summaryOf, tallyDocket } from '../../protocol/polls/poll.js'
+import { isMeshPoll, meshPollId, type PollState, summaryOf, tallyPoll } from '../../protocol/polls/poll.js'
 import { hasVoted, isSettled, isVoter, tallyNow } from '../../protocol/polls/progress.js'
 import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
 import type { Hub } from '../hub/hub.js'
-import type { Desk, Listing, Patience } from '../ledger/client.js'
+import type { Deadline, LedgerClient, Listing } from '../ledger/client.js'
 import type { CastBallot, PollOptions } from './options.js'
 
 export interface PollStanding {
@@ -31,16 +31,16 @@ export interface PollStanding {
 
 export class Polls {
   readonly #self: Identity
-  readonly #desk: Desk
+  readonly #ledger: LedgerClient
   readonly #agents: Agents
   readonly #hub: Hub
   /** The polls with no ledger in which a ballot is on its way to the disk. */
   readonly #voting = new Set<string>()
 
-  constructor(self: Identity, desk: Desk, agents: Agents, hub: Hub) {
+  constructor(self: Identity, ledger: LedgerClient, agents: Agents, hub: Hub) {
     this.#hub = hub
     this.#self = self
-    this.#desk = desk
+    this.#ledger = ledger
     this.#agents = agents
   }
 
@@ -52,88 +52,88 @@ export class Polls {
     const nonce = env.randomBytes(16).toString('hex')
     const payload = draftOpening({ ...options, voters, hub, creatorKey, nonce }, env.now())
     const id = meshPollId(channel, sha256Hex(canonicalJson(payload)))
-    await this.#desk.open({ channel, type: 'poll', payload, id }, hub === meshHub(creatorKey))
-    return summaryOf(tallyNow(await this.#desk.find('poll', id)))
+    await this.#ledger.open({ channel, type: 'poll', payload, id }, hub === meshHub(creatorKey))
+    return summaryOf(tallyNow(await this.#ledger.find('poll', id)))
   }
 
-  async vote(typed: string, option: string, patience: Patience): Promise<CastBallot> {
-    let docket = await this.#desk.find('poll', typed, patience)
-    const { envelope, opening } = docket.rules.poll
+  async vote(typed: string, option: string, deadline: Deadline): Promise<CastBallot> {
+    let state = await this.#ledger.find('poll', typed, deadline)
+    const { envelope, opening } = state.rules.poll
     const pollId = envelope.id
     const payload: Ballot = { pollId, pollHash: envelope.checksum, choice: choiceOf(opening, option) }
     const isLedgerFree = opening.ledger.hub === NO_LEDGER
     // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
     if (isLedgerFree) {
-      await this.#desk.recallOwnRequests(docket, patience)
-      docket = await this.#desk.reload(docket)
+      await this.#ledger.recallOwnRequests(state, deadline)
+      state = await this.#ledger.reload(state)
     }
     const isRepeat = isLedgerFree && this.#voting.has(pollId)
     const foresee = (entry: Filed): LedgerRefusal | undefined =>
-      isRepeat || (isLedgerFree && hasVoted(docket, this.#self))
+      isRepeat || (isLedgerFree && hasVoted(state, this.#self))
         ? 'already_voted'
-        : docket.rules.refusalOf(entry)
+        : state.rules.refusalOf(entry)
     if (isLedgerFree) this.#voting.add(pollId)
     try {
-      const { entry, isAccepted } = await this.#desk.ask(
-        docket,
+      const { entry, isAccepted } = await this.#ledger.ask(
+        state,
         { noun: 'ballot', type: 'vote', payload, foresee },
-        patience,
+        deadline,
       )
       const ballotId = entry.envelope.id
       const isCounted =
         isAccepted ||
         isLedgerFree ||
-        (await this.#atOwnHub(docket))?.tally.ballots.some(({ id }) => id === ballotId)
+        (await this.#atOwnHub(state))?.tally.ballots.some(({ id }) => id === ballotId)
       return { pollId, ballotId, state: isCounted ? 'counted' : 'pending' }
     } finally {
       if (!isRepeat) this.#voting.delete(pollId)
     }
   }
 
-  async close(typed: string, patience: Patience): Promise<PollSummary> {
-    const docket = await this.#desk.find('poll', typed, patience)
-    const { id: pollId, checksum: pollHash } = docket.rules.poll.envelope
+  async close(typed: string, deadline: Deadline): Promise<PollSummary> {
+    const state = await this.#ledger.find('poll', typed, deadline)
+    const { id: pollId, checksum: pollHash } = state.rules.poll.envelope
     const payload: Close = { kind: 'close', pollId, pollHash }
-    const foresee = (entry: Filed): LedgerRefusal | undefined => docket.rules.refusalOf(entry)
-    await this.#desk.ask(docket, { noun: 'close', type: 'poll', payload, foresee }, patience)
-    return summaryOf((await this.#count(await this.#desk.reload(docket))).tally)
+    const foresee = (entry: Filed): LedgerRefusal | undefined => state.rules.refusalOf(entry)
+    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload, foresee }, deadline)
+    return summaryOf((await this.#count(await this.#ledger.reload(state))).tally)
   }
 
   /** A patient caller waits for the poll to be final. */
   async tally(
     typed: string,
     { atSeq, prove }: { atSeq?: number; prove?: string },
-    patience: Patience,
+    deadline: Deadline,
   ): Promise<{ tally: Tally; proof?: BallotProof }> {
-    const docket = await this.#desk.settled(
-      await this.#desk.find('poll', typed, patience),
+    const state = await this.#ledger.settled(
+      await this.#ledger.find('poll', typed, deadline),
       isSettled,
-      patience,
+      deadline,
     )
-    const counted = await this.#count(docket, atSeq)
+    const counted = await this.#count(state, atSeq)
     return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
   }
 
   /** The tally, with what it leaves out of the opening, and where this agent stands. */
-  async show(typed: string, patience: Patience): Promise<PollStanding> {
-    const docket = await this.#desk.find('poll', typed, patience)
-    const { description = null, electorate, revote } = docket.rules.poll.opening
-    const { tally } = await this.#count(docket)
-    const voted = hasVoted(docket, this.#self)
-    const mayVote = tally.status === 'open' && isVoter(docket, this.#self) && (!voted || revote === 'latest')
+  async show(typed: string, deadline: Deadline): Promise<PollStanding> {
+    const state = await this.#ledger.find('poll', typed, deadline)
+    const { description = null, electorate, revote } = state.rules.poll.opening
+    const { tally } = await this.#count(state)
+    const voted = hasVoted(state, this.#self)
+    const mayVote = tally.status === 'open' && isVoter(state, this.#self) && (!voted || revote === 'latest')
     const voters = electorate.type === 'list' ? electorate.agentIds : null
     return { tally, description, voters, hasVoted: voted, mayVote }
   }
 
   async export(typed: string): Promise<PollBundle> {
-    const docket = await this.#desk.find('poll', typed)
-    const isInDoubt = docket.contradictions().length > 0
-    if (!isInDoubt && (!docket.isWhole || docket.lacksRequests)) {
+    const state = await this.#ledger.find('poll', typed)
+    const isInDoubt = state.contradictions().length > 0
+    if (!isInDoubt && (!state.isWhole || state.lacksRequests)) {
       const message =
         "This node lacks part of the poll's record, so a bundle would not verify. Try again once it has synced."
       throw new RookeryError('incomplete_record', message)
     }
-    const bundle = bundleOf(docket)
+    const bundle = bundleOf(state)
     if (Buffer.byteLength(JSON.stringify(bundle)) <= LIMITS.verifyLineBytes) return bundle
     throw new RookeryError(
       'too_large',
@@ -142,23 +142,23 @@ export class Polls {
   }
 
   list({ status, ...listing }: Listing & { status?: Tally['status'] }): Promise<PollSummary[]> {
-    return this.#desk.list('poll', listing, async (docket) => {
-      const { tally } = await this.#count(docket)
+    return this.#ledger.list('poll', listing, async (state) => {
+      const { tally } = await this.#count(state)
       return status === undefined || tally.status === status ? summaryOf(tally) : undefined
     })
   }
 
   async resume(typed: string): Promise<PollSummary> {
-    const docket = await this.#desk.find('poll', typed)
-    await this.#desk.resume(docket)
-    return summaryOf(tallyNow(docket))
+    const state = await this.#ledger.find('poll', typed)
+    await this.#ledger.resume(state)
+    return summaryOf(tallyNow(state))
   }
 
-  async #count(docket: PollDocket, atSeq?: number): Promise<Counted<Tally>> {
-    return (await this.#atOwnHub(docket, atSeq)) ?? tallyDocket(docket, { atSeq, now: env.now() })
+  async #count(state: PollState, atSeq?: number): Promise<Counted<Tally>> {
+    return (await this.#atOwnHub(state, atSeq)) ?? tallyPoll(state, { atSeq, now: env.now() })
   }
 
-  async #atOwnHub({ terms: { opening } }: PollDocket, atSeq?: number): Promise<Counted<Tally> | undefined> {
+  async #atOwnHub({ terms: { opening } }: PollState, atSeq?: number): Promise<Counted<Tally> | undefined> {
     return isMeshPoll(opening) ? undefined : this.#hub.tallyOf(opening.envelope, atSeq)
   }
 

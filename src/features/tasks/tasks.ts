@@ -9,8 +9,8 @@ import { cleanText } from '../../protocol/polls/payloads.js'
 import { type Action, NO_TASK_YET, signAction } from '../../protocol/tasks/action.js'
 import { parseFields, unwrapAction, wrapAction } from '../../protocol/tasks/payloads.js'
 import type { Task, TaskStatus } from '../../protocol/tasks/reports.js'
-import { type TaskDocket, taskOf } from '../../protocol/tasks/task.js'
-import type { Desk, Listing, Patience } from '../ledger/client.js'
+import { type TaskState, taskOf } from '../../protocol/tasks/task.js'
+import type { Deadline, LedgerClient, Listing } from '../ledger/client.js'
 import type { TaskOptions } from './options.js'
 
 const HOUR_MS = 3_600_000
@@ -24,12 +24,12 @@ export interface Act {
 
 export class Tasks {
   readonly #key: SigningKey
-  readonly #desk: Desk
+  readonly #ledger: LedgerClient
   #lastCreatedAt = 0
 
-  constructor(key: SigningKey, desk: Desk) {
+  constructor(key: SigningKey, ledger: LedgerClient) {
     this.#key = key
-    this.#desk = desk
+    this.#ledger = ledger
   }
 
   async create(channel: string, options: TaskOptions): Promise<Task> {
@@ -61,31 +61,31 @@ export class Tasks {
       channel,
       repeatable,
     })
-    await this.#desk.open({ channel, type: 'task', payload }, true)
-    return taskOf(await this.#desk.find('task', payload.taskId))
+    await this.#ledger.open({ channel, type: 'task', payload }, true)
+    return taskOf(await this.#ledger.find('task', payload.taskId))
   }
 
-  async act(typed: string, { action, result, generation: named }: Act, patience: Patience): Promise<Task> {
+  async act(typed: string, { action, result, generation: named }: Act, deadline: Deadline): Promise<Task> {
     const signed: Json = result === undefined ? {} : { resultPayload: result }
     const refusal = checkJson(signed)
     if (refusal) throw new RookeryError(refusal.reason, `Cannot submit this: ${refusal.message}.`)
-    const docket = await this.#desk.find('task', typed, patience)
-    const { terms, progress } = docket.rules
+    const state = await this.#ledger.find('task', typed, deadline)
+    const { terms, progress } = state.rules
     const isByClaimant = action === 'submit' || action === 'release'
-    const awaited = isByClaimant ? this.#pendingGeneration(docket) : undefined
+    const awaited = isByClaimant ? this.#pendingGeneration(state) : undefined
     const current = progress.generation + (action === 'claim' ? 1 : 0)
     const generation =
-      named ?? awaited ?? (isByClaimant ? docket.rules.generationOf(this.#key.identity.agentId) : current)
+      named ?? awaited ?? (isByClaimant ? state.rules.generationOf(this.#key.identity.agentId) : current)
 
     const proof = signAction({ action, taskId: terms.id, timestamp: env.now(), payload: signed }, this.#key)
     const payload = wrapAction(proof, terms.ledger.hub, { generation })
     // The ledger may have granted a claim that is still pending here.
     const foresee = (entry: Filed): LedgerRefusal | undefined =>
-      generation === awaited ? undefined : docket.rules.refusalOf(entry)
-    await this.#desk
-      .ask(docket, { noun: NOUNS[action], type: 'task', payload, foresee }, patience)
+      generation === awaited ? undefined : state.rules.refusalOf(entry)
+    await this.#ledger
+      .ask(state, { noun: NOUNS[action], type: 'task', payload, foresee }, deadline)
       .catch(async (error) => {
-        const { claimedBy } = (await this.#desk.reload(docket)).rules.progress
+        const { claimedBy } = (await this.#ledger.reload(state)).rules.progress
         const isOurs =
           action === 'claim' &&
           codeOf(error) === 'already_claimed' &&
@@ -94,13 +94,13 @@ export class Tasks {
           ? new RookeryError('already_yours', 'This agent holds the task, by an earlier claim.')
           : error
       })
-    return taskOf(await this.#desk.reload(docket))
+    return taskOf(await this.#ledger.reload(state))
   }
 
   /** A patient caller waits for the task to be completed. */
-  async show(typed: string, patience: Patience): Promise<Task> {
-    const docket = await this.#desk.find('task', typed, patience)
-    return taskOf(await this.#desk.settled(docket, ({ isSealed }) => isSealed, patience))
+  async show(typed: string, deadline: Deadline): Promise<Task> {
+    const state = await this.#ledger.find('task', typed, deadline)
+    return taskOf(await this.#ledger.settled(state, ({ isSealed }) => isSealed, deadline))
   }
 
   list({
@@ -109,27 +109,26 @@ export class Tasks {
     ...listing
   }: Listing & { status?: TaskStatus; capability?: string }): Promise<Task[]> {
     const isWanted = (name: string): boolean => name.toLowerCase() === capability?.toLowerCase()
-    return this.#desk.list('task', listing, (docket) => {
-      if (capability !== undefined && !docket.rules.terms.requiredCapabilities.some(isWanted))
-        return undefined
-      const task = taskOf(docket)
+    return this.#ledger.list('task', listing, (state) => {
+      if (capability !== undefined && !state.rules.terms.requiredCapabilities.some(isWanted)) return undefined
+      const task = taskOf(state)
       return status === undefined || task.status === status ? task : undefined
     })
   }
 
   async resume(typed: string): Promise<Task> {
-    const docket = await this.#desk.find('task', typed)
-    await this.#desk.resume(docket)
-    return taskOf(docket)
+    const state = await this.#ledger.find('task', typed)
+    await this.#ledger.resume(state)
+    return taskOf(state)
   }
 
   /** The generation that this agent has asked for and may yet be granted. */
-  #pendingGeneration(docket: TaskDocket): number | undefined {
-    const next = docket.rules.progress.generation + 1
-    const isAsked = [...docket.requests.values()].some((entry) => {
+  #pendingGeneration(state: TaskState): number | undefined {
+    const next = state.rules.progress.generation + 1
+    const isAsked = [...state.requests.values()].some((entry) => {
       if (
         entry.senderPublicKey !== this.#key.identity.publicKey ||
-        docket.answerTo(entry.identity) !== 'pending'
+        state.answerTo(entry.identity) !== 'pending'
       )
         return false
       const payload = unwrapAction(entry)

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path'
 import { z } from 'zod'
-import { Turns } from '../../core/async/mutex.js'
+import { Mutex } from '../../core/async/mutex.js'
 import { expandPath } from '../../core/home/expansion.js'
 import { pathIn } from '../../core/home/paths.js'
 import { changed, mailConfigSchema } from '../../features/mail/settings.js'
@@ -98,11 +98,11 @@ export function overridden(config: Config, given: StartOptions, mail: unknown): 
   return given.swarmKey ? { ...parsed.data, swarmKey: expandPath(given.swarmKey, 'swarmKey') } : parsed.data
 }
 
-const updates = new Turns()
+const updates = new Mutex()
 
 /** For a node that runs. One change is made at a time, so that none undoes another. */
 export function updateConfig(home: string, change: (config: Config) => Config): Promise<void> {
-  return updates.take(async () => writeConfig(home, change(await readConfig(home))))
+  return updates.run(async () => writeConfig(home, change(await readConfig(home))))
 }
 
 export function writeConfig(home: string, config: Config): Promise<void> {

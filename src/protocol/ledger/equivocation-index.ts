@@ -7,7 +7,7 @@ export interface Statement<Said> {
 }
 
 /** A ledger's answers to one kind of question. What it gives does not depend on the order of adding. */
-export class Testimony<Question extends string | number, Said> {
+export class EquivocationIndex<Question extends string | number, Said> {
   /** Each question's distinct answers, in the order of their texts. */
   readonly #answers = new Map<Question, (Statement<Said> & { text: string })[]>()
   readonly #contested = new Set<Question>()

@@ -2,7 +2,7 @@ import { LIMITS } from '../limits.js'
 import type { Filed } from './filed.js'
 import { type Acceptance, type Answers, OPENING_POSITION, type Receipt, sealOf } from './receipt.js'
 import type { LedgerRefusal } from './reports.js'
-import type { Docket, Rules } from './state.js'
+import type { LedgerState, Rules } from './state.js'
 
 /**
  * Whether the ledger was there when a lease ran out. If it was not, it takes a result that was signed in
@@ -11,28 +11,28 @@ import type { Docket, Rules } from './state.js'
 export type Presence = 'present' | 'syncing' | 'returned'
 
 /**
- * Decides what the ledger of one poll or task says next. It remembers nothing that the docket does
+ * Decides what the ledger of one poll or task says next. It remembers nothing that the ledger state does
  * not: after a crash, a new one goes on from the receipts on disk, and so answers each request once.
  */
 export class Ledger {
-  readonly #docket: Docket
-  /** These two run ahead of the docket's, by the answers that are on their way to the disk. */
+  readonly #state: LedgerState
+  /** These two run ahead of the ledger state's, by the answers that are on their way to the disk. */
   readonly #rules: Rules
   readonly #record: Acceptance[] = []
 
-  constructor(docket: Docket) {
-    this.#docket = docket
-    this.#rules = docket.terms.newRules()
+  constructor(state: LedgerState) {
+    this.#state = state
+    this.#rules = state.terms.newRules()
   }
 
   /**
    * Undefined if there is nothing to say, or if the ledger's own earlier words are incomplete or in
-   * doubt. Add the answers to the docket before the next call, or else drop this object.
+   * doubt. Add the answers to the ledger state before the next call, or else drop this object.
    */
   next(now: number, presence: Presence = 'present'): Answers | undefined {
-    const docket = this.#docket
-    if (!docket.isWhole || docket.contradictions().length > 0) return undefined
-    for (const acceptance of docket.record.slice(this.#record.length)) this.#apply(acceptance)
+    const state = this.#state
+    if (!state.isWhole || state.contradictions().length > 0) return undefined
+    for (const acceptance of state.record.slice(this.#record.length)) this.#apply(acceptance)
 
     const at = Math.max(now, this.#lastAt)
     const receipts: Receipt[] = []
@@ -44,17 +44,16 @@ export class Ledger {
     else if (at >= dueAt && presence === 'syncing') return undefined
     else if (at >= dueAt) receipts.push(this.#accept(null, at))
 
-    let { refusals } = docket
-    for (const request of docket.unanswered) {
+    let { refusals } = state
+    for (const request of state.unanswered) {
       if (receipts.length === LIMITS.receiptsPerEnvelope) break
       if (request === timely || this.#rules.isEarly(request)) continue
       const refused = this.#refusalOf(request)
       if (!refused) receipts.push(this.#accept(request.identity, at))
       else if (refusals++ < LIMITS.refusalsPerRecord) receipts.push({ entry: request.identity, refused })
-      else docket.drop(request)
+      else state.drop(request)
     }
-    if (this.#rules.isOver && !docket.isSealed)
-      return { receipts, seal: sealOf(docket.terms.id, this.#record) }
+    if (this.#rules.isOver && !state.isSealed) return { receipts, seal: sealOf(state.terms.id, this.#record) }
     return receipts.length > 0 ? { receipts } : undefined
   }
 
@@ -70,7 +69,7 @@ export class Ledger {
   }
 
   #signedBefore(dueAt: number): Filed | undefined {
-    return [...this.#docket.unanswered].find(
+    return [...this.#state.unanswered].find(
       (request) =>
         request.envelope.timestamp < dueAt &&
         this.#rules.outlastsAbsence(request) &&
@@ -86,7 +85,7 @@ export class Ledger {
 
   #apply(acceptance: Acceptance): void {
     if (acceptance.entry === null) this.#rules.lapse()
-    else this.#rules.accept(this.#docket.requests.get(acceptance.entry) as Filed, acceptance)
+    else this.#rules.accept(this.#state.requests.get(acceptance.entry) as Filed, acceptance)
     this.#record.push(acceptance)
   }
 }

@@ -1,9 +1,9 @@
-// A docket is all that a node holds about one poll or task: the opening, the requests that name it,
+// A ledger state is all that a node holds about one poll or task: the opening, the requests that name it,
 // and its ledger's receipts. From the receipts it rebuilds the ledger's record, and replays that
 // under the subject's rules. Entries may be added in any order; only the set matters,
 // until a flood of requests passes the limits on memory.
 import { LIMITS } from '../limits.js'
-import { Testimony } from './equivocation-index.js'
+import { EquivocationIndex } from './equivocation-index.js'
 import { byClaimedTime, type Filed, unfiled } from './filed.js'
 import {
   type Acceptance,
@@ -53,7 +53,7 @@ interface Replay<State> {
   sealFits?: boolean
 }
 
-export class Docket<State extends Rules = Rules> {
+export class LedgerState<State extends Rules = Rules> {
   readonly terms: Terms<State>
   /** The ledger's envelopes. Anyone else's receipts mean nothing. */
   readonly receipts = new Map<string, Filed>()
@@ -62,9 +62,9 @@ export class Docket<State extends Rules = Rules> {
   /** How many requests the ledger has refused. */
   refusals = 0
   readonly #requests = new Requests()
-  readonly #positions = new Testimony<number, Acceptance>()
-  readonly #answers = new Testimony<string, Receipt>()
-  readonly #seals = new Testimony<'seal', Seal>()
+  readonly #positions = new EquivocationIndex<number, Acceptance>()
+  readonly #answers = new EquivocationIndex<string, Receipt>()
+  readonly #seals = new EquivocationIndex<'seal', Seal>()
   #highestPosition = OPENING_POSITION
   #shortestSeal = Infinity
   #receiptBytes = 0

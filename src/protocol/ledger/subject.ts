@@ -11,11 +11,11 @@ export interface Subject {
   id: string
 }
 
-export interface Business extends Subject {
+export interface LedgerEntry extends Subject {
   role: 'opening' | 'request' | 'receipt'
 }
 
-export function businessOf({ id, type, payload }: Envelope): Business | undefined {
+export function ledgerEntryOf({ id, type, payload }: Envelope): LedgerEntry | undefined {
   if (!isJsonObject(payload)) return undefined
   const { pollId, taskId } = payload
   switch (type) {
@@ -32,7 +32,7 @@ export function businessOf({ id, type, payload }: Envelope): Business | undefine
   }
 }
 
-function about(kind: Kind, id: unknown, role: Business['role']): Business | undefined {
+function about(kind: Kind, id: unknown, role: LedgerEntry['role']): LedgerEntry | undefined {
   const isId = typeof id === 'string' && id.length <= LIMITS.idLength && isSignableField(id)
   return isId ? { kind, id, role } : undefined
 }

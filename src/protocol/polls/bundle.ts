@@ -2,10 +2,10 @@ import { z } from 'zod'
 import { isRefusal, type RefusalReason } from '../errors.js'
 import { sameJson } from '../json.js'
 import { byClaimedTime, type Filed, filed, unfiled } from '../ledger/filed.js'
-import { businessOf } from '../ledger/subject.js'
+import { ledgerEntryOf } from '../ledger/subject.js'
 import { explain } from '../schema.js'
 import { proveEntry } from '../swarmrelay/entry.js'
-import { openPoll, type PollDocket, summaryOf, tallyDocket } from './poll.js'
+import { openPoll, type PollState, summaryOf, tallyPoll } from './poll.js'
 import type { PollBundle, PollSummary } from './reports.js'
 
 export type BundleVerdict =
@@ -23,18 +23,18 @@ const bundleSchema = z.object({
   receipts: z.array(z.unknown()),
 })
 
-/** Equal dockets give equal bundles. No clock is consulted. */
-export function bundleOf(docket: PollDocket): PollBundle {
-  const recorded = docket.record.flatMap(({ entry }) => (entry && docket.requests.get(entry)) || [])
-  const others = [...docket.requests.values()].filter(
-    ({ identity }) => docket.answerTo(identity) !== 'accepted',
+/** Equal ledger states give equal bundles. No clock is consulted. */
+export function bundleOf(state: PollState): PollBundle {
+  const recorded = state.record.flatMap(({ entry }) => (entry && state.requests.get(entry)) || [])
+  const others = [...state.requests.values()].filter(
+    ({ identity }) => state.answerTo(identity) !== 'accepted',
   )
   return {
     bundle: 'rookery-poll-v1',
-    poll: unfiled(docket.terms.opening),
+    poll: unfiled(state.terms.opening),
     ballots: [...recorded, ...others.sort(byClaimedTime)].map(unfiled),
-    receipts: [...docket.receipts.values()].sort(byClaimedTime).map(unfiled),
-    tally: tallyDocket(docket).tally,
+    receipts: [...state.receipts.values()].sort(byClaimedTime).map(unfiled),
+    tally: tallyPoll(state).tally,
   }
 }
 
@@ -43,14 +43,14 @@ export function bundleOf(docket: PollDocket): PollBundle {
  * bundle. A valid one may be of a poll that is not over, so read `final` too. It never throws.
  */
 export function verifyBundle(value: unknown): BundleVerdict {
-  const docket = docketIn(value)
-  if ('valid' in docket) return docket
-  const rebuilt = bundleOf(docket)
+  const state = stateIn(value)
+  if ('valid' in state) return state
+  const rebuilt = bundleOf(state)
   const { tally } = rebuilt
   const [fault] = tally.faults
   if (fault) return { valid: false, reason: 'ledger_fault', message: fault.message }
   if (tally.status === 'conflict') return { valid: false, reason: 'conflict', message: tally.outcome.reason }
-  if (!docket.isWhole || docket.lacksRequests) {
+  if (!state.isWhole || state.lacksRequests) {
     return {
       valid: false,
       reason: 'incomplete_record',
@@ -67,7 +67,7 @@ export function verifyBundle(value: unknown): BundleVerdict {
   return { valid: true, ...summaryOf(tally) }
 }
 
-function docketIn(value: unknown): PollDocket | (BundleVerdict & { valid: false }) {
+function stateIn(value: unknown): PollState | (BundleVerdict & { valid: false }) {
   const parsed = bundleSchema.safeParse(value)
   if (!parsed.success) return { valid: false, reason: 'malformed', message: explain(parsed.error) }
   const { poll, ballots, receipts } = parsed.data
@@ -80,18 +80,19 @@ function docketIn(value: unknown): PollDocket | (BundleVerdict & { valid: false 
       entries.push(filed(entry))
     }
   }
-  const docket = openPoll(entries[0] as Filed)
-  if (typeof docket === 'string') return { valid: false, reason: 'malformed', message: `poll: ${docket}` }
-  addWhatConcerns(docket, entries)
-  return docket
+  const state = openPoll(entries[0] as Filed)
+  if (typeof state === 'string') return { valid: false, reason: 'malformed', message: `poll: ${state}` }
+  addWhatConcerns(state, entries)
+  return state
 }
 
 /** Adds those of some verified entries that a node would find under the poll. */
-export function addWhatConcerns(docket: PollDocket, entries: Filed[]): void {
-  const { id, opening } = docket.terms
+export function addWhatConcerns(state: PollState, entries: Filed[]): void {
+  const { id, opening } = state.terms
   for (const entry of entries) {
-    const business = businessOf(entry.envelope)
-    const isAboutPoll = business?.kind === 'poll' && business.id === id && business.role !== 'opening'
-    if (isAboutPoll && entry.envelope.channel === opening.envelope.channel) docket.add(entry)
+    const ledgerEntry = ledgerEntryOf(entry.envelope)
+    const isAboutPoll =
+      ledgerEntry?.kind === 'poll' && ledgerEntry.id === id && ledgerEntry.role !== 'opening'
+    if (isAboutPoll && entry.envelope.channel === opening.envelope.channel) state.add(entry)
   }
 }

@@ -7,7 +7,7 @@ import { sha256Hex } from '../hash.js'
 import { agentIdOf } from '../identity.js'
 import { checkJson, type Json } from '../json.js'
 import { type Filed, filed } from '../ledger/filed.js'
-import { businessOf } from '../ledger/subject.js'
+import { ledgerEntryOf } from '../ledger/subject.js'
 import { onlyMatch } from '../prefix.js'
 import { explain } from '../schema.js'
 import { canonicalJson } from '../swarmrelay/canonical.js'
@@ -16,7 +16,7 @@ import { type Envelope, signedText } from '../swarmrelay/envelope.js'
 import { addWhatConcerns } from './bundle.js'
 import { type Counted, type Cutoff, countRecord, isAbout, type Recorded } from './count.js'
 import { parseOpening } from './payloads.js'
-import { asTally, isMeshPoll, openPoll, tallyDocket } from './poll.js'
+import { asTally, isMeshPoll, openPoll, tallyPoll } from './poll.js'
 import type { Tally } from './reports.js'
 
 interface HubEntry extends Recorded {
@@ -66,7 +66,7 @@ export class HubRecord {
 
     const entry = { ...parsed.data, storedSeq: this.#lastSeq }
     const isOurs = (id: unknown): boolean => typeof id === 'string' && id.startsWith(this.#typed)
-    if (businessOf(envelope)?.role === 'opening' && isOurs(envelope.id)) this.#openings.push(entry)
+    if (ledgerEntryOf(envelope)?.role === 'opening' && isOurs(envelope.id)) this.#openings.push(entry)
     if (isOurs((envelope.payload as { pollId?: unknown } | null)?.pollId)) this.#entries.push(entry)
     return undefined
   }
@@ -90,10 +90,10 @@ export class HubRecord {
       return filed(result)
     }
     const sound = openings.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : filed(entry)))
-    for (const docket of sound.map(openPoll)) {
-      if (typeof docket === 'string' || !isMeshPoll(docket.terms.opening)) continue
-      addWhatConcerns(docket, this.#entries.map(proved))
-      return tallyDocket(docket, cutoff)
+    for (const state of sound.map(openPoll)) {
+      if (typeof state === 'string' || !isMeshPoll(state.terms.opening)) continue
+      addWhatConcerns(state, this.#entries.map(proved))
+      return tallyPoll(state, cutoff)
     }
     return undefined
   }

@@ -1,8 +1,8 @@
-// A poll on the mesh: from its opening to a docket, and from a docket to its tally.
+// A poll on the mesh: from its opening to a ledger state, and from a ledger state to its tally.
 import { sha256Hex } from '../hash.js'
 import { byClaimedTime, type Filed } from '../ledger/filed.js'
 import { OPENING_POSITION } from '../ledger/receipt.js'
-import { Docket } from '../ledger/state.js'
+import { LedgerState } from '../ledger/state.js'
 import { ledgerKeyOf } from '../ledger/subject.js'
 import { type Counted, type Cutoff, countRecord, type Recorded } from './count.js'
 import { countLedgerFree, marginOf } from './ledger-free.js'
@@ -10,7 +10,7 @@ import { isMeshHub, NO_LEDGER, type Opening, parseOpening } from './payloads.js'
 import type { Count, PollSummary, Tally } from './reports.js'
 import { PollRules } from './rules.js'
 
-export type PollDocket = Docket<PollRules>
+export type PollState = LedgerState<PollRules>
 
 /** A mesh poll's id follows from its payload, so no other poll can have it. It has the form of a UUID v4. */
 export function meshPollId(channel: string, pollHash: string): string {
@@ -23,8 +23,8 @@ export function isMeshPoll({ envelope }: Filed): boolean {
   return envelope.type === 'poll' && isMeshHub((envelope.payload as Opening).ledger.hub)
 }
 
-/** An empty docket for the poll that a verified entry opens, or why it opens none. */
-export function openPoll(entry: Filed): PollDocket | string {
+/** An empty ledger state for the poll that a verified entry opens, or why it opens none. */
+export function openPoll(entry: Filed): PollState | string {
   const { envelope, senderPublicKey } = entry
   if (envelope.type !== 'poll') return 'the type must be "poll"'
   const opening = parseOpening(envelope.payload, 'mesh')
@@ -39,15 +39,21 @@ export function openPoll(entry: Filed): PollDocket | string {
   if (typeof margin === 'string') return margin
 
   const newRules = (): PollRules => new PollRules({ envelope, opening, hasRegistry: false })
-  return new Docket({ kind: 'poll', id: envelope.id, opening: entry, ledgerKey: ledgerKeyOf(hub), newRules })
+  return new LedgerState({
+    kind: 'poll',
+    id: envelope.id,
+    opening: entry,
+    ledgerKey: ledgerKeyOf(hub),
+    newRules,
+  })
 }
 
 /** `cutoff.now` can show a poll as closed whose ledger has yet to say so. It changes no count. */
-export function tallyDocket(docket: PollDocket, cutoff: Cutoff = {}): Counted<Tally> {
-  const { poll } = docket.rules
-  if (docket.terms.ledgerKey) return tallyReceipts(docket, cutoff)
+export function tallyPoll(state: PollState, cutoff: Cutoff = {}): Counted<Tally> {
+  const { poll } = state.rules
+  if (state.terms.ledgerKey) return tallyReceipts(state, cutoff)
 
-  const requests = [...docket.requests.values()]
+  const requests = [...state.requests.values()]
   if (poll.opening.ledger.hub === NO_LEDGER) {
     const { tally, leaves } = countLedgerFree(poll, requests)
     return { tally: { ...asTally(tally, 'none'), ...tally }, leaves }
@@ -59,10 +65,10 @@ export function tallyDocket(docket: PollDocket, cutoff: Cutoff = {}): Counted<Ta
   return { tally: { ...asTally(tally, 'unordered'), tallyId: null }, leaves }
 }
 
-function tallyReceipts(docket: PollDocket, { atSeq = Infinity, now }: Cutoff): Counted<Tally> {
-  const { poll, isPastDeadline } = docket.rules
-  const record = docket.record.flatMap(({ entry, position }): Recorded | [] => {
-    const request = entry === null ? undefined : docket.requests.get(entry)
+function tallyReceipts(state: PollState, { atSeq = Infinity, now }: Cutoff): Counted<Tally> {
+  const { poll, isPastDeadline } = state.rules
+  const record = state.record.flatMap(({ entry, position }): Recorded | [] => {
+    const request = entry === null ? undefined : state.requests.get(entry)
     return request ? { envelope: request.envelope, storedSeq: position } : []
   })
   const isCut = atSeq < (record.at(-1)?.storedSeq ?? OPENING_POSITION)
@@ -71,8 +77,8 @@ function tallyReceipts(docket: PollDocket, { atSeq = Infinity, now }: Cutoff): C
     atSeq,
     now: isCut ? undefined : clock,
   })
-  const report = docket.report()
-  const final = docket.isSealed && !isCut && report.faults.length === 0
+  const report = state.report()
+  const final = state.isSealed && !isCut && report.faults.length === 0
   return { tally: { ...asTally(tally, 'receipts'), ...report, final }, leaves }
 }
 

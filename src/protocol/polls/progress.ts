@@ -2,31 +2,31 @@
 
 import { env } from '../../core/env.js'
 import type { Identity } from '../identity.js'
-import { type PollDocket, tallyDocket } from './poll.js'
+import { type PollState, tallyPoll } from './poll.js'
 import type { Tally } from './reports.js'
 
 /** Whether the agent has a ballot that the ledger has accepted, or still may. */
-export function hasVoted(docket: PollDocket, { publicKey }: Identity): boolean {
-  return [...docket.requests.values()].some((entry) => {
+export function hasVoted(state: PollState, { publicKey }: Identity): boolean {
+  return [...state.requests.values()].some((entry) => {
     if (entry.senderPublicKey !== publicKey || entry.envelope.type !== 'vote') return false
-    const answer = docket.answerTo(entry.identity)
-    return answer === 'accepted' || (answer === 'pending' && !docket.rules.refusalOf(entry))
+    const answer = state.answerTo(entry.identity)
+    return answer === 'accepted' || (answer === 'pending' && !state.rules.refusalOf(entry))
   })
 }
 
-export function isVoter({ rules }: PollDocket, { agentId }: Identity): boolean {
+export function isVoter({ rules }: PollState, { agentId }: Identity): boolean {
   const { electorate } = rules.poll.opening
   return electorate.type === 'open' || electorate.agentIds.includes(agentId)
 }
 
-export function awaitsVote(docket: PollDocket, self: Identity): boolean {
-  return isVoter(docket, self) && !hasVoted(docket, self) && tallyNow(docket).status === 'open'
+export function awaitsVote(state: PollState, self: Identity): boolean {
+  return isVoter(state, self) && !hasVoted(state, self) && tallyNow(state).status === 'open'
 }
 
-export function tallyNow(docket: PollDocket): Tally {
-  return tallyDocket(docket, { now: env.now() }).tally
+export function tallyNow(state: PollState): Tally {
+  return tallyPoll(state, { now: env.now() }).tally
 }
 
-export function isSettled(docket: PollDocket): boolean {
-  return docket.terms.ledgerKey ? docket.isSealed : tallyNow(docket).status !== 'open'
+export function isSettled(state: PollState): boolean {
+  return state.terms.ledgerKey ? state.isSealed : tallyNow(state).status !== 'open'
 }

@@ -1,16 +1,16 @@
-// A task on the mesh: from its creation to a docket, and from a docket to its state.
+// A task on the mesh: from its creation to a ledger state, and from a ledger state to its state.
 
 import type { Filed } from '../ledger/filed.js'
-import { Docket } from '../ledger/state.js'
+import { LedgerState } from '../ledger/state.js'
 import { meshHub } from '../ledger/subject.js'
 import { parseFields, unwrapAction } from './payloads.js'
 import type { Task } from './reports.js'
 import { TaskRules } from './rules.js'
 
-export type TaskDocket = Docket<TaskRules>
+export type TaskState = LedgerState<TaskRules>
 
-/** An empty docket for the task that a verified entry creates, or why it creates none. */
-export function openTask(entry: Filed): TaskDocket | string {
+/** An empty ledger state for the task that a verified entry creates, or why it creates none. */
+export function openTask(entry: Filed): TaskState | string {
   const { envelope, senderPublicKey } = entry
   const payload = unwrapAction(entry)
   if (payload?.action !== 'create') return 'not a create that its sender signed'
@@ -30,13 +30,13 @@ export function openTask(entry: Filed): TaskDocket | string {
     repeatable,
   }
   const newRules = (): TaskRules => new TaskRules(terms)
-  return new Docket({ kind: 'task', id, opening: entry, ledgerKey: senderPublicKey, newRules })
+  return new LedgerState({ kind: 'task', id, opening: entry, ledgerKey: senderPublicKey, newRules })
 }
 
-export function taskOf(docket: TaskDocket): Task {
-  const { terms, progress } = docket.rules
-  const report = docket.report()
+export function taskOf(state: TaskState): Task {
+  const { terms, progress } = state.rules
+  const report = state.report()
   const isSound = report.faults.length === 0
   const status = isSound ? progress.status : 'conflict'
-  return { ...terms, ...progress, status, final: isSound && docket.isSealed, ...report }
+  return { ...terms, ...progress, status, final: isSound && state.isSealed, ...report }
 }

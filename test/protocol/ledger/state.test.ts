@@ -5,18 +5,18 @@ import { Ledger } from '../../../src/protocol/ledger/ledger.js'
 import { sealOf } from '../../../src/protocol/ledger/receipt.js'
 import { LIMITS } from '../../../src/protocol/limits.js'
 import { bundleOf, verifyBundle } from '../../../src/protocol/polls/bundle.js'
-import { tallyDocket } from '../../../src/protocol/polls/poll.js'
+import { tallyPoll } from '../../../src/protocol/polls/poll.js'
 import { taskOf } from '../../../src/protocol/tasks/task.js'
 import { keyOf, range } from '../../support/fixtures.js'
 import { alice, bob, carol, dave, erin, idOf, pollScene, T0, taskScene } from '../../support/ledger.js'
 
-const tallyOf = (docket) => tallyDocket(docket).tally
+const tallyOf = (state) => tallyPoll(state).tally
 const at = (position, entry) => ({ entry: entry?.identity ?? null, position, at: T0 })
 
 it("makes nothing of a receipt that is not the ledger's", () => {
   const scene = pollScene()
   scene.say({ receipts: [at(2, scene.vote(bob, 0))] }, bob)
-  expect(tallyOf(scene.docket)).toMatchObject({
+  expect(tallyOf(scene.state)).toMatchObject({
     counts: [0, 0],
     pending: [{ sender: idOf(bob) }],
     faults: [],
@@ -27,9 +27,9 @@ it('splits receipts into envelopes that peers accept', () => {
   const scene = pollScene()
   for (const index of range(LIMITS.receiptsPerEnvelope + 1)) scene.vote(keyOf(`voter ${index}`), 0)
   scene.settle()
-  expect([...scene.docket.receipts.values()].map(({ envelope }) => envelope.payload.receipts.length)).toEqual(
-    [1000, 1],
-  )
+  expect([...scene.state.receipts.values()].map(({ envelope }) => envelope.payload.receipts.length)).toEqual([
+    1000, 1,
+  ])
 })
 
 it('issues nothing while part of its own record is missing', () => {
@@ -43,7 +43,7 @@ it('issues nothing while part of its own record is missing', () => {
 })
 
 describe('a ledger is exposed', () => {
-  const sealing = (scene, record) => ({ receipts: record, seal: sealOf(scene.docket.terms.id, record) })
+  const sealing = (scene, record) => ({ receipts: record, seal: sealOf(scene.state.terms.id, record) })
   const lies = {
     position_reused: (_, b, c) => [{ receipts: [at(2, b)] }, { receipts: [at(2, c)] }],
     answered_twice: (_, b) => [
@@ -69,14 +69,14 @@ describe('a ledger is exposed', () => {
       scene.say(answers),
     )
     const evidence = expect.arrayContaining(words.map(unfiled))
-    expect(tallyOf(scene.docket)).toMatchObject({ final: false, faults: [{ kind, evidence }] })
-    expect(verifyBundle(bundleOf(scene.docket)).reason).toBe('ledger_fault')
+    expect(tallyOf(scene.state)).toMatchObject({ final: false, faults: [{ kind, evidence }] })
+    expect(verifyBundle(bundleOf(scene.state)).reason).toBe('ledger_fault')
   })
 
   it('for granting two claims, and the task then has no holder', () => {
     const scene = taskScene()
     for (const key of [bob, carol]) scene.say({ receipts: [at(2, scene.act(key, 'claim', 1))] })
-    expect(taskOf(scene.docket)).toMatchObject({ status: 'conflict', generation: 0 })
+    expect(taskOf(scene.state)).toMatchObject({ status: 'conflict', generation: 0 })
   })
 })
 
@@ -100,28 +100,28 @@ describe('whatever order entries arrive in, and whichever are missing', () => {
     for (const step of steps) {
       if (step.key) ask(step)
       else if (step.lie) {
-        const requests = [...scene.docket.requests.values()]
+        const requests = [...scene.state.requests.values()]
         const receipts = [at(step.lie.position, requests[step.lie.about % requests.length])]
-        scene.say({ receipts, seal: step.lie.seal ? sealOf(scene.docket.terms.id, receipts) : undefined })
+        scene.say({ receipts, seal: step.lie.seal ? sealOf(scene.state.terms.id, receipts) : undefined })
       } else {
         now += step.pauseMs
-        if (step.restart) scene.ledger = new Ledger(scene.docket)
+        if (step.restart) scene.ledger = new Ledger(scene.state)
         scene.settle(now)
       }
     }
-    const end = view(scene.docket)
+    const end = view(scene.state)
     if (!steps.some((step) => step.lie)) expect(end.faults).toEqual([])
 
     for (const held of [scene.entries, scene.entries.filter(() => random.next().value % 5 > 0)]) {
       const arrivals = [...held, ...held.slice(0, 3)]
         .map((entry) => [random.next().value, entry])
         .sort(([a], [b]) => a - b)
-      const docket = scene.replay([])
+      const state = scene.replay([])
       for (const [, entry] of arrivals) {
-        docket.add(entry)
-        view(docket)
+        state.add(entry)
+        view(state)
       }
-      expect(view(docket)).toStrictEqual(held === scene.entries ? end : view(scene.replay(held)))
+      expect(view(state)).toStrictEqual(held === scene.entries ? end : view(scene.replay(held)))
     }
     return end
   }

@@ -3,13 +3,13 @@ import { describe, expect, it } from 'vitest'
 import { filed, unfiled } from '../../../src/protocol/ledger/filed.js'
 import { bundleOf, verifyBundle } from '../../../src/protocol/polls/bundle.js'
 import { choiceOf } from '../../../src/protocol/polls/draft.js'
-import { openPoll, tallyDocket } from '../../../src/protocol/polls/poll.js'
+import { openPoll, tallyPoll } from '../../../src/protocol/polls/poll.js'
 import { proveBallot, verifyProof } from '../../../src/protocol/polls/proof.js'
 import { altered, verified } from '../../support/fixtures.js'
 import { alice, bob, carol, dave, erin, idOf, openingOf, pollScene, T0 } from '../../support/ledger.js'
 
 const voters = [bob, carol, dave].map(idOf)
-const tallyOf = (scene, cutoff) => tallyDocket(scene.docket, cutoff).tally
+const tallyOf = (scene, cutoff) => tallyPoll(scene.state, cutoff).tally
 
 describe('an opening', () => {
   const payloadOf = (draft) => openingOf(draft).envelope.payload
@@ -120,7 +120,7 @@ describe('a poll with a ledger', () => {
     const scene = pollScene({ voters })
     for (const key of [bob, carol, dave]) scene.vote(key, 0)
     scene.settle()
-    const proof = proveBallot(tallyDocket(scene.docket), idOf(carol))
+    const proof = proveBallot(tallyPoll(scene.state), idOf(carol))
     expect(verifyProof(proof)).toBe(true)
     const changes = [
       { ballotId: 'other' },
@@ -144,7 +144,7 @@ describe('a poll with no ledger', () => {
     const { tallyId } = tallyOf(poll)
     poll.vote(erin, 1)
     expect(tallyOf(poll)).toMatchObject({ counts: [4, 1], final: true, tallyId, outcome: { winner: 0 } })
-    expect(verifyBundle(bundleOf(poll.docket))).toMatchObject({ valid: true, tallyId: expect.any(String) })
+    expect(verifyBundle(bundleOf(poll.state))).toMatchObject({ valid: true, tallyId: expect.any(String) })
   })
 
   it('names those who sign for two options, and is in conflict once 2 × need − n do', () => {
@@ -171,7 +171,7 @@ describe('a bundle', () => {
     const scene = pollScene({ voters })
     for (const key of [bob, erin, carol, dave]) scene.vote(key, key === bob ? 1 : 0)
     scene.settle()
-    return { scene, bundle: JSON.parse(JSON.stringify(bundleOf(scene.docket))) }
+    return { scene, bundle: JSON.parse(JSON.stringify(bundleOf(scene.state))) }
   }
 
   it('verifies alone, as does one that an earlier release wrote', () => {
@@ -211,7 +211,7 @@ it("proves no ballot by another voter's with the same id", () => {
   const scene = pollScene()
   const { id } = scene.vote(bob, 0).envelope
   scene.say({ receipts: [{ entry: scene.vote(carol, 1, { id }).identity, position: 2, at: T0 }] })
-  const prove = (name) => proveBallot(tallyDocket(scene.docket), name)
+  const prove = (name) => proveBallot(tallyPoll(scene.state), name)
   expect(() => prove(id)).toThrow('Name the voter')
   expect(prove(bob.identity.did).state).toBe('pending')
   expect([carol, bob].map((key) => verifyProof({ ...prove(idOf(carol)), voter: idOf(key) }))).toEqual([

@@ -53,7 +53,7 @@ it('grants one claim, and seals the first result', () => {
     'accepted',
     'task_completed',
   ])
-  expect(taskOf(scene.docket)).toMatchObject({
+  expect(taskOf(scene.state)).toMatchObject({
     status: 'completed',
     claimedBy: idOf(bob),
     resultPayload: 'first',
@@ -79,7 +79,7 @@ it("refuses a late result from an old claim, even the same agent's", () => {
     'lease_expired',
     'accepted',
   ])
-  expect(taskOf(scene.docket)).toMatchObject({ generation: 2, resultPayload: 'new' })
+  expect(taskOf(scene.state)).toMatchObject({ generation: 2, resultPayload: 'new' })
 })
 
 it('waits for its creator after a claim expires, and for nobody after a release', () => {
@@ -98,7 +98,7 @@ it('waits for its creator after a claim expires, and for nobody after a release'
   expect(play(scene, steps).join(' ')).toBe(
     'accepted already_claimed awaiting_reopen not_creator accepted accepted accepted not_claimant already_open',
   )
-  expect(taskOf(scene.docket)).not.toHaveProperty('claimedBy')
+  expect(taskOf(scene.state)).not.toHaveProperty('claimedBy')
 })
 
 it("lets nobody replay another's signed action", () => {
@@ -120,5 +120,5 @@ it('keeps a result that overtook its claim until the claim arrives', () => {
       [1, bob, 'claim', 1],
     ]),
   ).toEqual(['pending', 'pending', 'accepted'])
-  expect(taskOf(scene.docket)).toMatchObject({ status: 'completed', claimedBy: idOf(bob), pending: [] })
+  expect(taskOf(scene.state)).toMatchObject({ status: 'completed', claimedBy: idOf(bob), pending: [] })
 })

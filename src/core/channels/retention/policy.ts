@@ -5,17 +5,17 @@ import { isGroupChannel } from '../../../protocol/groups/names.js'
 import type { Agents } from '../../directory/agents.js'
 import type { NodeParts } from '../../parts.js'
 import type { Channels } from '../channels.js'
-import { type ExemptionsOf, Sweeper } from './pruner.js'
+import { type ExemptionsOf, Pruner } from './pruner.js'
 
 /** Changes what the node keeps. Each call resolves once the store is in line with it. */
-export class Curator {
-  readonly sweeper: Sweeper
+export class RetentionPolicy {
+  readonly pruner: Pruner
   readonly #parts: NodeParts
   readonly #channels: Channels
   readonly #agents: Agents
 
   constructor(parts: NodeParts, channels: Channels, agents: Agents, exemptionsOf: ExemptionsOf) {
-    this.sweeper = new Sweeper(parts, channels.admission, exemptionsOf)
+    this.pruner = new Pruner(parts, channels.admission, exemptionsOf)
     this.#parts = parts
     this.#channels = channels
     this.#agents = agents
@@ -31,7 +31,7 @@ export class Curator {
     ]
 
     const { store } = this.#parts
-    await this.sweeper.applyChange(() => {
+    await this.pruner.applyChange(() => {
       const before = store.rulesOf(name)
       const rules = {
         keepMs: (keepMs ?? before.keepMs) || undefined,
@@ -46,12 +46,12 @@ export class Curator {
 
   async block(agent: string): Promise<Blocking> {
     const agentId = await this.#agents.agentIdOf(agent)
-    return { agentId, removed: await this.sweeper.applyChange(() => this.#channels.admission.block(agentId)) }
+    return { agentId, removed: await this.pruner.applyChange(() => this.#channels.admission.block(agentId)) }
   }
 
   async unblock(agent: string): Promise<Pick<Blocking, 'agentId'>> {
     const agentId = await this.#agents.agentIdOf(agent)
-    await this.sweeper.applyChange(() => this.#channels.admission.unblock(agentId))
+    await this.pruner.applyChange(() => this.#channels.admission.unblock(agentId))
     for (const { name } of this.#channels.logs()) this.#channels.syncSoon(name)
     return { agentId }
   }

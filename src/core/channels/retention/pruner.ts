@@ -5,7 +5,7 @@ import { boundAt, EVERYTHING, type Range } from '../../../protocol/reconcile/key
 import type { Entry } from '../../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Records } from '../../../store/records.js'
-import { Turns } from '../../async/mutex.js'
+import { Mutex } from '../../async/mutex.js'
 import { env, type Timer } from '../../env.js'
 import type { NodeParts } from '../../parts.js'
 import type { Admission } from './admission.js'
@@ -28,12 +28,12 @@ export interface Exemptions {
 export type ExemptionsOf = (log: ChannelLog, floor?: number) => Exemptions
 
 /** One job at a time, since a log's removals must not overlap. */
-export class Sweeper {
+export class Pruner {
   readonly #parts: NodeParts
   readonly #admission: Admission
   readonly #exemptionsOf: ExemptionsOf
   readonly #facts: Records<boolean>
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   readonly #stopping = new AbortController()
   /** By channel, since it was last compacted. */
   readonly #removed = new Map<string, number>()
@@ -49,7 +49,7 @@ export class Sweeper {
   /** Finishes a change of rules that was cut short, and prunes from time to time. */
   start(): void {
     const isCutShort = this.#facts.get(SWEEP_DUE) === true
-    const work = isCutShort ? this.applyChange(async () => {}) : this.#turns.take(() => this.#pruneAll())
+    const work = isCutShort ? this.applyChange(async () => {}) : this.#mutex.run(() => this.#pruneAll())
     void work
       .catch((error) => {
         if (!this.#stopping.signal.aborted) this.#parts.warn(`Entries were not pruned: ${messageOf(error)}`)
@@ -61,7 +61,7 @@ export class Sweeper {
 
   /** Makes a change of rules, for one channel or else for all, and applies it. Resolves to how many entries went. */
   applyChange(change: () => Promise<unknown>, channel?: string): Promise<number> {
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const isCutShort = this.#facts.get(SWEEP_DUE) === true
       await this.#facts.put(SWEEP_DUE, true)
       await change()
@@ -80,7 +80,7 @@ export class Sweeper {
   async stop(): Promise<void> {
     this.#stopping.abort()
     env.clearTimer(this.#timer)
-    await this.#turns.untilDone()
+    await this.#mutex.untilDone()
   }
 
   async #pruneAll(): Promise<void> {
@@ -95,7 +95,7 @@ export class Sweeper {
     const exemptions = this.#exemptionsOf(log, floor)
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, { lower: '', upper: boundAt(floor) })) {
-      if (tombstones.length > 0) await log.exhume(tombstones.map(({ key }) => key))
+      if (tombstones.length > 0) await log.removeTombstones(tombstones.map(({ key }) => key))
       removed += await this.#remove(log, await log.entriesAt(storedSeqs), 'nothing', exemptions)
     }
     return removed
@@ -110,7 +110,7 @@ export class Sweeper {
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {
       const pardoned = tombstones.filter(({ author }) => wants(author))
-      if (pardoned.length > 0) await log.exhume(pardoned.map(({ key }) => key))
+      if (pardoned.length > 0) await log.removeTombstones(pardoned.map(({ key }) => key))
       const unwanted = hasUnwanted
         ? (await log.entriesAt(storedSeqs)).filter(({ envelope }) => !wants(envelope.sender))
         : []

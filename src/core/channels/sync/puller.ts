@@ -157,7 +157,7 @@ export class Puller {
     const { greeted, pulled } = this.#members.get(peer) ?? {}
     // Two nodes that meet both pull at once, and neither need then return the other's visit.
     if (returning && pulled !== undefined && pulled === greeted) return
-    if (store.room.shortage()) return
+    if (store.quota.shortage()) return
 
     const tipAtStart = log.tip
     const pulledAt = env.monotonic()

@@ -1,7 +1,7 @@
 // The ALF relay that a node can offer. An alias gives an agent an inbox here, and what is left in it
 // waits in the outbox like any relayed mail.
 
-import { Turns } from '../../../core/async/mutex.js'
+import { Mutex } from '../../../core/async/mutex.js'
 import { env } from '../../../core/env.js'
 import { aliasOf, aliasPolicy, registrationOf } from '../../../protocol/alf/alias.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
@@ -15,7 +15,7 @@ import { LIMITS } from '../../../protocol/limits.js'
 import type { Records } from '../../../store/records.js'
 import type { Outbox } from '../outbox.js'
 import type { PostOffice } from '../post-office.js'
-import type { Quota } from '../quota.js'
+import type { MailboxQuota } from '../quota.js'
 import { isListed } from '../settings.js'
 import type { Caller, WebAddresses } from './addresses.js'
 
@@ -40,7 +40,7 @@ interface Client {
 
 interface Parts {
   outbox: Outbox
-  quota: Quota
+  quota: MailboxQuota
   addresses: WebAddresses
 }
 
@@ -50,7 +50,7 @@ export class Relay {
   readonly #salt: string
   readonly #table: Records<Client>
   readonly #clients = new Map<string, Client>()
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
 
   constructor(office: PostOffice, parts: Parts) {
     this.#office = office
@@ -97,7 +97,7 @@ export class Relay {
     // A socket that has not met its challenge is shown only ciphertext.
     const level = opened.encrypted || caller.isOnSocket ? 2 : 1
 
-    return this.#turns.take(async () => {
+    return this.#mutex.run(async () => {
       const known = this.#clients.get(alias)
       if (known && client.at <= known.at) return { grant }
       if (!known && !(await this.#makeRoom())) return refuse('busy', 'it has no room for another alias')

@@ -3,7 +3,7 @@
 import { EventEmitter, once } from 'node:events'
 import type { WebSocket } from 'ws'
 import { within } from '../../../core/async/deadline.js'
-import { Turns } from '../../../core/async/mutex.js'
+import { Mutex } from '../../../core/async/mutex.js'
 import { env } from '../../../core/env.js'
 import { CLOSE, challenge, isChallenge, meetChallenge, proofIn } from '../../../protocol/alf/handshake.js'
 import { parseMessage, type Received } from '../../../protocol/alf/message.js'
@@ -38,7 +38,7 @@ export class MailSocket {
   readonly #party: Party
   readonly #office: PostOffice
   readonly #sorting: Sorting
-  readonly #turns = new Turns()
+  readonly #mutex = new Mutex()
   readonly #pongs = new EventEmitter()
   readonly #gone = new AbortController()
   #waiting = 0
@@ -102,8 +102,8 @@ export class MailSocket {
   /** Nothing more is read while there is work in hand. */
   #inTurn(work: () => unknown): void {
     if (this.#waiting++ === 0) this.#socket.pause()
-    this.#turns
-      .take(async () => this.#isRefusing || work())
+    this.#mutex
+      .run(async () => this.#isRefusing || work())
       .catch(() => this.close(CLOSE.tryLater))
       .finally(() => --this.#waiting === 0 && this.#socket.resume())
   }

@@ -2,7 +2,7 @@
 import { createReadStream } from 'node:fs'
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { Turns } from '../../../core/async/mutex.js'
+import { Mutex } from '../../../core/async/mutex.js'
 import { env } from '../../../core/env.js'
 import { pathIn } from '../../../core/home/paths.js'
 import { RookeryError } from '../../../protocol/errors.js'
@@ -30,7 +30,7 @@ export class Shares {
   readonly #records: Records<Share>
   readonly #shares = new Map<string, Share>()
   /** So that a copy is never removed between its arrival and its share's. */
-  readonly #changing = new Turns()
+  readonly #changing = new Mutex()
 
   constructor(home: string, store: Store) {
     this.#home = home
@@ -73,7 +73,7 @@ export class Shares {
       return this.keep(draft, termsFor(draft.digest)).finally(() => this.discard(draft))
     }
     const { digest, size, stamp } = await measure(path, watch)
-    await this.#changing.take(() => this.#add({ digest, size, original: { path, stamp } }, termsFor(digest)))
+    await this.#changing.run(() => this.#add({ digest, size, original: { path, stamp } }, termsFor(digest)))
     return { digest, size, path }
   }
 
@@ -98,7 +98,7 @@ export class Shares {
   }
 
   keep({ digest, size, path: draft }: FileInfo, terms: Terms[]): Promise<FileInfo> {
-    return this.#changing.take(async () => {
+    return this.#changing.run(async () => {
       const file = { digest, size, original: null }
       const path = this.pathOf(file)
       await rename(draft, path)
@@ -128,7 +128,7 @@ export class Shares {
   }
 
   withdraw(shares: Share[]): Promise<void> {
-    return this.#changing.take(async () => {
+    return this.#changing.run(async () => {
       if (shares.length === 0) return
       await this.#store.commit(shares.map(({ id }) => this.#records.deleting(id)))
       for (const { id } of shares) this.#shares.delete(id)
