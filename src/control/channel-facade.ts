@@ -1,4 +1,4 @@
-import type { Blocking, ChannelStatus, ImportReport } from '../node/reports.js'
+import type { Blocking, ChannelStatus, ImportReport } from '../core/reports.js'
 import { isRefusal, type Refusal, RookeryError } from '../protocol/errors.js'
 import { checkJson, isJsonObject, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'

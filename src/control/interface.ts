@@ -1,18 +1,10 @@
 // The library's interface. It is the same whether the node runs in this process or another.
 
+import type { Blocking, ChannelStatus, Finding, ImportReport, JoinOptions, Peer } from '../core/reports.js'
 import type { Hook, HookOptions } from '../features/hooks/reports.js'
 import type { InboxPage } from '../features/inbox/reports.js'
-import type { Peer } from '../mesh/peer.js'
-import type { JoinOptions } from '../node/options.js'
-import type {
-  Backup,
-  Blocking,
-  ChannelStatus,
-  Finding,
-  ImportReport,
-  Resumed,
-  Status,
-} from '../node/reports.js'
+import type { Resumed } from '../features/ledger/reports.js'
+import type { Backup, Status } from '../node/reports.js'
 import type { Identity } from '../protocol/identity.js'
 import type { AuditReport } from '../protocol/swarmrelay/audit.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'

@@ -1,22 +1,45 @@
-// Everything that a running node can be asked, each declared once. The library, the socket and the
-// command line all come through this table.
+// Everything that a running node can be asked. The library, the socket and the command line all come through this table.
 import { z } from 'zod'
 import { channelOperations } from '../core/channels/operations.js'
-import { absolutePath, agent } from '../core/inputs.js'
-import { type Context, type Operation, operation } from '../core/operation.js'
-import { swarmRelayOperations } from '../features/dms/operations.js'
-import { groupOperations } from '../features/groups/operations.js'
-import { attentionOperations } from '../features/inbox/operations.js'
-import { mailOperations } from '../features/mail/operations.js'
-import { ledgerOperations } from '../features/polls/operations.js'
-import { transferOperations } from '../features/transfer/operations.js'
+import { absolutePath, agent, cursor, waitMs } from '../core/inputs.js'
+import { type Call, type Operation, operationsOn } from '../core/operation.js'
 import { diagnose } from '../node/doctor.js'
+import { featureOperations } from '../node/features.js'
+import { backUp } from '../node/home/backup.js'
 import { metricsOf } from '../node/metrics.js'
+import type { Node } from '../node/node.js'
 import { forgetPeer } from '../node/peers.js'
+import type { Platform } from '../node/platform.js'
 import type { Status } from '../node/reports.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
+
+/** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
+export interface Servers {
+  readonly metricsUrl: string | undefined
+  readonly gatewayOrigin: string | undefined
+  openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void>
+  openMetrics(endpoint: string): Promise<void>
+  /** An open console is kept, unless it is asked for on another port. */
+  openConsole(port: number | undefined): Promise<{ url: string }>
+  closeConsole(): Promise<void>
+  close(): Promise<void>
+}
+
+/** What the operations on the node as a whole act on. */
+export interface Host {
+  node: Node
+  platform: Platform
+  servers: Servers
+  stop(): Promise<void>
+}
+
+export interface HostCall extends Call {
+  readonly host: Host
+}
+
+const { operation } = operationsOn((call) => (call as HostCall).host)
 
 const operations = {
   status: operation(
@@ -28,33 +51,36 @@ const operations = {
     }),
   ),
   metrics: operation({}, (_, { node }) => metricsOf(node)),
-  doctor: operation({}, (_, { node }) => diagnose(node)),
-  backup: operation({ folder: absolutePath }, ({ folder }, context) =>
-    context.node.backUp(folder, context.signal),
+  doctor: operation({}, (_, { node, platform }) => diagnose(node, platform)),
+  backup: operation({ folder: absolutePath }, ({ folder }, _, { core, signal }) =>
+    backUp(core.home, core.store, folder, signal),
   ),
   stop: operation({}, (_, { stop }) => stop()),
+  /** Answers once the node's count of changes is not `seen`, or when the wait is over. */
+  pulse: operation({ seen: cursor.default(0), waitMs }, ({ seen, waitMs = 0 }, _, { core, signal }) =>
+    core.changes.after(seen, waitMs, signal),
+  ),
+  'console.open': operation({ port: z.int().min(0).max(65_535).optional() }, ({ port }, { servers }) =>
+    servers.openConsole(port),
+  ),
+  'console.close': operation({}, (_, { servers }) => servers.closeConsole()),
 
-  'peers.list': operation({}, (_, { node }) => node.mesh.book.list()),
+  'peers.list': operation({}, (_, { node }) => node.core.network.book.list()),
   'peers.connect': operation({ address: z.string() }, ({ address }, { node }) =>
-    node.mesh.book.connect(address),
+    node.core.network.book.connect(address),
   ),
-  'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node }) =>
-    forgetPeer(node.home, node.mesh, peer),
+  'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node, platform }) =>
+    forgetPeer(platform, node.core.network, peer),
   ),
-  'agents.identify': operation({ agent }, ({ agent }, { node }) => node.agents.identityOf(agent)),
   /** How a devnet makes a partition. */
   'peers.cutOff': operation(
     { peerIds: z.array(z.string()).max(LIMITS.devnetNodes) },
-    ({ peerIds }, { node }) => node.mesh.cutOff(peerIds),
+    ({ peerIds }, { node }) => node.core.network.cutOff(peerIds),
   ),
+  'agents.identify': operation({ agent }, ({ agent }, { node }) => node.core.agents.identityOf(agent)),
 
   ...channelOperations,
-  ...ledgerOperations,
-  ...groupOperations,
-  ...mailOperations,
-  ...attentionOperations,
-  ...swarmRelayOperations,
-  ...transferOperations,
+  ...featureOperations,
 }
 
 type Operations = typeof operations
@@ -63,7 +89,7 @@ export type InputOf<Name extends OperationName> = z.input<Operations[Name]['inpu
 export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]['run']>>
 
 /** @throws {RookeryError} and nothing else. */
-export async function perform(name: string, input: unknown, context: Context): Promise<unknown> {
+export async function perform(name: string, input: unknown, call: HostCall): Promise<unknown> {
   if (!Object.hasOwn(operations, name)) {
     throw new RookeryError(
       'invalid_input',
@@ -74,7 +100,7 @@ export async function perform(name: string, input: unknown, context: Context): P
   const parsed = schema.safeParse(input)
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
   try {
-    return await run(parsed.data, context)
+    return await run(parsed.data, call)
   } catch (error) {
     throw asRookeryError(error)
   }

@@ -1,46 +1,46 @@
+// An operation is one thing that a running node can be asked. It is declared once, with the schema of its input.
 import { z } from 'zod'
-import type { Deadline } from '../features/ledger/client.js'
-import type { Node } from '../node/node.js'
-import { env } from './env.js'
+import type { Core } from './core.js'
+import type { Feature } from './feature.js'
 
-/** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
-export interface Servers {
-  readonly metricsUrl: string | undefined
-  readonly gatewayOrigin: string | undefined
-  openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void>
-  openMetrics(endpoint: string): Promise<void>
-  /** An open console is kept, unless it is asked for on another port. */
-  openConsole(port: number | undefined): Promise<{ url: string }>
-  closeConsole(): Promise<void>
-  close(): Promise<void>
-}
-
-export interface Context {
-  node: Node
-  servers: Servers
+/** One call of an operation. */
+export interface Call {
+  readonly core: Core
   /** Aborts when the caller gives up, or goes away. */
-  signal: AbortSignal
+  readonly signal: AbortSignal
   /** Tells the caller something before the result, such as progress. */
   notify(notice: unknown): void
-  stop(): Promise<void>
+  serviceOf<Service>(feature: Feature<Service>): Service
 }
 
 export interface Operation<Schema extends z.ZodType, Result> {
   input: Schema
-  run(input: z.output<Schema>, context: Context): Result | Promise<Result>
+  run(input: z.output<Schema>, call: Call): Result | Promise<Result>
 }
 
-export function operation<Shape extends z.ZodRawShape, Result>(
+type Declare<Target> = <Shape extends z.ZodRawShape, Result>(
   shape: Shape,
-  run: (input: z.output<z.ZodObject<Shape>>, context: Context) => Result | Promise<Result>,
-): Operation<z.ZodObject<Shape>, Result> {
-  return { input: z.object(shape), run }
+  run: (input: z.output<z.ZodObject<Shape>>, target: Target, call: Call) => Result | Promise<Result>,
+) => Operation<z.ZodObject<Shape>, Result>
+
+export interface Declarers<Target> {
+  operation: Declare<Target>
+  /** For a result made of what the node keeps in memory, which a caller in this process could alter. */
+  copying: Declare<Target>
 }
 
-/** For a result made of what the node keeps in memory, which a caller in this process could alter. */
-export const copying: typeof operation = (shape, run) =>
-  operation(shape, async (input, context) => structuredClone(await run(input, context)))
+/** Gives the functions that declare operations on whatever `targetOf` finds in a call. */
+export function operationsOn<Target>(targetOf: (call: Call) => Target): Declarers<Target> {
+  const operation: Declare<Target> = (shape, run) => ({
+    input: z.object(shape),
+    run: (input, call) => run(input, targetOf(call), call),
+  })
+  const copying: Declare<Target> = (shape, run) =>
+    operation(shape, async (...given) => structuredClone(await run(...given)))
+  return { operation, copying }
+}
 
-export function deadlineOf({ waitMs }: { waitMs?: number }, { signal }: Context): Deadline {
-  return { until: waitMs === undefined ? undefined : env.now() + waitMs, signal }
+/** The same for operations on a feature's service. */
+export function operationsOf<Service>(feature: Feature<Service>): Declarers<Service> {
+  return operationsOn((call) => call.serviceOf(feature))
 }

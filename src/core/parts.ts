@@ -1,16 +1,21 @@
 import type { Logger } from 'pino'
-import type { Mesh } from '../mesh/mesh.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import type { Store } from '../store/store.js'
+import type { Directory } from './directory/directory.js'
 import type { Origin } from './home/origin.js'
 import type { TwinAlarm } from './home/twin.js'
+import type { Network } from './network.js'
 
-/** What each capability of a node is built from. */
+/** What a node is given when it starts. The core is built from these. */
 export interface NodeParts {
   key: SigningKey
   store: Store
-  mesh: Mesh
+  network: Network
+  directory: Directory
+  /** The path of the node's folder. */
   home: string
+  /** The name of its ALF network. Messages for any other are refused. */
+  alfNetwork: string
   origin: Origin
   twin: TwinAlarm
   logger: Logger

@@ -1,26 +1,19 @@
 // Agents' records in the DHT. The node's own table stands in for the DHT's datastore, so they last
 // across restarts, and an older one never replaces a newer: the DHT itself takes whatever comes last.
-import { hash } from 'node:crypto'
+
 import { setMaxListeners } from 'node:events'
 import { NotFoundError } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
-import { peerIdFromString } from '@libp2p/peer-id'
 import { Libp2pRecord } from '@libp2p/record'
 import { base32 } from 'multiformats/bases/base32'
+import type { RecordStore } from '../core/network.js'
+import { RECORD_NAMESPACE } from '../protocol/alf/dht-places.js'
 import { LIMITS } from '../protocol/limits.js'
 
-export const RECORD_NAMESPACE = 'agent'
 const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
 const DATASTORE_PREFIX = '/dht/record/'
 /** With an empty table a query waits for a peer. One that has just connected needs only this long. */
 const FIRST_PEER_MS = 500
-
-/** Where records are kept. */
-export interface RecordStore {
-  textOf(did: string): string | undefined
-  /** Keeps the text if it is an authentic record, and the newest of its DID. */
-  offer(text: string): void
-}
 
 type Datastore = KadDHTComponents['datastore']
 
@@ -46,16 +39,6 @@ export function shelvedDatastore(datastore: Datastore, shelf: RecordStore): Data
   return Object.assign(Object.create(datastore), overrides)
 }
 
-/** The first 32 bits of a record's place in the DHT. Distance is their exclusive or. */
-export function placeOfRecord(did: string): number {
-  return hash('sha256', keyOf(did), 'buffer').readUInt32BE()
-}
-
-export function placeOfPeer(peerId: string): number {
-  return hash('sha256', peerIdFromString(peerId).toMultihash().bytes, 'buffer').readUInt32BE()
-}
-
-/** Neither query rejects: one that fails has simply reached fewer nodes. */
 export class AgentRecords {
   readonly #dht: KadDHT
   readonly #shelf: RecordStore

@@ -1,10 +1,10 @@
 import type { PeerId } from '@libp2p/interface'
 import { type KadDHT, type KadDHTComponents, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
-import { RECORD_NAMESPACE, type RecordStore, shelvedDatastore } from './agent-records.js'
+import type { RecordStore } from '../core/network.js'
+import { DHT_COPIES, RECORD_NAMESPACE } from '../protocol/alf/dht-places.js'
+import { shelvedDatastore } from './agent-records.js'
 
 export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
-/** How many nodes keep each record. */
-export const DHT_COPIES = 5
 const MINUTE_MS = 60_000
 
 export function createDht(components: KadDHTComponents, shelf: RecordStore): KadDHT {

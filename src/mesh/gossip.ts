@@ -1,13 +1,11 @@
 import { TopicValidatorResult } from '@libp2p/gossipsub'
 import type { Connection } from '@libp2p/interface'
+import type { GossipReceiver } from '../core/network.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Host } from './host.js'
 import { isGossip } from './intake.js'
 
 const INSPECTION_MS = 10_000
-
-/** Takes a message from a directly connected peer, and says whether to forward it. */
-export type GossipReceiver = (data: Uint8Array, from: string) => Promise<boolean>
 
 /** GossipSub topics, with peers as plain ids. */
 export class Gossip {

@@ -2,10 +2,11 @@
 // The DHT finds them too, but only after some seconds, and only while a peer is left to ask.
 import { once } from 'node:events'
 import { z } from 'zod'
+import type { Frames, StreamProtocol } from '../core/network.js'
 import { jsonIn } from '../protocol/json.js'
 import { dialableText } from './addresses.js'
 import type { Host } from './host.js'
-import { type Frames, type StreamProtocol, Streams } from './streams.js'
+import { Streams } from './streams.js'
 
 const PROTOCOL: StreamProtocol = { id: '/rookery/introductions/1.0.0', frameBytes: 16_384 }
 const MOST_PEERS = 4

@@ -1,10 +1,11 @@
 import { once } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
 import { multiaddr } from '@multiformats/multiaddr'
+import type { Network, NetworkReport, RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
-import { dialableText, obstacleTo } from './addresses.js'
-import { AgentRecords, type RecordStore } from './agent-records.js'
+import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
+import { AgentRecords } from './agent-records.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
 import { connectedPeers, connectionsTo, endSurplus } from './links.js'
@@ -28,17 +29,18 @@ export interface MeshOptions {
   publicMesh: PublicMesh
   shelf: RecordStore
   warn(message: string): void
+  /** Hears of the addresses on which it has begun to listen. */
+  onBound(addresses: string[]): Promise<void>
 }
 
 /** The node's side of the network. No libp2p type gets past it. */
-export class Mesh {
+export class Mesh implements Network {
   readonly gossip: Gossip
   readonly streams: Streams
   readonly rendezvous: Rendezvous
   readonly book: PeerBook
   readonly records: AgentRecords
-  readonly isOnLan: boolean
-  readonly swarmKey: Uint8Array | undefined
+  readonly #options: MeshOptions
   readonly #host: Host
   readonly #gate: Gate
   readonly #shortcuts: Shortcuts
@@ -46,9 +48,8 @@ export class Mesh {
   readonly #identified = new Set<string>()
 
   private constructor(host: Host, gate: Gate, cutOff: Set<string>, options: MeshOptions) {
-    const { peers, publicMesh, shelf, lan, swarmKey, warn } = options
-    this.isOnLan = lan
-    this.swarmKey = swarmKey
+    const { peers, publicMesh, shelf, warn } = options
+    this.#options = options
     this.#host = host
     this.#gate = gate
     this.#cutOff = cutOff
@@ -97,6 +98,7 @@ export class Mesh {
   async listen(given: string[]): Promise<void> {
     await this.book.load(given)
     await this.#host.start()
+    await this.#options.onBound(this.#host.services.routes.bound.map(String))
   }
 
   async dialKnownPeers(): Promise<void> {
@@ -112,24 +114,17 @@ export class Mesh {
     return this.#host.getMultiaddrs().map(String)
   }
 
-  /** Those on which it listens itself. */
-  get boundAddresses(): string[] {
-    return this.#host.services.routes.bound.map(String)
-  }
-
-  /** Undefined unless this node is a relay. */
-  get relayLoad(): { slots: number; circuits: number } | undefined {
-    return this.#host.services.relay?.load
-  }
-
-  /** The peer ids of the relays that would not give this node a slot. */
-  get refusingRelays(): string[] {
-    return this.#host.services.routes.slots.refusers
-  }
-
-  /** How many dials from others have failed because the two swarm keys differ, or only one side has one. */
-  get turnedAway(): number {
-    return this.#gate.turnedAway
+  inspect(): NetworkReport {
+    const { relay, routes } = this.#host.services
+    return {
+      localOnly: isLocalOnly(this.addresses),
+      isOnLan: this.#options.lan,
+      swarmKey: this.#options.swarmKey,
+      relay: relay?.load,
+      refusingRelays: routes.slots.refusers,
+      turnedAway: this.#gate.turnedAway,
+      gossipArrivals: this.gossip.arrivals,
+    }
   }
 
   get peerCount(): number {

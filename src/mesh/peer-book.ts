@@ -1,5 +1,6 @@
 import type { IdentifyResult } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
+import type { Peer } from '../core/reports.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { backoff, jittered } from '../protocol/timing.js'
@@ -8,7 +9,6 @@ import { explainDial, isKeyMismatch } from './dial-failures.js'
 import type { Host } from './host.js'
 import { type Introduction, Introductions } from './introductions.js'
 import { connectedPeers, connectionsTo } from './links.js'
-import type { Peer } from './peer.js'
 
 const TICK_MS = 250
 const FIRST_PAUSE_MS = 500

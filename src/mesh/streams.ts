@@ -2,34 +2,12 @@ import type { Duplex } from 'node:stream'
 import type { Stream } from '@libp2p/interface'
 import { lpStream } from '@libp2p/utils'
 import { varint } from 'multiformats'
+import type { DuplexProtocol, Frames, StreamProtocol } from '../core/network.js'
 import { LIMITS } from '../protocol/limits.js'
 import { duplexOf } from './duplex.js'
 import type { Host } from './host.js'
 import { intakeOf } from './intake.js'
 import { connectionsTo } from './links.js'
-
-/** A direct stream of length-prefixed frames. A read or write fails after a long silence. */
-export interface Frames {
-  readonly peer: string
-  read(): Promise<Uint8Array>
-  write(data: string | Uint8Array): Promise<void>
-  abort(reason: Error): void
-  /** A frame in the chunks in which it came, which saves copying a large one. */
-  readChunks(): Promise<Uint8Array[]>
-}
-
-export interface StreamProtocol {
-  id: string
-  frameBytes: number
-  /** The most that may wait to be read, or to be sent, where several frames are under way at once. */
-  bufferBytes?: number
-}
-
-/** One that does its own framing and flow control, and may be silent for ever. */
-export interface DuplexProtocol {
-  id: string
-  unreadBytes: number
-}
 
 const HANDLING = {
   maxInboundStreams: LIMITS.streamsPerProtocol,

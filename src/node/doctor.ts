@@ -1,21 +1,13 @@
-import { stat } from 'node:fs/promises'
 import type { Channels } from '../core/channels/channels.js'
 import { adviceOnCopy } from '../core/home/origin.js'
-import { pathIn } from '../core/home/paths.js'
 import { TWIN_WARNING } from '../core/home/twin.js'
-import type { Bridge } from '../features/bridges/reports.js'
-import { adviceOnDisabled } from '../features/hooks/hooks.js'
-import type { Hook } from '../features/hooks/reports.js'
-import type { ChannelSubject } from '../features/ledger/assignments.js'
-import { adviceOnHeld } from '../features/ledger/sequencer.js'
-import { checkClock } from '../features/mail/clock.js'
+import type { Network, NetworkReport } from '../core/network.js'
+import type { Finding, Peer } from '../core/reports.js'
 import { CIRCUIT, isLocalOnly } from '../mesh/addresses.js'
-import type { Mesh } from '../mesh/mesh.js'
-import type { Peer } from '../mesh/peer.js'
 import { LIMITS } from '../protocol/limits.js'
-import { readConfig } from './home/config.js'
 import type { Node } from './node.js'
-import type { Finding, Status } from './reports.js'
+import type { Platform } from './platform.js'
+import type { Status } from './reports.js'
 
 const START_IT = 'Start that node, or take its present address from "rookery status" there.'
 
@@ -47,55 +39,36 @@ const REMEDIES: [cause: RegExp, remedy: string][] = [
 ]
 
 /** Looks for the usual reasons why a node hears nothing, or is not heard. */
-export async function diagnose(node: Node): Promise<Finding[]> {
-  const [clock] = await Promise.all([checkClock(node.mail), node.mail.presence.checkRecord()])
+export async function diagnose(node: Node, platform: Platform): Promise<Finding[]> {
+  const { network, store, channels } = node.core
+  // First, since a feature may learn something from its peers that the status then shows.
+  const ofFeatures = await Promise.all(
+    node.askFeatures((feature, service) => feature.diagnose?.(service, node.core) ?? []),
+  )
   const status = node.status()
-  const bridges = node.bridges.list()
-  const isOnWeb = Boolean(status.inboxUrl) || bridges.length > 0
-  const { shortage } = node
+  const isOnWeb = Boolean(status.inboxUrl || status.bridges)
+  const shortage = store.quota.shortage()
   return [
-    ...(shortage ? [{ check: 'store', level: 'problem' as const, message: shortage }] : []),
-    await checkKey(status.home),
-    ...(await checkSwarm(status, node.mesh, isOnWeb)),
+    ...(shortage ? [{ check: 'store', level: 'problem' as const, message: shortage.message }] : []),
+    ...(await platform.diagnose()),
+    ...checkSwarm(status, network.inspect(), isOnWeb),
     checkReach(status),
-    ...checkRelays(status, node.mesh),
-    ...checkPeers(status, node.mesh, isOnWeb),
-    ...checkChannels(status, bridges),
+    ...checkRelays(status, network.inspect()),
+    ...checkPeers(status, network, isOnWeb),
+    ...checkChannels(status),
     ...checkRefusals(status),
-    ...clock,
-    ...node.channels.syncFailures.map(checkSync),
-    ...checkOrigin(status, node.sequencer.assignments.held()),
-    ...node.hooks.list().flatMap(checkHook),
-    ...bridges.flatMap(checkBridge),
-    ...checkWeb(status, node.mail.tenancy.trouble),
+    ...channels.syncFailures.map(checkSync),
+    ...checkOrigin(status),
+    ...ofFeatures.flat(),
   ]
 }
 
-async function isShared(path: string): Promise<boolean> {
-  return process.platform !== 'win32' && ((await stat(path)).mode & 0o077) !== 0
-}
-
-async function checkKey(home: string): Promise<Finding> {
-  const path = pathIn(home, 'key')
-  return (await isShared(path))
-    ? { check: 'key', level: 'problem', message: `Other users can read ${path}. Set its mode to 600.` }
-    : { check: 'key', level: 'ok', message: 'Only its owner can read the key.' }
-}
-
-async function checkSwarm(
-  { home, swarm }: Status,
-  { turnedAway }: Mesh,
-  isOnWeb: boolean,
-): Promise<Finding[]> {
+function checkSwarm({ swarm }: Status, { turnedAway }: NetworkReport, isOnWeb: boolean): Finding[] {
   const findings: Finding[] = []
   const add = (level: Finding['level'], message: string): number =>
     findings.push({ check: 'swarm', level, message })
   if (swarm) add('ok', `Only holders of the swarm key ${swarm} can connect.`)
   if (swarm && isOnWeb) add('warning', 'The swarm key does not close --http, bridges or mail over the web.')
-  // Settings or a key that cannot be read are reported from outside, where no node need run.
-  const path = (await readConfig(home).catch(() => undefined))?.swarmKey
-  if (path && (await isShared(path).catch(() => false)))
-    add('warning', `Other users can read ${path}. Set its mode to 600.`)
   if (turnedAway > 0) {
     const held = swarm ? 'another swarm key, or none' : 'a swarm key, which this one lacks'
     add('warning', `Nodes with ${held}, have dialled it. Connections refused: ${turnedAway}.`)
@@ -115,10 +88,10 @@ function checkReach({ localOnly, addresses: [address] }: Status): Finding {
   return { check: 'listen', level: 'ok', message }
 }
 
-function checkRelays({ relay, localOnly }: Status, mesh: Mesh): Finding[] {
+function checkRelays({ relay, localOnly }: Status, { refusingRelays }: NetworkReport): Finding[] {
   const finding = (level: Finding['level'], message: string): Finding => ({ check: 'relay', level, message })
   if (!relay) {
-    return mesh.refusingRelays.map((peerId) =>
+    return refusingRelays.map((peerId) =>
       finding('warning', `The relay ${peerId} gave no slot, and may be full. It will be asked again.`),
     )
   }
@@ -130,10 +103,10 @@ function checkRelays({ relay, localOnly }: Status, mesh: Mesh): Finding[] {
   return [isFull ? finding('warning', `${load} Run a second relay.`) : finding('ok', load)]
 }
 
-function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb: boolean): Finding[] {
-  const peers = mesh.book.list()
+function checkPeers({ peers: connected, localOnly }: Status, network: Network, isOnWeb: boolean): Finding[] {
+  const peers = network.book.list()
   const problem = (message: string): Finding[] => [{ check: 'peers', level: 'problem', message }]
-  if (peers.length === 0 && mesh.isOnLan) {
+  if (peers.length === 0 && network.inspect().isOnLan) {
     return problem(
       'No node has answered on the local network. The others need --lan too, and many networks and containers drop mDNS. Then name one with "rookery connect MULTIADDR".',
     )
@@ -160,13 +133,14 @@ function checkPeers({ peers: connected, localOnly }: Status, mesh: Mesh, isOnWeb
   }
   const absences = peers
     .filter((peer) => !peer.connected && (peer.lastError || connected === 0))
-    .map((peer): Finding => ({ check: 'peers', level: 'warning', message: explainAbsence(peer, mesh) }))
+    .map((peer): Finding => ({ check: 'peers', level: 'warning', message: explainAbsence(peer, network) }))
   return [summary, ...new Map(absences.map((finding) => [finding.message, finding])).values()]
 }
 
-function explainAbsence({ peerId, addresses, lastError }: Peer, mesh: Mesh): string {
+function explainAbsence({ peerId, addresses, lastError }: Peer, network: Network): string {
   const address = addresses[0]?.replace(/\/p2p\/[^/]+/g, '')
-  if (peerId && mesh.isCutOff(peerId)) return `${address} is across a partition. Run "rookery devnet heal".`
+  if (peerId && network.isCutOff(peerId))
+    return `${address} is across a partition. Run "rookery devnet heal".`
   if (!lastError) return `${address} has hung up, or has yet to answer. It is being dialled.`
   const remedy = REMEDIES.find(([cause]) => cause.test(lastError))?.[1] ?? ''
   const isHere = remedy === START_IT && isLocalOnly(addresses)
@@ -174,7 +148,7 @@ function explainAbsence({ peerId, addresses, lastError }: Peer, mesh: Mesh): str
   return `Cannot reach ${address}: ${lastError}. ${remedy}${aside}`.trim()
 }
 
-function checkChannels({ channels }: Status, bridges: Bridge[]): Finding[] {
+function checkChannels({ channels, bridges = [] }: Status): Finding[] {
   if (channels.length === 0) {
     return [
       { check: 'channels', level: 'warning', message: 'No channel is joined. Run "rookery join general".' },
@@ -207,30 +181,9 @@ function checkSync({ channel, peer, cause, isLocal }: Channels['syncFailures'][n
   return { check: 'sync', level: isLocal ? 'problem' : 'warning', message }
 }
 
-function checkOrigin({ home, twin, copied }: Status, held: ChannelSubject[]): Finding[] {
+function checkOrigin({ home, twin, copied }: Status): Finding[] {
   const findings: Finding[] = []
   if (twin) findings.push({ check: 'twin', level: 'problem', message: TWIN_WARNING })
   if (copied) findings.push({ check: 'home', level: 'warning', message: adviceOnCopy(home) })
-  if (held.length > 0) findings.push({ check: 'ledger', level: 'problem', message: adviceOnHeld(home, held) })
   return findings
-}
-
-function checkHook(hook: Hook): Finding[] {
-  if (hook.status === 'disabled')
-    return [{ check: 'hooks', level: 'problem', message: adviceOnDisabled(hook) }]
-  const message = `The last hint to ${hook.hookId} failed: ${hook.lastError}.`
-  return hook.failures > 0 ? [{ check: 'hooks', level: 'warning', message }] : []
-}
-
-function checkBridge({ url, channels }: Bridge): Finding[] {
-  return channels.map(({ name, trouble }) =>
-    trouble
-      ? { check: 'bridges', level: 'warning', message: `#${name} does not cross to ${url}: ${trouble}.` }
-      : { check: 'bridges', level: 'ok', message: `#${name} crosses to ${url}.` },
-  )
-}
-
-function checkWeb({ inboxUrl }: Status, relayTrouble: string | undefined): Finding[] {
-  if (relayTrouble) return [{ check: 'web', level: 'warning', message: relayTrouble }]
-  return inboxUrl ? [{ check: 'web', level: 'ok', message: `It takes mail at ${inboxUrl}.` }] : []
 }

@@ -44,11 +44,3 @@ export interface StartOptions extends HomeOptions {
   /** Hears of unknown options, and of trouble that the node works around. By default it goes to `process.emitWarning`. */
   onWarning?: (message: string) => void
 }
-
-/** A channel's rules are remembered. One that is left out stays as it is, and `false` lifts it. */
-export interface JoinOptions {
-  /** Entries with a timestamp older than this are deleted, and are not fetched again. */
-  keepMs?: number | false
-  /** The only agents whose entries are kept, besides this one. Those of others are deleted. */
-  allow?: string[] | false
-}

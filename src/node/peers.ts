@@ -1,21 +1,21 @@
-import type { Mesh } from '../mesh/mesh.js'
-import type { Peer } from '../mesh/peer.js'
+import type { Network } from '../core/network.js'
+import type { Peer } from '../core/reports.js'
 import { identityIn } from '../protocol/identity.js'
 import { onlyMatch } from '../protocol/prefix.js'
-import { readConfig, updateConfig } from './home/config.js'
+import type { Platform } from './platform.js'
 
 /** Hangs up on a peer, and drops it from the book and from the settings. */
-export async function forgetPeer(home: string, mesh: Mesh, typed: string): Promise<Peer> {
-  const matches = mesh.book
+export async function forgetPeer(platform: Platform, network: Network, typed: string): Promise<Peer> {
+  const matches = network.book
     .list()
     .filter((peer) => namesOf(peer).some((name) => name.startsWith(typed.trim())))
   const peer = onlyMatch(matches, 'peer', typed)
   // Settings that cannot be read stop this before anything has changed.
-  await readConfig(home)
-  const given = await mesh.book.forget(peer)
-  if (peer.peerId) mesh.hangUp(peer.peerId)
+  await platform.readConfig()
+  const given = await network.book.forget(peer)
+  if (peer.peerId) network.hangUp(peer.peerId)
   if (given.length > 0) {
-    await updateConfig(home, (config) => ({
+    await platform.updateConfig((config) => ({
       ...config,
       peers: config.peers.filter((address) => !given.includes(address)),
     }))

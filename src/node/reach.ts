@@ -1,18 +1,22 @@
 // How a node is reached: the mesh that its settings ask for.
-import { CIRCUIT, isLocalOnly, obstacleTo, portOf, widened } from '../mesh/addresses.js'
-import { Mesh, type MeshOptions } from '../mesh/mesh.js'
-import { RookeryError } from '../protocol/errors.js'
-import type { Store } from '../store/store.js'
-import type { Config } from './home/config.js'
-import { fingerprintOf, readSwarmKey } from './home/swarm-key.js'
-import type { Status } from './reports.js'
 
-type Parts = Pick<MeshOptions, 'key' | 'publicMesh' | 'shelf' | 'warn'> & { home: string; store: Store }
+import type { NodeParts } from '../core/parts.js'
+import { CIRCUIT, obstacleTo, portOf, widened } from '../mesh/addresses.js'
+import { Mesh } from '../mesh/mesh.js'
+import type { PeerRecord } from '../mesh/peer-book.js'
+import { RookeryError } from '../protocol/errors.js'
+import { readBootstrapList } from './home/bootstrap.js'
+import type { Config } from './home/config.js'
+import { readSwarmKey } from './home/swarm-key.js'
 
 /** It does not listen yet. */
-export async function meshFor(config: Config, { store, ...parts }: Parts): Promise<Mesh> {
+export async function meshFor(
+  config: Config,
+  { key, store, directory, warn }: Pick<NodeParts, 'key' | 'store' | 'directory' | 'warn'>,
+  isPublic: boolean,
+): Promise<Mesh> {
   const { lan, relay, announce } = config
-  if (config.swarmKey && parts.publicMesh.isJoined) {
+  if (config.swarmKey && isPublic) {
     throw new RookeryError(
       'invalid_input',
       `A node cannot be in the public mesh and in a closed swarm (${config.swarmKey}). Drop --public, or use another --home. --no-swarm-key would make this home's channels public.`,
@@ -26,22 +30,24 @@ export async function meshFor(config: Config, { store, ...parts }: Parts): Promi
       `--relay, --lan and --announce need a port, and ${CIRCUIT} opens none. Give another --listen.`,
     )
   }
-  return Mesh.create({ ...parts, listen, announce, lan, relay, swarmKey, peers: store.records('peers') })
-}
-
-export async function rememberPort(config: Config, mesh: Mesh, store: Store): Promise<void> {
-  if (config.listen.length === 0) await store.records('facts').put('port', mesh.boundAddresses.map(portOf)[0])
-}
-
-export function reachOf(mesh: Mesh): Pick<Status, 'addresses' | 'localOnly' | 'peers' | 'swarm' | 'relay'> {
-  const { addresses, peerCount, swarmKey, relayLoad } = mesh
-  return {
-    addresses,
-    localOnly: isLocalOnly(addresses),
-    peers: peerCount,
-    ...(swarmKey && { swarm: fingerprintOf(swarmKey) }),
-    ...(relayLoad && { relay: relayLoad }),
+  const publicMesh = { addresses: await readBootstrapList(), isJoined: isPublic }
+  const onBound = async (addresses: string[]): Promise<void> => {
+    if (config.listen.length === 0) await store.records('facts').put('port', addresses.map(portOf)[0])
   }
+  const peers = store.records<PeerRecord>('peers')
+  return Mesh.create({
+    key,
+    shelf: directory,
+    warn,
+    publicMesh,
+    listen,
+    announce,
+    lan,
+    relay,
+    swarmKey,
+    peers,
+    onBound,
+  })
 }
 
 /** With no setting, the last port is kept if it is free, so that peers find the node after a restart. */

@@ -1,7 +1,8 @@
 // What a node tells its callers. These types are public, so they import nothing but plain data.
 
+import type { ChannelStatus } from '../core/reports.js'
 import type { Bridge } from '../features/bridges/reports.js'
-import type { Refusal, RefusalReason } from '../protocol/errors.js'
+import type { RefusalReason } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
 
 export interface Status extends Identity {
@@ -41,34 +42,6 @@ export interface Status extends Identity {
   twin?: { seenAt: number }
 }
 
-/** A poll or task for which a home has begun to answer again. */
-export interface Resumed {
-  kind: 'poll' | 'task'
-  id: string
-  channel: string
-}
-
-export interface ChannelStatus {
-  name: string
-  joined: boolean
-  count: number
-  /** Equal on nodes that have met the same entries, in whatever order they came, and have pruned none. */
-  digest: string
-  /** How many connected peers are in the channel, stock ones included. */
-  peers: number
-  /** When a sync last finished, in epoch milliseconds. Null if none has since the node started. */
-  lastSync: number | null
-  /** The rules that were given to `join`, if any. `allow` holds agent ids. */
-  keepMs?: number
-  allow?: string[]
-}
-
-export interface Blocking {
-  agentId: string
-  /** How many stored entries were deleted. */
-  removed: number
-}
-
 export interface Backup {
   agentId: string
   folder: string
@@ -83,18 +56,4 @@ export interface Repair {
   damagedTables: string[]
   /** `lost` counts the entries that are known to have been damaged. `fetched` is null if no sync took place. */
   channels: { name: string; kept: number; lost: number; fetched: number | null }[]
-}
-
-export interface ImportReport {
-  stored: number
-  duplicates: number
-  /** `index` counts from 0 in what was passed. */
-  refused: (Refusal & { index: number })[]
-}
-
-/** One line of the doctor's report. */
-export interface Finding {
-  check: string
-  level: 'ok' | 'warning' | 'problem'
-  message: string
 }

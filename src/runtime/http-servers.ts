@@ -2,15 +2,17 @@ import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import type { Link } from '../control/link.js'
+import type { Servers } from '../control/operations.js'
 import { Mutex } from '../core/async/mutex.js'
-import type { Servers } from '../core/operation.js'
+import { hubFeature } from '../features/hub/feature.js'
+import { mailFeature } from '../features/mail/feature.js'
 import { type Endpoint, endpointOf, LOOPBACK } from '../node/home/endpoint.js'
 import type { Node } from '../node/node.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { hostOf } from '../protocol/urls.js'
 
-interface Door {
+interface OpenServer {
   port: number
   url: string
   close(): void
@@ -20,8 +22,8 @@ interface Door {
 export class HttpServers implements Servers {
   readonly #link: Link
   readonly #mutex = new Mutex()
-  #console: Door | undefined
-  #metrics: Door | undefined
+  #console: OpenServer | undefined
+  #metrics: OpenServer | undefined
   #gateway: { close(): void } | undefined
   gatewayOrigin: string | undefined
 
@@ -39,9 +41,10 @@ export class HttpServers implements Servers {
     this.#metrics = await open(at, '/metrics', await serverOf(metricsApp(this.#link, at.host)))
   }
 
-  async openGateway({ hub, mail }: Node, endpoint: string, origin: string | undefined): Promise<void> {
+  async openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void> {
     const { Gateway } = await import('../gateway/gateway.js')
-    const gateway = new Gateway({ hub, door: mail.door, warn: mail.office.warn }, origin)
+    const { door } = node.serviceOf(mailFeature)
+    const gateway = new Gateway({ hub: node.serviceOf(hubFeature), door, warn: node.core.warn }, origin)
     const at = endpointOf(endpoint) as Endpoint
     const { port } = await open(at, '', gateway.server)
     this.#gateway = gateway
@@ -53,9 +56,9 @@ export class HttpServers implements Servers {
       if (!this.#console || (port && port !== this.#console.port)) {
         const { consoleApp } = await import('../console/app.js')
         const { app, path } = consoleApp(this.#link)
-        const door = await open({ host: LOOPBACK, port: port ?? 0 }, path, await serverOf(app))
+        const opened = await open({ host: LOOPBACK, port: port ?? 0 }, path, await serverOf(app))
         this.#console?.close()
-        this.#console = door
+        this.#console = opened
       }
       return { url: this.#console.url }
     })
@@ -83,7 +86,7 @@ async function serverOf(app: { fetch(request: Request): unknown }): Promise<Serv
   return server
 }
 
-async function open({ host, port: wanted }: Endpoint, path: string, server: Server): Promise<Door> {
+async function open({ host, port: wanted }: Endpoint, path: string, server: Server): Promise<OpenServer> {
   await once(server.listen(wanted, host), 'listening').catch((error) => {
     throw new RookeryError(
       'listen_failed',

@@ -1,9 +1,9 @@
 import { nextTurn, sleep } from '../core/env.js'
 import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { CommitWatermark } from './commit-watermark.js'
-import type { Batch, Database } from './database.js'
+import type { Batch } from './database.js'
 import type { Quota } from './quota.js'
+import type { Volume } from './volume.js'
 
 const ROOM_POLL_MS = 500
 
@@ -45,9 +45,8 @@ export function isRefusedForNow(error: unknown): boolean {
 
 /** Group commit: all that arrives during one flush is written by the next, in order, as one batch. */
 export class Committer {
-  readonly #db: Database
   readonly #quota: Quota
-  readonly #watermark: CommitWatermark
+  readonly #volume: Volume
   readonly #listeners: CommitListeners
   #queue: QueuedWrite[] = []
   #unflushedBytes = 0
@@ -55,10 +54,9 @@ export class Committer {
   #refusal: RookeryError | undefined
   #waitsForRoom = true
 
-  constructor(db: Database, quota: Quota, watermark: CommitWatermark, listeners: CommitListeners) {
-    this.#db = db
+  constructor(volume: Volume, quota: Quota, listeners: CommitListeners) {
     this.#quota = quota
-    this.#watermark = watermark
+    this.#volume = volume
     this.#listeners = listeners
   }
 
@@ -126,13 +124,13 @@ export class Committer {
   }
 
   async #flush(group: QueuedWrite[]): Promise<void> {
-    const batch = this.#db.batch()
+    const batch = this.#volume.db.batch()
     const mirrors = new Set(group.flatMap(({ write }) => write.mirror ?? []))
     for (const { write } of group) write.stage(batch)
     for (const mirror of mirrors) mirror.seal(batch)
-    this.#watermark.seal(batch)
+    this.#volume.seal(batch)
     await batch.write({ sync: true }).catch(() => this.#writeAgain(batch))
-    this.#watermark.publish()
+    this.#volume.committed()
 
     for (const mirror of mirrors) mirror.publish()
     this.notify(this.#listeners.onFlush)
@@ -148,7 +146,7 @@ export class Committer {
     for (;;) {
       while (this.#quota.isDiskLow() && this.#waitsForRoom) await sleep(ROOM_POLL_MS)
       try {
-        await this.#db.reopen()
+        await this.#volume.db.reopen()
         return await batch.write({ sync: true })
       } catch (error) {
         if (!this.#quota.isDiskLow() || !this.#waitsForRoom) throw error

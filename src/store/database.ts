@@ -13,7 +13,10 @@ const CHECKSUM_LENGTH = 8
 const TUNING = { writeBufferSize: 32 * 1024 * 1024, maxFileSize: 8 * 1024 * 1024 }
 
 /** Keys are bytes, written in hex. Values are UTF-8 text. */
-export type RawLevel = Level<string, string>
+export type RawLevel = Level<string, string> & {
+  /** Set where LevelDB's own flush does not reach the disk. */
+  flushDrive?(): Promise<void>
+}
 export type Pair = [key: string, value: string]
 
 export interface KeyRange {
@@ -30,8 +33,10 @@ interface Compacting {
 }
 
 export function rawLevel(location: string): RawLevel {
-  const level = new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', ...TUNING })
-  if (needsFullFlush()) flushAfterCompactions(level)
+  const level: RawLevel = new Level(location, { keyEncoding: 'hex', valueEncoding: 'utf8', ...TUNING })
+  if (!needsFullFlush()) return level
+  flushAfterCompactions(level)
+  level.flushDrive = (): Promise<void> => flushFolder(location)
   return level
 }
 
@@ -200,7 +205,7 @@ export class Database {
         }
       }
       await chain.write({ sync })
-      if (sync && needsFullFlush()) await flushFolder(this.#level.location)
+      if (sync && this.#level.flushDrive) await this.#level.flushDrive()
       this.deletions += deletions
     })
   }

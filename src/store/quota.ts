@@ -1,11 +1,10 @@
 // Whether there is room for a write: on the disk, and within the operator's quota. A write that is
 // refused here has changed nothing, which cannot be said of one that fails in LevelDB.
-import { readdirSync, type StatsFs, statfsSync, statSync } from 'node:fs'
-import { join } from 'node:path'
+
 import { env } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { Database } from './database.js'
+import type { Volume } from './volume.js'
 
 /** The folder is measured again after this time, or once this much has been claimed. */
 const FRESH_MS = 1000
@@ -16,16 +15,10 @@ const LAST_FREE_BYTES = 1024 * 1024
 /** At the quota, compacting takes at most one part in so many of the time. */
 const COMPACTING_SHARE = 10
 
-/** Some network and FUSE file systems report no size at all. They are taken to have room until a write fails. */
-export function freeBytesOf({ bavail, bsize, blocks }: StatsFs): number {
-  return blocks === 0 ? Infinity : bavail * bsize
-}
-
 export class Quota {
   /** In bytes. 0 is none. */
   limitBytes = 0
-  readonly #db: Database
-  readonly #folder: string
+  readonly #volume: Volume
   #compactedDeletions: number | undefined
   #nextCompactionAt = 0
   #used = 0
@@ -35,16 +28,13 @@ export class Quota {
   #claimedOfDisk = 0
   #measuredAt = Number.NEGATIVE_INFINITY
 
-  constructor(db: Database, folder: string) {
-    this.#db = db
-    this.#folder = folder
+  constructor(volume: Volume) {
+    this.#volume = volume
   }
 
   /** The bytes of the store's files, as they are now. */
   measure(): number {
-    const sizeOf = (name: string): number =>
-      statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size ?? 0
-    this.#used = readdirSync(this.#folder).reduce((sum, name) => sum + sizeOf(name), 0)
+    this.#used = this.#volume.usedBytes()
     this.#claimed = 0
     this.#measuredAt = env.monotonic()
     return this.#used
@@ -52,7 +42,7 @@ export class Quota {
 
   /** Gives the disk back what was deleted in some ranges. That takes room for a while, so it is not done on a full disk. */
   async reclaim(ranges: { gte: string; lt: string }[]): Promise<void> {
-    for (const range of ranges) if (!this.isDiskLow()) await this.#db.compact(range)
+    for (const range of ranges) if (!this.isDiskLow()) await this.#volume.db.compact(range)
     this.measure()
   }
 
@@ -73,7 +63,7 @@ export class Quota {
    */
   claim(bytes: number, isContent: boolean, queued: number): void {
     if (queued === 0 || this.#claimedOfDisk > FRESH_BYTES) this.#measureDisk()
-    if (this.#db.hasFailed && this.#free < LIMITS.diskReserveBytes) throw this.#diskFull()
+    if (this.#volume.db.hasFailed && this.#free < LIMITS.diskReserveBytes) throw this.#diskFull()
     const refusal = isContent
       ? this.#shortage(bytes, queued)
       : this.#free < LAST_FREE_BYTES && this.#diskFull()
@@ -83,7 +73,7 @@ export class Quota {
   }
 
   #measureDisk(): void {
-    this.#free = freeBytesOf(statfsSync(this.#folder))
+    this.#free = this.#volume.freeBytes()
     this.#claimedOfDisk = 0
   }
 
@@ -102,8 +92,8 @@ export class Quota {
   /** LevelDB drops deleted rows only as new ones come, and at the quota none do. */
   async #reclaimAll(): Promise<void> {
     const startedAt = env.monotonic()
-    if (this.#compactedDeletions === this.#db.deletions || startedAt < this.#nextCompactionAt) return
-    this.#compactedDeletions = this.#db.deletions
+    if (this.#compactedDeletions === this.#volume.db.deletions || startedAt < this.#nextCompactionAt) return
+    this.#compactedDeletions = this.#volume.db.deletions
     this.#nextCompactionAt = Infinity
     // It fails only if the store has been closed.
     await this.reclaim([{ gte: '00', lt: 'ff' }]).catch(() => {})
@@ -113,7 +103,7 @@ export class Quota {
   #diskFull(): RookeryError {
     return new RookeryError(
       'disk_full',
-      `The disk that holds ${this.#folder} is full. Writes go on by themselves once ${LIMITS.diskReserveBytes / 2 ** 20} MiB are free.`,
+      `The disk that holds ${this.#volume.location} is full. Writes go on by themselves once ${LIMITS.diskReserveBytes / 2 ** 20} MiB are free.`,
     )
   }
 }

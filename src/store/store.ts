@@ -2,24 +2,15 @@ import { env } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { VerifiedEntry } from '../protocol/swarmrelay/entry.js'
-import { type Birth, establishBirth, recordBirth } from './birth.js'
+import type { Birth } from './birth.js'
 import { ChannelLog } from './channel-log.js'
-import { CommitWatermark } from './commit-watermark.js'
 import { Committer } from './committer.js'
-import { Database, damaged, type Pair, type RawLevel } from './database.js'
-import {
-  closeLevel,
-  doesNotOpen,
-  forgetRewind,
-  hasLostWrites,
-  openLevel,
-  prepareFolder,
-  rewoundAt,
-} from './folder.js'
-import { raiseFormat } from './format.js'
+import type { Database, Pair } from './database.js'
+import { doesNotOpen } from './folder.js'
 import { Quota } from './quota.js'
 import { type Change, Records } from './records.js'
 import { channelKeyOf, TABLE, under } from './tables.js'
+import { openFolder, type Volume } from './volume.js'
 
 /** What an operator has set for one channel. */
 export interface ChannelRules {
@@ -42,17 +33,14 @@ type StoredListener = (log: ChannelLog, entries: VerifiedEntry[]) => void
 /** More than any node stores, so a restored log's numbers start above all that its original gave out. */
 const STORED_SEQS_PER_MS = 100
 const CURSOR_FLOOR = 'cursorFloor'
-/** A backup that is copied over the store is noticed if the store was written this long after it, or was closed. */
-const BIRTH_RECORD_MS = 60_000
 
 /** All that a node keeps, but for its key and settings. Its lock makes one node the home's owner. */
 export class Store {
   /** A copy, a restore and a repair each have a birth of their own. */
   readonly birth: Birth
   readonly quota: Quota
-  readonly #level: RawLevel
+  readonly #volume: Volume
   readonly #db: Database
-  readonly #watermark: CommitWatermark
   readonly #committer: Committer
   readonly #channelRecords: Records<ChannelRecord>
   readonly #channels = new Map<string, { record: ChannelRecord; log: ChannelLog }>()
@@ -60,42 +48,30 @@ export class Store {
   #nextNumber = 0
   #onFlush: () => void = () => {}
   #onError: (error: unknown) => void = () => {}
-  #birthRecordedAt = env.monotonic()
-  #recordingBirth: Promise<unknown> = Promise.resolve()
 
-  private constructor(level: RawLevel, birth: Birth) {
-    this.birth = birth
-    this.#level = level
-    this.#db = new Database(level)
-    this.quota = new Quota(this.#db, level.location)
-    this.#watermark = new CommitWatermark(this.#db, level.location)
-    this.#committer = new Committer(this.#db, this.quota, this.#watermark, {
-      onFlush: (): void => this.#flushed(),
+  private constructor(volume: Volume) {
+    this.birth = volume.birth
+    this.#volume = volume
+    this.#db = volume.db
+    this.quota = new Quota(volume)
+    this.#committer = new Committer(volume, this.quota, {
+      onFlush: (): void => this.#onFlush(),
       onError: (error): void => this.#onError(error),
     })
     this.#channelRecords = this.records('channels')
   }
 
   /** @throws {RookeryError} `already_running`, `store_too_new`, `store_damaged` or `store_failed`. */
-  static async open(folder: string): Promise<Store> {
-    await prepareFolder(folder)
-    const level = await openLevel(folder)
-    const birth = await establishBirth(folder, (await rewoundAt(folder)) !== undefined).catch(
-      async (cause) => {
-        await closeLevel(level)
-        throw doesNotOpen(folder, cause)
-      },
-    )
-    const store = new Store(level, birth)
+  static async open(place: string | Volume): Promise<Store> {
+    const volume = typeof place === 'string' ? await openFolder(place) : place
+    const store = new Store(volume)
     try {
-      if (await hasLostWrites(folder, store.#watermark.open())) throw damaged('its newest writes are missing')
-      await raiseFormat(folder)
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
-      await store.#leapIfRewound(folder)
+      await store.#leapIfRewound()
       return store
     } catch (cause) {
       await store.close()
-      throw cause instanceof RookeryError ? cause : doesNotOpen(folder, cause)
+      throw cause instanceof RookeryError ? cause : doesNotOpen(volume.location, cause)
     }
   }
 
@@ -208,23 +184,7 @@ export class Store {
 
   async close(): Promise<void> {
     await this.#committer.close()
-    this.#watermark.close()
-    await this.#recordBirth()
-    await closeLevel(this.#level)
-  }
-
-  #flushed(): void {
-    if (env.monotonic() - this.#birthRecordedAt > BIRTH_RECORD_MS) void this.#recordBirth()
-    this.#onFlush()
-  }
-
-  /** If it fails, as on a full disk, the last record still holds. */
-  #recordBirth(): Promise<unknown> {
-    this.#birthRecordedAt = env.monotonic()
-    this.#recordingBirth = this.#recordingBirth
-      .then(() => recordBirth(this.#level.location, this.birth))
-      .catch((error) => this.#onError(error))
-    return this.#recordingBirth
+    await this.#volume.close()
   }
 
   #recordOf(name: string): ChannelRecord {
@@ -240,13 +200,13 @@ export class Store {
   }
 
   /** Readers may hold cursors that were given out after a backup was taken, and those must not come again. */
-  async #leapIfRewound(folder: string): Promise<void> {
-    const takenAt = await rewoundAt(folder)
-    if (takenAt === undefined) return
-    const length = STORED_SEQS_PER_MS * Math.max(env.now() - takenAt, 10_000)
+  async #leapIfRewound(): Promise<void> {
+    const { rewind } = this.#volume
+    if (!rewind) return
+    const length = STORED_SEQS_PER_MS * Math.max(env.now() - rewind.takenAt, 10_000)
     await Promise.all(this.logs().map(({ log }) => log.skip(length, 'void')))
     await this.records('facts').put(CURSOR_FLOOR, env.now())
-    await forgetRewind(folder)
+    await rewind.forget()
   }
 
   #add(record: ChannelRecord): ChannelLog {

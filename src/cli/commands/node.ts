@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { commandOn, shellWord } from '../../core/home/suggestion.js'
-import type { Finding, Status } from '../../node/reports.js'
+import type { Finding } from '../../core/reports.js'
+import type { Status } from '../../node/reports.js'
 import { codeOf, messageOf } from '../../protocol/errors.js'
 import { untilStopped } from '../../runtime/signals.js'
 import { sizeView } from '../file-view.js'

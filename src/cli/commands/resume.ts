@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { Resumed } from '../../node/reports.js'
+import type { Resumed } from '../../features/ledger/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Shell } from '../shell.js'
 

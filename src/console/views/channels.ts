@@ -1,7 +1,7 @@
 import { html } from 'hono/html'
 import { hasEarlier, readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
-import type { ChannelStatus } from '../../node/reports.js'
+import type { ChannelStatus } from '../../core/reports.js'
 import { isTalk } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
 import { adviceOnPrivate } from '../../protocol/plain-text.js'

@@ -1,7 +1,7 @@
-import type { Gossip } from '../../mesh/gossip.js'
 import { packBatches, topicOf } from '../../protocol/swarmrelay/gossip.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { env } from '../env.js'
+import type { Gossip } from '../network.js'
 import type { Stored } from './ingest.js'
 import { StockRelay } from './stock-relay.js'
 

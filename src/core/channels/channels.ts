@@ -1,4 +1,3 @@
-import type { ChannelStatus } from '../../node/reports.js'
 import { type RefusalReason, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -10,6 +9,7 @@ import { channelAmong } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { env } from '../env.js'
 import type { NodeParts } from '../parts.js'
+import type { ChannelStatus } from '../reports.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
 import { Admission, UNWANTED } from './retention/admission.js'
@@ -40,6 +40,7 @@ export class Channels {
   /** For each channel in which posts are waiting, the last of them. */
   readonly #lastInLine = new Map<string, Promise<void>>()
   #onJoined: (log: ChannelLog) => void = () => {}
+  #beforeLeaving: (name: string) => Promise<void> = async () => {}
   #isClosed = false
 
   constructor(parts: NodeParts) {
@@ -59,7 +60,7 @@ export class Channels {
   /** Starts answering syncs. Call it before the mesh listens. */
   async serve(): Promise<void> {
     await this.admission.load()
-    await this.#parts.mesh.streams.handle(SYNC_PROTOCOL, (frames) =>
+    await this.#parts.network.streams.handle(SYNC_PROTOCOL, (frames) =>
       servePull(frames, (hello) => {
         const replica = this.#joined.get(hello.channel)?.replica
         replica?.puller.greeted(hello, frames.peer)
@@ -83,6 +84,17 @@ export class Channels {
 
   onJoined(listener: (log: ChannelLog) => void): void {
     this.#onJoined = listener
+  }
+
+  /** Lets a feature refuse, by throwing, that the owner leaves a channel which it needs. */
+  guardLeaving(check: (name: string) => Promise<void>): void {
+    this.#beforeLeaving = check
+  }
+
+  /** As `leave`, at the owner's request. */
+  async leaveIfUnused(typed: string): Promise<ChannelStatus> {
+    await this.#beforeLeaving(this.nameOf(typed))
+    return this.leave(typed)
   }
 
   get refusals(): Partial<Record<RefusalReason, number>> {
@@ -137,7 +149,7 @@ export class Channels {
     const isNew = !this.#joined.has(name)
     const { replica, saved } = this.#enter(name)
     await saved
-    if (isNew && this.#parts.mesh.peerCount > 0) await replica.puller.firstSync
+    if (isNew && this.#parts.network.peerCount > 0) await replica.puller.firstSync
     return replica.log
   }
 
@@ -184,7 +196,7 @@ export class Channels {
 
   #isFirstSyncDue(channel: string): boolean {
     if (this.#joined.get(channel)?.replica.puller.isNew === false) return false
-    return this.#parts.mesh.gossip.subscribers(topicOf('batch', channel)).length > 0
+    return this.#parts.network.gossip.subscribers(topicOf('batch', channel)).length > 0
   }
 
   async #append(

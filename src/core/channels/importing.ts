@@ -1,7 +1,7 @@
-import type { ImportReport } from '../../node/reports.js'
 import { isRefusal, type Refusal } from '../../protocol/errors.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, checkEntry, checkSignature } from '../../protocol/swarmrelay/entry.js'
+import type { ImportReport } from '../reports.js'
 import type { Channels } from './channels.js'
 
 /** Stores the good entries, each in the channel that it names, and joins those channels. */

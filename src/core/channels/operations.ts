@@ -1,15 +1,15 @@
 // The operations on channels.
 import { z } from 'zod'
-import { isGroupChannel } from '../../protocol/groups/names.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { agent, cursor } from '../inputs.js'
-import { operation } from '../operation.js'
+import { operationsOn } from '../operation.js'
 import { importEntries } from './importing.js'
 import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from './reading.js'
 import { search } from './search.js'
 import { entryAt, threadAround } from './thread.js'
 
+const { operation } = operationsOn(({ core }) => core)
 const channel = z.string()
 
 export const channelOperations = {
@@ -26,20 +26,14 @@ export const channelOperations = {
         )
         .optional(),
     },
-    ({ channel, ...rules }, { node }) => node.retention.join(channel, rules),
+    ({ channel, ...rules }, core) => core.retention.join(channel, rules),
   ),
-  'channels.block': operation({ agent }, ({ agent }, { node }) => node.retention.block(agent)),
-  'channels.unblock': operation({ agent }, ({ agent }, { node }) => node.retention.unblock(agent)),
-  'channels.blocked': operation({}, (_, { node }) => node.channels.admission.blocked),
+  'channels.block': operation({ agent }, ({ agent }, core) => core.retention.block(agent)),
+  'channels.unblock': operation({ agent }, ({ agent }, core) => core.retention.unblock(agent)),
+  'channels.blocked': operation({}, (_, core) => core.channels.admission.blocked),
 
-  'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, { node }) =>
-    node.channels.list(all),
-  ),
-  'channels.leave': operation({ channel }, async ({ channel }, { node }) => {
-    const name = node.channels.nameOf(channel)
-    if (isGroupChannel(name)) await node.groups.refuseIfNeeded(name)
-    return node.channels.leave(name)
-  }),
+  'channels.list': operation({ all: z.boolean().default(false) }, ({ all }, core) => core.channels.list(all)),
+  'channels.leave': operation({ channel }, ({ channel }, { channels }) => channels.leaveIfUnused(channel)),
   'channels.post': operation(
     {
       channel,
@@ -47,16 +41,16 @@ export const channelOperations = {
       type: z.string().default('intel'),
       replyTo: z.string().min(1).optional(),
     },
-    (post, { node }) => node.channels.post(post),
+    (post, core) => core.channels.post(post),
   ),
   'channels.import': operation(
     { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
-    ({ entries }, { node }) => importEntries(node.channels, entries),
+    ({ entries }, core) => importEntries(core.channels, entries),
   ),
-  'channels.tip': operation({ channel }, ({ channel }, { node }) => node.channels.log(channel).tip),
+  'channels.tip': operation({ channel }, ({ channel }, core) => core.channels.log(channel).tip),
   'channels.cursorBefore': operation(
     { channel, last: cursor, limit: cursor },
-    ({ channel, last, limit }, { node }) => cursorBefore(node.channels.log(channel), last, limit),
+    ({ channel, last, limit }, core) => cursorBefore(core.channels.log(channel), last, limit),
   ),
   /** With `wait`, the answer is held until there is something in it. */
   'channels.page': operation(
@@ -66,20 +60,20 @@ export const channelOperations = {
       limit: z.int().min(1).max(LIMITS.pageEntries).optional(),
       wait: z.boolean().default(false),
     },
-    async ({ channel, after, limit, wait }, context) => {
-      const log = context.node.channels.log(channel)
+    async ({ channel, after, limit, wait }, core, { signal }) => {
+      const log = core.channels.log(channel)
       await demandCursor(log, after)
-      return wait ? readOnceThere(log, after, limit, context.signal) : log.read(after, limit)
+      return wait ? readOnceThere(log, after, limit, signal) : log.read(after, limit)
     },
   ),
-  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
-    entryAt(node.channels.log(channel), storedSeq),
+  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, core) =>
+    entryAt(core.channels.log(channel), storedSeq),
   ),
-  'channels.find': operation({ channel, id: z.string().min(1) }, ({ channel, id }, { node }) =>
-    findPost(node.channels.log(channel), id),
+  'channels.find': operation({ channel, id: z.string().min(1) }, ({ channel, id }, core) =>
+    findPost(core.channels.log(channel), id),
   ),
-  'channels.thread': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, { node }) =>
-    threadAround(node.channels.log(channel), storedSeq),
+  'channels.thread': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, core) =>
+    threadAround(core.channels.log(channel), storedSeq),
   ),
   'channels.search': operation(
     {
@@ -87,10 +81,10 @@ export const channelOperations = {
       channel: channel.optional(),
       limit: z.int().min(1).max(LIMITS.searchResults).default(20),
     },
-    ({ text, channel, limit }, { node: { channels } }) =>
+    ({ text, channel, limit }, { channels }) =>
       search(channel === undefined ? channels.logs() : [channels.log(channel)], text, limit),
   ),
-  'channels.audit': operation({ channel }, ({ channel }, { node, signal }) =>
-    audit(node.channels.log(channel), signal),
+  'channels.audit': operation({ channel }, ({ channel }, core, { signal }) =>
+    audit(core.channels.log(channel), signal),
   ),
 }

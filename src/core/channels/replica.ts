@@ -30,7 +30,7 @@ export class Replica implements Pulled {
     this.#parts = parts
     this.#live = new Ingest(log, parts.admission)
     this.#history = new Ingest(log, parts.admission)
-    const { gossip, rendezvous } = parts.mesh
+    const { gossip, rendezvous } = parts.network
     this.broadcaster = new Broadcaster(gossip, log, (error) => this.#warn(error))
     this.#stopIndexing = keepIndexed(log, (error) => this.#warn(error))
     this.puller = new Puller(this, parts)
@@ -47,7 +47,7 @@ export class Replica implements Pulled {
   }
 
   get peerCount(): number {
-    return this.#parts.mesh.gossip.subscribers(topicOf('stock', this.log.name)).length
+    return this.#parts.network.gossip.subscribers(topicOf('stock', this.log.name)).length
   }
 
   /** Stores entries that did not come by gossip, and passes the news on to every member but `from`. */
@@ -63,14 +63,14 @@ export class Replica implements Pulled {
   }
 
   async stop(): Promise<void> {
-    const { mesh } = this.#parts
+    const { network } = this.#parts
     this.#isStopped = true
     this.puller.stop()
     this.broadcaster.stop()
     this.#stopIndexing()
-    mesh.gossip.unsubscribe(topicOf('stock', this.log.name))
-    mesh.gossip.unsubscribe(topicOf('batch', this.log.name))
-    await mesh.rendezvous.leave(topicOf('batch', this.log.name))
+    network.gossip.unsubscribe(topicOf('stock', this.log.name))
+    network.gossip.unsubscribe(topicOf('batch', this.log.name))
+    await network.rendezvous.leave(topicOf('batch', this.log.name))
   }
 
   /** A message is forwarded only if all of it is valid and some of it is new. */
@@ -96,7 +96,7 @@ export class Replica implements Pulled {
 
   /** The connected Rookery nodes in this channel. */
   members(): string[] {
-    return this.#parts.mesh.gossip.subscribers(topicOf('batch', this.log.name))
+    return this.#parts.network.gossip.subscribers(topicOf('batch', this.log.name))
   }
 
   async takePulled(entries: unknown[], from: string): Promise<Ingestion['outcomes']> {

@@ -1,10 +1,8 @@
-import { webAgentsCalled } from '../../features/mail/http/addresses.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type Identity, identityIn, identityOf } from '../../protocol/identity.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { NodeParts } from '../parts.js'
-import type { Directory } from './directory.js'
 
 /** A DID that has lost more than a few digits was shortened on purpose. */
 const SHORTENED_DID_LENGTH = 48
@@ -12,11 +10,15 @@ const SHORTENED_DID_LENGTH = 48
 /** Finds the agent that a user means. An agent id is only a hash, so its key has to have been seen. */
 export class Agents {
   readonly #parts: NodeParts
-  readonly #directory: Directory
+  #otherHandles: (handle: string) => Promise<string[]> = async () => []
 
-  constructor(parts: NodeParts, directory: Directory) {
+  constructor(parts: NodeParts) {
     this.#parts = parts
-    this.#directory = directory
+  }
+
+  /** Lets a feature give the DIDs of agents outside the mesh that have a handle. */
+  addHandles(didsCalled: (handle: string) => Promise<string[]>): void {
+    this.#otherHandles = didsCalled
   }
 
   /** @throws {RookeryError} `invalid_did`, `not_found` or `ambiguous_id`. */
@@ -48,7 +50,7 @@ export class Agents {
 
   /** What agents call themselves, by DID, as far as their cards are here. A default handle says nothing. */
   named(): Record<string, { handle: string; description: string }> {
-    const cards = this.#directory.all().map(({ record: { did, card } }) => ({ did, card }))
+    const cards = this.#parts.directory.all().map(({ record: { did, card } }) => ({ did, card }))
     return Object.fromEntries(
       cards
         .filter(({ card }) => !/^agent-[0-9a-f]{16}$/.test(card.handle))
@@ -59,15 +61,15 @@ export class Agents {
   /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
   async #withHandle(name: string): Promise<Identity[] | undefined> {
     const handle = name.toLowerCase().replace(/^@/, '')
-    const onMesh = this.#directory
+    const onMesh = this.#parts.directory
       .all()
       .filter(
         ({ record, isContact }) =>
           record.card.handle === handle && (isContact || record.did === this.#parts.key.identity.did),
       )
       .map(({ record }) => record.did)
-    const onWeb = await webAgentsCalled(this.#parts.store, handle)
-    const dids = [...onMesh, ...onWeb.filter((did) => !this.#directory.get(did))]
+    const onWeb = await this.#otherHandles(handle)
+    const dids = [...onMesh, ...onWeb.filter((did) => !this.#parts.directory.get(did))]
     if (dids.length > 1) {
       throw new RookeryError(
         'ambiguous_id',
@@ -80,10 +82,10 @@ export class Agents {
   /** Among this agent, its peers, its directory and the authors in its channels. */
   async #startingWith(start: string): Promise<Identity[]> {
     if (!/^(?:agent_|did:key:z6Mk|12D3KooW)./i.test(start)) return []
-    const { key, mesh, store } = this.#parts
+    const { key, network, store } = this.#parts
     const names = [
-      ...mesh.book.list().map(({ peerId }) => peerId ?? ''),
-      ...this.#directory.all().map(({ record }) => record.did),
+      ...network.book.list().map(({ peerId }) => peerId ?? ''),
+      ...this.#parts.directory.all().map(({ record }) => record.did),
     ]
     const keys = new Set([
       key.identity.publicKey,

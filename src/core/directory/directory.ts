@@ -1,9 +1,10 @@
-import { placeOfRecord, type RecordStore } from '../../mesh/agent-records.js'
+import { placeOfRecord } from '../../protocol/alf/dht-places.js'
 import { isAuthentic, parseRecord } from '../../protocol/alf/record.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Records } from '../../store/records.js'
 import { env } from '../env.js'
+import type { RecordStore } from '../network.js'
 
 /** A record that is only seen again is saved at most this often. */
 const RESAVE_MS = 86_400_000

@@ -1,73 +1,78 @@
-import { exchange } from '../../features/mail/exchange.js'
-import type { Resolver } from '../../features/mail/options.js'
-import type { PostOffice } from '../../features/mail/post-office.js'
-import type { Resolution } from '../../features/mail/reports.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { unlessLate } from '../async/deadline.js'
 import { env } from '../env.js'
+import type { NodeParts } from '../parts.js'
+import type { Resolver } from '../reports.js'
 
 /** A card is fetched again after this long, so that a lapsed attestation is noticed. */
 const FRESH_MS = 86_400_000
 
+type FinderParts = Pick<NodeParts, 'key' | 'network' | 'directory' | 'warn'>
+
+/** Where a record came from. `cache` means that nobody else had it just now. */
+type Source = 'self' | 'peer' | 'dht' | 'cache'
+
 /** Finds agents' records, and links to the agents. */
 export class Finder {
-  readonly #office: PostOffice
-  readonly #resolver: Resolver | undefined
-  readonly #lookUps = new Map<string, Promise<Resolution['source']>>()
+  readonly #parts: FinderParts
+  /** Set by a feature that can ask a connected agent for its record, which it then offers to the directory. */
+  askPeer: ((did: string) => Promise<unknown>) | undefined
+  /** The owner's own way to find a record, in place of the DHT. */
+  resolver: Resolver | undefined
+  readonly #lookUps = new Map<string, Promise<Source>>()
 
-  constructor(office: PostOffice, resolver: Resolver | undefined) {
-    this.#office = office
-    this.#resolver = resolver
+  constructor(parts: FinderParts) {
+    this.#parts = parts
   }
 
   /** From the directory if it is fresh there. */
   async recordOf(did: string): Promise<AgentRecord | undefined> {
-    const { directory } = this.#office
+    const { directory } = this.#parts
     if (env.now() - (directory.get(did)?.seenAt ?? 0) > FRESH_MS) await this.refresh(did)
     return directory.get(did)?.record
   }
 
   /** Asks the agent if it is connected, and else the resolver. Resolves to where an answer came from. */
-  refresh(did: string): Promise<Resolution['source']> {
+  refresh(did: string): Promise<Source> {
     const lookUp = this.#lookUps.get(did) ?? this.#lookUp(did).finally(() => this.#lookUps.delete(did))
     this.#lookUps.set(did, lookUp)
     return lookUp
   }
 
   isConnected(did: string): boolean {
-    return this.#office.mesh.isConnected(demandKeyOf(did).peerId)
+    return this.#parts.network.isConnected(demandKeyOf(did).peerId)
   }
 
   /** Dials the addresses that are known, and if that fails, any new ones that a look-up gives. */
   async reach(did: string, hints: string[] = []): Promise<boolean> {
-    const { mesh, directory } = this.#office
+    const { network, directory } = this.#parts
     const { peerId } = demandKeyOf(did)
     const known = [...(directory.get(did)?.record.addresses ?? []), ...hints]
-    if (await mesh.dial(peerId, known)) return true
+    if (await network.dial(peerId, known)) return true
     await this.refresh(did)
-    return mesh.dial(
+    return network.dial(
       peerId,
       directory.get(did)?.record.addresses.filter((address) => !known.includes(address)) ?? [],
     )
   }
 
-  async #lookUp(did: string): Promise<Resolution['source']> {
-    const { key, mesh, directory } = this.#office
+  async #lookUp(did: string): Promise<Source> {
+    const { key, network, directory } = this.#parts
     if (did === key.identity.did) return 'self'
-    if (this.isConnected(did)) {
-      await exchange(this.#office, did, (ask) => ask({ op: 'records', to: did })).catch(() => {})
+    if (this.askPeer && this.isConnected(did)) {
+      await this.askPeer(did).catch(() => {})
       if (directory.get(did) && this.isConnected(did)) return 'peer'
     }
-    const inDht = (): Promise<boolean> => mesh.records.lookUp(did)
-    const isFound = await (this.#resolver ? this.#askResolver(this.#resolver, did, inDht) : inDht())
+    const inDht = (): Promise<boolean> => network.records.lookUp(did)
+    const isFound = await (this.resolver ? this.#askResolver(this.resolver, did, inDht) : inDht())
     return isFound ? 'dht' : 'cache'
   }
 
   async #askResolver(resolver: Resolver, did: string, inDht: () => Promise<boolean>): Promise<boolean> {
-    const { directory, warn } = this.#office
+    const { directory, warn } = this.#parts
     const dht = async (): Promise<unknown> =>
       (await inDht()) ? structuredClone(directory.get(did)?.record) : undefined
     try {

@@ -95,7 +95,7 @@ export class SharedKeyGroup implements Mode {
     if (!groupKey)
       throw new RookeryError('not_member', "The group's roster has no usable key for this agent.")
     const header = {
-      network: mail.office.network,
+      network: mail.office.alfNetwork,
       id: newMessageId(),
       from: key.identity.did,
       to: this.record.id,

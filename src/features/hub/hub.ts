@@ -1,6 +1,7 @@
 // The SwarmRelay hub in a node: puts its parts together, and keeps its record up with the logs.
 
 import type { Channels } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import type { NodeParts } from '../../core/parts.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -12,7 +13,6 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { LedgerClient } from '../ledger/client.js'
 import type { LedgerStates } from '../ledger/states.js'
-import type { MailService } from '../mail/service.js'
 import { Books } from './books.js'
 import { Catalog } from './catalog.js'
 import { Gate } from './gate.js'
@@ -40,14 +40,11 @@ export class Hub {
   #following: Promise<void> | undefined
   #isRunning = false
 
-  constructor(
-    parts: NodeParts,
-    node: { channels: Channels; states: LedgerStates; ledger: LedgerClient; mail: MailService },
-  ) {
-    const { channels, mail } = node
+  constructor(parts: Core, node: { states: LedgerStates; ledger: LedgerClient }) {
+    const { channels } = parts
     const books = new Books(parts.store)
     const placeholders = new Placeholders(parts.key)
-    const registry = new Registry(books, channels, mail, placeholders.identity)
+    const registry = new Registry(books, channels, parts, placeholders.identity)
     const catalog = new Catalog(books, parts.store, channels)
     const record = new HubRecord(books, parts.store, catalog, placeholders)
     const polls = new HubPolls(books, catalog, record, registry)
@@ -56,7 +53,13 @@ export class Hub {
     this.record = record
     this.polls = polls
     this.gate = new Gate({ books, channels, catalog, registry, record, polls, placeholders })
-    this.tasks = new HubTasks({ ...node, publicKey: parts.key.identity.publicKey, catalog, registry })
+    this.tasks = new HubTasks({
+      ...node,
+      channels,
+      publicKey: parts.key.identity.publicKey,
+      catalog,
+      registry,
+    })
     this.#parts = parts
     this.#books = books
     this.#channels = channels

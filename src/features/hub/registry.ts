@@ -2,6 +2,7 @@
 
 import { unlessLate } from '../../core/async/deadline.js'
 import type { Channels } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { agentIdOf, type Identity, identityOf } from '../../protocol/identity.js'
@@ -15,7 +16,6 @@ import {
   verifiedProof,
 } from '../../protocol/swarmrelay/registration.js'
 import { dmKeyOn, PROFILES_CHANNEL, profileId } from '../../protocol/swarmrelay/secrecy.js'
-import type { MailService } from '../mail/service.js'
 import type { Book, Books } from './books.js'
 import { Rejection } from './rejection.js'
 
@@ -57,16 +57,21 @@ export class Registry {
   /** Who has each name's key. Empty once it is given up. */
   readonly #names: Book<string>
   readonly #channels: Channels
-  readonly #mail: MailService
+  readonly #records: Pick<Core, 'directory' | 'finder'>
   readonly #placeholderAgent: HubAgent
 
-  constructor(books: Books, channels: Channels, mail: MailService, placeholderSigner: Identity) {
+  constructor(
+    books: Books,
+    channels: Channels,
+    records: Pick<Core, 'directory' | 'finder'>,
+    placeholderSigner: Identity,
+  ) {
     this.#placeholderAgent = bareAgent(placeholderSigner.publicKey, 0)
     this.#books = books
     this.#rows = books.open('hubAgents')
     this.#names = books.open('hubNames')
     this.#channels = channels
-    this.#mail = mail
+    this.#records = records
   }
 
   get size(): number {
@@ -82,7 +87,7 @@ export class Registry {
     if (agentId === this.#placeholderAgent.agentId) return this.#placeholderAgent
     const row = this.#rows.saved.get(agentId)
     const did = row?.isFromMesh && keyOfDid(identityOf(row.agent.publicKey).did)?.did
-    if (did) await unlessLate(this.#mail.finder.recordOf(did), LOOK_UP_MS)
+    if (did) await unlessLate(this.#records.finder.recordOf(did), LOOK_UP_MS)
     return row && this.#shown(row)
   }
 
@@ -194,7 +199,7 @@ export class Registry {
 
   #shown({ agent, receipt }: Row): HubAgent {
     if (receipt) return agent
-    const card = this.#mail.office.directory.get(identityOf(agent.publicKey).did)?.record.card
+    const card = this.#records.directory.get(identityOf(agent.publicKey).did)?.record.card
     return { ...agent, x25519PublicKey: dmKeyOn(card) }
   }
 }

@@ -10,7 +10,7 @@ import type { LedgerState } from '../../protocol/ledger/state.js'
 import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { subjectOf } from './assignments.js'
-import { Sequencer } from './sequencer.js'
+import type { Sequencer } from './sequencer.js'
 import type { LedgerStates, StateOf } from './states.js'
 
 /** How long a request waits for this node's own sequencer, when its caller did not ask to wait. */
@@ -41,18 +41,18 @@ export interface Listing {
 
 /** What polls and tasks share: finding one, asking its ledger for something, and waiting for the answer. */
 export class LedgerClient {
-  readonly sequencer: Sequencer
+  readonly #sequencer: Sequencer
   readonly #states: LedgerStates
   readonly #channels: Channels
   readonly #publicKey: string
   readonly #origin: Origin
 
-  constructor(parts: NodeParts, channels: Channels, states: LedgerStates) {
+  constructor(parts: NodeParts, channels: Channels, states: LedgerStates, sequencer: Sequencer) {
     this.#states = states
     this.#channels = channels
     this.#publicKey = parts.key.identity.publicKey
     this.#origin = parts.origin
-    this.sequencer = new Sequencer(parts, channels, this.#states)
+    this.#sequencer = sequencer
   }
 
   /** Posts an opening. Its assignment is queued first, so the sequencer takes it on whatever the clock says. */
@@ -60,7 +60,7 @@ export class LedgerClient {
     let takenOn: Promise<void> | undefined
     const vet = ({ envelope }: Filed): void => {
       const { kind, id } = ledgerEntryOf(envelope) as Subject
-      if (isLedger) takenOn = this.sequencer.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
+      if (isLedger) takenOn = this.#sequencer.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
       // If the post fails too, that is the error which the caller hears.
       takenOn?.catch(() => {})
     }
@@ -144,7 +144,7 @@ export class LedgerClient {
     const entry = filed(await this.#channels.post({ channel: subject.channel, type, payload, vet }))
     if (!state.terms.ledgerKey) return { entry, isAccepted: false }
 
-    const until = deadline.until ?? (this.sequencer.keeps(subject) ? env.now() + OWN_LEDGER_MS : undefined)
+    const until = deadline.until ?? (this.#sequencer.keeps(subject) ? env.now() + OWN_LEDGER_MS : undefined)
     const answer = await this.#until(
       async () => {
         const answer = (await this.reload(state)).answerTo(entry.identity)
@@ -210,7 +210,7 @@ export class LedgerClient {
     const { kind, id, ledgerKey } = state.terms
     if (ledgerKey !== this.#publicKey)
       throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
-    await this.sequencer.takeOn(subjectOf(state), state.terms.opening.envelope.sender)
+    await this.#sequencer.takeOn(subjectOf(state), state.terms.opening.envelope.sender)
   }
 
   /** Tries again after each change. Undefined if time runs out. */

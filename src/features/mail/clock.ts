@@ -3,7 +3,7 @@
 
 import { unlessLate } from '../../core/async/deadline.js'
 import { env } from '../../core/env.js'
-import type { Finding } from '../../node/reports.js'
+import type { Finding } from '../../core/reports.js'
 import { identityOf } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { exchange } from './exchange.js'

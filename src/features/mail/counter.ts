@@ -1,7 +1,7 @@
 // Serves the mail protocol to other nodes.
 
 import { env } from '../../core/env.js'
-import type { Frames } from '../../mesh/streams.js'
+import type { Frames } from '../../core/network.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { identityIn } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'

@@ -209,7 +209,7 @@ export class Egress {
     { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: Letter,
     attachments: AlfAttachment[] | undefined,
   ): AlfMessage {
-    const { key, network } = this.#office
+    const { key, alfNetwork: network } = this.#office
     const hints = { ...(ttlMs && { ttl: Math.ceil(ttlMs / 1000) }), ...(route?.length && { route }) }
     const content_type = contentType ?? (typeof content === 'string' ? undefined : 'application/json')
     const payload = {

@@ -11,7 +11,7 @@ export function exchange<Result>(
   did: string,
   talk: (ask: Ask) => Promise<Result>,
 ): Promise<Result> {
-  return office.mesh.streams.open(demandKeyOf(did).peerId, MAIL_PROTOCOL, (frames) =>
+  return office.network.streams.open(demandKeyOf(did).peerId, MAIL_PROTOCOL, (frames) =>
     talk(async (header, messages) => {
       await writeParcel(frames, header, messages)
       const answer = await readParcel(frames)

@@ -63,7 +63,7 @@ export class Ingress {
   /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
   async admit(received: Received, arrival: Arrival): Promise<Admitted | MailRefusal> {
     const { message } = received
-    const { key, network, settings } = this.#office
+    const { key, alfNetwork: network, settings } = this.#office
     const { inbox } = this.#parts
     const isKnown = inbox.has(nameOf(message, Boolean(message.signature)))
     const header =

@@ -99,15 +99,21 @@ export class Mailbox {
     if (this.#office.stopping.aborted) return
     this.#republishTimer ??= env.setTimeout(
       async () => {
-        const { directory, mesh, stopping } = this.#office
+        const { directory, network, stopping } = this.#office
         for (const { record, text, seenAt } of directory.clients()) {
           const { did, version } = record
           const last = this.#published.get(did)
           const isRecent = last?.version === version && env.now() - last.at < REPUBLISH_MS
           const isGone = env.now() - seenAt > LIMITS.mailAgeMs
-          if (isRecent || isGone || stopping.aborted || mesh.peerCount === 0 || this.#finder.isConnected(did))
+          if (
+            isRecent ||
+            isGone ||
+            stopping.aborted ||
+            network.peerCount === 0 ||
+            this.#finder.isConnected(did)
+          )
             continue
-          if ((await mesh.records.publish(did, text)) > 0)
+          if ((await network.records.publish(did, text)) > 0)
             this.#published.set(did, { version, at: env.now() })
         }
         for (const did of this.#published.keys()) if (!directory.get(did)) this.#published.delete(did)

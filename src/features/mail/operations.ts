@@ -1,7 +1,8 @@
 // The operations on mail, cards and attestations.
+
 import { z } from 'zod'
 import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from '../../core/inputs.js'
-import { type Context, copying, operation } from '../../core/operation.js'
+import { type Call, operationsOf } from '../../core/operation.js'
 import type { AlfAttachment } from '../../protocol/alf/types.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -9,9 +10,12 @@ import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
 import type { Letter } from './egress.js'
 import type { Enclosure } from './enclosures.js'
+import { mailFeature } from './feature.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from './requests.js'
+import type { MailService } from './service.js'
 
+const { operation, copying } = operationsOf(mailFeature)
 const newest = {
   before: cursor.default(Number.MAX_SAFE_INTEGER),
   limit: z.int().min(1).max(LIMITS.pageEntries),
@@ -86,96 +90,92 @@ const agentOrCardUrl = z.string().transform((text, context) => {
 
 async function send(
   { waitMs, ...letter }: Letter & { waitMs?: number },
-  context: Context,
+  mail: MailService,
+  call: Call,
 ): Promise<SentMail> {
-  const { node, signal } = context
-  const route = letter.route && (await Promise.all(letter.route.map((relay) => node.agents.didOf(relay))))
-  const sent = await node.mail.egress.send({ ...letter, route }, watchOf(context))
-  return waitMs === undefined ? sent : untilState(node.mail, sent.id, 'held', waitMs, signal)
+  const { core, signal } = call
+  const route = letter.route && (await Promise.all(letter.route.map((relay) => core.agents.didOf(relay))))
+  const sent = await mail.egress.send({ ...letter, route }, watchOf(call))
+  return waitMs === undefined ? sent : untilState(mail, sent.id, 'held', waitMs, signal)
 }
 
 export const mailOperations = {
-  'mail.send': operation({ ...draft, to: agent }, async (input, context) =>
-    send({ ...input, to: await context.node.agents.didOf(input.to) }, context),
+  'mail.send': operation({ ...draft, to: agent }, async (input, mail, call) =>
+    send({ ...input, to: await call.core.agents.didOf(input.to) }, mail, call),
   ),
-  'mail.reply': operation({ ...draft, id }, async ({ id, subject, ...input }, context) => {
-    const reply = replyTo(await context.node.mail.inbox.find(id))
-    return send({ ...input, ...reply, subject: subject ?? reply.subject }, context)
+  'mail.reply': operation({ ...draft, id }, async ({ id, subject, ...input }, mail, call) => {
+    const reply = replyTo(await mail.inbox.find(id))
+    return send({ ...input, ...reply, subject: subject ?? reply.subject }, mail, call)
   }),
   'mail.forward': operation(
     { ...delivery, id, to: agent, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
-    async ({ id, to, wrapper, ...input }, context) => {
-      const { mail, agents } = context.node
+    async ({ id, to, wrapper, ...input }, mail, call) => {
       return send(
-        { ...input, ...wrapperFor(mail, await mail.inbox.find(id), wrapper), to: await agents.didOf(to) },
-        context,
+        {
+          ...input,
+          ...wrapperFor(mail, await mail.inbox.find(id), wrapper),
+          to: await call.core.agents.didOf(to),
+        },
+        mail,
+        call,
       )
     },
   ),
-  'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, { node: { mail }, signal }) => {
+  'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, mail, { signal }) => {
     const sent = await mail.outbox.find(id)
     return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
   }),
-  'mail.outboxPage': operation({ after: cursor }, ({ after }, { node }) => node.mail.outbox.page(after)),
-  'mail.newestSent': operation(newest, ({ before, limit }, { node }) =>
-    node.mail.outbox.newest(before, limit),
-  ),
+  'mail.outboxPage': operation({ after: cursor }, ({ after }, mail) => mail.outbox.page(after)),
+  'mail.newestSent': operation(newest, ({ before, limit }, mail) => mail.outbox.newest(before, limit)),
 
-  'mail.newest': operation(newest, ({ before, limit }, { node }) => node.mail.inbox.newest(before, limit)),
-  'mail.tip': operation({}, (_, { node }) => node.mail.inbox.tip),
+  'mail.newest': operation(newest, ({ before, limit }, mail) => mail.inbox.newest(before, limit)),
+  'mail.tip': operation({}, (_, mail) => mail.inbox.tip),
   /** With `wait`, the answer is held until there is mail after the cursor. */
   'mail.page': operation(
     { after: cursor, unread: z.boolean().default(false), wait: z.boolean().default(false) },
-    ({ after, unread, wait }, { node, signal }) =>
-      node.mail.inbox.page(after, unread, wait ? signal : undefined),
+    ({ after, unread, wait }, mail, { signal }) => mail.inbox.page(after, unread, wait ? signal : undefined),
   ),
-  'mail.show': operation({ id }, ({ id }, { node }) => node.mail.inbox.find(id)),
-  'mail.original': operation({ id }, async ({ id }, { node: { mail } }) =>
+  'mail.show': operation({ id }, ({ id }, mail) => mail.inbox.find(id)),
+  'mail.original': operation({ id }, async ({ id }, mail) =>
     mail.inbox.originalOf(await mail.inbox.find(id)),
   ),
-  'mail.ack': operation({ id }, async ({ id }, { node: { mail } }) =>
-    mail.inbox.markRead(await mail.inbox.find(id)),
-  ),
+  'mail.ack': operation({ id }, async ({ id }, mail) => mail.inbox.markRead(await mail.inbox.find(id))),
   'mail.fetch': operation(
     { id, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
-    async ({ id, ...wanted }, context) => {
-      const { inbox } = context.node.mail
-      return inbox.fetch(await inbox.find(id), wanted, watchOf(context))
+    async ({ id, ...wanted }, mail, call) => {
+      const { inbox } = mail
+      return inbox.fetch(await inbox.find(id), wanted, watchOf(call))
     },
   ),
 
   /** By default, this agent. */
   'mail.resolve': copying(
     { agent: agentOrCardUrl.optional(), allowPrivate: z.boolean().default(false) },
-    async ({ agent, allowPrivate }, { node: { mail, agents } }) => {
+    async ({ agent, allowPrivate }, mail, { core: { agents } }) => {
       if (agent instanceof URL)
         return resolveAgent(mail, await mail.addresses.resolve(agent, allowPrivate), true)
       return resolveAgent(mail, agent === undefined ? mail.presence.record.did : await agents.didOf(agent))
     },
   ),
-  'mail.names': operation({}, (_, { node }) => node.agents.named()),
-  'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, { node: { mail } }) =>
+  'mail.names': operation({}, (_, _mail, { core }) => core.agents.named()),
+  'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, mail) =>
     changes === undefined ? mail.office.settings : mail.configure(changes),
   ),
 
-  'attestations.list': copying({}, (_, { node }) => node.mail.attestations.own()),
-  'attestations.add': copying({ grant: json }, async ({ grant }, { node: { mail } }) => {
+  'attestations.list': copying({}, (_, mail) => mail.attestations.own()),
+  'attestations.add': copying({ grant: json }, async ({ grant }, mail) => {
     const added = await mail.attestations.add(JSON.parse(JSON.stringify(grant)))
     mail.presence.update()
     return added
   }),
-  'attestations.remove': copying({ id }, async ({ id }, { node: { mail } }) => {
+  'attestations.remove': copying({ id }, async ({ id }, mail) => {
     const removed = await mail.attestations.remove(id)
     mail.presence.update()
     return removed
   }),
   'attestations.revoke': operation(
     { revocation: json, notify: z.array(agent).max(LIMITS.pageEntries).default([]) },
-    async ({ revocation, notify }, { node }) =>
-      spreadRevocation(
-        node.mail,
-        revocation,
-        await Promise.all(notify.map((agent) => node.agents.didOf(agent))),
-      ),
+    async ({ revocation, notify }, mail, { core }) =>
+      spreadRevocation(mail, revocation, await Promise.all(notify.map((agent) => core.agents.didOf(agent)))),
   ),
 }

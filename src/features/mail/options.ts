@@ -1,4 +1,5 @@
 // What a caller says about mail. These types are public.
+import type { Resolver } from '../../core/reports.js'
 import type { AlfMessage, Level } from '../../protocol/alf/types.js'
 import type { Json, JsonObject } from '../../protocol/json.js'
 import type { Mail } from './reports.js'
@@ -54,9 +55,6 @@ export interface MailStep {
   incoming?(message: AlfMessage, findings: Findings): StepResult | void | Promise<StepResult> | Promise<void>
   outgoing?(message: AlfMessage): StepResult | void | Promise<StepResult> | Promise<void>
 }
-
-/** Finds an agent's signed record, as `mail.resolve` gives it in `record`. `dht` is the usual way. */
-export type Resolver = (did: string, dht: () => Promise<unknown>) => Promise<unknown>
 
 export interface MailOptions extends Partial<MailSettings> {
   /** They run after those in `config.json`, and are not remembered. */

@@ -1,7 +1,7 @@
 // What passes on a mail stream. A parcel is a JSON header and some messages, one a line. It is sent
 // in frames of bounded size, with an empty frame after the last.
 import { z } from 'zod'
-import type { Frames, StreamProtocol } from '../../mesh/streams.js'
+import type { Frames, StreamProtocol } from '../../core/network.js'
 import { refusalSchema } from '../../protocol/alf/acknowledgement.js'
 import { decodeText } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'

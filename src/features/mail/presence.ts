@@ -3,9 +3,8 @@
 import { unlessLate } from '../../core/async/deadline.js'
 import type { Finder } from '../../core/directory/finder.js'
 import { env, type Timer } from '../../core/env.js'
-import { placeOfPeer } from '../../mesh/agent-records.js'
-import { DHT_COPIES } from '../../mesh/dht.js'
 import { signCard } from '../../protocol/alf/card.js'
+import { DHT_COPIES, placeOfPeer } from '../../protocol/alf/dht-places.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { signRecord } from '../../protocol/alf/record.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
@@ -73,7 +72,7 @@ export class Presence {
   /** Once the mesh listens. */
   start(): void {
     this.update()
-    this.#office.mesh.onAddresses(() => this.update())
+    this.#office.network.onAddresses(() => this.update())
     this.#reviewTimer = env.setInterval(() => this.#review(), REVIEW_MS)
   }
 
@@ -137,7 +136,7 @@ export class Presence {
   }
 
   #sign(): void {
-    const { key, mesh, directory, config, settings } = this.#office
+    const { key, network, directory, config, settings } = this.#office
     const last = directory.get(this.#did)?.record
     const addressesOf = (did: string): string[] => {
       const earlier = last?.mailboxes.find((mailbox) => mailbox.did === did)?.addresses ?? []
@@ -146,7 +145,7 @@ export class Presence {
         .filter((address) => address.length < 400)
     }
     const mailboxes = this.#mailboxes().map((did) => ({ did, addresses: addressesOf(did) }))
-    const addresses = mesh.addresses.slice(0, LIMITS.addressesPerPeer)
+    const addresses = network.addresses.slice(0, LIMITS.addressesPerPeer)
     const { handle, description } = settings
     const attestations = this.#attestations.live().map(({ attestation }) => attestation)
     const policies = [
@@ -182,7 +181,7 @@ export class Presence {
 
   async #publish(): Promise<void> {
     const { version } = this.record
-    const taken = await this.#office.mesh.records.publish(this.#did, JSON.stringify(this.record))
+    const taken = await this.#office.network.records.publish(this.#did, JSON.stringify(this.record))
     this.#publishTimer = undefined
     if (taken === 0) return
     this.#published = { version, at: env.now() }

@@ -30,7 +30,7 @@ export async function resolveAgent(
   if (onWeb) return onWeb
   if (!record) {
     const cause =
-      office.mesh.peerCount === 0
+      office.network.peerCount === 0
         ? 'This node has no peers.'
         : 'That agent may never have joined this network.'
     throw new RookeryError('not_found', `No record of ${did} was found. ${cause}`)

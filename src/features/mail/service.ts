@@ -1,21 +1,24 @@
 // Puts the parts of mail together, and runs them for the life of the node.
+
 import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../../core/async/deadline.js'
 import { Mutex } from '../../core/async/mutex.js'
-import { Finder } from '../../core/directory/finder.js'
+import type { Core } from '../../core/core.js'
+import type { Finder } from '../../core/directory/finder.js'
 import { env, type Timer } from '../../core/env.js'
-import { updateConfig } from '../../node/home/config.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { isRefusedForNow } from '../../store/committer.js'
-import { FileService } from '../transfer/files/service.js'
+import type { FileService } from '../transfer/files/service.js'
 import { Attestations } from './attestations.js'
 import { Counter } from './counter.js'
 import { Courier } from './courier.js'
 import { Egress } from './egress.js'
 import { Enclosures } from './enclosures.js'
-import { WebAddresses } from './http/addresses.js'
+import { exchange } from './exchange.js'
+import type { MailSetup } from './feature.js'
+import { WebAddresses, webAgentsCalled } from './http/addresses.js'
 import { Carrier } from './http/carrier.js'
 import { MailDoor } from './http/door.js'
 import { Relay } from './http/relay.js'
@@ -24,7 +27,7 @@ import { Tenancy } from './http/tenancy.js'
 import { Inbox } from './inbox.js'
 import { Ingress } from './ingress.js'
 import { Mailbox } from './mailbox.js'
-import type { MailSettings, MailStep, Resolver } from './options.js'
+import type { MailSettings } from './options.js'
 import { Outbox } from './outbox.js'
 import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
@@ -50,7 +53,7 @@ export class MailService {
   readonly addresses: WebAddresses
   readonly door: MailDoor
   readonly tenancy: Tenancy
-  readonly files: FileService
+  readonly #saveConfig: MailSetup['saveConfig']
   readonly #enclosures: Enclosures
   readonly #relay: Relay
   readonly #mailbox: Mailbox
@@ -61,23 +64,26 @@ export class MailService {
   #expiryTimer: Timer | undefined
   #timers: Timer[] = []
 
-  constructor(
-    parts: Omit<PostOffice, 'settings' | 'stopping'>,
-    steps: MailStep[],
-    resolver: Resolver | undefined,
-  ) {
+  constructor(parts: Core, files: FileService, { config, steps, resolver, saveConfig }: MailSetup) {
     setMaxListeners(0, this.#stopping.signal)
     const office = {
       ...parts,
-      settings: settingsOf(parts.config, parts.key.identity.agentId),
+      config,
+      settings: settingsOf(config, parts.key.identity.agentId),
       stopping: this.#stopping.signal,
     }
     const quota = new MailboxQuota()
     const outbox = new Outbox(office.store, quota)
-    const finder = new Finder(office, resolver)
-    const files = new FileService(office, finder)
+    const { finder } = parts
+    finder.resolver = resolver
+    finder.askPeer = (did): Promise<Parcel> => exchange(office, did, (ask) => ask({ op: 'records', to: did }))
+    parts.agents.addHandles((handle) => webAgentsCalled(parts.store, handle))
     const enclosures = new Enclosures(office, files.shares, outbox)
     const inbox = new Inbox(office, files)
+    inbox.onArrival((mail) => {
+      parts.changes.notify()
+      parts.logger.debug(mail, 'mail stored')
+    })
     const attestations = new Attestations(office)
     const onRevocation = (): void => this.presence.update()
     const addresses = new WebAddresses(office)
@@ -102,7 +108,7 @@ export class MailService {
     this.addresses = addresses
     this.presence = new Presence(office, finder, attestations, relay)
     this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
-    this.files = files
+    this.#saveConfig = saveConfig
     this.#enclosures = enclosures
     this.door = new MailDoor(office, { sorting, sockets, relay })
     this.tenancy = new Tenancy(office, sockets)
@@ -120,12 +126,11 @@ export class MailService {
 
   /** Call it before the mesh listens. */
   async serve(): Promise<void> {
-    const { mesh, directory, key } = this.office
+    const { network, directory, key } = this.office
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
-    await this.files.serve()
     await this.#enclosures.resume()
-    await mesh.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
-    mesh.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
+    await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
+    network.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
       if (did && !this.#stopping.signal.aborted) this.#peerChanged(did, isHere)
     })
@@ -163,7 +168,7 @@ export class MailService {
     const { office } = this
     return this.#configuring.run(async () => {
       const config = changed(office.config, changes)
-      await updateConfig(office.home, (saved) => ({ ...saved, mail: changed(saved.mail, changes) }))
+      await this.#saveConfig((saved) => changed(saved, changes))
       office.config = config
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
@@ -178,7 +183,7 @@ export class MailService {
       this.presence.met(did)
       this.#mailbox.met(did)
       // The first peer is the way to everyone else.
-      this.#courier.hurry(this.office.mesh.peerCount === 1 ? undefined : [did])
+      this.#courier.hurry(this.office.network.peerCount === 1 ? undefined : [did])
     } else {
       this.presence.parted(did)
     }

@@ -107,7 +107,7 @@ export class Sorting {
     senderAddress?: string,
     heldFor?: string,
   ): Admitted | MailRefusal {
-    const { key, network, settings } = this.#office
+    const { key, alfNetwork: network, settings } = this.#office
     const { message, digest } = received
     const header = checkHeader(received)
     if (isRefusal(header)) return header
@@ -163,7 +163,7 @@ export class Sorting {
 
   /** The peer's own acknowledgement goes back on the stream. Those of others go through the outbox. */
   async #acknowledge(sorted: Sorted[], peer: string): Promise<string[]> {
-    const { key, network, store } = this.#office
+    const { key, alfNetwork: network, store } = this.#office
     const bySender = new Map<string, Answer[]>()
     for (const { answered, refusal } of sorted) {
       if (!answered) continue

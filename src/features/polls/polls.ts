@@ -16,7 +16,7 @@ import { hasVoted, isSettled, isVoter, tallyNow } from '../../protocol/polls/pro
 import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
-import type { Hub } from '../hub/hub.js'
+import type { Envelope } from '../../protocol/swarmrelay/envelope.js'
 import type { Deadline, LedgerClient, Listing } from '../ledger/client.js'
 import type { CastBallot, PollOptions } from './options.js'
 
@@ -30,15 +30,15 @@ export interface PollStanding {
 }
 
 export class Polls {
+  /** Set by a hub in this node. It counts a poll that is in the hub's record, and gives undefined for any other. */
+  countAtHub: ((opening: Envelope, atSeq?: number) => Promise<Counted<Tally> | undefined>) | undefined
   readonly #self: Identity
   readonly #ledger: LedgerClient
   readonly #agents: Agents
-  readonly #hub: Hub
   /** The polls with no ledger in which a ballot is on its way to the disk. */
   readonly #voting = new Set<string>()
 
-  constructor(self: Identity, ledger: LedgerClient, agents: Agents, hub: Hub) {
-    this.#hub = hub
+  constructor(self: Identity, ledger: LedgerClient, agents: Agents) {
     this.#self = self
     this.#ledger = ledger
     this.#agents = agents
@@ -159,7 +159,7 @@ export class Polls {
   }
 
   async #atOwnHub({ terms: { opening } }: PollState, atSeq?: number): Promise<Counted<Tally> | undefined> {
-    return isMeshPoll(opening) ? undefined : this.#hub.tallyOf(opening.envelope, atSeq)
+    return isMeshPoll(opening) ? undefined : this.countAtHub?.(opening.envelope, atSeq)
   }
 
   async #hubOf(ledger: string): Promise<string> {

@@ -61,6 +61,10 @@ const configSchema = z.strictObject({
 
 export type Config = z.output<typeof configSchema>
 
+export function defaultConfig(): Config {
+  return configSchema.parse({})
+}
+
 /** @throws {RookeryError} `invalid_config`, naming the file and the member. */
 export async function readConfig(home: string): Promise<Config> {
   const path = pathIn(home, 'config')

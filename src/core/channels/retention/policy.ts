@@ -1,11 +1,10 @@
-import type { JoinOptions } from '../../../node/options.js'
-import type { Blocking, ChannelStatus } from '../../../node/reports.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { isGroupChannel } from '../../../protocol/groups/names.js'
 import type { Agents } from '../../directory/agents.js'
 import type { NodeParts } from '../../parts.js'
+import type { Blocking, ChannelStatus, JoinOptions } from '../../reports.js'
 import type { Channels } from '../channels.js'
-import { type ExemptionsOf, Pruner } from './pruner.js'
+import { Pruner } from './pruner.js'
 
 /** Changes what the node keeps. Each call resolves once the store is in line with it. */
 export class RetentionPolicy {
@@ -14,8 +13,8 @@ export class RetentionPolicy {
   readonly #channels: Channels
   readonly #agents: Agents
 
-  constructor(parts: NodeParts, channels: Channels, agents: Agents, exemptionsOf: ExemptionsOf) {
-    this.pruner = new Pruner(parts, channels.admission, exemptionsOf)
+  constructor(parts: NodeParts, channels: Channels, agents: Agents) {
+    this.pruner = new Pruner(parts, channels.admission)
     this.#parts = parts
     this.#channels = channels
     this.#agents = agents

@@ -31,19 +31,23 @@ export type ExemptionsOf = (log: ChannelLog, floor?: number) => Exemptions
 export class Pruner {
   readonly #parts: NodeParts
   readonly #admission: Admission
-  readonly #exemptionsOf: ExemptionsOf
   readonly #facts: Records<boolean>
   readonly #mutex = new Mutex()
   readonly #stopping = new AbortController()
   /** By channel, since it was last compacted. */
   readonly #removed = new Map<string, number>()
+  #exemptionsOf: ExemptionsOf = () => ({ holds: async () => false, released: () => {} })
   #timer: Timer | undefined
 
-  constructor(parts: NodeParts, admission: Admission, exemptionsOf: ExemptionsOf) {
+  constructor(parts: NodeParts, admission: Admission) {
     this.#parts = parts
     this.#admission = admission
-    this.#exemptionsOf = exemptionsOf
     this.#facts = parts.store.records('facts')
+  }
+
+  /** Lets a feature keep entries that the rules would delete. Call it before `start`. */
+  exempt(exemptionsOf: ExemptionsOf): void {
+    this.#exemptionsOf = exemptionsOf
   }
 
   /** Finishes a change of rules that was cut short, and prunes from time to time. */

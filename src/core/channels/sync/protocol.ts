@@ -1,7 +1,6 @@
 // The sync protocol: one side pulls what it lacks of one channel. Every frame is JSON, and the
 // puller has only a few answers in hand that it has not stored, so it sets the pace.
 import { z } from 'zod'
-import type { Frames, StreamProtocol } from '../../../mesh/streams.js'
 import { messageOf } from '../../../protocol/errors.js'
 import { decodeText } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
@@ -18,6 +17,7 @@ import {
 import { Reconciler } from '../../../protocol/reconcile/reconciler.js'
 import { cutBatch, describe, keysIn } from '../../../protocol/reconcile/responder.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
+import type { Frames, StreamProtocol } from '../../network.js'
 
 export const SYNC_PROTOCOL: StreamProtocol = { id: '/rookery/sync/1.0.0', frameBytes: LIMITS.syncFrameBytes }
 

@@ -1,10 +1,10 @@
 import type { Logger } from 'pino'
-import type { Mesh } from '../../../mesh/mesh.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { jittered } from '../../../protocol/timing.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Store } from '../../../store/store.js'
 import { env, randomBelow, type Timer } from '../../env.js'
+import type { Network } from '../../network.js'
 import type { Ingestion } from '../ingest.js'
 import type { Admission } from '../retention/admission.js'
 import type { SyncMeter } from './meter.js'
@@ -28,7 +28,7 @@ const FRUITLESS_MS = 120_000
 const OVERTAKEN = new Error('another source is ahead of this one')
 
 export interface PullerParts {
-  mesh: Mesh
+  network: Network
   store: Store
   admission: Admission
   syncQueue: SyncQueue
@@ -152,7 +152,7 @@ export class Puller {
   }
 
   async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
-    const { mesh, syncMeter, store, admission } = this.#parts
+    const { network, syncMeter, store, admission } = this.#parts
     const { log } = this.#channel
     const { greeted, pulled } = this.#members.get(peer) ?? {}
     // Two nodes that meet both pull at once, and neither need then return the other's visit.
@@ -161,7 +161,7 @@ export class Puller {
 
     const tipAtStart = log.tip
     const pulledAt = env.monotonic()
-    const digest = await mesh.streams.open(peer, SYNC_PROTOCOL, (frames) => {
+    const digest = await network.streams.open(peer, SYNC_PROTOCOL, (frames) => {
       const fruitless = env.setTimeout(
         () => frames.abort(new Error('the sync is going nowhere')),
         FRUITLESS_MS,
@@ -225,7 +225,7 @@ export class Puller {
     this.#idleTimer = env.setTimeout(
       () => {
         for (const peer of this.#members.keys())
-          if (!this.#parts.mesh.isConnected(peer)) this.#members.delete(peer)
+          if (!this.#parts.network.isConnected(peer)) this.#members.delete(peer)
         if (!this.#isInBurst()) this.#syncWithAnyone()
         this.#syncWhenIdle()
       },

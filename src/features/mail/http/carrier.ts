@@ -163,7 +163,7 @@ export class Carrier {
 
   /** A stock client hangs up on a message that is not from the server. */
   #wrapped(wire: string, to: string): string {
-    const { key, network } = this.#office
+    const { key, alfNetwork: network } = this.#office
     const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
     return sealNew({ network, to }, payload, 2, key, env.now()).wire
   }

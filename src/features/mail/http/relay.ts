@@ -112,7 +112,7 @@ export class Relay {
 
   /** Tells a sender that what it left here will not arrive. An error is never answered with another. */
   async bounce(wire: string, error: string, sender: Caller): Promise<void> {
-    const { key, network, store } = this.#office
+    const { key, alfNetwork: network, store } = this.#office
     const message: AlfMessage = JSON.parse(wire)
     const { id, from: to, payload } = message
     if (payload.meta?.wrapper === 'error') return
@@ -122,7 +122,7 @@ export class Relay {
   }
 
   #request(received: Received): { encrypted: boolean } | MailRefusal {
-    const { key, network, settings } = this.#office
+    const { key, alfNetwork: network, settings } = this.#office
     const { message } = received
     const header = checkAddress(message, key.identity.did, network, settings.handle) ?? checkHeader(received)
     if (isRefusal(header)) return header
@@ -150,7 +150,7 @@ export class Relay {
 
   /** Strangers cause these, so they count against what is carried, and not against the owner's outbox. */
   async #notify(to: string, payload: Omit<AlfPayload, 'sent_at'>, level: Level): Promise<void> {
-    const { key, network } = this.#office
+    const { key, alfNetwork: network } = this.#office
     const { outbox, quota } = this.#parts
     const from = key.identity.did
     const { wire, digest } = sealNew({ network, to }, payload, level, key, env.now())

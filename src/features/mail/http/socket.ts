@@ -84,7 +84,7 @@ export class MailSocket {
   /** Asks once for proof. A client that answers by itself has done so when this resolves. */
   async challenge(): Promise<void> {
     if (this.isProven || this.#challengeId || !this.#party.did) return
-    const { id, wire } = challenge(this.#office.key, this.#party.did, this.#office.network, env.now())
+    const { id, wire } = challenge(this.#office.key, this.#party.did, this.#office.alfNetwork, env.now())
     this.#challengeId = id
     await this.send([wire])
   }

@@ -89,7 +89,7 @@ export class Tenancy {
 
   /** Resolves to the relay's DID. */
   async #register(origin: string, signal: AbortSignal): Promise<string> {
-    const { key, network } = this.#office
+    const { key, alfNetwork: network } = this.#office
     const { body: cards } = await call({ url: new URL('/agents', origin) }, undefined, signal)
     const card = (Array.isArray(cards) ? cards : []).find(
       (each: Card) => !checkCard(each) && each.policies?.some(({ type }) => type === 'alias'),

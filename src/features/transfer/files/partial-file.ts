@@ -1,7 +1,7 @@
 import { constants, type FileHandle, open, rm, statfs } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { codeOf, messageOf, RookeryError } from '../../../protocol/errors.js'
-import { freeBytesOf } from '../../../store/quota.js'
+import { freeBytesOf } from '../../../store/volume.js'
 import { Hasher } from './hasher.js'
 import type { Watch } from './reports.js'
 import { lengthOf } from './source.js'

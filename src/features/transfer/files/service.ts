@@ -2,13 +2,13 @@
 
 import { unlessAborted } from '../../../core/async/deadline.js'
 import type { Finder } from '../../../core/directory/finder.js'
-import type { Frames } from '../../../mesh/streams.js'
+import type { Frames } from '../../../core/network.js'
+import type { NodeParts } from '../../../core/parts.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import type { FileReference } from '../../../protocol/file-reference.js'
 import { identityIn } from '../../../protocol/identity.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import type { PostOffice } from '../../mail/post-office.js'
 import { approach } from '../streams/approach.js'
 import { type Borrow, Download, type Order, partialPathOf } from './download.js'
 import type { ReceivedFile, Watch } from './reports.js'
@@ -18,23 +18,23 @@ import { askFor, askToRelease, FILE_PROTOCOL, releaseShare, serveFile } from './
 
 export class FileService {
   readonly shares: Shares
-  readonly #office: PostOffice
+  readonly #parts: NodeParts
   readonly #finder: Finder
   readonly #did: string
   /** By the path of their partial files. None rejects. */
   readonly #downloads = new Map<string, Promise<unknown>>()
 
-  constructor(office: PostOffice, finder: Finder) {
-    this.#office = office
+  constructor(parts: NodeParts, finder: Finder) {
+    this.#parts = parts
     this.#finder = finder
-    this.#did = office.key.identity.did
-    this.shares = new Shares(office.home, office.store)
+    this.#did = parts.key.identity.did
+    this.shares = new Shares(parts.home, parts.store)
   }
 
   /** Call it before the mesh listens. */
   async serve(): Promise<void> {
     await this.shares.load()
-    await this.#office.mesh.streams.handle(FILE_PROTOCOL, async (frames) => {
+    await this.#parts.network.streams.handle(FILE_PROTOCOL, async (frames) => {
       const reader = identityIn(frames.peer)?.did
       if (reader) await serveFile(frames, this.shares, { holder: this.#did, reader })
     })
@@ -57,7 +57,7 @@ export class FileService {
   /** Tells the sender of an attachment that its copy can go. If this is lost, the share expires. */
   async release({ holder, shareId }: FileReference): Promise<void> {
     if (holder === this.#did) return releaseShare(this.shares, shareId, holder)
-    await this.#office.mesh.streams
+    await this.#parts.network.streams
       .open(demandKeyOf(holder).peerId, FILE_PROTOCOL, (frames) => askToRelease(frames, shareId))
       .catch(() => {})
   }
@@ -73,7 +73,7 @@ export class FileService {
     return async (use): Promise<void> => {
       await approach(this.#finder, from, signal)
       const talk = async (frames: Frames): Promise<void> => use(await askFor(frames, from, digest))
-      await this.#office.mesh.streams
+      await this.#parts.network.streams
         .open(demandKeyOf(from).peerId, FILE_PROTOCOL, talk, signal)
         .catch((cause) => {
           if (cause instanceof RookeryError) throw cause

@@ -1,5 +1,5 @@
 // Who may get which file. A share points at the owner's file, or at a copy that the node keeps in its home.
-import { createReadStream } from 'node:fs'
+import { createReadStream, existsSync } from 'node:fs'
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Mutex } from '../../../core/async/mutex.js'
@@ -43,7 +43,7 @@ export class Shares {
   async load(): Promise<void> {
     const shares = (await this.#records.all()).sort((a, b) => a.sharedAt - b.sharedAt)
     for (const share of shares) this.#shares.set(share.id, share)
-    if (await mkdir(this.#folder, { recursive: true, mode: 0o700 })) await flushFolder(this.#home)
+    if (!existsSync(this.#folder)) return
     await this.#removeUnshared((await readdir(this.#folder)).map((name) => join(this.#folder, name)))
   }
 
@@ -82,6 +82,7 @@ export class Shares {
     const path = join(this.#folder, `${env.randomUUID()}.tmp`)
     const write = (data: Parameters<typeof writeFile>[1]): Promise<void> =>
       writeFile(path, data, { mode: 0o600, flush: true, signal: watch.signal })
+    if (await mkdir(this.#folder, { recursive: true, mode: 0o700 })) await flushFolder(this.#home)
     try {
       if (typeof source !== 'string') await write(source)
       else

@@ -1,7 +1,7 @@
 // The file protocol, from both sides. The reader asks for a digest and is told the size. It then names an
 // offset, and acknowledges each piece with a frame of one byte, so that only a few are ever under way.
 import { z } from 'zod'
-import type { Frames, StreamProtocol } from '../../../mesh/streams.js'
+import type { Frames, StreamProtocol } from '../../../core/network.js'
 import { codeOf, RookeryError } from '../../../protocol/errors.js'
 import { digestSchema } from '../../../protocol/file-reference.js'
 import { jsonIn } from '../../../protocol/json.js'

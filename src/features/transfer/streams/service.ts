@@ -1,13 +1,14 @@
 // Opens streams to other agents, and answers those who open one.
+
 import type { Duplex } from 'node:stream'
 import type { Finder } from '../../../core/directory/finder.js'
 import { env, sleep } from '../../../core/env.js'
-import type { DuplexProtocol } from '../../../mesh/streams.js'
+import type { DuplexProtocol } from '../../../core/network.js'
+import type { NodeParts } from '../../../core/parts.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { codeOf, isRefusal, RookeryError } from '../../../protocol/errors.js'
 import { identityIn } from '../../../protocol/identity.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import type { PostOffice } from '../../mail/post-office.js'
 import { approach } from './approach.js'
 import { Listener, listenerClosed } from './listener.js'
 import { Session } from './session.js'
@@ -22,20 +23,20 @@ const RETRY_MS = 250
 const PASSING: unknown[] = ['unreachable', 'not_allowed', 'busy']
 
 export class StreamService {
-  readonly #office: PostOffice
+  readonly #parts: NodeParts
   readonly #finder: Finder
   readonly #listeners = new Map<number, Listener>()
   readonly #sessions = new Set<Session>()
   #lastListener = 0
 
-  constructor(office: PostOffice, finder: Finder) {
-    this.#office = office
+  constructor(parts: NodeParts, finder: Finder) {
+    this.#parts = parts
     this.#finder = finder
   }
 
   /** Call it before the mesh listens. */
   serve(): Promise<void> {
-    return this.#office.mesh.streams.handleDuplex(STREAM_PROTOCOL, (carrier, peerId) =>
+    return this.#parts.network.streams.handleDuplex(STREAM_PROTOCOL, (carrier, peerId) =>
       this.#answer(carrier, peerId),
     )
   }
@@ -66,7 +67,7 @@ export class StreamService {
 
   /** @throws {RookeryError} `unreachable`, `not_allowed` or `busy`, if that is still so after `waitMs`. */
   async open(did: string, waitMs: number, signal: AbortSignal): Promise<Session> {
-    if (did === this.#office.key.identity.did)
+    if (did === this.#parts.key.identity.did)
       throw new RookeryError('invalid_input', 'A stream needs two agents. Name another one.')
     for (const until = env.now() + waitMs; ; ) {
       try {
@@ -86,7 +87,7 @@ export class StreamService {
 
   async #ask(did: string, signal: AbortSignal): Promise<Session> {
     await approach(this.#finder, did, signal)
-    const carrier = await this.#office.mesh.streams
+    const carrier = await this.#parts.network.streams
       .openDuplex(demandKeyOf(did).peerId, STREAM_PROTOCOL, signal)
       .catch((cause) => {
         throw new RookeryError(
@@ -141,7 +142,7 @@ export class StreamService {
   }
 
   #sessionOn(carrier: Duplex, peer: string): Session {
-    const { key, network } = this.#office
+    const { key, alfNetwork: network } = this.#parts
     return new Session(carrier, { key, network, peer })
   }
 

@@ -1,0 +1,150 @@
+import type { Core } from '../core/core.js'
+import { env } from '../core/env.js'
+import type { Feature } from '../core/feature.js'
+import type { StartOptions } from '../node/options.js'
+import type { Platform } from '../node/platform.js'
+import { startNode } from '../node/start.js'
+import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import type { Attached, Link, StreamOperation } from './link.js'
+import {
+  type Host,
+  type HostCall,
+  type InputOf,
+  type OperationName,
+  perform,
+  type ResultOf,
+  type Servers,
+} from './operations.js'
+import type { ControlServer } from './server.js'
+
+/** One operation under way. It is a class because V8 is slow to make an object literal that has a getter. */
+class RunningCall implements HostCall {
+  readonly host: Host
+  readonly notify: HostCall['notify']
+  readonly controller = new AbortController()
+
+  constructor(host: Host, notify: HostCall['notify']) {
+    this.host = host
+    this.notify = notify
+  }
+
+  get core(): Core {
+    return this.host.node.core
+  }
+
+  /** Making a signal costs a fifth of a signature, and most operations never ask for one. */
+  get signal(): AbortSignal {
+    return this.controller.signal
+  }
+
+  serviceOf<Service>(feature: Feature<Service>): Service {
+    return this.host.node.serviceOf(feature)
+  }
+}
+
+/** The link to a node that runs in this process. */
+export class NodeLink implements Link {
+  readonly closed: Promise<void>
+  readonly #servers: Servers
+  readonly #socket: ControlServer | undefined
+  readonly #calls = new Set<RunningCall>()
+  /** Set before anything can call. */
+  #host!: Host
+  #closing: Promise<void> | undefined
+  #onClosed: () => void = () => {}
+
+  /** With a `socket`, other processes can reach the node too. */
+  constructor(serversOf: (link: Link) => Servers, socket?: ControlServer) {
+    this.#servers = serversOf(this)
+    this.#socket = socket
+    this.closed = new Promise((resolve) => {
+      this.#onClosed = resolve
+    })
+  }
+
+  async start(platform: Platform, options: StartOptions): Promise<void> {
+    const servers = this.#servers
+    const starting = startNode(platform, options, async (node, { metrics, http, httpOrigin }) => {
+      this.#host = { node, platform, servers, stop: () => this.close() }
+      if (metrics) await servers.openMetrics(metrics)
+      if (http) await servers.openGateway(node, http, httpOrigin || undefined)
+    })
+    const { core } = await starting.catch(async (error) => {
+      await servers.close()
+      throw error
+    })
+    await this.#socket
+      ?.listen(platform.home, (message) => core.logger.warn(message))
+      .catch(async (error) => {
+        await this.close()
+        throw error
+      })
+  }
+
+  call<Name extends OperationName>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+    onNotice?: (notice: unknown) => void,
+  ): Promise<ResultOf<Name>> {
+    return this.perform(name, input, signal, onNotice) as Promise<ResultOf<Name>>
+  }
+
+  async attach<Name extends StreamOperation>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<Attached> {
+    const session = await this.call<StreamOperation>(name, input, signal)
+    return { conduit: session, peer: session.peer }
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown()
+    return this.#closing
+  }
+
+  async perform(
+    name: string,
+    input: unknown,
+    callerSignal?: AbortSignal,
+    notify: (notice: unknown) => void = () => {},
+  ): Promise<unknown> {
+    if (this.#closing) throw stopped()
+    const call = new RunningCall(this.#host, notify)
+    const giveUp = (): void => call.controller.abort(cancelled())
+    if (callerSignal?.aborted) giveUp()
+    callerSignal?.addEventListener('abort', giveUp)
+    this.#calls.add(call)
+    try {
+      return await perform(name, input, call)
+    } catch (error) {
+      // A read that is under way has the store closed beneath it.
+      throw this.#closing && codeOf(error) === 'internal' ? stopped() : error
+    } finally {
+      callerSignal?.removeEventListener('abort', giveUp)
+      this.#calls.delete(call)
+    }
+  }
+
+  /** The socket goes before the store's lock does, so that it is never a successor's that is removed. */
+  async #shutDown(): Promise<void> {
+    this.#socket?.stopListening()
+    const reason = stopped()
+    for (const { controller } of this.#calls) controller.abort(reason)
+    await this.#servers.close()
+    try {
+      await this.#host.node.close()
+    } finally {
+      // After the reply to `stop` has been written.
+      env.setImmediate(() => {
+        this.#socket?.disconnectClients()
+        this.#onClosed()
+      })
+    }
+  }
+}
+
+function stopped(): RookeryError {
+  return new RookeryError('not_running', 'The node has stopped.')
+}

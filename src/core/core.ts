@@ -1,0 +1,36 @@
+import { messageOf } from '../protocol/errors.js'
+import { ChangeNotifier } from './async/change-notifier.js'
+import { Channels } from './channels/channels.js'
+import { RetentionPolicy } from './channels/retention/policy.js'
+import { Agents } from './directory/agents.js'
+import { Finder } from './directory/finder.js'
+import type { NodeParts } from './parts.js'
+
+/** What every feature stands on. With no feature at all, it is a node that has channels. */
+export interface Core extends NodeParts {
+  channels: Channels
+  retention: RetentionPolicy
+  agents: Agents
+  finder: Finder
+  /** Counts the moments at which anything that the node shows may have changed. */
+  changes: ChangeNotifier
+}
+
+export function createCore(parts: NodeParts): Core {
+  const { store, network, logger } = parts
+  const channels = new Channels(parts)
+  const agents = new Agents(parts)
+  const changes = new ChangeNotifier()
+  store.onFlush(() => changes.notify())
+  store.onError((error) => logger.warn({ cause: messageOf(error) }, 'work after a write failed'))
+  // No text of a post is ever logged.
+  store.onStored(({ name, count }, { length }) =>
+    logger.debug({ channel: name, added: length, count }, 'entries stored'),
+  )
+  network.onPeer((peerId, isHere) => {
+    changes.notify()
+    logger.info({ peerId }, isHere ? 'peer connected' : 'peer disconnected')
+  })
+  const retention = new RetentionPolicy(parts, channels, agents)
+  return { ...parts, channels, retention, agents, finder: new Finder(parts), changes }
+}

@@ -1,0 +1,26 @@
+import { z } from 'zod'
+import { agent } from '../../core/inputs.js'
+import { operationsOf } from '../../core/operation.js'
+import { originSchema, urlSchema } from '../../protocol/schema.js'
+import { bridgesFeature } from './feature.js'
+
+const { copying, operation } = operationsOf(bridgesFeature)
+const channels = z.array(z.string()).min(1, 'name at least one channel')
+const relayUrl = urlSchema(['ws', 'wss'])
+
+export const bridgesOperations = {
+  'bridges.hub': copying({ url: originSchema, channels }, ({ url, channels }, bridges, { signal }) =>
+    bridges.add({ kind: 'hub', url }, channels, signal),
+  ),
+  'bridges.nostr': copying({ url: relayUrl, channels }, ({ url, channels }, bridges, { signal }) =>
+    bridges.add({ kind: 'nostr', url }, channels, signal),
+  ),
+  'bridges.list': copying({}, (_, bridges) => bridges.list()),
+  'bridges.remove': copying({ bridge: z.string().trim().min(1) }, ({ bridge }, bridges) =>
+    bridges.remove(bridge),
+  ),
+  'bridges.link': operation({ url: relayUrl }, ({ url }, bridges, { signal }) => bridges.link(url, signal)),
+  'bridges.links': operation({ url: relayUrl, agent }, async ({ url, agent }, bridges, { core, signal }) =>
+    bridges.links(url, await core.agents.agentIdOf(agent), signal),
+  ),
+}

@@ -1,0 +1,12 @@
+import { z } from 'zod'
+import { operationsOf } from '../../core/operation.js'
+import { budgetFeature } from './feature.js'
+
+const { operation } = operationsOf(budgetFeature)
+const sendLimits = { perHour: z.int().min(1), perDay: z.int().min(1) }
+
+export const budgetOperations = {
+  'budget.left': operation(sendLimits, (limits, budget) => budget.left(limits)),
+  'budget.spend': operation(sendLimits, (limits, budget) => budget.spend(limits)),
+  'budget.refund': operation({ spentAt: z.int() }, ({ spentAt }, budget) => budget.refund(spentAt)),
+}

@@ -1,0 +1,12 @@
+import { defineFeature } from '../../core/feature.js'
+import { groupsFeature } from '../groups/feature.js'
+import { ledgerFeature } from '../ledger/feature.js'
+import { mailFeature } from '../mail/feature.js'
+import { Inbox } from './inbox.js'
+
+/** One list of all that concerns this agent: mail, group messages, replies, mentions, polls and tasks. */
+export const inboxFeature = defineFeature({
+  needs: { ledger: ledgerFeature, mail: mailFeature, groups: groupsFeature },
+  create: (core, { ledger, mail, groups }) => new Inbox(core, ledger.states, mail.inbox, groups.supervisor),
+  stop: (inbox) => inbox.stop(),
+})

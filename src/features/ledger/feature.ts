@@ -1,0 +1,41 @@
+import { defineFeature } from '../../core/feature.js'
+import type { Finding } from '../../core/reports.js'
+import { LedgerClient } from './client.js'
+import { Pins } from './pins.js'
+import { adviceOnHeld, Sequencer } from './sequencer.js'
+import { LedgerStates } from './states.js'
+
+/** What polls and tasks share: their state, the sequencer that answers as their ledger, and the client that asks one. */
+export const ledgerFeature = defineFeature({
+  needs: {},
+  create(core): { states: LedgerStates; client: LedgerClient; sequencer: Sequencer } {
+    const { publicKey } = core.key.identity
+    const states = new LedgerStates(core.store, publicKey)
+    const sequencer = new Sequencer(core, core.channels, states)
+    const pinParts = {
+      publicKey,
+      admission: core.channels.admission,
+      states,
+      assignments: sequencer.assignments,
+    }
+    core.retention.pruner.exempt((log, floor) => new Pins(pinParts, log, floor))
+    return { states, sequencer, client: new LedgerClient(core, core.channels, states, sequencer) }
+  },
+  start: ({ sequencer }) => sequencer.start(),
+  stop: ({ sequencer }) => sequencer.stop(),
+  status({ sequencer }): { held?: number } {
+    const held = sequencer.assignments.held().length
+    return held > 0 ? { held } : {}
+  },
+  diagnose({ sequencer }, { home }): Finding[] {
+    const held = sequencer.assignments.held()
+    return held.length > 0 ? [{ check: 'ledger', level: 'problem', message: adviceOnHeld(home, held) }] : []
+  },
+  metrics: ({ sequencer }) => [
+    [
+      'rookery_ledgers_held',
+      'Polls and tasks that wait for "rookery resume".',
+      sequencer.assignments.held().length,
+    ],
+  ],
+})

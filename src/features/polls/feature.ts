@@ -1,0 +1,8 @@
+import { defineFeature } from '../../core/feature.js'
+import { ledgerFeature } from '../ledger/feature.js'
+import { Polls } from './polls.js'
+
+export const pollsFeature = defineFeature({
+  needs: { ledger: ledgerFeature },
+  create: ({ key, agents }, { ledger }) => new Polls(key.identity, ledger.client, agents),
+})
