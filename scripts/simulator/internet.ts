@@ -1,0 +1,112 @@
+// What lies between simulated nodes: connections, their delays and losses, and partitions.
+import type { SimulatedNetwork } from './network.js'
+import type { Scheduler } from './scheduler.js'
+
+export interface Conditions {
+  /** A message takes from a millisecond up to this. */
+  delayMs: number
+  /** The share of gossip messages that are lost. */
+  gossipLoss: number
+  /** A node notices within this time that a connection has broken. */
+  noticeMs: number
+}
+
+export class Internet {
+  readonly scheduler: Scheduler
+  readonly conditions: Conditions = { delayMs: 10, gossipLoss: 0, noticeMs: 10 }
+  /** The nodes that are listening, by peer id. */
+  readonly nodes = new Map<string, SimulatedNetwork>()
+  readonly #connections = new Set<Connection>()
+  /** The peer ids on one side of the partition. */
+  #side = new Set<string>()
+
+  constructor(scheduler: Scheduler) {
+    this.scheduler = scheduler
+  }
+
+  latency(): number {
+    return this.scheduler.random.between(1, this.conditions.delayMs)
+  }
+
+  /** Separates these peers from all others. An empty list heals the network. */
+  partition(peerIds: string[]): void {
+    this.#side = new Set(peerIds)
+    for (const connection of this.#connections) if (!this.canReach(...connection.ends)) this.close(connection)
+  }
+
+  canReach(a: SimulatedNetwork, b: SimulatedNetwork): boolean {
+    const isRefused = a.isCutOff(b.peerId) || b.isCutOff(a.peerId)
+    return !isRefused && this.#side.has(a.peerId) === this.#side.has(b.peerId)
+  }
+
+  /** In the dialler's process. Undefined if the peer cannot be reached. */
+  connect(dialler: SimulatedNetwork, peerId: string): Connection | undefined {
+    const target = this.nodes.get(peerId)
+    if (!target || target === dialler || this.nodes.get(dialler.peerId) !== dialler) return undefined
+    if (!this.canReach(dialler, target)) return undefined
+    const existing = [...this.#connections].find(
+      ({ ends }) => ends.includes(dialler) && ends.includes(target),
+    )
+    if (existing) return existing
+    const connection = new Connection(this, [dialler, target])
+    this.#connections.add(connection)
+    connection.send(dialler, () => target.attach(connection))
+    return connection
+  }
+
+  /** Whatever is on its way is lost. */
+  close(connection: Connection): void {
+    if (!this.#connections.delete(connection)) return
+    connection.isOpen = false
+    for (const end of connection.ends) {
+      const noticeMs = this.scheduler.random.between(1, this.conditions.noticeMs)
+      this.scheduler.schedule(end.process, noticeMs, () => end.detach(connection))
+    }
+  }
+
+  /** For a node that has stopped or died. */
+  remove(node: SimulatedNetwork): void {
+    if (this.nodes.get(node.peerId) === node) this.nodes.delete(node.peerId)
+    for (const connection of this.#connections) if (connection.ends.includes(node)) this.close(connection)
+  }
+}
+
+export class Connection {
+  readonly ends: [SimulatedNetwork, SimulatedNetwork]
+  isOpen = true
+  readonly #internet: Internet
+  /** When the last message from each end arrives. */
+  readonly #lastArrivals = new Map<SimulatedNetwork, number>()
+
+  constructor(internet: Internet, ends: [SimulatedNetwork, SimulatedNetwork]) {
+    this.#internet = internet
+    this.ends = ends
+  }
+
+  otherEnd(end: SimulatedNetwork): SimulatedNetwork {
+    return this.ends[this.ends[0] === end ? 1 : 0]
+  }
+
+  /** `deliver` runs in the other end's process, after all that was sent before it. */
+  send(from: SimulatedNetwork, deliver: () => void): void {
+    const { time } = this.#internet.scheduler
+    const at = Math.max(time + this.#internet.latency(), this.#lastArrivals.get(from) ?? 0)
+    this.#lastArrivals.set(from, at)
+    this.#deliverAt(at, from, deliver)
+  }
+
+  /** The same for gossip, which may be lost or overtaken. */
+  sendUnreliably(from: SimulatedNetwork, deliver: () => void): void {
+    const { scheduler, conditions } = this.#internet
+    if (scheduler.random.fraction() < conditions.gossipLoss) return
+    const earliest = Math.max(scheduler.time, this.#lastArrivals.get(from) ?? 0)
+    this.#deliverAt(earliest + this.#internet.latency(), from, deliver)
+  }
+
+  #deliverAt(at: number, from: SimulatedNetwork, deliver: () => void): void {
+    const { scheduler } = this.#internet
+    scheduler.schedule(this.otherEnd(from).process, at - scheduler.time, () => {
+      if (this.isOpen) deliver()
+    })
+  }
+}

@@ -1,0 +1,210 @@
+// One node's side of the simulated network. It has no DHT: a look-up finds whatever a chain of connections leads to.
+import { env, type Timer } from '../../dist/core/env.js'
+import type {
+  AgentRecords,
+  Network,
+  NetworkReport,
+  PeerBook,
+  PeerListener,
+  RecordStore,
+  Rendezvous,
+} from '../../dist/core/network.js'
+import type { Peer } from '../../dist/core/reports.js'
+import { RookeryError } from '../../dist/protocol/errors.js'
+import { SimulatedGossip } from './gossip.js'
+import type { Connection, Internet } from './internet.js'
+import type { Process } from './scheduler.js'
+import { SimulatedStreams } from './streams.js'
+
+const REDIAL_MS = 1000
+const ENOUGH_MEMBERS = 4
+
+/** An address in the range that is set aside for examples. Only the peer id in it is used. */
+export function addressOf(peerId: string): string {
+  return `/ip4/192.0.2.1/tcp/4001/p2p/${peerId}`
+}
+
+function peerIdIn(address: string): string {
+  return address.split('/p2p/').at(-1) as string
+}
+
+export class SimulatedNetwork implements Network {
+  readonly internet: Internet
+  readonly peerId: string
+  readonly process: Process
+  readonly gossip: SimulatedGossip = new SimulatedGossip(this)
+  readonly streams: SimulatedStreams = new SimulatedStreams(this)
+  /** By peer id. One may have broken without this node having noticed yet. */
+  readonly connections = new Map<string, Connection>()
+  readonly #known: Set<string>
+  readonly #recordStore: RecordStore
+  /** For each name that it attends, a count of the members that are connected. */
+  readonly #meetings = new Map<string, () => number>()
+  readonly #listeners: { protocol?: string; listener: PeerListener }[] = []
+  #cutOff = new Set<string>()
+  #ticker: Timer | undefined
+  #isStopped = false
+
+  /** `known` holds the peers that it has met, and lasts from one run of the node to the next. */
+  constructor(internet: Internet, peerId: string, known: Set<string>, recordStore: RecordStore) {
+    this.internet = internet
+    this.peerId = peerId
+    this.process = internet.scheduler.current
+    this.#known = known
+    this.#recordStore = recordStore
+  }
+
+  readonly rendezvous: Rendezvous = {
+    attend: (name, members) => void this.#meetings.set(name, members),
+    leave: async (name) => void this.#meetings.delete(name),
+  }
+
+  readonly records: AgentRecords = {
+    publish: async (_, text) => {
+      const connections = [...this.connections.values()]
+      for (const connection of connections)
+        connection.send(this, () => connection.otherEnd(this).#recordStore.offer(text))
+      await this.#roundTrip()
+      return connections.filter(({ isOpen }) => isOpen).length
+    },
+    lookUp: async (did) => {
+      await this.#roundTrip()
+      const texts = this.#reachable().flatMap((node) => node.#recordStore.textOf(did) ?? [])
+      for (const text of texts) this.#recordStore.offer(text)
+      return texts.length > 0
+    },
+  }
+
+  readonly book: PeerBook = {
+    list: () => [...this.#known].map((peerId) => this.#describe(peerId)),
+    connect: async (address) => {
+      if (await this.dial(peerIdIn(address), [address])) return this.#describe(peerIdIn(address))
+      throw new RookeryError('unreachable', `Cannot reach ${address}: nothing is listening there.`)
+    },
+    forget: async ({ peerId, addresses }) => (this.#known.delete(peerId ?? '') ? addresses : []),
+  }
+
+  get addresses(): string[] {
+    return [addressOf(this.peerId)]
+  }
+
+  get peerCount(): number {
+    return this.connections.size
+  }
+
+  async listen(givenPeers: string[]): Promise<void> {
+    for (const address of givenPeers) this.#known.add(peerIdIn(address))
+    this.internet.nodes.set(this.peerId, this)
+  }
+
+  async dialKnownPeers(): Promise<void> {
+    this.#ticker = env.setInterval(() => void this.#dialWanted(), REDIAL_MS)
+    await this.#dialWanted()
+    // The peers' topics are known once they have answered.
+    await this.internet.scheduler.delay(2 * this.internet.conditions.delayMs + 1)
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true
+    env.clearTimer(this.#ticker)
+    // What has been sent gets out, as when a socket is closed in order.
+    await this.internet.scheduler.delay(2 * this.internet.conditions.delayMs)
+    this.internet.remove(this)
+    for (const connection of this.connections.values()) this.detach(connection)
+  }
+
+  isConnected(peerId: string): boolean {
+    return this.connections.has(peerId)
+  }
+
+  async dial(peerId: string, addresses: string[]): Promise<boolean> {
+    if (this.isConnected(peerId) || addresses.length === 0) return this.isConnected(peerId)
+    await this.#roundTrip()
+    const connection = this.#isStopped ? undefined : this.internet.connect(this, peerId)
+    if (connection) this.attach(connection)
+    return this.isConnected(peerId)
+  }
+
+  hangUp(peerId: string): void {
+    const connection = this.connections.get(peerId)
+    if (!connection) return
+    this.internet.close(connection)
+    this.detach(connection)
+  }
+
+  cutOff(peerIds: string[]): void {
+    this.#cutOff = new Set(peerIds)
+    for (const peerId of peerIds) this.hangUp(peerId)
+  }
+
+  isCutOff(peerId: string): boolean {
+    return this.#cutOff.has(peerId)
+  }
+
+  onPeer(listener: PeerListener): void {
+    this.#listeners.push({ listener })
+  }
+
+  watchPeers(protocol: string, listener: PeerListener): void {
+    this.#listeners.push({ protocol, listener })
+  }
+
+  /** A simulated node's address never changes. */
+  onAddresses(): void {}
+
+  inspect(): NetworkReport {
+    const gossipArrivals = this.gossip.arrivals
+    return { localOnly: false, isOnLan: false, refusingRelays: [], turnedAway: 0, gossipArrivals }
+  }
+
+  /** A new connection takes the place of an old one to the same peer, which must have broken. */
+  attach(connection: Connection): void {
+    const { peerId, streams } = connection.otherEnd(this)
+    const old = this.connections.get(peerId)
+    if (old === connection) return
+    if (old) this.detach(old)
+    this.connections.set(peerId, connection)
+    this.#known.add(peerId)
+    this.gossip.announce(connection)
+    for (const { protocol, listener } of this.#listeners)
+      if (protocol === undefined || streams.speaks(protocol)) listener(peerId, true)
+  }
+
+  detach(connection: Connection): void {
+    const { peerId } = connection.otherEnd(this)
+    if (this.connections.get(peerId) !== connection) return
+    this.connections.delete(peerId)
+    this.gossip.forget(peerId)
+    this.streams.failAll(connection)
+    for (const { listener } of this.#listeners) listener(peerId, false)
+  }
+
+  /** Dials every peer that it knows, and one more member of each channel that has too few. */
+  async #dialWanted(): Promise<void> {
+    const wanted = new Set([...this.#known].filter((peerId) => !this.isConnected(peerId)))
+    const strangers = this.#reachable().filter(({ peerId }) => !this.#known.has(peerId))
+    for (const [name, members] of strangers.length > 0 ? this.#meetings : []) {
+      const others = strangers.filter((node) => node.#meetings.has(name))
+      if (others.length > 0 && members() < ENOUGH_MEMBERS)
+        wanted.add(this.internet.scheduler.random.pick(others).peerId)
+    }
+    await Promise.all([...wanted].map((peerId) => this.dial(peerId, [addressOf(peerId)])))
+  }
+
+  /** The other nodes that a chain of connections leads to. */
+  #reachable(): SimulatedNetwork[] {
+    const found = new Set<SimulatedNetwork>([this])
+    for (const node of found)
+      for (const connection of node.connections.values())
+        if (connection.isOpen) found.add(connection.otherEnd(node))
+    return [...found].slice(1)
+  }
+
+  #roundTrip(): Promise<void> {
+    return this.internet.scheduler.delay(2 * this.internet.latency())
+  }
+
+  #describe(peerId: string): Peer {
+    return { peerId, addresses: [addressOf(peerId)], connected: this.isConnected(peerId), relayed: false }
+  }
+}
