@@ -41,6 +41,10 @@ export class SimulatedGossip implements Gossip {
     return [...this.#topics].flatMap(([peer, topics]) => (topics.has(topic) ? peer : []))
   }
 
+  topics(): string[] {
+    return [...this.#topics.values()].flatMap((topics) => [...topics])
+  }
+
   forwardees(topic: string): string[] {
     return this.subscribers(topic)
   }

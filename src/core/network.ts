@@ -60,6 +60,8 @@ export interface Gossip {
   /** Sends to every connected subscriber, if there is any. */
   publish(topic: string, text: string): Promise<void>
   subscribers(topic: string): string[]
+  /** Those to which any connected peer subscribes. */
+  topics(): string[]
   /** The subscribers to which an accepted message is forwarded. */
   forwardees(topic: string): string[]
 }

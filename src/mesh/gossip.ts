@@ -56,6 +56,10 @@ export class Gossip {
     return [...(this.#host.services.pubsub.topics.get(topic) ?? [])]
   }
 
+  topics(): string[] {
+    return [...this.#host.services.pubsub.topics].flatMap(([topic, peers]) => (peers.size > 0 ? topic : []))
+  }
+
   /** The subscribers to which an accepted message is forwarded. */
   forwardees(topic: string): string[] {
     return this.#host.services.pubsub.getMeshPeers(topic)

@@ -8,7 +8,7 @@ import { mailFeature } from '../features/mail/feature.js'
 import { refuseIfLocked } from '../features/mail/settings.js'
 import { loadSteps } from '../features/mail/steps.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
-import { channelName } from '../protocol/swarmrelay/names.js'
+import { channelName, hasOtherSpellings } from '../protocol/swarmrelay/names.js'
 import { emitWarning, type Warn } from '../protocol/unknown-options.js'
 import { FEATURES } from './features.js'
 import { type Config, overridden } from './home/config.js'
@@ -66,12 +66,17 @@ export async function startNode(
     }
     node = new Node(parts, FEATURES, new Map([[mailFeature, mail]]))
     if (origin.isUnconfirmedCopy) warn(adviceOnCopy(home))
-    await node.start(config.peers, join)
+    await node.start(
+      config.peers,
+      join.filter((name) => !hasOtherSpellings(name)),
+    )
     await open(node, config)
     await platform.writeConfig(config)
     if (isPublic) warn(PUBLIC_WARNING)
     if (config.mail.alfRelay && !config.http) warn('The ALF relay takes no clients without --http.')
     await node.connect()
+    // By now the peers have said how they spell these.
+    for (const name of join.filter(hasOtherSpellings)) await node.core.channels.join(name)
     return node
   } catch (error) {
     await (node ?? store).close()

@@ -4,11 +4,14 @@
 // BIRTH does not describe it. `chown`, `chmod`, hard links and a move within a disk change none of this.
 // The file is replaced from time to time, so that an older one which is copied over it does not fit either.
 import type { BigIntStats } from 'node:fs'
-import { open, rename, rm, stat } from 'node:fs/promises'
+import { open, readdir, rename, rm, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
 import { jsonIn } from '../protocol/json.js'
 import { flushFolder, readIfPresent } from './durable-file.js'
+
+/** More than the times of one file differ by when it is simply written. */
+const COPY_GAP_MS = 1000
 
 const birthSchema = z.object({
   /** When this copy of the store came to be, in epoch milliseconds. */
@@ -30,8 +33,8 @@ export async function establishBirth(folder: string, isRestored: boolean): Promi
   const bytes = await readIfPresent(path)
   if (!bytes || isRestored) return recordBirth(folder, { isCopy: isRestored })
 
+  if (bytes.length === 0) return recordBirth(folder, await birthInFormat1(folder))
   const [folderStats, fileStats] = [await statOf(folder), await statOf(path)]
-  if (bytes.length === 0) return recordBirth(folder, birthInFormat1(folderStats, fileStats))
   const recorded = fileSchema.safeParse(jsonIn(bytes)).data
   const isSame = recorded && describes(recorded.folder, folderStats) && describes(recorded.file, fileStats)
   return recordBirth(folder, isSame ? birthSchema.parse(recorded) : { isCopy: true })
@@ -60,12 +63,24 @@ export async function recordBirth(folder: string, known: Birth | Pick<Birth, 'is
   return birth
 }
 
-/** The file was empty then. Only on Linux can no copy preserve a creation time, so only there does that count. */
-function birthInFormat1(folder: BigIntStats, file: BigIntStats): Birth {
-  const until = Number(file.ctimeMs)
-  const created = Math.max(Number(folder.birthtimeMs), Number(file.birthtimeMs))
-  const isKnown = process.platform === 'linux' && file.birthtimeMs > 0n
-  return { at: isKnown ? Math.min(created, until) : until, until, isCopy: false }
+/**
+ * The file was empty then, and its change time was the birth. If only `chmod` or the like has moved that, the store
+ * is as old as the file's creation. Only on Linux can no copy preserve a creation time, so only there does it count.
+ */
+async function birthInFormat1(folder: string): Promise<Birth> {
+  const file = await stat(join(folder, 'BIRTH'))
+  const until = Math.floor(file.ctimeMs)
+  if (process.platform !== 'linux' || file.birthtimeMs === 0) return { at: until, until, isCopy: false }
+
+  const created = Math.max((await stat(folder)).birthtimeMs, file.birthtimeMs)
+  // A file that was created after it was last written is a copy. LevelDB may be deleting one meanwhile.
+  const files = await Promise.all(
+    (await readdir(folder)).map((name) => stat(join(folder, name)).catch(() => file)),
+  )
+  const isCopy =
+    created > file.mtimeMs + COPY_GAP_MS ||
+    files.some((each) => each.birthtimeMs > each.mtimeMs + COPY_GAP_MS)
+  return { at: isCopy ? until : Math.min(Math.floor(created), until), until, isCopy }
 }
 
 function statOf(path: string): Promise<BigIntStats> {

@@ -1,7 +1,7 @@
 // What a store is kept on. A real node's is a folder, and the simulator's is in memory.
 import { readdirSync, type StatsFs, statfsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { env } from '../core/env.js'
+import { env, type Timer } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import { type Birth, establishBirth, recordBirth } from './birth.js'
 import { CommitWatermark } from './commit-watermark.js'
@@ -17,8 +17,8 @@ import {
 } from './folder.js'
 import { raiseFormat } from './format.js'
 
-/** A backup that is copied over the store is noticed if the store was written this long after it, or was closed. */
-const BIRTH_RECORD_MS = 60_000
+/** BIRTH is replaced this long after a write, so that a copy from before the write no longer fits. */
+const BIRTH_RECORD_MS = 10_000
 
 export interface Volume {
   /** What messages call it. */
@@ -66,11 +66,12 @@ function upkeepOf(level: RawLevel, watermark: CommitWatermark, birth: Birth): Om
   const { location } = level
   const sizeOf = (name: string): number =>
     statSync(join(location, name), { throwIfNoEntry: false })?.size ?? 0
-  let recordedAt = env.monotonic()
+  let timer: Timer | undefined
   let recording: Promise<unknown> = Promise.resolve()
 
   function renewBirth(): Promise<unknown> {
-    recordedAt = env.monotonic()
+    env.clearTimer(timer)
+    timer = undefined
     // If it fails, as on a full disk, the last record still holds.
     recording = recording.then(() => recordBirth(location, birth)).catch(() => {})
     return recording
@@ -83,7 +84,7 @@ function upkeepOf(level: RawLevel, watermark: CommitWatermark, birth: Birth): Om
     seal: (batch) => watermark.seal(batch),
     committed(): void {
       watermark.publish()
-      if (env.monotonic() - recordedAt > BIRTH_RECORD_MS) void renewBirth()
+      timer ??= env.setTimeout(renewBirth, BIRTH_RECORD_MS).unref()
     },
     async close(): Promise<void> {
       watermark.close()

@@ -30,3 +30,10 @@ it("finds a group and a poll's option in either spelling", async () => {
   await node.polls.vote(pollId, DECOMPOSED)
   expect((await node.polls.tally(pollId)).counts).toEqual([0, 1])
 })
+
+it('joins a channel in the spelling that its peers have stored', async () => {
+  const member = await startNode()
+  await member.channels.import([storedIn(DECOMPOSED)])
+  const newcomer = await startNode({ peers: member.addresses, join: [COMPOSED] })
+  await expect.poll(() => newcomer.channels.list()).toMatchObject([{ name: DECOMPOSED, count: 1 }])
+})

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process'
-import { statSync, writeFileSync } from 'node:fs'
+import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 import { Store } from '../../src/store/store.js'
 import { scratch } from '../support/fixtures.js'
 
@@ -63,4 +63,22 @@ it('takes over the birth that format 1 kept, even if its mode was changed since'
     .toBeGreaterThan(recorded + 1)
   const { at, until, isCopy } = await birthIn('store')
   expect([at <= recorded, recorded <= until, isCopy]).toEqual([true, true, false])
+})
+
+it('knows a copy that was made in format 1', async () => {
+  const { shell, birthIn } = await scene()
+  shell('rm store/BIRTH; touch -d yesterday store/BIRTH; cp -a store copy')
+  expect((await birthIn('copy')).isCopy).toBe(true)
+})
+
+it('replaces BIRTH some seconds after a write, even if no other follows', async () => {
+  const { path } = await scene()
+  const store = await Store.open(join(path, '..'))
+  onTestFinished(() => store.close())
+  const before = readFileSync(path, 'utf8')
+  vi.useFakeTimers({ toFake: ['setTimeout'] })
+  await store.records('facts').put('name', 1)
+  vi.advanceTimersByTime(10_000)
+  vi.useRealTimers()
+  await expect.poll(() => readFileSync(path, 'utf8')).not.toBe(before)
 })

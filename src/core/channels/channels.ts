@@ -5,7 +5,7 @@ import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, signEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
-import { channelAmong } from '../../protocol/swarmrelay/names.js'
+import { channelAmong, hasOtherSpellings } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { env } from '../env.js'
 import type { NodeParts } from '../parts.js'
@@ -117,13 +117,20 @@ export class Channels {
     return this.#parts.store.logs().map(({ log }) => log)
   }
 
-  /** The stored channel that a user means, or else the name of a new one. */
+  /** The stored channel that a user means, or else the name of a new one, in the spelling that peers use for it. */
   nameOf(typed: string): string {
-    if (this.#parts.store.log(typed)) return typed
-    return channelAmong(
-      this.logs().map(({ name }) => name),
+    const { store, network } = this.#parts
+    if (store.log(typed)) return typed
+    const name = channelAmong(
+      this.logs().map((log) => log.name),
       typed,
     )
+    if (store.log(name) || !hasOtherSpellings(name)) return name
+    const prefix = topicOf('stock', '')
+    const ofPeers = network.gossip
+      .topics()
+      .flatMap((topic) => (topic.startsWith(prefix) ? topic.slice(prefix.length) : []))
+    return channelAmong(ofPeers, name)
   }
 
   isJoined(name: string): boolean {

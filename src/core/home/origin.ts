@@ -22,7 +22,11 @@ export class Origin {
 
   /** Whether it was copied or restored, and its owner has not yet said that it replaces the original. */
   get isUnconfirmedCopy(): boolean {
-    return this.#store.birth.isCopy && !this.#holds(RESUMED)
+    return this.isCopy && !this.#holds(RESUMED)
+  }
+
+  get isCopy(): boolean {
+    return this.#store.birth.isCopy
   }
 
   /** Whether a birth time that was written into a record is this store's, and not that of its original. */

@@ -191,7 +191,8 @@ export class LedgerClient {
   ): Promise<void> {
     const { channel, timestamp } = state.terms.opening.envelope
     const replica = this.#channels.replicaOf(channel)
-    const isRebuilt = this.#origin.mayHaveRunElsewhere(timestamp) && replica.members().length > 0
+    const isRebuilt =
+      this.#origin.mayHaveRunElsewhere(timestamp) && (this.#origin.isCopy || replica.members().length > 0)
     if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
     while (replica.puller.lastSync === null) {
       signal.throwIfAborted()

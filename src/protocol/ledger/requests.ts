@@ -1,6 +1,9 @@
 import { LIMITS } from '../limits.js'
 import type { Filed } from './filed.js'
 
+/** Whether a request could be accepted now, only after another that it has overtaken, or not at all. */
+export type Prospect = 'viable' | 'early' | 'none'
+
 /**
  * The requests of one poll or task that are held in memory. Anyone can send any number, so those outside
  * the record share a budget. Once a quarter of it is used, only those that could be accepted are added.
@@ -15,6 +18,7 @@ export class Requests {
   #unrecordedBytes = 0
   #hasDropped = false
   #hasDroppedViable = false
+  #hasDroppedEarly = false
   #mayLackAccepted = false
 
   /** Whether the record may need a request that was dropped, or there is room again for one that it could take. */
@@ -25,14 +29,16 @@ export class Requests {
   markFresh(): void {
     this.#mayLackAccepted = false
     this.#hasDroppedViable = false
+    this.#hasDroppedEarly = false
   }
 
-  /** `isViable` says whether it could be accepted as things stand. It may be slow, and is asked only if room is short. */
-  add(request: Filed, bytes: number, isViable: () => boolean): void {
-    const isWanted = !this.#isCrowded() || isViable()
-    if (!isWanted || this.#unrecordedBytes > LIMITS.unrecordedBytes) {
+  /** `prospectOf` may be slow, and is asked only if room is short. */
+  add(request: Filed, bytes: number, prospectOf: () => Prospect): void {
+    const prospect = this.#isCrowded() ? prospectOf() : 'viable'
+    if (prospect !== 'viable' || this.#unrecordedBytes > LIMITS.unrecordedBytes) {
       this.#hasDropped = true
-      this.#hasDroppedViable ||= isWanted
+      this.#hasDroppedViable ||= prospect === 'viable'
+      this.#hasDroppedEarly ||= prospect === 'early'
       return
     }
     this.addAccepted(request, bytes)
@@ -48,6 +54,8 @@ export class Requests {
   }
 
   markAccepted(identity: string): void {
+    // What had overtaken this request can be accepted now.
+    this.#mayLackAccepted ||= this.#hasDroppedEarly
     const request = this.all.get(identity)
     if (request) this.#takeOffBudget(request)
     else this.#mayLackAccepted ||= this.#hasDropped

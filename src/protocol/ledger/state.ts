@@ -14,7 +14,7 @@ import {
   sealOf,
 } from './receipt.js'
 import type { LedgerFault, LedgerRefusal, LedgerReport, Unrecorded } from './reports.js'
-import { Requests } from './requests.js'
+import { type Prospect, Requests } from './requests.js'
 import type { Subject } from './subject.js'
 
 /** The state of a poll or a task. Only its record moves it, never a reader's clock. */
@@ -228,8 +228,13 @@ export class LedgerState<State extends Rules = Rules> {
       this.#requests.addAccepted(request, bytes)
       return
     }
-    this.#requests.add(request, bytes, () => !isAnswered && !this.rules.refusalOf(request))
+    this.#requests.add(request, bytes, () => (isAnswered ? 'none' : this.#prospectOf(request)))
     if (isAnswered) this.#requests.markRefused(request.identity)
+  }
+
+  #prospectOf(request: Filed): Prospect {
+    if (this.rules.isEarly(request)) return 'early'
+    return this.rules.refusalOf(request) ? 'none' : 'viable'
   }
 
   #addReceipts(witness: Filed, bytes: number): void {

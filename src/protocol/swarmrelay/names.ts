@@ -57,3 +57,8 @@ export function channelAmong(known: string[], typed: string): string {
   const spelt = [tidied(typed), name].find((spelling) => known.includes(spelling))
   return spelt ?? known.find((each) => each.normalize() === name) ?? name
 }
+
+/** Whether a name has a letter that can be written both as one character and as several. */
+export function hasOtherSpellings(name: string): boolean {
+  return name.normalize('NFD') !== name.normalize('NFC')
+}

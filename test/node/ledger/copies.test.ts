@@ -118,6 +118,8 @@ it('does not let a restored voter vote a second time in a poll with no ledger', 
   await Rookery.restore(folder, { home })
   const restored = await startNode({ home })
   expect(await codeOf(restored.polls.vote(pollId, 'no', { waitMs: 1 }))).toBe('busy')
+  await restored.resumeAll()
+  expect(await codeOf(restored.polls.vote(pollId, 'no', { waitMs: 1 }))).toBe('busy')
   const second = codeOf(restored.polls.vote(pollId, 'no', patiently))
   await startNode({ home: creator.home, peers: restored.addresses })
   expect(await second).toBe('already_voted')
