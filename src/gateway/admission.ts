@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import { isPublic } from '../core/http/outbound.js'
 import { badInput, Rejection } from '../features/hub/rejection.js'
-import type { Client } from '../features/mail/http/door.js'
+import type { Client } from '../features/mail/http/endpoint.js'
 import { LIMITS } from '../protocol/limits.js'
 
 const MINUTE_MS = 60_000

@@ -3,14 +3,14 @@ import { isUtf8 } from 'node:buffer'
 import { Hono } from 'hono'
 import { isLoopback } from '../core/http/outbound.js'
 import { Rejection } from '../features/hub/rejection.js'
-import type { MailDoor, Outcome } from '../features/mail/http/door.js'
+import type { MailEndpoint, Outcome } from '../features/mail/http/endpoint.js'
 import { refuse } from '../protocol/alf/refusal.js'
 import { isRefusal } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Env, RouteContext } from './request.js'
 
-export function alfRoutes(door: MailDoor): Hono<Env> {
+export function alfRoutes(mailEndpoint: MailEndpoint): Hono<Env> {
   const startedAt = Date.now()
 
   return new Hono<Env>()
@@ -19,30 +19,32 @@ export function alfRoutes(door: MailDoor): Hono<Env> {
       return context.json({ status: 'ok', uptime, agents: 1, port: context.env.incoming.socket.localPort })
     })
     .get('/ping', (context) =>
-      context.json({ runtime_id: door.cardAt(context.var.origin).did, proto: 'alf/0.2' }),
+      context.json({ runtime_id: mailEndpoint.cardAt(context.var.origin).did, proto: 'alf/0.2' }),
     )
     .get('/agents', (context) => {
       const visibility = isLoopback(context.env.incoming.socket.localAddress ?? '') ? 'localhost' : 'public'
-      return context.json([{ ...door.cardAt(context.var.origin), visibility, source: 'local' }])
+      return context.json([{ ...mailEndpoint.cardAt(context.var.origin), visibility, source: 'local' }])
     })
     .use('/agents/:name/*', (context, next) => {
-      if (!door.answersTo(context.req.param('name'))) throw new Rejection(404, 'Agent not found')
+      if (!mailEndpoint.answersTo(context.req.param('name'))) throw new Rejection(404, 'Agent not found')
       return next()
     })
-    .get('/agents/:name/card', (context) => context.json(door.cardAt(context.var.origin)))
+    .get('/agents/:name/card', (context) => context.json(mailEndpoint.cardAt(context.var.origin)))
     .get('/agents/:name/health', (context) => context.json({ status: 'ok', state: 'active' }))
     .post('/agents/:name/inbox', (context) =>
-      accepting(context, LIMITS.mailReceiveBytes, (wire) => door.take(wire, context.var.client)),
+      accepting(context, LIMITS.mailReceiveBytes, (wire) => mailEndpoint.take(wire, context.var.client)),
     )
     .post('/api/register', (context) => {
-      if (!door.offersRelay) throw new Rejection(404, 'This node offers no relay')
+      if (!mailEndpoint.offersRelay) throw new Rejection(404, 'This node offers no relay')
       const { client, origin } = context.var
-      return accepting(context, LIMITS.webAnswerBytes, (wire) => door.register(wire, client, origin))
+      return accepting(context, LIMITS.webAnswerBytes, (wire) => mailEndpoint.register(wire, client, origin))
     })
     .post('/:alias{[a-z2-7]{20}}/inbox', (context) => {
-      const did = door.clientOf(context.req.param('alias'))
+      const did = mailEndpoint.clientOf(context.req.param('alias'))
       if (!did) throw new Rejection(404, 'Alias not found')
-      return accepting(context, LIMITS.mailSendBytes, (wire) => door.take(wire, context.var.client, did))
+      return accepting(context, LIMITS.mailSendBytes, (wire) =>
+        mailEndpoint.take(wire, context.var.client, did),
+      )
     })
 }
 

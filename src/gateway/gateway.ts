@@ -53,9 +53,9 @@ export class Gateway {
 
   /** Call it as soon as the server listens. Resolves to the gateway's usual origin. */
   async start(endpoint: Endpoint): Promise<string> {
-    const { hub, door } = this.#served
+    const { hub, mailEndpoint } = this.#served
     const origins = this.#origin ? [this.#origin] : originsAt(endpoint)
-    door.origin = origins[0]
+    mailEndpoint.origin = origins[0]
     this.#started = hub.start(origins)
     await this.#started
     return origins[0] as string
@@ -67,7 +67,7 @@ export class Gateway {
   }
 
   #app(): Hono<Env> {
-    const { hub, door, warn } = this.#served
+    const { hub, mailEndpoint, warn } = this.#served
     const admission = this.#admission
     return new Hono<Env>()
       .use('/v1/*', cors())
@@ -85,7 +85,7 @@ export class Gateway {
         return next()
       })
       .route('/', swarmRelayRoutes(hub))
-      .route('/', alfRoutes(door))
+      .route('/', alfRoutes(mailEndpoint))
       .route('/', readingRoutes(hub))
       .notFound((context) => context.json({ error: 'Not found' }, 404))
       .onError((error, context) => {

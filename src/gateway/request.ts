@@ -3,7 +3,7 @@ import type { HttpBindings } from '@hono/node-server'
 import type { Context } from 'hono'
 import type { Hub } from '../features/hub/hub.js'
 import { badInput, Rejection } from '../features/hub/rejection.js'
-import type { Client, MailDoor } from '../features/mail/http/door.js'
+import type { Client, MailEndpoint } from '../features/mail/http/endpoint.js'
 import { isRefusal } from '../protocol/errors.js'
 import { parseExactJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -12,7 +12,7 @@ import type { Admission } from './admission.js'
 /** All of a node that the gateway can reach. */
 export interface Served {
   hub: Hub
-  door: MailDoor
+  mailEndpoint: MailEndpoint
   warn(message: string): void
 }
 

@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream'
 import { promisify } from 'node:util'
 import { type WebSocket, WebSocketServer } from 'ws'
 import { keepAlive } from '../core/http/keep-alive.js'
-import type { Client } from '../features/mail/http/door.js'
+import type { Client } from '../features/mail/http/endpoint.js'
 import { SOCKET_OPTIONS } from '../features/mail/http/sockets.js'
 import { CLOSE } from '../protocol/alf/handshake.js'
 import { LIMITS } from '../protocol/limits.js'
@@ -31,7 +31,7 @@ export class Upgrades {
     const [, kind, name = '', query] =
       /^\/(agents|v1\/channels)\/([^/?]+)\/ws(\?.*)?$/.exec(request.url ?? '') ?? []
     const client = this.#admission.clientOf(request)
-    const isMail = kind === 'agents' && this.#served.door.answersTo(decoded(name))
+    const isMail = kind === 'agents' && this.#served.mailEndpoint.answersTo(decoded(name))
     const server = isMail ? this.#mail : this.#feeds
     server.handleUpgrade(request, stream, head, (socket) => {
       socket.on('error', () => {})
@@ -68,7 +68,7 @@ export class Upgrades {
       if (this.#admission.delayFor(client, Date.now())) socket.terminate()
     }
     socket.on('message', release).on('message', count).on('ping', count).once('close', release)
-    this.#served.door.accept(socket, client)
+    this.#served.mailEndpoint.accept(socket, client)
   }
 
   /** It reads on only as the client does, so a slow one costs no memory. */

@@ -43,8 +43,11 @@ export class HttpServers implements Servers {
 
   async openGateway(node: Node, endpoint: string, origin: string | undefined): Promise<void> {
     const { Gateway } = await import('../gateway/gateway.js')
-    const { door } = node.serviceOf(mailFeature)
-    const gateway = new Gateway({ hub: node.serviceOf(hubFeature), door, warn: node.core.warn }, origin)
+    const { endpoint: mailEndpoint } = node.serviceOf(mailFeature)
+    const gateway = new Gateway(
+      { hub: node.serviceOf(hubFeature), mailEndpoint, warn: node.core.warn },
+      origin,
+    )
     const at = endpointOf(endpoint) as Endpoint
     const { port } = await open(at, '', gateway.server)
     this.#gateway = gateway

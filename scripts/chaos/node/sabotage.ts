@@ -1,5 +1,5 @@
 // Ways to break a node on purpose, which show that the checks can fail.
-import { Inbox } from '../../../dist/features/mail/inbox.js'
+import { MailInbox } from '../../../dist/features/mail/inbox.js'
 import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
 import { ChannelLog } from '../../../dist/store/channel-log.js'
 import { CommitWatermark } from '../../../dist/store/commit-watermark.js'
@@ -39,7 +39,7 @@ export const SABOTAGE = {
 
   /** The inbox does not recognise a mail that it has. */
   'repeat-mail'(): void {
-    Inbox.prototype.has = (): boolean => false
+    MailInbox.prototype.has = (): boolean => false
   },
 
   /** A task that is claimed can be claimed again. */

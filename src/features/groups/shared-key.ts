@@ -89,13 +89,13 @@ export class SharedKeyGroup implements Mode {
   }
 
   async post(content: Json): Promise<{ done: Promise<GroupPost> }> {
-    const { key, mail } = this.#parts
+    const { key, alfNetwork } = this.#parts
     this.#refuseIfBehind()
     const groupKey = this.#membership.current?.key
     if (!groupKey)
       throw new RookeryError('not_member', "The group's roster has no usable key for this agent.")
     const header = {
-      network: mail.office.alfNetwork,
+      network: alfNetwork,
       id: newMessageId(),
       from: key.identity.did,
       to: this.record.id,

@@ -9,7 +9,7 @@ import { hookIdOf, hookSpecSchema, matchOf } from '../../protocol/swarmrelay/hoo
 import { channelName } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
-import type { Inbox as MailInbox } from '../mail/inbox.js'
+import type { MailInbox } from '../mail/inbox.js'
 import { deliver, type Failure, type Hint, verify } from './call.js'
 import type { Hook, HookOptions } from './reports.js'
 import { Waker } from './waker.js'

@@ -8,7 +8,7 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
-import type { Inbox as MailInbox } from '../mail/inbox.js'
+import type { MailInbox } from '../mail/inbox.js'
 import { type Notice, notice, type Reader } from './noticing.js'
 
 /** No channel can have these names. */

@@ -8,11 +8,11 @@ import { parseMessage } from '../../protocol/alf/message.js'
 import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { isRefusal } from '../../protocol/errors.js'
+import { DeliveryScheduler } from './delivery-scheduler.js'
 import type { Egress } from './egress.js'
 import { type Ask, exchange, recordsOf } from './exchange.js'
 import type { WebAddresses } from './http/addresses.js'
 import type { Carrier } from './http/carrier.js'
-import { Lanes } from './lanes.js'
 import type { Outbox, Outgoing } from './outbox.js'
 import { type Header, type Parcel, parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
@@ -37,7 +37,7 @@ export class Courier {
   readonly #addresses: WebAddresses
   readonly #carrier: Carrier
   readonly #toSelf: (messages: string[]) => Promise<Parcel>
-  readonly #lanes: Lanes
+  readonly #scheduler: DeliveryScheduler
   readonly #tried = new WeakSet<Outgoing>()
   readonly #missedAt = new Map<string, number>()
 
@@ -49,8 +49,8 @@ export class Courier {
     this.#addresses = addresses
     this.#carrier = carrier
     this.#toSelf = toSelf
-    this.#lanes = new Lanes((stop, isRetry) => this.#round(stop, isRetry), office.warn)
-    outbox.queue.onAdded(({ stop }) => this.#lanes.nudge(stop))
+    this.#scheduler = new DeliveryScheduler((stop, isRetry) => this.#round(stop, isRetry), office.warn)
+    outbox.queue.onAdded(({ stop }) => this.#scheduler.nudge(stop))
     outbox.mend = async (item): Promise<boolean> => {
       const isOutdated = await egress.isOutdated(item)
       if (isOutdated) this.hurry([item.stop])
@@ -60,15 +60,15 @@ export class Courier {
 
   /** For an agent that has connected, or has a new record. By default, for all. */
   hurry(stops: string[] = this.#outbox.queue.stops()): void {
-    for (const stop of stops) if (this.#outbox.queue.has(stop)) this.#lanes.hurry(stop)
+    for (const stop of stops) if (this.#outbox.queue.has(stop)) this.#scheduler.hurry(stop)
   }
 
   untilIdle(): Promise<void> {
-    return this.#lanes.untilIdle()
+    return this.#scheduler.untilIdle()
   }
 
   stop(): void {
-    this.#lanes.stop()
+    this.#scheduler.stop()
   }
 
   async #round(stop: string, isRetry: boolean): Promise<boolean> {

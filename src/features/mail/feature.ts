@@ -37,7 +37,7 @@ export const mailFeature = defineFeature({
   ],
 })
 
-function checkWeb({ inboxUrl, tenancy: { trouble } }: MailService): Finding[] {
+function checkWeb({ inboxUrl, registration: { trouble } }: MailService): Finding[] {
   if (trouble) return [{ check: 'web', level: 'warning', message: trouble }]
   return inboxUrl ? [{ check: 'web', level: 'ok', message: `It takes mail at ${inboxUrl}.` }] : []
 }

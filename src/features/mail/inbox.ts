@@ -20,7 +20,7 @@ export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: 
 }
 
 /** The mail that has arrived, with each original as it came. No name is ever forgotten. */
-export class Inbox {
+export class MailInbox {
   readonly #office: PostOffice
   readonly #files: FileService
   readonly #mails: Records<StoredMail>

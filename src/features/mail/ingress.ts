@@ -15,7 +15,7 @@ import { isRefusal } from '../../protocol/errors.js'
 import { importAttachments } from './attachments.js'
 import type { Attestations } from './attestations.js'
 import type { Caller, WebAddresses } from './http/addresses.js'
-import { type Inbox, nameOf } from './inbox.js'
+import { type MailInbox, nameOf } from './inbox.js'
 import type { Findings, MailStep } from './options.js'
 import type { Outbox } from './outbox.js'
 import type { PostOffice } from './post-office.js'
@@ -35,7 +35,7 @@ export interface Arrival extends Caller {
 }
 
 interface Parts {
-  inbox: Inbox
+  inbox: MailInbox
   outbox: Outbox
   finder: Finder
   attestations: Attestations

@@ -10,8 +10,8 @@ import { isAboutTime, isPassing, type MailRefusal, refuse } from '../../protocol
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { jittered } from '../../protocol/timing.js'
+import { DeliveryScheduler } from './delivery-scheduler.js'
 import { exchange, recordsOf } from './exchange.js'
-import { Lanes } from './lanes.js'
 import { parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import { Queue, type Waiting } from './queue.js'
@@ -28,7 +28,7 @@ export class Mailbox {
   readonly #finder: Finder
   readonly #quota: MailboxQuota
   readonly #queue: Queue<Held>
-  readonly #lanes: Lanes
+  readonly #scheduler: DeliveryScheduler
   readonly #published = new Map<string, { version: number; at: number }>()
   #republishTimer: Timer | undefined
 
@@ -37,8 +37,8 @@ export class Mailbox {
     this.#finder = finder
     this.#quota = quota
     this.#queue = new Queue(office.store, 'carried', (item, sign) => quota.count(item, sign))
-    this.#lanes = new Lanes((did) => this.#handOver(did), office.warn)
-    this.#queue.onAdded(({ stop }) => this.#lanes.nudge(stop))
+    this.#scheduler = new DeliveryScheduler((did) => this.#handOver(did), office.warn)
+    this.#queue.onAdded(({ stop }) => this.#scheduler.nudge(stop))
   }
 
   load(): Promise<void> {
@@ -46,12 +46,12 @@ export class Mailbox {
   }
 
   stop(): void {
-    this.#lanes.stop()
+    this.#scheduler.stop()
     env.clearTimer(this.#republishTimer)
   }
 
   met(did: string): void {
-    if (this.#queue.has(did)) this.#lanes.hurry(did)
+    if (this.#queue.has(did)) this.#scheduler.hurry(did)
   }
 
   /** Why this node is not that agent's mailbox, if it is not. */

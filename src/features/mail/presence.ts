@@ -13,7 +13,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { dmPolicy } from '../../protocol/swarmrelay/secrecy.js'
 import type { Attestations } from './attestations.js'
 import { exchange, recordsOf } from './exchange.js'
-import type { Relay } from './http/relay.js'
+import type { AlfRelay } from './http/relay.js'
 import type { PostOffice } from './post-office.js'
 import { policiesOf } from './settings.js'
 
@@ -30,7 +30,7 @@ export class Presence {
   readonly #office: PostOffice
   readonly #finder: Finder
   readonly #attestations: Attestations
-  readonly #relay: Relay
+  readonly #relay: AlfRelay
   readonly #did: string
   /** The connected Rookery nodes, with their places in the DHT. */
   readonly #peers = new Map<string, number>()
@@ -47,7 +47,7 @@ export class Presence {
   #publishTimer: Timer | undefined
   #reviewTimer: Timer | undefined
 
-  constructor(office: PostOffice, finder: Finder, attestations: Attestations, relay: Relay) {
+  constructor(office: PostOffice, finder: Finder, attestations: Attestations, relay: AlfRelay) {
     this.#office = office
     this.#finder = finder
     this.#attestations = attestations

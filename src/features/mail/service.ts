@@ -12,19 +12,19 @@ import { identityIn } from '../../protocol/identity.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { FileService } from '../transfer/files/service.js'
 import { Attestations } from './attestations.js'
-import { Counter } from './counter.js'
 import { Courier } from './courier.js'
+import { Dispatcher } from './dispatcher.js'
 import { Egress } from './egress.js'
 import { Enclosures } from './enclosures.js'
 import { exchange } from './exchange.js'
 import type { MailSetup } from './feature.js'
 import { WebAddresses, webAgentsCalled } from './http/addresses.js'
 import { Carrier } from './http/carrier.js'
-import { MailDoor } from './http/door.js'
-import { Relay } from './http/relay.js'
+import { MailEndpoint } from './http/endpoint.js'
+import { AlfRelay } from './http/relay.js'
+import { RelayRegistration } from './http/relay-registration.js'
 import { Sockets } from './http/sockets.js'
-import { Tenancy } from './http/tenancy.js'
-import { Inbox } from './inbox.js'
+import { MailInbox } from './inbox.js'
 import { Ingress } from './ingress.js'
 import { Mailbox } from './mailbox.js'
 import type { MailSettings } from './options.js'
@@ -32,9 +32,9 @@ import { Outbox } from './outbox.js'
 import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import { Presence } from './presence.js'
+import { ProtocolHandler } from './protocol-handler.js'
 import { MailboxQuota } from './quota.js'
 import { changed, settingsOf } from './settings.js'
-import { Sorting } from './sorting.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
@@ -44,21 +44,21 @@ const LAST_ROUND_MS = 2000
 
 export class MailService {
   readonly office: PostOffice
-  readonly inbox: Inbox
+  readonly inbox: MailInbox
   readonly outbox: Outbox
   readonly egress: Egress
   readonly finder: Finder
   readonly attestations: Attestations
   readonly presence: Presence
   readonly addresses: WebAddresses
-  readonly door: MailDoor
-  readonly tenancy: Tenancy
+  readonly endpoint: MailEndpoint
+  readonly registration: RelayRegistration
   readonly #saveConfig: MailSetup['saveConfig']
   readonly #enclosures: Enclosures
-  readonly #relay: Relay
+  readonly #relay: AlfRelay
   readonly #mailbox: Mailbox
   readonly #courier: Courier
-  readonly #counter: Counter
+  readonly #handler: ProtocolHandler
   readonly #stopping = new AbortController()
   readonly #configuring = new Mutex()
   #expiryTimer: Timer | undefined
@@ -79,7 +79,7 @@ export class MailService {
     finder.askPeer = (did): Promise<Parcel> => exchange(office, did, (ask) => ask({ op: 'records', to: did }))
     parts.agents.addHandles((handle) => webAgentsCalled(parts.store, handle))
     const enclosures = new Enclosures(office, files.shares, outbox)
-    const inbox = new Inbox(office, files)
+    const inbox = new MailInbox(office, files)
     inbox.onArrival((mail) => {
       parts.changes.notify()
       parts.logger.debug(mail, 'mail stored')
@@ -88,18 +88,18 @@ export class MailService {
     const onRevocation = (): void => this.presence.update()
     const addresses = new WebAddresses(office)
     const common = { outbox, finder, attestations, addresses, steps }
-    const sorting = new Sorting(
+    const dispatcher = new Dispatcher(
       office,
       new Ingress(office, { ...common, inbox, onRevocation }),
       outbox,
       quota,
     )
-    const sockets = new Sockets(office, sorting)
-    const relay = new Relay(office, { outbox, quota, addresses })
+    const sockets = new Sockets(office, dispatcher)
+    const relay = new AlfRelay(office, { outbox, quota, addresses })
     const carrier = new Carrier(office, { outbox, addresses, sockets, relay })
     const replyUrlFor = (did: string): string | undefined => (carrier.knows(did) ? this.inboxUrl : undefined)
     const isOnWeb = (did: string): boolean => carrier.knows(did) && !office.directory.get(did)
-    const toSelf = (wires: string[]): Promise<Parcel> => sorting.take(office.key.identity.did, wires)
+    const toSelf = (wires: string[]): Promise<Parcel> => dispatcher.take(office.key.identity.did, wires)
     this.office = office
     this.inbox = inbox
     this.outbox = outbox
@@ -110,18 +110,22 @@ export class MailService {
     this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
     this.#saveConfig = saveConfig
     this.#enclosures = enclosures
-    this.door = new MailDoor(office, { sorting, sockets, relay })
-    this.tenancy = new Tenancy(office, sockets)
+    this.endpoint = new MailEndpoint(office, { dispatcher, sockets, relay })
+    this.registration = new RelayRegistration(office, sockets)
     this.#relay = relay
     this.#mailbox = new Mailbox(office, finder, quota)
     this.#courier = new Courier(office, { ...common, egress: this.egress, carrier, toSelf })
     sockets.onReachable = (did): void => this.#courier.hurry([did])
-    this.#counter = new Counter(office, sorting, this.#mailbox)
+    this.#handler = new ProtocolHandler(office, dispatcher, this.#mailbox)
+  }
+
+  get settings(): MailSettings {
+    return this.office.settings
   }
 
   /** Where agents outside the mesh can write to this one, if anywhere. */
   get inboxUrl(): string | undefined {
-    return this.tenancy.address ?? this.door.inboxUrl
+    return this.registration.address ?? this.endpoint.inboxUrl
   }
 
   /** Call it before the mesh listens. */
@@ -129,7 +133,7 @@ export class MailService {
     const { network, directory, key } = this.office
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
     await this.#enclosures.resume()
-    await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#counter.serve(frames))
+    await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#handler.serve(frames))
     network.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
       if (did && !this.#stopping.signal.aborted) this.#peerChanged(did, isHere)
@@ -144,7 +148,7 @@ export class MailService {
   start(): void {
     this.presence.start()
     this.#courier.hurry()
-    void this.tenancy.update()
+    void this.registration.update()
     this.#expiryTimer = env.setInterval(() => this.#dropExpired(), EXPIRY_MS)
     this.#timers = [
       this.#expiryTimer,
@@ -155,7 +159,7 @@ export class MailService {
 
   async stop(): Promise<void> {
     for (const timer of this.#timers) env.clearTimer(timer)
-    const lastRound = this.#counter.untilTaken().then(() => this.#courier.untilIdle())
+    const lastRound = this.#handler.untilTaken().then(() => this.#courier.untilIdle())
     await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
     this.presence.stop()
@@ -173,7 +177,7 @@ export class MailService {
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
       this.#courier.hurry()
-      await this.tenancy.update()
+      await this.registration.update()
       return office.settings
     })
   }

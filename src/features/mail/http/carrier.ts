@@ -11,7 +11,7 @@ import type { Cause, Outbox, Outgoing } from '../outbox.js'
 import type { PostOffice } from '../post-office.js'
 import type { WebAddresses } from './addresses.js'
 import { call, type Target } from './call.js'
-import type { Relay } from './relay.js'
+import type { AlfRelay } from './relay.js'
 import type { MailSocket } from './socket.js'
 import type { Sockets } from './sockets.js'
 
@@ -19,7 +19,7 @@ interface Parts {
   outbox: Outbox
   addresses: WebAddresses
   sockets: Sockets
-  relay: Relay
+  relay: AlfRelay
 }
 
 interface Piece {

@@ -44,7 +44,7 @@ interface Parts {
   addresses: WebAddresses
 }
 
-export class Relay {
+export class AlfRelay {
   readonly #office: PostOffice
   readonly #parts: Parts
   readonly #salt: string

@@ -11,8 +11,8 @@ import { isPassing } from '../../../protocol/alf/refusal.js'
 import { isSigned } from '../../../protocol/alf/sealing.js'
 import { isRefusal } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
+import type { Dispatcher } from '../dispatcher.js'
 import type { PostOffice } from '../post-office.js'
-import type { Sorting } from '../sorting.js'
 import type { Caller } from './addresses.js'
 
 export interface Party extends Caller {
@@ -37,7 +37,7 @@ export class MailSocket {
   readonly #socket: WebSocket
   readonly #party: Party
   readonly #office: PostOffice
-  readonly #sorting: Sorting
+  readonly #dispatcher: Dispatcher
   readonly #mutex = new Mutex()
   readonly #pongs = new EventEmitter()
   readonly #gone = new AbortController()
@@ -46,11 +46,11 @@ export class MailSocket {
   #isRefusing = false
   onProven: () => void = () => {}
 
-  constructor(socket: WebSocket, party: Party, office: PostOffice, sorting: Sorting) {
+  constructor(socket: WebSocket, party: Party, office: PostOffice, dispatcher: Dispatcher) {
     this.#socket = socket
     this.#party = party
     this.#office = office
-    this.#sorting = sorting
+    this.#dispatcher = dispatcher
     this.isProven = party.isDialled
     socket.on('message', (data, isBinary) => isBinary || this.take(String(data)))
     socket.on('ping', (data) => this.#inTurn(() => socket.pong(data)))
@@ -117,7 +117,7 @@ export class MailSocket {
     if (isOwn && (this.#isAboutProof(received) || (await register?.(received)))) return
 
     const arrival = isOwn ? { address, isOnSocket: true, isTimely: this.isProven } : { isTimely: isRelay }
-    const { header, messages } = await this.#sorting.take(did ?? 'socket', [received], arrival)
+    const { header, messages } = await this.#dispatcher.take(did ?? 'socket', [received], arrival)
     for (const bounce of messages) this.#socket.send(bounce)
     if (header.results?.some((refusal) => refusal && isPassing(refusal))) this.close(CLOSE.tryLater)
   }

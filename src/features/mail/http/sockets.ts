@@ -7,8 +7,8 @@ import { membersOf } from '../../../core/http/outbound.js'
 import { authFrame, CLOSE, Greeter, serverIn } from '../../../protocol/alf/handshake.js'
 import { type JsonObject, jsonIn } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
+import type { Dispatcher } from '../dispatcher.js'
 import type { PostOffice } from '../post-office.js'
-import type { Sorting } from '../sorting.js'
 import { MailSocket, type Party } from './socket.js'
 
 /** A frame of the handshake is far smaller. */
@@ -25,14 +25,14 @@ export class Sockets {
   /** Hears when an agent can be reached in a new way. */
   onReachable: (did: string) => void = () => {}
   readonly #office: PostOffice
-  readonly #sorting: Sorting
+  readonly #dispatcher: Dispatcher
   readonly #greeter: Greeter
   readonly #byDid = new Map<string, Set<MailSocket>>()
   readonly #dialled = new Set<WebSocket>()
 
-  constructor(office: PostOffice, sorting: Sorting) {
+  constructor(office: PostOffice, dispatcher: Dispatcher) {
     this.#office = office
-    this.#sorting = sorting
+    this.#dispatcher = dispatcher
     this.#greeter = new Greeter(office.key)
     office.stopping.addEventListener('abort', () => {
       for (const socket of this.#dialled) socket.terminate()
@@ -116,7 +116,7 @@ export class Sockets {
   }
 
   #open(socket: WebSocket, party: Party): MailSocket {
-    const opened = new MailSocket(socket, party, this.#office, this.#sorting)
+    const opened = new MailSocket(socket, party, this.#office, this.#dispatcher)
     const { did, isDialled } = party
     if (!did) return opened
     const all = this.#byDid.get(did) ?? new Set()

@@ -11,7 +11,7 @@ const LONGEST_PAUSE_MS = 120_000
 export type Round = (did: string, isRetry: boolean) => Promise<boolean>
 
 /** Runs rounds of delivery: one at a time for each agent, a few agents at once, and again with backoff. */
-export class Lanes {
+export class DeliveryScheduler {
   readonly #round: Round
   readonly #warn: (message: string) => void
   /** The agents whose turn it is, oldest first, and whether for a retry. */

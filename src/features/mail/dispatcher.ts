@@ -33,7 +33,7 @@ interface Sorted {
   answered?: Received
 }
 
-export class Sorting {
+export class Dispatcher {
   readonly #office: PostOffice
   readonly #ingress: Ingress
   readonly #outbox: Outbox
@@ -48,7 +48,7 @@ export class Sorting {
 
   /** `peer` brought them: on the mesh, unless `web` is given. Resolves once all that was taken is on disk. */
   async take(peer: string, wires: (string | Received)[], web?: WebArrival): Promise<Parcel> {
-    const sorting: Promise<Sorted>[] = []
+    const dispatcher: Promise<Sorted>[] = []
     for (const [index, wire] of wires.entries()) {
       const received = typeof wire === 'string' ? parseMessage(wire) : wire
       const result = isRefusal(received)
@@ -60,7 +60,7 @@ export class Sorting {
             () => null,
             (error) => this.#failed(error),
           )
-      sorting.push(
+      dispatcher.push(
         refusal.then((refusal) => ({
           refusal,
           answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer, web),
@@ -68,7 +68,7 @@ export class Sorting {
       )
       if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await nextTurn()
     }
-    const sorted = await Promise.all(sorting)
+    const sorted = await Promise.all(dispatcher)
     return {
       header: { results: sorted.map(({ refusal }) => refusal) },
       messages: await this.#acknowledge(sorted, peer),

@@ -5,10 +5,10 @@ import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
 import type { Card } from '../../../protocol/alf/types.js'
 import { isRefusal } from '../../../protocol/errors.js'
 import type { JsonObject } from '../../../protocol/json.js'
+import type { Dispatcher } from '../dispatcher.js'
 import type { PostOffice } from '../post-office.js'
-import type { Sorting } from '../sorting.js'
 import type { Caller } from './addresses.js'
-import type { Relay } from './relay.js'
+import type { AlfRelay } from './relay.js'
 import type { Sockets } from './sockets.js'
 
 export type Outcome = { accepted: JsonObject } | MailRefusal
@@ -17,12 +17,12 @@ export type Outcome = { accepted: JsonObject } | MailRefusal
 export type Client = Caller & { name: string }
 
 interface Parts {
-  sorting: Sorting
+  dispatcher: Dispatcher
   sockets: Sockets
-  relay: Relay
+  relay: AlfRelay
 }
 
-export class MailDoor {
+export class MailEndpoint {
   /** Set while the gateway is open. */
   origin: string | undefined
   readonly #office: PostOffice
@@ -72,7 +72,7 @@ export class MailDoor {
     // Only the client can tell whether a name that is not a DID is its handle.
     if (heldFor && to !== heldFor && to.startsWith('did:'))
       return refuse('wrong_recipient', 'this alias is not that of its recipient')
-    const { header } = await this.#parts.sorting.take(client.name, [received], { ...client, heldFor })
+    const { header } = await this.#parts.dispatcher.take(client.name, [received], { ...client, heldFor })
     return header.results?.[0] ?? { accepted: { message_id: id } }
   }
 

@@ -18,7 +18,7 @@ import type { Sockets } from './sockets.js'
 const FACT = 'alias'
 const RENEW_MS = 86_400_000
 
-export class Tenancy {
+export class RelayRegistration {
   /** Why the relay was not reached at the last try. */
   trouble: string | undefined
   readonly #office: PostOffice

@@ -5,22 +5,22 @@ import type { Frames } from '../../core/network.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { identityIn } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Dispatcher } from './dispatcher.js'
 import { recordsOf } from './exchange.js'
 import type { Mailbox } from './mailbox.js'
 import { type Header, type Parcel, readParcel, writeParcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
-import type { Sorting } from './sorting.js'
 
-export class Counter {
+export class ProtocolHandler {
   readonly #office: PostOffice
-  readonly #sorting: Sorting
+  readonly #dispatcher: Dispatcher
   readonly #mailbox: Mailbox
   readonly #taking = new Set<Promise<unknown>>()
   #bytesInHand = 0
 
-  constructor(office: PostOffice, sorting: Sorting, mailbox: Mailbox) {
+  constructor(office: PostOffice, dispatcher: Dispatcher, mailbox: Mailbox) {
     this.#office = office
-    this.#sorting = sorting
+    this.#dispatcher = dispatcher
     this.#mailbox = mailbox
   }
 
@@ -54,7 +54,7 @@ export class Counter {
   }
 
   #take(peer: string, messages: string[]): Promise<Parcel> {
-    const taking = this.#sorting.take(peer, messages).finally(() => this.#taking.delete(taking))
+    const taking = this.#dispatcher.take(peer, messages).finally(() => this.#taking.delete(taking))
     this.#taking.add(taking)
     return taking
   }
