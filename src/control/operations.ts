@@ -58,7 +58,11 @@ const operations = {
   stop: operation({}, (_, { stop }) => stop()),
   /** Answers once the node's count of changes is not `seen`, or when the wait is over. */
   pulse: operation({ seen: cursor.default(0), waitMs }, ({ seen, waitMs = 0 }, _, { core, signal }) =>
-    core.changes.after(seen, waitMs, signal),
+    core.changes.until(
+      () => core.changes.count,
+      (count) => count !== seen,
+      { ms: waitMs, signal },
+    ),
   ),
   'console.open': operation({ port: z.int().min(0).max(65_535).optional() }, ({ port }, { servers }) =>
     servers.openConsole(port),

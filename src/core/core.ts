@@ -1,5 +1,5 @@
 import { messageOf } from '../protocol/errors.js'
-import { ChangeNotifier } from './async/change-notifier.js'
+import { Waiter } from './async/waiter.js'
 import { Channels } from './channels/channels.js'
 import { RetentionPolicy } from './channels/retention/policy.js'
 import { Agents } from './directory/agents.js'
@@ -13,14 +13,14 @@ export interface Core extends NodeParts {
   agents: Agents
   finder: Finder
   /** Counts the moments at which anything that the node shows may have changed. */
-  changes: ChangeNotifier
+  changes: Waiter
 }
 
 export function createCore(parts: NodeParts): Core {
   const { store, network, logger } = parts
   const channels = new Channels(parts)
   const agents = new Agents(parts)
-  const changes = new ChangeNotifier()
+  const changes = new Waiter()
   store.onFlush(() => changes.notify())
   store.onError((error) => logger.warn({ cause: messageOf(error) }, 'work after a write failed'))
   // No text of a post is ever logged.

@@ -1,5 +1,5 @@
+import { type Rate, RateLimiter, type Spending } from '../../core/async/rate-limiter.js'
 import { env } from '../../core/env.js'
-import { Allowance, type Rate, type Spending } from '../../protocol/allowance.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Records } from '../../store/records.js'
 
@@ -15,15 +15,15 @@ export interface SendLimits {
 /** What models have sent through this node. It is kept here so that no restart or second client renews it. */
 export class SendBudget {
   readonly #facts: Records<Spending>
-  readonly #allowance: Allowance
+  readonly #limiter: RateLimiter
 
   constructor(facts: Records<Spending>) {
     this.#facts = facts
-    this.#allowance = new Allowance(DAY_MS, facts.get(FACT))
+    this.#limiter = new RateLimiter(DAY_MS, facts.get(FACT))
   }
 
   left(limits: SendLimits): number {
-    return Math.min(...ratesOf(limits).map((rate) => this.#allowance.left(rate, env.now())))
+    return Math.min(...ratesOf(limits).map((rate) => this.#limiter.left(rate, env.now())))
   }
 
   /**
@@ -32,7 +32,7 @@ export class SendBudget {
    */
   async spend(limits: SendLimits): Promise<number> {
     const now = env.now()
-    const nextAt = Math.max(...ratesOf(limits).map((rate) => this.#allowance.nextAt(rate, now)))
+    const nextAt = Math.max(...ratesOf(limits).map((rate) => this.#limiter.nextAt(rate, now)))
     if (nextAt > now) {
       throw new RookeryError(
         'budget_spent',
@@ -48,8 +48,8 @@ export class SendBudget {
   }
 
   #record(at: number, count: 1 | -1): Promise<void> {
-    this.#allowance.spend(at, count)
-    return this.#facts.put(FACT, this.#allowance.spending)
+    this.#limiter.spend(at, count)
+    return this.#facts.put(FACT, this.#limiter.spending)
   }
 }
 

@@ -34,7 +34,7 @@ export const groupsOperations = {
     async ({ group, waitMs = ACCEPT_WAIT_MS }, { groups }, { core, signal }) => {
       const { id } = await groups.accept(group)
       const look = (): ReturnType<typeof groups.show> => groups.show(id)
-      return core.changes.until(look, ({ state }) => state !== 'joining', waitMs, signal)
+      return core.changes.until(look, ({ state }) => state !== 'joining', { ms: waitMs, signal })
     },
   ),
   'groups.remove': operation({ group, agent }, async ({ group, agent }, { groups }, { core }) =>
@@ -59,8 +59,7 @@ export const groupsOperations = {
       core.changes.until(
         () => pageOf(supervisor, group, after, limit),
         ({ next }) => next > after,
-        waitMs,
-        signal,
+        { ms: waitMs, signal },
       ),
   ),
 }

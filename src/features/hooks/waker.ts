@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
+import { RateLimiter } from '../../core/async/rate-limiter.js'
 import { env, sleep } from '../../core/env.js'
-import { Allowance } from '../../protocol/allowance.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Failure, Hint } from './call.js'
 
@@ -20,7 +20,7 @@ export class Waker {
   readonly owed = new Map<string, Hint>()
   readonly #errand: Errand
   readonly #busyTopics = new Set<string>()
-  readonly #allowance = new Allowance(RATE.perMs)
+  readonly #limiter = new RateLimiter(RATE.perMs)
   readonly #stopping = new AbortController()
 
   constructor(errand: Errand) {
@@ -55,10 +55,10 @@ export class Waker {
 
   async #attempt(topic: string): Promise<{ hint: Hint; failure: Failure | undefined }> {
     const { signal } = this.#stopping
-    for (let now = env.now(); this.#allowance.left(RATE, now) === 0; now = env.now()) {
-      await sleep(this.#allowance.nextAt(RATE, now) - now, signal)
+    for (let now = env.now(); this.#limiter.left(RATE, now) === 0; now = env.now()) {
+      await sleep(this.#limiter.nextAt(RATE, now) - now, signal)
     }
-    this.#allowance.spend(env.now())
+    this.#limiter.spend(env.now())
     const hint = this.owed.get(topic) as Hint
     const failure = await this.#errand.deliver(hint, signal)
     signal.throwIfAborted()

@@ -13,8 +13,7 @@ export const inboxOperations = {
       core.changes.until(
         () => inbox.read(after, limit),
         ({ items }) => items.length > 0,
-        waitMs,
-        signal,
+        { ms: waitMs, signal },
       ),
   ),
   'inbox.ack': operation({ cursor }, ({ cursor }, inbox) => inbox.ack(cursor)),
