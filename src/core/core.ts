@@ -18,9 +18,9 @@ export interface Core extends NodeParts {
 
 export function createCore(parts: NodeParts): Core {
   const { store, network, logger } = parts
-  const channels = new Channels(parts)
   const agents = new Agents(parts)
   const changes = new Waiter()
+  const channels = new Channels({ ...parts, changes })
   store.onFlush(() => changes.notify())
   store.onError((error) => logger.warn({ cause: messageOf(error) }, 'work after a write failed'))
   // No text of a post is ever logged.

@@ -1,3 +1,4 @@
+import { Waiter } from '../core/async/waiter.js'
 import { env } from '../core/env.js'
 import { LIMITS } from '../protocol/limits.js'
 import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
@@ -32,6 +33,8 @@ export class ChannelLog implements Mirror {
   readonly order: OrderIndex
   readonly tags: TagIndex
   readonly words: WordIndex
+  /** Notified after each commit that adds entries. */
+  readonly growth = new Waiter()
   readonly #committer: Committer
   readonly #entries: EntryTable
   readonly #absencesKey: string
@@ -185,6 +188,7 @@ export class ChannelLog implements Mirror {
       if (this.#newest === entries) this.#newest = []
     })
     for (const listener of this.#listeners) this.#committer.notify(() => listener(entries))
+    this.growth.notify()
   }
 
   tidy(): Promise<void> {

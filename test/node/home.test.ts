@@ -13,6 +13,7 @@ it("backs up a file whose name ends in .tmp, and none of the node's drafts", asy
   await deliver(alice, didOf('alice'), { content: 'see the file', attachments })
   const pathIn = async (node) => (await node.mail.list())[0].attachments[0].path
   writeFileSync(join(dirname(await pathIn(alice)), '.draft.tmp'), '')
+  mkdirSync(join(alice.home, 'copies'), { recursive: true })
   writeFileSync(join(alice.home, 'copies', 'draft.tmp'), '')
   mkdirSync(join(alice.home, 'shareable'), { recursive: true })
   writeFileSync(join(alice.home, 'shareable', 'report.tmp'), '')

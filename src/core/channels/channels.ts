@@ -7,8 +7,8 @@ import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
 import { channelAmong, hasOtherSpellings } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
+import { Mutex } from '../async/mutex.js'
 import { env } from '../env.js'
-import type { NodeParts } from '../parts.js'
 import type { ChannelStatus } from '../reports.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
@@ -37,13 +37,15 @@ export class Channels {
   readonly #parts: ReplicaParts
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
-  /** For each channel in which posts are waiting, the last of them. */
-  readonly #lastInLine = new Map<string, Promise<void>>()
+  /** For each channel in which posts are waiting, their queue. */
+  readonly #waitingPosts = new Map<string, Mutex>()
   #onJoined: (log: ChannelLog) => void = () => {}
   #beforeLeaving: (name: string) => Promise<void> = async () => {}
   #isClosed = false
 
-  constructor(parts: NodeParts) {
+  constructor(
+    parts: Pick<ReplicaParts, 'key' | 'store' | 'network' | 'twin' | 'changes' | 'logger' | 'warn'>,
+  ) {
     this.admission = new Admission(parts.store, parts.key.identity.agentId)
     this.#parts = {
       ...parts,
@@ -57,7 +59,7 @@ export class Channels {
     }
   }
 
-  /** Starts answering syncs. Call it before the mesh listens. */
+  /** Starts answering syncs. Call it before the node listens. */
   async serve(): Promise<void> {
     await this.admission.load()
     await this.#parts.network.streams.handle(SYNC_PROTOCOL, (frames) =>
@@ -74,7 +76,7 @@ export class Channels {
     )
   }
 
-  /** Takes up the channels that were joined when the node last ran. */
+  /** Rejoins the channels that were joined when the node last ran. */
   resume(): void {
     for (const { log, joined } of this.#parts.store.logs()) {
       if (joined)
@@ -112,7 +114,7 @@ export class Channels {
     return logs.map((log) => this.#statusOf(log)).sort((a, b) => (a.name < b.name ? -1 : 1))
   }
 
-  /** Those of channels that were left, too. */
+  /** The logs of all stored channels, including those that were left. */
   logs(): ChannelLog[] {
     return this.#parts.store.logs().map(({ log }) => log)
   }
@@ -156,7 +158,7 @@ export class Channels {
     const isNew = !this.#joined.has(name)
     const { replica, saved } = this.#enter(name)
     await saved
-    if (isNew && this.#parts.network.peerCount > 0) await replica.puller.firstSync
+    if (isNew && this.#parts.network.peerCount > 0) await replica.puller.untilFirstSync()
     return replica.log
   }
 
@@ -183,22 +185,19 @@ export class Channels {
     const { replyTo } = post
     const channel = this.nameOf(post.channel)
     const isSyncDue = this.#isFirstSyncDue(channel)
-    const ahead = this.#lastInLine.get(channel)
-    if (replyTo === undefined && !ahead && !isSyncDue) return this.#append(channel, post)
+    const waiting = this.#waitingPosts.get(channel)
+    if (replyTo === undefined && !waiting && !isSyncDue) return this.#append(channel, post)
 
-    const turn = Promise.resolve(ahead).then(async () => {
-      if (isSyncDue) await this.replicaOf(channel).puller.firstSync
+    const queue = waiting ?? new Mutex()
+    this.#waitingPosts.set(channel, queue)
+    // The next post may be signed as soon as this one is, so the write is awaited outside the queue.
+    const signed = queue.run(async () => {
+      if (isSyncDue) await this.replicaOf(channel).puller.untilFirstSync()
       const replyToId =
         replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
       return { stored: this.#append(channel, post, replyToId) }
     })
-    const done = turn
-      .catch(() => {})
-      .then(() => {
-        if (this.#lastInLine.get(channel) === done) this.#lastInLine.delete(channel)
-      })
-    this.#lastInLine.set(channel, done)
-    return (await turn).stored
+    return (await signed.finally(() => queue.isIdle && this.#waitingPosts.delete(channel))).stored
   }
 
   #isFirstSyncDue(channel: string): boolean {
@@ -225,7 +224,7 @@ export class Channels {
     return { envelope: entry.envelope, senderPublicKey: entry.senderPublicKey, storedSeq }
   }
 
-  /** Sends out another agent's entry as this node does its own. Resolves to its storedSeq, once it is on disk. */
+  /** Stores and broadcasts another agent's entry, as for a post of this node's own. Resolves to its storedSeq, once it is on disk. */
   async carry(entry: VerifiedEntry): Promise<number> {
     const { log } = this.replicaOf(entry.envelope.channel)
     let refusal = this.admission.refusalOf(entry.envelope)

@@ -32,27 +32,12 @@ export async function readOnceThere(
   signal: AbortSignal,
 ): Promise<Entry[]> {
   for (let seen = after; ; ) {
-    await waitBeyond(log, seen, signal)
+    await log.growth.until(() => log.tip > seen, Boolean, { signal })
     const { tip } = log
     const entries = await log.read(seen, limit)
     if (entries.length > 0) return entries
     seen = tip
   }
-}
-
-function waitBeyond(log: ChannelLog, storedSeq: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const settle = (): void => {
-      if (log.tip <= storedSeq && !signal.aborted) return
-      stopListening()
-      signal.removeEventListener('abort', settle)
-      if (signal.aborted) reject(signal.reason)
-      else resolve()
-    }
-    const stopListening = log.onGrowth(settle)
-    signal.addEventListener('abort', settle)
-    settle()
-  })
 }
 
 /** The id of the post that a user means. A whole UUID will do even if that post has not arrived yet. */

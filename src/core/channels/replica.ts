@@ -9,7 +9,7 @@ import { Ingest, type Ingestion, type Stored } from './ingest.js'
 import { keepIndexed } from './search.js'
 import { type Pulled, Puller, type PullerParts } from './sync/puller.js'
 
-export interface ReplicaParts extends NodeParts, PullerParts {
+export interface ReplicaParts extends Pick<NodeParts, 'key' | 'twin' | 'warn'>, PullerParts {
   onRefusal(refusal: Refusal): void
 }
 

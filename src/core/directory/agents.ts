@@ -4,15 +4,17 @@ import { type Identity, identityIn, identityOf } from '../../protocol/identity.j
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { NodeParts } from '../parts.js'
 
+type Parts = Pick<NodeParts, 'key' | 'store' | 'network' | 'directory'>
+
 /** A DID that has lost more than a few digits was shortened on purpose. */
 const SHORTENED_DID_LENGTH = 48
 
 /** Finds the agent that a user means. An agent id is only a hash, so its key has to have been seen. */
 export class Agents {
-  readonly #parts: NodeParts
+  readonly #parts: Parts
   #otherHandles: (handle: string) => Promise<string[]> = async () => []
 
-  constructor(parts: NodeParts) {
+  constructor(parts: Parts) {
     this.#parts = parts
   }
 

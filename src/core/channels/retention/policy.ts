@@ -6,14 +6,16 @@ import type { Blocking, ChannelStatus, JoinOptions } from '../../reports.js'
 import type { Channels } from '../channels.js'
 import { Pruner } from './pruner.js'
 
+type Parts = Pick<NodeParts, 'store' | 'warn'>
+
 /** Changes what the node keeps. Each call resolves once the store is in line with it. */
 export class RetentionPolicy {
   readonly pruner: Pruner
-  readonly #parts: NodeParts
+  readonly #parts: Parts
   readonly #channels: Channels
   readonly #agents: Agents
 
-  constructor(parts: NodeParts, channels: Channels, agents: Agents) {
+  constructor(parts: Parts, channels: Channels, agents: Agents) {
     this.pruner = new Pruner(parts, channels.admission)
     this.#parts = parts
     this.#channels = channels

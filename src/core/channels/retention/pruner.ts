@@ -10,6 +10,8 @@ import { env, type Timer } from '../../env.js'
 import type { NodeParts } from '../../parts.js'
 import type { Admission } from './admission.js'
 
+type Parts = Pick<NodeParts, 'store' | 'warn'>
+
 const SWEEP_DUE = 'sweepDue'
 const PRUNE_EVERY_MS = 60_000
 /** Even if all are of the largest size, a step holds only 64 MiB. */
@@ -29,7 +31,7 @@ export type ExemptionsOf = (log: ChannelLog, floor?: number) => Exemptions
 
 /** One job at a time, since a log's removals must not overlap. */
 export class Pruner {
-  readonly #parts: NodeParts
+  readonly #parts: Parts
   readonly #admission: Admission
   readonly #facts: Records<boolean>
   readonly #mutex = new Mutex()
@@ -39,7 +41,7 @@ export class Pruner {
   #exemptionsOf: ExemptionsOf = () => ({ holds: async () => false, released: () => {} })
   #timer: Timer | undefined
 
-  constructor(parts: NodeParts, admission: Admission) {
+  constructor(parts: Parts, admission: Admission) {
     this.#parts = parts
     this.#admission = admission
     this.#facts = parts.store.records('facts')

@@ -1,8 +1,9 @@
 import type { Logger } from 'pino'
 import { RookeryError } from '../../../protocol/errors.js'
-import { jittered } from '../../../protocol/timing.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Store } from '../../../store/store.js'
+import { jittered } from '../../async/retry.js'
+import { Waiter } from '../../async/waiter.js'
 import { env, randomBelow, type Timer } from '../../env.js'
 import type { Network } from '../../network.js'
 import type { Ingestion } from '../ingest.js'
@@ -34,6 +35,7 @@ export interface PullerParts {
   syncQueue: SyncQueue
   syncMeter: SyncMeter
   logger: Logger
+  changes: Waiter
 }
 
 export interface SyncFailure {
@@ -64,15 +66,13 @@ export interface Pulled {
 /** Decides when one channel syncs, and with whom. */
 export class Puller {
   lastSync: number | null = null
-  /** Until the first sync has finished, or has had its time. */
-  isNew = true
-  readonly firstSync: Promise<void>
   readonly #channel: Pulled
   readonly #parts: PullerParts
   readonly #members = new Map<string, Member>()
   readonly #gathered = new Set<string>()
   readonly #postponed = new Set<string>()
-  #endWait: () => void = () => {}
+  readonly #firstSyncDeadline = env.monotonic() + FIRST_SYNC_MS
+  readonly #progress = new Waiter()
   /** By `env.monotonic()`, which no change of the clock moves. */
   #lastBatchAt = -Infinity
   #lastSyncAt = -Infinity
@@ -84,15 +84,17 @@ export class Puller {
   constructor(channel: Pulled, parts: PullerParts) {
     this.#channel = channel
     this.#parts = parts
-    this.firstSync = new Promise((resolve) => {
-      const timer = env.setTimeout(() => this.#endWait(), FIRST_SYNC_MS)
-      this.#endWait = (): void => {
-        this.isNew = false
-        env.clearTimer(timer)
-        resolve()
-      }
-    })
     this.#syncWhenIdle()
+  }
+
+  /** True until the first sync has finished, or has had its time. */
+  get isNew(): boolean {
+    return this.lastSync === null && !this.#isStopped && env.monotonic() < this.#firstSyncDeadline
+  }
+
+  async untilFirstSync(): Promise<void> {
+    const ms = this.#firstSyncDeadline - env.monotonic()
+    await this.#progress.until(() => !this.isNew, Boolean, { ms })
   }
 
   /** `returning` is for a sync that the peer's own has prompted. */
@@ -146,7 +148,7 @@ export class Puller {
 
   stop(): void {
     this.#isStopped = true
-    this.#endWait()
+    this.#progress.notify()
     for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) env.clearTimer(timer)
     this.#parts.syncQueue.drop(this.#channel.log.name)
   }
@@ -206,7 +208,8 @@ export class Puller {
   #synced(): void {
     this.lastSync = env.now()
     this.#lastSyncAt = env.monotonic()
-    this.#endWait()
+    this.#progress.notify()
+    this.#parts.changes.notify()
   }
 
   #syncWithAnyone(): void {
@@ -222,14 +225,11 @@ export class Puller {
   }
 
   #syncWhenIdle(): void {
-    this.#idleTimer = env.setTimeout(
-      () => {
-        for (const peer of this.#members.keys())
-          if (!this.#parts.network.isConnected(peer)) this.#members.delete(peer)
-        if (!this.#isInBurst()) this.#syncWithAnyone()
-        this.#syncWhenIdle()
-      },
-      jittered(IDLE_SYNC_MS, env.random()),
-    )
+    this.#idleTimer = env.setTimeout(() => {
+      for (const peer of this.#members.keys())
+        if (!this.#parts.network.isConnected(peer)) this.#members.delete(peer)
+      if (!this.#isInBurst()) this.#syncWithAnyone()
+      this.#syncWhenIdle()
+    }, jittered(IDLE_SYNC_MS))
   }
 }
