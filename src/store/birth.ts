@@ -40,6 +40,11 @@ export async function establishBirth(folder: string, isRestored: boolean): Promi
   return recordBirth(folder, isSame ? birthSchema.parse(recorded) : { isCopy: true })
 }
 
+/** For a store that has no node yet. */
+export async function ensureBirth(folder: string): Promise<void> {
+  if (!(await readIfPresent(join(folder, 'BIRTH')))) await recordBirth(folder, { isCopy: false })
+}
+
 /** Writes a new BIRTH. A birth with no time is taken to be now, by the file system's clock. */
 export async function recordBirth(folder: string, known: Birth | Pick<Birth, 'isCopy'>): Promise<Birth> {
   const draft = join(folder, 'BIRTH.new')

@@ -8,6 +8,7 @@ import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { jsonIn } from '../../protocol/json.js'
 import { hexSchema } from '../../protocol/schema.js'
 import { type Secrets, x25519PublicKeyOf } from '../../protocol/swarmrelay/identity-file.js'
+import { ensureBirth } from '../../store/birth.js'
 import { createFile, readIfPresent } from '../../store/durable-file.js'
 import { prepareFolder } from '../../store/folder.js'
 
@@ -35,8 +36,9 @@ export async function createKey(
 
   await mkdir(home, { recursive: true, mode: 0o700 })
   await createSecretFile(pathIn(home, 'key'), `${JSON.stringify(file, null, 2)}\n`)
-  // The store is born with the key, so that a poll which names this agent from now on is the younger.
+  // The store's age counts from now, so that it takes on a poll which names this agent before its first start.
   await prepareFolder(pathIn(home, 'store'))
+  await ensureBirth(pathIn(home, 'store'))
   return key
 }
 
