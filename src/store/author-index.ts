@@ -44,7 +44,7 @@ export class AuthorIndex {
       if (head > this.#storedHeadOf(publicKey)) batch.put(this.#prefix + publicKey, String(head))
   }
 
-  /** For when nothing is queued. */
+  /** Frees memory. Call it only while no entry is queued. */
   trim(): void {
     if (this.#recent.size > REMEMBERED_HEADS) this.#recent.clear()
   }

@@ -19,7 +19,7 @@ import { WordIndex } from './word-index.js'
 export type { Row }
 export { entryOf }
 
-/** What sets a log's tip and count apart from the number of its keys. */
+/** The counts from which a log's tip and number of entries follow, given its number of keys. */
 interface Absences {
   /** storedSeqs that hold no entry. */
   holes: number

@@ -25,7 +25,7 @@ export class CommitWatermark {
     // A new file, since a snapshot made of hard links shares the old one, and must not see this store's commits.
     rmSync(this.#path)
     this.#file = openSync(this.#path, 'w', 0o600)
-    // Takes its place on the disk while there is room.
+    // This allocates the file's block now, so that a later write cannot fail on a full disk.
     this.publish()
     return false
   }

@@ -19,7 +19,7 @@ export interface Mirror {
 
 export interface Write {
   bytes: number
-  /** Entries and mail, as against the records that a node needs in order to run. */
+  /** True for entries and mail, and false for the records that a node needs in order to run. */
   isContent?: boolean
   mirror?: Mirror
   stage(batch: Batch): void
@@ -141,7 +141,7 @@ export class Committer {
     for (const mirror of mirrors) await mirror.tidy().catch(this.#listeners.onError)
   }
 
-  /** Its writers have changed what they hold in memory, so a batch that met a full disk waits for room. */
+  /** A batch that met a full disk waits for room. It cannot be refused, since its writers have already changed what they hold in memory. */
   async #writeAgain(batch: Batch): Promise<void> {
     for (;;) {
       while (this.#quota.isDiskLow() && this.#waitsForRoom) await sleep(ROOM_POLL_MS)

@@ -51,7 +51,7 @@ export class EntryTable {
     batch.put(this.#keyOf(last), `${first} ${why}`)
   }
 
-  /** Mutex entries into holes, each of which takes in those just before it. At most once for a batch. */
+  /** Turns entries into holes, and merges each with the hole just before it. Call it at most once for a batch. */
   unstage(batch: Batch, storedSeqs: number[]): void {
     let hole: Hole | undefined
     for (const last of storedSeqs.toSorted((a, b) => a - b)) {

@@ -143,7 +143,7 @@ export class OrderIndex implements KeySet, Mirror {
     this.#staged.clear()
   }
 
-  /** Splits overgrown spans and drops empty ones. The disk's sums stay true, so it hears of that with the next commit. */
+  /** Splits overgrown spans and drops empty ones. The sums on disk stay correct, so the change is saved only with the next commit. */
   async tidy(): Promise<void> {
     const lastFirst = this.#untidy.sort((a, b) => b - a)
     this.#untidy = []

@@ -9,7 +9,7 @@ import type { Volume } from './volume.js'
 /** The folder is measured again after this time, or once this much has been claimed. */
 const FRESH_MS = 1000
 const FRESH_BYTES = 256 * 1024
-/** The node's own records go on being written down to this, so that it can start, and prune. */
+/** The node's own records are written until only this much is free, so that it can still start and prune. */
 const LAST_FREE_BYTES = 1024 * 1024
 
 /** At the quota, compacting takes at most one part in so many of the time. */
@@ -23,7 +23,7 @@ export class Quota {
   #nextCompactionAt = 0
   #used = 0
   #free = 0
-  /** Since the folder was measured, and since the disk was. */
+  /** The bytes claimed since the folder was last measured, and since the disk was. */
   #claimed = 0
   #claimedOfDisk = 0
   #measuredAt = Number.NEGATIVE_INFINITY

@@ -9,7 +9,7 @@ import type { Salvage } from './salvage.js'
 import { seqKey, TABLE, under } from './tables.js'
 
 interface Survey {
-  /** In order, the storedSeqs that hold an entry by the word of the entries or of their index. */
+  /** In order, the storedSeqs that hold an entry, according to the table of entries or to its index. */
   storedSeqs: number[]
   voids: Hole[]
   tip: number

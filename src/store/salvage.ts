@@ -7,7 +7,7 @@ const PAGE_ROWS = 256
 export class Salvage {
   /** Whether anything was unreadable. */
   sawDamage = false
-  /** The lower bounds of the ranges in which something was. */
+  /** The lower bounds of the ranges in which something was unreadable. */
   readonly damagedRanges = new Set<string>()
   readonly #level: RawLevel
 
@@ -21,7 +21,7 @@ export class Salvage {
       const value = stored === undefined ? undefined : unsealed(key, stored)
       if (stored === undefined || value !== undefined) return value
     } catch {
-      // As good as a value that fails its checksum.
+      // This is treated as a value that fails its checksum.
     }
     this.sawDamage = true
     return undefined

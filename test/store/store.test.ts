@@ -84,7 +84,7 @@ it('agrees with a list through any mix of appends, removals, tombstones and rest
   const property = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 24 }), async (steps) => {
     let { folder, store, log } = await open()
     let held = []
-    let graves = []
+    let tombstoned = []
     let tip = 0
     let sequence = 0
     const fresh = (count) =>
@@ -101,14 +101,14 @@ it('agrees with a list through any mix of appends, removals, tombstones and rest
         held = held.filter((entry) => !going.includes(entry))
         await log.remove(going, action === 'prune' ? 'nothing' : 'tombstones')
         await log.words.forget(going.length)
-        if (action === 'block') graves.push(...going)
+        if (action === 'block') tombstoned.push(...going)
       } else if (action === 'addTombstones') {
         const entries = fresh(n)
         await log.addTombstones(entries)
-        graves.push(...entries)
+        tombstoned.push(...entries)
       } else if (action === 'removeTombstones') {
-        await log.removeTombstones(graves.slice(0, n).map(keyFor))
-        graves = graves.slice(n)
+        await log.removeTombstones(tombstoned.slice(0, n).map(keyFor))
+        tombstoned = tombstoned.slice(n)
       } else if (action === 'skip') {
         tip += 100_000 * (n + 1)
         await log.skip(100_000 * (n + 1), 'void')
@@ -123,8 +123,8 @@ it('agrees with a list through any mix of appends, removals, tombstones and rest
         read.push(...page.map(({ storedSeq }) => storedSeq))
       expect(read).toEqual(storedSeqs)
       expect(log).toMatchObject({ count: held.length, tip })
-      expect(log.order.summary).toEqual(total([...held, ...graves].map(keyFor).map(pieceOf)))
-      expect(graves.every((entry) => log.holds(entry))).toBe(true)
+      expect(log.order.summary).toEqual(total([...held, ...tombstoned].map(keyFor).map(pieceOf)))
+      expect(tombstoned.every((entry) => log.holds(entry))).toBe(true)
       expect(await log.earliestOfLast(tip, 4)).toBe(storedSeqs.slice(-4)[0])
       expect(await found(log, ['word'], 5)).toEqual(storedSeqs.toReversed().slice(0, 5))
     }

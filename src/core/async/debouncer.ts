@@ -3,10 +3,10 @@ import { env, type Timer } from '../env.js'
 const LOOK_MS = 2000
 /** With this many entries between two looks, it is a burst. */
 const BURST_ENTRIES = 1000
-/** A burst that never ends has to make room in the end. */
+/** Once this many entries wait, the work runs even during a burst. */
 const LONGEST_BACKLOG = 250_000
 
-/** Runs the work that follows a log, such as indexing: a little behind it, and out of the way of bursts. */
+/** Runs background work on a log, such as indexing, a little after the log has grown. It waits for a burst to end. */
 export class Debouncer {
   readonly #work: () => Promise<void>
   #timer: Timer | undefined

@@ -7,7 +7,7 @@ import { StockRelay } from './stock-relay.js'
 
 /** Posts that follow each other more closely than this are a burst. */
 const BURST_GAP_MS = 4
-/** Of what sync or an import brings, stock peers get only what is this recent. The rest is history. */
+/** Entries that come by sync or import are passed on to stock peers only if they are this recent. */
 const NEWS_MS = 5 * 60_000
 
 /** Sends one channel's stored entries out by gossip, in the form that each kind of peer reads. */
@@ -28,7 +28,7 @@ export class Broadcaster {
     this.#onError = onError
   }
 
-  /** Our own post. Those of one commit go out together, as soon as they are on disk. */
+  /** Takes one of this node's own posts once it is on disk. The posts of one commit go out together. */
   posted(post: Stored): void {
     if (this.#posts.push(post) === 1) queueMicrotask(() => this.sendPosts().catch(this.#onError))
   }
@@ -48,7 +48,7 @@ export class Broadcaster {
     await Promise.all(batches.map((batch) => this.#gossip.publish(this.#batchTopic, batch)))
   }
 
-  /** Entries that stock peers have had no chance to hear. */
+  /** Passes entries on to stock peers, which do not read batches and never sync. */
   relay(stored: Stored[]): void {
     if (stored.length > 0 && this.#stockPeers().length > 0)
       this.#relay.add(stored.map(({ storedSeq }) => storedSeq))

@@ -47,7 +47,7 @@ export class Ingest {
     const verdicts = Promise.resolve(
       checkSignatures(places.map((place) => candidates[place] as CheckedEntry)),
     )
-    // A failure is reported in its turn.
+    // A failure reaches the caller below, once the earlier batches have been stored.
     verdicts.catch(() => {})
     return this.#mutex.run(async () => this.#store(outcomes, places, await verdicts))
   }
@@ -60,7 +60,7 @@ export class Ingest {
     return candidate.envelope.timestamp < this.#admission.floorOf(this.#log.name) ? EXPIRED : 'new'
   }
 
-  /** A copy may have been stored while these were verified. */
+  /** It looks for duplicates again, since a copy may have been stored while these were verified. */
   #store(outcomes: Outcome[], places: number[], verdicts: (VerifiedEntry | Refusal)[]): Ingestion {
     const log = this.#log
     const fresh = new Map<string, VerifiedEntry>()
@@ -85,7 +85,7 @@ export class Ingest {
       fresh.set(identity, verdict)
     }
 
-    // The append comes after it, and fails if it does.
+    // If this write fails, so does the append below, and the caller hears of that.
     if (unwanted.size > 0) log.addTombstones([...unwanted.values()]).catch(() => {})
     const entries = [...fresh.values()]
     const stored = log

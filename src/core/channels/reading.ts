@@ -24,7 +24,7 @@ export async function cursorBefore(log: ChannelLog, last: number, limit: number)
   return ((await log.earliestOfLast(last, limit)) ?? last + 1) - 1
 }
 
-/** A page, as soon as it would not be empty. Rejects when `signal` aborts. */
+/** Waits until there are entries after a cursor, and gives a page of them. Rejects when `signal` aborts. */
 export async function readOnceThere(
   log: ChannelLog,
   after: number,

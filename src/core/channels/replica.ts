@@ -13,13 +13,13 @@ export interface ReplicaParts extends Pick<NodeParts, 'key' | 'twin' | 'warn'>, 
   onRefusal(refusal: Refusal): void
 }
 
-/** Keeps one joined channel level with its other members: by gossip for speed, by sync for certainty. */
+/** Keeps one joined channel up to date with its other members. Gossip is quick, and sync fetches whatever gossip lost. */
 export class Replica implements Pulled {
   readonly log: ChannelLog
   readonly broadcaster: Broadcaster
   readonly puller: Puller
   readonly #parts: ReplicaParts
-  /** Two lines, so that a live post does not wait behind history. */
+  /** Gossip and history have separate queues, so that a live post does not wait behind a sync. */
   readonly #live: Ingest
   readonly #history: Ingest
   readonly #stopIndexing: () => void
@@ -105,7 +105,7 @@ export class Replica implements Pulled {
     return outcomes
   }
 
-  /** This agent's own entries come from peers too if retention has deleted them, which shows no twin. */
+  /** This agent's own entries also come back from peers after retention has deleted them. Those are no sign of a twin. */
   #watchForTwin(arrivals: Stored[]): void {
     const { key, admission, twin } = this.#parts
     for (const { entry } of arrivals) {

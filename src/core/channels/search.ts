@@ -5,7 +5,7 @@ import { termsOf } from '../../protocol/words.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { Debouncer } from '../async/debouncer.js'
 
-/** With fewer entries, a block is not worth its keys. A search indexes whatever is left before it looks. */
+/** The index waits for this many entries, since a smaller block would take too many keys for what it holds. A search indexes whatever is left before it looks. */
 const SMALLEST_BLOCK = 2048
 
 /**

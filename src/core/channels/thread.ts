@@ -12,7 +12,7 @@ export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry
   return entry
 }
 
-/** An entry with its ancestors, and then the replies to any of them, the nearest first. `more` tells of a cut. */
+/** An entry with its ancestors, and then the replies to any of them, the nearest first. `more` says that the limit left some out. */
 export async function threadAround(
   log: ChannelLog,
   storedSeq: number,
@@ -20,7 +20,7 @@ export async function threadAround(
   const found = new Map<number, Entry>()
   let bytes = 0
 
-  /** False once there is no room. */
+  /** Resolves to false once the thread has reached its limit. */
   async function add(at: number): Promise<boolean> {
     if (found.has(at)) return true
     if (found.size === LIMITS.threadEntries || bytes > LIMITS.pageBytes) return false

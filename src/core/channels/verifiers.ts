@@ -8,7 +8,7 @@ import { signedText } from '../../protocol/swarmrelay/envelope.js'
 import { env } from '../env.js'
 import type { Claim } from './verifier-thread.js'
 
-/** Fewer are checked sooner than a thread can be woken. */
+/** A smaller batch takes less time to check than a thread takes to wake. */
 const SMALLEST_BATCH = 32
 const IDLE_MS = 10_000
 
@@ -54,7 +54,7 @@ class Thread {
   }
 }
 
-/** Undefined if all are far behind. The caller then does the work, which also slows its reading of the network. */
+/** Undefined if every thread is far behind. The caller then does the work, which also slows its reading of the network. */
 function freestThread(): Thread | undefined {
   if (env.spareCores() === 0) return undefined
   const [freest] = [...threads].sort((a, b) => a.backlog - b.backlog)

@@ -6,7 +6,7 @@ import type { NodeParts } from '../parts.js'
 
 type Parts = Pick<NodeParts, 'key' | 'store' | 'network' | 'directory'>
 
-/** A DID that has lost more than a few digits was shortened on purpose. */
+/** A DID of up to this length is taken for a prefix. A longer one that is not valid was mistyped. */
 const SHORTENED_DID_LENGTH = 48
 
 /** Finds the agent that a user means. An agent id is only a hash, so its key has to have been seen. */
@@ -44,7 +44,7 @@ export class Agents {
     return (await this.identityOf(typed)).did
   }
 
-  /** A whole agent id needs no key. */
+  /** A whole agent id is taken as it is, even if this node has never seen its key. */
   async agentIdOf(typed: string): Promise<string> {
     const name = typed.trim().toLowerCase()
     return /^agent_[0-9a-f]{16}$/.test(name) ? name : (await this.identityOf(typed)).agentId
@@ -81,7 +81,7 @@ export class Agents {
     return dids.length > 0 ? dids.map(demandKeyOf) : undefined
   }
 
-  /** Among this agent, its peers, its directory and the authors in its channels. */
+  /** Looks for a prefix among this agent, its peers, its directory and the authors in its channels. */
   async #startingWith(start: string): Promise<Identity[]> {
     if (!/^(?:agent_|did:key:z6Mk|12D3KooW)./i.test(start)) return []
     const { key, network, store } = this.#parts

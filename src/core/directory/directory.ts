@@ -31,7 +31,7 @@ export class Directory implements RecordStore {
   readonly #table: Records<Stored>
   readonly #self: string
   readonly #isPublic: boolean
-  /** The longest unseen comes first. */
+  /** In the order in which they were last seen, the oldest first. */
   readonly #listings = new Map<string, Listing>()
   /** Anyone can name this node as a mailbox. These are the agents that got a place. */
   readonly #clients = new Set<string>()
@@ -97,7 +97,7 @@ export class Directory implements RecordStore {
     if (listing && !listing.isContact) this.#save({ ...listing, isContact: true })
   }
 
-  /** Those whose mailbox this node is. */
+  /** The agents for which this node holds mail. */
   clients(): Listing[] {
     return this.all().filter(({ record }) => this.#clients.has(record.did))
   }
@@ -134,7 +134,7 @@ export class Directory implements RecordStore {
     if (!isPassing) this.#table.put(did, { text, seenAt, isContact, isClient }).catch(() => {})
   }
 
-  /** Keys are free, so strangers go first, and a flood of them pushes out no contact. */
+  /** Anyone can make keys, so strangers are dropped first, and a flood of them pushes out no contact. */
   #dropOne(): void {
     const others = this.all().filter(({ record }) => record.did !== this.#self)
     const { record } = (others.find(

@@ -15,7 +15,7 @@ type FinderParts = Pick<NodeParts, 'key' | 'network' | 'directory' | 'warn'>
 /** Where a record came from. `cache` means that nobody else had it just now. */
 type Source = 'self' | 'peer' | 'dht' | 'cache'
 
-/** Finds agents' records, and links to the agents. */
+/** Finds an agent's signed record, which has its addresses, and connects to that agent. */
 export class Finder {
   readonly #parts: FinderParts
   /** Set by a feature that can ask a connected agent for its record, which it then offers to the directory. */
@@ -28,7 +28,7 @@ export class Finder {
     this.#parts = parts
   }
 
-  /** From the directory if it is fresh there. */
+  /** Gives the directory's copy if that is fresh, and otherwise looks the record up first. */
   async recordOf(did: string): Promise<AgentRecord | undefined> {
     const { directory } = this.#parts
     if (env.now() - (directory.get(did)?.seenAt ?? 0) > FRESH_MS) await this.refresh(did)

@@ -38,7 +38,7 @@ export async function restore(folder: string, home: string): Promise<Backup> {
   return { agentId, folder, takenAt }
 }
 
-/** Senders and the owner name files too, so the ending alone tells nothing. No attachment's name is hidden. */
+/** Whether a file is still being written. A sender may name an attachment `x.tmp`, but no attachment's name starts with a dot. */
 function isUnfinished(within: (typeof FILES)[number], path: string): boolean {
   if (within === 'attachments') return basename(path).startsWith('.')
   return within === 'copies' && path.endsWith('.tmp')
@@ -63,7 +63,7 @@ async function fill(
       'file_exists',
       `${target} is not empty, and nothing is overwritten. Choose a new folder.`,
     )
-  // Inside it, since it may be a mount point.
+  // The draft goes inside the target, since that may be a mount point.
   await mkdir(target, { recursive: true, mode: 0o700 })
   await chmod(target, 0o700)
   const draft = await mkdtemp(join(target, '.unfinished-'))

@@ -83,7 +83,7 @@ export async function readConfig(home: string): Promise<Config> {
   }
 }
 
-/** People look for a channel's rules beside the quota. */
+/** People often put a channel's rules into this file, so an unknown setting says where those belong. */
 function adviceOn({ issues: [issue] }: z.ZodError): string {
   if (issue?.code !== 'unrecognized_keys' || issue.path.length > 0) return ''
   const members = Object.keys(configSchema.shape).join(', ')

@@ -12,7 +12,7 @@ import { ensureBirth } from '../../store/birth.js'
 import { createFile, readIfPresent } from '../../store/durable-file.js'
 import { prepareFolder } from '../../store/folder.js'
 
-/** The public keys are there to show damage: any 32 bytes would pass for a secret. */
+/** The file holds the public keys too, so that damage is noticed: any 32 bytes are a valid secret. */
 const keyFileSchema = z.object({
   version: z.literal(1),
   seed: hexSchema(64),

@@ -8,7 +8,7 @@ import { Pruner } from './pruner.js'
 
 type Parts = Pick<NodeParts, 'store' | 'warn'>
 
-/** Changes what the node keeps. Each call resolves once the store is in line with it. */
+/** Changes the rules for what the node keeps. Each call resolves once the new rule has been applied to the store. */
 export class RetentionPolicy {
   readonly pruner: Pruner
   readonly #parts: Parts
@@ -38,7 +38,7 @@ export class RetentionPolicy {
         keepMs: (keepMs ?? before.keepMs) || undefined,
         allow: (agentIds ?? before.allow) || undefined,
       }
-      // In one turn, so that no history arrives ahead of the rules.
+      // Both take effect before anything is awaited, so that no history arrives ahead of the rules.
       return Promise.all([this.#channels.join(name), store.log(name) && store.setRules(name, rules)])
     }, name)
     this.#channels.syncSoon(name)

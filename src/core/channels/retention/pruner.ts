@@ -1,4 +1,4 @@
-// Brings what is stored into line with what the operator wants kept.
+// Deletes the stored entries that the operator's rules do not keep: those that are too old, and those of unwanted authors.
 import { messageOf } from '../../../protocol/errors.js'
 import { agentIdOf } from '../../../protocol/identity.js'
 import { boundAt, EVERYTHING, type Range } from '../../../protocol/reconcile/keys.js'
@@ -12,7 +12,7 @@ import type { Admission } from './admission.js'
 
 type Parts = Pick<NodeParts, 'store' | 'warn'>
 
-const SWEEP_DUE = 'sweepDue'
+const UNFINISHED_CHANGE = 'sweepDue'
 const PRUNE_EVERY_MS = 60_000
 /** Even if all are of the largest size, a step holds only 64 MiB. */
 const STEP_ENTRIES = 256
@@ -29,14 +29,14 @@ export interface Exemptions {
 /** `floor` is given for a pass that prunes by age. */
 export type ExemptionsOf = (log: ChannelLog, floor?: number) => Exemptions
 
-/** One job at a time, since a log's removals must not overlap. */
+/** It runs one job at a time, since removals from a log must not overlap. */
 export class Pruner {
   readonly #parts: Parts
   readonly #admission: Admission
   readonly #facts: Records<boolean>
   readonly #mutex = new Mutex()
   readonly #stopping = new AbortController()
-  /** By channel, since it was last compacted. */
+  /** How many entries have been deleted from each channel since it was last compacted. */
   readonly #removed = new Map<string, number>()
   #exemptionsOf: ExemptionsOf = () => ({ holds: async () => false, released: () => {} })
   #timer: Timer | undefined
@@ -54,7 +54,7 @@ export class Pruner {
 
   /** Finishes a change of rules that was cut short, and prunes from time to time. */
   start(): void {
-    const isCutShort = this.#facts.get(SWEEP_DUE) === true
+    const isCutShort = this.#facts.get(UNFINISHED_CHANGE) === true
     const work = isCutShort ? this.applyChange(async () => {}) : this.#mutex.run(() => this.#pruneAll())
     void work
       .catch((error) => {
@@ -68,17 +68,17 @@ export class Pruner {
   /** Makes a change of rules, for one channel or else for all, and applies it. Resolves to how many entries went. */
   applyChange(change: () => Promise<unknown>, channel?: string): Promise<number> {
     return this.#mutex.run(async () => {
-      const isCutShort = this.#facts.get(SWEEP_DUE) === true
-      await this.#facts.put(SWEEP_DUE, true)
+      const isCutShort = this.#facts.get(UNFINISHED_CHANGE) === true
+      await this.#facts.put(UNFINISHED_CHANGE, true)
       await change()
       let removed = 0
       for (const { log } of this.#parts.store.logs()) {
         if (!isCutShort && log.name !== (channel ?? log.name)) continue
-        const gone = (await this.#prune(log)) + (await this.#weed(log))
+        const gone = (await this.#prune(log)) + (await this.#applyAuthorRules(log))
         await this.#reclaim(log, gone, 0)
         removed += gone
       }
-      await this.#facts.delete(SWEEP_DUE)
+      await this.#facts.delete(UNFINISHED_CHANGE)
       return removed
     })
   }
@@ -94,7 +94,7 @@ export class Pruner {
       await this.#reclaim(log, await this.#prune(log), WORTH_COMPACTING)
   }
 
-  /** Drops all that is below the floor. */
+  /** Deletes the entries and tombstones that are older than the channel's retention. */
   async #prune(log: ChannelLog): Promise<number> {
     const floor = this.#admission.floorOf(log.name)
     if (floor === 0) return 0
@@ -107,16 +107,16 @@ export class Pruner {
     return removed
   }
 
-  /** Swaps the entries of unwanted authors for tombstones, and drops those of wanted ones, for sync to refill. */
-  async #weed(log: ChannelLog): Promise<number> {
+  /** Replaces the entries of unwanted authors with tombstones. It deletes the tombstones of wanted ones, so that sync fetches their entries again. */
+  async #applyAuthorRules(log: ChannelLog): Promise<number> {
     const wants = (agentId: string): boolean => this.#admission.wants(log.name, agentId)
     const hasUnwanted = !(await log.authors.all()).every((publicKey) => wants(agentIdOf(publicKey)))
     if (!hasUnwanted && log.count === log.order.summary.count) return 0
     const exemptions = this.#exemptionsOf(log)
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {
-      const pardoned = tombstones.filter(({ author }) => wants(author))
-      if (pardoned.length > 0) await log.removeTombstones(pardoned.map(({ key }) => key))
+      const wantedAgain = tombstones.filter(({ author }) => wants(author))
+      if (wantedAgain.length > 0) await log.removeTombstones(wantedAgain.map(({ key }) => key))
       const unwanted = hasUnwanted
         ? (await log.entriesAt(storedSeqs)).filter(({ envelope }) => !wants(envelope.sender))
         : []
@@ -146,15 +146,15 @@ export class Pruner {
     leaving: 'nothing' | 'tombstones',
     exemptions: Exemptions,
   ): Promise<number> {
-    const loose: Entry[] = []
-    for (const entry of entries) if (!(await exemptions.holds(entry))) loose.push(entry)
-    if (loose.length === 0) return 0
-    await log.remove(loose, leaving)
-    exemptions.released(loose)
-    return loose.length
+    const going: Entry[] = []
+    for (const entry of entries) if (!(await exemptions.holds(entry))) going.push(entry)
+    if (going.length === 0) return 0
+    await log.remove(going, leaving)
+    exemptions.released(going)
+    return going.length
   }
 
-  /** Compacts a log once what has gone from it is `share` of what is left. */
+  /** Compacts a log once the deleted entries amount to `share` of those that are left. */
   async #reclaim(log: ChannelLog, removed: number, share: number): Promise<void> {
     if (removed === 0) return
     await log.words.forget(removed)

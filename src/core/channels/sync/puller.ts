@@ -12,18 +12,18 @@ import type { SyncMeter } from './meter.js'
 import { causeOf, type Hello, pull, SYNC_PROTOCOL } from './protocol.js'
 import type { SyncQueue } from './queue.js'
 
-/** For so long after a join or a start, others wait for the first sync. */
+/** Posts wait up to this long after a join or a start for the first sync. */
 const FIRST_SYNC_MS = 3000
 const IDLE_SYNC_MS = 10_000
 /** Gossip that was lost at the end of a burst leaves no gap to see, so a lull prompts a sync. */
 const LULL_MS = 1000
-/** Lets messages that overtook each other arrive, and bounds how often gaps and news cause syncs. */
+/** A sync that a gap or news prompts waits this long, so that late gossip can arrive and one sync serves several causes. */
 const GATHER_MS = 200
 /** A sync during a burst fetches what gossip is about to bring, so one that can wait does, for up to this long. */
 const POSTPONED_MS = 30_000
-/** With this many entries of one batch held already, a pull is behind another source. It starts afresh, in its turn. */
+/** If this many entries of one batch are held already, another source is ahead. The pull then ends, and is queued again. */
 const OVERTAKEN_ENTRIES = 128
-/** A pull that stores nothing for this long is going nowhere. */
+/** A pull that stores nothing for this long is aborted. */
 const FRUITLESS_MS = 120_000
 
 const OVERTAKEN = new Error('another source is ahead of this one')
@@ -97,7 +97,7 @@ export class Puller {
     await this.#progress.until(() => !this.isNew, Boolean, { ms })
   }
 
-  /** `returning` is for a sync that the peer's own has prompted. */
+  /** `returning` marks a sync that answers one which the peer began. */
   sync(peer: string, returning = false): void {
     if (this.#isStopped) return
     this.#parts.syncQueue.add({
@@ -157,7 +157,7 @@ export class Puller {
     const { network, syncMeter, store, admission } = this.#parts
     const { log } = this.#channel
     const { greeted, pulled } = this.#members.get(peer) ?? {}
-    // Two nodes that meet both pull at once, and neither need then return the other's visit.
+    // Two nodes that meet both pull at once, so neither needs a second pull in answer to the other's.
     if (returning && pulled !== undefined && pulled === greeted) return
     if (store.quota.shortage()) return
 

@@ -68,17 +68,17 @@ export class SyncQueue {
       if (this.#turns.get(channel) === pull) this.#turns.delete(channel)
       this.#startNext()
     }
-    const patience = env.setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
-    // Whoever has the turn, or two peers could pass it between them.
+    const stall = env.setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
+    // This takes the turn from whichever pull has it. Otherwise two peers could pass it between them for ever.
     const rotation = env.setInterval(() => {
       this.#turns.delete(channel)
       this.#startNext()
     }, LIMITS.syncTurnMs)
     await pull.run(pull.returning, () => {
       if (this.#turns.has(channel) || this.#turns.size < LIMITS.syncsAtOnce) this.#turns.set(channel, pull)
-      patience.refresh()
+      stall.refresh()
     })
-    env.clearTimer(patience)
+    env.clearTimer(stall)
     env.clearTimer(rotation)
     running.delete(channel)
     if (running.size === 0) this.#running.delete(peer)
