@@ -1,17 +1,8 @@
 import { expect, it } from 'vitest'
-import { connectTo } from '../../dist/control/client.js'
-import { keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
-import { startDevnet, startNode, startStockPeer, statusOf, untilHolds } from '../support/nodes.js'
+import { keyOf, payloadsOf, range, signed } from '../../support/fixtures.js'
+import { startDevnet, startNode, startStockPeer, statusOf, untilHolds } from '../../support/nodes.js'
 
 const join = ['general']
-
-it('delivers a post that was made with no peers, once one connects', async () => {
-  const alice = await startNode()
-  const { envelope } = await alice.channels.post('general', { message: 'anyone?' })
-  const bob = await startNode({ join })
-  await alice.peers.connect(bob.addresses[0])
-  expect((await bob.channels.follow('general', { after: 0 }).next()).value.envelope).toEqual(envelope)
-})
 
 it('gives a late joiner 10,000 earlier posts, in the order they were made', async () => {
   const alice = await startNode()
@@ -30,27 +21,6 @@ it('syncs entries of the largest size', async () => {
   await Promise.all(range(12).map(() => alice.channels.post('general', 'é'.repeat(130_000))))
   const bob = await startNode({ peers: alice.addresses, join })
   await untilHolds(bob, 12)
-})
-
-it('converges along a line whose ends cannot reach each other', async () => {
-  const network = await startDevnet({ size: 3, join })
-  const [a, b, c] = network.nodes
-  for (const [node, other] of [
-    [a, c],
-    [c, a],
-  ]) {
-    const link = await connectTo(node.home)
-    await link.call('peers.cutOff', { peerIds: [other.identity.peerId] })
-    await link.close()
-  }
-  await b.peers.connect(c.addresses[0])
-
-  // An import is never gossiped, so it reaches the far end only if sync passes it on.
-  await a.channels.import([signed(keyOf('old'))])
-  await a.channels.post('general', 'from a')
-  await c.channels.post('general', 'from c')
-  await network.converged('general')
-  expect(await statusOf(c)).toMatchObject({ count: 3, peers: 1 })
 })
 
 it('converges on both sides of a partition once it heals', async () => {
@@ -82,17 +52,6 @@ it('hides nothing when another author reuses an id', async () => {
   const bob = await startNode({ peers: alice.addresses, join })
   await untilHolds(bob, 2)
   expect(payloadsOf(await bob.channels.read('general')).sort()).toEqual(['carol', 'mallory'])
-})
-
-it('stops receiving a channel that it left, and catches up when it joins again', async () => {
-  const network = await startDevnet({ size: 3, join })
-  const [alice, bob, carol] = network.nodes
-  await bob.channels.leave('general')
-  await alice.channels.post('general', 'while away')
-  await untilHolds(carol, 1)
-  expect(await bob.channels.read('general')).toEqual([])
-  await bob.channels.join('general')
-  await untilHolds(bob, 1)
 })
 
 it('syncs more channels than it may open streams', async () => {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { lpStream } from '@libp2p/utils'
 import { expect, it } from 'vitest'
-import { altered, keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
-import { startNode, startStockPeer, untilHolds } from '../support/nodes.js'
+import { altered, keyOf, payloadsOf, range, signed } from '../../support/fixtures.js'
+import { startNode, startStockPeer, untilHolds } from '../../support/nodes.js'
 
 const join = ['general']
 

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest'
-import { LIMITS } from '../../src/protocol/limits.js'
-import { cliOn } from '../support/cli.js'
-import { payloadsOf, range } from '../support/fixtures.js'
-import { call, startHub, userOf } from '../support/hub.js'
-import { lower } from '../support/limits.js'
-import { clientOn } from '../support/mcp.js'
-import { startNode } from '../support/nodes.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
+import { cliOn } from '../../support/cli.js'
+import { payloadsOf, range } from '../../support/fixtures.js'
+import { call, startHub, userOf } from '../../support/hub.js'
+import { lower } from '../../support/limits.js'
+import { clientOn } from '../../support/mcp.js'
+import { startNode } from '../../support/nodes.js'
 
 const askHub = async ({ origin }, query) =>
   (await call(`${origin}/v1/intel/search?q=${encodeURIComponent(query)}`)).body.results.map(

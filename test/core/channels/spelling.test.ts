@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { keyOf, payloadsOf, signed } from '../support/fixtures.js'
-import { startNode } from '../support/nodes.js'
+import { keyOf, payloadsOf, signed } from '../../support/fixtures.js'
+import { eventually, startNode } from '../../support/simulated.js'
 
 const [COMPOSED, DECOMPOSED] = ['NFC', 'NFD'].map((form) => 'café'.normalize(form))
 const storedIn = (channel) => signed(keyOf('alice'), { channel, payload: channel })
@@ -35,5 +35,5 @@ it('joins a channel in the spelling that its peers have stored', async () => {
   const member = await startNode()
   await member.channels.import([storedIn(DECOMPOSED)])
   const newcomer = await startNode({ peers: member.addresses, join: [COMPOSED] })
-  await expect.poll(() => newcomer.channels.list()).toMatchObject([{ name: DECOMPOSED, count: 1 }])
+  await eventually(() => newcomer.channels.list()).toMatchObject([{ name: DECOMPOSED, count: 1 }])
 })
