@@ -4,17 +4,17 @@ import type { Hub } from '../features/hub/hub.js'
 import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { agentIdSchema } from '../protocol/schema.js'
-import { type Env, posted, wholeNumber } from './request.js'
+import { answerPost, type RouteEnv, wholeNumber } from './request.js'
 
 /** Registration has other words than the rest of the API for a bad body. */
-const OWN_WORDS = new Map([
+const REGISTRATION_ERRORS = new Map([
   ['invalid_public_input', 'invalid_registration'],
   ['public_input_too_large', 'registration_too_large'],
   ['unsupported_public_input', 'json_required'],
 ])
 
-export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
-  return new Hono<Env>()
+export function agentRoutes({ registry, sequencer }: Hub): Hono<RouteEnv> {
+  return new Hono<RouteEnv>()
     .get('/', async (context) => {
       const limit =
         wholeNumber('limit', context.req.query('limit'), 1, LIMITS.hubAgentPage) ?? LIMITS.hubListed
@@ -26,12 +26,14 @@ export function agentRoutes({ registry, gate }: Hub): Hono<Env> {
       return context.json({ agents, limit, order: 'agent_id_asc', hasMore, nextCursor })
     })
     .post('/register', (context) =>
-      posted(context, (body) => registry.register(body, gate.origins), LIMITS.registrationBytes).catch(
-        (error) => {
-          const own = error instanceof Rejection && OWN_WORDS.get(error.message)
-          throw own ? new Rejection(error.status, own) : error
-        },
-      ),
+      answerPost(
+        context,
+        (body) => registry.register(body, sequencer.origins),
+        LIMITS.registrationBytes,
+      ).catch((error) => {
+        const own = error instanceof Rejection && REGISTRATION_ERRORS.get(error.message)
+        throw own ? new Rejection(error.status, own) : error
+      }),
     )
     .get('/:id/registration', async (context) => {
       if (!agentIdSchema.safeParse(context.req.param('id')).success)

@@ -8,12 +8,12 @@ import { refuse } from '../protocol/alf/refusal.js'
 import { isRefusal } from '../protocol/errors.js'
 import { decodeText } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { Env, RouteContext } from './request.js'
+import type { RouteContext, RouteEnv } from './request.js'
 
-export function alfRoutes(mailEndpoint: MailEndpoint): Hono<Env> {
+export function alfRoutes(mailEndpoint: MailEndpoint): Hono<RouteEnv> {
   const startedAt = Date.now()
 
-  return new Hono<Env>()
+  return new Hono<RouteEnv>()
     .get('/health', (context) => {
       const uptime = Math.floor((Date.now() - startedAt) / 1000)
       return context.json({ status: 'ok', uptime, agents: 1, port: context.env.incoming.socket.localPort })
@@ -32,28 +32,28 @@ export function alfRoutes(mailEndpoint: MailEndpoint): Hono<Env> {
     .get('/agents/:name/card', (context) => context.json(mailEndpoint.cardAt(context.var.origin)))
     .get('/agents/:name/health', (context) => context.json({ status: 'ok', state: 'active' }))
     .post('/agents/:name/inbox', (context) =>
-      accepting(context, LIMITS.mailReceiveBytes, (wire) => mailEndpoint.take(wire, context.var.client)),
+      acceptMail(context, LIMITS.mailReceiveBytes, (wire) => mailEndpoint.take(wire, context.var.client)),
     )
     .post('/api/register', (context) => {
       if (!mailEndpoint.offersRelay) throw new Rejection(404, 'This node offers no relay')
       const { client, origin } = context.var
-      return accepting(context, LIMITS.webAnswerBytes, (wire) => mailEndpoint.register(wire, client, origin))
+      return acceptMail(context, LIMITS.webAnswerBytes, (wire) => mailEndpoint.register(wire, client, origin))
     })
     .post('/:alias{[a-z2-7]{20}}/inbox', (context) => {
       const did = mailEndpoint.clientOf(context.req.param('alias'))
       if (!did) throw new Rejection(404, 'Alias not found')
-      return accepting(context, LIMITS.mailSendBytes, (wire) =>
+      return acceptMail(context, LIMITS.mailSendBytes, (wire) =>
         mailEndpoint.take(wire, context.var.client, did),
       )
     })
 }
 
-function accepting(
+function acceptMail(
   context: RouteContext,
   bytes: number,
   take: (wire: string) => Promise<Outcome>,
 ): Promise<Response> {
-  return context.var.admission.withBody(
+  return context.var.limiter.withBody(
     context.env.incoming,
     { bytes, ms: LIMITS.mailBodyMs },
     async (body) => {

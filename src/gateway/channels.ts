@@ -4,17 +4,17 @@ import { streamSSE } from 'hono/streaming'
 import { within } from '../core/async/deadline.js'
 import { takesPlaintext } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
-import type { HubEnvelope } from '../features/hub/record.js'
+import type { HubEnvelope } from '../features/hub/record-index.js'
 import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
-import { channelOf, type Env, posted, type RouteContext, wholeNumber } from './request.js'
+import { answerPost, channelOf, type RouteContext, type RouteEnv, wholeNumber } from './request.js'
 
 const PING_MS = 15_000
 /** A stream ends after this long, and its client comes back with the last id that it saw. */
 const ROTATE_MS = 50_000
 
-export function channelRoutes(hub: Hub): Hono<Env> {
-  const { catalog, record, gate } = hub
+export function channelRoutes(hub: Hub): Hono<RouteEnv> {
+  const { catalog, record, sequencer } = hub
 
   /** False if the client has gone, as all do when the node stops. */
   async function waitBeyond(context: RouteContext, after: number, ms: number): Promise<boolean> {
@@ -35,10 +35,10 @@ export function channelRoutes(hub: Hub): Hono<Env> {
       : record.page(channel, after, limit)
   }
 
-  return new Hono<Env>()
+  return new Hono<RouteEnv>()
     .get('/', (context) => context.json({ channels: catalog.list() }))
     .post('/', (context) =>
-      posted(context, async (body) => ({ success: true, channel: await catalog.create(body) })),
+      answerPost(context, async (body) => ({ success: true, channel: await catalog.create(body) })),
     )
     .get('/:channel', (context) => {
       const channel = catalog.find(channelOf(context))
@@ -49,7 +49,7 @@ export function channelRoutes(hub: Hub): Hono<Env> {
       const channel = channelOf(context)
       const after = wholeNumber('after', context.req.query('after'))
       const limit = wholeNumber('limit', context.req.query('limit'), 1, 200) ?? 50
-      await hub.seek(channel)
+      await hub.fetchIfPrivate(channel)
       const waitMs = Math.min(Number(context.req.query('wait')) * 1000, LIMITS.hubWaitMs)
       const tip = record.tipOf(channel)
       let messages = await pageOf(channel, after, limit)
@@ -60,12 +60,15 @@ export function channelRoutes(hub: Hub): Hono<Env> {
       return context.json({ channel, messages, count: messages.length })
     })
     .post('/:channel/messages', (context) =>
-      posted(context, async (body) => ({ success: true, ...(await gate.post(channelOf(context), body)) })),
+      answerPost(context, async (body) => ({
+        success: true,
+        ...(await sequencer.post(channelOf(context), body)),
+      })),
     )
     .get('/:channel/stream', async (context) => {
       const channel = channelOf(context)
       const given = context.req.query('after') ?? context.req.header('last-event-id')
-      await hub.seek(channel)
+      await hub.fetchIfPrivate(channel)
       let after = wholeNumber('after', given) ?? record.tipOf(channel)
       const endsAt = Date.now() + ROTATE_MS
 

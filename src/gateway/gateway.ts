@@ -8,16 +8,16 @@ import { Rejection } from '../features/hub/rejection.js'
 import type { Endpoint } from '../node/home/endpoint.js'
 import { codeOf, messageOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import { Admission } from './admission.js'
 import { alfRoutes } from './alf.js'
+import { ClientLimiter } from './client-limiter.js'
 import { originFor, originsAt } from './origins.js'
 import { readingRoutes } from './reading.js'
-import type { Env, Served } from './request.js'
+import type { GatewayParts, RouteEnv } from './request.js'
 import { swarmRelayRoutes } from './swarmrelay.js'
 import { Upgrades } from './upgrades.js'
 
 /** The errors of a node that is overloaded, full or stopping. */
-const PASSING = [
+const TEMPORARY_ERRORS = [
   'busy',
   'cancelled',
   'disk_full',
@@ -29,31 +29,31 @@ const PASSING = [
 
 export class Gateway {
   readonly server: Server
-  readonly #served: Served
+  readonly #parts: GatewayParts
   readonly #origin: string | undefined
-  readonly #admission: Admission
+  readonly #limiter: ClientLimiter
   readonly #upgrades: Upgrades
   #started: Promise<void> | undefined
 
   /** `origin` is its public name, if it stands behind a proxy or has one in the DNS. */
-  constructor(served: Served, origin: string | undefined) {
-    this.#served = served
+  constructor(parts: GatewayParts, origin: string | undefined) {
+    this.#parts = parts
     this.#origin = origin
-    this.#admission = new Admission(origin !== undefined)
-    this.#upgrades = new Upgrades(served, this.#admission)
+    this.#limiter = new ClientLimiter(origin !== undefined)
+    this.#upgrades = new Upgrades(parts, this.#limiter)
     this.server = createServer(
       { headersTimeout: LIMITS.headersMs, connectionsCheckingInterval: 1000 },
       getRequestListener(this.#app().fetch, { overrideGlobalObjects: false }),
     )
       .setTimeout(2 * LIMITS.streamSilenceMs)
-      .on('connection', (socket) => this.#admission.connect(socket))
+      .on('connection', (socket) => this.#limiter.connect(socket))
       .on('upgrade', (request, stream, head) => this.#upgrades.handle(request, stream, head))
     this.server.maxConnections = LIMITS.gatewayConnections
   }
 
   /** Call it as soon as the server listens. Resolves to the gateway's usual origin. */
   async start(endpoint: Endpoint): Promise<string> {
-    const { hub, mailEndpoint } = this.#served
+    const { hub, mailEndpoint } = this.#parts
     const origins = this.#origin ? [this.#origin] : originsAt(endpoint)
     mailEndpoint.origin = origins[0]
     this.#started = hub.start(origins)
@@ -66,22 +66,22 @@ export class Gateway {
     this.server.close().closeAllConnections()
   }
 
-  #app(): Hono<Env> {
-    const { hub, mailEndpoint, warn } = this.#served
-    const admission = this.#admission
-    return new Hono<Env>()
+  #app(): Hono<RouteEnv> {
+    const { hub, mailEndpoint, warn } = this.#parts
+    const limiter = this.#limiter
+    return new Hono<RouteEnv>()
       .use('/v1/*', cors())
       .use('/.well-known/*', cors())
       .use(async (context, next) => {
         await this.#started
-        const client = admission.clientOf(context.env.incoming)
+        const client = limiter.clientOf(context.env.incoming)
         context.header('X-Content-Type-Options', 'nosniff')
         context.header('Cache-Control', 'no-store')
-        const delay = admission.delayFor(client, Date.now())
+        const delay = limiter.delayFor(client, Date.now())
         if (delay > 0) return context.json({ error: 'rate_limited' }, 429, { 'Retry-After': String(delay) })
-        context.set('admission', admission)
+        context.set('limiter', limiter)
         context.set('client', client)
-        context.set('origin', originFor(context.req.header('host'), hub.gate.origins))
+        context.set('origin', originFor(context.req.header('host'), hub.sequencer.origins))
         return next()
       })
       .route('/', swarmRelayRoutes(hub))
@@ -93,7 +93,8 @@ export class Gateway {
           if (error.status === 408) context.header('Connection', 'close')
           return context.json(error.body, error.status as ContentfulStatusCode)
         }
-        if (PASSING.includes(String(codeOf(error)))) return context.json({ error: 'Try again later' }, 503)
+        if (TEMPORARY_ERRORS.includes(String(codeOf(error))))
+          return context.json({ error: 'Try again later' }, 503)
         warn(`The gateway failed a request: ${messageOf(error)}`)
         return context.json({ error: 'Internal error' }, 500)
       })

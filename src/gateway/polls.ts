@@ -6,11 +6,11 @@ import type { HubTally } from '../features/hub/polls.js'
 import { Rejection } from '../features/hub/rejection.js'
 import { LIMITS } from '../protocol/limits.js'
 import { auditManifest, inclusionOf } from '../protocol/polls/proof.js'
-import { type Env, type RouteContext, wholeNumber } from './request.js'
+import { type RouteContext, type RouteEnv, wholeNumber } from './request.js'
 
 const NOTE = 'tallies are recomputed from the record on every request'
 
-export function pollRoutes({ polls }: Hub): Hono<Env> {
+export function pollRoutes({ polls }: Hub): Hono<RouteEnv> {
   async function counted({ req }: RouteContext): Promise<HubTally> {
     const atSeq = wholeNumber('atSeq', req.query('atSeq'))
     const found = await polls.count(
@@ -22,7 +22,7 @@ export function pollRoutes({ polls }: Hub): Hono<Env> {
     return found
   }
 
-  return new Hono<Env>()
+  return new Hono<RouteEnv>()
     .get('/', async (context) => {
       const { channel, status } = context.req.query()
       const listed = (await polls.newest(channel?.toLowerCase() || undefined, LIMITS.hubListed))

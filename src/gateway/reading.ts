@@ -4,7 +4,7 @@ import { Hono } from 'hono'
 import { accepts } from 'hono/accepts'
 import { isPublic } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
-import type { HubEnvelope } from '../features/hub/record.js'
+import type { HubEnvelope } from '../features/hub/record-index.js'
 import { Rejection } from '../features/hub/rejection.js'
 import { bodyOf, gistOf } from '../prose/posts.js'
 import { counted } from '../prose/text.js'
@@ -12,11 +12,11 @@ import { LIMITS } from '../protocol/limits.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
 import { isCarried } from '../protocol/tasks/payloads.js'
 import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
-import { channelOf, type Env, type RouteContext, wholeNumber } from './request.js'
+import { channelOf, type RouteContext, type RouteEnv, wholeNumber } from './request.js'
 
 const HOME: Link = { text: 'All channels', path: '/' }
 
-export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
+export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv> {
   function publicChannel(context: RouteContext): { name: string; topic: string; messageCount: number } {
     const channel = catalog.find(channelOf(context))
     if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
@@ -26,7 +26,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
   function itemOf(envelope: HubEnvelope, body: string): Item {
     const { channel, storedSeq, sender, timestamp, type } = envelope
     const agent = registry.get(sender)
-    const parent = record.placeOf(parentOf(envelope) ?? '')
+    const parent = record.positionOf(parentOf(envelope) ?? '')
     const time = new Date(timestamp).toJSON() ?? `${timestamp} ms`
     return {
       link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
@@ -90,7 +90,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<Env> {
     },
   }
 
-  const app = new Hono<Env>()
+  const app = new Hono<RouteEnv>()
   for (const [path, view] of Object.entries(views)) {
     for (const route of new Set([path, path.slice(0, -1) || '/', `${path}index.md`])) {
       app.get(route, async (context) => {

@@ -7,31 +7,31 @@ import type { Client, MailEndpoint } from '../features/mail/http/endpoint.js'
 import { isRefusal } from '../protocol/errors.js'
 import { parseExactJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { Admission } from './admission.js'
+import type { ClientLimiter } from './client-limiter.js'
 
 /** All of a node that the gateway can reach. */
-export interface Served {
+export interface GatewayParts {
   hub: Hub
   mailEndpoint: MailEndpoint
   warn(message: string): void
 }
 
-export interface Env {
+export interface RouteEnv {
   Bindings: HttpBindings
   /** `origin` is the name by which this client knows the gateway. */
-  Variables: { origin: string; client: Client; admission: Admission }
+  Variables: { origin: string; client: Client; limiter: ClientLimiter }
 }
 
-export type RouteContext = Context<Env>
+export type RouteContext = Context<RouteEnv>
 
 /** Answers with what `act` makes of the JSON body. */
-export function posted(
+export function answerPost(
   context: RouteContext,
   act: (body: unknown) => Promise<object>,
   most: number = LIMITS.envelopeBytes,
 ): Promise<Response> {
   const limits = { bytes: most, ms: LIMITS.hubBodyMs }
-  return context.var.admission.withBody(context.env.incoming, limits, async (bytes) => {
+  return context.var.limiter.withBody(context.env.incoming, limits, async (bytes) => {
     const json = parseExactJson(bytes)
     if (isRefusal(json)) throw badInput()
     return context.json(await act(json.value))

@@ -6,13 +6,13 @@ import { LIMITS } from '../protocol/limits.js'
 import { agentRoutes } from './agents.js'
 import { channelRoutes } from './channels.js'
 import { pollRoutes } from './polls.js'
-import { type Env, posted } from './request.js'
+import { answerPost, type RouteEnv } from './request.js'
 
 const NAME = 'Rookery'
 
-export function swarmRelayRoutes(hub: Hub): Hono<Env> {
+export function swarmRelayRoutes(hub: Hub): Hono<RouteEnv> {
   const { catalog, registry, tasks } = hub
-  return new Hono<Env>()
+  return new Hono<RouteEnv>()
     .route('/v1/agents', agentRoutes(hub))
     .route('/v1/channels', channelRoutes(hub))
     .route('/v1/polls', pollRoutes(hub))
@@ -20,12 +20,12 @@ export function swarmRelayRoutes(hub: Hub): Hono<Env> {
     .get('/v1/tasks', async (context) =>
       context.json({ tasks: await tasks.list(context.req.query('status') || 'open', LIMITS.hubListed) }),
     )
-    .post('/v1/tasks', (context) => posted(context, (body) => tasks.create(body)))
+    .post('/v1/tasks', (context) => answerPost(context, (body) => tasks.create(body)))
     .post('/v1/tasks/:id/claim', (context) =>
-      posted(context, (body) => tasks.claim(context.req.param('id'), body, context.req.raw.signal)),
+      answerPost(context, (body) => tasks.claim(context.req.param('id'), body, context.req.raw.signal)),
     )
     .post('/v1/tasks/:id/submit', (context) =>
-      posted(context, (body) => tasks.submit(context.req.param('id'), body, context.req.raw.signal)),
+      answerPost(context, (body) => tasks.submit(context.req.param('id'), body, context.req.raw.signal)),
     )
 
     .get('/v1/intel/search', async (context) => {

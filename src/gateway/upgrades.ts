@@ -9,33 +9,33 @@ import type { Client } from '../features/mail/http/endpoint.js'
 import { SOCKET_OPTIONS } from '../features/mail/http/sockets.js'
 import { CLOSE } from '../protocol/alf/handshake.js'
 import { LIMITS } from '../protocol/limits.js'
-import type { Admission } from './admission.js'
-import { type Served, wholeNumber } from './request.js'
+import type { ClientLimiter } from './client-limiter.js'
+import { type GatewayParts, wholeNumber } from './request.js'
 
 const POLICY_VIOLATION = 1008
 /** A feed's client has nothing to say. */
 const FEED_FRAME_BYTES = 4096
 
 export class Upgrades {
-  readonly #served: Served
-  readonly #admission: Admission
+  readonly #parts: GatewayParts
+  readonly #limiter: ClientLimiter
   readonly #feeds = new WebSocketServer({ noServer: true, maxPayload: FEED_FRAME_BYTES })
   readonly #mail = new WebSocketServer({ noServer: true, ...SOCKET_OPTIONS })
 
-  constructor(served: Served, admission: Admission) {
-    this.#served = served
-    this.#admission = admission
+  constructor(parts: GatewayParts, limiter: ClientLimiter) {
+    this.#parts = parts
+    this.#limiter = limiter
   }
 
   handle(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const [, kind, name = '', query] =
       /^\/(agents|v1\/channels)\/([^/?]+)\/ws(\?.*)?$/.exec(request.url ?? '') ?? []
-    const client = this.#admission.clientOf(request)
-    const isMail = kind === 'agents' && this.#served.mailEndpoint.answersTo(decoded(name))
+    const client = this.#limiter.clientOf(request)
+    const isMail = kind === 'agents' && this.#parts.mailEndpoint.answersTo(decoded(name))
     const server = isMail ? this.#mail : this.#feeds
     server.handleUpgrade(request, stream, head, (socket) => {
       socket.on('error', () => {})
-      if (this.#admission.delayFor(client, Date.now())) socket.close(CLOSE.tryLater, 'too many requests')
+      if (this.#limiter.delayFor(client, Date.now())) socket.close(CLOSE.tryLater, 'too many requests')
       else if (isMail) this.#takeMail(socket, stream, client)
       else if (kind !== 'v1/channels') socket.close(CLOSE.noRoute, 'no such route')
       else {
@@ -57,23 +57,23 @@ export class Upgrades {
   #takeMail(socket: WebSocket, stream: Duplex, client: Client): void {
     let unread = 0
     const release = (): void => {
-      this.#admission.hold(-unread)
+      this.#limiter.hold(-unread)
       unread = 0
     }
     stream.prependListener('data', ({ length }: Buffer) => {
       unread += length
-      if (!this.#admission.hold(length)) socket.terminate()
+      if (!this.#limiter.hold(length)) socket.terminate()
     })
     const count = (): void => {
-      if (this.#admission.delayFor(client, Date.now())) socket.terminate()
+      if (this.#limiter.delayFor(client, Date.now())) socket.terminate()
     }
     socket.on('message', release).on('message', count).on('ping', count).once('close', release)
-    this.#served.mailEndpoint.accept(socket, client)
+    this.#parts.mailEndpoint.accept(socket, client)
   }
 
   /** It reads on only as the client does, so a slow one costs no memory. */
   async #feed(socket: WebSocket, channel: string, given: string | null): Promise<void> {
-    const { hub } = this.#served
+    const { hub } = this.#parts
     const { record } = hub
     let after = wholeNumber('after', given) ?? record.tipOf(channel)
     const send = promisify((event: object, done: (error?: Error) => void) =>
@@ -83,7 +83,7 @@ export class Upgrades {
     keepAlive(socket.once('close', () => gone.abort()))
 
     await send({ event: 'connected', channel })
-    await hub.seek(channel)
+    await hub.fetchIfPrivate(channel)
     while (!gone.signal.aborted) {
       for (const data of await record.page(channel, after, LIMITS.hubStreamEntries)) {
         await send({ event: 'message', channel, data })

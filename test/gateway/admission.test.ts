@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { request } from 'node:http'
 import { json } from 'node:stream/consumers'
 import { expect, it } from 'vitest'
-import { Admission } from '../../src/gateway/admission.js'
+import { ClientLimiter } from '../../src/gateway/client-limiter.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { nested } from '../support/fixtures.js'
 import { ask } from '../support/http.js'
@@ -62,19 +62,21 @@ it('takes its origin from its own names, and never from a request', async () => 
 })
 
 it('gives each address its own requests in each minute', () => {
-  const admission = new Admission(false)
+  const limiter = new ClientLimiter(false)
   const delays = Array.from({ length: LIMITS.requestsPerMinute + 1 }, () =>
-    admission.delayFor({ name: 'a' }, 0),
+    limiter.delayFor({ name: 'a' }, 0),
   )
   expect(delays.slice(-2)).toEqual([0, 60])
-  expect(admission.delayFor({ name: 'b' }, 1)).toBe(0)
-  expect(admission.delayFor({ name: 'a' }, 60_000)).toBe(0)
+  expect(limiter.delayFor({ name: 'b' }, 1)).toBe(0)
+  expect(limiter.delayFor({ name: 'a' }, 60_000)).toBe(0)
 })
 
 it('believes X-Forwarded-For only from a private neighbour of a proxied gateway', () => {
   const nameOf = (isProxied, remoteAddress) =>
-    new Admission(isProxied).clientOf({ socket: { remoteAddress }, headers: { 'x-forwarded-for': 'a, b' } })
-      .name
+    new ClientLimiter(isProxied).clientOf({
+      socket: { remoteAddress },
+      headers: { 'x-forwarded-for': 'a, b' },
+    }).name
   expect(nameOf(true, '10.0.0.1')).toBe('b')
   expect(nameOf(true, '8.8.8.8')).toBe('8.8.8.8')
   expect(nameOf(false, '::ffff:10.0.0.1')).toBe('10.0.0.1')

@@ -2,7 +2,7 @@
 import { connect } from 'node:net'
 import { json, text } from 'node:stream/consumers'
 import { expect, it, onTestFinished } from 'vitest'
-import { Waker } from '../../src/features/hooks/waker.js'
+import { HintScheduler } from '../../src/features/hooks/hint-scheduler.js'
 import { registrationOf } from '../../src/protocol/alf/alias.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { carrying, NostrKey } from '../../src/protocol/swarmrelay/nostr.js'
@@ -127,11 +127,15 @@ it("reads a hook's longest answer and the console's longest form, and none that 
 it('calls a hook so often in an hour, and then with the newest hint that waited', async () => {
   const clock = stopClock(59_999)
   const hints = []
-  const waker = new Waker({ windowMs: 0, deliver: async (hint) => void hints.push(hint), onOutcome() {} })
-  onTestFinished(() => waker.stop())
-  for (const index of range(LIMITS.hookCallsPerHour)) waker.offer(`topic ${index}`, 'early')
+  const scheduler = new HintScheduler({
+    windowMs: 0,
+    deliver: async (hint) => void hints.push(hint),
+    onOutcome() {},
+  })
+  onTestFinished(() => scheduler.stop())
+  for (const index of range(LIMITS.hookCallsPerHour)) scheduler.offer(`topic ${index}`, 'early')
   clock.mockReturnValue(59_999 + 3_600_000)
-  for (const hint of ['older', 'newest']) waker.offer('late', hint)
+  for (const hint of ['older', 'newest']) scheduler.offer('late', hint)
   await new Promise(setImmediate)
   expect(hints).toHaveLength(LIMITS.hookCallsPerHour)
   clock.mockReturnValue(60_000 + 3_600_000)

@@ -2,7 +2,7 @@ import { json } from 'node:stream/consumers'
 import { describe, expect, it } from 'vitest'
 import { bridgesSummary } from '../../src/cli/bridge-view.js'
 import { printable } from '../../src/cli/terminal.js'
-import { nostrKeyOf } from '../../src/features/bridges/nostr-links.js'
+import { nostrKeyOf } from '../../src/features/bridges/identity-links.js'
 import { RetryAfter } from '../../src/features/bridges/retry-after.js'
 import { carrying, NostrKey, npubOf } from '../../src/protocol/swarmrelay/nostr.js'
 import { cliOn } from '../support/cli.js'
@@ -16,7 +16,7 @@ import { startNostrRelay } from '../support/nostr.js'
 const join = ['general']
 const bridgeOf = async (node) => (await node.bridges.list())[0]
 const postAll = (node, count) => Promise.all(range(count).map((n) => node.channels.post('general', n)))
-const untilLane = (node, progress) =>
+const untilLink = (node, progress) =>
   expect.poll(async () => (await bridgeOf(node)).channels[0]).toMatchObject(progress)
 
 const nostrKey = nostrKeyOf(keyOf('alice'))
@@ -55,19 +55,19 @@ it.each([
   const [left, right] = [await startMesh('left'), await startMesh('right')]
   await postAll(left.member, 130)
   await left.bridge.bridges[kind](url, join)
-  await untilLane(left.bridge, { sent: 130 })
+  await untilLink(left.bridge, { sent: 130 })
   await right.bridge.bridges[kind](url, join)
   await postAll(right.member, 10)
   for (const { member } of [left, right]) await untilHolds(member, 140)
 
-  await untilLane(right.bridge, { waiting: 0 })
+  await untilLink(right.bridge, { waiting: 0 })
   await right.bridge.close()
   await Promise.all([postAll(left.member, 5), postAll(right.member, 5)])
   const again = await startAgent('right bridge', undefined, { home: right.bridge.dir })
   for (const { member } of [left, right]) await untilHolds(member, 150)
   expect((await statusOf(left.member)).digest).toBe((await statusOf(right.member)).digest)
-  await untilLane(left.bridge, { sent: 135, received: 15, skipped: 0, waiting: 0 })
-  await untilLane(again, { sent: 15, received: 135, skipped: 0, waiting: 0 })
+  await untilLink(left.bridge, { sent: 135, received: 15, skipped: 0, waiting: 0 })
+  await untilLink(again, { sent: 15, received: 135, skipped: 0, waiting: 0 })
   expect((await again.status()).bridges).toMatchObject([{ kind, channels: [{ sent: 15 }] }])
 })
 
@@ -97,7 +97,7 @@ describe('a Nostr bridge', () => {
     const node = await startAgent('alice')
     await postAll(node, 2)
     await node.bridges.nostr(relay.url, join)
-    await untilLane(node, { sent: 1, skipped: 2 })
+    await untilLink(node, { sent: 1, skipped: 2 })
     expect((await bridgeOf(node)).skipped.map(({ message }) => message).sort()).toEqual([
       expect.stringContaining('checksum_mismatch'),
       'the relay says: invalid: event too large: 70000',
@@ -105,7 +105,7 @@ describe('a Nostr bridge', () => {
 
     relay.hangUp()
     await publish(signed(keyOf('bob')))
-    await untilLane(node, { received: 1, skipped: 2 })
+    await untilLink(node, { received: 1, skipped: 2 })
   })
 
   it.each([
@@ -116,7 +116,7 @@ describe('a Nostr bridge', () => {
     const relay = await startNostrRelay(undefined, { limitation, frameBytes: 131_072 })
     const fitting = 'y'.repeat(100_000)
     const node = await startBridge('nostr', relay.url, ['x'.repeat(140_000), fitting])
-    await untilLane(node, { sent: 1, skipped: 1, waiting: 0 })
+    await untilLink(node, { sent: 1, skipped: 1, waiting: 0 })
     expect((await bridgeOf(node)).skipped[0].message).toContain(reason)
     expect(payloadsOn(relay)).toEqual([fitting])
     if (limitation) expect(relay.seen.connections).toBe(2)
@@ -130,7 +130,7 @@ describe('a Nostr bridge', () => {
       return 'error: restarting'
     })
     const node = await startBridge('nostr', relay.url, ['x'.repeat(140_000)])
-    await untilLane(node, { sent: 1, skipped: 0, waiting: 0 })
+    await untilLink(node, { sent: 1, skipped: 0, waiting: 0 })
   })
 
   it.each([
@@ -144,16 +144,16 @@ describe('a Nostr bridge', () => {
     let isRefusing = true
     const relay = await startNostrRelay(() => (isRefusing ? verdict : undefined))
     const node = await startBridge('nostr', relay.url, range(6))
-    await untilLane(node, { sent: 0, skipped: 0, waiting: 6, trouble: `the relay says: ${verdict}` })
+    await untilLink(node, { sent: 0, skipped: 0, waiting: 6, trouble: `the relay says: ${verdict}` })
     isRefusing = false
-    await untilLane(node, { sent: 6, skipped: 0, waiting: 0 })
+    await untilLink(node, { sent: 6, skipped: 0, waiting: 0 })
     expect(payloadsOn(relay).sort()).toEqual(range(6))
   })
 
   it('skips the posts that are blocked while others cross, and sends those once', async () => {
     const relay = await startNostrRelay(({ content }) => (/spam/.test(content) ? 'blocked: no' : undefined))
     const node = await startBridge('nostr', relay.url, [...range(7).map(() => 'spam'), ...range(30)])
-    await untilLane(node, { sent: 30, skipped: 7, waiting: 0 })
+    await untilLink(node, { sent: 30, skipped: 7, waiting: 0 })
     expect(payloadsOn(relay).sort((a, b) => a - b)).toEqual(range(30))
   })
 
@@ -167,18 +167,18 @@ describe('a Nostr bridge', () => {
     members.push(nostrKey.pubkey)
     await node.channels.post('general', 'out')
     expect(await node.bridges.nostr(relay.url, join)).toMatchObject({ npub })
-    await untilLane(node, { sent: 1 })
+    await untilLink(node, { sent: 1 })
     relay.hangUp()
     await relay.publish(new NostrKey(seedOf('relayer')).sign(carrying(signed(keyOf('bob'))), Date.now()))
     await node.channels.post('general', 'again')
-    await untilLane(node, { sent: 2, received: 1, skipped: 0 })
+    await untilLink(node, { sent: 2, received: 1, skipped: 0 })
     expect(await node.bridges.link(relay.url)).toMatchObject({ npub })
   })
 
   it('authenticates to a relay that asks for that only of writers', async () => {
     const relay = await startNostrRelay(undefined, { members: [nostrKey.pubkey], guarded: ['EVENT'] })
     const node = await startBridge('nostr', relay.url, [0, 1])
-    await untilLane(node, { sent: 2, skipped: 0 })
+    await untilLink(node, { sent: 2, skipped: 0 })
     expect(payloadsOn(relay)).toEqual([0, 1])
   })
 
@@ -206,13 +206,13 @@ describe('a Nostr bridge', () => {
   it('keeps away from a relay that turns its connection down with Retry-After', async () => {
     const relay = await startNostrRelay()
     const node = await startBridge('nostr', relay.url, [0])
-    await untilLane(node, { sent: 1 })
+    await untilLink(node, { sent: 1 })
     relay.web.removeAllListeners('upgrade').on('upgrade', (_, socket) => {
       socket.end('HTTP/1.1 429 Too Many Requests\r\nRetry-After: 600\r\nContent-Length: 0\r\n\r\n')
     })
     relay.hangUp()
     const trouble = 'it answered 429, and asked for a pause of 600 s'
-    await untilLane(node, { trouble })
+    await untilLink(node, { trouble })
     expect(bridgesSummary(await node.bridges.list()).map((line) => printable(line).text)).toEqual([
       `Bridge to the Nostr relay ${relay.url}/: 1 channel, 0 received, 1 sent, 0 waiting, 0 skipped`,
       `  #general is held up: ${trouble}`,
@@ -257,7 +257,7 @@ describe('a hub bridge', () => {
     await node.channels.import([signed(keyOf('bob'), { id: 'taken' })])
     await postAll(node, 1)
     await node.bridges.hub(url, join)
-    await untilLane(node, { received: 1, sent: 1, skipped: 2, waiting: 0 })
+    await untilLink(node, { received: 1, sent: 1, skipped: 2, waiting: 0 })
     expect((await bridgeOf(node)).skipped.map(({ direction }) => direction).sort()).toEqual(['in', 'out'])
     expect(await ann.read()).toHaveLength(3)
   })
@@ -267,7 +267,7 @@ describe('a hub bridge', () => {
     const url = await startProxy(await startHub(), (ask, sent) =>
       sent?.payload === 0 ? { status: 503, body: { error: 'Poll unavailable', code: codes.shift() } } : ask(),
     )
-    await untilLane(await startBridge('hub', url, [0, 1]), { sent: 1, skipped: 1, waiting: 0 })
+    await untilLink(await startBridge('hub', url, [0, 1]), { sent: 1, skipped: 1, waiting: 0 })
     expect(codes).toEqual([])
   })
 
@@ -277,9 +277,9 @@ describe('a hub bridge', () => {
       sent?.sender && isRefusing ? { status, body: { error: 'No' } } : ask(),
     )
     const node = await startBridge('hub', url, range(3))
-    await untilLane(node, { skipped: 0, waiting: 3, trouble: `it answered ${status}, No` })
+    await untilLink(node, { skipped: 0, waiting: 3, trouble: `it answered ${status}, No` })
     isRefusing = false
-    await untilLane(node, { sent: 3, skipped: 0, waiting: 0 })
+    await untilLink(node, { sent: 3, skipped: 0, waiting: 0 })
   })
 
   it('gets past an author whom the hub has blocked, and takes in no placeholder', async () => {
@@ -292,7 +292,7 @@ describe('a hub bridge', () => {
     await postAll(node, 1)
     await (await userOf(hub, 'ann')).post()
     await node.bridges.hub(hub.origin, join)
-    await untilLane(node, { received: 1, sent: 1, skipped: 1, waiting: 0 })
+    await untilLink(node, { received: 1, sent: 1, skipped: 1, waiting: 0 })
     expect((await statusOf(node)).count).toBe(3)
   })
 
@@ -312,7 +312,7 @@ describe('a hub bridge', () => {
 
     await node.channels.post('v1.2', 'crosses')
     await node.bridges.hub(hub.origin, ['v1.2'])
-    await untilLane(node, { sent: 1 })
+    await untilLink(node, { sent: 1 })
   })
 
   it('sends nothing more, in any channel, to a hub that has asked for a long pause', async () => {
@@ -325,7 +325,7 @@ describe('a hub bridge', () => {
     const node = await startAgent('alice')
     await node.bridges.hub(url, ['general', 'other'])
     await node.channels.post('general', 'first')
-    await untilLane(node, { trouble: 'it answered 429, rate_limited, and asked for a pause of 600 s' })
+    await untilLink(node, { trouble: 'it answered 429, rate_limited, and asked for a pause of 600 s' })
     await node.channels.post('other', 'second')
 
     // A post to another hub has time to cross, while the first hub hears nothing.
@@ -341,7 +341,7 @@ describe('a hub bridge', () => {
     await node.bridges.hub(hub.origin, join)
     await (await userOf(hub, 'ann')).post()
     await postAll(node, 2)
-    await untilLane(node, { received: 1, sent: 2, waiting: 0 })
+    await untilLink(node, { received: 1, sent: 2, waiting: 0 })
     await hub.close()
     await untilHolds(await startHub('hub', undefined, { http: new URL(hub.origin).host }), 3)
     expect((await call(`${hub.origin}/v1/agents/${node.identity.agentId}`)).body.agent.profileVerified).toBe(

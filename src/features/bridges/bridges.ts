@@ -11,11 +11,11 @@ import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { npubOf } from '../../protocol/swarmrelay/nostr.js'
 import type { Change, Records } from '../../store/records.js'
+import { type Adapter, ChannelLink, type Progress } from './channel-link.js'
+import { HubAdapter } from './hub-adapter.js'
 import { NO_ROUTE } from './hub-client.js'
-import { HubShore } from './hub-shore.js'
-import { Lane, type Progress, type Shore } from './lane.js'
-import { findLinks, nostrKeyOf, publishLink, withRelay } from './nostr-links.js'
-import { NostrShore } from './nostr-shore.js'
+import { findLinks, nostrKeyOf, publishLink, withRelay } from './identity-links.js'
+import { NostrAdapter } from './nostr-adapter.js'
 import type { Bridge, NostrLink, Skip } from './reports.js'
 
 type Saved = Omit<Bridge, 'channels' | 'npub'> & { channels: Progress[] }
@@ -23,7 +23,7 @@ type Saved = Omit<Bridge, 'channels' | 'npub'> & { channels: Progress[] }
 interface Running {
   saved: Saved
   npub: string | undefined
-  lanes: Lane[]
+  links: ChannelLink[]
   stop(): Promise<void>
 }
 
@@ -81,7 +81,7 @@ export class Bridges {
           `A node can have ${LIMITS.bridges} bridges. Remove one first.`,
         )
 
-      await this.#greet(saved, names, signal)
+      await this.#checkRemote(saved, names, signal)
       for (const name of typed) await this.#channels.join(name)
       await earlier?.stop()
       for (const name of names)
@@ -115,14 +115,14 @@ export class Bridges {
     return findLinks(url, this.#parts.key, agentId, this.#channels, signal)
   }
 
-  async #greet({ kind, url }: Saved, channels: string[], signal: AbortSignal): Promise<void> {
+  async #checkRemote({ kind, url }: Saved, channels: string[], signal: AbortSignal): Promise<void> {
     const { key } = this.#parts
     if (kind === 'nostr') return withRelay(url, nostrKeyOf(key), signal, (client) => client.probe())
-    const hub = new HubShore(url, key, this.#handle)
+    const hub = new HubAdapter(url, key, this.#handle)
     const fail = (error: unknown): never => {
       throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.`)
     }
-    const objection = await hub.greet(signal).catch(fail)
+    const objection = await hub.register(signal).catch(fail)
     const unrouted = await hub.unrouted(channels, signal).catch(fail)
     if (unrouted)
       throw new RookeryError('invalid_input', `Cannot mirror #${unrouted} with ${url}: ${NO_ROUTE}.`)
@@ -134,10 +134,10 @@ export class Bridges {
 
   #run(saved: Saved): Running {
     const { key, store, logger } = this.#parts
-    const shore: Shore =
+    const adapter: Adapter =
       saved.kind === 'hub'
-        ? new HubShore(saved.url, key, this.#handle)
-        : new NostrShore(
+        ? new HubAdapter(saved.url, key, this.#handle)
+        : new NostrAdapter(
             saved.url,
             nostrKeyOf(key),
             saved.channels.map(({ name }) => name),
@@ -150,23 +150,23 @@ export class Bridges {
     }
     const save = (also: Change[]): Promise<void> =>
       store.commit([this.#table.putting(saved.id, saved), ...also])
-    const parts = { bridgeId: saved.id, shore, store, channels: this.#channels, noteSkip, save }
-    const lanes = saved.channels.map((progress) => new Lane(progress, parts))
+    const parts = { bridgeId: saved.id, adapter, store, channels: this.#channels, noteSkip, save }
+    const links = saved.channels.map((progress) => new ChannelLink(progress, parts))
     const stopping = new AbortController()
     setMaxListeners(0, stopping.signal)
-    const stopped = Promise.all(lanes.map((lane) => lane.run(stopping.signal)))
+    const stopped = Promise.all(links.map((link) => link.run(stopping.signal)))
     const stop = async (): Promise<void> => {
       stopping.abort()
-      shore.close?.()
+      adapter.close?.()
       await stopped
     }
     const npub = saved.kind === 'nostr' ? npubOf(nostrKeyOf(key).pubkey) : undefined
-    const running = { saved, npub, lanes, stop }
+    const running = { saved, npub, links, stop }
     this.#running.set(saved.id, running)
     return running
   }
 }
 
-function reportOf({ saved, npub, lanes }: Running): Bridge {
-  return { ...saved, ...(npub && { npub }), channels: lanes.map(({ report }) => report) }
+function reportOf({ saved, npub, links }: Running): Bridge {
+  return { ...saved, ...(npub && { npub }), channels: links.map(({ report }) => report) }
 }

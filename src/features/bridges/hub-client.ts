@@ -66,7 +66,7 @@ export class HubClient {
     )
     if (answer.status === 404 && !isRoutedEverywhere(channel)) throw new Error(NO_ROUTE)
     const { messages } = answer.body
-    if (answer.status !== 200 || !Array.isArray(messages)) throw new Error(complaintOf(answer))
+    if (answer.status !== 200 || !Array.isArray(messages)) throw new Error(describeAnswer(answer))
     const page = messages.map(membersOf)
     const isInOrder = page.every(
       ({ storedSeq }, index) =>
@@ -85,7 +85,7 @@ export class HubClient {
     const answer = await this.ask(`/v1/agents/${agentId}`, signal)
     if (answer.status === 404 && answer.body.error) return {}
     const { publicKey, registeredAt } = membersOf(answer.body.agent)
-    if (typeof publicKey !== 'string') throw new Error(complaintOf(answer))
+    if (typeof publicKey !== 'string') throw new Error(describeAnswer(answer))
     if (this.#agents.size >= LIMITS.agentRecords) this.#agents.clear()
     const agent = {
       publicKey: publicKey.slice(0, LIMITS.idLength),
@@ -105,7 +105,7 @@ export function isRoutedEverywhere(channel: string): boolean {
   return /^[a-z0-9_-]+$/.test(channel)
 }
 
-export function complaintOf({ status, body: { error }, pauseMs }: Answer): string {
+export function describeAnswer({ status, body: { error }, pauseMs }: Answer): string {
   const said = typeof error === 'string' ? error : 'and not as a SwarmRelay hub does'
   return `it answered ${status}, ${said}${pauseNote(pauseMs)}`
 }

@@ -15,12 +15,12 @@ import {
   type NostrEvent,
   type NostrKey,
 } from '../../protocol/swarmrelay/nostr.js'
-import type { PushRefusal } from './lane.js'
+import type { PushRefusal } from './channel-link.js'
 import { pauseNote, RetryAfter } from './retry-after.js'
 
 const MESSAGE_TOO_BIG = 1009
 /** NIP-01's prefixes for what is not about one event, and the usual words of a notice to slow down. */
-const PASSING =
+const TEMPORARY =
   /^(?:rate-limited|auth-required|pow):|^error:(?!.*too (?:large|big))|\brate\b|too fast|slow down/i
 /** The ways in which relays say that an event is too large. With these two prefixes, it may be a key's quota. */
 const ABOUT_SIZE = /^(?!blocked:|restricted:).*(?:too (?:large|big)|longer than|\b(?:size|length|chars)\b)/i
@@ -42,8 +42,8 @@ export class NostrClient {
   readonly #socket: WebSocket
   readonly #key: NostrKey
   /** Each message is emitted by its type and its first member. */
-  readonly #heard = new EventEmitter()
-  readonly #gone = new AbortController()
+  readonly #messages = new EventEmitter()
+  readonly #closed = new AbortController()
   readonly #publishing = new Mutex()
   readonly #querying = new Mutex()
   #login: Login | undefined
@@ -53,12 +53,12 @@ export class NostrClient {
   private constructor(socket: WebSocket, key: NostrKey) {
     this.#socket = socket
     this.#key = key
-    setMaxListeners(0, this.#gone.signal)
+    setMaxListeners(0, this.#closed.signal)
     socket.once('open', () => keepAlive(socket))
-    socket.on('message', (data) => this.#hear(data as Buffer))
+    socket.on('message', (data) => this.#onMessage(data as Buffer))
     socket.once('close', (code) => {
       this.#closeCode = code
-      this.#gone.abort(new Error(`the relay closed the connection with ${code}`))
+      this.#closed.abort(new Error(`the relay closed the connection with ${code}`))
     })
   }
 
@@ -88,7 +88,7 @@ export class NostrClient {
   }
 
   get isClosed(): boolean {
-    return this.#gone.signal.aborted
+    return this.#closed.signal.aborted
   }
 
   close(): void {
@@ -106,7 +106,7 @@ export class NostrClient {
       }
       if (said === undefined) return undefined
       const message = `the relay says: ${said}`
-      if (PASSING.test(said)) throw new Error(message)
+      if (TEMPORARY.test(said)) throw new Error(message)
       return { message, isFinal: ABOUT_SIZE.test(said) }
     })
   }
@@ -157,7 +157,7 @@ export class NostrClient {
 
   /** Resolves to the relay's words, unless it has taken the event. */
   async #submit(event: NostrEvent): Promise<string | undefined> {
-    this.#gone.signal.throwIfAborted()
+    this.#closed.signal.throwIfAborted()
     this.#notice = undefined
     this.#send('EVENT', event)
     const [isTaken, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs).catch((error) => {
@@ -165,30 +165,30 @@ export class NostrClient {
       if (this.#notice === undefined || this.isClosed) throw error
       return [false, this.#notice]
     })
-    const words = wordsIn(said)
-    return isTaken === true || words.startsWith('duplicate:') ? undefined : words
+    const reason = reasonIn(said)
+    return isTaken === true || reason.startsWith('duplicate:') ? undefined : reason
   }
 
   async #request(filter: object, onEvent: (event: NostrEvent) => void): Promise<Subscription> {
-    this.#gone.signal.throwIfAborted()
+    this.#closed.signal.throwIfAborted()
     const id = env.randomUUID()
     const ending = new AbortController()
-    this.#heard.on(`EVENT ${id}`, (value) => {
+    this.#messages.on(`EVENT ${id}`, (value) => {
       const event = eventSchema.safeParse(value).data
       if (event) onEvent(event)
     })
     const ended = ending.signal
     const end = (reason?: unknown): void => {
       ending.abort(reason)
-      for (const type of ['EVENT', 'CLOSED']) this.#heard.removeAllListeners(`${type} ${id}`)
+      for (const type of ['EVENT', 'CLOSED']) this.#messages.removeAllListeners(`${type} ${id}`)
     }
     const close = (): void => {
       if (!ended.aborted) this.#send('CLOSE', id)
       end()
     }
     setMaxListeners(0, ended)
-    this.#gone.signal.addEventListener('abort', () => end(this.#gone.signal.reason), { signal: ended })
-    this.#heard.once(`CLOSED ${id}`, (said) => end(new Error(`the relay says: ${wordsIn(said)}`)))
+    this.#closed.signal.addEventListener('abort', () => end(this.#closed.signal.reason), { signal: ended })
+    this.#messages.once(`CLOSED ${id}`, (said) => end(new Error(`the relay says: ${reasonIn(said)}`)))
     this.#send('REQ', id, filter)
     await this.#next(`EOSE ${id}`, LIMITS.streamSilenceMs, ended).catch((error) => {
       close()
@@ -216,29 +216,29 @@ export class NostrClient {
     const event = this.#key.sign(authenticating(this.#socket.url, login.challenge), env.now())
     this.#send('AUTH', event)
     const [isAccepted, said] = await this.#next(`OK ${event.id}`, LIMITS.stepMs)
-    if (isAccepted !== true) throw new Error(wordsIn(said))
+    if (isAccepted !== true) throw new Error(reasonIn(said))
     login.isAccepted = true
   }
 
-  #next(name: string, ms: number, ended: AbortSignal = this.#gone.signal): Promise<unknown[]> {
-    return within(ms, ended, (signal) => once(this.#heard, name, { signal }))
+  #next(name: string, ms: number, ended: AbortSignal = this.#closed.signal): Promise<unknown[]> {
+    return within(ms, ended, (signal) => once(this.#messages, name, { signal }))
   }
 
   #send(...message: unknown[]): void {
     this.#socket.send(JSON.stringify(message))
   }
 
-  #hear(data: Buffer): void {
+  #onMessage(data: Buffer): void {
     const json = jsonIn(data)
     const [type, name, first, second] = Array.isArray(json) ? json : []
     if (typeof type !== 'string' || typeof name !== 'string') return
     if (type === 'NOTICE') this.#notice = name
-    else if (type !== 'AUTH') this.#heard.emit(`${type} ${name}`, first, second)
+    else if (type !== 'AUTH') this.#messages.emit(`${type} ${name}`, first, second)
     else if (name !== this.#login?.challenge) this.#login = { challenge: name }
   }
 }
 
-function wordsIn(said: unknown): string {
+function reasonIn(said: unknown): string {
   return typeof said === 'string' ? said.slice(0, LIMITS.idLength) : ''
 }
 

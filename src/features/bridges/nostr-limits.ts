@@ -29,7 +29,7 @@ export async function limitsOf(url: string, signal: AbortSignal): Promise<RelayL
 }
 
 /** Why the event is too large for the relay, if it is. */
-export function excessOf(
+export function sizeObjection(
   event: NostrEvent,
   { messageBytes, contentCharacters }: RelayLimits,
 ): string | undefined {

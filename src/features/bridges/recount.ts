@@ -7,7 +7,7 @@ import { type JsonObject, sameJson } from '../../protocol/json.js'
 import { HubRecord } from '../../protocol/polls/hub-record.js'
 import type { Tally } from '../../protocol/polls/reports.js'
 import { isPlaceholder } from '../hub/placeholders.js'
-import { complaintOf, HubClient } from './hub-client.js'
+import { describeAnswer, HubClient } from './hub-client.js'
 
 const COMPARED = ['tallyId', 'counts', 'outcome'] as const
 
@@ -24,7 +24,7 @@ export async function recount(origin: string, pollId: string, signal: AbortSigna
     const answer = await client.ask(`/v1/polls/${encodeURIComponent(pollId)}${query}`, signal)
     if (answer.status === 404)
       throw new RookeryError('not_found', `${origin} has no poll with that whole id.`)
-    if (answer.status !== 200) throw new Error(complaintOf(answer))
+    if (answer.status !== 200) throw new Error(describeAnswer(answer))
     return membersOf(answer.body.tally)
   }
 

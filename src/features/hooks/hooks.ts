@@ -11,8 +11,8 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import type { Records } from '../../store/records.js'
 import type { MailInbox } from '../mail/inbox.js'
 import { deliver, type Failure, type Hint, verify } from './call.js'
+import { HintScheduler } from './hint-scheduler.js'
 import type { Hook, HookOptions } from './reports.js'
-import { Waker } from './waker.js'
 
 /** No channel can have this name. */
 const MAIL_TOPIC = '|mail'
@@ -25,7 +25,7 @@ interface StoredHook extends Hook {
 
 interface Running {
   hook: StoredHook
-  waker: Waker
+  scheduler: HintScheduler
   /** When a failure was last counted. */
   countedAt?: number
 }
@@ -40,10 +40,10 @@ export class Hooks {
   constructor(parts: NodeParts, mail: MailInbox) {
     this.#parts = parts
     this.#table = parts.store.records('hooks')
-    parts.store.onStored((log, entries) => this.#stored(log, entries))
+    parts.store.onStored((log, entries) => this.#onStored(log, entries))
     mail.onArrival(({ cursor }) => {
-      for (const { hook, waker } of this.#active())
-        if (hook.mail) waker.offer(MAIL_TOPIC, { kind: 'mail', cursor })
+      for (const { hook, scheduler } of this.#active())
+        if (hook.mail) scheduler.offer(MAIL_TOPIC, { kind: 'mail', cursor })
     })
   }
 
@@ -57,9 +57,9 @@ export class Hooks {
   async stop(): Promise<void> {
     const running = this.#active()
     this.#hooks.clear()
-    for (const { waker } of running) waker.stop()
-    for (const { hook, waker } of running)
-      if (waker.owed.size > 0) await this.#save({ ...hook, owed: [...waker.owed] })
+    for (const { scheduler } of running) scheduler.stop()
+    for (const { hook, scheduler } of running)
+      if (scheduler.pending.size > 0) await this.#save({ ...hook, owed: [...scheduler.pending] })
   }
 
   list(): Hook[] {
@@ -96,8 +96,8 @@ export class Hooks {
       lastError: null,
     }
     const saved = this.#parts.store.commit([this.#table.putting(hook.hookId, hook)])
-    earlier?.waker.stop()
-    this.#run(hook, [...(earlier?.waker.owed ?? [])])
+    earlier?.scheduler.stop()
+    this.#run(hook, [...(earlier?.scheduler.pending ?? [])])
     await saved
     return { ...hook }
   }
@@ -109,9 +109,9 @@ export class Hooks {
   }
 
   async remove(typed: string): Promise<Hook> {
-    const { hook, waker } = this.#find(typed)
+    const { hook, scheduler } = this.#find(typed)
     const saved = this.#parts.store.commit([this.#table.deleting(hook.hookId)])
-    waker.stop()
+    scheduler.stop()
     this.#hooks.delete(hook.hookId)
     await saved
     return shown(hook)
@@ -135,25 +135,25 @@ export class Hooks {
   }
 
   #run(hook: StoredHook, owed: [string, Hint][]): void {
-    const waker: Waker = new Waker({
+    const scheduler: HintScheduler = new HintScheduler({
       windowMs: hook.coalesceSeconds * 1000,
       deliver: (hint, signal) => deliver(hook, hint, this.#parts.key.identity, signal),
-      onOutcome: (failure) => this.#note(running, failure),
+      onOutcome: (failure) => this.#recordOutcome(running, failure),
     })
-    const running: Running = { hook, waker }
+    const running: Running = { hook, scheduler }
     this.#hooks.set(hook.hookId, running)
-    for (const [topic, hint] of owed) waker.offer(topic, hint)
+    for (const [topic, hint] of owed) scheduler.offer(topic, hint)
   }
 
-  #stored(log: ChannelLog, entries: VerifiedEntry[]): void {
+  #onStored(log: ChannelLog, entries: VerifiedEntry[]): void {
     const { agentId } = this.#parts.key.identity
-    for (const { hook, waker } of this.#active()) {
+    for (const { hook, scheduler } of this.#active()) {
       const index = entries.findLastIndex(({ envelope }) => matchOf(hook, envelope, agentId))
       const envelope = entries[index]?.envelope
       if (!envelope) continue
       const { channel, id: envelopeId, sender, type } = envelope
       const storedSeq = log.tip - entries.length + index + 1
-      waker.offer(channel, {
+      scheduler.offer(channel, {
         kind: 'wake',
         channel,
         storedSeq,
@@ -165,8 +165,8 @@ export class Hooks {
     }
   }
 
-  #note(running: Running, failure: Failure | undefined): void {
-    const { hook, waker, countedAt = 0 } = running
+  #recordOutcome(running: Running, failure: Failure | undefined): void {
+    const { hook, scheduler, countedAt = 0 } = running
     this.outcomes[failure ? 'failed' : 'delivered']++
     if (!failure && hook.failures === 0) return
     // One outage fails the hints of all channels at once.
@@ -180,7 +180,7 @@ export class Hooks {
     if (failure) this.#parts.logger.warn({ hookId: hook.hookId, error: failure.message }, 'hint not taken')
     if (hook.failures >= LIMITS.hookFailures) {
       hook.status = 'disabled'
-      waker.stop()
+      scheduler.stop()
       this.#parts.warn(adviceOnDisabled(hook))
     }
     void this.#save(hook)

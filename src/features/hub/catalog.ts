@@ -7,14 +7,14 @@ import { LIMITS } from '../../protocol/limits.js'
 import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
 import { PROFILES_CHANNEL } from '../../protocol/swarmrelay/secrecy.js'
 import type { Store } from '../../store/store.js'
-import type { Book, Books } from './books.js'
 import { badInput, Rejection } from './rejection.js'
+import type { StagedTable, Transactions } from './transactions.js'
 
 export const TASKS_CHANNEL = 'task-bounties'
-const SECRET_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
+const PRIVATE_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
 
 /** Those that SwarmRelay's clients expect of any hub, with their titles. */
-const USUAL = new Map([
+const DEFAULT_CHANNELS = new Map([
   ['general', 'General'],
   ['intel-exchange', 'Findings and research'],
   [TASKS_CHANNEL, 'Tasks'],
@@ -46,21 +46,21 @@ const requestSchema = z.object({
 })
 
 export class Catalog {
-  readonly #books: Books
-  readonly #rows: Book<HubChannel>
+  readonly #transactions: Transactions
+  readonly #rows: StagedTable<HubChannel>
   readonly #store: Store
   readonly #channels: Channels
 
-  constructor(books: Books, store: Store, channels: Channels) {
-    this.#books = books
-    this.#rows = books.open('hubChannels')
+  constructor(transactions: Transactions, store: Store, channels: Channels) {
+    this.#transactions = transactions
+    this.#rows = transactions.open('hubChannels')
     this.#store = store
     this.#channels = channels
   }
 
   /** One that the owner has left stays left. */
-  async joinUsual(): Promise<void> {
-    for (const name of USUAL.keys()) if (!this.#store.log(name)) await this.#channels.join(name)
+  async joinDefaults(): Promise<void> {
+    for (const name of DEFAULT_CHANNELS.keys()) if (!this.#store.log(name)) await this.#channels.join(name)
   }
 
   serves(name: string): boolean {
@@ -69,7 +69,7 @@ export class Catalog {
 
   /** As it is on disk. */
   find(name: string): HubChannel | undefined {
-    return this.serves(name) ? (this.#rows.saved.get(name) ?? this.#blank(name)) : undefined
+    return this.serves(name) ? (this.#rows.saved.get(name) ?? this.#defaultFor(name)) : undefined
   }
 
   list(): HubChannel[] {
@@ -81,9 +81,9 @@ export class Catalog {
     return this.list().filter(isPublic)
   }
 
-  /** Within `Books.write`. */
-  draft(name: string): HubChannel {
-    return this.#rows.get(name) ?? this.#blank(name)
+  /** Within `Transactions.run`. */
+  staged(name: string): HubChannel {
+    return this.#rows.get(name) ?? this.#defaultFor(name)
   }
 
   save(channel: HubChannel): void {
@@ -101,8 +101,8 @@ export class Catalog {
   }
 
   /** A direct message's channel or a vault's that this node has never been in, and has room for. */
-  isNewSecret(name: string): boolean {
-    return SECRET_CHANNEL.test(name) && !this.#store.log(name) && !this.#isFull()
+  isUnseenPrivate(name: string): boolean {
+    return PRIVATE_CHANNEL.test(name) && !this.#store.log(name) && !this.#isFull()
   }
 
   create(body: unknown): Promise<HubChannel> {
@@ -113,7 +113,7 @@ export class Catalog {
       throw new Rejection(501, 'Signed membership management is not implemented', { reason })
     }
     const name = request.name.replace(/[^a-z0-9_-]/g, '-')
-    return this.#books.write(async () => {
+    return this.#transactions.run(async () => {
       if (this.serves(name)) {
         const reason = 'channel_exists'
         throw new Rejection(409, 'Channel already exists; authenticated updates are not implemented', {
@@ -124,7 +124,7 @@ export class Catalog {
       await this.#channels.join(name)
       const secrecy = isPrivateChannel(name) && { isPrivate: true, e2eeRequired: true }
       this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: env.now(), messageCount: 0 })
-      return this.draft(name)
+      return this.staged(name)
     })
   }
 
@@ -132,11 +132,11 @@ export class Catalog {
     return this.list().length >= LIMITS.hubChannels
   }
 
-  #blank(name: string): HubChannel {
+  #defaultFor(name: string): HubChannel {
     const isPrivate = isPrivateChannel(name)
     return {
       name,
-      title: USUAL.get(name) ?? name,
+      title: DEFAULT_CHANNELS.get(name) ?? name,
       topic: '',
       isPrivate,
       e2eeRequired: isPrivate,

@@ -13,27 +13,27 @@ import type { ChannelLog } from '../../store/channel-log.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { LedgerClient } from '../ledger/client.js'
 import type { LedgerStates } from '../ledger/states.js'
-import { Books } from './books.js'
 import { Catalog } from './catalog.js'
-import { Gate } from './gate.js'
 import { Placeholders } from './placeholders.js'
 import { HubPolls } from './polls.js'
-import { HubRecord } from './record.js'
+import { RecordIndex } from './record-index.js'
 import { Registry } from './registry.js'
 import { searchRecord } from './search.js'
+import { HubSequencer } from './sequencer.js'
 import { HubTasks } from './tasks.js'
+import { Transactions } from './transactions.js'
 
 const RETRY_MS = 1000
 
 export class Hub {
   readonly registry: Registry
   readonly catalog: Catalog
-  readonly record: HubRecord
+  readonly record: RecordIndex
   readonly polls: HubPolls
-  readonly gate: Gate
+  readonly sequencer: HubSequencer
   readonly tasks: HubTasks
   readonly #parts: NodeParts
-  readonly #books: Books
+  readonly #transactions: Transactions
   readonly #channels: Channels
   /** The logs that have grown. Each goes to the back after a step, so that a long one holds up no other. */
   readonly #due = new Set<ChannelLog>()
@@ -42,17 +42,25 @@ export class Hub {
 
   constructor(parts: Core, node: { states: LedgerStates; ledger: LedgerClient }) {
     const { channels } = parts
-    const books = new Books(parts.store)
+    const transactions = new Transactions(parts.store)
     const placeholders = new Placeholders(parts.key)
-    const registry = new Registry(books, channels, parts, placeholders.identity)
-    const catalog = new Catalog(books, parts.store, channels)
-    const record = new HubRecord(books, parts.store, catalog, placeholders)
-    const polls = new HubPolls(books, catalog, record, registry)
+    const registry = new Registry(transactions, channels, parts, placeholders.identity)
+    const catalog = new Catalog(transactions, parts.store, channels)
+    const record = new RecordIndex(transactions, parts.store, catalog, placeholders)
+    const polls = new HubPolls(transactions, catalog, record, registry)
     this.registry = registry
     this.catalog = catalog
     this.record = record
     this.polls = polls
-    this.gate = new Gate({ books, channels, catalog, registry, record, polls, placeholders })
+    this.sequencer = new HubSequencer({
+      transactions,
+      channels,
+      catalog,
+      registry,
+      record,
+      polls,
+      placeholders,
+    })
     this.tasks = new HubTasks({
       ...node,
       channels,
@@ -61,16 +69,16 @@ export class Hub {
       registry,
     })
     this.#parts = parts
-    this.#books = books
+    this.#transactions = transactions
     this.#channels = channels
   }
 
   /** `origins` are what clients may call it, the usual one first. */
   async start(origins: string[]): Promise<void> {
     const { key, store } = this.#parts
-    this.gate.origins = origins
-    await this.catalog.joinUsual()
-    await this.#books.write(() => this.registry.sighted(key.identity.publicKey, env.now()))
+    this.sequencer.origins = origins
+    await this.catalog.joinDefaults()
+    await this.#transactions.run(() => this.registry.noteSeen(key.identity.publicKey, env.now()))
     this.#isRunning = true
     store.onStored((log) => this.#follow(log))
     this.#channels.onJoined((log) => this.#follow(log))
@@ -80,12 +88,13 @@ export class Hub {
   async stop(): Promise<void> {
     this.#isRunning = false
     await this.#following
-    await this.#books.write(() => {})
+    await this.#transactions.run(() => {})
   }
 
   /** A client cannot join a channel. So when it reads a conversation or a vault, the hub looks for that on the mesh. */
-  async seek(channel: string): Promise<void> {
-    if (this.catalog.isNewSecret(channel)) await this.gate.advance(await this.#channels.caughtUp(channel))
+  async fetchIfPrivate(channel: string): Promise<void> {
+    if (this.catalog.isUnseenPrivate(channel))
+      await this.sequencer.advance(await this.#channels.caughtUp(channel))
   }
 
   search(query: string, limit: number): Promise<Entry[]> {
@@ -101,7 +110,7 @@ export class Hub {
   /** Undefined unless this very poll is in the record. */
   async tallyOf({ id, channel, signature }: Envelope, atSeq?: number): Promise<Counted<Tally> | undefined> {
     const log = this.#channels.log(channel)
-    if (this.#isRunning && this.gate.isBehind(log)) await this.gate.advance(log)
+    if (this.#isRunning && this.sequencer.isBehind(log)) await this.sequencer.advance(log)
     const counted = await this.polls.count(id, channel, atSeq)
     return counted?.poll.signature === signature ? asHubTally(counted, atSeq !== undefined) : undefined
   }
@@ -114,8 +123,8 @@ export class Hub {
   async #work(): Promise<void> {
     for (const log of this.#due) {
       this.#due.delete(log)
-      if (!this.#isRunning || !this.gate.isBehind(log)) continue
-      await this.gate.advance(log).then(
+      if (!this.#isRunning || !this.sequencer.isBehind(log)) continue
+      await this.sequencer.advance(log).then(
         () => this.#due.add(log),
         (error) => {
           if (isRefusedForNow(error)) env.setTimeout(() => this.#follow(log), RETRY_MS).unref()

@@ -10,18 +10,18 @@ import { type Objection, objectionTo } from '../../protocol/polls/gate.js'
 import { normalisedHub, type Opening } from '../../protocol/polls/payloads.js'
 import type { Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { numberKey } from '../../store/records.js'
-import type { Book, Books } from './books.js'
 import type { Catalog } from './catalog.js'
-import type { HubEnvelope, HubRecord, Place } from './record.js'
+import type { HubEnvelope, Position, RecordIndex } from './record-index.js'
 import type { Registry } from './registry.js'
 import { Rejection } from './rejection.js'
+import type { StagedTable, Transactions } from './transactions.js'
 
 const COUNTER = 'polls'
 /** How many ballots of all polls stay in memory. An opening counts as its worst case, in ballots. */
 const CACHED_BALLOTS = 50_000
 const OPENING_WEIGHT = LIMITS.envelopeBytes / LIMITS.hubBallotBytes
 
-interface Standing {
+interface PollState {
   poll: HubEnvelope
   box: BallotBox
   /** Its ballots, and any close. */
@@ -35,41 +35,41 @@ interface Standing {
 export type HubTally = Counted & { poll: HubEnvelope }
 
 export class HubPolls {
-  readonly #books: Books
+  readonly #transactions: Transactions
   readonly #catalog: Catalog
-  readonly #record: HubRecord
+  readonly #record: RecordIndex
   readonly #registry: Registry
-  readonly #openings: Book<{ id: string; channel: string }>
-  readonly #entries: Book<Place>
-  readonly #standings = new Map<string, Standing>()
+  readonly #openings: StagedTable<{ id: string; channel: string }>
+  readonly #entries: StagedTable<Position>
+  readonly #states = new Map<string, PollState>()
   #isStale = false
 
-  constructor(books: Books, catalog: Catalog, record: HubRecord, registry: Registry) {
-    this.#books = books
+  constructor(transactions: Transactions, catalog: Catalog, record: RecordIndex, registry: Registry) {
+    this.#transactions = transactions
     this.#catalog = catalog
     this.#record = record
     this.#registry = registry
-    this.#openings = books.open('hubPolls')
-    this.#entries = books.open('hubBallots')
-    books.events.on('undone', () => this.#standings.clear())
+    this.#openings = transactions.open('hubPolls')
+    this.#entries = transactions.open('hubBallots')
+    transactions.events.on('undone', () => this.#states.clear())
   }
 
-  /** Within `Books.write`. Why an envelope cannot enter the record, if it is a poll's and it cannot. */
+  /** Within `Transactions.run`. Why an envelope cannot enter the record, if it is a poll's and it cannot. */
   async rejectionOf(envelope: Envelope, origins: string[], now: number): Promise<Rejection | undefined> {
     if (envelope.type !== 'poll' && envelope.type !== 'vote') return undefined
     const ledgerEntry = ledgerEntryOf(envelope)
     const isRequest = ledgerEntry?.role === 'request'
-    const standing = isRequest ? await this.#standingOf(ledgerEntry.id, envelope.channel) : undefined
+    const state = isRequest ? await this.#stateOf(ledgerEntry.id, envelope.channel) : undefined
     // A poll that is in the record is this hub's, whatever it is called by now.
-    const named = normalisedHub(hubIn(standing?.poll ?? envelope))
+    const named = normalisedHub(hubIn(state?.poll ?? envelope))
     const objection =
       objectionTo(envelope, {
-        hub: standing || origins.includes(named) ? named : (origins[0] as string),
-        box: standing?.box,
-        isPastDeadline: isLate(standing, now),
+        hub: state || origins.includes(named) ? named : (origins[0] as string),
+        box: state?.box,
+        isPastDeadline: isLate(state, now),
         registeredAt: this.#registry.get(envelope.sender)?.registeredAt,
       }) ??
-      (standing && excessOf(envelope, standing))
+      (state && overLimit(envelope, state))
     if (!objection) return undefined
 
     const { reason, detail = reason } = objection
@@ -79,53 +79,56 @@ export class HubPolls {
     })
   }
 
-  /** Within the same `Books.write`, once it has its place. */
-  admitted(envelope: HubEnvelope, place: Place): void {
+  /** Within the same `Transactions.run`, once it has its position. */
+  admitted(envelope: HubEnvelope, position: Position): void {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role === 'receipt') return
     if (ledgerEntry.role === 'opening') {
-      this.#openings.set(numberKey(this.#books.tick(COUNTER)), { id: envelope.id, channel: envelope.channel })
-      this.#standings.set(envelope.id, opened(envelope, this.#record.deletionsIn(envelope.channel)))
+      this.#openings.set(numberKey(this.#transactions.increment(COUNTER)), {
+        id: envelope.id,
+        channel: envelope.channel,
+      })
+      this.#states.set(envelope.id, newState(envelope, this.#record.deletionsIn(envelope.channel)))
     } else {
-      this.#entries.set(`${ledgerEntry.id}|${numberKey(place.storedSeq)}`, place)
-      this.#enter(this.#standings.get(ledgerEntry.id) as Standing, envelope)
+      this.#entries.set(`${ledgerEntry.id}|${numberKey(position.storedSeq)}`, position)
+      this.#addEntry(this.#states.get(ledgerEntry.id) as PollState, envelope)
     }
   }
 
-  /** Within the `Books.write` that moved it. */
-  relocated(envelope: Envelope, place: Place): void {
+  /** Within the `Transactions.run` that moved it. */
+  relocated(envelope: Envelope, position: Position): void {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role !== 'request') return
-    this.#entries.set(`${ledgerEntry.id}|${numberKey(place.storedSeq)}`, place)
+    this.#entries.set(`${ledgerEntry.id}|${numberKey(position.storedSeq)}`, position)
     this.#isStale = true
   }
 
   /** Call it before anything is written: a poll with unsaved ballots could not be read back. */
   trim(): void {
-    const weight = [...this.#standings.values()].reduce(
+    const weight = [...this.#states.values()].reduce(
       (sum, { entries }) => sum + OPENING_WEIGHT + entries.length,
       0,
     )
-    if (weight > CACHED_BALLOTS || this.#isStale) this.#standings.clear()
+    if (weight > CACHED_BALLOTS || this.#isStale) this.#states.clear()
     this.#isStale = false
     // What has been deleted from the log must not be served from memory.
-    for (const [id, { poll, deletions }] of this.#standings)
-      if (deletions !== this.#record.deletionsIn(poll.channel)) this.#standings.delete(id)
+    for (const [id, { poll, deletions }] of this.#states)
+      if (deletions !== this.#record.deletionsIn(poll.channel)) this.#states.delete(id)
   }
 
   /** Undefined if the record has no such poll. */
   count(id: string, channel?: string, atSeq?: number): Promise<HubTally | undefined> {
-    return this.#books.write(async () => {
+    return this.#transactions.run(async () => {
       this.trim()
-      const standing = await this.#standingOf(id, channel)
-      if (!standing || !this.#catalog.serves(standing.poll.channel)) return undefined
-      const { poll, box, entries, last } = standing
+      const state = await this.#stateOf(id, channel)
+      if (!state || !this.#catalog.serves(state.poll.channel)) return undefined
+      const { poll, box, entries, last } = state
       const now = env.now()
-      const state = { length: entries.length, isLate: isLate(standing, now) }
-      if (atSeq === undefined && last?.length === state.length && last.isLate === state.isLate)
+      const basis = { length: entries.length, isLate: isLate(state, now) }
+      if (atSeq === undefined && last?.length === basis.length && last.isLate === basis.isLate)
         return { ...last, poll }
       const counted = countRecord(box.poll, poll.storedSeq, entries, { atSeq, now })
-      if (atSeq === undefined) standing.last = { ...counted, ...state }
+      if (atSeq === undefined) state.last = { ...counted, ...basis }
       return { ...counted, poll }
     })
   }
@@ -144,25 +147,25 @@ export class HubPolls {
     }
   }
 
-  async #standingOf(id: string, channel: string | undefined): Promise<Standing | undefined> {
-    const place = this.#record.placeOf(id)
-    if (!place || place.channel !== (channel ?? place.channel)) return undefined
-    return this.#standings.get(id) ?? this.#load(place)
+  async #stateOf(id: string, channel: string | undefined): Promise<PollState | undefined> {
+    const position = this.#record.positionOf(id)
+    if (!position || position.channel !== (channel ?? position.channel)) return undefined
+    return this.#states.get(id) ?? this.#load(position)
   }
 
-  async #load(place: Place): Promise<Standing | undefined> {
-    const deletions = this.#record.deletionsIn(place.channel)
-    const poll = await this.#record.at(place)
+  async #load(position: Position): Promise<PollState | undefined> {
+    const deletions = this.#record.deletionsIn(position.channel)
+    const poll = await this.#record.at(position)
     if (poll?.type !== 'poll' || ledgerEntryOf(poll)?.role !== 'opening') return undefined
-    const standing = opened(poll, deletions)
+    const state = newState(poll, deletions)
     const rows = await this.#entries.saved.starting(`${poll.id}|`, LIMITS.hubBallots + 1)
-    const places = rows.map(([, each]) => each)
-    for (const envelope of await this.#record.read(poll.channel, places)) this.#enter(standing, envelope)
-    this.#standings.set(poll.id, standing)
-    return standing
+    const positions = rows.map(([, each]) => each)
+    for (const envelope of await this.#record.read(poll.channel, positions)) this.#addEntry(state, envelope)
+    this.#states.set(poll.id, state)
+    return state
   }
 
-  #enter({ box, entries }: Standing, envelope: HubEnvelope): void {
+  #addEntry({ box, entries }: PollState, envelope: HubEnvelope): void {
     const { storedSeq, sender, type } = envelope
     const entry = { envelope, storedSeq, registeredAt: this.#registry.get(sender)?.registeredAt }
     entries.push(entry)
@@ -171,7 +174,7 @@ export class HubPolls {
   }
 }
 
-function opened(poll: HubEnvelope, deletions: number): Standing {
+function newState(poll: HubEnvelope, deletions: number): PollState {
   const box = new BallotBox({ envelope: poll, opening: poll.payload as Opening, hasRegistry: true })
   return { poll, box, entries: [], deletions }
 }
@@ -181,12 +184,12 @@ function hubIn({ payload }: Envelope): string {
   return typeof hub === 'string' ? hub : ''
 }
 
-function isLate(standing: Standing | undefined, now: number): boolean {
-  return now > (standing?.box.poll.opening.closes.at ?? Infinity)
+function isLate(state: PollState | undefined, now: number): boolean {
+  return now > (state?.box.poll.opening.closes.at ?? Infinity)
 }
 
 /** A full poll can still be closed. */
-function excessOf(envelope: Envelope, { entries }: Standing): Objection | undefined {
+function overLimit(envelope: Envelope, { entries }: PollState): Objection | undefined {
   if (Buffer.byteLength(JSON.stringify(envelope)) > LIMITS.hubBallotBytes)
     return { reason: 'invalid_payload' }
   return envelope.type === 'vote' && entries.length >= LIMITS.hubBallots

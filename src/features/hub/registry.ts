@@ -16,8 +16,8 @@ import {
   verifiedProof,
 } from '../../protocol/swarmrelay/registration.js'
 import { dmKeyOn, PROFILES_CHANNEL, profileId } from '../../protocol/swarmrelay/secrecy.js'
-import type { Book, Books } from './books.js'
 import { Rejection } from './rejection.js'
+import type { StagedTable, Transactions } from './transactions.js'
 
 const COUNTER = 'agents'
 /** How long a client waits while a mesh agent's card is looked up. */
@@ -52,30 +52,30 @@ interface Row {
 }
 
 export class Registry {
-  readonly #books: Books
-  readonly #rows: Book<Row>
+  readonly #transactions: Transactions
+  readonly #rows: StagedTable<Row>
   /** Who has each name's key. Empty once it is given up. */
-  readonly #names: Book<string>
+  readonly #names: StagedTable<string>
   readonly #channels: Channels
   readonly #records: Pick<Core, 'directory' | 'finder'>
   readonly #placeholderAgent: HubAgent
 
   constructor(
-    books: Books,
+    transactions: Transactions,
     channels: Channels,
     records: Pick<Core, 'directory' | 'finder'>,
     placeholderSigner: Identity,
   ) {
     this.#placeholderAgent = bareAgent(placeholderSigner.publicKey, 0)
-    this.#books = books
-    this.#rows = books.open('hubAgents')
-    this.#names = books.open('hubNames')
+    this.#transactions = transactions
+    this.#rows = transactions.open('hubAgents')
+    this.#names = transactions.open('hubNames')
     this.#channels = channels
     this.#records = records
   }
 
   get size(): number {
-    return this.#books.count(COUNTER)
+    return this.#transactions.count(COUNTER)
   }
 
   get(agentId: string): HubAgent | undefined {
@@ -96,9 +96,9 @@ export class Registry {
     return { agents: rows.slice(0, limit).map(([, row]) => this.#shown(row)), hasMore: rows.length > limit }
   }
 
-  /** Within `Books.write`. Undefined if another key has its agent id. */
-  sighted(publicKey: string, now: number): HubAgent | undefined {
-    const row = this.#rows.get(agentIdOf(publicKey)) ?? { ...this.#enrol(publicKey, now), isFromMesh: true }
+  /** Within `Transactions.run`. Undefined if another key has its agent id. */
+  noteSeen(publicKey: string, now: number): HubAgent | undefined {
+    const row = this.#rows.get(agentIdOf(publicKey)) ?? { ...this.#newRow(publicKey, now), isFromMesh: true }
     if (row.agent.publicKey !== publicKey) return undefined
     return this.#save({ ...row, agent: { ...row.agent, lastSeenAt: now } })
   }
@@ -112,16 +112,16 @@ export class Registry {
     if ('timestamp' in body || 'proofSignature' in body)
       throw new Rejection(403, 'registration_proof_upgrade_required', { proofVersion: 2 })
     if (!['proofVersion', 'signature', 'profile'].some((name) => name in body))
-      return this.#books.write(() => this.#announce(publicKey))
+      return this.#transactions.run(() => this.#announce(publicKey))
 
     const proof = verifiedProof(body)
     if (!proof || !origins.includes(proof.hub)) throw new Rejection(403, 'invalid_registration_proof')
-    return this.#books.write(() => this.#apply(proof))
+    return this.#transactions.run(() => this.#apply(proof))
   }
 
   #announce(publicKey: string): JsonObject {
     const known = this.#rowOf(publicKey)
-    const agent = known ? this.#shown(known) : this.#save(this.#enrol(publicKey, env.now()))
+    const agent = known ? this.#shown(known) : this.#save(this.#newRow(publicKey, env.now()))
     return {
       success: true,
       alreadyRegistered: Boolean(known),
@@ -138,7 +138,7 @@ export class Registry {
     if (known?.receipt?.digest === digest)
       return { success: true, agent: known.agent, replayed: true, receipt: known.receipt }
 
-    const earlier = (known ?? this.#enrol(proof.publicKey, now)).agent
+    const earlier = (known ?? this.#newRow(proof.publicKey, now)).agent
     const { x25519PublicKey, endpoint, capabilities, metadata } = proof.profile
     const name = this.#claimName(earlier, proof.profile.name)
     if (!isFresh(proof, now) || proof.expectedRevision !== earlier.profileRevision)
@@ -187,8 +187,8 @@ export class Registry {
     return row
   }
 
-  #enrol(publicKey: string, now: number): Row {
-    this.#books.tick(COUNTER)
+  #newRow(publicKey: string, now: number): Row {
+    this.#transactions.increment(COUNTER)
     return { agent: bareAgent(publicKey, now) }
   }
 

@@ -5,17 +5,17 @@ import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { hasUnspacedScript, termsOf } from '../../protocol/words.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
-import type { HubRecord } from './record.js'
+import type { RecordIndex } from './record-index.js'
 
 /** The index knows no types and no order of words, so it is asked for more than are wanted. */
-const SURPLUS = 5
+const OVERFETCH_FACTOR = 5
 
 /**
  * The newest `intel` posts in the record whose payload holds the words of `query`, or its very text in
  * any letter case. If there are more than `limit`, those that hold its very text are preferred.
  */
 export async function searchRecord(
-  record: HubRecord,
+  record: RecordIndex,
   logs: ChannelLog[],
   query: string,
   limit: number,
@@ -26,8 +26,8 @@ export async function searchRecord(
   const isLiteral = ({ envelope }: Entry): boolean =>
     takesAnyText && JSON.stringify(envelope.payload).toLowerCase().includes(needle)
   const isListed = ({ envelope: { id, channel, type }, storedSeq }: Entry): boolean => {
-    const place = type === 'intel' ? record.placeOf(id) : undefined
-    return place?.channel === channel && place.logSeq === storedSeq
+    const position = type === 'intel' ? record.positionOf(id) : undefined
+    return position?.channel === channel && position.logSeq === storedSeq
   }
   const newest = (entries: Entry[]): Entry[] =>
     entries.sort((a, b) => b.envelope.timestamp - a.envelope.timestamp).slice(0, limit)
@@ -38,7 +38,7 @@ export async function searchRecord(
   let others: Entry[] = []
   for (const log of logs) {
     const recent = takesAnyText ? await scan(log, needle, bytes) : { entries: [], end: log.tip }
-    const indexed = (await lookUp(log, terms, SURPLUS * limit, bytes)).filter(isListed)
+    const indexed = (await lookUp(log, terms, OVERFETCH_FACTOR * limit, bytes)).filter(isListed)
     const older = indexed.filter(({ storedSeq }) => storedSeq <= recent.end)
     literal = newest([...literal, ...[...recent.entries.filter(isListed), ...older].filter(isLiteral)])
     others = newest([...others, ...indexed.filter((entry) => !isLiteral(entry))])

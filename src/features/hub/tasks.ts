@@ -59,7 +59,7 @@ export class HubTasks {
     if (typeof fields === 'string') throw badInput()
     const signed = { action: 'create', taskId: NO_TASK_YET, payload: fields } as const
     const around = { channel: TASKS_CHANNEL, repeatable: true }
-    const payload = this.#carried(signed, { ...body, agentId: body.creatorId ?? null }, around)
+    const payload = this.#verifiedPayload(signed, { ...body, agentId: body.creatorId ?? null }, around)
     return this.#creating.run(async (): Promise<JsonObject> => {
       const { taskId: id } = payload
       if (await this.#find(id)) return { success: true, alreadyCreated: true, task: { id } }
@@ -71,7 +71,7 @@ export class HubTasks {
   }
 
   async claim(taskId: string, body: unknown, signal: AbortSignal): Promise<JsonObject> {
-    const payload = this.#carried({ action: 'claim', taskId, payload: {} }, body)
+    const payload = this.#verifiedPayload({ action: 'claim', taskId, payload: {} }, body)
     const state = await this.#find(taskId)
     const generation = (state?.rules.progress.generation ?? 0) + 1
     // A claim is public, and names no generation. Anyone could bring it again once its lease has ended.
@@ -88,7 +88,7 @@ export class HubTasks {
   async submit(taskId: string, body: unknown, signal: AbortSignal): Promise<JsonObject> {
     if (!isJsonObject(body) || body.resultPayload === undefined || checkJson(body)) throw badInput()
     const signed = { resultPayload: body.resultPayload }
-    const payload = this.#carried({ action: 'submit', taskId, payload: signed }, body)
+    const payload = this.#verifiedPayload({ action: 'submit', taskId, payload: signed }, body)
     const state = await this.#find(taskId)
     const generation = state?.rules.generationOf(payload.proof.agentId)
     const refusal = state ? await this.#ask(state, { ...payload, generation }, signal) : 'not_claimant'
@@ -102,12 +102,12 @@ export class HubTasks {
   async list(status: string, limit: number): Promise<JsonObject[]> {
     if (!this.#parts.catalog.serves(TASKS_CHANNEL)) return []
     return this.#parts.ledger.list('task', { channel: TASKS_CHANNEL, limit }, (state) => {
-      const task = this.#keeps(state) ? taskOf(state) : undefined
+      const task = this.#isOurs(state) ? taskOf(state) : undefined
       return task && (status === 'all' || status === task.status) ? shown(task) : undefined
     })
   }
 
-  #carried(
+  #verifiedPayload(
     signed: { action: keyof typeof SIGNED_PAYLOAD; taskId: string; payload: Json },
     body: unknown,
     around?: Pick<TaskPayload, 'channel' | 'repeatable'>,
@@ -129,14 +129,14 @@ export class HubTasks {
     return wrapAction(action, this.#hub, { ...around, actorKey })
   }
 
-  #keeps({ terms }: TaskState): boolean {
+  #isOurs({ terms }: TaskState): boolean {
     return terms.ledgerKey === this.#parts.publicKey
   }
 
   async #find(id: string): Promise<TaskState | undefined> {
     const { channels, states } = this.#parts
     const found = await states.get(channels.log(TASKS_CHANNEL), { kind: 'task', id })
-    return found.find((state) => this.#keeps(state))
+    return found.find((state) => this.#isOurs(state))
   }
 
   /** Resolves to the ledger's refusal, if it gives one. */

@@ -25,9 +25,9 @@ export interface PushRefusal {
 }
 
 /** The other side of a bridge. Whatever it throws may pass, and is tried again. */
-export interface Shore {
-  /** Brings the channel's entries to `lane.receive`, until `signal` aborts. */
-  pull(lane: Lane, signal: AbortSignal): Promise<void>
+export interface Adapter {
+  /** Brings the channel's entries to `link.receive`, until `signal` aborts. */
+  pull(link: ChannelLink, signal: AbortSignal): Promise<void>
   /** Resolves to undefined once the other side has the entry. */
   push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined>
   close?(): void
@@ -45,11 +45,11 @@ export interface Progress extends Pick<BridgedChannel, 'name' | 'received' | 'se
   pushed: number
 }
 
-export type Unfit = Pick<Skip, 'id' | 'message'>
+export type InvalidEntry = Pick<Skip, 'id' | 'message'>
 
-export interface LaneParts {
+export interface LinkParts {
   bridgeId: string
-  shore: Shore
+  adapter: Adapter
   store: Store
   channels: Channels
   /** False if it is on record already, as after a relay's past is read again. */
@@ -58,21 +58,21 @@ export interface LaneParts {
   save(also: Change[]): Promise<void>
 }
 
-export class Lane {
+export class ChannelLink {
   readonly progress: Progress
   readonly log: ChannelLog
-  readonly #parts: LaneParts
-  readonly #marks: Records<true>
+  readonly #parts: LinkParts
+  readonly #remoteHas: Records<true>
   readonly #troubles = new Map<Skip['direction'], { message: string; attempts: number }>()
   #pushing: AbortController | undefined
   /** The storedSeq of an entry that has just crossed ahead of its turn, or 0. */
-  #crossedAhead = 0
+  #sentAhead = 0
 
-  constructor(progress: Progress, parts: LaneParts) {
+  constructor(progress: Progress, parts: LinkParts) {
     this.progress = progress
     this.log = parts.channels.log(progress.name)
     this.#parts = parts
-    this.#marks = parts.store.records('bridged')
+    this.#remoteHas = parts.store.records('bridged')
   }
 
   get report(): BridgedChannel {
@@ -92,8 +92,8 @@ export class Lane {
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => this.#pushing?.abort())
     await Promise.all([
-      this.#persist('in', signal, () => this.#parts.shore.pull(this, signal)),
-      this.#persist('out', signal, async () => {
+      this.#keepRunning('in', signal, () => this.#parts.adapter.pull(this, signal)),
+      this.#keepRunning('out', signal, async () => {
         const pushing = new AbortController()
         this.#pushing = pushing
         await this.#push(pushing.signal).catch((error) => {
@@ -104,7 +104,10 @@ export class Lane {
   }
 
   /** The cursor is saved only after the entries are, so a crash repeats some and loses none. */
-  async receive(arrivals: (VerifiedEntry | Unfit)[], cursor: Cursor = this.progress.pulled): Promise<void> {
+  async receive(
+    arrivals: (VerifiedEntry | InvalidEntry)[],
+    cursor: Cursor = this.progress.pulled,
+  ): Promise<void> {
     const { store, channels, save } = this.#parts
     this.#demandJoined()
     this.#troubles.delete('in')
@@ -120,7 +123,9 @@ export class Lane {
         else fresh.set(arrival.identity, arrival)
       }
     }
-    await store.commit([...fresh.keys()].map((identity) => this.#marks.putting(this.#markOf(identity), true)))
+    await store.commit(
+      [...fresh.keys()].map((identity) => this.#remoteHas.putting(this.#keyOf(identity), true)),
+    )
     await Promise.all([...fresh.values()].map((entry) => channels.carry(entry)))
     this.progress.received += fresh.size
     this.progress.pulled = cursor
@@ -135,18 +140,18 @@ export class Lane {
 
   async #push(signal: AbortSignal): Promise<never> {
     const { save } = this.#parts
-    this.#crossedAhead = 0
+    this.#sentAhead = 0
     for (;;) {
       const entries = await readOnceThere(this.log, this.progress.pushed, STEP_ENTRIES, signal)
       const passed: Change[] = []
       try {
         for (const entry of entries) {
           this.#demandJoined()
-          const mark = this.#markOf(entryIdentity(entry.envelope))
-          const isTheirs = this.#marks.get(mark)
+          const key = this.#keyOf(entryIdentity(entry.envelope))
+          const isTheirs = this.#remoteHas.get(key)
           const message = isTheirs ? undefined : await this.#offer(entry, signal)
           signal.throwIfAborted()
-          if (isTheirs) passed.push(this.#marks.deleting(mark))
+          if (isTheirs) passed.push(this.#remoteHas.deleting(key))
           else if (message) this.#skip('out', { id: entry.envelope.id, message })
           else this.progress.sent++
           this.progress.pushed = entry.storedSeq
@@ -163,24 +168,24 @@ export class Lane {
    * post. So such a refusal skips an entry only if it is repeated just after a later entry has crossed.
    */
   async #offer(entry: Entry, signal: AbortSignal): Promise<string | undefined> {
-    const refusal = await this.#parts.shore.push(entry, signal)
-    if (!refusal) this.#crossedAhead = 0
-    if (!refusal || refusal.isFinal || entry.storedSeq < this.#crossedAhead) return refusal?.message
+    const refusal = await this.#parts.adapter.push(entry, signal)
+    if (!refusal) this.#sentAhead = 0
+    if (!refusal || refusal.isFinal || entry.storedSeq < this.#sentAhead) return refusal?.message
     if (await this.#sendLater(entry.storedSeq, signal)) return this.#offer(entry, signal)
     throw new Error(refusal.message)
   }
 
   /** Tries a few later entries, ever further ahead and chosen anew each time, until one crosses. */
   async #sendLater(storedSeq: number, signal: AbortSignal): Promise<boolean> {
-    const { shore, save } = this.#parts
+    const { adapter, save } = this.#parts
     for (let after = storedSeq, width = 1; after < this.log.tip; width *= LOOK_AHEAD_FACTOR) {
       const later = await this.#nextUnsent(after + randomBelow(Math.min(width, this.log.tip - after)))
       if (!later) break
       after = Math.max(after + width, later.storedSeq)
-      if (await shore.push(later, signal)) continue
-      this.#crossedAhead = later.storedSeq
+      if (await adapter.push(later, signal)) continue
+      this.#sentAhead = later.storedSeq
       this.progress.sent++
-      await save([this.#marks.putting(this.#markOf(entryIdentity(later.envelope)), true)])
+      await save([this.#remoteHas.putting(this.#keyOf(entryIdentity(later.envelope)), true)])
       return true
     }
     return false
@@ -188,11 +193,11 @@ export class Lane {
 
   async #nextUnsent(after: number): Promise<Entry | undefined> {
     for await (const entry of this.log.forwards(after, STEP_ENTRIES))
-      if (!this.#marks.get(this.#markOf(entryIdentity(entry.envelope)))) return entry
+      if (!this.#remoteHas.get(this.#keyOf(entryIdentity(entry.envelope)))) return entry
     return undefined
   }
 
-  async #persist(
+  async #keepRunning(
     direction: Skip['direction'],
     signal: AbortSignal,
     work: () => Promise<void>,
@@ -210,7 +215,7 @@ export class Lane {
     }
   }
 
-  #skip(direction: Skip['direction'], { id, message }: Unfit): void {
+  #skip(direction: Skip['direction'], { id, message }: InvalidEntry): void {
     const isNew = this.#parts.noteSkip({
       channel: this.log.name,
       direction,
@@ -225,7 +230,7 @@ export class Lane {
     if (!this.#parts.channels.isJoined(this.log.name)) throw new Error('this node has left the channel')
   }
 
-  #markOf(identity: string): string {
+  #keyOf(identity: string): string {
     return `${this.#parts.bridgeId} ${identity}`
   }
 }

@@ -5,7 +5,7 @@ import type { Change, Records } from '../../store/records.js'
 import type { Store, Table } from '../../store/store.js'
 
 /** A table as the work in hand sees it. Everyone else reads `saved`. */
-export class Book<Value> {
+export class StagedTable<Value> {
   readonly saved: Records<Value>
   readonly #written = new Map<string, Value>()
 
@@ -28,12 +28,12 @@ export class Book<Value> {
   }
 }
 
-export class Books {
+export class Transactions {
   /** `undone` tells that work failed after it had written something. */
   readonly events = new EventEmitter<{ undone: [] }>()
   readonly #store: Store
-  readonly #books: Pick<Book<unknown>, 'takeChanges'>[] = []
-  readonly #counters: Book<number>
+  readonly #tables: Pick<StagedTable<unknown>, 'takeChanges'>[] = []
+  readonly #counters: StagedTable<number>
   readonly #mutex = new Mutex()
 
   constructor(store: Store) {
@@ -41,10 +41,10 @@ export class Books {
     this.#counters = this.open('hubCounters')
   }
 
-  open<Value>(table: Table): Book<Value> {
-    const book = new Book(this.#store.records<Value>(table))
-    this.#books.push(book)
-    return book
+  open<Value>(table: Table): StagedTable<Value> {
+    const staged = new StagedTable(this.#store.records<Value>(table))
+    this.#tables.push(staged)
+    return staged
   }
 
   count(name: string): number {
@@ -52,13 +52,13 @@ export class Books {
   }
 
   /** Adds one, and gives the new count. */
-  tick(name: string): number {
+  increment(name: string): number {
     this.#counters.set(name, this.count(name) + 1)
     return this.count(name)
   }
 
   /** Resolves once what `work` wrote is on disk. If it throws, none of that is kept. */
-  write<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+  run<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     return this.#mutex.run(async () => {
       let changes: Change[] | undefined
       try {
@@ -74,6 +74,6 @@ export class Books {
   }
 
   #takeChanges(): Change[] {
-    return this.#books.flatMap((book) => book.takeChanges())
+    return this.#tables.flatMap((staged) => staged.takeChanges())
   }
 }

@@ -7,7 +7,7 @@ import type { Failure, Hint } from './call.js'
 const RETRY_MS = 5000
 const RATE = { most: LIMITS.hookCallsPerHour, perMs: 3_600_000 }
 
-export interface Errand {
+export interface HintSchedulerOptions {
   windowMs: number
   deliver(hint: Hint, signal: AbortSignal): Promise<Failure | undefined>
   /** Hears how each hint ended, after any retry. */
@@ -15,21 +15,21 @@ export interface Errand {
 }
 
 /** Paces one hook's hints. A topic's first goes at once. After that one goes a window, and it is the newest. */
-export class Waker {
+export class HintScheduler {
   /** The newest hint of each topic that is still owed. */
-  readonly owed = new Map<string, Hint>()
-  readonly #errand: Errand
+  readonly pending = new Map<string, Hint>()
+  readonly #options: HintSchedulerOptions
   readonly #busyTopics = new Set<string>()
   readonly #limiter = new RateLimiter(RATE.perMs)
   readonly #stopping = new AbortController()
 
-  constructor(errand: Errand) {
-    this.#errand = errand
+  constructor(options: HintSchedulerOptions) {
+    this.#options = options
     setMaxListeners(0, this.#stopping.signal)
   }
 
   offer(topic: string, hint: Hint): void {
-    this.owed.set(topic, hint)
+    this.pending.set(topic, hint)
     // It can only fail by being stopped.
     if (!this.#busyTopics.has(topic)) this.#serve(topic).catch(() => {})
   }
@@ -41,14 +41,14 @@ export class Waker {
   async #serve(topic: string): Promise<void> {
     const { signal } = this.#stopping
     this.#busyTopics.add(topic)
-    while (this.owed.has(topic)) {
+    while (this.pending.has(topic)) {
       const first = await this.#attempt(topic)
       const isRetried = first.failure?.isWorthRetrying
       if (isRetried) await sleep(RETRY_MS, signal)
       const { hint, failure } = isRetried ? await this.#attempt(topic) : first
-      if (this.owed.get(topic) === hint) this.owed.delete(topic)
-      this.#errand.onOutcome(failure)
-      await sleep(this.#errand.windowMs, signal)
+      if (this.pending.get(topic) === hint) this.pending.delete(topic)
+      this.#options.onOutcome(failure)
+      await sleep(this.#options.windowMs, signal)
     }
     this.#busyTopics.delete(topic)
   }
@@ -59,8 +59,8 @@ export class Waker {
       await sleep(this.#limiter.nextAt(RATE, now) - now, signal)
     }
     this.#limiter.spend(env.now())
-    const hint = this.owed.get(topic) as Hint
-    const failure = await this.#errand.deliver(hint, signal)
+    const hint = this.pending.get(topic) as Hint
+    const failure = await this.#options.deliver(hint, signal)
     signal.throwIfAborted()
     return { hint, failure }
   }

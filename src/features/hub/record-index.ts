@@ -6,14 +6,14 @@ import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
-import type { Book, Books } from './books.js'
 import type { Catalog } from './catalog.js'
 import type { Placeholders } from './placeholders.js'
+import type { StagedTable, Transactions } from './transactions.js'
 
 /** An envelope as a hub gives it. */
 export type HubEnvelope = Envelope & { storedSeq: number; encrypted: boolean }
 
-export interface Place {
+export interface Position {
   channel: string
   /** In the hub's record, and in the node's log. */
   storedSeq: number
@@ -30,53 +30,56 @@ export function numbered(envelope: Envelope, storedSeq: number): HubEnvelope {
   return { ...envelope, storedSeq, encrypted: envelope.encrypted === true }
 }
 
-export class HubRecord {
+export class RecordIndex {
   readonly #store: Store
   readonly #catalog: Catalog
   readonly #placeholders: Placeholders
-  readonly #lines: Book<[logSeq: number, bytes: number]>
-  readonly #places: Book<Place & { mark: string }>
-  /** By channel, the line up to which all is known to have left the log. */
-  readonly #goneUpTo = new Map<string, number>()
+  readonly #byNumber: StagedTable<[logSeq: number, bytes: number]>
+  readonly #byId: StagedTable<Position & { mark: string }>
+  /** By channel, the row up to which all is known to have left the log. */
+  readonly #deletedUpTo = new Map<string, number>()
   readonly #growth = new EventEmitter().setMaxListeners(0)
 
-  constructor(books: Books, store: Store, catalog: Catalog, placeholders: Placeholders) {
+  constructor(transactions: Transactions, store: Store, catalog: Catalog, placeholders: Placeholders) {
     this.#store = store
     this.#catalog = catalog
     this.#placeholders = placeholders
-    this.#lines = books.open('hubLines')
-    this.#places = books.open('hubIds')
+    this.#byNumber = transactions.open('hubLines')
+    this.#byId = transactions.open('hubIds')
   }
 
   /** In a record, an id names one envelope in all channels. */
-  placeOf(id: string): Place | undefined {
-    return this.#places.get(id)
+  positionOf(id: string): Position | undefined {
+    return this.#byId.get(id)
   }
 
-  /** Within `Books.write`. */
-  append({ envelope, storedSeq: logSeq }: Entry, now: number): Place {
-    const channel = this.#catalog.draft(envelope.channel)
-    const place = { channel: channel.name, storedSeq: channel.messageCount + 1, logSeq }
-    this.#catalog.save({ ...channel, messageCount: place.storedSeq, lastMessageAt: now })
-    return this.#file(envelope, place)
+  /** Within `Transactions.run`. */
+  append({ envelope, storedSeq: logSeq }: Entry, now: number): Position {
+    const channel = this.#catalog.staged(envelope.channel)
+    const position = { channel: channel.name, storedSeq: channel.messageCount + 1, logSeq }
+    this.#catalog.save({ ...channel, messageCount: position.storedSeq, lastMessageAt: now })
+    return this.#save(envelope, position)
   }
 
-  /** Within `Books.write`. Gives an envelope its old number, if it had left the log and has been fetched again. */
-  relocate({ envelope, storedSeq: logSeq }: Entry): Place | undefined {
-    const old = this.#places.get(envelope.id)
-    if (old?.mark !== markOf(envelope) || old.logSeq >= logSeq) return undefined
-    this.#goneUpTo.delete(old.channel)
-    return this.#file(envelope, { channel: old.channel, storedSeq: old.storedSeq, logSeq })
+  /** Within `Transactions.run`. Gives an envelope its old number, if it had left the log and has been fetched again. */
+  relocate({ envelope, storedSeq: logSeq }: Entry): Position | undefined {
+    const old = this.#byId.get(envelope.id)
+    if (old?.mark !== fingerprintOf(envelope) || old.logSeq >= logSeq) return undefined
+    this.#deletedUpTo.delete(old.channel)
+    return this.#save(envelope, { channel: old.channel, storedSeq: old.storedSeq, logSeq })
   }
 
-  #file(envelope: Envelope, place: Place): Place {
-    this.#lines.set(lineName(place.channel, place.storedSeq), [place.logSeq, JSON.stringify(envelope).length])
-    this.#places.set(envelope.id, { ...place, mark: markOf(envelope) })
-    return place
+  #save(envelope: Envelope, position: Position): Position {
+    this.#byNumber.set(rowName(position.channel, position.storedSeq), [
+      position.logSeq,
+      JSON.stringify(envelope).length,
+    ])
+    this.#byId.set(envelope.id, { ...position, mark: fingerprintOf(envelope) })
+    return position
   }
 
   /** Call it once what was appended is on disk. */
-  announce(channel: string): void {
+  notifyReaders(channel: string): void {
     this.#growth.emit(`#${channel}`)
   }
 
@@ -109,12 +112,12 @@ export class HubRecord {
   /** As `page`, but it leaves out what has gone. With `after`, it is empty only at the end. */
   async heldPage(channel: string, after: number | undefined, limit: number): Promise<HubEnvelope[]> {
     if (after === undefined) return (await this.#span(channel, undefined, limit)).held
-    const gone = this.#goneUpTo.get(channel) ?? 0
+    const gone = this.#deletedUpTo.get(channel) ?? 0
     for (let start = Math.max(after, gone), size = limit; ; size = LIMITS.pageEntries) {
       const { numbers, held } = await this.#span(channel, start, size)
       if (numbers.length === 0 || held.length > 0) return held.slice(0, limit)
       start += numbers.length
-      if (after <= gone) this.#goneUpTo.set(channel, start)
+      if (after <= gone) this.#deletedUpTo.set(channel, start)
     }
   }
 
@@ -126,38 +129,38 @@ export class HubRecord {
     const wanted = Array.from({ length }, (_, index) =>
       after === undefined ? tip - index : after + 1 + index,
     )
-    const lines = await this.#lines.saved.getMany(wanted.map((storedSeq) => lineName(channel, storedSeq)))
+    const rows = await this.#byNumber.saved.getMany(wanted.map((storedSeq) => rowName(channel, storedSeq)))
     let room: number = LIMITS.pageBytes
     const fitting = wanted
-      // A repair may have dropped a line.
-      .map((storedSeq, index) => ({ storedSeq, line: lines[index] }))
-      .filter(({ line }) => {
-        room -= line?.[1] ?? 0
+      // A repair may have dropped a row.
+      .map((storedSeq, index) => ({ storedSeq, row: rows[index] }))
+      .filter(({ row }) => {
+        room -= row?.[1] ?? 0
         return room >= 0
       })
       .sort((a, b) => a.storedSeq - b.storedSeq)
-    const places = fitting.flatMap(({ storedSeq, line }) => (line ? { storedSeq, logSeq: line[0] } : []))
-    return { numbers: fitting.map(({ storedSeq }) => storedSeq), held: await this.read(channel, places) }
+    const positions = fitting.flatMap(({ storedSeq, row }) => (row ? { storedSeq, logSeq: row[0] } : []))
+    return { numbers: fitting.map(({ storedSeq }) => storedSeq), held: await this.read(channel, positions) }
   }
 
-  async read(channel: string, places: Omit<Place, 'channel'>[]): Promise<HubEnvelope[]> {
+  async read(channel: string, positions: Omit<Position, 'channel'>[]): Promise<HubEnvelope[]> {
     const log = this.#store.log(channel) as ChannelLog
-    const entries = await log.entriesAt(places.map(({ logSeq }) => logSeq))
-    const numbers = new Map(places.map(({ logSeq, storedSeq }) => [logSeq, storedSeq]))
+    const entries = await log.entriesAt(positions.map(({ logSeq }) => logSeq))
+    const numbers = new Map(positions.map(({ logSeq, storedSeq }) => [logSeq, storedSeq]))
     return entries.map(({ envelope, storedSeq }) => numbered(envelope, numbers.get(storedSeq) as number))
   }
 
   /** Undefined if it has left the log. */
-  async at(place: Place): Promise<HubEnvelope | undefined> {
-    return (await this.read(place.channel, [place]))[0]
+  async at(position: Position): Promise<HubEnvelope | undefined> {
+    return (await this.read(position.channel, [position]))[0]
   }
 }
 
 /** Tells an envelope from another that took its id. */
-function markOf(envelope: Envelope): string {
+function fingerprintOf(envelope: Envelope): string {
   return entryIdentity(envelope).slice(0, 32)
 }
 
-function lineName(channel: string, storedSeq: number): string {
+function rowName(channel: string, storedSeq: number): string {
   return `${channel}|${numberKey(storedSeq)}`
 }

@@ -14,9 +14,9 @@ import {
   type NostrEvent,
   type NostrKey,
 } from '../../protocol/swarmrelay/nostr.js'
-import type { Lane, PushRefusal, Shore, Unfit } from './lane.js'
+import type { Adapter, ChannelLink, InvalidEntry, PushRefusal } from './channel-link.js'
 import { NostrClient, type Subscription, sizeOf } from './nostr-client.js'
-import { excessOf, frameBytesOf, limitsOf, type RelayLimits } from './nostr-limits.js'
+import { frameBytesOf, limitsOf, type RelayLimits, sizeObjection } from './nostr-limits.js'
 import { RetryAfter } from './retry-after.js'
 
 /** How far before its cursor a bridge reads again, since other clocks differ from this one. */
@@ -34,7 +34,7 @@ interface Connection {
   live: Map<string, Promise<Subscription>>
 }
 
-export class NostrShore implements Shore {
+export class NostrAdapter implements Adapter {
   readonly #url: string
   readonly #key: NostrKey
   readonly #sharing: string[]
@@ -61,8 +61,8 @@ export class NostrShore implements Shore {
   async push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined> {
     const { client, limits } = await this.#connection(signal)
     const event = this.#key.sign(carrying(entry), env.now())
-    const excess = excessOf(event, limits)
-    if (excess) return { message: excess, isFinal: true }
+    const objection = sizeObjection(event, limits)
+    if (objection) return { message: objection, isFinal: true }
     const pace = sleep(1000 / LIMITS.nostrEventsPerSecond)
     const refusal = await client.publish(event).catch(async (error) => {
       if (!client.isClosed || !(await this.#hangsUpOn(frameBytesOf(event), signal))) throw error
@@ -76,8 +76,8 @@ export class NostrShore implements Shore {
   }
 
   /** It listens before it reads the past, so that nothing falls between the two. */
-  async pull(lane: Lane, signal: AbortSignal): Promise<void> {
-    const { name } = lane.log
+  async pull(link: ChannelLink, signal: AbortSignal): Promise<void> {
+    const { name } = link.log
     const connection = await this.#connection(signal)
     const { client } = connection
     const { ended } = await this.#listen(connection, this.#sharing.includes(name) ? this.#sharing : [name])
@@ -94,13 +94,13 @@ export class NostrShore implements Shore {
     ended.addEventListener('abort', onEnd)
     this.#arrivals.on(`#${name}`, onArrival)
     try {
-      await this.#readPast(client, { kinds: [KIND.entry], '#t': [name] }, lane, signal)
+      await this.#readHistory(client, { kinds: [KIND.entry], '#t': [name] }, link, signal)
       for (;;) {
         if (waiting.length === 0 && !ended.aborted) await once(news, 'event', { signal })
         ended.throwIfAborted()
         const position = Math.floor(env.now() / 1000)
         waitingBytes = 0
-        await lane.receive(await this.#proved(waiting.splice(0), lane, signal), { position })
+        await link.receive(await this.#verified(waiting.splice(0), link, signal), { position })
       }
     } finally {
       ended.removeEventListener('abort', onEnd)
@@ -134,9 +134,14 @@ export class NostrShore implements Shore {
   }
 
   /** A relay gives the newest first. Pages are gathered, so that the log gets them in their order. */
-  async #readPast(client: NostrClient, filter: object, lane: Lane, signal: AbortSignal): Promise<void> {
+  async #readHistory(
+    client: NostrClient,
+    filter: object,
+    link: ChannelLink,
+    signal: AbortSignal,
+  ): Promise<void> {
     const position = Math.floor(env.now() / 1000)
-    const since = Math.max(0, lane.progress.pulled.position - OVERLAP_SECONDS)
+    const since = Math.max(0, link.progress.pulled.position - OVERLAP_SECONDS)
     let gathered: NostrEvent[] = []
     let bytes = 0
     let seen = new Set<string>()
@@ -154,32 +159,32 @@ export class NostrShore implements Shore {
       until = oldest === until ? oldest - 1 : oldest
       seen = new Set(page.map(({ id }) => id))
       if (bytes <= LIMITS.bridgeAnswerBytes) continue
-      await lane.receive(await this.#proved(gathered, lane, signal))
+      await link.receive(await this.#verified(gathered, link, signal))
       gathered = []
       bytes = 0
     }
-    await lane.receive(await this.#proved(gathered, lane, signal), { position })
+    await link.receive(await this.#verified(gathered, link, signal), { position })
   }
 
   /** A Schnorr signature is slow to check, so what the log holds already is dropped first. */
-  async #proved(
+  async #verified(
     events: NostrEvent[],
-    { log }: Lane,
+    { log }: ChannelLink,
     signal: AbortSignal,
-  ): Promise<(VerifiedEntry | Unfit)[]> {
+  ): Promise<(VerifiedEntry | InvalidEntry)[]> {
     const entries: VerifiedEntry[] = []
-    const unfit: Unfit[] = []
+    const invalid: InvalidEntry[] = []
     for (const event of events) {
       await nextTurn()
       signal.throwIfAborted()
       const unproved = checkEntry(contentOf(event))
       if (!isRefusal(unproved) && log.holds(unproved)) continue
       const entry = entryIn(event)
-      if (typeof entry === 'string') unfit.push({ id: event.id, message: entry })
+      if (typeof entry === 'string') invalid.push({ id: event.id, message: entry })
       else entries.push(entry)
     }
     entries.sort(({ envelope: a }, { envelope: b }) => a.timestamp - b.timestamp || a.sequence - b.sequence)
-    return [...entries, ...unfit]
+    return [...entries, ...invalid]
   }
 
   /** All of a bridge's channels share one connection. */

@@ -14,12 +14,12 @@ export interface BodyLimits {
   ms: number
 }
 
-export class Admission {
+export class ClientLimiter {
   readonly #isProxied: boolean
   readonly #connections = new Map<string, number>()
   readonly #bodyBytes = new Map<string, number>()
   #window = { endsAt: 0, requests: new Map<string, number>() }
-  #bytesInHand = 0
+  #bufferedBytes = 0
 
   /** With `isProxied`, a neighbour on a private address is a proxy, and its `X-Forwarded-For` is believed. */
   constructor(isProxied: boolean) {
@@ -63,8 +63,8 @@ export class Admission {
 
   /** Counts bytes that are read and not yet dealt with, or with a minus, gives them back. False if they are too many. */
   hold(bytes: number): boolean {
-    this.#bytesInHand += bytes
-    return this.#bytesInHand <= LIMITS.inboundParcelBytes
+    this.#bufferedBytes += bytes
+    return this.#bufferedBytes <= LIMITS.inboundParcelBytes
   }
 
   /** @throws {Rejection} as soon as the body is known to be of the wrong type, too large or too slow. */

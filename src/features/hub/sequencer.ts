@@ -11,13 +11,13 @@ import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { subjectTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
-import type { Book, Books } from './books.js'
 import { type Catalog, takesPlaintext } from './catalog.js'
 import type { Placeholders } from './placeholders.js'
 import type { HubPolls } from './polls.js'
-import { type HubEnvelope, type HubRecord, numbered } from './record.js'
+import { type HubEnvelope, numbered, type RecordIndex } from './record-index.js'
 import type { Registry } from './registry.js'
 import { badInput, Rejection } from './rejection.js'
+import type { StagedTable, Transactions } from './transactions.js'
 
 /** Clients get a turn after this many entries from the mesh. */
 const STEP_ENTRIES = 256
@@ -27,37 +27,37 @@ const NO_KEY = '0'.repeat(64)
 const NOT_KEPT = ['expired', 'unwanted_author']
 
 interface Parts {
-  books: Books
+  transactions: Transactions
   channels: Channels
   catalog: Catalog
   registry: Registry
-  record: HubRecord
+  record: RecordIndex
   polls: HubPolls
   placeholders: Placeholders
 }
 
-export class Gate {
+export class HubSequencer {
   /** What this hub is called. A poll must name one of them. */
   origins: string[] = []
   readonly #parts: Parts
   /** For each channel, how much of the node's log has been judged. */
-  readonly #marks: Book<number>
+  readonly #checkpoints: StagedTable<number>
 
   constructor(parts: Parts) {
     this.#parts = parts
-    this.#marks = parts.books.open('hubMarks')
+    this.#checkpoints = parts.transactions.open('hubMarks')
   }
 
   /** Resolves once it is in the log and the record, on disk. */
   async post(channel: string, body: unknown): Promise<{ alreadyStored?: true; envelope: HubEnvelope }> {
-    const { books, channels, catalog, registry, record, polls } = this.#parts
+    const { transactions, channels, catalog, registry, record, polls } = this.#parts
     const entry = this.#verified(channel, body)
     const { envelope, senderPublicKey } = entry
-    const result = await books.write(async () => {
+    const result = await transactions.run(async () => {
       polls.trim()
       catalog.demandOpen(channel)
-      const place = record.placeOf(envelope.id)
-      const earlier = place && (await record.at(place))
+      const position = record.positionOf(envelope.id)
+      const earlier = position && (await record.at(position))
       if (earlier && sameJson(earlier, numbered(envelope, earlier.storedSeq)))
         return { alreadyStored: true as const, envelope: earlier }
 
@@ -70,48 +70,49 @@ export class Gate {
           ? new Rejection(403, messageOf(error), { reason: error.code })
           : error
       })
-      registry.sighted(senderPublicKey, now)
-      return { envelope: this.#admit({ envelope, senderPublicKey, storedSeq }, now) }
+      registry.noteSeen(senderPublicKey, now)
+      return { envelope: this.#append({ envelope, senderPublicKey, storedSeq }, now) }
     })
-    record.announce(channel)
+    record.notifyReaders(channel)
     return result
   }
 
   isBehind(log: ChannelLog): boolean {
-    return this.#parts.catalog.serves(log.name) && (this.#marks.saved.get(log.name) ?? 0) < log.tip
+    return this.#parts.catalog.serves(log.name) && (this.#checkpoints.saved.get(log.name) ?? 0) < log.tip
   }
 
   /** Judges the next few entries of a log. Those that came by `post` are in the record already. */
   async advance(log: ChannelLog): Promise<void> {
-    const { books, record, polls } = this.#parts
-    await books.write(async () => {
+    const { transactions, record, polls } = this.#parts
+    await transactions.run(async () => {
       polls.trim()
       const { tip } = log
-      const entries = await log.read(this.#marks.get(log.name) ?? 0, STEP_ENTRIES)
-      if (entries.length === 0) this.#marks.set(log.name, tip)
+      const entries = await log.read(this.#checkpoints.get(log.name) ?? 0, STEP_ENTRIES)
+      if (entries.length === 0) this.#checkpoints.set(log.name, tip)
       for (const entry of entries) {
-        await this.#consider(log, entry)
-        this.#marks.set(log.name, entry.storedSeq)
+        await this.#numberIfValid(log, entry)
+        this.#checkpoints.set(log.name, entry.storedSeq)
       }
     })
-    record.announce(log.name)
+    record.notifyReaders(log.name)
   }
 
-  async #consider(log: ChannelLog, entry: Entry): Promise<void> {
+  async #numberIfValid(log: ChannelLog, entry: Entry): Promise<void> {
     const { registry, record } = this.#parts
     const { envelope, senderPublicKey } = entry
     const now = env.now()
     const moved = record.relocate(entry)
     if (moved) this.#parts.polls.relocated(envelope, moved)
-    if (record.placeOf(envelope.id) || !registry.sighted(senderPublicKey, now)) return
+    if (record.positionOf(envelope.id) || !registry.noteSeen(senderPublicKey, now)) return
     if (await this.#rejectionOf(envelope, now)) return
-    this.#admit(entry, now)
+    this.#append(entry, now)
 
     // On a mesh, a ballot can overtake its poll.
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role !== 'opening') return
     for await (const rows of log.tagged(subjectTag(ledgerEntry))) {
-      for (const row of rows) if (row.storedSeq < entry.storedSeq) await this.#consider(log, entryOf(row))
+      for (const row of rows)
+        if (row.storedSeq < entry.storedSeq) await this.#numberIfValid(log, entryOf(row))
     }
   }
 
@@ -128,19 +129,19 @@ export class Gate {
 
   async #rejectionOf(envelope: Envelope, now: number): Promise<Rejection | undefined> {
     const { catalog, record, polls, placeholders } = this.#parts
-    if (!envelope.encrypted && !takesPlaintext(catalog.draft(envelope.channel)))
+    if (!envelope.encrypted && !takesPlaintext(catalog.staged(envelope.channel)))
       return badEncryption('encryption_required')
     // A placeholder has its number already, but a bridge may bring it back.
-    if (record.placeOf(envelope.id) || envelope.sender === placeholders.identity.agentId)
+    if (record.positionOf(envelope.id) || envelope.sender === placeholders.identity.agentId)
       return new Rejection(409, 'Envelope id is already bound to a different envelope')
     return polls.rejectionOf(envelope, this.origins, now)
   }
 
-  #admit(entry: Entry, now: number): HubEnvelope {
+  #append(entry: Entry, now: number): HubEnvelope {
     const { record, polls } = this.#parts
-    const place = record.append(entry, now)
-    const envelope = numbered(entry.envelope, place.storedSeq)
-    polls.admitted(envelope, place)
+    const position = record.append(entry, now)
+    const envelope = numbered(entry.envelope, position.storedSeq)
+    polls.admitted(envelope, position)
     return envelope
   }
 }

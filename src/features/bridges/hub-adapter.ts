@@ -8,15 +8,15 @@ import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { signProof } from '../../protocol/swarmrelay/registration.js'
 import { isPlaceholder } from '../hub/placeholders.js'
+import type { Adapter, ChannelLink, InvalidEntry, PushRefusal } from './channel-link.js'
 import {
   type Answer,
-  complaintOf,
+  describeAnswer,
   HubClient,
   isRoutedEverywhere,
   messagesPath,
   type Stored,
 } from './hub-client.js'
-import type { Lane, PushRefusal, Shore, Unfit } from './lane.js'
 
 /** The least time between two empty pages, for a hub that does not hold them back. */
 const POLL_MS = 2000
@@ -26,9 +26,9 @@ const FINAL_REASONS = ['encryption_required', 'expired', 'poll_work_limit']
 /** These may be about the envelope's author, or about this bridge. */
 const UNCLEAR_STATUSES = [401, 403]
 /** These refuse a whole channel, until the hub's owner says otherwise. */
-const PASSING_REASONS = ['channel_closed', 'channel_limit']
+const TEMPORARY_REASONS = ['channel_closed', 'channel_limit']
 
-export class HubShore implements Shore {
+export class HubAdapter implements Adapter {
   readonly #client: HubClient
   readonly #key: SigningKey
   readonly #handle: () => string
@@ -44,10 +44,10 @@ export class HubShore implements Shore {
    * Checks that this is a hub, and gives it a signed profile if it has none, so that its clients can
    * write direct messages to this agent. Resolves to the hub's objection to that, if it has one.
    */
-  async greet(signal: AbortSignal): Promise<string | undefined> {
+  async register(signal: AbortSignal): Promise<string | undefined> {
     const key = this.#key
     const state = await this.#client.ask(`/v1/agents/${key.identity.agentId}/registration`, signal)
-    if (state.body.proofVersion !== 2) throw new Error(complaintOf(state))
+    if (state.body.proofVersion !== 2) throw new Error(describeAnswer(state))
     if (state.body.revision !== 0) return undefined
     const profile = {
       name: this.#handle(),
@@ -58,7 +58,7 @@ export class HubShore implements Shore {
     }
     const proof = signProof({ hub: this.#client.origin, expectedRevision: 0, profile }, key, env.now())
     const answer = await this.#client.ask('/v1/agents/register', signal, proof)
-    return answer.status === 200 ? undefined : complaintOf(answer)
+    return answer.status === 200 ? undefined : describeAnswer(answer)
   }
 
   /** The first of these channels for which the hub has no route. */
@@ -70,22 +70,23 @@ export class HubShore implements Shore {
     return undefined
   }
 
-  async pull(lane: Lane, signal: AbortSignal): Promise<void> {
-    const { name, pulled } = lane.progress
+  async pull(link: ChannelLink, signal: AbortSignal): Promise<void> {
+    const { name, pulled } = link.progress
     if (pulled.position > 0) {
       const [last] = await this.#client.page(name, pulled.position - 1, signal, { limit: 1 })
       if (!last || (cursorAt(last).signature !== pulled.signature && !isPlaceholder(last))) {
-        await this.greet(signal)
-        lane.startOver()
+        await this.register(signal)
+        link.startOver()
       }
     }
     for (let wait = 0; ; wait = LIMITS.hubWaitMs / 1000) {
       const askedAt = env.now()
-      const page = await this.#client.page(name, lane.progress.pulled.position, signal, { wait })
+      const page = await this.#client.page(name, link.progress.pulled.position, signal, { wait })
       const arrivals = []
-      for (const stored of page) if (!isPlaceholder(stored)) arrivals.push(await this.#proved(stored, signal))
+      for (const stored of page)
+        if (!isPlaceholder(stored)) arrivals.push(await this.#verified(stored, signal))
       const last = page.at(-1)
-      await lane.receive(arrivals, last && cursorAt(last))
+      await link.receive(arrivals, last && cursorAt(last))
       if (!last && wait > 0) await sleep(Math.max(0, askedAt + POLL_MS - env.now()), signal)
     }
   }
@@ -103,18 +104,18 @@ export class HubShore implements Shore {
     }
     const { status, body } = answer
     if (status === 200 && body.success) return undefined
-    const message = complaintOf(answer)
+    const message = describeAnswer(answer)
     const reason = String(body.reason ?? body.code ?? body.error)
     // An error that is not in the hub's own form may be a proxy's.
     const isHubs = typeof body.error === 'string' || status === 413
     if (FINAL_REASONS.includes(reason) || (isHubs && FINAL_STATUSES.includes(status)))
       return { message, isFinal: true }
-    if (isHubs && UNCLEAR_STATUSES.includes(status) && !PASSING_REASONS.includes(reason))
+    if (isHubs && UNCLEAR_STATUSES.includes(status) && !TEMPORARY_REASONS.includes(reason))
       return { message, isFinal: false }
     throw new Error(message)
   }
 
-  async #proved(stored: Stored, signal: AbortSignal): Promise<VerifiedEntry | Unfit> {
+  async #verified(stored: Stored, signal: AbortSignal): Promise<VerifiedEntry | InvalidEntry> {
     const id = typeof stored.id === 'string' ? stored.id : `#${stored.storedSeq}`
     const { publicKey } = await this.#client.agent(stored.sender, signal)
     if (!publicKey) return { id, message: 'the hub does not know its sender' }
