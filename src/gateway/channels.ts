@@ -1,7 +1,6 @@
 // The hub's channels: their list, their messages, and those as a stream of events.
 import { Hono } from 'hono'
 import { streamSSE } from 'hono/streaming'
-import { within } from '../core/async/deadline.js'
 import { takesPlaintext } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
 import type { HubEnvelope } from '../features/hub/record-index.js'
@@ -18,9 +17,7 @@ export function channelRoutes(hub: Hub): Hono<RouteEnv> {
 
   /** False if the client has gone, as all do when the node stops. */
   async function waitBeyond(context: RouteContext, after: number, ms: number): Promise<boolean> {
-    await within(ms, context.req.raw.signal, (signal) =>
-      record.untilBeyond(channelOf(context), after, signal),
-    )
+    await record.untilBeyond(channelOf(context), after, { ms, signal: context.req.raw.signal })
     return !context.env.incoming.socket.destroyed
   }
 

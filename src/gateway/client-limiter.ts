@@ -2,6 +2,8 @@
 import { on } from 'node:events'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
+import { RateLimiter } from '../core/async/rate-limiter.js'
+import { env } from '../core/env.js'
 import { isPublic } from '../core/http/outbound.js'
 import { badInput, Rejection } from '../features/hub/rejection.js'
 import type { Client } from '../features/mail/http/endpoint.js'
@@ -18,7 +20,7 @@ export class ClientLimiter {
   readonly #isProxied: boolean
   readonly #connections = new Map<string, number>()
   readonly #bodyBytes = new Map<string, number>()
-  #window = { endsAt: 0, requests: new Map<string, number>() }
+  readonly #requests = new RateLimiter(MINUTE_MS)
   #bufferedBytes = 0
 
   /** With `isProxied`, a neighbour on a private address is a proxy, and its `X-Forwarded-For` is believed. */
@@ -53,12 +55,9 @@ export class ClientLimiter {
   }
 
   /** Counts a request. Gives the seconds to wait if it is one too many, and else 0. */
-  delayFor({ name }: Client, now: number): number {
-    if (now >= this.#window.endsAt) this.#window = { endsAt: now + MINUTE_MS, requests: new Map() }
-    const { endsAt, requests } = this.#window
-    const count = (requests.get(name) ?? 0) + 1
-    requests.set(name, count)
-    return count > LIMITS.requestsPerMinute ? Math.ceil((endsAt - now) / 1000) : 0
+  delayFor({ name }: Client): number {
+    const rate = { most: LIMITS.requestsPerMinute, perMs: MINUTE_MS }
+    return Math.ceil(this.#requests.take(rate, env.monotonic(), name) / 1000)
   }
 
   /** Counts bytes that are read and not yet dealt with, or with a minus, gives them back. False if they are too many. */

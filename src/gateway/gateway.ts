@@ -77,7 +77,7 @@ export class Gateway {
         const client = limiter.clientOf(context.env.incoming)
         context.header('X-Content-Type-Options', 'nosniff')
         context.header('Cache-Control', 'no-store')
-        const delay = limiter.delayFor(client, Date.now())
+        const delay = limiter.delayFor(client)
         if (delay > 0) return context.json({ error: 'rate_limited' }, 429, { 'Retry-After': String(delay) })
         context.set('limiter', limiter)
         context.set('client', client)

@@ -35,7 +35,7 @@ export class Upgrades {
     const server = isMail ? this.#mail : this.#feeds
     server.handleUpgrade(request, stream, head, (socket) => {
       socket.on('error', () => {})
-      if (this.#limiter.delayFor(client, Date.now())) socket.close(CLOSE.tryLater, 'too many requests')
+      if (this.#limiter.delayFor(client)) socket.close(CLOSE.tryLater, 'too many requests')
       else if (isMail) this.#takeMail(socket, stream, client)
       else if (kind !== 'v1/channels') socket.close(CLOSE.noRoute, 'no such route')
       else {
@@ -65,7 +65,7 @@ export class Upgrades {
       if (!this.#limiter.hold(length)) socket.terminate()
     })
     const count = (): void => {
-      if (this.#limiter.delayFor(client, Date.now())) socket.terminate()
+      if (this.#limiter.delayFor(client)) socket.terminate()
     }
     socket.on('message', release).on('message', count).on('ping', count).once('close', release)
     this.#parts.mailEndpoint.accept(socket, client)
@@ -89,7 +89,7 @@ export class Upgrades {
         await send({ event: 'message', channel, data })
         after = data.storedSeq
       }
-      await record.untilBeyond(channel, after, gone.signal)
+      await record.untilBeyond(channel, after, { signal: gone.signal })
     }
   }
 }

@@ -1,10 +1,9 @@
 // A node's bridges. They are remembered, and run whenever the node does.
 import { setMaxListeners } from 'node:events'
 import { Mutex } from '../../core/async/mutex.js'
-import type { Channels } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
-import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -14,10 +13,11 @@ import type { Change, Records } from '../../store/records.js'
 import { type Adapter, ChannelLink, type Progress } from './channel-link.js'
 import { HubAdapter } from './hub-adapter.js'
 import { NO_ROUTE } from './hub-client.js'
-import { findLinks, nostrKeyOf, publishLink, withRelay } from './identity-links.js'
+import { nostrKeyOf, withRelay } from './identity-links.js'
 import { NostrAdapter } from './nostr-adapter.js'
-import type { Bridge, NostrLink, Skip } from './reports.js'
+import type { Bridge, Skip } from './reports.js'
 
+type Parts = Pick<Core, 'key' | 'store' | 'channels' | 'logger' | 'warn'>
 type Saved = Omit<Bridge, 'channels' | 'npub'> & { channels: Progress[] }
 
 interface Running {
@@ -28,18 +28,16 @@ interface Running {
 }
 
 export class Bridges {
-  readonly #parts: NodeParts
-  readonly #channels: Channels
+  readonly #parts: Parts
   readonly #handle: () => string
   readonly #table: Records<Saved>
   readonly #running = new Map<string, Running>()
   readonly #mutex = new Mutex()
 
   /** `handle` gives this agent's name at a hub. */
-  constructor(parts: NodeParts, channels: Channels, handle: () => string) {
+  constructor(parts: Parts, handle: () => string) {
     this.#handle = handle
     this.#parts = parts
-    this.#channels = channels
     this.#table = parts.store.records('bridges')
   }
 
@@ -70,7 +68,7 @@ export class Bridges {
         channels: [],
         skipped: [],
       }
-      const names = [...new Set(typed.map((name) => this.#channels.nameOf(name)))].filter(
+      const names = [...new Set(typed.map((name) => this.#parts.channels.nameOf(name)))].filter(
         (name) => !saved.channels.some((channel) => channel.name === name),
       )
       if (saved.channels.length + names.length > LIMITS.bridgedChannels)
@@ -82,7 +80,7 @@ export class Bridges {
         )
 
       await this.#checkRemote(saved, names, signal)
-      for (const name of typed) await this.#channels.join(name)
+      for (const name of typed) await this.#parts.channels.join(name)
       await earlier?.stop()
       for (const name of names)
         saved.channels.push({ name, pulled: { position: 0 }, pushed: 0, received: 0, sent: 0, skipped: 0 })
@@ -107,14 +105,6 @@ export class Bridges {
     })
   }
 
-  link(url: string, signal: AbortSignal): Promise<NostrLink> {
-    return publishLink(url, this.#parts.key, this.#channels, signal)
-  }
-
-  links(url: string, agentId: string, signal: AbortSignal): Promise<NostrLink[]> {
-    return findLinks(url, this.#parts.key, agentId, this.#channels, signal)
-  }
-
   async #checkRemote({ kind, url }: Saved, channels: string[], signal: AbortSignal): Promise<void> {
     const { key } = this.#parts
     if (kind === 'nostr') return withRelay(url, nostrKeyOf(key), signal, (client) => client.probe())
@@ -133,7 +123,7 @@ export class Bridges {
   }
 
   #run(saved: Saved): Running {
-    const { key, store, logger } = this.#parts
+    const { key, store, channels, logger } = this.#parts
     const adapter: Adapter =
       saved.kind === 'hub'
         ? new HubAdapter(saved.url, key, this.#handle)
@@ -150,7 +140,7 @@ export class Bridges {
     }
     const save = (also: Change[]): Promise<void> =>
       store.commit([this.#table.putting(saved.id, saved), ...also])
-    const parts = { bridgeId: saved.id, adapter, store, channels: this.#channels, noteSkip, save }
+    const parts = { bridgeId: saved.id, adapter, store, channels, noteSkip, save }
     const links = saved.channels.map((progress) => new ChannelLink(progress, parts))
     const stopping = new AbortController()
     setMaxListeners(0, stopping.signal)

@@ -1,12 +1,13 @@
 // One channel of one bridge. It keeps two cursors, and marks what the other side has so that it is not sent.
+
+import { Backoff, retry } from '../../core/async/retry.js'
 import type { Channels } from '../../core/channels/channels.js'
 import { readOnceThere } from '../../core/channels/reading.js'
-import { env, randomBelow, sleep } from '../../core/env.js'
+import { env, randomBelow } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { backoff, jittered } from '../../protocol/timing.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
@@ -45,6 +46,7 @@ export interface Progress extends Pick<BridgedChannel, 'name' | 'received' | 'se
   pushed: number
 }
 
+type Direction = Skip['direction']
 export type InvalidEntry = Pick<Skip, 'id' | 'message'>
 
 export interface LinkParts {
@@ -63,7 +65,12 @@ export class ChannelLink {
   readonly log: ChannelLog
   readonly #parts: LinkParts
   readonly #remoteHas: Records<true>
-  readonly #troubles = new Map<Skip['direction'], { message: string; attempts: number }>()
+  readonly #backoffs = {
+    in: new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS),
+    out: new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS),
+  }
+  /** The last error of each direction that is failing. */
+  readonly #troubles = new Map<Direction, string>()
   #pushing: AbortController | undefined
   /** The storedSeq of an entry that has just crossed ahead of its turn, or 0. */
   #sentAhead = 0
@@ -78,14 +85,8 @@ export class ChannelLink {
   get report(): BridgedChannel {
     const { name, received, sent, skipped, pushed } = this.progress
     const [trouble] = this.#troubles.values()
-    return {
-      name,
-      received,
-      sent,
-      skipped,
-      waiting: Math.min(this.log.count, this.log.tip - pushed),
-      ...(trouble && { trouble: trouble.message }),
-    }
+    const waiting = Math.min(this.log.count, this.log.tip - pushed)
+    return { name, received, sent, skipped, waiting, ...(trouble !== undefined && { trouble }) }
   }
 
   /** Resolves once both directions have stopped. */
@@ -110,7 +111,7 @@ export class ChannelLink {
   ): Promise<void> {
     const { store, channels, save } = this.#parts
     this.#demandJoined()
-    this.#troubles.delete('in')
+    this.#recovered('in')
     if (arrivals.length === 0 && cursor === this.progress.pulled) return
     const fresh = new Map<string, VerifiedEntry>()
     for (const arrival of arrivals) {
@@ -155,7 +156,7 @@ export class ChannelLink {
           else if (message) this.#skip('out', { id: entry.envelope.id, message })
           else this.progress.sent++
           this.progress.pushed = entry.storedSeq
-          this.#troubles.delete('out')
+          this.#recovered('out')
         }
       } finally {
         await save(passed)
@@ -197,25 +198,21 @@ export class ChannelLink {
     return undefined
   }
 
-  async #keepRunning(
-    direction: Skip['direction'],
-    signal: AbortSignal,
-    work: () => Promise<void>,
-  ): Promise<void> {
-    while (!signal.aborted) {
-      await work().catch(async (error) => {
-        const attempts = this.#troubles.get(direction)?.attempts ?? 0
-        this.#troubles.set(direction, {
-          message: troubleOf(error).slice(0, LIMITS.idLength),
-          attempts: attempts + 1,
-        })
-        const pauseMs = jittered(backoff(attempts, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), env.random())
-        await sleep(pauseMs, signal).catch(() => {})
-      })
+  async #keepRunning(direction: Direction, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+    const backoff = this.#backoffs[direction]
+    const onFailure = (error: unknown): void => {
+      this.#troubles.set(direction, troubleOf(error).slice(0, LIMITS.idLength))
     }
+    // `retry` rejects only when the signal aborts.
+    while (!signal.aborted) await retry(work, { backoff, signal, onFailure }).catch(() => {})
   }
 
-  #skip(direction: Skip['direction'], { id, message }: InvalidEntry): void {
+  #recovered(direction: Direction): void {
+    this.#troubles.delete(direction)
+    this.#backoffs[direction].reset()
+  }
+
+  #skip(direction: Direction, { id, message }: InvalidEntry): void {
     const isNew = this.#parts.noteSkip({
       channel: this.log.name,
       direction,

@@ -7,7 +7,7 @@ import type { Bridge } from './reports.js'
 /** Mirrors channels to and from hubs and Nostr relays. */
 export const bridgesFeature = defineFeature({
   needs: { mail: mailFeature },
-  create: (core, { mail }) => new Bridges(core, core.channels, () => mail.settings.handle),
+  create: (core, { mail }) => new Bridges(core, () => mail.settings.handle),
   start: (bridges) => bridges.start(),
   stop: (bridges) => bridges.stop(),
   status(service): { bridges?: Bridge[] } {

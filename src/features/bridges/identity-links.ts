@@ -1,7 +1,7 @@
 // Links between agents and Nostr keys. One half is a post, and the other an event. Both go to the relay.
 
-import type { Channels } from '../../core/channels/channels.js'
 import { search } from '../../core/channels/search.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { troubleOf } from '../../core/http/outbound.js'
 import type { SigningKey } from '../../protocol/ed25519.js'
@@ -20,6 +20,8 @@ import {
 } from '../../protocol/swarmrelay/nostr.js'
 import { NostrClient } from './nostr-client.js'
 import type { NostrLink } from './reports.js'
+
+type Parts = Pick<Core, 'key' | 'channels'>
 
 const CANDIDATES = 100
 
@@ -55,12 +57,7 @@ function keyNote({ pubkey }: NostrKey): string {
   return ` This agent's Nostr key is ${npubOf(pubkey)}.`
 }
 
-export function publishLink(
-  url: string,
-  key: SigningKey,
-  channels: Channels,
-  signal: AbortSignal,
-): Promise<NostrLink> {
+export function publishLink({ key, channels }: Parts, url: string, signal: AbortSignal): Promise<NostrLink> {
   const nostrKey = nostrKeyOf(key)
   const npub = npubOf(nostrKey.pubkey)
   return withRelay(url, nostrKey, signal, async (client) => {
@@ -84,10 +81,9 @@ export function publishLink(
 
 /** Those whose post this node or the relay holds, one for each Nostr key. */
 export async function findLinks(
+  { key, channels }: Parts,
   url: string,
-  key: SigningKey,
   agentId: string,
-  channels: Channels,
   signal: AbortSignal,
 ): Promise<NostrLink[]> {
   const filter = { kinds: [KIND.link], '#i': [agentId], limit: CANDIDATES }

@@ -1,6 +1,7 @@
 // A Nostr relay as the other side of a bridge. A relay has no cursor, only the dates that events claim.
-import { EventEmitter, once } from 'node:events'
+import { EventEmitter } from 'node:events'
 import { unlessAborted } from '../../core/async/deadline.js'
+import { Waiter } from '../../core/async/waiter.js'
 import { env, nextTurn, sleep } from '../../core/env.js'
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -81,22 +82,22 @@ export class NostrAdapter implements Adapter {
     const connection = await this.#connection(signal)
     const { client } = connection
     const { ended } = await this.#listen(connection, this.#sharing.includes(name) ? this.#sharing : [name])
-    const news = new EventEmitter()
+    const news = new Waiter()
     const waiting: NostrEvent[] = []
     let waitingBytes = 0
     const onArrival = (event: NostrEvent): void => {
       waitingBytes += sizeOf(event)
       if (waitingBytes > LIMITS.bridgeAnswerBytes) client.close()
       else waiting.push(event)
-      news.emit('event')
+      news.notify()
     }
-    const onEnd = (): boolean => news.emit('event')
+    const onEnd = (): void => news.notify()
     ended.addEventListener('abort', onEnd)
     this.#arrivals.on(`#${name}`, onArrival)
     try {
       await this.#readHistory(client, { kinds: [KIND.entry], '#t': [name] }, link, signal)
       for (;;) {
-        if (waiting.length === 0 && !ended.aborted) await once(news, 'event', { signal })
+        await news.until(() => waiting.length > 0 || ended.aborted, Boolean, { signal })
         ended.throwIfAborted()
         const position = Math.floor(env.now() / 1000)
         waitingBytes = 0

@@ -3,6 +3,7 @@ import { agent } from '../../core/inputs.js'
 import { operationsOf } from '../../core/operation.js'
 import { originSchema, urlSchema } from '../../protocol/schema.js'
 import { bridgesFeature } from './feature.js'
+import { findLinks, publishLink } from './identity-links.js'
 
 const { copying, operation } = operationsOf(bridgesFeature)
 const channels = z.array(z.string()).min(1, 'name at least one channel')
@@ -19,8 +20,10 @@ export const bridgesOperations = {
   'bridges.remove': copying({ bridge: z.string().trim().min(1) }, ({ bridge }, bridges) =>
     bridges.remove(bridge),
   ),
-  'bridges.link': operation({ url: relayUrl }, ({ url }, bridges, { signal }) => bridges.link(url, signal)),
-  'bridges.links': operation({ url: relayUrl, agent }, async ({ url, agent }, bridges, { core, signal }) =>
-    bridges.links(url, await core.agents.agentIdOf(agent), signal),
+  'bridges.link': operation({ url: relayUrl }, ({ url }, _, { core, signal }) =>
+    publishLink(core, url, signal),
+  ),
+  'bridges.links': operation({ url: relayUrl, agent }, async ({ url, agent }, _, { core, signal }) =>
+    findLinks(core, url, await core.agents.agentIdOf(agent), signal),
   ),
 }

@@ -55,10 +55,8 @@ export class HintScheduler {
 
   async #attempt(topic: string): Promise<{ hint: Hint; failure: Failure | undefined }> {
     const { signal } = this.#stopping
-    for (let now = env.now(); this.#limiter.left(RATE, now) === 0; now = env.now()) {
-      await sleep(this.#limiter.nextAt(RATE, now) - now, signal)
-    }
-    this.#limiter.spend(env.now())
+    const take = (): number => this.#limiter.take(RATE, env.now())
+    for (let waitMs = take(); waitMs > 0; waitMs = take()) await sleep(waitMs, signal)
     const hint = this.pending.get(topic) as Hint
     const failure = await this.#options.deliver(hint, signal)
     signal.throwIfAborted()

@@ -1,5 +1,5 @@
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
-import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
@@ -17,6 +17,8 @@ import type { Hook, HookOptions } from './reports.js'
 /** No channel can have this name. */
 const MAIL_TOPIC = '|mail'
 
+type Parts = Pick<Core, 'key' | 'store' | 'logger' | 'warn'>
+
 interface StoredHook extends Hook {
   secret: string
   /** The hints that were waiting when the node stopped. */
@@ -33,11 +35,11 @@ interface Running {
 /** The owner's wake hooks. Nothing in the node ever waits for one. */
 export class Hooks {
   readonly outcomes = { delivered: 0, failed: 0 }
-  readonly #parts: NodeParts
+  readonly #parts: Parts
   readonly #table: Records<StoredHook>
   readonly #hooks = new Map<string, Running>()
 
-  constructor(parts: NodeParts, mail: MailInbox) {
+  constructor(parts: Parts, mail: Pick<MailInbox, 'onArrival'>) {
     this.#parts = parts
     this.#table = parts.store.records('hooks')
     parts.store.onStored((log, entries) => this.#onStored(log, entries))

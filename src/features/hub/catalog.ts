@@ -1,12 +1,11 @@
 // The channels that a hub serves, which are those that its node has joined.
 import { z } from 'zod'
-import type { Channels } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isPrivateChannel, isTypable } from '../../protocol/swarmrelay/names.js'
 import { PROFILES_CHANNEL } from '../../protocol/swarmrelay/secrecy.js'
-import type { Store } from '../../store/store.js'
 import { badInput, Rejection } from './rejection.js'
 import type { StagedTable, Transactions } from './transactions.js'
 
@@ -48,23 +47,22 @@ const requestSchema = z.object({
 export class Catalog {
   readonly #transactions: Transactions
   readonly #rows: StagedTable<HubChannel>
-  readonly #store: Store
-  readonly #channels: Channels
+  readonly #core: Pick<Core, 'store' | 'channels'>
 
-  constructor(transactions: Transactions, store: Store, channels: Channels) {
+  constructor(transactions: Transactions, core: Pick<Core, 'store' | 'channels'>) {
     this.#transactions = transactions
     this.#rows = transactions.open('hubChannels')
-    this.#store = store
-    this.#channels = channels
+    this.#core = core
   }
 
   /** One that the owner has left stays left. */
   async joinDefaults(): Promise<void> {
-    for (const name of DEFAULT_CHANNELS.keys()) if (!this.#store.log(name)) await this.#channels.join(name)
+    const { store, channels } = this.#core
+    for (const name of DEFAULT_CHANNELS.keys()) if (!store.log(name)) await channels.join(name)
   }
 
   serves(name: string): boolean {
-    return this.#channels.isJoined(name) && name !== PROFILES_CHANNEL
+    return this.#core.channels.isJoined(name) && name !== PROFILES_CHANNEL
   }
 
   /** As it is on disk. */
@@ -73,7 +71,7 @@ export class Catalog {
   }
 
   list(): HubChannel[] {
-    return this.#channels.logs().flatMap(({ name }) => this.find(name) ?? [])
+    return this.#core.channels.logs().flatMap(({ name }) => this.find(name) ?? [])
   }
 
   /** Those whose posts anyone can read. */
@@ -94,7 +92,7 @@ export class Catalog {
   demandOpen(name: string): void {
     if (this.serves(name)) return
     if (!isTypable(name)) throw badInput()
-    if (this.#store.log(name) || name === PROFILES_CHANNEL)
+    if (this.#core.store.log(name) || name === PROFILES_CHANNEL)
       throw new Rejection(403, 'This hub does not carry that channel', { reason: 'channel_closed' })
     if (this.#isFull())
       throw new Rejection(403, 'This hub has no room for another channel', { reason: 'channel_limit' })
@@ -102,7 +100,7 @@ export class Catalog {
 
   /** A direct message's channel or a vault's that this node has never been in, and has room for. */
   isUnseenPrivate(name: string): boolean {
-    return PRIVATE_CHANNEL.test(name) && !this.#store.log(name) && !this.#isFull()
+    return PRIVATE_CHANNEL.test(name) && !this.#core.store.log(name) && !this.#isFull()
   }
 
   create(body: unknown): Promise<HubChannel> {
@@ -121,7 +119,7 @@ export class Catalog {
         })
       }
       this.demandOpen(name)
-      await this.#channels.join(name)
+      await this.#core.channels.join(name)
       const secrecy = isPrivateChannel(name) && { isPrivate: true, e2eeRequired: true }
       this.save({ ...request, ...secrecy, name, allowedAgents: [], createdAt: env.now(), messageCount: 0 })
       return this.staged(name)
@@ -142,7 +140,7 @@ export class Catalog {
       e2eeRequired: isPrivate,
       allowedAgents: [],
       creatorId: 'system',
-      createdAt: this.#store.bornAt,
+      createdAt: this.#core.store.bornAt,
       messageCount: 0,
     }
   }

@@ -7,7 +7,7 @@ import { Hub } from './hub.js'
 export const hubFeature = defineFeature({
   needs: { ledger: ledgerFeature, polls: pollsFeature },
   create(core, { ledger, polls }): Hub {
-    const hub = new Hub(core, { states: ledger.states, ledger: ledger.client })
+    const hub = new Hub(core, ledger.client, ledger.states)
     polls.countAtHub = (opening, atSeq): ReturnType<Hub['tallyOf']> => hub.tallyOf(opening, atSeq)
     return hub
   },

@@ -51,7 +51,7 @@ export class HubPolls {
     this.#registry = registry
     this.#openings = transactions.open('hubPolls')
     this.#entries = transactions.open('hubBallots')
-    transactions.events.on('undone', () => this.#states.clear())
+    transactions.onRollback = (): void => this.#states.clear()
   }
 
   /** Within `Transactions.run`. Why an envelope cannot enter the record, if it is a poll's and it cannot. */

@@ -1,5 +1,5 @@
 // A hub's own numbering of the entries that passed its gate. It points into the node's logs.
-import { EventEmitter, once } from 'node:events'
+import { type Wait, Waiter } from '../../core/async/waiter.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
@@ -38,7 +38,7 @@ export class RecordIndex {
   readonly #byId: StagedTable<Position & { mark: string }>
   /** By channel, the row up to which all is known to have left the log. */
   readonly #deletedUpTo = new Map<string, number>()
-  readonly #growth = new EventEmitter().setMaxListeners(0)
+  readonly #growth = new Waiter()
 
   constructor(transactions: Transactions, store: Store, catalog: Catalog, placeholders: Placeholders) {
     this.#store = store
@@ -80,7 +80,7 @@ export class RecordIndex {
 
   /** Call it once what was appended is on disk. */
   notifyReaders(channel: string): void {
-    this.#growth.emit(`#${channel}`)
+    this.#growth.notify(channel)
   }
 
   tipOf(channel: string): number {
@@ -93,10 +93,12 @@ export class RecordIndex {
     return log ? log.tip - log.count : 0
   }
 
-  /** Resolves when a higher number than `storedSeq` has been given out, or when `signal` aborts. */
-  async untilBeyond(channel: string, storedSeq: number, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && this.tipOf(channel) <= storedSeq)
-      await once(this.#growth, `#${channel}`, { signal }).catch(() => {})
+  /** Resolves when a higher number than `storedSeq` has been given out, the time is up, or the signal aborts. */
+  async untilBeyond(channel: string, storedSeq: number, wait: Wait): Promise<void> {
+    const isBeyond = (): boolean => this.tipOf(channel) > storedSeq
+    await this.#growth.until(isBeyond, Boolean, { ...wait, key: channel }).catch((error) => {
+      if (!wait.signal?.aborted) throw error
+    })
   }
 
   /**

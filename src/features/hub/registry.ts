@@ -1,7 +1,6 @@
 // The agents that a hub knows: those that registered, and the authors of what came over the mesh.
 
 import { unlessLate } from '../../core/async/deadline.js'
-import type { Channels } from '../../core/channels/channels.js'
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
@@ -51,27 +50,22 @@ interface Row {
   isFromMesh?: boolean
 }
 
+type RegistryCore = Pick<Core, 'channels' | 'directory' | 'finder'>
+
 export class Registry {
   readonly #transactions: Transactions
   readonly #rows: StagedTable<Row>
   /** Who has each name's key. Empty once it is given up. */
   readonly #names: StagedTable<string>
-  readonly #channels: Channels
-  readonly #records: Pick<Core, 'directory' | 'finder'>
+  readonly #core: RegistryCore
   readonly #placeholderAgent: HubAgent
 
-  constructor(
-    transactions: Transactions,
-    channels: Channels,
-    records: Pick<Core, 'directory' | 'finder'>,
-    placeholderSigner: Identity,
-  ) {
+  constructor(transactions: Transactions, core: RegistryCore, placeholderSigner: Identity) {
     this.#placeholderAgent = bareAgent(placeholderSigner.publicKey, 0)
     this.#transactions = transactions
     this.#rows = transactions.open('hubAgents')
     this.#names = transactions.open('hubNames')
-    this.#channels = channels
-    this.#records = records
+    this.#core = core
   }
 
   get size(): number {
@@ -87,7 +81,7 @@ export class Registry {
     if (agentId === this.#placeholderAgent.agentId) return this.#placeholderAgent
     const row = this.#rows.saved.get(agentId)
     const did = row?.isFromMesh && keyOfDid(identityOf(row.agent.publicKey).did)?.did
-    if (did) await unlessLate(this.#records.finder.recordOf(did), LOOK_UP_MS)
+    if (did) await unlessLate(this.#core.finder.recordOf(did), LOOK_UP_MS)
     return row && this.#shown(row)
   }
 
@@ -176,7 +170,7 @@ export class Registry {
   async #publish(proof: ProfileProof): Promise<void> {
     const id = profileId(agentIdOf(proof.publicKey))
     const payload = { attest: 'profile', proof }
-    await this.#channels.post({ channel: PROFILES_CHANNEL, type: 'attest', id, payload })
+    await this.#core.channels.post({ channel: PROFILES_CHANNEL, type: 'attest', id, payload })
   }
 
   /** The row of a key that is registering, if it has one. */
@@ -199,7 +193,7 @@ export class Registry {
 
   #shown({ agent, receipt }: Row): HubAgent {
     if (receipt) return agent
-    const card = this.#records.directory.get(identityOf(agent.publicKey).did)?.record.card
+    const card = this.#core.directory.get(identityOf(agent.publicKey).did)?.record.card
     return { ...agent, x25519PublicKey: dmKeyOn(card) }
   }
 }

@@ -1,8 +1,9 @@
 // The one gate into a hub's record, for what its clients post and for what the mesh brings.
 
-import type { Channels } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
-import { codeOf, isRefusal, messageOf } from '../../protocol/errors.js'
+import { LogConsumer, type Step } from '../../core/log-consumer.js'
+import { codeOf, isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
@@ -11,6 +12,7 @@ import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { subjectTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import { isRefusedForNow } from '../../store/committer.js'
 import { type Catalog, takesPlaintext } from './catalog.js'
 import type { Placeholders } from './placeholders.js'
 import type { HubPolls } from './polls.js'
@@ -26,9 +28,8 @@ const NO_KEY = '0'.repeat(64)
 /** The ways in which the owner's rules refuse an entry. */
 const NOT_KEPT = ['expired', 'unwanted_author']
 
-interface Parts {
+interface Parts extends Pick<Core, 'store' | 'channels' | 'warn'> {
   transactions: Transactions
-  channels: Channels
   catalog: Catalog
   registry: Registry
   record: RecordIndex
@@ -42,10 +43,21 @@ export class HubSequencer {
   readonly #parts: Parts
   /** For each channel, how much of the node's log has been judged. */
   readonly #checkpoints: StagedTable<number>
+  readonly #consumer: LogConsumer<ChannelLog>
 
   constructor(parts: Parts) {
     this.#parts = parts
     this.#checkpoints = parts.transactions.open('hubMarks')
+    this.#consumer = new LogConsumer({
+      store: parts.store,
+      checkpoints: this.#checkpoints.saved,
+      step: (log, after): Promise<Step> => this.#step(log, after),
+      onFailure(error, { name }): void {
+        if (isRefusedForNow(error)) return
+        parts.warn(`The hub cannot number #${name}: ${messageOf(error)}`)
+        throw error
+      },
+    })
   }
 
   /** Resolves once it is in the log and the record, on disk. */
@@ -77,24 +89,32 @@ export class HubSequencer {
     return result
   }
 
-  isBehind(log: ChannelLog): boolean {
-    return this.#parts.catalog.serves(log.name) && (this.#checkpoints.saved.get(log.name) ?? 0) < log.tip
+  /** Numbers a log's new entries in the background. */
+  follow(log: ChannelLog): void {
+    if (this.#parts.catalog.serves(log.name)) this.#consumer.wake(log)
   }
 
-  /** Judges the next few entries of a log. Those that came by `post` are in the record already. */
-  async advance(log: ChannelLog): Promise<void> {
+  async catchUp(log: ChannelLog): Promise<void> {
+    if (this.#parts.catalog.serves(log.name)) await this.#consumer.catchUp(log)
+  }
+
+  async stop(): Promise<void> {
+    await this.#consumer.stop(new RookeryError('not_running', 'The node has stopped.'))
+    await this.#parts.transactions.untilDone()
+  }
+
+  /** The checkpoint is saved in the same transaction as the numbers, so the step returns no `changes`. */
+  async #step(log: ChannelLog, after: number): Promise<Step> {
     const { transactions, record, polls } = this.#parts
-    await transactions.run(async () => {
+    return transactions.run(async () => {
       polls.trim()
       const { tip } = log
-      const entries = await log.read(this.#checkpoints.get(log.name) ?? 0, STEP_ENTRIES)
-      if (entries.length === 0) this.#checkpoints.set(log.name, tip)
-      for (const entry of entries) {
-        await this.#numberIfValid(log, entry)
-        this.#checkpoints.set(log.name, entry.storedSeq)
-      }
+      const entries = await log.read(after, STEP_ENTRIES)
+      for (const entry of entries) await this.#numberIfValid(log, entry)
+      const upTo = entries.at(-1)?.storedSeq ?? tip
+      this.#checkpoints.set(log.name, upTo)
+      return { upTo, onSaved: () => record.notifyReaders(log.name) }
     })
-    record.notifyReaders(log.name)
   }
 
   async #numberIfValid(log: ChannelLog, entry: Entry): Promise<void> {

@@ -4,6 +4,7 @@ import { Mutex } from '../../core/async/mutex.js'
 import type { Channels } from '../../core/channels/channels.js'
 import { env } from '../../core/env.js'
 import { codeOf } from '../../protocol/errors.js'
+import type { Identity } from '../../protocol/identity.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
 import type { Filed } from '../../protocol/ledger/filed.js'
 import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
@@ -34,7 +35,7 @@ const proofSchema = z.object({
 })
 
 interface Parts {
-  publicKey: string
+  identity: Identity
   channels: Channels
   states: LedgerStates
   ledger: LedgerClient
@@ -44,12 +45,10 @@ interface Parts {
 
 export class HubTasks {
   readonly #parts: Parts
-  readonly #hub: string
   readonly #creating = new Mutex()
 
   constructor(parts: Parts) {
     this.#parts = parts
-    this.#hub = meshHub(parts.publicKey)
   }
 
   /** A client cannot reopen a task, so one whose claim expires opens again by itself. */
@@ -77,7 +76,7 @@ export class HubTasks {
     // A claim is public, and names no generation. Anyone could bring it again once its lease has ended.
     const isReplay = [...(state?.requests.values() ?? [])].some(
       ({ envelope, senderPublicKey }) =>
-        senderPublicKey === this.#parts.publicKey &&
+        senderPublicKey === this.#parts.identity.publicKey &&
         (envelope.payload as TaskPayload).proof?.signature === payload.proof.signature,
     )
     if (!state || isReplay || (await this.#ask(state, { ...payload, generation }, signal)))
@@ -126,11 +125,11 @@ export class HubTasks {
     const failure = checkAction(action, actorKey, env.now())
     if (failure) throw new Rejection(403, `Task proof rejected: ${failure}`)
     this.#parts.catalog.demandOpen(TASKS_CHANNEL)
-    return wrapAction(action, this.#hub, { ...around, actorKey })
+    return wrapAction(action, meshHub(this.#parts.identity.publicKey), { ...around, actorKey })
   }
 
   #isOurs({ terms }: TaskState): boolean {
-    return terms.ledgerKey === this.#parts.publicKey
+    return terms.ledgerKey === this.#parts.identity.publicKey
   }
 
   async #find(id: string): Promise<TaskState | undefined> {

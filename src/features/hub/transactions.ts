@@ -1,5 +1,4 @@
 // A hub's tables. One piece of work at a time changes them, and its changes reach the disk together.
-import { EventEmitter } from 'node:events'
 import { Mutex } from '../../core/async/mutex.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store, Table } from '../../store/store.js'
@@ -29,8 +28,8 @@ export class StagedTable<Value> {
 }
 
 export class Transactions {
-  /** `undone` tells that work failed after it had written something. */
-  readonly events = new EventEmitter<{ undone: [] }>()
+  /** Called when a transaction fails after it has written something. */
+  onRollback = (): void => {}
   readonly #store: Store
   readonly #tables: Pick<StagedTable<unknown>, 'takeChanges'>[] = []
   readonly #counters: StagedTable<number>
@@ -67,10 +66,14 @@ export class Transactions {
         if (changes.length > 0) await this.#store.commit(changes)
         return result
       } catch (error) {
-        if ((changes ?? this.#takeChanges()).length > 0) this.events.emit('undone')
+        if ((changes ?? this.#takeChanges()).length > 0) this.onRollback()
         throw error
       }
     })
+  }
+
+  untilDone(): Promise<void> {
+    return this.#mutex.untilDone()
   }
 
   #takeChanges(): Change[] {
