@@ -63,7 +63,7 @@ export class ClientLimiter {
   /** Counts bytes that are read and not yet dealt with, or with a minus, gives them back. False if they are too many. */
   hold(bytes: number): boolean {
     this.#bufferedBytes += bytes
-    return this.#bufferedBytes <= LIMITS.inboundParcelBytes
+    return this.#bufferedBytes <= LIMITS.inboundMailBytes
   }
 
   /** @throws {Rejection} as soon as the body is known to be of the wrong type, too large or too slow. */

@@ -1,6 +1,6 @@
 // Each limit of a format, at its edge and one past it.
 import { expect, it } from 'vitest'
-import { readParcel } from '../../src/features/mail/parcel.js'
+import { readBatch } from '../../src/features/mail/batch.js'
 import { refusalSchema } from '../../src/protocol/alf/acknowledgement.js'
 import { attestationText, inspectAttestation } from '../../src/protocol/alf/attestation.js'
 import { canonicalAlf } from '../../src/protocol/alf/canonical.js'
@@ -68,7 +68,7 @@ const asAttestation = (fields) => inspectAttestation(attestationOf(fields), did,
 
 function asParcel(header, messages = []) {
   const frames = [Buffer.from([JSON.stringify(header), ...messages].join('\n')), Buffer.alloc(0)]
-  return readParcel({ read: async () => frames.shift() }).then(Boolean, () => false)
+  return readBatch({ read: async () => frames.shift() }).then(Boolean, () => false)
 }
 
 const wrapped = (depth) =>
@@ -132,8 +132,8 @@ const TAKES = {
   mailWrappers: (n) => unwrap(wrapped(n)).length === n,
   mailAheadMs: (n) => !checkFreshness(message, T0 - n),
   mailAgeMs: (n) => !checkFreshness(message, T0 + n),
-  parcelMessages: (n) => asParcel({}, many(n, '{}')),
-  recordsPerParcel: (n) => asParcel({ records: many(n, '') }),
+  mailBatchMessages: (n) => asParcel({}, many(n, '{}')),
+  mailBatchRecords: (n) => asParcel({ records: many(n, '') }),
   stampLength: (n) =>
     !checkStamp('1:0:2026-01-01:a:::'.padEnd(n, '0'), { to: 'a', timestamp: '2026-01-01', bits: 0 }),
   refusalLength: (n) =>

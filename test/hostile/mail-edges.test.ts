@@ -3,8 +3,8 @@ import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import { expect, it } from 'vitest'
 import { attest, ownerFromPhrase } from '../../dist/protocol/index.js'
+import { batchesOf } from '../../src/features/mail/batch.js'
 import { Lanes } from '../../src/features/mail/delivery-scheduler.js'
-import { parcelsOf } from '../../src/features/mail/parcel.js'
 import { signCard } from '../../src/protocol/alf/card.js'
 import { signRecord } from '../../src/protocol/alf/record.js'
 import { LIMITS } from '../../src/protocol/limits.js'
@@ -92,7 +92,7 @@ it("keeps so many records, and drops the longest unseen stranger's", async () =>
 
 it('ends a stream that brings more than may be arriving, and then has that room again', async () => {
   const [bob, alice] = [await startAgent('bob'), await startCaller('alice')]
-  lower({ inboundParcelBytes: 10_000 })
+  lower({ inboundMailBytes: 10_000 })
   const header = '{"op":"deliver"}\n'
   const hand = (n) => alice.hand(bob, letter('alice', 'bob').padEnd(n - header.length)).catch(() => 'ended')
   expect(await inTurn([10_000, 10_001, 10_000], hand)).toEqual([[null], 'ended', [null]])
@@ -116,7 +116,7 @@ it('ends a stream on which too much waits unread', async () => {
     for (const _ of range(2)) await alice.connection.muxer.ping()
     return stream.status
   }
-  const statuses = await inTurn([LIMITS.parcelUnreadBytes, 1], statusAfter).finally(released.resolve)
+  const statuses = await inTurn([LIMITS.mailUnreadBytes, 1], statusAfter).finally(released.resolve)
   expect(statuses).toEqual(['open', 'reset'])
 })
 
@@ -130,8 +130,8 @@ it('has the sender try again when a step takes too long', async () => {
 })
 
 it('fills a parcel, and puts the rest in the next', () => {
-  const countsOf = (bytes) => [...parcelsOf([{ bytes: 1 }, { bytes: bytes - 1 }])].map(({ length }) => length)
-  expect([LIMITS.parcelBytes, LIMITS.parcelBytes + 1].map(countsOf)).toEqual([[2], [1, 1]])
+  const countsOf = (bytes) => [...batchesOf([{ bytes: 1 }, { bytes: bytes - 1 }])].map(({ length }) => length)
+  expect([LIMITS.mailBatchBytes, LIMITS.mailBatchBytes + 1].map(countsOf)).toEqual([[2], [1, 1]])
 })
 
 it('delivers to so many agents at once, and to the next when one is done', async () => {

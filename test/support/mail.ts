@@ -10,7 +10,7 @@ import { multiaddr } from '@multiformats/multiaddr'
 import { Level } from 'level'
 import { createLibp2p } from 'libp2p'
 import { expect, onTestFinished } from 'vitest'
-import { MAIL_PROTOCOL, readParcel, writeParcel } from '../../src/features/mail/parcel.js'
+import { MAIL_PROTOCOL, readBatch, writeBatch } from '../../src/features/mail/batch.js'
 import { createKey } from '../../src/node/home/key-file.js'
 import { newMessage, newMessageId } from '../../src/protocol/alf/message.js'
 import { seal } from '../../src/protocol/alf/sealing.js'
@@ -68,14 +68,14 @@ export async function startCaller(name, services = {}) {
       write: (data) => framed.write(Buffer.from(data)),
     }
   }
-  /** Sends each parcel in turn on one stream, and gives the last answer. */
-  async function talk(node, ...parcels) {
+  /** Sends each batch in turn on one stream, and gives the last answer. */
+  async function talk(node, ...batches) {
     const stream = await host.dialProtocol(multiaddr(node.addresses[0]), MAIL_PROTOCOL.id)
     const frames = framesOf(stream)
     const answers = []
-    for (const [header, messages] of parcels) {
-      await writeParcel(frames, header, messages)
-      answers.push(await readParcel(frames))
+    for (const [header, messages] of batches) {
+      await writeBatch(frames, header, messages)
+      answers.push(await readBatch(frames))
     }
     await stream.close()
     return answers.at(-1)
@@ -88,11 +88,11 @@ export async function startCaller(name, services = {}) {
       const { header } = await talk(node, [{ op: 'deliver' }, wires])
       return header.results.map((refusal) => refusal?.reason ?? null)
     },
-    /** Answers each parcel that is brought to it with what `answer` gives. */
+    /** Answers each batch that is brought to it with what `answer` gives. */
     serve: (answer) =>
       host.handle(MAIL_PROTOCOL.id, async (stream) => {
         const frames = framesOf(stream)
-        await writeParcel(frames, ...answer(await readParcel(frames)))
+        await writeBatch(frames, ...answer(await readBatch(frames)))
         await stream.close()
       }),
   }

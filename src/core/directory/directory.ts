@@ -23,7 +23,7 @@ export interface Listing extends Omit<Stored, 'isClient'> {
   record: AgentRecord
   place: number
   /** It was learnt in a public run, and is not saved: its addresses would lead a later run back there. */
-  isPassing?: boolean
+  isTransient?: boolean
 }
 
 /** The newest record of each agent that this node knows of. It is also this node's part of the DHT. */
@@ -35,7 +35,7 @@ export class Directory implements RecordStore {
   readonly #listings = new Map<string, Listing>()
   /** Anyone can name this node as a mailbox. These are the agents that got a place. */
   readonly #clients = new Set<string>()
-  #onNews: (record: AgentRecord) => void = () => {}
+  #onNewRecord: (record: AgentRecord) => void = () => {}
 
   private constructor(table: Records<Stored>, self: string, isPublic: boolean) {
     this.#table = table
@@ -54,8 +54,8 @@ export class Directory implements RecordStore {
     return directory
   }
 
-  onNews(listener: (record: AgentRecord) => void): void {
-    this.#onNews = listener
+  onNewRecord(listener: (record: AgentRecord) => void): void {
+    this.#onNewRecord = listener
   }
 
   get(did: string): Listing | undefined {
@@ -84,12 +84,12 @@ export class Directory implements RecordStore {
       text,
       seenAt: env.now(),
       isContact: known?.isContact,
-      isPassing: known ? known.isPassing : this.#isPublic && record.did !== this.#self,
+      isTransient: known ? known.isTransient : this.#isPublic && record.did !== this.#self,
       record,
       place: placeOfRecord(record.did),
     })
     if (this.#listings.size > LIMITS.agentRecords) this.#dropOne()
-    this.#onNews(record)
+    this.#onNewRecord(record)
   }
 
   markContact(did: string): void {
@@ -129,9 +129,9 @@ export class Directory implements RecordStore {
 
   /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
   #write(did: string): void {
-    const { text, seenAt, isContact, isPassing } = this.#listings.get(did) as Listing
+    const { text, seenAt, isContact, isTransient } = this.#listings.get(did) as Listing
     const isClient = this.#clients.has(did) || undefined
-    if (!isPassing) this.#table.put(did, { text, seenAt, isContact, isClient }).catch(() => {})
+    if (!isTransient) this.#table.put(did, { text, seenAt, isContact, isClient }).catch(() => {})
   }
 
   /** Anyone can make keys, so strangers are dropped first, and a flood of them pushes out no contact. */

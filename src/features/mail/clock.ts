@@ -6,7 +6,7 @@ import { env } from '../../core/env.js'
 import type { Finding } from '../../core/reports.js'
 import { identityOf } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { exchange } from './exchange.js'
+import { exchange } from './protocol-client.js'
 import type { MailService } from './service.js'
 
 const REMEDY = 'Check the time on this machine. Handshakes, deadlines and retention depend on it.'

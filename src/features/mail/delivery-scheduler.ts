@@ -27,12 +27,12 @@ export class DeliveryScheduler {
   }
 
   /** There is something new for this agent. */
-  nudge(did: string): void {
+  wake(did: string): void {
     this.#schedule(did, false)
   }
 
   /** Something has changed, so all is tried at once, and the backoff starts over. */
-  hurry(did: string): void {
+  retryNow(did: string): void {
     const retry = this.#retries.get(did)
     if (retry) retry.attempts = 0
     this.#schedule(did, true)

@@ -1,4 +1,4 @@
-// Sorts the messages of a parcel into acknowledgements, mail to relay and mail to keep, and answers each.
+// Sorts the messages of a batch into acknowledgements, mail to relay and mail to keep, and answers each.
 
 import { env, nextTurn } from '../../core/env.js'
 import { type Answer, acknowledge, answersIn, isAcknowledgement } from '../../protocol/alf/acknowledgement.js'
@@ -15,9 +15,9 @@ import { isPassing, type MailRefusal, refuse } from '../../protocol/alf/refusal.
 import { checkHeader, checkNetwork, isSigned, levelOf } from '../../protocol/alf/sealing.js'
 import { isRefusal, messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Batch } from './batch.js'
 import type { Admitted, Arrival, Ingress } from './ingress.js'
 import type { Outbox } from './outbox.js'
-import type { Parcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
 import type { MailboxQuota } from './quota.js'
 
@@ -27,7 +27,7 @@ const STEP_MESSAGES = 32
 /** `heldFor` is the agent at whose alias the message was left. */
 type WebArrival = Arrival & { heldFor?: string }
 
-interface Sorted {
+interface Outcome {
   refusal: MailRefusal | null
   /** Set if its sender is owed an acknowledgement. */
   answered?: Received
@@ -47,20 +47,20 @@ export class Dispatcher {
   }
 
   /** `peer` brought them: on the mesh, unless `web` is given. Resolves once all that was taken is on disk. */
-  async take(peer: string, wires: (string | Received)[], web?: WebArrival): Promise<Parcel> {
-    const dispatcher: Promise<Sorted>[] = []
+  async take(peer: string, wires: (string | Received)[], web?: WebArrival): Promise<Batch> {
+    const pending: Promise<Outcome>[] = []
     for (const [index, wire] of wires.entries()) {
       const received = typeof wire === 'string' ? parseMessage(wire) : wire
       const result = isRefusal(received)
         ? received
-        : await this.#sort(received, peer, web).catch((error) => this.#failed(error))
+        : await this.#dispatch(received, peer, web).catch((error) => this.#failed(error))
       const refusal = isRefusal(result)
         ? Promise.resolve(result)
         : result.stored.then(
             () => null,
             (error) => this.#failed(error),
           )
-      dispatcher.push(
+      pending.push(
         refusal.then((refusal) => ({
           refusal,
           answered: isRefusal(received) ? undefined : this.#ifOwed(received, refusal, peer, web),
@@ -68,14 +68,14 @@ export class Dispatcher {
       )
       if (index % STEP_MESSAGES === STEP_MESSAGES - 1) await nextTurn()
     }
-    const sorted = await Promise.all(dispatcher)
+    const outcomes = await Promise.all(pending)
     return {
-      header: { results: sorted.map(({ refusal }) => refusal) },
-      messages: await this.#acknowledge(sorted, peer),
+      header: { results: outcomes.map(({ refusal }) => refusal) },
+      messages: await this.#acknowledge(outcomes, peer),
     }
   }
 
-  async #sort(received: Received, peer: string, web?: WebArrival): Promise<Admitted | MailRefusal> {
+  async #dispatch(received: Received, peer: string, web?: WebArrival): Promise<Admitted | MailRefusal> {
     const { message } = received
     const { key, settings } = this.#office
     if (message.to !== key.identity.did) {
@@ -162,10 +162,10 @@ export class Dispatcher {
   }
 
   /** The peer's own acknowledgement goes back on the stream. Those of others go through the outbox. */
-  async #acknowledge(sorted: Sorted[], peer: string): Promise<string[]> {
+  async #acknowledge(outcomes: Outcome[], peer: string): Promise<string[]> {
     const { key, alfNetwork: network, store } = this.#office
     const bySender = new Map<string, Answer[]>()
-    for (const { answered, refusal } of sorted) {
+    for (const { answered, refusal } of outcomes) {
       if (!answered) continue
       const { from, id } = answered.message
       if (!bySender.has(from)) bySender.set(from, [])

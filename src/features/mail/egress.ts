@@ -13,11 +13,11 @@ import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Watch } from '../transfer/files/reports.js'
 import type { Attestations } from './attestations.js'
-import type { Enclosure, Enclosures, Packing } from './enclosures.js'
+import { HashcashWorker } from './hashcash-worker.js'
 import type { WebAddresses } from './http/addresses.js'
-import { Minter } from './minter.js'
 import type { MailDraft, MailStep } from './options.js'
 import type { Outbox, Outgoing } from './outbox.js'
+import type { AttachedFile, OutgoingAttachments, PreparedAttachments } from './outgoing-attachments.js'
 import type { PostOffice } from './post-office.js'
 import type { SentMail } from './reports.js'
 import { refuseIfLocked } from './settings.js'
@@ -28,7 +28,7 @@ export interface Letter extends Omit<MailDraft, 'attachments'> {
   to: string
   /** By default, a new one. */
   id?: string
-  attachments?: (AlfAttachment | Enclosure)[]
+  attachments?: (AlfAttachment | AttachedFile)[]
   parent?: { id: string; threadId: string }
   /** It is heard even by an agent that asks for an owner. */
   isRevocation?: boolean
@@ -39,7 +39,7 @@ interface Parts {
   attestations: Attestations
   finder: Finder
   addresses: WebAddresses
-  enclosures: Enclosures
+  attachments: OutgoingAttachments
   steps: MailStep[]
   /** Whether an agent is known only outside the mesh. */
   isOnWeb(did: string): boolean
@@ -50,12 +50,12 @@ interface Parts {
 export class Egress {
   readonly #office: PostOffice
   readonly #parts: Parts
-  readonly #minter: Minter
+  readonly #hashcash: HashcashWorker
 
   constructor(office: PostOffice, parts: Parts) {
     this.#office = office
     this.#parts = parts
-    this.#minter = new Minter(office.stopping)
+    this.#hashcash = new HashcashWorker(office.stopping)
   }
 
   /**
@@ -63,7 +63,7 @@ export class Egress {
    * @throws {RookeryError} with the reason for which it cannot be sent.
    */
   async send(letter: Letter, watch?: Watch): Promise<SentMail> {
-    const { addresses, enclosures, isOnWeb } = this.#parts
+    const { addresses, attachments, isOnWeb } = this.#parts
     const level = this.#levelFor(letter)
     const firstStop = letter.route?.[0] ?? letter.to
     if (letter.url) await addresses.give(firstStop, letter.url)
@@ -72,18 +72,18 @@ export class Egress {
       ...letter,
       attachments: letter.attachments.map((each) => ({ ...each, source: null })),
     })
-    const packing = await enclosures.pack(
+    const prepared = await attachments.prepare(
       letter.attachments,
       { textBytes: Buffer.byteLength(text), isOnMesh: !isOnWeb(firstStop) },
       watch ?? { signal: this.#office.stopping, onProgress: () => {} },
     )
-    return this.#enqueue(letter, level, packing).finally(() => enclosures.discard(packing))
+    return this.#enqueue(letter, level, prepared).finally(() => attachments.discard(prepared))
   }
 
-  async #enqueue(letter: Letter, level: Level, packing?: Packing): Promise<SentMail> {
+  async #enqueue(letter: Letter, level: Level, prepared?: PreparedAttachments): Promise<SentMail> {
     const { key, directory, warn } = this.#office
-    const { outbox, attestations, enclosures, steps } = this.#parts
-    const draft = this.#compose(letter, packing?.attachments)
+    const { outbox, attestations, attachments, steps } = this.#parts
+    const draft = this.#compose(letter, prepared?.attachments)
     const json = checkStrictJson(draft)
     const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(steps, draft, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
@@ -118,7 +118,7 @@ export class Egress {
     const stop = nextStopOf(message, key.identity.did)
     const hasOwner = proof !== undefined || letter.isRevocation === true
     const enqueue = (): Promise<void> => outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
-    await (packing ? enclosures.share(packing, sent, enqueue) : enqueue())
+    await (prepared ? attachments.share(prepared, sent, enqueue) : enqueue())
     directory.markContact(to)
     return { ...sent }
   }
@@ -149,7 +149,7 @@ export class Egress {
     if (!stored) return
     const message: AlfMessage = JSON.parse(stored.wire)
     const postage = { to, timestamp: message.timestamp, bits: demands.stampBits }
-    const stamp = needsStamp ? { pow: await this.#minter.mint(postage) } : undefined
+    const stamp = needsStamp ? { pow: await this.#hashcash.mint(postage) } : undefined
     const level = Math.max(item.level, demands.level, needsOwner ? 1 : 0) as Level
     const { wire, digest } = seal(
       { ...message, meta: { ...message.meta, ...(needsOwner ? proof : {}), ...stamp } },

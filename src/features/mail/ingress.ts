@@ -12,17 +12,17 @@ import { checkAddress, checkHeader, type Opened, openPayload } from '../../proto
 import type { AlfMessage, Card } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal } from '../../protocol/errors.js'
-import { importAttachments } from './attachments.js'
 import type { Attestations } from './attestations.js'
 import type { Caller, WebAddresses } from './http/addresses.js'
 import { type MailInbox, nameOf } from './inbox.js'
+import { importAttachments } from './incoming-attachments.js'
 import type { Findings, MailStep } from './options.js'
 import type { Outbox } from './outbox.js'
 import type { PostOffice } from './post-office.js'
-import { shownOf } from './reading.js'
 import { isListed } from './settings.js'
 import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
+import { visibleFieldsOf } from './visible-fields.js'
 
 /** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
 export interface Admitted {
@@ -97,7 +97,7 @@ export class Ingress {
     if (owner && isRefusal(owner)) return owner
     const findings: Findings = { verified, encrypted: opened.encrypted, owner, hops: hopsOf(received) }
     const refusal = this.#standard.check(message, name, findings)
-    if (refusal) return this.#heedRevocations(opened) ?? refusal
+    if (refusal) return this.#applyRevocations(opened) ?? refusal
 
     let stored: Promise<void> | undefined
     try {
@@ -151,7 +151,7 @@ export class Ingress {
   }
 
   /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
-  #heedRevocations(opened: Opened): Admitted | undefined {
+  #applyRevocations(opened: Opened): Admitted | undefined {
     const { attestations, onRevocation } = this.#parts
     const { settings, store } = this.#office
     const issuers = [...settings.owners, ...attestations.own().map(({ issuer }) => issuer)]
@@ -189,7 +189,7 @@ export class Ingress {
       pow: meta?.pow !== undefined,
     }
     const mail = {
-      ...shownOf(message, wrapped),
+      ...visibleFieldsOf(message, wrapped),
       ...findings,
       parentId: parentId ?? null,
       threadId: thread ?? (await this.#threadOf(parentId)) ?? message.id,

@@ -10,16 +10,16 @@ import { isAboutTime, isPassing, type MailRefusal, refuse } from '../../protocol
 import { isRefusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { jittered } from '../../protocol/timing.js'
+import { batchesOf } from './batch.js'
 import { DeliveryScheduler } from './delivery-scheduler.js'
-import { exchange, recordsOf } from './exchange.js'
-import { parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
+import { exchange, recordsOf } from './protocol-client.js'
 import { Queue, type Waiting } from './queue.js'
 import type { Load, MailboxQuota } from './quota.js'
 
 const REPUBLISH_MS = 3_600_000
 /** An agent that leaves may not have published its record. */
-const AFTER_PARTING_MS = 1000
+const AFTER_DISCONNECT_MS = 1000
 
 type Held = Waiting & Load & { from: string }
 
@@ -37,8 +37,8 @@ export class Mailbox {
     this.#finder = finder
     this.#quota = quota
     this.#queue = new Queue(office.store, 'carried', (item, sign) => quota.count(item, sign))
-    this.#scheduler = new DeliveryScheduler((did) => this.#handOver(did), office.warn)
-    this.#queue.onAdded(({ stop }) => this.#scheduler.nudge(stop))
+    this.#scheduler = new DeliveryScheduler((did) => this.#deliver(did), office.warn)
+    this.#queue.onAdded(({ stop }) => this.#scheduler.wake(stop))
   }
 
   load(): Promise<void> {
@@ -50,8 +50,8 @@ export class Mailbox {
     env.clearTimer(this.#republishTimer)
   }
 
-  met(did: string): void {
-    if (this.#queue.has(did)) this.#scheduler.hurry(did)
+  peerConnected(did: string): void {
+    if (this.#queue.has(did)) this.#scheduler.retryNow(did)
   }
 
   /** Why this node is not that agent's mailbox, if it is not. */
@@ -119,25 +119,25 @@ export class Mailbox {
         for (const did of this.#published.keys()) if (!directory.get(did)) this.#published.delete(did)
         this.#republishTimer = undefined
       },
-      jittered(AFTER_PARTING_MS, env.random()),
+      jittered(AFTER_DISCONNECT_MS, env.random()),
     )
   }
 
   /** The senders' records go along, so that the recipient can acknowledge. */
-  async #handOver(did: string): Promise<boolean> {
-    for (const items of parcelsOf(this.#queue.itemsFor(did))) {
+  async #deliver(did: string): Promise<boolean> {
+    for (const items of batchesOf(this.#queue.itemsFor(did))) {
       if (!this.#finder.isConnected(did)) return false
-      const parcel = await this.#queue.withWires(items)
+      const batch = await this.#queue.withWires(items)
       const records = recordsOf(
         this.#office,
         items.map(({ from }) => from),
       )
-      const wires = parcel.map(({ wire }) => wire)
+      const wires = batch.map(({ wire }) => wire)
       const answer = await exchange(this.#office, did, (ask) => ask({ op: 'deliver', records }, wires)).catch(
         () => undefined,
       )
       if (!answer) return true
-      const done = parcel.filter((_, index) => {
+      const done = batch.filter((_, index) => {
         const result = answer.header.results?.[index]
         return result === null || (result !== undefined && !isPassing(result) && !isAboutTime(result))
       })

@@ -9,8 +9,8 @@ import { LIMITS } from '../../protocol/limits.js'
 import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
 import type { Letter } from './egress.js'
-import type { Enclosure } from './enclosures.js'
 import { mailFeature } from './feature.js'
+import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from './requests.js'
 import type { MailService } from './service.js'
@@ -25,14 +25,14 @@ const file = { filename: z.string().min(1), contentType: z.string().default('app
 const attachment = z.union(
   [
     z.object({ ...file, data: z.string() }).transform(
-      ({ filename, contentType, data }): Enclosure => ({
+      ({ filename, contentType, data }): AttachedFile => ({
         filename,
         content_type: contentType,
         source: Buffer.from(data, 'base64'),
       }),
     ),
     z.object({ ...file, path: absolutePath }).transform(
-      ({ filename, contentType, path }): Enclosure => ({
+      ({ filename, contentType, path }): AttachedFile => ({
         filename,
         content_type: contentType,
         source: path,

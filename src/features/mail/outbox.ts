@@ -38,7 +38,7 @@ export interface Outgoing extends Waiting {
 export type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
 
 /** Refusals that a sender may meet, once it has seen the recipient's present card. */
-const MENDABLE: Cause['reason'][] = [
+const FIXABLE: Cause['reason'][] = [
   'pow_required',
   'encryption_required',
   'signature_required',
@@ -47,7 +47,7 @@ const MENDABLE: Cause['reason'][] = [
 
 export class Outbox {
   /** Resolves to whether the mail will be sealed anew and sent again. */
-  mend: (item: Outgoing) => Promise<boolean> = async () => false
+  canReseal: (item: Outgoing) => Promise<boolean> = async () => false
   readonly queue: Queue<Outgoing>
   /** Emits a mail's id when its new state is on disk. */
   readonly changes = new EventEmitter<Record<string, []>>().setMaxListeners(0)
@@ -146,8 +146,8 @@ export class Outbox {
   /** It fails, unless it was made for an older card and can meet the new one. */
   async refused(item: Outgoing, cause: Cause): Promise<void> {
     const { digest } = item
-    const isMended = item.own && MENDABLE.includes(cause.reason) && (await this.mend(item))
-    if (isMended || item.digest !== digest) this.noteObstacle([item], cause)
+    const isResealed = item.own && FIXABLE.includes(cause.reason) && (await this.canReseal(item))
+    if (isResealed || item.digest !== digest) this.noteObstacle([item], cause)
     else await this.finish(item, cause)
   }
 

@@ -12,19 +12,19 @@ import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { dmPolicy } from '../../protocol/swarmrelay/secrecy.js'
 import type { Attestations } from './attestations.js'
-import { exchange, recordsOf } from './exchange.js'
 import type { AlfRelay } from './http/relay.js'
 import type { PostOffice } from './post-office.js'
+import { exchange, recordsOf } from './protocol-client.js'
 import { policiesOf } from './settings.js'
 
 const REVIEW_MS = 30_000
 const REPUBLISH_MS = 3_600_000
 /** Changes come in bursts, as when a node meets its first peers. */
-const GATHER_MS = 1000
+const DEBOUNCE_MS = 1000
 /** A mailbox that has been away for this long gives its place to a peer that is here. */
 const AWAY_MS = 600_000
 /** How long starting and stopping wait for the record to get out. */
-const PATIENCE_MS = 2000
+const DEADLINE_MS = 2000
 
 export class Presence {
   readonly #office: PostOffice
@@ -38,10 +38,10 @@ export class Presence {
   readonly #picked = new Map<string, number>()
   readonly #declined = new Set<string>()
   /** The version that each mailbox is known to have. */
-  readonly #lodged = new Map<string, number>()
+  readonly #mailboxVersions = new Map<string, number>()
   #published = { version: -1, at: 0 }
-  #lodging: Promise<void> = Promise.resolve()
-  #isLodgingDue = false
+  #updates: Promise<void> = Promise.resolve()
+  #isUpdateDue = false
   /** The version of the newest record that this home signed. */
   #signed = -1
   #publishTimer: Timer | undefined
@@ -79,9 +79,9 @@ export class Presence {
   /** Waits briefly for the mailboxes among the peers that are connected to have the record. */
   async settle(): Promise<void> {
     const lodged = async (): Promise<void> => {
-      for (let last: unknown; last !== this.#lodging; await last) last = this.#lodging
+      for (let last: unknown; last !== this.#updates; await last) last = this.#updates
     }
-    await unlessLate(lodged(), PATIENCE_MS)
+    await unlessLate(lodged(), DEADLINE_MS)
   }
 
   stop(): void {
@@ -89,21 +89,21 @@ export class Presence {
     env.clearTimer(this.#publishTimer)
   }
 
-  met(did: string): void {
+  peerConnected(did: string): void {
     this.#peers.set(did, placeOfPeer(demandKeyOf(did).peerId))
     this.update()
-    this.#handOver(did)
+    this.#shareRecordsWith(did)
   }
 
-  parted(did: string): void {
+  peerDisconnected(did: string): void {
     this.#peers.delete(did)
     this.#declined.delete(did)
-    this.#lodged.delete(did)
+    this.#mailboxVersions.delete(did)
     if (this.#picked.has(did)) this.#picked.set(did, env.now())
   }
 
   /** The directory has a newer record of this agent. If another home signed it, the next update replaces it. */
-  heardOwn({ version }: AgentRecord): void {
+  noteOwnRecord({ version }: AgentRecord): void {
     if (version !== this.#signed) this.#office.twin.report(version)
   }
 
@@ -111,14 +111,14 @@ export class Presence {
   update(): void {
     if (this.#office.stopping.aborted) return
     this.#sign()
-    if (!this.#isLodgingDue) {
-      this.#isLodgingDue = true
-      this.#lodging = this.#lodging.then(() => this.#lodge())
+    if (!this.#isUpdateDue) {
+      this.#isUpdateDue = true
+      this.#updates = this.#updates.then(() => this.#updateMailboxes())
     }
     const isPublished =
       this.#published.version === this.record.version && env.now() - this.#published.at < REPUBLISH_MS
     if (isPublished || this.#peers.size === 0) return
-    this.#publishTimer ??= env.setTimeout(() => void this.#publish(), GATHER_MS)
+    this.#publishTimer ??= env.setTimeout(() => void this.#publish(), DEBOUNCE_MS)
   }
 
   #mailboxes(): string[] {
@@ -165,17 +165,19 @@ export class Presence {
     directory.offer(JSON.stringify(signRecord({ version, card, addresses, mailboxes }, key)))
   }
 
-  async #lodge(): Promise<void> {
-    this.#isLodgingDue = false
+  async #updateMailboxes(): Promise<void> {
+    this.#isUpdateDue = false
     const { version, mailboxes } = this.record
     const records = recordsOf(this.#office, [this.#did])
-    const behind = mailboxes.filter(({ did }) => this.#peers.has(did) && this.#lodged.get(did) !== version)
-    const lodgings = behind.map(async ({ did }) => {
+    const behind = mailboxes.filter(
+      ({ did }) => this.#peers.has(did) && this.#mailboxVersions.get(did) !== version,
+    )
+    const updates = behind.map(async ({ did }) => {
       const { header } = await exchange(this.#office, did, (ask) => ask({ op: 'lodge', records }))
       if (header.refusal) this.#declined.add(did)
-      this.#lodged.set(did, version)
+      this.#mailboxVersions.set(did, version)
     })
-    const results = await Promise.allSettled(lodgings)
+    const results = await Promise.allSettled(updates)
     if (results.some(({ status }) => status === 'fulfilled')) this.update()
   }
 
@@ -204,7 +206,7 @@ export class Presence {
     const asking = exchange(this.#office, peer, (ask) => ask({ op: 'records', to: this.#did }))
     await unlessLate(
       asking.catch(() => {}),
-      PATIENCE_MS,
+      DEADLINE_MS,
     )
   }
 
@@ -212,7 +214,7 @@ export class Presence {
    * Kademlia's rule for a newcomer: it gets the records to which it is among the nearest. Without
    * it, a record that was published in a small network is not found once that has grown.
    */
-  #handOver(did: string): void {
+  #shareRecordsWith(did: string): void {
     const newcomer = this.#peers.get(did) as number
     const own = placeOfPeer(this.#office.key.identity.peerId)
     const places = [own, ...this.#peers.values()]
@@ -226,7 +228,7 @@ export class Presence {
       .map(({ text }) => text)
     const send = async (): Promise<void> => {
       while (due.length > 0) {
-        const records = due.splice(0, LIMITS.recordsPerParcel)
+        const records = due.splice(0, LIMITS.mailBatchRecords)
         await exchange(this.#office, did, (ask) => ask({ op: 'records', records }))
       }
     }

@@ -5,18 +5,18 @@ import type { Frames } from '../../core/network.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { identityIn } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { type Batch, type Header, readBatch, writeBatch } from './batch.js'
 import type { Dispatcher } from './dispatcher.js'
-import { recordsOf } from './exchange.js'
 import type { Mailbox } from './mailbox.js'
-import { type Header, type Parcel, readParcel, writeParcel } from './parcel.js'
 import type { PostOffice } from './post-office.js'
+import { recordsOf } from './protocol-client.js'
 
 export class ProtocolHandler {
   readonly #office: PostOffice
   readonly #dispatcher: Dispatcher
   readonly #mailbox: Mailbox
   readonly #taking = new Set<Promise<unknown>>()
-  #bytesInHand = 0
+  #bufferedBytes = 0
 
   constructor(office: PostOffice, dispatcher: Dispatcher, mailbox: Mailbox) {
     this.#office = office
@@ -28,23 +28,23 @@ export class ProtocolHandler {
     const peer = keyOfDid(identityIn(frames.peer)?.did)?.did
     if (!peer) throw new Error('mail needs an Ed25519 key')
     let bytes = 0
-    const read = (): Promise<Parcel> =>
-      readParcel(frames, (more) => {
+    const read = (): Promise<Batch> =>
+      readBatch(frames, (more) => {
         bytes += more
-        this.#bytesInHand += more
-        if (this.#bytesInHand > LIMITS.inboundParcelBytes)
+        this.#bufferedBytes += more
+        if (this.#bufferedBytes > LIMITS.inboundMailBytes)
           throw new Error('too much mail is arriving at once')
       })
     try {
       const request = await read()
       for (const text of request.header.records ?? []) this.#office.directory.offer(text)
       const { header, messages } = await this.#answer(peer, request, async (wanted) => {
-        await writeParcel(frames, { wanted })
+        await writeBatch(frames, { wanted })
         return (await read()).messages
       })
-      await writeParcel(frames, header, messages)
+      await writeBatch(frames, header, messages)
     } finally {
-      this.#bytesInHand -= bytes
+      this.#bufferedBytes -= bytes
     }
   }
 
@@ -53,7 +53,7 @@ export class ProtocolHandler {
     await Promise.allSettled(this.#taking)
   }
 
-  #take(peer: string, messages: string[]): Promise<Parcel> {
+  #take(peer: string, messages: string[]): Promise<Batch> {
     const taking = this.#dispatcher.take(peer, messages).finally(() => this.#taking.delete(taking))
     this.#taking.add(taking)
     return taking
@@ -61,11 +61,11 @@ export class ProtocolHandler {
 
   async #answer(
     peer: string,
-    request: Parcel,
+    request: Batch,
     askFor: (wanted: number[]) => Promise<string[]>,
-  ): Promise<Parcel> {
+  ): Promise<Batch> {
     const { op, to = '', version = Infinity, digests = [] } = request.header
-    const only = (header: Header): Parcel => ({ header, messages: [] })
+    const only = (header: Header): Batch => ({ header, messages: [] })
     const records = recordsOf(this.#office, [to])
     if (op === 'records') return only({ records, now: env.now() })
     if (op === 'lodge') {

@@ -125,9 +125,9 @@ export class Queue<Item extends Waiting> {
       this.#wires.deleting(item.key),
       ...also,
     ])
-    const lane = this.#byStop.get(item.stop)
-    lane?.delete(item.key)
-    if (lane?.size === 0) this.#byStop.delete(item.stop)
+    const items = this.#byStop.get(item.stop)
+    items?.delete(item.key)
+    if (items?.size === 0) this.#byStop.delete(item.stop)
     this.#byKey.delete(item.key)
     this.#bytes -= item.bytes
     this.#onChange(item, -1)

@@ -12,26 +12,26 @@ import { identityIn } from '../../protocol/identity.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { FileService } from '../transfer/files/service.js'
 import { Attestations } from './attestations.js'
-import { Courier } from './courier.js'
+import { type Batch, MAIL_PROTOCOL } from './batch.js'
 import { Dispatcher } from './dispatcher.js'
 import { Egress } from './egress.js'
-import { Enclosures } from './enclosures.js'
-import { exchange } from './exchange.js'
 import type { MailSetup } from './feature.js'
 import { WebAddresses, webAgentsCalled } from './http/addresses.js'
-import { Carrier } from './http/carrier.js'
 import { MailEndpoint } from './http/endpoint.js'
 import { AlfRelay } from './http/relay.js'
 import { RelayRegistration } from './http/relay-registration.js'
 import { Sockets } from './http/sockets.js'
+import { HttpTransport } from './http/transport.js'
 import { MailInbox } from './inbox.js'
 import { Ingress } from './ingress.js'
 import { Mailbox } from './mailbox.js'
 import type { MailSettings } from './options.js'
 import { Outbox } from './outbox.js'
-import { MAIL_PROTOCOL, type Parcel } from './parcel.js'
+import { OutboxSender } from './outbox-sender.js'
+import { OutgoingAttachments } from './outgoing-attachments.js'
 import type { PostOffice } from './post-office.js'
 import { Presence } from './presence.js'
+import { exchange } from './protocol-client.js'
 import { ProtocolHandler } from './protocol-handler.js'
 import { MailboxQuota } from './quota.js'
 import { changed, settingsOf } from './settings.js'
@@ -54,10 +54,10 @@ export class MailService {
   readonly endpoint: MailEndpoint
   readonly registration: RelayRegistration
   readonly #saveConfig: MailSetup['saveConfig']
-  readonly #enclosures: Enclosures
+  readonly #attachments: OutgoingAttachments
   readonly #relay: AlfRelay
   readonly #mailbox: Mailbox
-  readonly #courier: Courier
+  readonly #sender: OutboxSender
   readonly #handler: ProtocolHandler
   readonly #stopping = new AbortController()
   readonly #configuring = new Mutex()
@@ -76,9 +76,9 @@ export class MailService {
     const outbox = new Outbox(office.store, quota)
     const { finder } = parts
     finder.resolver = resolver
-    finder.askPeer = (did): Promise<Parcel> => exchange(office, did, (ask) => ask({ op: 'records', to: did }))
+    finder.askPeer = (did): Promise<Batch> => exchange(office, did, (ask) => ask({ op: 'records', to: did }))
     parts.agents.addHandles((handle) => webAgentsCalled(parts.store, handle))
-    const enclosures = new Enclosures(office, files.shares, outbox)
+    const attachments = new OutgoingAttachments(office, files.shares, outbox)
     const inbox = new MailInbox(office, files)
     inbox.onArrival((mail) => {
       parts.changes.notify()
@@ -96,10 +96,10 @@ export class MailService {
     )
     const sockets = new Sockets(office, dispatcher)
     const relay = new AlfRelay(office, { outbox, quota, addresses })
-    const carrier = new Carrier(office, { outbox, addresses, sockets, relay })
-    const replyUrlFor = (did: string): string | undefined => (carrier.knows(did) ? this.inboxUrl : undefined)
-    const isOnWeb = (did: string): boolean => carrier.knows(did) && !office.directory.get(did)
-    const toSelf = (wires: string[]): Promise<Parcel> => dispatcher.take(office.key.identity.did, wires)
+    const http = new HttpTransport(office, { outbox, addresses, sockets, relay })
+    const replyUrlFor = (did: string): string | undefined => (http.knows(did) ? this.inboxUrl : undefined)
+    const isOnWeb = (did: string): boolean => http.knows(did) && !office.directory.get(did)
+    const toSelf = (wires: string[]): Promise<Batch> => dispatcher.take(office.key.identity.did, wires)
     this.office = office
     this.inbox = inbox
     this.outbox = outbox
@@ -107,15 +107,15 @@ export class MailService {
     this.attestations = attestations
     this.addresses = addresses
     this.presence = new Presence(office, finder, attestations, relay)
-    this.egress = new Egress(office, { ...common, enclosures, replyUrlFor, isOnWeb })
+    this.egress = new Egress(office, { ...common, attachments, replyUrlFor, isOnWeb })
     this.#saveConfig = saveConfig
-    this.#enclosures = enclosures
+    this.#attachments = attachments
     this.endpoint = new MailEndpoint(office, { dispatcher, sockets, relay })
     this.registration = new RelayRegistration(office, sockets)
     this.#relay = relay
     this.#mailbox = new Mailbox(office, finder, quota)
-    this.#courier = new Courier(office, { ...common, egress: this.egress, carrier, toSelf })
-    sockets.onReachable = (did): void => this.#courier.hurry([did])
+    this.#sender = new OutboxSender(office, { ...common, egress: this.egress, http, toSelf })
+    sockets.onReachable = (did): void => this.#sender.retryNow([did])
     this.#handler = new ProtocolHandler(office, dispatcher, this.#mailbox)
   }
 
@@ -132,38 +132,38 @@ export class MailService {
   async serve(): Promise<void> {
     const { network, directory, key } = this.office
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
-    await this.#enclosures.resume()
+    await this.#attachments.resume()
     await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#handler.serve(frames))
     network.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
       if (did && !this.#stopping.signal.aborted) this.#peerChanged(did, isHere)
     })
-    directory.onNews((record) => {
-      if (record.did === key.identity.did) this.presence.heardOwn(record)
-      else this.#courier.hurry([record.did])
+    directory.onNewRecord((record) => {
+      if (record.did === key.identity.did) this.presence.noteOwnRecord(record)
+      else this.#sender.retryNow([record.did])
     })
   }
 
   /** Once the mesh listens. */
   start(): void {
     this.presence.start()
-    this.#courier.hurry()
+    this.#sender.retryNow()
     void this.registration.update()
     this.#expiryTimer = env.setInterval(() => this.#dropExpired(), EXPIRY_MS)
     this.#timers = [
       this.#expiryTimer,
       env.setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
-      env.setInterval(() => this.#enclosures.sweep(), SWEEP_MS),
+      env.setInterval(() => this.#attachments.sweep(), SWEEP_MS),
     ]
   }
 
   async stop(): Promise<void> {
     for (const timer of this.#timers) env.clearTimer(timer)
-    const lastRound = this.#handler.untilTaken().then(() => this.#courier.untilIdle())
+    const lastRound = this.#handler.untilTaken().then(() => this.#sender.untilIdle())
     await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
     this.presence.stop()
-    this.#courier.stop()
+    this.#sender.stop()
     this.#mailbox.stop()
   }
 
@@ -176,7 +176,7 @@ export class MailService {
       office.config = config
       office.settings = settingsOf(config, office.key.identity.agentId)
       this.presence.update()
-      this.#courier.hurry()
+      this.#sender.retryNow()
       await this.registration.update()
       return office.settings
     })
@@ -184,12 +184,12 @@ export class MailService {
 
   #peerChanged(did: string, isHere: boolean): void {
     if (isHere) {
-      this.presence.met(did)
-      this.#mailbox.met(did)
+      this.presence.peerConnected(did)
+      this.#mailbox.peerConnected(did)
       // The first peer is the way to everyone else.
-      this.#courier.hurry(this.office.network.peerCount === 1 ? undefined : [did])
+      this.#sender.retryNow(this.office.network.peerCount === 1 ? undefined : [did])
     } else {
-      this.presence.parted(did)
+      this.presence.peerDisconnected(did)
     }
     this.#mailbox.republish()
   }

@@ -66,7 +66,7 @@ export async function runSteps(
         return { reason: 'rejected', status, message: `${step.name}: ${result.refuse}` }
       }
       if (result && !result.message) throw new Error('it must return nothing, { message } or { refuse }')
-      if (result) message = sound(result.message, original)
+      if (result) message = validated(result.message, original)
     } catch (error) {
       // What was thrown is for the owner, and not for a sender.
       warn(`The mail step "${step.name}" failed: ${messageOf(error)}`)
@@ -84,7 +84,7 @@ async function inTime(result: unknown): Promise<StepResult> {
   return (await Promise.race([result, late]).finally(() => env.clearTimer(timer))) as StepResult
 }
 
-function sound(message: AlfMessage, { id, from }: AlfMessage): AlfMessage {
+function validated(message: AlfMessage, { id, from }: AlfMessage): AlfMessage {
   const json = checkStrictJson(message)
   const refusal = isRefusal(json) ? json : checkForm(message)
   if (refusal) throw new Error(`what it returned is no message: ${refusal.message}`)

@@ -27,7 +27,7 @@ const contentSchema = z.object({
         refusal: refusalSchema.optional(),
       }),
     )
-    .max(LIMITS.parcelMessages),
+    .max(LIMITS.mailBatchMessages),
 })
 
 export function isAcknowledgement({ meta }: AlfMessage): boolean {

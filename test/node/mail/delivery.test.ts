@@ -223,7 +223,7 @@ it('holds only ciphertext, from its sender, for agents that named it, and within
   const results = []
   const share = LIMITS.carriedMessagesPerAgent / 2
   while (results.length <= share) {
-    const ids = range(LIMITS.parcelMessages).map((index) => `m${results.length + index}`)
+    const ids = range(LIMITS.mailBatchMessages).map((index) => `m${results.length + index}`)
     results.push(...(await leave(ids.map((id) => JSON.stringify({ ...model, id })))))
   }
   expect(results.indexOf('busy')).toBe(share)

@@ -15,7 +15,7 @@ import type { Dispatcher } from '../dispatcher.js'
 import type { PostOffice } from '../post-office.js'
 import type { Caller } from './addresses.js'
 
-export interface Party extends Caller {
+export interface Remote extends Caller {
   /** Undefined if an open server let it in unnamed. */
   did?: string
   /** This node dialled it. */
@@ -35,7 +35,7 @@ export class MailSocket {
   readonly shown = new Set<string>()
   readonly closed: Promise<void>
   readonly #socket: WebSocket
-  readonly #party: Party
+  readonly #remote: Remote
   readonly #office: PostOffice
   readonly #dispatcher: Dispatcher
   readonly #mutex = new Mutex()
@@ -46,15 +46,15 @@ export class MailSocket {
   #isRefusing = false
   onProven: () => void = () => {}
 
-  constructor(socket: WebSocket, party: Party, office: PostOffice, dispatcher: Dispatcher) {
+  constructor(socket: WebSocket, remote: Remote, office: PostOffice, dispatcher: Dispatcher) {
     this.#socket = socket
-    this.#party = party
+    this.#remote = remote
     this.#office = office
     this.#dispatcher = dispatcher
-    this.isProven = party.isDialled
+    this.isProven = remote.isDialled
     socket.on('message', (data, isBinary) => isBinary || this.take(String(data)))
-    socket.on('ping', (data) => this.#inTurn(() => socket.pong(data)))
-    socket.on('pong', (data) => this.#inTurn(() => this.#pongs.emit(`#${data}`)))
+    socket.on('ping', (data) => this.#enqueue(() => socket.pong(data)))
+    socket.on('pong', (data) => this.#enqueue(() => this.#pongs.emit(`#${data}`)))
     const keepAlive = env.setInterval(() => this.send([]).catch(() => {}), LIMITS.streamSilenceMs)
     this.closed = new Promise((resolve) => {
       socket.once('close', () => {
@@ -68,7 +68,7 @@ export class MailSocket {
   /** Resolves once the other end has read them. If it does not say so in time, the socket is ended. */
   async send(wires: string[]): Promise<void> {
     const token = env.randomUUID()
-    const isLarge = wires.some(({ length }) => length > LIMITS.parcelBytes)
+    const isLarge = wires.some(({ length }) => length > LIMITS.mailBatchBytes)
     try {
       for (const wire of wires) this.#socket.send(wire)
       this.#socket.ping(token)
@@ -83,14 +83,14 @@ export class MailSocket {
 
   /** Asks once for proof. A client that answers by itself has done so when this resolves. */
   async challenge(): Promise<void> {
-    if (this.isProven || this.#challengeId || !this.#party.did) return
-    const { id, wire } = challenge(this.#office.key, this.#party.did, this.#office.alfNetwork, env.now())
+    if (this.isProven || this.#challengeId || !this.#remote.did) return
+    const { id, wire } = challenge(this.#office.key, this.#remote.did, this.#office.alfNetwork, env.now())
     this.#challengeId = id
     await this.send([wire])
   }
 
   take(frame: string): void {
-    this.#inTurn(() => this.#take(frame))
+    this.#enqueue(() => this.#take(frame))
   }
 
   /** What has come and is not yet stored gets no pong, so its sender tries again. */
@@ -100,7 +100,7 @@ export class MailSocket {
   }
 
   /** Nothing more is read while there is work in hand. */
-  #inTurn(work: () => unknown): void {
+  #enqueue(work: () => unknown): void {
     if (this.#waiting++ === 0) this.#socket.pause()
     this.#mutex
       .run(async () => this.#isRefusing || work())
@@ -111,7 +111,7 @@ export class MailSocket {
   async #take(frame: string): Promise<void> {
     const received = parseMessage(frame)
     if (isRefusal(received)) return this.close(CLOSE.notAMessage, received.reason)
-    const { did, address, isRelay, register } = this.#party
+    const { did, address, isRelay, register } = this.#remote
     const isOwn = received.message.from === did
     if (did && !isOwn && !isRelay) return this.close(CLOSE.notAMessage, 'from is not your DID')
     if (isOwn && (this.#isAboutProof(received) || (await register?.(received)))) return
@@ -125,7 +125,7 @@ export class MailSocket {
   /** Deals with a challenge, or with the reply to one. */
   #isAboutProof(received: Received): boolean {
     const { key } = this.#office
-    const { isDialled, isRelay = false } = this.#party
+    const { isDialled, isRelay = false } = this.#remote
     if (isChallenge(received)) {
       if (isDialled && isSigned(received)) this.#socket.send(meetChallenge(received, isRelay, key, env.now()))
       return true

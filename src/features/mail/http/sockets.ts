@@ -9,7 +9,7 @@ import { type JsonObject, jsonIn } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { Dispatcher } from '../dispatcher.js'
 import type { PostOffice } from '../post-office.js'
-import { MailSocket, type Party } from './socket.js'
+import { MailSocket, type Remote } from './socket.js'
 
 /** A frame of the handshake is far smaller. */
 const GREETING_BYTES = 4096
@@ -45,7 +45,7 @@ export class Sockets {
   }
 
   /** An agent that takes unsigned mail also takes it from a client that skips the handshake. */
-  accept(socket: WebSocket, caller: Pick<Party, 'address' | 'register'>): void {
+  accept(socket: WebSocket, caller: Pick<Remote, 'address' | 'register'>): void {
     const isOpen = !this.#office.settings.requireSignature
     const early: string[] = []
     let earlyBytes = 0
@@ -73,7 +73,7 @@ export class Sockets {
         early.push(String(data))
         earlyBytes += (data as Buffer).length
         if (isOpen) begin()
-        else if (early.length > LIMITS.earlyFrames || earlyBytes > LIMITS.parcelBytes)
+        else if (early.length > LIMITS.earlyFrames || earlyBytes > LIMITS.mailBatchBytes)
           refuse('handshake first')
       }
     }
@@ -115,9 +115,9 @@ export class Sockets {
     }
   }
 
-  #open(socket: WebSocket, party: Party): MailSocket {
-    const opened = new MailSocket(socket, party, this.#office, this.#dispatcher)
-    const { did, isDialled } = party
+  #open(socket: WebSocket, remote: Remote): MailSocket {
+    const opened = new MailSocket(socket, remote, this.#office, this.#dispatcher)
+    const { did, isDialled } = remote
     if (!did) return opened
     const all = this.#byDid.get(did) ?? new Set()
     this.#byDid.set(did, all.add(opened))

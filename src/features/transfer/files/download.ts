@@ -13,7 +13,7 @@ import { lengthOf, type Source } from './source.js'
 
 const REDIAL_PAUSE_MS = 250
 
-export interface Order {
+export interface DownloadRequest {
   digest: string
   /** The holder's DID. */
   from: string
@@ -23,36 +23,36 @@ export interface Order {
 }
 
 /** Has the holder lend the file for as long as `use` takes. It throws `unreachable` if the link fails. */
-export type Borrow = (use: (source: Source) => Promise<void>) => Promise<void>
+export type WithSource = (use: (source: Source) => Promise<void>) => Promise<void>
 
 /** `reader` is in the name, since two nodes may get one file into one folder. */
-export function partialPathOf({ digest, out }: Order, reader: string): string {
+export function partialPathOf({ digest, out }: DownloadRequest, reader: string): string {
   return join(dirname(out), `.rookery-${sha256Hex(`${reader} ${digest} ${basename(out)}`).slice(0, 24)}.part`)
 }
 
 export class Download {
-  readonly #order: Order
+  readonly #request: DownloadRequest
   readonly #partialPath: string
-  readonly #borrow: Borrow
+  readonly #withSource: WithSource
   readonly #watch: Watch
   #transferred = 0
 
-  constructor(order: Order, partialPath: string, borrow: Borrow, watch: Watch) {
-    this.#order = order
+  constructor(request: DownloadRequest, partialPath: string, withSource: WithSource, watch: Watch) {
+    this.#request = request
     this.#partialPath = partialPath
-    this.#borrow = borrow
+    this.#withSource = withSource
     this.#watch = watch
   }
 
   async run(): Promise<ReceivedFile> {
-    const { digest, out } = this.#order
+    const { digest, out } = this.#request
     const size = (await this.#sizeIfThere()) ?? (await this.#fetch())
     return { digest, size, path: out, transferred: this.#transferred }
   }
 
   /** The right file may be there already, as after a crash at the last moment. */
   async #sizeIfThere(): Promise<number | undefined> {
-    const { digest, out, overwrite } = this.#order
+    const { digest, out, overwrite } = this.#request
     const stats = await lstat(out).catch(() => undefined)
     if (!stats) return undefined
     if (!stats.isFile() && !stats.isSymbolicLink())
@@ -66,7 +66,7 @@ export class Download {
   }
 
   async #fetch(): Promise<number> {
-    const { digest, from, out } = this.#order
+    const { digest, from, out } = this.#request
     const partial = await PartialFile.open(this.#partialPath)
     const isResumed = partial.length > 0
     let found: string | undefined
@@ -98,7 +98,7 @@ export class Download {
     for (let until = 0; ; ) {
       const before = partial.length
       try {
-        return await this.#borrow((source) => this.#copy(source, partial))
+        return await this.#withSource((source) => this.#copy(source, partial))
       } catch (error) {
         signal.throwIfAborted()
         if (codeOf(error) !== 'unreachable') throw error
@@ -110,7 +110,7 @@ export class Download {
   }
 
   async #copy(source: Source, partial: PartialFile): Promise<void> {
-    const { from, maxBytes = Infinity } = this.#order
+    const { from, maxBytes = Infinity } = this.#request
     const { signal, onProgress } = this.#watch
     const { size } = source
     if (size > maxBytes)

@@ -9,12 +9,12 @@ import { RookeryError } from '../../../protocol/errors.js'
 import type { FileReference } from '../../../protocol/file-reference.js'
 import { identityIn } from '../../../protocol/identity.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import { approach } from '../streams/approach.js'
-import { type Borrow, Download, type Order, partialPathOf } from './download.js'
+import { connectTo } from '../connect.js'
+import { Download, type DownloadRequest, partialPathOf, type WithSource } from './download.js'
+import { askFor, askToRelease, FILE_PROTOCOL, releaseShare, serveFile } from './protocol.js'
 import type { ReceivedFile, Watch } from './reports.js'
 import { Shares } from './shares.js'
 import { withSharedFile } from './source.js'
-import { askFor, askToRelease, FILE_PROTOCOL, releaseShare, serveFile } from './transfer.js'
 
 export class FileService {
   readonly shares: Shares
@@ -41,14 +41,14 @@ export class FileService {
   }
 
   /** A second call for the same file and place waits for the first. */
-  async get(order: Order, watch: Watch): Promise<ReceivedFile> {
-    const path = partialPathOf(order, this.#did)
+  async get(request: DownloadRequest, watch: Watch): Promise<ReceivedFile> {
+    const path = partialPathOf(request, this.#did)
     for (let earlier = this.#downloads.get(path); earlier; earlier = this.#downloads.get(path))
       await unlessAborted(earlier, watch.signal)
     watch.signal.throwIfAborted()
     if (this.#downloads.size >= LIMITS.fileDownloads)
       throw new RookeryError('busy', `${LIMITS.fileDownloads} files are on their way. Wait for one of them.`)
-    const getting = new Download(order, path, this.#borrowing(order, watch.signal), watch).run()
+    const getting = new Download(request, path, this.#sourceFor(request, watch.signal), watch).run()
     const forget = (): boolean => this.#downloads.delete(path)
     this.#downloads.set(path, getting.then(forget, forget))
     return getting
@@ -67,11 +67,11 @@ export class FileService {
     await Promise.all(this.#downloads.values())
   }
 
-  #borrowing({ from, digest }: Order, signal: AbortSignal): Borrow {
+  #sourceFor({ from, digest }: DownloadRequest, signal: AbortSignal): WithSource {
     if (from === this.#did)
       return (use): Promise<void> => withSharedFile(this.shares, { holder: from, reader: from, digest }, use)
     return async (use): Promise<void> => {
-      await approach(this.#finder, from, signal)
+      await connectTo(this.#finder, from, signal)
       const talk = async (frames: Frames): Promise<void> => use(await askFor(frames, from, digest))
       await this.#parts.network.streams
         .open(demandKeyOf(from).peerId, FILE_PROTOCOL, talk, signal)

@@ -21,7 +21,7 @@ export interface Share extends Omit<FileShare, 'path'> {
 }
 
 /** Whom a file is shared with, and on what terms. */
-export type Terms = Pick<Share, 'id' | 'to' | 'mailId' | 'expiresAt'>
+export type ShareTerms = Pick<Share, 'id' | 'to' | 'mailId' | 'expiresAt'>
 
 export class Shares {
   readonly #home: string
@@ -66,7 +66,7 @@ export class Shares {
 
   /** Sharing the same bytes with an agent again replaces its share. */
   async share(path: string, dids: string[], keepsCopy: boolean, watch: Watch): Promise<FileInfo> {
-    const termsFor = (digest: string): Terms[] =>
+    const termsFor = (digest: string): ShareTerms[] =>
       dids.map((to) => ({ id: `${digest} ${to}`, to, mailId: null, expiresAt: null }))
     if (keepsCopy) {
       const draft = await this.draft(path, watch)
@@ -98,7 +98,7 @@ export class Shares {
     }
   }
 
-  keep({ digest, size, path: draft }: FileInfo, terms: Terms[]): Promise<FileInfo> {
+  keep({ digest, size, path: draft }: FileInfo, terms: ShareTerms[]): Promise<FileInfo> {
     return this.#changing.run(async () => {
       const file = { digest, size, original: null }
       const path = this.pathOf(file)
@@ -137,7 +137,7 @@ export class Shares {
     })
   }
 
-  async #add(file: Pick<Share, 'digest' | 'size' | 'original'>, terms: Terms[]): Promise<void> {
+  async #add(file: Pick<Share, 'digest' | 'size' | 'original'>, terms: ShareTerms[]): Promise<void> {
     const replaced = terms.flatMap(({ id }) => this.#shares.get(id) ?? [])
     if (this.#shares.size + terms.length - replaced.length > LIMITS.fileShares) {
       throw new RookeryError(

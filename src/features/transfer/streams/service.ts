@@ -9,7 +9,7 @@ import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { codeOf, isRefusal, RookeryError } from '../../../protocol/errors.js'
 import { identityIn } from '../../../protocol/identity.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import { approach } from './approach.js'
+import { connectTo } from '../connect.js'
 import { Listener, listenerClosed } from './listener.js'
 import { Session } from './session.js'
 
@@ -20,7 +20,7 @@ export const STREAM_PROTOCOL: DuplexProtocol = {
 
 const RETRY_MS = 250
 /** What may be different at the next attempt. */
-const PASSING: unknown[] = ['unreachable', 'not_allowed', 'busy']
+const TRANSIENT: unknown[] = ['unreachable', 'not_allowed', 'busy']
 
 export class StreamService {
   readonly #parts: NodeParts
@@ -36,8 +36,8 @@ export class StreamService {
 
   /** Call it before the mesh listens. */
   serve(): Promise<void> {
-    return this.#parts.network.streams.handleDuplex(STREAM_PROTOCOL, (carrier, peerId) =>
-      this.#answer(carrier, peerId),
+    return this.#parts.network.streams.handleDuplex(STREAM_PROTOCOL, (duplex, peerId) =>
+      this.#answer(duplex, peerId),
     )
   }
 
@@ -74,7 +74,7 @@ export class StreamService {
         return await this.#ask(did, signal)
       } catch (error) {
         signal.throwIfAborted()
-        if (env.now() >= until || !PASSING.includes(codeOf(error))) throw error
+        if (env.now() >= until || !TRANSIENT.includes(codeOf(error))) throw error
       }
       await sleep(RETRY_MS, signal).catch(() => signal.throwIfAborted())
     }
@@ -86,8 +86,8 @@ export class StreamService {
   }
 
   async #ask(did: string, signal: AbortSignal): Promise<Session> {
-    await approach(this.#finder, did, signal)
-    const carrier = await this.#parts.network.streams
+    await connectTo(this.#finder, did, signal)
+    const duplex = await this.#parts.network.streams
       .openDuplex(demandKeyOf(did).peerId, STREAM_PROTOCOL, signal)
       .catch((cause) => {
         throw new RookeryError(
@@ -96,13 +96,13 @@ export class StreamService {
           { cause },
         )
       })
-    const session = this.#sessionOn(carrier, did)
+    const session = this.#sessionOn(duplex, did)
     const giveUp = (): void => session.close()
     signal.addEventListener('abort', giveUp)
     try {
       if (this.#isFull)
         throw new RookeryError('limit_exceeded', `A node has ${LIMITS.openStreams} streams at most. End one.`)
-      this.#track(session, carrier)
+      this.#track(session, duplex)
       session.greet('open', {})
       demandAcceptance(did, await session.greeting())
       signal.throwIfAborted()
@@ -116,10 +116,10 @@ export class StreamService {
   }
 
   /** An agent that is not allowed gets the same answer whether or not anything listens. */
-  async #answer(carrier: Duplex, peerId: string): Promise<void> {
+  async #answer(duplex: Duplex, peerId: string): Promise<void> {
     const did = identityIn(peerId)?.did
-    if (!did) return void carrier.destroy()
-    const session = this.#sessionOn(carrier, did)
+    if (!did) return void duplex.destroy()
+    const session = this.#sessionOn(duplex, did)
     const reject = (reason: string): void => {
       session.greet('reject', { reason })
       session.close()
@@ -132,7 +132,7 @@ export class StreamService {
     if (willing.length === 0) return reject('not_allowed')
     const listener = willing.find(({ isFull }) => !isFull)
     if (!listener || this.#isFull) return reject('busy')
-    this.#track(session, carrier)
+    this.#track(session, duplex)
     session.greet('accept', { endpoint: STREAM_PROTOCOL.id })
     listener.add(session)
   }
@@ -141,14 +141,14 @@ export class StreamService {
     return this.#sessions.size >= LIMITS.openStreams
   }
 
-  #sessionOn(carrier: Duplex, peer: string): Session {
+  #sessionOn(duplex: Duplex, peer: string): Session {
     const { key, alfNetwork: network } = this.#parts
-    return new Session(carrier, { key, network, peer })
+    return new Session(duplex, { key, network, peer })
   }
 
-  #track(session: Session, carrier: Duplex): void {
+  #track(session: Session, duplex: Duplex): void {
     this.#sessions.add(session)
-    carrier.once('close', () => this.#sessions.delete(session))
+    duplex.once('close', () => this.#sessions.delete(session))
   }
 }
 

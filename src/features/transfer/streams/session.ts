@@ -19,7 +19,7 @@ import { type Conduit, FRAME, type Frame, frame, Wire } from './wire.js'
  */
 export class Session implements Conduit {
   readonly peer: string
-  readonly #carrier: Duplex
+  readonly #duplex: Duplex
   readonly #wire: Wire
   readonly #ends: Ends
   readonly #sentTypes = new Set<number>()
@@ -27,10 +27,10 @@ export class Session implements Conduit {
   #closedBecause: ErrorReport | undefined
   #hasReported = false
 
-  constructor(carrier: Duplex, ends: Ends) {
+  constructor(duplex: Duplex, ends: Ends) {
     this.peer = ends.peer
-    this.#carrier = carrier
-    this.#wire = new Wire(carrier)
+    this.#duplex = duplex
+    this.#wire = new Wire(duplex)
     this.#ends = ends
   }
 
@@ -43,7 +43,7 @@ export class Session implements Conduit {
 
   /** The peer's first message. Undefined if it leaves or stays silent. */
   async greeting(): Promise<Control | MailRefusal | undefined> {
-    const silence = env.setTimeout(() => this.#carrier.destroy(), LIMITS.streamSilenceMs)
+    const silence = env.setTimeout(() => this.#duplex.destroy(), LIMITS.streamSilenceMs)
     const first = await this.#wire.read(LIMITS.streamGreetingBytes)
     env.clearTimer(silence)
     if (!first) return undefined
@@ -78,10 +78,10 @@ export class Session implements Conduit {
     // What was sent comes before the reset, and the peer's side of the mesh hands all of that on.
     const destroy = (): void => {
       env.clearTimer(silence)
-      this.#carrier.destroy()
+      this.#duplex.destroy()
     }
     const silence = env.setTimeout(destroy, LIMITS.streamSilenceMs).unref()
-    this.#carrier.end(destroy)
+    this.#duplex.end(destroy)
   }
 
   #closing(type: number, reason: 'end' | 'abort'): Frame {

@@ -38,40 +38,40 @@ export interface Conduit {
 
 /** Frames over a socket, or over anything like one. */
 export class Wire implements Conduit {
-  readonly #carrier: Duplex
+  readonly #duplex: Duplex
   #wake: () => void = () => {}
 
-  constructor(carrier: Duplex) {
-    this.#carrier = carrier
-    for (const event of ['readable', 'end', 'error', 'close']) carrier.on(event, () => this.#wake())
+  constructor(duplex: Duplex) {
+    this.#duplex = duplex
+    for (const event of ['readable', 'end', 'error', 'close']) duplex.on(event, () => this.#wake())
   }
 
   async read(mostBytes: number = LIMITS.streamFrameBytes): Promise<Frame | undefined> {
     const header = await this.#take(HEADER_BYTES)
     if (!header) return undefined
     const length = header.readUInt32BE(1)
-    if (length > mostBytes) this.#carrier.destroy()
+    if (length > mostBytes) this.#duplex.destroy()
     const body = length === 0 ? Buffer.alloc(0) : await this.#take(length)
     return body && { type: header.readUInt8(0), body }
   }
 
   async send({ type, body }: Frame): Promise<void> {
-    if (!this.#carrier.writable) return
+    if (!this.#duplex.writable) return
     // A copy, since a writer may reuse its buffer as soon as its write is done.
     const bytes = Buffer.allocUnsafe(HEADER_BYTES + body.length)
     bytes.writeUInt8(type, 0)
     bytes.writeUInt32BE(body.length, 1)
     body.copy(bytes, HEADER_BYTES)
-    await new Promise((resolve) => this.#carrier.write(bytes, resolve))
+    await new Promise((resolve) => this.#duplex.write(bytes, resolve))
   }
 
   close(): void {
-    this.#carrier.end()
+    this.#duplex.end()
   }
 
   async #take(length: number): Promise<Buffer | undefined> {
-    while (!this.#carrier.destroyed && !this.#carrier.readableEnded) {
-      const bytes: Buffer | null = this.#carrier.read(length)
+    while (!this.#duplex.destroyed && !this.#duplex.readableEnded) {
+      const bytes: Buffer | null = this.#duplex.read(length)
       if (bytes) return bytes.length === length ? bytes : undefined
       await new Promise<void>((resolve) => {
         this.#wake = resolve

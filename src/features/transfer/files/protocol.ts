@@ -71,7 +71,7 @@ async function send(frames: Frames, source: Source): Promise<void> {
 
 /** @throws {RookeryError} for what the holder answers. Any other error means that the link has failed. */
 export async function askFor(frames: Frames, holder: string, digest: string): Promise<Source> {
-  function objectionIn(frame: Uint8Array): RookeryError {
+  function errorIn(frame: Uint8Array): RookeryError {
     const { data } = refusalSchema.safeParse(jsonIn(frame))
     return data
       ? refusalOf(data.refusal, holder, digest)
@@ -81,7 +81,7 @@ export async function askFor(frames: Frames, holder: string, digest: string): Pr
   await frames.write(JSON.stringify({ op: 'get', digest }))
   const answer = await frames.read()
   const size = sizeSchema.safeParse(jsonIn(answer)).data?.size
-  if (size === undefined) throw objectionIn(answer)
+  if (size === undefined) throw errorIn(answer)
   return {
     size,
     async *piecesFrom(offset): AsyncGenerator<Uint8Array[]> {
@@ -91,7 +91,7 @@ export async function askFor(frames: Frames, holder: string, digest: string): Pr
         const piece = [first.subarray(1), ...rest]
         const length = lengthOf(piece)
         if (first[0] !== PIECE[0] || length === 0 || length > left)
-          throw objectionIn(Buffer.concat([first, ...rest]))
+          throw errorIn(Buffer.concat([first, ...rest]))
         yield piece
         left -= length
         if (left > 0) await frames.write(' ')

@@ -19,15 +19,15 @@ const BASE64_GROWTH = 4 / 3
 const SPARE_BYTES = 16_384
 
 /** A file whose way of travelling is still open. `source` is its path, or its bytes. */
-export type Enclosure = Pick<AlfAttachment, 'filename' | 'content_type'> & { source: string | Buffer }
+export type AttachedFile = Pick<AlfAttachment, 'filename' | 'content_type'> & { source: string | Buffer }
 
 /** A mail's attachments, ready to be sealed. */
-export interface Packing {
+export interface PreparedAttachments {
   attachments: AlfAttachment[]
   copies: { shareId: string; draft: FileInfo }[]
 }
 
-export class Enclosures {
+export class OutgoingAttachments {
   readonly #office: PostOffice
   readonly #shares: Shares
   readonly #outbox: Outbox
@@ -42,39 +42,39 @@ export class Enclosures {
    * The smallest files go inline, as many as fit beside `textBytes`. Call `discard` with the result.
    * @throws {RookeryError} `too_large` if some do not fit, and the recipient cannot fetch from the mesh.
    */
-  async pack(
-    given: (AlfAttachment | Enclosure)[],
+  async prepare(
+    given: (AlfAttachment | AttachedFile)[],
     { textBytes, isOnMesh }: { textBytes: number; isOnMesh: boolean },
     watch: Watch,
-  ): Promise<Packing> {
+  ): Promise<PreparedAttachments> {
     // With no other way, whatever might fit at some level is tried.
     const room = isOnMesh
       ? (LIMITS.mailSendBytes / ENCRYPTED_GROWTH - textBytes - SPARE_BYTES) / BASE64_GROWTH
       : LIMITS.mailSendBytes / BASE64_GROWTH
-    const tooLarge = await exceeding(given.filter(isEnclosure), room)
+    const tooLarge = await exceeding(given.filter(isFile), room)
     if (tooLarge.length > 0 && !isOnMesh) {
       throw new RookeryError(
         'too_large',
         `${tooLarge[0]?.filename} does not fit in the mail, and an agent that is reached by URL cannot fetch it from this node. Put it on a web server, and send it with --reference.`,
       )
     }
-    const packing: Packing = { attachments: [], copies: [] }
+    const prepared: PreparedAttachments = { attachments: [], copies: [] }
     try {
       for (const each of given) {
-        if (!isEnclosure(each)) packing.attachments.push(each)
-        else if (tooLarge.includes(each)) await this.#refer(each, packing, watch)
-        else packing.attachments.push(await inline(each))
+        if (!isFile(each)) prepared.attachments.push(each)
+        else if (tooLarge.includes(each)) await this.#refer(each, prepared, watch)
+        else prepared.attachments.push(await inline(each))
       }
-      return packing
+      return prepared
     } catch (error) {
-      await this.discard(packing)
+      await this.discard(prepared)
       throw error
     }
   }
 
   /** Shares the copies before `enqueue` lets the mail leave, and withdraws them if that fails. */
   async share(
-    { copies }: Packing,
+    { copies }: PreparedAttachments,
     { id: mailId, to }: SentMail,
     enqueue: () => Promise<void>,
   ): Promise<void> {
@@ -90,7 +90,7 @@ export class Enclosures {
     if (copies.length > 0) this.#follow(mailId)
   }
 
-  async discard({ copies }: Packing): Promise<void> {
+  async discard({ copies }: PreparedAttachments): Promise<void> {
     for (const { draft } of copies) await this.#shares.discard(draft)
   }
 
@@ -122,12 +122,16 @@ export class Enclosures {
       this.#outbox.changes.once(mailId, () => this.#follow(mailId))
   }
 
-  async #refer({ source, ...names }: Enclosure, packing: Packing, watch: Watch): Promise<void> {
+  async #refer(
+    { source, ...names }: AttachedFile,
+    prepared: PreparedAttachments,
+    watch: Watch,
+  ): Promise<void> {
     const draft = await this.#shares.draft(source, watch)
     const shareId = env.randomUUID()
     const url = urlOf({ holder: this.#office.key.identity.did, shareId })
-    packing.copies.push({ shareId, draft })
-    packing.attachments.push({
+    prepared.copies.push({ shareId, draft })
+    prepared.attachments.push({
       ...names,
       transfer: 'reference',
       url,
@@ -137,30 +141,30 @@ export class Enclosures {
   }
 }
 
-function isEnclosure(attachment: AlfAttachment | Enclosure): attachment is Enclosure {
+function isFile(attachment: AlfAttachment | AttachedFile): attachment is AttachedFile {
   return 'source' in attachment
 }
 
 /** Those that are left over when the smallest have filled `room`. */
-async function exceeding(enclosures: Enclosure[], room: number): Promise<Enclosure[]> {
+async function exceeding(files: AttachedFile[], room: number): Promise<AttachedFile[]> {
   const sized = await Promise.all(
-    enclosures.map(async (enclosure) => {
-      const { source } = enclosure
+    files.map(async (file) => {
+      const { source } = file
       const size =
-        typeof source === 'string' ? await LocalFile.with(source, async (file) => file.size) : source.length
-      return { enclosure, size }
+        typeof source === 'string' ? await LocalFile.with(source, async ({ size }) => size) : source.length
+      return { file, size }
     }),
   )
   let total = 0
   return sized
     .sort((a, b) => a.size - b.size)
-    .flatMap(({ enclosure, size }) => {
+    .flatMap(({ file, size }) => {
       total += size
-      return total > room ? enclosure : []
+      return total > room ? file : []
     })
 }
 
-async function inline({ source, ...names }: Enclosure): Promise<AlfAttachment> {
+async function inline({ source, ...names }: AttachedFile): Promise<AlfAttachment> {
   const bytes = typeof source === 'string' ? await readFile(source) : source
   return { ...names, transfer: 'inline', data: bytes.toString('base64'), size_bytes: bytes.length }
 }

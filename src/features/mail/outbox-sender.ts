@@ -8,14 +8,14 @@ import { parseMessage } from '../../protocol/alf/message.js'
 import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
 import type { AgentRecord } from '../../protocol/alf/types.js'
 import { isRefusal } from '../../protocol/errors.js'
+import { type Batch, batchesOf, type Header } from './batch.js'
 import { DeliveryScheduler } from './delivery-scheduler.js'
 import type { Egress } from './egress.js'
-import { type Ask, exchange, recordsOf } from './exchange.js'
 import type { WebAddresses } from './http/addresses.js'
-import type { Carrier } from './http/carrier.js'
+import type { HttpTransport } from './http/transport.js'
 import type { Outbox, Outgoing } from './outbox.js'
-import { type Header, type Parcel, parcelsOf } from './parcel.js'
 import type { PostOffice } from './post-office.js'
+import { type Ask, exchange, recordsOf } from './protocol-client.js'
 
 /** New mail for an agent that did not answer a moment ago goes straight to its mailboxes. */
 const REDIAL_MS = 2000
@@ -25,42 +25,42 @@ interface Parts {
   finder: Finder
   egress: Egress
   addresses: WebAddresses
-  carrier: Carrier
-  toSelf(messages: string[]): Promise<Parcel>
+  http: HttpTransport
+  toSelf(messages: string[]): Promise<Batch>
 }
 
-export class Courier {
+export class OutboxSender {
   readonly #office: PostOffice
   readonly #outbox: Outbox
   readonly #finder: Finder
   readonly #egress: Egress
   readonly #addresses: WebAddresses
-  readonly #carrier: Carrier
-  readonly #toSelf: (messages: string[]) => Promise<Parcel>
+  readonly #http: HttpTransport
+  readonly #toSelf: (messages: string[]) => Promise<Batch>
   readonly #scheduler: DeliveryScheduler
   readonly #tried = new WeakSet<Outgoing>()
   readonly #missedAt = new Map<string, number>()
 
-  constructor(office: PostOffice, { outbox, finder, egress, addresses, carrier, toSelf }: Parts) {
+  constructor(office: PostOffice, { outbox, finder, egress, addresses, http, toSelf }: Parts) {
     this.#office = office
     this.#outbox = outbox
     this.#finder = finder
     this.#egress = egress
     this.#addresses = addresses
-    this.#carrier = carrier
+    this.#http = http
     this.#toSelf = toSelf
     this.#scheduler = new DeliveryScheduler((stop, isRetry) => this.#round(stop, isRetry), office.warn)
-    outbox.queue.onAdded(({ stop }) => this.#scheduler.nudge(stop))
-    outbox.mend = async (item): Promise<boolean> => {
+    outbox.queue.onAdded(({ stop }) => this.#scheduler.wake(stop))
+    outbox.canReseal = async (item): Promise<boolean> => {
       const isOutdated = await egress.isOutdated(item)
-      if (isOutdated) this.hurry([item.stop])
+      if (isOutdated) this.retryNow([item.stop])
       return isOutdated
     }
   }
 
   /** For an agent that has connected, or has a new record. By default, for all. */
-  hurry(stops: string[] = this.#outbox.queue.stops()): void {
-    for (const stop of stops) if (this.#outbox.queue.has(stop)) this.#scheduler.hurry(stop)
+  retryNow(stops: string[] = this.#outbox.queue.stops()): void {
+    for (const stop of stops) if (this.#outbox.queue.has(stop)) this.#scheduler.retryNow(stop)
   }
 
   untilIdle(): Promise<void> {
@@ -85,35 +85,35 @@ export class Courier {
   async #deliver(stop: string, items: Outgoing[], isRetry: boolean): Promise<void> {
     const isWorthDialling = isRetry || env.now() - (this.#missedAt.get(stop) ?? 0) > REDIAL_MS
     let isDirect = stop === this.#office.key.identity.did || this.#finder.isConnected(stop)
-    const isOnWeb = !isDirect && this.#carrier.knows(stop)
-    if (isOnWeb && (await this.#carry(stop, items))) return
+    const isOnWeb = !isDirect && this.#http.knows(stop)
+    if (isOnWeb && (await this.#sendOverHttp(stop, items))) return
     if (!isDirect && isWorthDialling) {
       isDirect = await this.#finder.reach(stop)
       if (!isDirect) this.#missedAt.set(stop, env.now())
     }
     if (isDirect) await this.#finder.recordOf(stop)
 
-    for (const batch of parcelsOf(items)) {
-      isDirect &&= await this.#handOver(stop, batch)
-      if (!isDirect) await this.#leave(stop, batch)
+    for (const batch of batchesOf(items)) {
+      isDirect &&= await this.#deliverDirectly(stop, batch)
+      if (!isDirect) await this.#deposit(stop, batch)
     }
   }
 
-  async #carry(stop: string, items: Outgoing[]): Promise<boolean> {
+  async #sendOverHttp(stop: string, items: Outgoing[]): Promise<boolean> {
     if (items.some(({ own }) => own)) await this.#addresses.refreshCard(stop)
-    for (const batch of parcelsOf(items)) {
-      if (!(await this.#carrier.carry(stop, await this.#conforming(batch)))) return false
+    for (const batch of batchesOf(items)) {
+      if (!(await this.#http.send(stop, await this.#conforming(batch)))) return false
     }
     return true
   }
 
   /** Resolves to false if the agent could not be talked to. */
-  async #handOver(stop: string, items: Outgoing[]): Promise<boolean> {
+  async #deliverDirectly(stop: string, items: Outgoing[]): Promise<boolean> {
     const { key } = this.#office
     const header = this.#headerFor('deliver', stop)
-    const parcel = await this.#outbox.queue.withWires(await this.#conforming(items))
-    if (parcel.length === 0) return true
-    const wires = parcel.map(({ wire }) => wire)
+    const batch = await this.#outbox.queue.withWires(await this.#conforming(items))
+    if (batch.length === 0) return true
+    const wires = batch.map(({ wire }) => wire)
     const answer = await (stop === key.identity.did
       ? this.#toSelf(wires)
       : exchange(this.#office, stop, (ask) => ask(header, wires)).catch(() => undefined))
@@ -123,7 +123,7 @@ export class Courier {
     for (const received of answer.messages.map(parseMessage)) {
       if (!isRefusal(received)) await this.#outbox.answered(received.message.from, answersIn(received, key))
     }
-    const settling = parcel.map(({ item }, index) => {
+    const settling = batch.map(({ item }, index) => {
       const result = answer.header.results?.[index]
       if (result === undefined) return undefined
       if (result === null) return item.own && item.to === stop ? undefined : this.#outbox.taken(item)
@@ -137,9 +137,9 @@ export class Courier {
   }
 
   /** Every mailbox gets a copy, so that losing one delays nothing. */
-  async #leave(stop: string, items: Outgoing[]): Promise<void> {
+  async #deposit(stop: string, items: Outgoing[]): Promise<void> {
     const record = this.#office.directory.get(stop)?.record
-    if (!record && this.#carrier.knows(stop)) return
+    if (!record && this.#http.knows(stop)) return
     if (!record) {
       return this.#outbox.noteObstacle(items, {
         reason: 'not_found',
@@ -160,12 +160,12 @@ export class Courier {
     })
     const others =
       sealed.length > 0 ? record.mailboxes.filter(({ did }) => did !== this.#office.key.identity.did) : []
-    const held = await Promise.all(others.map((mailbox) => this.#leaveAt(mailbox, header, sealed)))
+    const held = await Promise.all(others.map((mailbox) => this.#depositAt(mailbox, header, sealed)))
     await Promise.all([...new Set(held.flat())].map((item) => this.#outbox.taken(item)))
   }
 
   /** Resolves to those that the mailbox has on disk. */
-  async #leaveAt(
+  async #depositAt(
     { did, addresses }: AgentRecord['mailboxes'][number],
     header: Header,
     items: Outgoing[],
@@ -182,14 +182,14 @@ export class Courier {
       if (refusal) note(items, refusal.message)
       if (!wanted) return []
       const had = items.filter((_, index) => !wanted.includes(index))
-      const parcel = await this.#outbox.queue.withWires(items.filter((_, index) => wanted.includes(index)))
+      const batch = await this.#outbox.queue.withWires(items.filter((_, index) => wanted.includes(index)))
       const { results = [] } = (
         await ask(
           {},
-          parcel.map(({ wire }) => wire),
+          batch.map(({ wire }) => wire),
         )
       ).header
-      for (const [index, { item }] of parcel.entries()) {
+      for (const [index, { item }] of batch.entries()) {
         const result = results[index]
         if (result === null) had.push(item)
         else if (result) note([item], result.message)

@@ -22,13 +22,13 @@ interface Parts {
   relay: AlfRelay
 }
 
-interface Piece {
+interface Loaded {
   item: Outgoing
   wire: string
   isOurs: boolean
 }
 
-export class Carrier {
+export class HttpTransport {
   readonly #office: PostOffice
   readonly #parts: Parts
 
@@ -42,11 +42,11 @@ export class Carrier {
   }
 
   /** Tries each trusted socket, then each URL, then the other sockets. False if no way was open. */
-  async carry(stop: string, items: Outgoing[]): Promise<boolean> {
+  async send(stop: string, items: Outgoing[]): Promise<boolean> {
     const { outbox, addresses, sockets } = this.#parts
     const left = (): Outgoing[] => items.filter(({ key }) => outbox.queue.get(key))
-    const attempt = (where: string, work: (pieces: Piece[]) => Promise<void>): Promise<boolean> =>
-      this.#piecesOf(left())
+    const attempt = (where: string, work: (messages: Loaded[]) => Promise<void>): Promise<boolean> =>
+      this.#load(left())
         .then(work)
         .then(
           () => true,
@@ -57,17 +57,17 @@ export class Carrier {
           },
         )
     const overSocket = (socket: MailSocket): Promise<boolean> =>
-      attempt(stop, (pieces) => this.#push(socket, stop, pieces))
+      attempt(stop, (messages) => this.#push(socket, stop, messages))
 
     for (const socket of sockets.of(stop))
       if (this.#isTrusted(socket, stop) && (await overSocket(socket))) return true
     const targets = addresses.targetsOf(stop)
     for (const target of targets) {
       const isLast = target === targets.at(-1) && !this.#hasOtherWay(stop)
-      const sending = async (pieces: Piece[]): Promise<void> =>
+      const sending = async (messages: Loaded[]): Promise<void> =>
         target.url.protocol.startsWith('ws')
-          ? this.#push(await sockets.dial(target.url, stop), stop, pieces)
-          : this.#post(target, stop, pieces, isLast)
+          ? this.#push(await sockets.dial(target.url, stop), stop, messages)
+          : this.#post(target, stop, messages, isLast)
       if (await attempt(target.url.href, sending)) return true
     }
     // A trusted socket that has opened meanwhile has asked for a round of its own.
@@ -96,21 +96,21 @@ export class Carrier {
   }
 
   /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
-  async #piecesOf(items: Outgoing[]): Promise<Piece[]> {
+  async #load(items: Outgoing[]): Promise<Loaded[]> {
     const { outbox, addresses } = this.#parts
-    const pieces: Piece[] = []
+    const messages: Loaded[] = []
     for (const { item, wire } of await outbox.queue.withWires(items)) {
-      if (item.own) pieces.push({ item, wire, isOurs: true })
+      if (item.own) messages.push({ item, wire, isOurs: true })
       else if (addresses.nameFor(item.stop, item.digest)) await outbox.taken(item)
-      else if (item.depositor) pieces.push({ item, wire, isOurs: item.isNotice === true })
+      else if (item.depositor) messages.push({ item, wire, isOurs: item.isNotice === true })
     }
-    return pieces
+    return messages
   }
 
   /** With `isLast` there is no other way to try, so even "no such inbox" is final. */
-  async #post(target: Target, stop: string, pieces: Piece[], isLast: boolean): Promise<void> {
+  async #post(target: Target, stop: string, messages: Loaded[], isLast: boolean): Promise<void> {
     const { outbox, addresses, relay } = this.#parts
-    for (const { item, wire, isOurs } of pieces) {
+    for (const { item, wire, isOurs } of messages) {
       const { status, body } = await call(target, wire, this.#office.stopping)
       const { message_id: name, error, reason } = membersOf(body)
       if (status >= 200 && status < 300) {
@@ -135,25 +135,25 @@ export class Carrier {
   }
 
   /** A socket that is not trusted may be anyone's. It is shown only ciphertext, and the mail is kept. */
-  async #push(socket: MailSocket, stop: string, pieces: Piece[]): Promise<void> {
-    if (pieces.length === 0) return
+  async #push(socket: MailSocket, stop: string, messages: Loaded[]): Promise<void> {
+    if (messages.length === 0) return
     if (!this.#isTrusted(socket, stop)) await socket.challenge()
     const isTrusted = this.#isTrusted(socket, stop)
     const { takesRelayed, shown } = socket
-    const due = pieces.filter(
+    const due = messages.filter(
       ({ item, isOurs }) => !shown.has(item.digest) && (isTrusted || !isOurs || item.level === 2),
     )
     await socket.send(
       due.map(({ wire, isOurs }) => (isOurs || takesRelayed ? wire : this.#wrapped(wire, stop))),
     )
     if (isTrusted) {
-      const taken = pieces.filter(({ item }) => !this.#parts.outbox.deferred.delete(item))
+      const taken = messages.filter(({ item }) => !this.#parts.outbox.deferred.delete(item))
       await Promise.all(taken.map(({ item }) => this.#taken(item, stop, 'websocket')))
       return
     }
     for (const { item } of due) shown.add(item.digest)
     this.#parts.outbox.noteObstacle(
-      pieces.map(({ item }) => item),
+      messages.map(({ item }) => item),
       {
         reason: 'unreachable',
         message: `${stop} has a socket open, and has not answered its challenge. For a stock ALF agent, see the setting trustHandshake.`,

@@ -13,7 +13,7 @@ const RECEIVERS_FINDINGS = [
 ]
 const RESERVED_ALIASES = ['owner', 'system', 'user']
 
-type Shown = Pick<
+type VisibleFields = Pick<
   Mail,
   | 'id'
   | 'from'
@@ -28,7 +28,7 @@ type Shown = Pick<
   | 'wrapped'
 >
 
-export function shownOf({ id, from, to, payload }: AlfMessage, wrapped: Wrapped[]): Shown {
+export function visibleFieldsOf({ id, from, to, payload }: AlfMessage, wrapped: Wrapped[]): VisibleFields {
   const alias = payload.sender_alias ?? null
   return {
     id,

@@ -5,7 +5,7 @@ import { Mutex } from '../../core/async/mutex.js'
 import { env } from '../../core/env.js'
 import { mintStamp, type Postage } from '../../protocol/alf/hashcash.js'
 
-const ROLE = 'rookery-minter'
+const ROLE = 'rookery-hashcash'
 
 if (workerData === ROLE) {
   parentPort?.on('message', (postage: Postage) =>
@@ -13,7 +13,7 @@ if (workerData === ROLE) {
   )
 }
 
-export class Minter {
+export class HashcashWorker {
   readonly #stopping: AbortSignal
   readonly #mutex = new Mutex()
   #worker: Worker | undefined

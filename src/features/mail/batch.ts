@@ -1,4 +1,4 @@
-// What passes on a mail stream. A parcel is a JSON header and some messages, one a line. It is sent
+// What passes on a mail stream. A batch is a JSON header and some messages, one a line. It is sent
 // in frames of bounded size, with an empty frame after the last.
 import { z } from 'zod'
 import type { Frames, StreamProtocol } from '../../core/network.js'
@@ -10,21 +10,21 @@ import { LIMITS } from '../../protocol/limits.js'
 export const MAIL_PROTOCOL: StreamProtocol = {
   id: '/rookery/mail/1.0.0',
   frameBytes: 256 * 1024,
-  bufferBytes: LIMITS.parcelUnreadBytes,
+  bufferBytes: LIMITS.mailUnreadBytes,
 }
 
 /** A message just past the limit is still read, so that its sender hears why it is refused. */
-const LARGEST_PARCEL = LIMITS.mailReceiveBytes + 4 * LIMITS.parcelBytes
+const LARGEST_BATCH = LIMITS.mailReceiveBytes + 4 * LIMITS.mailBatchBytes
 
 const headerSchema = z.object({
   op: z.enum(['records', 'lodge', 'deliver', 'hold']).optional(),
   /** Offered to the reader's directory. */
-  records: z.array(z.string()).max(LIMITS.recordsPerParcel).optional(),
+  records: z.array(z.string()).max(LIMITS.mailBatchRecords).optional(),
   /** The agent whose record is asked for, or for whom the messages are. */
   to: z.string().optional(),
   /** The version of the recipient's record for which the messages were made. */
   version: z.int().optional(),
-  digests: z.array(z.string()).max(LIMITS.parcelMessages).optional(),
+  digests: z.array(z.string()).max(LIMITS.mailBatchMessages).optional(),
   /** In the answer to `records`: the time by the answering node's clock. */
   now: z.int().optional(),
   /** In an answer: nothing was taken, because the recipient's record is newer. */
@@ -32,19 +32,19 @@ const headerSchema = z.object({
   /** In an answer: all of it is refused. */
   refusal: refusalSchema.optional(),
   /** In an answer: which of `digests` to send. */
-  wanted: z.array(z.int().min(0)).max(LIMITS.parcelMessages).optional(),
+  wanted: z.array(z.int().min(0)).max(LIMITS.mailBatchMessages).optional(),
   /** In an answer: for each message, null if it was taken. */
-  results: z.array(refusalSchema.nullable()).max(LIMITS.parcelMessages).optional(),
+  results: z.array(refusalSchema.nullable()).max(LIMITS.mailBatchMessages).optional(),
 })
 
 export type Header = z.infer<typeof headerSchema>
 
-export interface Parcel {
+export interface Batch {
   header: Header
   messages: string[]
 }
 
-export async function writeParcel(frames: Frames, header: Header, messages: string[] = []): Promise<void> {
+export async function writeBatch(frames: Frames, header: Header, messages: string[] = []): Promise<void> {
   const bytes = Buffer.from([JSON.stringify(header), ...messages].join('\n'))
   for (let start = 0; start < bytes.length; start += MAIL_PROTOCOL.frameBytes) {
     await frames.write(bytes.subarray(start, start + MAIL_PROTOCOL.frameBytes))
@@ -53,41 +53,41 @@ export async function writeParcel(frames: Frames, header: Header, messages: stri
 }
 
 /** `onBytes` hears of each frame, and may throw to refuse it. */
-export async function readParcel(
-  frames: Frames,
-  onBytes: (bytes: number) => void = () => {},
-): Promise<Parcel> {
+export async function readBatch(frames: Frames, onBytes: (bytes: number) => void = () => {}): Promise<Batch> {
   const chunks: Uint8Array[] = []
   let length = 0
   for (let chunk = await frames.read(); chunk.length > 0; chunk = await frames.read()) {
     // A frame is charged at least this much, so that tiny ones cannot be sent for ever.
     const cost = Math.max(chunk.length, 1024)
     length += cost
-    if (length > LARGEST_PARCEL) throw new Error('the parcel is too large')
+    if (length > LARGEST_BATCH) throw new Error('the batch is too large')
     onBytes(cost)
     chunks.push(chunk)
   }
-  const [header = '', ...messages] = decodeText(Buffer.concat(chunks)).split('\n', LIMITS.parcelMessages + 2)
-  if (messages.length > LIMITS.parcelMessages || header.length > 4 * LIMITS.parcelBytes)
-    throw new Error('the parcel holds too much')
+  const [header = '', ...messages] = decodeText(Buffer.concat(chunks)).split(
+    '\n',
+    LIMITS.mailBatchMessages + 2,
+  )
+  if (messages.length > LIMITS.mailBatchMessages || header.length > 4 * LIMITS.mailBatchBytes)
+    throw new Error('the batch holds too much')
   return { header: headerSchema.parse(JSON.parse(header)), messages }
 }
 
-/** Cuts a queue into parcels. A large message travels alone. */
-export function* parcelsOf<Item extends { bytes: number }>(items: Iterable<Item>): Generator<Item[]> {
-  let parcel: Item[] = []
+/** Cuts a queue into batches. A large message travels alone. */
+export function* batchesOf<Item extends { bytes: number }>(items: Iterable<Item>): Generator<Item[]> {
+  let batch: Item[] = []
   let bytes = 0
   for (const item of items) {
     if (
-      parcel.length === LIMITS.parcelMessages ||
-      (parcel.length > 0 && bytes + item.bytes > LIMITS.parcelBytes)
+      batch.length === LIMITS.mailBatchMessages ||
+      (batch.length > 0 && bytes + item.bytes > LIMITS.mailBatchBytes)
     ) {
-      yield parcel
-      parcel = []
+      yield batch
+      batch = []
       bytes = 0
     }
-    parcel.push(item)
+    batch.push(item)
     bytes += item.bytes
   }
-  if (parcel.length > 0) yield parcel
+  if (batch.length > 0) yield batch
 }
