@@ -30,7 +30,7 @@ import { isGroupMessage, sealForGroup } from '../../src/protocol/groups/message.
 import { newRoster } from '../../src/protocol/groups/roster.js'
 import { identityIn } from '../../src/protocol/identity.js'
 import { checkJson, isJsonObject, parseExactJson } from '../../src/protocol/json.js'
-import { filed } from '../../src/protocol/ledger/filed.js'
+import { bareEntry } from '../../src/protocol/ledger/bare-entry.js'
 import { Ledger } from '../../src/protocol/ledger/ledger.js'
 import { bundleOf, verifyBundle } from '../../src/protocol/polls/bundle.js'
 import { HubRecord } from '../../src/protocol/polls/hub-record.js'
@@ -182,7 +182,7 @@ describe.each([
         "a task's opening",
         task.opening.envelope.payload,
         (payload) =>
-          !checkJson({ payload }) && openTask(filed(verified(alice, { type: 'task', payload }))).terms,
+          !checkJson({ payload }) && openTask(bareEntry(verified(alice, { type: 'task', payload }))).terms,
       ],
       [
         'a profile',
@@ -260,7 +260,7 @@ it.each([
       .filter((payload) => !checkJson({ payload }))
       .map((payload) => {
         const author = [alice, bob, carol].find((key) => idOf(key) === envelope.sender)
-        return filed(verified(author, { id: 'forged', type: envelope.type, payload }))
+        return bareEntry(verified(author, { id: 'forged', type: envelope.type, payload }))
       }),
   )
   const [tag] = tagsOf(scene.entries[0].envelope)

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { createKey } from '../../dist/node/home/key-file.js'
-import { unfiled } from '../../src/protocol/ledger/filed.js'
+import { withoutIdentity } from '../../src/protocol/ledger/bare-entry.js'
 import { scratch } from '../support/fixtures.js'
 import { hubOf, openingOf } from '../support/ledger.js'
 import { startNode } from '../support/nodes.js'
@@ -12,6 +12,6 @@ it('is the ledger of a poll that named it between init and its first start', asy
   // The file system's clock lags a few milliseconds behind.
   await expect.poll(() => Date.now()).toBeGreaterThan(poll.envelope.timestamp + 20)
   const node = await startNode({ home })
-  await node.channels.import([unfiled(poll)])
+  await node.channels.import([withoutIdentity(poll)])
   expect((await node.polls.tally(poll.envelope.id, { waitMs: 30_000 })).final).toBe(true)
 })

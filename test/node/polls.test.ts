@@ -2,7 +2,7 @@ import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { verifyBundle } from '../../dist/protocol/index.js'
-import { unfiled } from '../../src/protocol/ledger/filed.js'
+import { withoutIdentity } from '../../src/protocol/ledger/bare-entry.js'
 import { keyOf, range, scratch, signed } from '../support/fixtures.js'
 import { bob, hubOf, openingOf } from '../support/ledger.js'
 import { startDevnet, startNode, startStockPeer, untilAllMet, untilHolds } from '../support/nodes.js'
@@ -181,7 +181,7 @@ it.each(['a key', 'a backup'])(
     expect((await node.polls.tally(poll.pollId)).pending).toHaveLength(1)
 
     const newer = openingOf({ hub: hubOf(node), closesInMs: 1 }, { now: Date.now() })
-    await node.channels.import([unfiled(newer)])
+    await node.channels.import([withoutIdentity(newer)])
     // A copy's original may still run, and would answer for a new poll too.
     if (source === 'a backup') await node.polls.resume(newer.envelope.id)
     expect((await node.polls.tally(newer.envelope.id, patiently)).final).toBe(true)

@@ -63,7 +63,7 @@ it.each(['stopped', 'left the channel'])(
     await expect(worker.tasks.claim(id, { waitMs: 1 })).rejects.toMatchObject({ code: 'timeout' })
 
     // The sequencer asks this of a subject that it is about to attend to.
-    const asked = vi.spyOn(Sequencer.prototype, 'keeps').mockImplementationOnce(function () {
+    const asked = vi.spyOn(Sequencer.prototype, 'isActive').mockImplementationOnce(function () {
       void (how === 'stopped' ? this.stop() : creator.channels.leave('general'))
       return true
     })

@@ -1,6 +1,6 @@
 // Polls and tasks with no node: signed entries, and an honest ledger to answer them.
 import { sha256Hex } from '../../src/protocol/hash.js'
-import { filed } from '../../src/protocol/ledger/filed.js'
+import { bareEntry } from '../../src/protocol/ledger/bare-entry.js'
 import { Ledger } from '../../src/protocol/ledger/ledger.js'
 import { receiptPayload } from '../../src/protocol/ledger/receipt.js'
 import { draftOpening } from '../../src/protocol/polls/draft.js'
@@ -35,7 +35,9 @@ class Scene {
   post(key, type, payload, fields = {}) {
     const sequence = ++this.#sequence
     const id = sha256Hex(`entry ${sequence}`).slice(0, 12)
-    const entry = filed(verified(key, { id, type, payload, sequence, timestamp: T0 + sequence, ...fields }))
+    const entry = bareEntry(
+      verified(key, { id, type, payload, sequence, timestamp: T0 + sequence, ...fields }),
+    )
     this.entries.push(entry)
     this.state.add(entry)
     return entry
@@ -59,7 +61,7 @@ export function openingOf(draft = {}, { key = alice, now = T0 } = {}) {
   const defaults = { title: 'Ship it?', options: ['yes', 'no'], hub: hubOf(key), nonce: '00' }
   const payload = draftOpening({ ...defaults, creatorKey: key.identity.publicKey, ...draft }, now)
   const id = meshPollId('general', sha256Hex(canonicalJson(payload)))
-  return filed(verified(key, { id, type: 'poll', payload, timestamp: now }))
+  return bareEntry(verified(key, { id, type: 'poll', payload, timestamp: now }))
 }
 
 export function pollScene(draft) {
@@ -81,7 +83,7 @@ export function taskScene({ repeatable = false } = {}) {
   }
   const create = signAction({ action: 'create', taskId: '-', timestamp: T0, payload: fields }, alice)
   const payload = wrapAction(create, hubOf(alice), { channel: 'general', repeatable })
-  const scene = new Scene(filed(verified(alice, { type: 'task', payload })), openTask)
+  const scene = new Scene(bareEntry(verified(alice, { type: 'task', payload })), openTask)
   return Object.assign(scene, {
     act(key, action, generation, resultPayload = 'done') {
       const signed = {

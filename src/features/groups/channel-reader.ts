@@ -12,8 +12,8 @@ import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
+import type { GroupRecord } from './group-store.js'
 import type { GroupParts } from './mode.js'
-import type { GroupRecord } from './register.js'
 import type { Line } from './transcripts.js'
 
 /** Other work gets a turn after this many entries, each of which costs two signatures. */
@@ -82,7 +82,7 @@ export class ChannelReader {
       if (!request || !(ticket || this.membership.current?.members.has(did))) return []
       record.leavers = { ...record.leavers, [did]: { ...request, heardAt: env.now() } }
     }
-    return [this.#parts.register.saving(record)]
+    return [this.#parts.groupStore.saving(record)]
   }
 
   async #file(entries: Entry[], also: Change[]): Promise<void> {

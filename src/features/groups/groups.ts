@@ -9,9 +9,9 @@ import { groupChannel } from '../../protocol/groups/names.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { SentMail } from '../mail/reports.js'
+import { type GroupRecord, isLive } from './group-store.js'
 import type { GroupParts } from './mode.js'
 import { recoverGroup } from './recovery.js'
-import { type GroupRecord, isLive } from './register.js'
 import type { Group, GroupPost } from './reports.js'
 import type { GroupSupervisor } from './supervisor.js'
 
@@ -39,8 +39,8 @@ export class Groups {
   }
 
   list(): Promise<Group[]> {
-    return this.#supervisor.inTurn(() =>
-      this.#parts.register
+    return this.#supervisor.withLock(() =>
+      this.#parts.groupStore
         .all()
         .map((record) => this.#groupOf(record))
         .sort((a, b) => a.name.localeCompare(b.name, 'en')),
@@ -48,26 +48,26 @@ export class Groups {
   }
 
   show(typed: string): Promise<Group> {
-    return this.#supervisor.inTurn(() => this.#groupOf(this.#parts.register.find(typed)))
+    return this.#supervisor.withLock(() => this.#groupOf(this.#parts.groupStore.find(typed)))
   }
 
   create(name: string, mode: Group['mode']): Promise<Group> {
-    const { register, channels } = this.#parts
+    const { groupStore, channels } = this.#parts
     const owner = this.#did
-    return this.#supervisor.inTurn(async () => {
-      register.refuseIfFull()
-      const rival = [
-        ...register.matching(name),
-        ...(mode === 'trusted-relay' ? register.matching(owner) : []),
+    return this.#supervisor.withLock(async () => {
+      groupStore.refuseIfFull()
+      const existing = [
+        ...groupStore.matching(name),
+        ...(mode === 'trusted-relay' ? groupStore.matching(owner) : []),
       ].find((record) => record.owner === owner && !record.hasLeft)
-      if (rival) {
+      if (existing) {
         const rule =
-          rival.id === owner && mode === 'trusted-relay'
+          existing.id === owner && mode === 'trusted-relay'
             ? 'A node can relay for one group'
             : 'Choose another name'
         throw new RookeryError(
           'already_yours',
-          `This agent already owns ${JSON.stringify(rival.name)}. ${rule}.`,
+          `This agent already owns ${JSON.stringify(existing.name)}. ${rule}.`,
         )
       }
       const common = { name, mode, owner, accepted: { version: 0 }, tickets: {} }
@@ -77,7 +77,7 @@ export class Groups {
         await channels.join(groupChannel(id))
         record = { ...common, id, proof }
       } else {
-        const version = (register.get(owner)?.roster?.version ?? 0) + 1
+        const version = (groupStore.get(owner)?.roster?.version ?? 0) + 1
         record = { ...common, id: owner, roster: { version, members: [owner] } }
       }
       await this.#supervisor.save(record)
@@ -87,7 +87,7 @@ export class Groups {
 
   /** A second invitation to one agent repeats the first. */
   invite(typed: string, to: string, url: string | undefined): Promise<SentMail> {
-    return this.#supervisor.inTurn(async () => {
+    return this.#supervisor.withLock(async () => {
       const record = this.#owned(typed)
       const { id: group, name, mode, proof, tickets } = record
       const { version, members, invited } = this.#groupOf(record)
@@ -128,21 +128,21 @@ export class Groups {
 
   /** With no invitation, a whole id looks for a group that already lists this agent. */
   async accept(typed: string): Promise<Group> {
-    const { register, mail } = this.#parts
+    const { groupStore, mail } = this.#parts
     const id = keyOfDid(typed.trim())?.did
-    const isUnknown = id !== undefined && (await this.#supervisor.inTurn(() => !register.get(id)))
+    const isUnknown = id !== undefined && (await this.#supervisor.withLock(() => !groupStore.get(id)))
     const recovered = isUnknown
       ? await recoverGroup(this.#parts, id).catch((error) => this.#unlessKnown(id, error))
       : undefined
-    return this.#supervisor.inTurn(async () => {
-      if (recovered && !register.get(recovered.id)) {
-        register.refuseIfFull()
+    return this.#supervisor.withLock(async () => {
+      if (recovered && !groupStore.get(recovered.id)) {
+        groupStore.refuseIfFull()
         await this.#supervisor.save(recovered)
       }
-      const record = register.find(typed, isLiveOrOffered)
+      const record = groupStore.find(typed, isLiveOrOffered)
       const { invitation } = record
       if (!invitation) return this.#unlessOut(record)
-      if (!isLive(record)) register.refuseIfFull()
+      if (!isLive(record)) groupStore.refuseIfFull()
       const { mailCursor, ...accepted } = invitation
       await this.#supervisor.modeOf(record).consent(accepted.ticket)
       Object.assign(record, { accepted, invitation: undefined, hasLeft: false })
@@ -153,7 +153,7 @@ export class Groups {
 
   /** Of an agent that has not accepted, it withdraws the invitation. */
   remove(typed: string, member: string): Promise<Group> {
-    return this.#supervisor.inTurn(async () => {
+    return this.#supervisor.withLock(async () => {
       const record = this.#owned(typed)
       const isMember = this.#groupOf(record).members.includes(member)
       if (member === this.#did) throw new RookeryError('invalid_input', 'An owner cannot remove itself.')
@@ -171,18 +171,18 @@ export class Groups {
 
   /** An invitation is dropped, and its sender is told nothing. */
   leave(typed: string): Promise<Group> {
-    const { register, store, mail } = this.#parts
-    return this.#supervisor.inTurn(async () => {
-      const record = register.find(typed, isLiveOrOffered)
+    const { groupStore, store, mail } = this.#parts
+    return this.#supervisor.withLock(async () => {
+      const record = groupStore.find(typed, isLiveOrOffered)
       const { invitation, accepted, owner } = record
       if (owner === this.#did && this.#groupOf(record).members.length > 1)
         throw new RookeryError('invalid_input', 'An owner leaves last. Remove the other members first.')
-      if (isLive(record)) await this.#supervisor.modeOf(record).resign()
+      if (isLive(record)) await this.#supervisor.modeOf(record).leave()
       Object.assign(record, { invitation: undefined, hasLeft: true, tickets: {} })
       const read = invitation ? [mail.inbox.markingRead(invitation.mailCursor)] : []
       await (accepted
         ? this.#supervisor.save(record, ...read)
-        : store.commit([register.forgetting(record), ...read]))
+        : store.commit([groupStore.forgetting(record), ...read]))
       return this.#groupOf(record)
     })
   }
@@ -197,8 +197,8 @@ export class Groups {
         `The message has ${bytes} bytes, and the limit is ${LIMITS.groupMessageBytes}. Share it as a file.`,
       )
     }
-    const { done } = await this.#supervisor.inTurn(() => {
-      const record = this.#parts.register.find(typed)
+    const { done } = await this.#supervisor.withLock(() => {
+      const record = this.#parts.groupStore.find(typed)
       const { state } = this.#groupOf(record)
       if (state !== 'member') throw notMember(state, record)
       return this.#supervisor.modeOf(record).post(content)
@@ -218,7 +218,7 @@ export class Groups {
 
   /** An invitation may have come while the channel was searched. */
   async #unlessKnown(id: string, error: unknown): Promise<undefined> {
-    if (await this.#supervisor.inTurn(() => !this.#parts.register.get(id))) throw error
+    if (await this.#supervisor.withLock(() => !this.#parts.groupStore.get(id))) throw error
     return undefined
   }
 
@@ -229,7 +229,7 @@ export class Groups {
   }
 
   #owned(typed: string): GroupRecord {
-    const record = this.#parts.register.find(typed, ({ owner, hasLeft }) => owner === this.#did && !hasLeft)
+    const record = this.#parts.groupStore.find(typed, ({ owner, hasLeft }) => owner === this.#did && !hasLeft)
     if (record.owner !== this.#did)
       throw new RookeryError('not_owner', `Only its owner, ${record.owner}, can change who is in that group.`)
     if (record.hasLeft) throw notMember('left', record)
@@ -238,7 +238,7 @@ export class Groups {
 
   #groupOf(record: GroupRecord): Group {
     const { id, name, mode, owner, invitation, accepted, hasLeft, tickets } = record
-    const { version, members, isRemoved } = this.#supervisor.modeOf(record).standing
+    const { version, members, isRemoved } = this.#supervisor.modeOf(record).roster
     let state: Group['state'] = 'joining'
     if (invitation) state = 'invited'
     else if (hasLeft) state = 'left'

@@ -56,15 +56,15 @@ export class MailReader {
   }
 
   #takeInvitation({ from: owner, content, cursor }: Mail): Change[] {
-    const { register, key } = this.#parts
+    const { groupStore, key } = this.#parts
     const invitation = invitationIn(content, owner)
     if (!invitation || owner === key.identity.did) return []
     const { group: id, name, mode, proof, ticket, version } = invitation
-    const record = register.get(id) ?? { id, name, mode, owner, proof, tickets: {} }
+    const record = groupStore.get(id) ?? { id, name, mode, owner, proof, tickets: {} }
     const isStale = version < Math.max(record.accepted?.version ?? 0, record.invitation?.version ?? 0)
     const isAnswered = ticket === record.accepted?.ticket && !record.hasLeft
     if (record.owner !== owner || record.mode !== mode || isStale || isAnswered) return []
     Object.assign(record, { name, invitation: { ticket, version, mailCursor: cursor } })
-    return [register.saving(record), ...register.makingRoom()]
+    return [groupStore.saving(record), ...groupStore.makingRoom()]
   }
 }

@@ -4,35 +4,35 @@ import type { Channels } from '../../core/channels/channels.js'
 import type { NodeParts } from '../../core/parts.js'
 import type { Json } from '../../protocol/json.js'
 import type { MailService } from '../mail/service.js'
-import type { Register } from './register.js'
+import type { GroupStore } from './group-store.js'
 import type { Group, GroupPost } from './reports.js'
 import type { Line, Transcripts } from './transcripts.js'
 
 export interface GroupParts extends NodeParts {
   channels: Channels
   mail: MailService
-  register: Register
+  groupStore: GroupStore
   transcripts: Transcripts
   /** Aborts when the node stops. */
   stopping: AbortSignal
 }
 
-export interface Standing extends Pick<Group, 'version' | 'members'> {
+export interface RosterView extends Pick<Group, 'version' | 'members'> {
   /** Since this agent last accepted. */
   isRemoved: boolean
 }
 
 /** One group, run in one of the two modes. Calls must not overlap, but for `stands` and `messageAt`. */
 export interface Mode {
-  readonly standing: Standing
+  readonly roster: RosterView
   /** Takes in what has arrived, and as the owner, acts on it. */
   catchUp(): Promise<void>
   consent(ticket: string): Promise<void>
-  resign(): Promise<void>
+  leave(): Promise<void>
   remove(member: string): Promise<void>
   /** Resolves when the next call may come. `done` resolves when the post is on disk. */
   post(content: Json): Promise<{ done: Promise<GroupPost> }>
-  stands(line: Line): boolean
+  isValid(line: Line): boolean
   /** Undefined if a repair has dropped it. */
   messageAt(line: Line): Promise<GroupPost | undefined>
 }

@@ -12,9 +12,9 @@ interface Opened {
 }
 
 function open(supervisor: GroupSupervisor, typed: string): Promise<Opened> {
-  const { register, transcripts } = supervisor.parts
-  return supervisor.inTurn(() => {
-    const record = register.find(typed)
+  const { groupStore, transcripts } = supervisor.parts
+  return supervisor.withLock(() => {
+    const record = groupStore.find(typed)
     if (!record.accepted)
       throw new RookeryError('not_member', `Accept the invitation to ${JSON.stringify(record.name)} first.`)
     return { mode: supervisor.modeOf(record), id: record.id, tip: transcripts.tipOf(record.id) }
@@ -31,7 +31,7 @@ export async function spanOf(
   let left = count
   for await (const [cursor, line] of supervisor.parts.transcripts.walk(id, 0, tip, true)) {
     if (left === 0) return { id, start: cursor, tip }
-    if (mode.stands(line)) left--
+    if (mode.isValid(line)) left--
   }
   return { id, start: 0, tip }
 }
@@ -42,11 +42,11 @@ export async function messageAt(
   id: string,
   cursor: number,
 ): Promise<GroupMessage | undefined> {
-  const { register, transcripts } = supervisor.parts
-  const [record, line] = [register.get(id), transcripts.lineAt(id, cursor)]
+  const { groupStore, transcripts } = supervisor.parts
+  const [record, line] = [groupStore.get(id), transcripts.lineAt(id, cursor)]
   if (!record || !line) return undefined
   const mode = supervisor.modeOf(record)
-  const post = mode.stands(line) ? await mode.messageAt(line) : undefined
+  const post = mode.isValid(line) ? await mode.messageAt(line) : undefined
   return post && { ...post, cursor }
 }
 
@@ -61,7 +61,7 @@ export async function pageOf(
   const messages: GroupMessage[] = []
   let bytes = 0
   for await (const [cursor, line] of supervisor.parts.transcripts.walk(id, after, tip)) {
-    if (!mode.stands(line)) continue
+    if (!mode.isValid(line)) continue
     if (messages.length === limit || bytes > LIMITS.pageBytes)
       return { messages, next: cursor - 1, more: true }
     const post = await mode.messageAt(line)

@@ -4,8 +4,8 @@ import { isOwner } from '../../protocol/groups/invitation.js'
 import { GROUP_ENTRY, groupChannel } from '../../protocol/groups/names.js'
 import { keyIn, nameIn, rosterSchema } from '../../protocol/groups/roster.js'
 import { identityOf } from '../../protocol/identity.js'
+import type { GroupRecord } from './group-store.js'
 import type { GroupParts } from './mode.js'
-import type { GroupRecord } from './register.js'
 
 /** @throws {RookeryError} `not_found` unless a roster in the group's channel has a key for this agent. */
 export async function recoverGroup({ channels, key }: GroupParts, id: string): Promise<GroupRecord> {

@@ -13,8 +13,8 @@ import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { ChannelReader } from './channel-reader.js'
-import type { GroupParts, Mode, Standing } from './mode.js'
-import type { GroupRecord } from './register.js'
+import type { GroupRecord } from './group-store.js'
+import type { GroupParts, Mode, RosterView } from './mode.js'
 import type { GroupPost } from './reports.js'
 
 type ChannelLine = Authored & { storedSeq: number }
@@ -34,7 +34,7 @@ export class SharedKeyGroup implements Mode {
     this.#membership = this.#reader.membership
   }
 
-  get standing(): Standing {
+  get roster(): RosterView {
     const { version = 0, members = new Set<string>() } = this.#membership.current ?? {}
     const { did } = this.#parts.key.identity
     const isRemoved =
@@ -46,11 +46,11 @@ export class SharedKeyGroup implements Mode {
     const { key, channels } = this.#parts
     const { accepted, owner, hasLeft } = this.record
     if (!accepted) return
-    const wasOut = this.standing.isRemoved
+    const wasOut = this.roster.isRemoved
     await this.#read()
-    if (owner === key.identity.did && !this.#membership.isBehind) await this.#attendToRequests()
+    if (owner === key.identity.did && !this.#membership.isBehind) await this.#handleRequests()
     // Not sooner, or the request to leave might never get out.
-    if (hasLeft && !wasOut && this.standing.isRemoved && channels.isJoined(this.#channel))
+    if (hasLeft && !wasOut && this.roster.isRemoved && channels.isJoined(this.#channel))
       await channels.leave(this.#channel)
   }
 
@@ -60,9 +60,9 @@ export class SharedKeyGroup implements Mode {
   }
 
   /** An owner stays in the channel, since it may hold the only copy of the last rosters. */
-  async resign(): Promise<void> {
+  async leave(): Promise<void> {
     const { did } = this.#parts.key.identity
-    const { version, isRemoved } = this.standing
+    const { version, isRemoved } = this.roster
     if (isRemoved || (this.record.owner === did && version === 1))
       await this.#parts.channels.leave(this.#channel)
     else if (this.record.owner !== did) {
@@ -84,7 +84,7 @@ export class SharedKeyGroup implements Mode {
       })
       lists.push(entryIdentity(envelope))
     }
-    const others = this.standing.members.filter((each) => each !== member)
+    const others = this.roster.members.filter((each) => each !== member)
     await this.#publish(others, { [member]: lists })
   }
 
@@ -106,8 +106,8 @@ export class SharedKeyGroup implements Mode {
     return { done: stored.then(() => postOf(message, message.payload)) }
   }
 
-  stands(line: ChannelLine): boolean {
-    return this.#membership.stands(line)
+  isValid(line: ChannelLine): boolean {
+    return this.#membership.isValid(line)
   }
 
   /** The reader has checked all that is taken for granted here. */
@@ -127,7 +127,7 @@ export class SharedKeyGroup implements Mode {
    * A request is struck off only after its roster is on disk, and does nothing a second time.
    * One to leave can overtake its author's last messages, and then waits a while for them.
    */
-  async #attendToRequests(): Promise<void> {
+  async #handleRequests(): Promise<void> {
     const { record } = this
     const { joiners = [], leavers = {} } = record
     if (!this.#membership.current) {
@@ -139,11 +139,11 @@ export class SharedKeyGroup implements Mode {
     const requests = joiners.length + Object.keys(leavers).length
     if (requests === 0) return
 
-    const { members } = this.standing
+    const { members } = this.roster
     if (joiners.some((did) => !members.includes(did)))
       await this.#publish([...new Set([...members, ...joiners])], {})
     for (const [did, { version, messages, heardAt }] of Object.entries(leavers)) {
-      const isIn = did !== record.owner && this.standing.members.includes(did)
+      const isIn = did !== record.owner && this.roster.members.includes(did)
       if (isIn && !this.#membership.isRemovedSince(did, version)) {
         const isEarly =
           env.now() < heardAt + LIMITS.groupPartingMs && (await this.#messagesOf(did)).length < messages
@@ -156,7 +156,7 @@ export class SharedKeyGroup implements Mode {
     for (const did of joiners) delete record.tickets[did]
     // Publishing reads the channel, which may have brought others.
     record.joiners = record.joiners?.filter((did) => !joiners.includes(did))
-    await this.#parts.store.commit([this.#parts.register.saving(record)])
+    await this.#parts.store.commit([this.#parts.groupStore.saving(record)])
   }
 
   /** The identities of a member's messages since it last joined, newest first. */
@@ -174,7 +174,7 @@ export class SharedKeyGroup implements Mode {
 
   async #publish(members: string[], removed: Record<string, string[]>): Promise<void> {
     const { id: group, name, proof = '' } = this.record
-    const version = this.standing.version + 1
+    const version = this.roster.version + 1
     await this.#write(
       GROUP_ENTRY.roster,
       newRoster({ group, proof, name, version, members, removed }, env.now()),

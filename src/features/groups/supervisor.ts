@@ -5,9 +5,9 @@ import { env, type Timer } from '../../core/env.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Change } from '../../store/records.js'
+import { type GroupRecord, GroupStore } from './group-store.js'
 import { MailReader } from './mail-reader.js'
 import type { GroupParts, Mode } from './mode.js'
-import { type GroupRecord, Register } from './register.js'
 import { SharedKeyGroup } from './shared-key.js'
 import { Transcripts } from './transcripts.js'
 import { TrustedRelayGroup } from './trusted-relay.js'
@@ -26,11 +26,11 @@ export class GroupSupervisor {
   #isWaking = false
   #retry: Timer | undefined
 
-  constructor(parts: Omit<GroupParts, 'register' | 'transcripts' | 'stopping'>) {
-    const [register, transcripts] = [new Register(parts.store), new Transcripts(parts.store)]
-    this.parts = { ...parts, register, transcripts, stopping: this.#stopping.signal }
+  constructor(parts: Omit<GroupParts, 'groupStore' | 'transcripts' | 'stopping'>) {
+    const [groupStore, transcripts] = [new GroupStore(parts.store), new Transcripts(parts.store)]
+    this.parts = { ...parts, groupStore, transcripts, stopping: this.#stopping.signal }
     this.#mailReader = new MailReader(this.parts, (did) => {
-      const record = register.get(did)
+      const record = groupStore.get(did)
       if (record?.mode !== 'trusted-relay') return undefined
       this.#due.add(record)
       return this.modeOf(record) as TrustedRelayGroup
@@ -39,9 +39,9 @@ export class GroupSupervisor {
 
   /** Once mail and channels run. */
   async start(): Promise<void> {
-    const { register, store, mail } = this.parts
-    await register.load()
-    for (const record of register.all()) this.#attend(record)
+    const { groupStore, store, mail } = this.parts
+    await groupStore.load()
+    for (const record of groupStore.all()) this.#track(record)
     store.onStored(({ name }) => {
       const record = this.#byChannel.get(name)
       if (!record) return
@@ -59,7 +59,7 @@ export class GroupSupervisor {
   }
 
   /** Runs `work` when all that has arrived is taken in, and nothing else changes a group. */
-  inTurn<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+  withLock<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     return this.#mutex.run(async () => {
       this.#stopping.signal.throwIfAborted()
       await this.#catchUp()
@@ -76,12 +76,12 @@ export class GroupSupervisor {
 
   /** Within a turn. */
   async save(record: GroupRecord, ...also: Change[]): Promise<void> {
-    await this.parts.store.commit([this.parts.register.saving(record), this.#mailReader.marking, ...also])
-    this.#attend(record)
+    await this.parts.store.commit([this.parts.groupStore.saving(record), this.#mailReader.marking, ...also])
+    this.#track(record)
     await this.modeOf(record).catchUp()
   }
 
-  #attend(record: GroupRecord): void {
+  #track(record: GroupRecord): void {
     if (!record.accepted) return
     this.#byChannel.set(groupChannel(record.id), record)
     this.#due.add(record)

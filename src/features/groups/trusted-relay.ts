@@ -8,14 +8,14 @@ import type { Change } from '../../store/records.js'
 import type { Letter } from '../mail/egress.js'
 import type { Mail } from '../mail/reports.js'
 import { untilState, wrapperFor } from '../mail/requests.js'
-import type { GroupParts, Mode, Standing } from './mode.js'
-import type { GroupRecord } from './register.js'
+import type { GroupRecord } from './group-store.js'
+import type { GroupParts, Mode, RosterView } from './mode.js'
 import type { GroupPost } from './reports.js'
 import type { Line } from './transcripts.js'
 
 const OWN_POST_MS = 5000
 /** These pass, so the work is taken up again. Any other error is about one letter. */
-const PASSING = ['busy', 'disk_full', 'not_running', 'quota_exceeded', 'store_failed']
+const TRANSIENT_ERRORS = ['busy', 'disk_full', 'not_running', 'quota_exceeded', 'store_failed']
 
 export class TrustedRelayGroup implements Mode {
   readonly record: GroupRecord
@@ -28,7 +28,7 @@ export class TrustedRelayGroup implements Mode {
     this.#isRelay = record.owner === parts.key.identity.did
   }
 
-  get standing(): Standing {
+  get roster(): RosterView {
     const { roster: { version, members } = { version: 0, members: [] as string[] }, accepted } = this.record
     const isRemoved = version > (accepted?.version ?? 0) && !members.includes(this.#parts.key.identity.did)
     return { version, members, isRemoved }
@@ -37,7 +37,7 @@ export class TrustedRelayGroup implements Mode {
   async catchUp(): Promise<void> {
     const { record } = this
     if (!record.untold?.length) return
-    const { version, members } = this.standing
+    const { version, members } = this.roster
     await this.#sendAll(
       record.untold.map((to) => ({
         to,
@@ -47,7 +47,7 @@ export class TrustedRelayGroup implements Mode {
       })),
     )
     record.untold = []
-    await this.#parts.store.commit([this.#parts.register.saving(record)])
+    await this.#parts.store.commit([this.#parts.groupStore.saving(record)])
   }
 
   /** What a signed mail changes. None if it is not this group's ledger entry. */
@@ -60,8 +60,8 @@ export class TrustedRelayGroup implements Mode {
     await this.#parts.mail.egress.send({ to: this.record.id, content: ACCEPT })
   }
 
-  async resign(): Promise<void> {
-    if (!this.#isRelay && !this.standing.isRemoved)
+  async leave(): Promise<void> {
+    if (!this.#isRelay && !this.roster.isRemoved)
       await this.#parts.mail.egress.send({ to: this.record.id, content: LEAVE })
   }
 
@@ -91,7 +91,7 @@ export class TrustedRelayGroup implements Mode {
     return { done: Promise.resolve(sent) }
   }
 
-  stands(): boolean {
+  isValid(): boolean {
     return true
   }
 
@@ -119,7 +119,7 @@ export class TrustedRelayGroup implements Mode {
 
   async #takeFromMember(mail: Mail): Promise<Change[]> {
     const { record } = this
-    const { members } = this.standing
+    const { members } = this.roster
     const word = wordIn(mail.content)
     if (word === ACCEPT && record.tickets[mail.from]) {
       delete record.tickets[mail.from]
@@ -129,7 +129,7 @@ export class TrustedRelayGroup implements Mode {
     if (word === ACCEPT) {
       // It has missed its roster, or it would not ask again.
       record.untold = [...new Set(record.untold).add(mail.from)]
-      return [this.#parts.register.saving(record)]
+      return [this.#parts.groupStore.saving(record)]
     }
     if (word === LEAVE) return mail.from === record.owner ? [] : [this.#without(mail.from)]
 
@@ -146,8 +146,8 @@ export class TrustedRelayGroup implements Mode {
       return this.#parts.transcripts.adding(record.id, [{ mailCursor: cursor }])
     const roster = contentType === ROSTER_NOTICE_TYPE ? rosterNoticeSchema.safeParse(content).data : undefined
     if (!roster) return []
-    if (roster.version > this.standing.version) record.roster = roster
-    return [this.#parts.register.saving(record)]
+    if (roster.version > this.roster.version) record.roster = roster
+    return [this.#parts.groupStore.saving(record)]
   }
 
   /** A wrapper's id follows from the mail and the member, so a second go after a crash sends nothing twice. */
@@ -160,7 +160,7 @@ export class TrustedRelayGroup implements Mode {
       const wrapper = wrapperFor(this.#parts.mail, mail, 'fanout')
       await this.#sendAll(letters.map((letter) => ({ ...wrapper, ...letter })))
     } catch (error) {
-      this.#passOver(error, `A mail from ${mail.from}`)
+      this.#skip(error, `A mail from ${mail.from}`)
     }
   }
 
@@ -169,27 +169,27 @@ export class TrustedRelayGroup implements Mode {
     for (const letter of letters) {
       await this.#parts.mail.egress
         .send({ ...letter, level: 2 })
-        .catch((error) => this.#passOver(error, `A mail to ${letter.to}`))
+        .catch((error) => this.#skip(error, `A mail to ${letter.to}`))
     }
   }
 
-  #passOver(error: unknown, what: string): void {
+  #skip(error: unknown, what: string): void {
     const { code, message } = asRookeryError(error)
-    if (PASSING.includes(code)) throw error
+    if (TRANSIENT_ERRORS.includes(code)) throw error
     this.#parts.warn(`${what} is not passed on in the group ${this.record.name}: ${message}`)
   }
 
   #without(member: string): Change {
-    return this.#changing(this.standing.members.filter((each) => each !== member))
+    return this.#changing(this.roster.members.filter((each) => each !== member))
   }
 
   #changing(members: string[]): Change {
     const { record } = this
-    const told = new Set([...(record.untold ?? []), ...this.standing.members, ...members])
+    const told = new Set([...(record.untold ?? []), ...this.roster.members, ...members])
     told.delete(record.id)
     record.untold = [...told]
-    record.roster = { version: this.standing.version + 1, members: [...new Set(members)].sort() }
-    return this.#parts.register.saving(record)
+    record.roster = { version: this.roster.version + 1, members: [...new Set(members)].sort() }
+    return this.#parts.groupStore.saving(record)
   }
 }
 

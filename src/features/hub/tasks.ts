@@ -6,7 +6,7 @@ import { env } from '../../core/env.js'
 import { codeOf } from '../../protocol/errors.js'
 import type { Identity } from '../../protocol/identity.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
-import type { Filed } from '../../protocol/ledger/filed.js'
+import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
 import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { agentIdSchema } from '../../protocol/schema.js'
@@ -144,8 +144,8 @@ export class HubTasks {
     payload: TaskPayload,
     signal: AbortSignal,
   ): Promise<LedgerRefusal | undefined> {
-    const foresee = (entry: Filed): LedgerRefusal | undefined => state.rules.refusalOf(entry)
-    const request = { noun: payload.action, type: 'task', payload, foresee }
+    const precheck = (entry: BareEntry): LedgerRefusal | undefined => state.rules.refusalOf(entry)
+    const request = { noun: payload.action, type: 'task', payload, precheck }
     try {
       await this.#parts.ledger.ask(state, request, { until: env.now() + LEDGER_WAIT_MS, signal })
       return undefined

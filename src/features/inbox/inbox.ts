@@ -13,7 +13,7 @@ import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { LedgerStates } from '../ledger/states.js'
 import type { MailInbox } from '../mail/inbox.js'
 import { Indexer } from './indexer.js'
-import type { Notice } from './noticing.js'
+import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
 
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
@@ -27,7 +27,7 @@ export class Inbox {
   readonly #mutex = new Mutex()
   /** Keeps the index up while nobody reads. */
   readonly #debouncer = new Debouncer(() =>
-    this.#inTurn(() => this.#catchUp()).catch((error) => {
+    this.#withLock(() => this.#catchUp()).catch((error) => {
       if (!this.#stopping.signal.aborted)
         this.#parts.logger.warn({ cause: messageOf(error) }, 'inbox not indexed')
     }),
@@ -51,7 +51,7 @@ export class Inbox {
   }
 
   read(after: number, limit: number): Promise<InboxPage> {
-    return this.#inTurn(async () => {
+    return this.#withLock(async () => {
       await this.#catchUp()
       this.#refuseIfAhead(after)
       const items: InboxItem[] = []
@@ -69,14 +69,14 @@ export class Inbox {
 
   /** Drops every item up to `cursor`, and marks the mail among them as read. */
   ack(cursor: number): Promise<void> {
-    return this.#inTurn(async () => {
-      const { notices } = this.#indexer
+    return this.#withLock(async () => {
+      const { items } = this.#indexer
       this.#refuseIfAhead(cursor)
       for (let after = ''; ; ) {
-        const done = (await notices.after(after)).filter(([key]) => Number(key) <= cursor)
+        const done = (await items.after(after)).filter(([key]) => Number(key) <= cursor)
         if (done.length === 0) return
         await this.#parts.store.commit([
-          ...done.map(([key]) => notices.deleting(key)),
+          ...done.map(([key]) => items.deleting(key)),
           ...done.flatMap(([, each]) =>
             each.kind === 'mail' ? this.#mail.markingRead(each.mailCursor) : [],
           ),
@@ -87,20 +87,20 @@ export class Inbox {
   }
 
   async *#itemsAfter(start: number): AsyncGenerator<InboxItem> {
-    const { notices } = this.#indexer
-    for (let rows = await notices.after(numberKey(start)); rows.length > 0; ) {
+    const { items } = this.#indexer
+    for (let rows = await items.after(numberKey(start)); rows.length > 0; ) {
       for (const [key, each] of rows) {
         const item = await this.#itemOf(Number(key), each)
         if (item) yield item
         // What is dealt with stays so. If this write is lost, the next read finds that out again.
-        else notices.delete(key).catch(() => {})
+        else items.delete(key).catch(() => {})
       }
-      rows = await notices.after(rows.at(-1)?.[0] ?? '')
+      rows = await items.after(rows.at(-1)?.[0] ?? '')
     }
   }
 
   /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is ours or struck out. */
-  async #itemOf(cursor: number, each: Notice): Promise<InboxItem | undefined> {
+  async #itemOf(cursor: number, each: StoredItem): Promise<InboxItem | undefined> {
     if (each.kind === 'mail') {
       const mail = this.#mail.isUnread(each.mailCursor) ? this.#mail.at(each.mailCursor) : undefined
       return mail && { cursor, kind: 'mail', mail }
@@ -108,7 +108,7 @@ export class Inbox {
     if (each.kind === 'group') {
       const message = await messageAt(this.#groups, each.group, each.groupCursor)
       const isNews = message && message.from !== this.#parts.key.identity.did
-      const groupName = this.#groups.parts.register.get(each.group)?.name ?? ''
+      const groupName = this.#groups.parts.groupStore.get(each.group)?.name ?? ''
       return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }
     const log = this.#parts.store.log(each.channel) as ChannelLog
@@ -139,14 +139,14 @@ export class Inbox {
   async #catchUp(): Promise<void> {
     // Groups come first, or the mail that one takes would show as mail for a moment.
     const mailTip = this.#mail.tip
-    await this.#groups.inTurn(() => {})
+    await this.#groups.withLock(() => {})
     await this.#indexer.catchUp(mailTip, this.#stopping.signal).catch((error) => {
       this.#stopping.signal.throwIfAborted()
       this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
     })
   }
 
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+  #withLock<Result>(work: () => Promise<Result>): Promise<Result> {
     return this.#mutex.run(() => {
       this.#stopping.signal.throwIfAborted()
       return work()

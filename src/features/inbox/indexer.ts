@@ -9,7 +9,7 @@ import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { MailInbox } from '../mail/inbox.js'
-import { type Notice, notice, type Reader } from './noticing.js'
+import { findItems, type Reader, type StoredItem } from './relevance.js'
 
 /** No channel can have these names. */
 const MAIL_MARK = '|mail'
@@ -24,7 +24,7 @@ interface Watch {
 }
 
 export class Indexer {
-  readonly notices: Records<Notice>
+  readonly items: Records<StoredItem>
   /** No cursor above this has been given out. */
   tip: number
   readonly #store: Store
@@ -40,7 +40,7 @@ export class Indexer {
     this.#store = store
     this.#reader = reader
     this.#mail = mail
-    this.notices = store.records('notices')
+    this.items = store.records('notices')
     this.#savedMarks = store.records('noticed')
     this.#watches = store.records('watchedTasks')
     this.tip = Math.max(this.#markOf(TIP_MARK), store.cursorFloor)
@@ -51,10 +51,10 @@ export class Indexer {
     for (; this.#markOf(MAIL_MARK) < mailTip; signal.throwIfAborted()) {
       const unread = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
       const cursors = unread.filter((cursor) => cursor <= mailTip)
-      const notices = cursors.map((mailCursor): Notice => ({ kind: 'mail', mailCursor }))
-      await this.#file(MAIL_MARK, cursors.at(-1) ?? mailTip, notices, [])
+      const items = cursors.map((mailCursor): StoredItem => ({ kind: 'mail', mailCursor }))
+      await this.#file(MAIL_MARK, cursors.at(-1) ?? mailTip, items, [])
     }
-    for (const { id } of this.#groups.parts.register.all()) await this.#readGroup(id, signal)
+    for (const { id } of this.#groups.parts.groupStore.all()) await this.#readGroup(id, signal)
     for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {
       for (const { tip } = log; this.#markOf(log.name) < tip; signal.throwIfAborted())
         await this.#readPage(log)
@@ -69,8 +69,8 @@ export class Indexer {
       for await (const [cursor] of transcripts.walk(group, this.#markOf(source), tip)) {
         if (cursors.push(cursor) === LIMITS.pageEntries) break
       }
-      const notices = cursors.map((groupCursor): Notice => ({ kind: 'group', group, groupCursor }))
-      await this.#file(source, cursors.at(-1) ?? tip, notices, [])
+      const items = cursors.map((groupCursor): StoredItem => ({ kind: 'group', group, groupCursor }))
+      await this.#file(source, cursors.at(-1) ?? tip, items, [])
     }
   }
 
@@ -78,7 +78,7 @@ export class Indexer {
     const { tip } = log
     const rows = await log.rows(this.#markOf(log.name))
     const end = rows.at(-1)?.storedSeq ?? tip
-    const { notices, tasks } = await notice(this.#reader, log, rows)
+    const { items, tasks } = await findItems(this.#reader, log, rows)
     const changes: Change[] = []
     for (const [id, isOwn] of tasks) {
       const name = `${log.name}|${id}`
@@ -91,11 +91,11 @@ export class Indexer {
         if (!watch) changes.push(this.#watches.putting(name, {}))
         continue
       }
-      const cursor = this.tip + notices.push({ kind: 'task', channel: log.name, id })
+      const cursor = this.tip + items.push({ kind: 'task', channel: log.name, id })
       changes.push(this.#watches.putting(name, { state, cursor }))
-      if (watch?.cursor) changes.push(this.notices.deleting(numberKey(watch.cursor)))
+      if (watch?.cursor) changes.push(this.items.deleting(numberKey(watch.cursor)))
     }
-    await this.#file(log.name, end, notices, changes)
+    await this.#file(log.name, end, items, changes)
   }
 
   #stateOf(state: TaskState): string {
@@ -105,11 +105,11 @@ export class Indexer {
     return [status, generation, ownRefused.length, faults.length].join()
   }
 
-  async #file(source: string, mark: number, notices: Notice[], also: Change[]): Promise<void> {
-    const tip = this.tip + notices.length
-    if (notices.length + also.length > 0 || mark - (this.#savedMarks.get(source) ?? 0) >= UNSAVED_ENTRIES) {
+  async #file(source: string, mark: number, items: StoredItem[], also: Change[]): Promise<void> {
+    const tip = this.tip + items.length
+    if (items.length + also.length > 0 || mark - (this.#savedMarks.get(source) ?? 0) >= UNSAVED_ENTRIES) {
       await this.#store.commit([
-        ...notices.map((each, index) => this.notices.putting(numberKey(this.tip + index + 1), each)),
+        ...items.map((each, index) => this.items.putting(numberKey(this.tip + index + 1), each)),
         ...also,
         this.#savedMarks.putting(source, mark),
         this.#savedMarks.putting(TIP_MARK, tip),

@@ -65,11 +65,11 @@ export class Assignments {
     return this.open().filter(({ storeBornAt }) => !this.#parts.origin.isOwnBirth(storeBornAt))
   }
 
-  keeps(subject: ChannelSubject): boolean {
+  isActive(subject: ChannelSubject): boolean {
     return this.#parts.origin.isOwnBirth(this.get(subject)?.storeBornAt ?? null)
   }
 
-  takeOn({ kind, id, channel }: ChannelSubject, author: string | undefined): Promise<void> {
+  activate({ kind, id, channel }: ChannelSubject, author: string | undefined): Promise<void> {
     return this.#save({ kind, id, channel, author, storeBornAt: this.#parts.store.bornAt, dueAt: 0 })
   }
 

@@ -4,7 +4,7 @@ import type { Origin } from '../../core/home/origin.js'
 import type { NodeParts } from '../../core/parts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
-import { type Filed, filed } from '../../protocol/ledger/filed.js'
+import { type BareEntry, bareEntry } from '../../protocol/ledger/bare-entry.js'
 import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
@@ -31,7 +31,7 @@ export interface Request {
   type: string
   payload: Json
   /** A refusal that is already certain spares the channel the entry. */
-  foresee(entry: Filed): LedgerRefusal | undefined
+  precheck(entry: BareEntry): LedgerRefusal | undefined
 }
 
 export interface Listing {
@@ -57,15 +57,16 @@ export class LedgerClient {
 
   /** Posts an opening. Its assignment is queued first, so the sequencer takes it on whatever the clock says. */
   async open(post: Post, isLedger: boolean): Promise<void> {
-    let takenOn: Promise<void> | undefined
-    const vet = ({ envelope }: Filed): void => {
+    let activated: Promise<void> | undefined
+    const vet = ({ envelope }: BareEntry): void => {
       const { kind, id } = ledgerEntryOf(envelope) as Subject
-      if (isLedger) takenOn = this.#sequencer.takeOn({ kind, id, channel: envelope.channel }, envelope.sender)
+      if (isLedger)
+        activated = this.#sequencer.activate({ kind, id, channel: envelope.channel }, envelope.sender)
       // If the post fails too, that is the error which the caller hears.
-      takenOn?.catch(() => {})
+      activated?.catch(() => {})
     }
     await this.#channels.post({ ...post, vet })
-    await takenOn
+    await activated
   }
 
   /**
@@ -132,7 +133,7 @@ export class LedgerClient {
     state: LedgerState,
     request: Request,
     deadline: Deadline,
-  ): Promise<{ entry: Filed; isAccepted: boolean }> {
+  ): Promise<{ entry: BareEntry; isAccepted: boolean }> {
     const { noun, type, payload } = request
     const [fault] = state.contradictions()
     if (fault) throw new RookeryError('ledger_fault', `The ${noun} was not sent. ${fault.message}`)
@@ -140,11 +141,12 @@ export class LedgerClient {
       if (reason) throw new RookeryError(reason, `The ${noun} is refused: ${LEDGER_REFUSALS[reason]}.`)
     }
     const subject = subjectOf(state)
-    const vet = (entry: Filed): void => refuse(request.foresee(entry))
-    const entry = filed(await this.#channels.post({ channel: subject.channel, type, payload, vet }))
+    const vet = (entry: BareEntry): void => refuse(request.precheck(entry))
+    const entry = bareEntry(await this.#channels.post({ channel: subject.channel, type, payload, vet }))
     if (!state.terms.ledgerKey) return { entry, isAccepted: false }
 
-    const until = deadline.until ?? (this.#sequencer.keeps(subject) ? env.now() + OWN_LEDGER_MS : undefined)
+    const until =
+      deadline.until ?? (this.#sequencer.isActive(subject) ? env.now() + OWN_LEDGER_MS : undefined)
     const answer = await this.#until(
       async () => {
         const answer = (await this.reload(state)).answerTo(entry.identity)
@@ -185,10 +187,7 @@ export class LedgerClient {
    * A home that was restored or rebuilt may lack a request that its key has made. It syncs the subject's channel first.
    * @throws {RookeryError} `busy` if no sync finishes in time.
    */
-  async recallOwnRequests(
-    state: LedgerState,
-    { until = env.now() + SYNC_MS, signal }: Deadline,
-  ): Promise<void> {
+  async syncIfRestored(state: LedgerState, { until = env.now() + SYNC_MS, signal }: Deadline): Promise<void> {
     const { channel, timestamp } = state.terms.opening.envelope
     const replica = this.#channels.replicaOf(channel)
     const isRebuilt =
@@ -211,7 +210,7 @@ export class LedgerClient {
     const { kind, id, ledgerKey } = state.terms
     if (ledgerKey !== this.#publicKey)
       throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
-    await this.#sequencer.takeOn(subjectOf(state), state.terms.opening.envelope.sender)
+    await this.#sequencer.activate(subjectOf(state), state.terms.opening.envelope.sender)
   }
 
   /** Tries again after each change. Undefined if time runs out. */

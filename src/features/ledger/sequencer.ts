@@ -6,7 +6,7 @@ import { env, type Timer } from '../../core/env.js'
 import { commandOn } from '../../core/home/suggestion.js'
 import type { NodeParts } from '../../core/parts.js'
 import { messageOf } from '../../protocol/errors.js'
-import { filed } from '../../protocol/ledger/filed.js'
+import { bareEntry } from '../../protocol/ledger/bare-entry.js'
 import { Ledger } from '../../protocol/ledger/ledger.js'
 import { receiptPayload } from '../../protocol/ledger/receipt.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
@@ -64,7 +64,7 @@ export class Sequencer {
     for (const assignment of assignments.open()) {
       // Format 1 recorded no author, nor whether a subject was finished. One look at it finds both.
       const dueAt = assignment.author === undefined ? 0 : assignment.dueAt
-      if (dueAt !== undefined && this.keeps(assignment)) this.#remind(assignment, dueAt)
+      if (dueAt !== undefined && this.isActive(assignment)) this.#schedule(assignment, dueAt)
     }
   }
 
@@ -74,20 +74,20 @@ export class Sequencer {
     await this.#working
   }
 
-  keeps(subject: ChannelSubject): boolean {
-    return this.assignments.keeps(subject)
+  isActive(subject: ChannelSubject): boolean {
+    return this.assignments.isActive(subject)
   }
 
   /** For a subject that is about to be opened here, or that the owner resumes. */
-  async takeOn(subject: ChannelSubject, author: string | undefined): Promise<void> {
-    await this.assignments.takeOn(subject, author)
-    this.#remind(subject, 0)
+  async activate(subject: ChannelSubject, author: string | undefined): Promise<void> {
+    await this.assignments.activate(subject, author)
+    this.#schedule(subject, 0)
   }
 
   /** The owner says that this is the key's only home. It takes on all that is held, and new polls of other agents. */
   async resumeAll(kind?: Kind): Promise<ChannelSubject[]> {
     const held = this.assignments.held().filter((assignment) => assignment.kind === (kind ?? assignment.kind))
-    await Promise.all(held.map((assignment) => this.takeOn(assignment, assignment.author)))
+    await Promise.all(held.map((assignment) => this.activate(assignment, assignment.author)))
     if (kind !== 'task') await this.#parts.origin.confirm()
     this.#parts.twin.clear()
     return held.map(({ kind, id, channel }) => ({ kind, id, channel }))
@@ -122,10 +122,10 @@ export class Sequencer {
     this.#working = undefined
   }
 
-  #remind(subject: ChannelSubject, dueAt: number): void {
+  #schedule(subject: ChannelSubject, dueAt: number): void {
     const waitMs = Math.max(0, Math.min(dueAt - env.now(), RECHECK_MS))
     this.#planAfter(waitMs, nameOf(subject), async () =>
-      waitMs === RECHECK_MS ? this.#remind(subject, dueAt) : this.#attend(subject),
+      waitMs === RECHECK_MS ? this.#schedule(subject, dueAt) : this.#serve(subject),
     )
   }
 
@@ -137,12 +137,12 @@ export class Sequencer {
       for (const entry of entries) {
         const { kind, id, role } = ledgerEntryOf(entry.envelope) ?? {}
         const subject = { kind, id, channel: log.name } as ChannelSubject
-        if (role === 'opening') await this.#consider(subject, entry)
+        if (role === 'opening') await this.#assign(subject, entry)
         subjects.set(nameOf(subject), subject)
       }
-      const attending = [...subjects.values()].map((subject) => this.#attend(subject))
-      await Promise.allSettled(attending)
-      await Promise.all(attending)
+      const serving = [...subjects.values()].map((subject) => this.#serve(subject))
+      await Promise.allSettled(serving)
+      await Promise.all(serving)
       // A stop may have cut that short, and the next start must then see this page again.
       if (this.#isStopped) return
       await this.#marks.put(log.name, (entries.at(-1) as Entry).storedSeq)
@@ -150,10 +150,12 @@ export class Sequencer {
     }
   }
 
-  async #consider(subject: ChannelSubject, opening: Entry): Promise<void> {
+  async #assign(subject: ChannelSubject, opening: Entry): Promise<void> {
     const known = this.assignments.get(subject)
     if (known && !(known.isClosed && known.storeBornAt === null)) return
-    if (stateOpenedBy(subject.kind, filed(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey)
+    if (
+      stateOpenedBy(subject.kind, bareEntry(opening))?.terms.ledgerKey !== this.#parts.key.identity.publicKey
+    )
       return
     const state = await this.#stateOf(subject)
     const { sender } = opening.envelope
@@ -166,10 +168,10 @@ export class Sequencer {
     )
   }
 
-  async #attend(subject: ChannelSubject): Promise<void> {
+  async #serve(subject: ChannelSubject): Promise<void> {
     const assignment = this.assignments.get(subject)
     if (!assignment) return
-    if (!this.keeps(subject)) {
+    if (!this.isActive(subject)) {
       if (!assignment.isClosed && (await this.#checkHeld(assignment)))
         this.#warn('awaited', adviceOnHeld(this.#parts.home, [subject]))
       return
@@ -177,7 +179,7 @@ export class Sequencer {
     // Posting would join the channel again.
     if (!this.#channels.isJoined(subject.channel)) {
       await this.assignments.markDue(subject)
-      return this.#remind(subject, env.now() + RECHECK_MS - 1)
+      return this.#schedule(subject, env.now() + RECHECK_MS - 1)
     }
 
     let state = await this.#stateOf(subject)
@@ -188,14 +190,14 @@ export class Sequencer {
     // One that cannot answer now will be prompted by the entries that it lacks.
     const { dueAt } = state.rules
     if (dueAt !== undefined && state.isWhole && state.contradictions().length === 0)
-      this.#remind(subject, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)
+      this.#schedule(subject, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)
   }
 
   /** Posts one envelope of receipts, if there is anything to say. */
   async #answer(state: LedgerState): Promise<boolean> {
     const subject = subjectOf(state)
     // It may have been given up while it was read.
-    if (!this.keeps(subject) || !this.#channels.isJoined(subject.channel)) return false
+    if (!this.isActive(subject) || !this.#channels.isJoined(subject.channel)) return false
     const ledger = this.#ledgers.get(state) ?? new Ledger(state)
     this.#ledgers.delete(state)
     const now = env.now()

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events'
-import { type Filed, filed } from '../../protocol/ledger/filed.js'
+import { type BareEntry, bareEntry } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -10,7 +10,7 @@ import { kindTag, openingTag, subjectTag } from '../../protocol/tags.js'
 import { openTask, type TaskState } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
-import { displaces, rivalOf, unrivalled } from './rivals.js'
+import { conflictOf, displaces, preferred } from './openings.js'
 
 export interface StateOf {
   poll: PollState
@@ -25,7 +25,7 @@ interface Slot {
 }
 
 /** Undefined if the entry is not a valid opening. */
-export function stateOpenedBy(kind: Kind, entry: Filed): LedgerState | undefined {
+export function stateOpenedBy(kind: Kind, entry: BareEntry): LedgerState | undefined {
   const state = kind === 'poll' ? openPoll(entry) : openTask(entry)
   return typeof state === 'string' ? undefined : state
 }
@@ -78,7 +78,7 @@ export class LedgerStates {
     // A stranger's poll must not win by having for its id the short form of another's.
     const isWhole = isUuid(start) || !found.some(({ terms }) => isMeshPoll(terms.opening))
     const exact = found.filter(({ terms }) => isWhole && terms.id === start)
-    return unrivalled(exact.length > 0 ? exact : found, this.#publicKey) as StateOf[K][]
+    return preferred(exact.length > 0 ? exact : found, this.#publicKey) as StateOf[K][]
   }
 
   /** Those of a channel, the last to arrive first. */
@@ -107,11 +107,11 @@ export class LedgerStates {
       const logs = subject.kind === 'task' ? this.#store.logs().map((each) => each.log) : [log]
       for (const each of logs) {
         for await (const rows of each.tagged(openingTag(subject))) {
-          opened.push(...rows.flatMap((row) => stateOpenedBy(subject.kind, filed(entryOf(row))) ?? []))
+          opened.push(...rows.flatMap((row) => stateOpenedBy(subject.kind, bareEntry(entryOf(row))) ?? []))
           this.#grow(key, slot, rows)
         }
       }
-      const states = unrivalled(
+      const states = preferred(
         opened.filter(({ terms }) => terms.opening.envelope.channel === log.name),
         this.#publicKey,
       ).slice(0, 2)
@@ -119,7 +119,7 @@ export class LedgerStates {
       slot.states = states
       if (!state) this.#evict(key, slot)
       else if (!stranger) {
-        state.rival = rivalOf(state, opened)
+        state.conflict = conflictOf(state, opened)
         await fill(state, log, (rows) => this.#grow(key, slot, rows))
         // Now that it has all the receipts, every request that they accept finds room.
         if (state.isStale) await fill(state, log)
@@ -138,8 +138,8 @@ export class LedgerStates {
       if (!ledgerEntry) continue
       isLedgerEntry = true
       // Parsed afresh, as the poster of an entry still holds its payload.
-      const copy = (): Filed => filed({ ...JSON.parse(entry.wire), identity: entry.identity })
-      if (ledgerEntry.role === 'opening') this.#reconsider(ledgerEntry, copy())
+      const copy = (): BareEntry => bareEntry({ ...JSON.parse(entry.wire), identity: entry.identity })
+      if (ledgerEntry.role === 'opening') this.#invalidate(ledgerEntry, copy())
       else {
         const key = keyOf(log, ledgerEntry)
         const slot = this.#slots.get(key)
@@ -152,7 +152,7 @@ export class LedgerStates {
   }
 
   /** Forgets what a new opening may change. */
-  #reconsider(subject: Subject, opening: Filed): void {
+  #invalidate(subject: Subject, opening: BareEntry): void {
     for (const { log } of this.#store.logs()) {
       const key = keyOf(log, subject)
       const slot = this.#slots.get(key)
@@ -186,7 +186,7 @@ export class LedgerStates {
 async function fill(state: LedgerState, log: ChannelLog, onRead?: (rows: Row[]) => void): Promise<void> {
   state.markFresh()
   for await (const rows of log.tagged(subjectTag(state.terms))) {
-    for (const row of rows) state.add(filed(entryOf(row)), row.wire.length)
+    for (const row of rows) state.add(bareEntry(entryOf(row)), row.wire.length)
     onRead?.(rows)
   }
 }

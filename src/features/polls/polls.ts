@@ -3,7 +3,7 @@ import { env } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { sha256Hex } from '../../protocol/hash.js'
 import type { Identity } from '../../protocol/identity.js'
-import type { Filed } from '../../protocol/ledger/filed.js'
+import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -64,11 +64,11 @@ export class Polls {
     const isLedgerFree = opening.ledger.hub === NO_LEDGER
     // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
     if (isLedgerFree) {
-      await this.#ledger.recallOwnRequests(state, deadline)
+      await this.#ledger.syncIfRestored(state, deadline)
       state = await this.#ledger.reload(state)
     }
     const isRepeat = isLedgerFree && this.#voting.has(pollId)
-    const foresee = (entry: Filed): LedgerRefusal | undefined =>
+    const precheck = (entry: BareEntry): LedgerRefusal | undefined =>
       isRepeat || (isLedgerFree && hasVoted(state, this.#self))
         ? 'already_voted'
         : state.rules.refusalOf(entry)
@@ -76,7 +76,7 @@ export class Polls {
     try {
       const { entry, isAccepted } = await this.#ledger.ask(
         state,
-        { noun: 'ballot', type: 'vote', payload, foresee },
+        { noun: 'ballot', type: 'vote', payload, precheck },
         deadline,
       )
       const ballotId = entry.envelope.id
@@ -94,8 +94,8 @@ export class Polls {
     const state = await this.#ledger.find('poll', typed, deadline)
     const { id: pollId, checksum: pollHash } = state.rules.poll.envelope
     const payload: Close = { kind: 'close', pollId, pollHash }
-    const foresee = (entry: Filed): LedgerRefusal | undefined => state.rules.refusalOf(entry)
-    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload, foresee }, deadline)
+    const precheck = (entry: BareEntry): LedgerRefusal | undefined => state.rules.refusalOf(entry)
+    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload, precheck }, deadline)
     return summaryOf((await this.#count(await this.#ledger.reload(state))).tally)
   }
 

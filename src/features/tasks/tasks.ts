@@ -2,7 +2,7 @@ import { env } from '../../core/env.js'
 import type { SigningKey } from '../../protocol/ed25519.js'
 import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { checkJson, type Json } from '../../protocol/json.js'
-import type { Filed } from '../../protocol/ledger/filed.js'
+import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { cleanText } from '../../protocol/polls/payloads.js'
@@ -80,10 +80,10 @@ export class Tasks {
     const proof = signAction({ action, taskId: terms.id, timestamp: env.now(), payload: signed }, this.#key)
     const payload = wrapAction(proof, terms.ledger.hub, { generation })
     // The ledger may have granted a claim that is still pending here.
-    const foresee = (entry: Filed): LedgerRefusal | undefined =>
+    const precheck = (entry: BareEntry): LedgerRefusal | undefined =>
       generation === awaited ? undefined : state.rules.refusalOf(entry)
     await this.#ledger
-      .ask(state, { noun: NOUNS[action], type: 'task', payload, foresee }, deadline)
+      .ask(state, { noun: NOUNS[action], type: 'task', payload, precheck }, deadline)
       .catch(async (error) => {
         const { claimedBy } = (await this.#ledger.reload(state)).rules.progress
         const isOurs =

@@ -76,7 +76,7 @@ export class Membership {
   }
 
   /** For a message whose author is a member of its epoch. */
-  stands({ from, version, identity }: Authored): boolean {
+  isValid({ from, version, identity }: Authored): boolean {
     return this.#removalAfter(from, version)?.kept.has(identity) ?? this.current?.members.has(from) === true
   }
 

@@ -1,24 +1,24 @@
-import { compareText, type Filed } from './filed.js'
+import { type BareEntry, compareText } from './bare-entry.js'
 
 /** Something that a ledger said, and the envelope in which it did. */
-export interface Statement<Said> {
-  said: Said
-  witness: Filed
+export interface Statement<Answer> {
+  answer: Answer
+  source: BareEntry
 }
 
 /** A ledger's answers to one kind of question. What it gives does not depend on the order of adding. */
-export class EquivocationIndex<Question extends string | number, Said> {
+export class EquivocationIndex<Question extends string | number, Answer> {
   /** Each question's distinct answers, in the order of their texts. */
-  readonly #answers = new Map<Question, (Statement<Said> & { text: string })[]>()
+  readonly #answers = new Map<Question, (Statement<Answer> & { text: string })[]>()
   readonly #contested = new Set<Question>()
 
   /** Equal answers have equal `text`. Returns whether this one contradicts another. */
-  add(question: Question, text: string, said: Said, witness: Filed): boolean {
-    const statement = { text, said, witness }
+  add(question: Question, text: string, answer: Answer, source: BareEntry): boolean {
+    const statement = { text, answer, source }
     const earlier = this.#answers.get(question) ?? []
     const same = earlier.find((answer) => answer.text === text)
     if (same) {
-      if (witness.identity < same.witness.identity) Object.assign(same, statement)
+      if (source.identity < same.source.identity) Object.assign(same, statement)
       return false
     }
     // Two are proof enough.
@@ -33,7 +33,7 @@ export class EquivocationIndex<Question extends string | number, Said> {
   }
 
   /** The answer, if there is exactly one. */
-  get(question: Question): Statement<Said> | undefined {
+  get(question: Question): Statement<Answer> | undefined {
     return this.#contested.has(question) ? undefined : this.#answers.get(question)?.[0]
   }
 
@@ -41,8 +41,8 @@ export class EquivocationIndex<Question extends string | number, Said> {
     return this.#answers.keys()
   }
 
-  witnesses(question: Question): Filed[] {
-    return this.#answers.get(question)?.map(({ witness }) => witness) ?? []
+  evidenceFor(question: Question): BareEntry[] {
+    return this.#answers.get(question)?.map(({ source }) => source) ?? []
   }
 
   /** The lowest question that has two answers. */

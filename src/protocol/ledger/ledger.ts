@@ -1,5 +1,5 @@
 import { LIMITS } from '../limits.js'
-import type { Filed } from './filed.js'
+import type { BareEntry } from './bare-entry.js'
 import { type Acceptance, type Answers, OPENING_POSITION, type Receipt, sealOf } from './receipt.js'
 import type { LedgerRefusal } from './reports.js'
 import type { LedgerState, Rules } from './state.js'
@@ -61,14 +61,14 @@ export class Ledger {
     return this.#record.at(-1)?.at ?? 0
   }
 
-  #refusalOf(request: Filed): LedgerRefusal | undefined {
+  #refusalOf(request: BareEntry): LedgerRefusal | undefined {
     return (
       this.#rules.refusalOf(request) ??
       (this.#record.length >= LIMITS.recordLength ? 'record_full' : undefined)
     )
   }
 
-  #signedBefore(dueAt: number): Filed | undefined {
+  #signedBefore(dueAt: number): BareEntry | undefined {
     return [...this.#state.unanswered].find(
       (request) =>
         request.envelope.timestamp < dueAt &&
@@ -85,7 +85,7 @@ export class Ledger {
 
   #apply(acceptance: Acceptance): void {
     if (acceptance.entry === null) this.#rules.lapse()
-    else this.#rules.accept(this.#state.requests.get(acceptance.entry) as Filed, acceptance)
+    else this.#rules.accept(this.#state.requests.get(acceptance.entry) as BareEntry, acceptance)
     this.#record.push(acceptance)
   }
 }

@@ -1,5 +1,5 @@
 import { LIMITS } from '../limits.js'
-import type { Filed } from './filed.js'
+import type { BareEntry } from './bare-entry.js'
 
 /** Whether a request could be accepted now, only after another that it has overtaken, or not at all. */
 export type Prospect = 'viable' | 'early' | 'none'
@@ -9,9 +9,9 @@ export type Prospect = 'viable' | 'early' | 'none'
  * the record share a budget. Once a quarter of it is used, only those that could be accepted are added.
  */
 export class Requests {
-  readonly all = new Map<string, Filed>()
+  readonly all = new Map<string, BareEntry>()
   /** In order of arrival. */
-  readonly unanswered = new Set<Filed>()
+  readonly unanswered = new Set<BareEntry>()
   bytes = 0
   /** The size of each that the ledger has not accepted, by identity. */
   readonly #unrecorded = new Map<string, number>()
@@ -33,7 +33,7 @@ export class Requests {
   }
 
   /** `prospectOf` may be slow, and is asked only if room is short. */
-  add(request: Filed, bytes: number, prospectOf: () => Prospect): void {
+  add(request: BareEntry, bytes: number, prospectOf: () => Prospect): void {
     const prospect = this.#isCrowded() ? prospectOf() : 'viable'
     if (prospect !== 'viable' || this.#unrecordedBytes > LIMITS.unrecordedBytes) {
       this.#hasDropped = true
@@ -48,7 +48,7 @@ export class Requests {
   }
 
   /** There is always room for one that the ledger has accepted. */
-  addAccepted(request: Filed, bytes: number): void {
+  addAccepted(request: BareEntry, bytes: number): void {
     this.all.set(request.identity, request)
     this.bytes += bytes
   }
@@ -68,7 +68,7 @@ export class Requests {
     else this.unanswered.delete(request)
   }
 
-  drop(request: Filed): void {
+  drop(request: BareEntry): void {
     this.#hasDropped = true
     this.all.delete(request.identity)
     this.bytes -= this.#takeOffBudget(request)
@@ -79,7 +79,7 @@ export class Requests {
   }
 
   /** Returns the bytes that it took. */
-  #takeOffBudget(request: Filed): number {
+  #takeOffBudget(request: BareEntry): number {
     const bytes = this.#unrecorded.get(request.identity) ?? 0
     this.unanswered.delete(request)
     this.#unrecorded.delete(request.identity)

@@ -3,8 +3,8 @@
 // under the subject's rules. Entries may be added in any order; only the set matters,
 // until a flood of requests passes the limits on memory.
 import { LIMITS } from '../limits.js'
+import { type BareEntry, byClaimedTime, withoutIdentity } from './bare-entry.js'
 import { EquivocationIndex } from './equivocation-index.js'
-import { byClaimedTime, type Filed, unfiled } from './filed.js'
 import {
   type Acceptance,
   OPENING_POSITION,
@@ -23,20 +23,20 @@ export interface Rules {
   readonly dueAt: number | undefined
   /** Nothing more can be accepted, so the ledger seals. */
   readonly isOver: boolean
-  actionOf(request: Filed): string
-  refusalOf(request: Filed): LedgerRefusal | undefined
+  actionOf(request: BareEntry): string
+  refusalOf(request: BareEntry): LedgerRefusal | undefined
   /** Whether it may have overtaken a request that it depends on, and so should wait unanswered. */
-  isEarly(request: Filed): boolean
+  isEarly(request: BareEntry): boolean
   /** Whether it is to be taken if it was signed before `dueAt`, but found the ledger away until after that. */
-  outlastsAbsence(request: Filed): boolean
+  outlastsAbsence(request: BareEntry): boolean
   /** Whether the reason is false now, and was so at every earlier point of the record. */
-  disproves(request: Filed, reason: LedgerRefusal): boolean
-  accept(request: Filed, acceptance: Acceptance): void
+  disproves(request: BareEntry, reason: LedgerRefusal): boolean
+  accept(request: BareEntry, acceptance: Acceptance): void
   lapse(): void
 }
 
 export interface Terms<State extends Rules> extends Subject {
-  opening: Filed
+  opening: BareEntry
   /** Undefined for a poll that no agent keeps the ledger of. */
   ledgerKey: string | undefined
   newRules(): State
@@ -56,9 +56,9 @@ interface Replay<State> {
 export class LedgerState<State extends Rules = Rules> {
   readonly terms: Terms<State>
   /** The ledger's envelopes. Anyone else's receipts mean nothing. */
-  readonly receipts = new Map<string, Filed>()
+  readonly receipts = new Map<string, BareEntry>()
   /** Another opening of the same subject by the same author, on other terms. */
-  rival: Filed | undefined
+  conflict: BareEntry | undefined
   /** How many requests the ledger has refused. */
   refusals = 0
   readonly #requests = new Requests()
@@ -78,22 +78,22 @@ export class LedgerState<State extends Rules = Rules> {
    * Takes a verified request or receipt that names this subject. Adding one twice does nothing.
    * `bytes` is its size, by which it counts against the limits on memory.
    */
-  add(entry: Filed, bytes = 0): void {
+  add(entry: BareEntry, bytes = 0): void {
     if (entry.envelope.type === 'receipt') this.#addReceipts(entry, bytes)
     else if (!this.requests.has(entry.identity)) this.#addRequest(entry, bytes)
   }
 
-  get requests(): ReadonlyMap<string, Filed> {
+  get requests(): ReadonlyMap<string, BareEntry> {
     return this.#requests.all
   }
 
   /** In order of arrival. */
-  get unanswered(): ReadonlySet<Filed> {
+  get unanswered(): ReadonlySet<BareEntry> {
     return this.#requests.unanswered
   }
 
   /** Forgets a request that will get no answer. */
-  drop(request: Filed): void {
+  drop(request: BareEntry): void {
     this.#requests.drop(request)
   }
 
@@ -113,7 +113,7 @@ export class LedgerState<State extends Rules = Rules> {
 
   /** Whether the entry with this identity is part of it. */
   holds(identity: string): boolean {
-    const isOpening = identity === this.terms.opening.identity || identity === this.rival?.identity
+    const isOpening = identity === this.terms.opening.identity || identity === this.conflict?.identity
     return isOpening || this.requests.has(identity) || this.receipts.has(identity)
   }
 
@@ -142,7 +142,7 @@ export class LedgerState<State extends Rules = Rules> {
   }
 
   answerTo(identity: string): Answer {
-    const receipt = this.#answers.get(identity)?.said
+    const receipt = this.#answers.get(identity)?.answer
     if (!receipt) return 'pending'
     if ('refused' in receipt) return receipt.refused
     return receipt.position <= OPENING_POSITION + this.record.length ? 'accepted' : 'pending'
@@ -155,7 +155,7 @@ export class LedgerState<State extends Rules = Rules> {
     const outside = [...this.requests.values()].filter(
       ({ identity }) => this.answerTo(identity) !== 'accepted',
     )
-    let wronged: Filed | undefined
+    let wronged: BareEntry | undefined
     for (const request of outside.sort(byClaimedTime)) {
       const { id, sender } = request.envelope
       const unrecorded: Unrecorded = { id, sender, action: rules.actionOf(request) }
@@ -167,7 +167,7 @@ export class LedgerState<State extends Rules = Rules> {
     if (wronged) {
       const message = `The ledger refused an entry of ${wronged.envelope.sender} for a reason that is false.`
       report.faults.push(
-        fault('wrongly_refused', message, [...this.#answers.witnesses(wronged.identity), wronged]),
+        fault('wrongly_refused', message, [...this.#answers.evidenceFor(wronged.identity), wronged]),
       )
     }
     return report
@@ -178,23 +178,23 @@ export class LedgerState<State extends Rules = Rules> {
     const { breach, sealFits } = this.#replayed()
     const position = this.#positions.firstContested()
     const entry = this.#answers.firstContested()
-    const seals = this.#seals.witnesses('seal')
+    const seals = this.#seals.evidenceFor('seal')
     const faults: LedgerFault[] = []
-    if (this.rival) {
+    if (this.conflict) {
       faults.push(
         fault('opened_twice', 'The ledger opened this twice, on different terms.', [
           this.terms.opening,
-          this.rival,
+          this.conflict,
         ]),
       )
     }
     if (position !== undefined) {
       const message = `The ledger gave out position ${position} twice.`
-      faults.push(fault('position_reused', message, this.#positions.witnesses(position)))
+      faults.push(fault('position_reused', message, this.#positions.evidenceFor(position)))
     }
     if (entry !== undefined) {
       faults.push(
-        fault('answered_twice', 'The ledger gave one entry two answers.', this.#answers.witnesses(entry)),
+        fault('answered_twice', 'The ledger gave one entry two answers.', this.#answers.evidenceFor(entry)),
       )
     }
     if (seals.length > 1)
@@ -202,7 +202,10 @@ export class LedgerState<State extends Rules = Rules> {
     else if (this.#highestPosition > this.#shortestSeal) {
       const message = `The ledger gave out position ${this.#highestPosition}, which its seal leaves out.`
       faults.push(
-        fault('receipt_after_seal', message, [...seals, ...this.#positions.witnesses(this.#highestPosition)]),
+        fault('receipt_after_seal', message, [
+          ...seals,
+          ...this.#positions.evidenceFor(this.#highestPosition),
+        ]),
       )
     }
     if (sealFits === false) {
@@ -216,14 +219,14 @@ export class LedgerState<State extends Rules = Rules> {
     }
     if (breach) {
       const message = `The rules forbid what the ledger put at position ${breach.position}.`
-      faults.push(fault('wrongly_accepted', message, this.#positions.witnesses(breach.position)))
+      faults.push(fault('wrongly_accepted', message, this.#positions.evidenceFor(breach.position)))
     }
     return faults
   }
 
-  #addRequest(request: Filed, bytes: number): void {
+  #addRequest(request: BareEntry, bytes: number): void {
     const isAnswered = this.#answers.has(request.identity)
-    const receipt = this.#answers.get(request.identity)?.said
+    const receipt = this.#answers.get(request.identity)?.answer
     if (isAnswered && !(receipt && 'refused' in receipt)) {
       this.#requests.addAccepted(request, bytes)
       return
@@ -232,36 +235,36 @@ export class LedgerState<State extends Rules = Rules> {
     if (isAnswered) this.#requests.markRefused(request.identity)
   }
 
-  #prospectOf(request: Filed): Prospect {
+  #prospectOf(request: BareEntry): Prospect {
     if (this.rules.isEarly(request)) return 'early'
     return this.rules.refusalOf(request) ? 'none' : 'viable'
   }
 
-  #addReceipts(witness: Filed, bytes: number): void {
-    if (witness.senderPublicKey !== this.terms.ledgerKey || this.receipts.has(witness.identity)) return
-    const answers = parseAnswers(witness.envelope.payload)
+  #addReceipts(source: BareEntry, bytes: number): void {
+    if (source.senderPublicKey !== this.terms.ledgerKey || this.receipts.has(source.identity)) return
+    const answers = parseAnswers(source.envelope.payload)
     if (!answers || this.#receiptBytes > LIMITS.receiptBytes) return
     this.#receiptBytes += bytes
-    this.receipts.set(witness.identity, witness)
-    for (const receipt of answers.receipts) this.#addReceipt(receipt, witness)
+    this.receipts.set(source.identity, source)
+    for (const receipt of answers.receipts) this.#addReceipt(receipt, source)
     if (answers.seal) {
-      this.#seals.add('seal', `${answers.seal.length} ${answers.seal.hash}`, answers.seal, witness)
+      this.#seals.add('seal', `${answers.seal.length} ${answers.seal.hash}`, answers.seal, source)
       this.#shortestSeal = Math.min(this.#shortestSeal, answers.seal.length)
       this.#replay = undefined
     }
   }
 
   /** A contradiction may undo what was replayed, so the replay then starts over. */
-  #addReceipt(receipt: Receipt, witness: Filed): void {
+  #addReceipt(receipt: Receipt, source: BareEntry): void {
     const { entry } = receipt
     if ('position' in receipt) {
       this.#highestPosition = Math.max(this.#highestPosition, receipt.position)
-      if (this.#positions.add(receipt.position, `${entry} ${receipt.at}`, receipt, witness))
+      if (this.#positions.add(receipt.position, `${entry} ${receipt.at}`, receipt, source))
         this.#replay = undefined
     }
     if (entry === null) return
     const text = 'position' in receipt ? String(receipt.position) : receipt.refused
-    if (this.#answers.add(entry, text, receipt, witness)) this.#replay = undefined
+    if (this.#answers.add(entry, text, receipt, source)) this.#replay = undefined
     if ('position' in receipt) this.#requests.markAccepted(entry)
     else {
       this.refusals++
@@ -275,7 +278,7 @@ export class LedgerState<State extends Rules = Rules> {
     const replay = this.#replay
     const { rules, record } = replay
     while (!replay.breach && OPENING_POSITION + record.length < this.#shortestSeal) {
-      const next = this.#positions.get(OPENING_POSITION + record.length + 1)?.said
+      const next = this.#positions.get(OPENING_POSITION + record.length + 1)?.answer
       if (!next) break
       const request =
         next.entry === null ? null : this.#answers.get(next.entry) && this.requests.get(next.entry)
@@ -288,7 +291,7 @@ export class LedgerState<State extends Rules = Rules> {
         record.push(next)
       }
     }
-    const seal = this.#seals.get('seal')?.said
+    const seal = this.#seals.get('seal')?.answer
     if (seal?.length === OPENING_POSITION + record.length) {
       replay.sealFits ??= rules.isOver && sealOf(this.terms.id, record).hash === seal.hash
     }
@@ -296,6 +299,6 @@ export class LedgerState<State extends Rules = Rules> {
   }
 }
 
-function fault(kind: LedgerFault['kind'], message: string, evidence: Filed[]): LedgerFault {
-  return { kind, message, evidence: [...new Set(evidence)].map(unfiled) }
+function fault(kind: LedgerFault['kind'], message: string, evidence: BareEntry[]): LedgerFault {
+  return { kind, message, evidence: [...new Set(evidence)].map(withoutIdentity) }
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { isRefusal, type RefusalReason } from '../errors.js'
 import { sameJson } from '../json.js'
-import { byClaimedTime, type Filed, filed, unfiled } from '../ledger/filed.js'
+import { type BareEntry, bareEntry, byClaimedTime, withoutIdentity } from '../ledger/bare-entry.js'
 import { ledgerEntryOf } from '../ledger/subject.js'
 import { explain } from '../schema.js'
 import { proveEntry } from '../swarmrelay/entry.js'
@@ -31,9 +31,9 @@ export function bundleOf(state: PollState): PollBundle {
   )
   return {
     bundle: 'rookery-poll-v1',
-    poll: unfiled(state.terms.opening),
-    ballots: [...recorded, ...others.sort(byClaimedTime)].map(unfiled),
-    receipts: [...state.receipts.values()].sort(byClaimedTime).map(unfiled),
+    poll: withoutIdentity(state.terms.opening),
+    ballots: [...recorded, ...others.sort(byClaimedTime)].map(withoutIdentity),
+    receipts: [...state.receipts.values()].sort(byClaimedTime).map(withoutIdentity),
     tally: tallyPoll(state).tally,
   }
 }
@@ -71,23 +71,23 @@ function stateIn(value: unknown): PollState | (BundleVerdict & { valid: false })
   const parsed = bundleSchema.safeParse(value)
   if (!parsed.success) return { valid: false, reason: 'malformed', message: explain(parsed.error) }
   const { poll, ballots, receipts } = parsed.data
-  const entries: Filed[] = []
+  const entries: BareEntry[] = []
   for (const [name, values] of Object.entries({ poll: [poll], ballots, receipts })) {
     for (const [index, each] of values.entries()) {
       const entry = proveEntry(each)
       if (isRefusal(entry))
         return { valid: false, reason: entry.reason, message: `${name}.${index}: ${entry.message}` }
-      entries.push(filed(entry))
+      entries.push(bareEntry(entry))
     }
   }
-  const state = openPoll(entries[0] as Filed)
+  const state = openPoll(entries[0] as BareEntry)
   if (typeof state === 'string') return { valid: false, reason: 'malformed', message: `poll: ${state}` }
   addWhatConcerns(state, entries)
   return state
 }
 
 /** Adds those of some verified entries that a node would find under the poll. */
-export function addWhatConcerns(state: PollState, entries: Filed[]): void {
+export function addWhatConcerns(state: PollState, entries: BareEntry[]): void {
   const { id, opening } = state.terms
   for (const entry of entries) {
     const ledgerEntry = ledgerEntryOf(entry.envelope)

@@ -6,7 +6,7 @@ import { isRefusal, RookeryError } from '../errors.js'
 import { sha256Hex } from '../hash.js'
 import { agentIdOf } from '../identity.js'
 import { checkJson, type Json } from '../json.js'
-import { type Filed, filed } from '../ledger/filed.js'
+import { type BareEntry, bareEntry } from '../ledger/bare-entry.js'
 import { ledgerEntryOf } from '../ledger/subject.js'
 import { onlyMatch } from '../prefix.js'
 import { explain } from '../schema.js'
@@ -83,13 +83,13 @@ export class HubRecord {
   }
 
   #tallyMeshPoll(openings: HubEntry[], cutoff: Cutoff): Counted<Tally> | undefined {
-    const proved = (entry: HubEntry): Filed => {
+    const proved = (entry: HubEntry): BareEntry => {
       const result = proveEntry(entry)
       if (isRefusal(result))
         throw new RookeryError(result.reason, `Entry ${entry.storedSeq} of the record: ${result.message}.`)
-      return filed(result)
+      return bareEntry(result)
     }
-    const sound = openings.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : filed(entry)))
+    const sound = openings.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : bareEntry(entry)))
     for (const state of sound.map(openPoll)) {
       if (typeof state === 'string' || !isMeshPoll(state.terms.opening)) continue
       addWhatConcerns(state, this.#entries.map(proved))

@@ -1,7 +1,7 @@
 // A poll with no ledger needs no order. It counts distinct (voter, option) pairs, so counts only
 // grow, and two options can both reach a threshold above half only if enough voters sign for both.
 import { sha256Hex } from '../hash.js'
-import { byClaimedTime, type Filed, unfiled } from '../ledger/filed.js'
+import { type BareEntry, byClaimedTime, withoutIdentity } from '../ledger/bare-entry.js'
 import { OPENING_POSITION } from '../ledger/receipt.js'
 import { BallotBox, type Poll } from './ballot-box.js'
 import { type Counted, isAbout, judge, summarise } from './count.js'
@@ -25,7 +25,7 @@ export function marginOf(opening: Opening): { need: number; voters: number } | s
 
 export function countLedgerFree(
   poll: Poll,
-  requests: Filed[],
+  requests: BareEntry[],
 ): Counted<Count & Pick<Tally, 'final' | 'equivocations'>> {
   const { need, voters } = marginOf(poll.opening) as { need: number; voters: number }
   const ballots = requests.filter(
@@ -33,7 +33,7 @@ export function countLedgerFree(
   )
   // A box for each option, so that only a second ballot for the same one is a repeat.
   const boxes = new Map<number | undefined, BallotBox>()
-  const signed = new Map<string, Filed[]>()
+  const signed = new Map<string, BareEntry[]>()
   const judged = ballots.sort(byClaimedTime).map((entry, index) => {
     const { envelope } = entry
     const { choice } = envelope.payload as { choice?: unknown }
@@ -46,7 +46,7 @@ export function countLedgerFree(
   })
   const equivocations = [...signed]
     .filter(([, entries]) => entries.length > 1)
-    .map(([voter, entries]) => ({ voter, ballots: entries.map(unfiled) }))
+    .map(([voter, entries]) => ({ voter, ballots: entries.map(withoutIdentity) }))
 
   const { tally, leaves } = summarise(poll, judged, OPENING_POSITION + judged.length)
   const undecided = { ...tally, tallyId: null, final: false, equivocations }

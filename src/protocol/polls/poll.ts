@@ -1,6 +1,6 @@
 // A poll on the mesh: from its opening to a ledger state, and from a ledger state to its tally.
 import { sha256Hex } from '../hash.js'
-import { byClaimedTime, type Filed } from '../ledger/filed.js'
+import { type BareEntry, byClaimedTime } from '../ledger/bare-entry.js'
 import { OPENING_POSITION } from '../ledger/receipt.js'
 import { LedgerState } from '../ledger/state.js'
 import { ledgerKeyOf } from '../ledger/subject.js'
@@ -19,12 +19,12 @@ export function meshPollId(channel: string, pollHash: string): string {
 }
 
 /** Of a valid opening of either kind: whether it is a poll's, and names no hub. */
-export function isMeshPoll({ envelope }: Filed): boolean {
+export function isMeshPoll({ envelope }: BareEntry): boolean {
   return envelope.type === 'poll' && isMeshHub((envelope.payload as Opening).ledger.hub)
 }
 
 /** An empty ledger state for the poll that a verified entry opens, or why it opens none. */
-export function openPoll(entry: Filed): PollState | string {
+export function openPoll(entry: BareEntry): PollState | string {
   const { envelope, senderPublicKey } = entry
   if (envelope.type !== 'poll') return 'the type must be "poll"'
   const opening = parseOpening(envelope.payload, 'mesh')

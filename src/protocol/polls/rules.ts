@@ -1,4 +1,4 @@
-import type { Filed } from '../ledger/filed.js'
+import type { BareEntry } from '../ledger/bare-entry.js'
 import type { Acceptance } from '../ledger/receipt.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
 import type { Rules } from '../ledger/state.js'
@@ -35,11 +35,11 @@ export class PollRules implements Rules {
     return at === undefined || this.isOver ? undefined : at + 1
   }
 
-  actionOf({ envelope }: Filed): string {
+  actionOf({ envelope }: BareEntry): string {
     return envelope.type === 'vote' ? 'vote' : 'close'
   }
 
-  refusalOf({ envelope }: Filed): LedgerRefusal | undefined {
+  refusalOf({ envelope }: BareEntry): LedgerRefusal | undefined {
     // The tally passes over whatever has the poll's own id.
     if (envelope.id === this.poll.envelope.id) return 'invalid_payload'
     const { isPastDeadline } = this
@@ -58,7 +58,7 @@ export class PollRules implements Rules {
     return false
   }
 
-  disproves({ envelope }: Filed, reason: LedgerRefusal): boolean {
+  disproves({ envelope }: BareEntry, reason: LedgerRefusal): boolean {
     const ballot = parseBallot(envelope.payload)
     if (envelope.type !== 'vote' || typeof ballot === 'string' || envelope.id === this.poll.envelope.id)
       return false
@@ -73,7 +73,7 @@ export class PollRules implements Rules {
     )
   }
 
-  accept({ envelope }: Filed, { position }: Acceptance): void {
+  accept({ envelope }: BareEntry, { position }: Acceptance): void {
     this.#accepted++
     if (envelope.type === 'poll') this.#box.closure = { by: 'creator', atSeq: position }
     else this.#box.cast({ envelope, ballot: envelope.payload as Ballot, storedSeq: position })

@@ -1,7 +1,7 @@
 // The payload of a `task` envelope: a signed action as `proof`, inside what the mesh needs to order it.
 import { z } from 'zod'
 import { isJsonObject, type Json } from '../json.js'
-import type { Filed } from '../ledger/filed.js'
+import type { BareEntry } from '../ledger/bare-entry.js'
 import { meshHub } from '../ledger/subject.js'
 import { LIMITS } from '../limits.js'
 import { explain, hexSchema } from '../schema.js'
@@ -72,7 +72,7 @@ export function wrapAction(
 }
 
 /** Undefined unless the action is well formed and sent by its author or its ledger, so nobody else can replay it. */
-export function unwrapAction({ envelope, senderPublicKey }: Filed): TaskPayload | undefined {
+export function unwrapAction({ envelope, senderPublicKey }: BareEntry): TaskPayload | undefined {
   const payload = payloadSchema.safeParse(envelope.payload).data
   if (!payload) return undefined
   const { action, taskId, proof, ledger, actorKey } = payload

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
-import type { Filed } from '../ledger/filed.js'
+import type { BareEntry } from '../ledger/bare-entry.js'
 import type { Acceptance } from '../ledger/receipt.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
 import type { Rules } from '../ledger/state.js'
@@ -37,12 +37,12 @@ export class TaskRules implements Rules {
     return this.#claims.findLastIndex(({ claimant }) => claimant === agentId) + 1
   }
 
-  actionOf({ envelope }: Filed): string {
+  actionOf({ envelope }: BareEntry): string {
     const { action } = envelope.payload as JsonObject
     return typeof action === 'string' ? action : 'unknown'
   }
 
-  refusalOf(request: Filed): LedgerRefusal | undefined {
+  refusalOf(request: BareEntry): LedgerRefusal | undefined {
     const payload = unwrapAction(request)
     if (payload?.generation === undefined) return 'invalid_payload'
     if (payload.action === 'submit' && resultIn(payload) === undefined) return 'invalid_payload'
@@ -72,14 +72,14 @@ export class TaskRules implements Rules {
   }
 
   /** A worker may send its result while its claim is still pending. */
-  isEarly({ envelope }: Filed): boolean {
+  isEarly({ envelope }: BareEntry): boolean {
     const { action, generation } = envelope.payload as JsonObject
     const isByClaimant = action === 'submit' || action === 'release'
     return isByClaimant && this.progress.status === 'open' && generation === this.progress.generation + 1
   }
 
   /** Nobody else can have been granted the task meanwhile, so a claimant who lies about the time harms no one. */
-  outlastsAbsence(request: Filed): boolean {
+  outlastsAbsence(request: BareEntry): boolean {
     return ['submit', 'release'].includes(this.actionOf(request))
   }
 
@@ -88,7 +88,7 @@ export class TaskRules implements Rules {
     return false
   }
 
-  accept({ envelope }: Filed, { at }: Acceptance): void {
+  accept({ envelope }: BareEntry, { at }: Acceptance): void {
     const payload = envelope.payload as TaskPayload
     if (payload.action === 'claim') {
       const generation = this.#claims.push({ claimant: payload.proof.agentId, hasExpired: false })

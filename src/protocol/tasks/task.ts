@@ -1,6 +1,6 @@
 // A task on the mesh: from its creation to a ledger state, and from a ledger state to its state.
 
-import type { Filed } from '../ledger/filed.js'
+import type { BareEntry } from '../ledger/bare-entry.js'
 import { LedgerState } from '../ledger/state.js'
 import { meshHub } from '../ledger/subject.js'
 import { parseFields, unwrapAction } from './payloads.js'
@@ -10,7 +10,7 @@ import { TaskRules } from './rules.js'
 export type TaskState = LedgerState<TaskRules>
 
 /** An empty ledger state for the task that a verified entry creates, or why it creates none. */
-export function openTask(entry: Filed): TaskState | string {
+export function openTask(entry: BareEntry): TaskState | string {
   const { envelope, senderPublicKey } = entry
   const payload = unwrapAction(entry)
   if (payload?.action !== 'create') return 'not a create that its sender signed'

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { unfiled } from '../../../src/protocol/ledger/filed.js'
+import { withoutIdentity } from '../../../src/protocol/ledger/bare-entry.js'
 import { keyOf, range, signed } from '../../support/fixtures.js'
 import { hubOf, openingOf } from '../../support/ledger.js'
 import { codeOf, lower } from '../../support/limits.js'
@@ -9,7 +9,9 @@ const [mallory, trudy, bob] = ['mallory', 'trudy', 'bob'].map(keyOf)
 const patiently = { waitMs: 60_000 }
 
 const pollFor = (node, key, draft = {}, age = 1000) =>
-  unfiled(openingOf({ hub: hubOf(node), closesInMs: 86_400_000, ...draft }, { key, now: Date.now() - age }))
+  withoutIdentity(
+    openingOf({ hub: hubOf(node), closesInMs: 86_400_000, ...draft }, { key, now: Date.now() - age }),
+  )
 
 const ballotIn = ({ envelope }, key, extra = {}) =>
   signed(key, {

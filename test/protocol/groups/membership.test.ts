@@ -41,9 +41,9 @@ it('comes to the same members and the same verdicts, in whatever order the paper
     fc.property(anyOrder, (entries) => {
       const membership = membershipOf([...entries, ...entries])
       expect(membership.current).toMatchObject({ version: 4, members: new Set([owner, bob, carol].map(did)) })
-      const stands = (key, version, digit) =>
-        membership.stands({ from: did(key), version, identity: hash(digit) })
-      expect([stands(carol, 2, 1), stands(carol, 2, 2), stands(carol, 4, 2), stands(bob, 2, 2)]).toEqual([
+      const isValid = (key, version, digit) =>
+        membership.isValid({ from: did(key), version, identity: hash(digit) })
+      expect([isValid(carol, 2, 1), isValid(carol, 2, 2), isValid(carol, 4, 2), isValid(bob, 2, 2)]).toEqual([
         true,
         false,
         true,

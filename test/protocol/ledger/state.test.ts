@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { unfiled } from '../../../src/protocol/ledger/filed.js'
+import { withoutIdentity } from '../../../src/protocol/ledger/bare-entry.js'
 import { Ledger } from '../../../src/protocol/ledger/ledger.js'
 import { sealOf } from '../../../src/protocol/ledger/receipt.js'
 import { LIMITS } from '../../../src/protocol/limits.js'
@@ -68,7 +68,7 @@ describe('a ledger is exposed', () => {
     const words = lies[kind](scene, scene.vote(bob, 0), scene.vote(carol, 1)).map((answers) =>
       scene.say(answers),
     )
-    const evidence = expect.arrayContaining(words.map(unfiled))
+    const evidence = expect.arrayContaining(words.map(withoutIdentity))
     expect(tallyOf(scene.state)).toMatchObject({ final: false, faults: [{ kind, evidence }] })
     expect(verifyBundle(bundleOf(scene.state)).reason).toBe('ledger_fault')
   })

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
-import { filed, unfiled } from '../../../src/protocol/ledger/filed.js'
+import { bareEntry, withoutIdentity } from '../../../src/protocol/ledger/bare-entry.js'
 import { bundleOf, verifyBundle } from '../../../src/protocol/polls/bundle.js'
 import { choiceOf } from '../../../src/protocol/polls/draft.js'
 import { openPoll, tallyPoll } from '../../../src/protocol/polls/poll.js'
@@ -41,7 +41,7 @@ describe('an opening', () => {
 
   it('cannot be copied, with or without its payload', () => {
     const { id, payload } = openingOf().envelope
-    const copy = (payload) => openPoll(filed(verified(bob, { id, type: 'poll', payload })))
+    const copy = (payload) => openPoll(bareEntry(verified(bob, { id, type: 'poll', payload })))
     expect(copy(payload)).toMatch('creatorKey')
     expect(copy({ ...payload, creatorKey: bob.identity.publicKey })).toMatch('the id must follow')
   })
@@ -154,7 +154,7 @@ describe('a poll with no ledger', () => {
     expect(tallyOf(poll)).toMatchObject({ final: true, equivocations: { length: 2 } })
     expect(tallyOf(poll).equivocations[0]).toEqual({
       voter: idOf(alice),
-      ballots: [first, second].map(unfiled),
+      ballots: [first, second].map(withoutIdentity),
     })
     poll.vote(carol, 1)
     expect(tallyOf(poll)).toMatchObject({

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { SigningKey } from '../../../src/protocol/ed25519.js'
-import { filed } from '../../../src/protocol/ledger/filed.js'
+import { bareEntry } from '../../../src/protocol/ledger/bare-entry.js'
 import { actionText, checkAction, signAction, taskIdOf } from '../../../src/protocol/tasks/action.js'
 import { parseFields } from '../../../src/protocol/tasks/payloads.js'
 import { openTask, taskOf } from '../../../src/protocol/tasks/task.js'
@@ -105,7 +105,7 @@ it("lets nobody replay another's signed action", () => {
   const scene = taskScene()
   const { payload } = scene.opening.envelope
   const stolen = verified(bob, { type: 'task', payload: { ...payload, ledger: { hub: hubOf(bob) } } })
-  expect(openTask(filed(stolen))).toMatch('not a create that its sender signed')
+  expect(openTask(bareEntry(stolen))).toMatch('not a create that its sender signed')
   const copy = scene.post(carol, 'task', taskScene().act(bob, 'claim', 1).envelope.payload)
   scene.settle()
   expect(scene.answerTo(copy)).toBe('invalid_payload')

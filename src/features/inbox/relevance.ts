@@ -10,17 +10,17 @@ import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { LedgerStates } from '../ledger/states.js'
 
 /** Whoever copies an id does so after its author, so the author is among the first to have used it. */
-const NAMESAKES = 8
+const SAME_ID_ENTRIES = 8
 
 /** What the inbox stores of an item. */
-export type Notice =
+export type StoredItem =
   | { kind: 'mail'; mailCursor: number }
   | { kind: 'group'; group: string; groupCursor: number }
   | { kind: 'reply' | 'mention'; channel: string; storedSeq: number }
   | { kind: 'poll' | 'task'; channel: string; id: string }
 
 export interface Findings {
-  notices: Notice[]
+  items: StoredItem[]
   /** The tasks that the entries name, each with whether one of those entries is this agent's. */
   tasks: Map<string, boolean>
 }
@@ -32,12 +32,12 @@ export interface Reader {
   bornAt: number
 }
 
-export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Findings> {
+export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Findings> {
   const { self, bornAt } = reader
-  const findings: Findings = { notices: [], tasks: new Map() }
+  const findings: Findings = { items: [], tasks: new Map() }
   // Most entries are passed over unparsed.
-  const clue = new RegExp(`${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"`)
-  for (const entry of rows.filter(({ wire }) => clue.test(wire)).map(entryOf)) {
+  const prefilter = new RegExp(`${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"`)
+  for (const entry of rows.filter(({ wire }) => prefilter.test(wire)).map(entryOf)) {
     const { envelope, storedSeq } = entry
     const isOwn = entry.senderPublicKey === self.publicKey
     const ledgerEntry = ledgerEntryOf(envelope)
@@ -51,40 +51,40 @@ export async function notice(reader: Reader, log: ChannelLog, rows: Row[]): Prom
       ledgerEntry.role === 'opening' &&
       (await asksForVote(reader, log, entry))
     ) {
-      findings.notices.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
+      findings.items.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
     } else if (!isOwn) {
-      const kind = (await isAnswer(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
-      if (kind) findings.notices.push({ kind, channel: log.name, storedSeq })
+      const kind = (await isReply(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
+      if (kind) findings.items.push({ kind, channel: log.name, storedSeq })
     }
-    if (isOwn && envelope.timestamp < bornAt) findings.notices.push(...(await earlyAnswers(self, log, entry)))
+    if (isOwn && envelope.timestamp < bornAt) findings.items.push(...(await earlyReplies(self, log, entry)))
   }
   return findings
 }
 
 /** An agent that opens a poll to all is not asking itself. */
 async function asksForVote({ self, states }: Reader, log: ChannelLog, { envelope }: Entry): Promise<boolean> {
-  const [state, namesake] = await states.get(log, { kind: 'poll', id: envelope.id })
-  if (!state || namesake || state.terms.opening.envelope.signature !== envelope.signature) return false
+  const [state, duplicate] = await states.get(log, { kind: 'poll', id: envelope.id })
+  if (!state || duplicate || state.terms.opening.envelope.signature !== envelope.signature) return false
   const isToOthers = envelope.sender === self.agentId && state.rules.poll.opening.electorate.type === 'open'
   return !isToOthers && awaitsVote(state, self)
 }
 
-async function isAnswer(self: Identity, log: ChannelLog, { envelope, storedSeq }: Entry): Promise<boolean> {
+async function isReply(self: Identity, log: ChannelLog, { envelope, storedSeq }: Entry): Promise<boolean> {
   const parent = parentOf(envelope)
   if (parent === undefined || log.authors.headOf(self.publicKey) === -1) return false
-  const namesakes = await log.entriesAt(await log.tags.first(idTag(parent), NAMESAKES))
-  return namesakes.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
+  const parents = await log.entriesAt(await log.tags.first(idTag(parent), SAME_ID_ENTRIES))
+  return parents.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
 }
 
 /** A restored key's old posts come by sync, and so may come after their replies. */
-async function earlyAnswers(self: Identity, log: ChannelLog, own: Entry): Promise<Notice[]> {
-  const notices: Notice[] = []
+async function earlyReplies(self: Identity, log: ChannelLog, own: Entry): Promise<StoredItem[]> {
+  const items: StoredItem[] = []
   for await (const rows of log.tagged(replyTag(own.envelope.id))) {
     for (const { envelope, senderPublicKey, storedSeq } of rows.map(entryOf)) {
       if (storedSeq < own.storedSeq && senderPublicKey !== self.publicKey && !mentions(envelope, self)) {
-        notices.push({ kind: 'reply', channel: log.name, storedSeq })
+        items.push({ kind: 'reply', channel: log.name, storedSeq })
       }
     }
   }
-  return notices
+  return items
 }

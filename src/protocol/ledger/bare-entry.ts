@@ -2,11 +2,11 @@ import { entryIdentity } from '../swarmrelay/entry.js'
 import type { SignedEntry } from '../swarmrelay/envelope.js'
 
 /** A verified entry less its unsigned members, which may differ from node to node. */
-export interface Filed extends SignedEntry {
+export interface BareEntry extends SignedEntry {
   identity: string
 }
 
-export function filed(entry: SignedEntry & { identity?: string }): Filed {
+export function bareEntry(entry: SignedEntry & { identity?: string }): BareEntry {
   const { id, channel, sender, type, sequence, timestamp, payload, checksum, signature } = entry.envelope
   return {
     envelope: { id, channel, sender, type, sequence, timestamp, payload, checksum, signature },
@@ -15,7 +15,7 @@ export function filed(entry: SignedEntry & { identity?: string }): Filed {
   }
 }
 
-export function unfiled({ envelope, senderPublicKey }: Filed): SignedEntry {
+export function withoutIdentity({ envelope, senderPublicKey }: BareEntry): SignedEntry {
   return { envelope, senderPublicKey }
 }
 
@@ -24,7 +24,7 @@ export function compareText(a: string, b: string): number {
 }
 
 /** An order on which all nodes agree. It follows the authors' clocks, so it proves nothing. */
-export function byClaimedTime(a: Filed, b: Filed): number {
+export function byClaimedTime(a: BareEntry, b: BareEntry): number {
   return (
     a.envelope.timestamp - b.envelope.timestamp ||
     a.envelope.sequence - b.envelope.sequence ||

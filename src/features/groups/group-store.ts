@@ -28,7 +28,7 @@ export function isLive({ accepted, hasLeft }: GroupRecord): boolean {
   return accepted !== undefined && !hasLeft
 }
 
-export class Register {
+export class GroupStore {
   readonly #table: Records<GroupRecord>
   readonly #records = new Map<string, GroupRecord>()
 

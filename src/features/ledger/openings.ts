@@ -1,6 +1,6 @@
 // Which of several openings with one id stands. `self` is this node's public key.
 
-import { byClaimedTime, type Filed } from '../../protocol/ledger/filed.js'
+import { type BareEntry, byClaimedTime } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { isMeshPoll } from '../../protocol/polls/poll.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
@@ -9,19 +9,22 @@ import { isCarried } from '../../protocol/tasks/payloads.js'
 export function displaces(newcomer: LedgerState | undefined, states: LedgerState[], self: string): boolean {
   if (!newcomer) return false
   return (
-    unrivalled([...states, newcomer], self).includes(newcomer) ||
-    states.some((state) => rivalOf(state, [newcomer]))
+    preferred([...states, newcomer], self).includes(newcomer) ||
+    states.some((state) => conflictOf(state, [newcomer]))
   )
 }
 
 /** The earliest opening in which a task's author says something else under the same id. */
-export function rivalOf({ terms: { kind, opening } }: LedgerState, others: LedgerState[]): Filed | undefined {
-  const isRival = ({ senderPublicKey, envelope }: Filed): boolean =>
+export function conflictOf(
+  { terms: { kind, opening } }: LedgerState,
+  others: LedgerState[],
+): BareEntry | undefined {
+  const conflicts = ({ senderPublicKey, envelope }: BareEntry): boolean =>
     senderPublicKey === opening.senderPublicKey && envelope.checksum !== opening.envelope.checksum
   return kind === 'task'
     ? others
         .map(({ terms }) => terms.opening)
-        .filter(isRival)
+        .filter(conflicts)
         .sort(byClaimedTime)[0]
     : undefined
 }
@@ -30,21 +33,21 @@ export function rivalOf({ terms: { kind, opening } }: LedgerState, others: Ledge
  * How good an opening's claim to its id is. A mesh poll owns its own, and so does a task that its creator
  * sent. Anyone can carry a copy of a client's task, so a node prefers only the one that it carried itself.
  */
-function standingOf({ terms: { kind, opening } }: LedgerState, self: string): number {
+function priorityOf({ terms: { kind, opening } }: LedgerState, self: string): number {
   if (kind === 'poll') return Number(isMeshPoll(opening))
   return isCarried(opening.envelope) ? Number(opening.senderPublicKey === self) : 2
 }
 
 /** Those with the best claim to each id. An author's repeats yield to the first. */
-export function unrivalled(states: LedgerState[], self: string): LedgerState[] {
+export function preferred(states: LedgerState[], self: string): LedgerState[] {
   const best = new Map<string, number>()
   for (const state of states)
-    best.set(state.terms.id, Math.max(best.get(state.terms.id) ?? 0, standingOf(state, self)))
+    best.set(state.terms.id, Math.max(best.get(state.terms.id) ?? 0, priorityOf(state, self)))
   const firsts = new Map<string, LedgerState>()
   for (const state of states.toSorted((a, b) => byClaimedTime(a.terms.opening, b.terms.opening))) {
     const { id, opening } = state.terms
     const name = `${opening.senderPublicKey}|${id}`
-    if (!firsts.has(name) && standingOf(state, self) === best.get(id)) firsts.set(name, state)
+    if (!firsts.has(name) && priorityOf(state, self) === best.get(id)) firsts.set(name, state)
   }
   return [...firsts.values()]
 }
