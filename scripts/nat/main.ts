@@ -5,9 +5,9 @@ import { spawnSync } from 'node:child_process'
 import { join } from 'node:path'
 
 const NAMESPACES = ['--user', '--map-root-user', '--net', '--mount', '--pid', '--fork', '--kill-child']
-const scenes = [process.execPath, ...process.execArgv, join(import.meta.dirname, 'scenes.ts')]
+const scenarios = [process.execPath, ...process.execArgv, join(import.meta.dirname, 'scenarios.ts')]
 
-const { status, error } = spawnSync('unshare', [...NAMESPACES, '--mount-proc', ...scenes], {
+const { status, error } = spawnSync('unshare', [...NAMESPACES, '--mount-proc', ...scenarios], {
   stdio: 'inherit',
   env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin`, ROOKERY_BOOTSTRAP: '/dev/null' },
 })

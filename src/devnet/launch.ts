@@ -15,7 +15,7 @@ export async function launchAll(folder: DevnetFolder, join: string[], launch: La
   const options: StartOptions = { join, listen: [], lan: false }
   const peers = await launch(0, { ...options, peers: [] })
   const waiting = [...folder.homes.keys()].slice(1)
-  const lanes = Array.from({ length: availableParallelism() }, async () => {
+  const workers = Array.from({ length: availableParallelism() }, async () => {
     for (let index = waiting.shift(); index !== undefined; index = waiting.shift()) {
       await launch(index, { ...options, peers }).catch((error) => {
         waiting.length = 0
@@ -23,9 +23,9 @@ export async function launchAll(folder: DevnetFolder, join: string[], launch: La
       })
     }
   })
-  // Every lane ends before a failure is reported, so that the caller can stop all that was started.
-  await Promise.allSettled(lanes)
-  await Promise.all(lanes)
+  // Every worker ends before a failure is reported, so that the caller can stop all that was started.
+  await Promise.allSettled(workers)
+  await Promise.all(workers)
   if (folder.homes.length === 1) return
 
   await waitUntilNoObstacle(READY_MS, async () => {

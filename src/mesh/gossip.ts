@@ -3,7 +3,7 @@ import type { Connection } from '@libp2p/interface'
 import type { GossipReceiver } from '../core/network.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Host } from './host.js'
-import { isGossip } from './intake.js'
+import { isGossip } from './patches/unread-meter.js'
 
 const INSPECTION_MS = 10_000
 

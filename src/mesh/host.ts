@@ -12,19 +12,19 @@ import { createLibp2p } from 'libp2p'
 import type { RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
+import { AddressPolicy } from './address-policy.js'
 import { relayIn } from './addresses.js'
 import { Backlog } from './backlog.js'
-import { createDht } from './dht.js'
-import { gathering } from './gathering.js'
-import { Hearsay } from './hearsay.js'
-import { holePunch } from './hole-punch.js'
-import { muxer } from './muxer.js'
+import type { SwarmProtector } from './closed-swarm.js'
+import { createDht } from './discovery/dht.js'
 import { noiseCrypto } from './noise-crypto.js'
+import { BoundedPeerStore } from './patches/bounded-peer-store.js'
+import { holePunch } from './patches/hole-punch.js'
+import { readFairly } from './patches/read-fairness.js'
+import { Relay, type RelayComponents } from './patches/relay-server.js'
+import { coalesceWrites } from './patches/write-coalescing.js'
+import { muxer } from './patches/yamux.js'
 import { createPubsub, type Pubsub, type PubsubComponents } from './pubsub.js'
-import { Relay, type RelayComponents } from './relay.js'
-import { Routes } from './routes.js'
-import { sliced } from './slicing.js'
-import type { Gate } from './swarm.js'
 import { webSockets } from './websocket.js'
 
 const MDNS_SERVICE = '_rookery._udp.local'
@@ -35,9 +35,9 @@ export type Host = Libp2p<{
   ping: Ping
   pubsub: Pubsub
   dht: KadDHT
-  hearsay: Hearsay
+  boundedPeerStore: BoundedPeerStore
   holePunch: unknown
-  routes: Routes
+  addressPolicy: AddressPolicy
   relay?: Relay
 }>
 
@@ -47,10 +47,10 @@ export interface HostOptions {
   announce: string[]
   lan: boolean
   relay: boolean
-  gate: Gate
-  shelf: RecordStore
+  protector: SwarmProtector
+  recordStore: RecordStore
   isCutOff(peerId: string): boolean
-  isShunned(peerId: string): boolean
+  isUndiallable(peerId: string): boolean
   /** Called for each gossip message that arrives, and for each further copy. */
   onGossip(): void
   /** Called with the addresses of each node that mDNS finds. */
@@ -64,10 +64,10 @@ export function createHost({
   announce,
   lan,
   relay,
-  gate,
-  shelf,
+  protector,
+  recordStore,
   isCutOff,
-  isShunned,
+  isUndiallable,
   onGossip,
   onNeighbour,
 }: HostOptions): Promise<Host> {
@@ -84,36 +84,36 @@ export function createHost({
   }
 
   // Made with the transports, which is before anything else here can ask for it.
-  let routes: Routes
-  const circuits = (components: ConstructorParameters<typeof Routes>[0]): Transport => {
-    routes = new Routes(components, announce, relay)
-    return routes.slots.transport
+  let addressPolicy: AddressPolicy
+  const circuits = (components: ConstructorParameters<typeof AddressPolicy>[0]): Transport => {
+    addressPolicy = new AddressPolicy(components, announce, relay)
+    return addressPolicy.slots.transport
   }
 
   return createLibp2p({
     start: false,
     privateKey: privateKeyOf(key),
     nodeInfo: { userAgent: 'rookery' },
-    addresses: { listen, announceFilter: () => routes.published },
+    addresses: { listen, announceFilter: () => addressPolicy.published },
     transports: [tcp(), webSockets, circuits],
     connectionProtector: () => ({
-      protect: (connection, options) => gate.protect(sliced(gathering(connection)), options),
+      protect: (connection, options) => protector.protect(readFairly(coalesceWrites(connection)), options),
     }),
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [() => muxer(new Backlog())],
     peerDiscovery: lan ? [neighbours] : [],
     connectionGater: {
-      denyDialPeer: (peer: PeerId): boolean => deny(peer) || isShunned(peer.toString()),
+      denyDialPeer: (peer: PeerId): boolean => deny(peer) || isUndiallable(peer.toString()),
       denyInboundUpgradedConnection: deny,
       denyOutboundUpgradedConnection: deny,
-      denyInboundRelayedConnection: (via: PeerId): boolean => !routes.slots.isHeldAt(via),
+      denyInboundRelayedConnection: (via: PeerId): boolean => !addressPolicy.slots.isHeldAt(via),
     },
     // A peer can list a hundred addresses, each with a name of any length.
     peerStore: { addressFilter: (_, { bytes }) => bytes.length <= LIMITS.addressBytes },
     connectionManager: {
       // A node that punches holes keeps a second connection to its relay.
       maxConnections: LIMITS.connections + (relay ? LIMITS.relaySlots : 0),
-      addressSorter: (a, b) => routes.dialOrder(a, b),
+      addressSorter: (a, b) => addressPolicy.dialOrder(a, b),
       // In the default 10 s, two addresses that never answer leave no time for a third.
       dialTimeout: LIMITS.dialMs,
       inboundUpgradeTimeout: LIMITS.upgradeMs,
@@ -132,10 +132,10 @@ export function createHost({
       // A peer's slow ping overlaps its next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
       pubsub: (components: PubsubComponents): Pubsub => createPubsub(components, onGossip),
-      dht: (components: KadDHTComponents): KadDHT => createDht(components, shelf),
-      hearsay: (components: KadDHTComponents): Hearsay => new Hearsay(components),
+      dht: (components: KadDHTComponents): KadDHT => createDht(components, recordStore),
+      boundedPeerStore: (components: KadDHTComponents): BoundedPeerStore => new BoundedPeerStore(components),
       holePunch,
-      routes: (): Routes => routes,
+      addressPolicy: (): AddressPolicy => addressPolicy,
       ...(relay && { relay: (components: RelayComponents): Relay => new Relay(components) }),
     },
   })

@@ -5,15 +5,15 @@ import type { Network, NetworkReport, RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
 import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
-import { AgentRecords } from './agent-records.js'
+import { protectorFor, type SwarmProtector } from './closed-swarm.js'
+import { closeExcessConnections, connectedPeers, connectionsTo } from './connections.js'
+import { AgentRecords } from './discovery/agent-records.js'
+import { PeerBook, type PeerRecords, type PublicMesh } from './discovery/peer-book.js'
+import { Rendezvous } from './discovery/rendezvous.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
-import { connectedPeers, connectionsTo, endSurplus } from './links.js'
-import { PeerBook, type PeerRecords, type PublicMesh } from './peer-book.js'
-import { Rendezvous } from './rendezvous.js'
-import { Shortcuts } from './shortcuts.js'
+import { DirectUpgrades } from './nat/direct-upgrades.js'
 import { Streams } from './streams.js'
-import { type Gate, gateFor } from './swarm.js'
 
 /** How long starting waits to hear from the peers in the settings. */
 const FIRST_DIAL_MS = 3000
@@ -27,7 +27,7 @@ export interface MeshOptions {
   swarmKey: Uint8Array | undefined
   peers: PeerRecords
   publicMesh: PublicMesh
-  shelf: RecordStore
+  recordStore: RecordStore
   warn(message: string): void
   /** Hears of the addresses on which it has begun to listen. */
   onBound(addresses: string[]): Promise<void>
@@ -42,28 +42,30 @@ export class Mesh implements Network {
   readonly records: AgentRecords
   readonly #options: MeshOptions
   readonly #host: Host
-  readonly #gate: Gate
-  readonly #shortcuts: Shortcuts
+  readonly #protector: SwarmProtector
+  readonly #directUpgrades: DirectUpgrades
   readonly #cutOff: Set<string>
   readonly #identified = new Set<string>()
 
-  private constructor(host: Host, gate: Gate, cutOff: Set<string>, options: MeshOptions) {
-    const { peers, publicMesh, shelf, warn } = options
+  private constructor(host: Host, protector: SwarmProtector, cutOff: Set<string>, options: MeshOptions) {
+    const { peers, publicMesh, recordStore, warn } = options
     this.#options = options
     this.#host = host
-    this.#gate = gate
+    this.#protector = protector
     this.#cutOff = cutOff
     host.addEventListener('peer:identify', ({ detail: { peerId, connection } }) => {
       if (connection.status === 'open') this.#identified.add(peerId.toString())
     })
     host.addEventListener('peer:disconnect', ({ detail }) => this.#identified.delete(detail.toString()))
-    host.addEventListener('connection:open', ({ detail }) => endSurplus(host, detail.remotePeer.toString()))
+    host.addEventListener('connection:open', ({ detail }) =>
+      closeExcessConnections(host, detail.remotePeer.toString()),
+    )
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)
     this.book = new PeerBook(host, peers, publicMesh, warn)
-    this.records = new AgentRecords(host.services.dht, shelf)
-    this.#shortcuts = new Shortcuts(host)
+    this.records = new AgentRecords(host.services.dht, recordStore)
+    this.#directUpgrades = new DirectUpgrades(host)
     this.onAddresses(() => {
       void host.services.identifyPush.push()
       this.rendezvous.announceAgain()
@@ -81,31 +83,31 @@ export class Mesh implements Network {
         )
     }
     const cutOff = new Set<string>()
-    const gate = gateFor(options.swarmKey)
+    const protector = protectorFor(options.swarmKey)
     const host: Host = await createHost({
       ...options,
-      gate,
+      protector,
       isCutOff: (peerId) => cutOff.has(peerId),
-      isShunned: (peerId) => mesh.book.isShunned(peerId),
+      isUndiallable: (peerId) => mesh.book.isUndiallable(peerId),
       onGossip: () => mesh.gossip.arrivals++,
       // mDNS repeats itself, so a dial that fails is tried again without our help.
       onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
     })
-    const mesh: Mesh = new Mesh(host, gate, cutOff, options)
+    const mesh: Mesh = new Mesh(host, protector, cutOff, options)
     return mesh
   }
 
   async listen(given: string[]): Promise<void> {
     await this.book.load(given)
     await this.#host.start()
-    await this.#options.onBound(this.#host.services.routes.bound.map(String))
+    await this.#options.onBound(this.#host.services.addressPolicy.bound.map(String))
   }
 
   async dialKnownPeers(): Promise<void> {
     const met = this.book
       .start()
       .then(() => this.#untilIdentified())
-      .then(() => this.#host.services.routes.slots.settled())
+      .then(() => this.#host.services.addressPolicy.slots.settled())
     await Promise.race([met, delay(FIRST_DIAL_MS, undefined, { ref: false })])
   }
 
@@ -115,14 +117,14 @@ export class Mesh implements Network {
   }
 
   inspect(): NetworkReport {
-    const { relay, routes } = this.#host.services
+    const { relay, addressPolicy } = this.#host.services
     return {
       localOnly: isLocalOnly(this.addresses),
       isOnLan: this.#options.lan,
       swarmKey: this.#options.swarmKey,
       relay: relay?.load,
-      refusingRelays: routes.slots.refusers,
-      turnedAway: this.#gate.turnedAway,
+      refusingRelays: addressPolicy.slots.refusers,
+      turnedAway: this.#protector.turnedAway,
       gossipArrivals: this.gossip.arrivals,
     }
   }
@@ -160,7 +162,7 @@ export class Mesh implements Network {
 
   /** Tells when a slot at a relay is gained or lost. */
   onAddresses(listener: () => void): void {
-    this.#host.services.routes.slots.onChange(listener)
+    this.#host.services.addressPolicy.slots.onChange(listener)
   }
 
   isCutOff(peerId: string): boolean {
@@ -194,7 +196,7 @@ export class Mesh implements Network {
     this.book.stop()
     this.rendezvous.stop()
     this.gossip.stop()
-    this.#shortcuts.stop()
+    this.#directUpgrades.stop()
     await this.#host.stop()
   }
 }

@@ -3,7 +3,7 @@ import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import type { Connection, PeerId } from '@libp2p/interface'
 import { getNetConfig } from '@libp2p/utils'
 import { LIMITS } from '../protocol/limits.js'
-import type { RelayComponents } from './relay.js'
+import type { RelayComponents } from './patches/relay-server.js'
 
 const LOOPBACK = ['127.0.0.1', '::1']
 

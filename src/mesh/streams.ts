@@ -4,10 +4,10 @@ import { lpStream } from '@libp2p/utils'
 import { varint } from 'multiformats'
 import type { DuplexProtocol, Frames, StreamProtocol } from '../core/network.js'
 import { LIMITS } from '../protocol/limits.js'
+import { connectionsTo } from './connections.js'
 import { duplexOf } from './duplex.js'
 import type { Host } from './host.js'
-import { intakeOf } from './intake.js'
-import { connectionsTo } from './links.js'
+import { unreadMeterOf } from './patches/unread-meter.js'
 
 const HANDLING = {
   maxInboundStreams: LIMITS.streamsPerProtocol,
@@ -26,7 +26,7 @@ export class Streams {
   async handle(protocol: StreamProtocol, serve: (frames: Frames) => Promise<void>): Promise<void> {
     await this.#host.handle(
       protocol.id,
-      (stream, { remotePeer }) => converse(stream, remotePeer.toString(), protocol, serve),
+      (stream, { remotePeer }) => runFramed(stream, remotePeer.toString(), protocol, serve),
       HANDLING,
     )
   }
@@ -49,7 +49,7 @@ export class Streams {
     talk: (frames: Frames) => Promise<Result>,
     signal?: AbortSignal,
   ): Promise<Result> {
-    return converse(await this.#newStream(peer, protocol.id, signal), peer, protocol, talk, signal)
+    return runFramed(await this.#newStream(peer, protocol.id, signal), peer, protocol, talk, signal)
   }
 
   async openDuplex(peer: string, { id, unreadBytes }: DuplexProtocol, signal: AbortSignal): Promise<Duplex> {
@@ -73,11 +73,11 @@ export class Streams {
 
 function metered(stream: Stream, unreadBytes: number): Duplex {
   const duplex = duplexOf(stream, unreadBytes)
-  intakeOf(stream).readRaw(() => duplex.readableLength)
+  unreadMeterOf(stream).readRaw(() => duplex.readableLength)
   return duplex
 }
 
-async function converse<Result>(
+async function runFramed<Result>(
   stream: Stream,
   peer: string,
   { frameBytes, bufferBytes }: StreamProtocol,
@@ -98,7 +98,7 @@ async function converse<Result>(
   stream.addEventListener('message', ({ data }) => {
     unread += data.byteLength
   })
-  intakeOf(stream).readFrames(() => unread)
+  unreadMeterOf(stream).readFrames(() => unread)
   const next = async (): ReturnType<typeof framed.read> => {
     silence.refresh()
     const frame = await framed.read({ signal })

@@ -2,8 +2,8 @@
 
 import type { NodeParts } from '../core/parts.js'
 import { CIRCUIT, obstacleTo, portOf, widened } from '../mesh/addresses.js'
+import type { PeerRecord } from '../mesh/discovery/peer-book.js'
 import { Mesh } from '../mesh/mesh.js'
-import type { PeerRecord } from '../mesh/peer-book.js'
 import { RookeryError } from '../protocol/errors.js'
 import { readBootstrapList } from './home/bootstrap.js'
 import type { Config } from './home/config.js'
@@ -37,7 +37,7 @@ export async function meshFor(
   const peers = store.records<PeerRecord>('peers')
   return Mesh.create({
     key,
-    shelf: directory,
+    recordStore: directory,
     warn,
     publicMesh,
     listen,

@@ -3,25 +3,25 @@
 import { RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v2'
 import type { Stream } from '@libp2p/interface'
 import type { AbstractStream } from '@libp2p/utils'
-import { LIMITS } from '../protocol/limits.js'
-import { CHUNK_COST } from './backlog.js'
-import { FrameFollower } from './frame-follower.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { CHUNK_COST } from '../backlog.js'
+import { FrameFollower } from '../frame-follower.js'
 
 const CIRCUIT_PROTOCOLS = [RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC]
 
 type Data = Parameters<AbstractStream['onData']>[0]
 
-const intakes = new WeakMap<Stream, Intake>()
+const meters = new WeakMap<Stream, UnreadMeter>()
 
 export function isGossip({ protocol }: Stream): boolean {
   return protocol.startsWith('/meshsub/')
 }
 
-export function intakeOf(stream: Stream): Intake {
-  return intakes.get(stream) as Intake
+export function unreadMeterOf(stream: Stream): UnreadMeter {
+  return meters.get(stream) as UnreadMeter
 }
 
-export class Intake {
+export class UnreadMeter {
   /** Its bytes are another connection's, or are passed on by a relay. */
   isCircuit = false
   readonly #stream: Stream
@@ -35,7 +35,7 @@ export class Intake {
 
   constructor(stream: AbstractStream, onCost: (bytes: number) => void) {
     this.#stream = stream
-    intakes.set(stream, this)
+    meters.set(stream, this)
     const onData = stream.onData.bind(stream)
     stream.onData = (arrived): void => {
       const data = compacted(arrived)

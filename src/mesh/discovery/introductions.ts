@@ -2,11 +2,11 @@
 // The DHT finds them too, but only after some seconds, and only while a peer is left to ask.
 import { once } from 'node:events'
 import { z } from 'zod'
-import type { Frames, StreamProtocol } from '../core/network.js'
-import { jsonIn } from '../protocol/json.js'
-import { dialableText } from './addresses.js'
-import type { Host } from './host.js'
-import { Streams } from './streams.js'
+import type { Frames, StreamProtocol } from '../../core/network.js'
+import { jsonIn } from '../../protocol/json.js'
+import { dialableText } from '../addresses.js'
+import type { Host } from '../host.js'
+import { Streams } from '../streams.js'
 
 const PROTOCOL: StreamProtocol = { id: '/rookery/introductions/1.0.0', frameBytes: 16_384 }
 const MOST_PEERS = 4
@@ -38,12 +38,12 @@ export class Introductions {
     host.addEventListener('peer:disconnect', ({ detail }) => this.#speaks.delete(detail.toString()))
   }
 
-  /** `company` gives the peers that may be named, the best first. */
-  serve(company: () => Introduction[]): Promise<void> {
+  /** `candidates` gives the peers that may be named, the best first. */
+  serve(candidates: () => Introduction[]): Promise<void> {
     return this.#streams.handle(PROTOCOL, async (frames: Frames) => {
       // So that of two nodes which arrive together, one is told of the other.
       await this.#untilIdentified(frames.peer)
-      const others = company().filter(({ peerId }) => peerId !== frames.peer)
+      const others = candidates().filter(({ peerId }) => peerId !== frames.peer)
       const answer = others.slice(0, MOST_PEERS).map(({ peerId, addresses }) => ({
         peerId,
         addresses: addresses.filter(({ length }) => length <= ADDRESS_LENGTH).slice(0, MOST_ADDRESSES),

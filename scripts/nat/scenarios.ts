@@ -8,8 +8,8 @@ import { type Peer, Rookery } from '../../dist/index.js'
 import { buildInternet, House, type Machine } from './internet.js'
 
 const COMMAND = join(import.meta.dirname, '../../dist/cli/main.js')
-const PATIENCE_MS = 60_000
-const WAIT = { waitMs: PATIENCE_MS }
+const TIMEOUT_MS = 60_000
+const WAIT = { waitMs: TIMEOUT_MS }
 const KEY = '/run/swarm.key'
 const TCP = ['--listen', '/ip4/0.0.0.0/tcp/4001']
 const GENERAL = ['--join', 'general']
@@ -27,8 +27,8 @@ async function up(machine: Machine, ...flags: string[]): Promise<Rookery> {
 }
 
 async function until(what: string, isSo: () => Promise<unknown>): Promise<void> {
-  for (const deadline = Date.now() + PATIENCE_MS; !(await isSo()); await delay(50))
-    assert(Date.now() < deadline, `Not so after ${PATIENCE_MS} ms: ${what}`)
+  for (const deadline = Date.now() + TIMEOUT_MS; !(await isSo()); await delay(50))
+    assert(Date.now() < deadline, `Not so after ${TIMEOUT_MS} ms: ${what}`)
 }
 
 async function show(what: string, isSo: () => Promise<unknown>): Promise<void> {

@@ -2,10 +2,10 @@
 // listens, which works if either is reachable. `hole-punch.ts` is for when neither is.
 import type { Connection, IdentifyResult } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
-import { backoff } from '../protocol/timing.js'
-import { dialable, relayIn } from './addresses.js'
-import { DHT_PROTOCOL } from './dht.js'
-import type { Host } from './host.js'
+import { backoff } from '../../protocol/timing.js'
+import { dialable, relayIn } from '../addresses.js'
+import { DHT_PROTOCOL } from '../discovery/dht.js'
+import type { Host } from '../host.js'
 
 const TICK_MS = 500
 const FIRST_PAUSE_MS = 30_000
@@ -13,53 +13,53 @@ const LONGEST_PAUSE_MS = 600_000
 /** By this age a direct connection is known at both ends, and new streams take it. */
 const SETTLED_MS = 1000
 
-interface Detour {
+interface Upgrade {
   addresses: string[]
   attempts: number
   dueAt: number
 }
 
-export class Shortcuts {
+export class DirectUpgrades {
   readonly #host: Host
-  readonly #detours = new Map<Connection, Detour>()
+  readonly #upgrades = new Map<Connection, Upgrade>()
   readonly #ticker = setInterval(() => this.#review(), TICK_MS).unref()
 
   constructor(host: Host) {
     this.#host = host
-    host.addEventListener('peer:identify', ({ detail }) => this.#meet(detail))
+    host.addEventListener('peer:identify', ({ detail }) => this.#onIdentify(detail))
   }
 
   stop(): void {
     clearInterval(this.#ticker)
   }
 
-  #meet({ peerId, listenAddrs, connection }: IdentifyResult): void {
+  #onIdentify({ peerId, listenAddrs, connection }: IdentifyResult): void {
     if (connection.direct) return
     const addresses = listenAddrs
       .filter((address) => !relayIn(address))
       .flatMap((address) => dialable(address, peerId.toString()) ?? [])
-    this.#detours.set(connection, { attempts: 0, dueAt: 0, ...this.#detours.get(connection), addresses })
+    this.#upgrades.set(connection, { attempts: 0, dueAt: 0, ...this.#upgrades.get(connection), addresses })
     this.#review()
   }
 
   #review(): void {
-    for (const [relayed, detour] of this.#detours) {
+    for (const [relayed, upgrade] of this.#upgrades) {
       const direct = this.#host.getConnections(relayed.remotePeer).find((connection) => connection.direct)
-      if (relayed.status !== 'open') this.#detours.delete(relayed)
-      else if (!direct) this.#dialIfDue(detour)
+      if (relayed.status !== 'open') this.#upgrades.delete(relayed)
+      else if (!direct) this.#dialIfDue(upgrade)
       else if (Date.now() - direct.timeline.open > SETTLED_MS && !isBusy(relayed)) {
-        this.#detours.delete(relayed)
+        this.#upgrades.delete(relayed)
         relayed.close().catch((error) => relayed.abort(error))
       }
     }
   }
 
-  #dialIfDue(detour: Detour): void {
+  #dialIfDue(upgrade: Upgrade): void {
     const now = performance.now()
-    if (detour.dueAt > now || detour.addresses.length === 0) return
-    detour.dueAt = now + backoff(detour.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
+    if (upgrade.dueAt > now || upgrade.addresses.length === 0) return
+    upgrade.dueAt = now + backoff(upgrade.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
     // Behind NAT this is expected to fail.
-    this.#host.dial(detour.addresses.map((address) => multiaddr(address))).catch(() => {})
+    this.#host.dial(upgrade.addresses.map((address) => multiaddr(address))).catch(() => {})
   }
 }
 

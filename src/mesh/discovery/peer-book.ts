@@ -1,14 +1,14 @@
 import type { IdentifyResult } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
-import type { Peer } from '../core/reports.js'
-import { messageOf, RookeryError } from '../protocol/errors.js'
-import { LIMITS } from '../protocol/limits.js'
-import { backoff, jittered } from '../protocol/timing.js'
-import { dialable, parseAddress, peerIdIn } from './addresses.js'
-import { explainDial, isKeyMismatch } from './dial-failures.js'
-import type { Host } from './host.js'
+import type { Peer } from '../../core/reports.js'
+import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { backoff, jittered } from '../../protocol/timing.js'
+import { dialable, parseAddress, peerIdIn } from '../addresses.js'
+import { connectedPeers, connectionsTo } from '../connections.js'
+import type { Host } from '../host.js'
+import { explainDial, isKeyMismatch } from '../patches/dial-errors.js'
 import { type Introduction, Introductions } from './introductions.js'
-import { connectedPeers, connectionsTo } from './links.js'
 
 const TICK_MS = 250
 const FIRST_PAUSE_MS = 500
@@ -50,7 +50,7 @@ interface Contact extends Omit<PeerRecord, 'peerId'> {
   dueAt: number
   lastError?: string
   /** It was met in a public run, and is known for that run only. */
-  isPassing?: boolean
+  isTransient?: boolean
 }
 
 /** Remembers peers, and redials them for as long as the node runs. */
@@ -88,8 +88,8 @@ export class PeerBook {
       const address = parseAddress(text)
       return { ...newContact(peerIdIn(address)), addresses: [text], chosen: true }
     })
-    this.#host.addEventListener('peer:identify', ({ detail }) => this.#meet(detail))
-    await this.#introductions.serve(() => this.#company())
+    this.#host.addEventListener('peer:identify', ({ detail }) => this.#onIdentify(detail))
+    await this.#introductions.serve(() => this.#introducible())
   }
 
   /** Resolves when each address from the settings has been tried once, and the peer there has made its introductions. */
@@ -124,12 +124,12 @@ export class PeerBook {
         : new RookeryError('unreachable', message)
     })
     const peerId = remotePeer.toString()
-    const contact = this.#note(peerId, [
+    const contact = this.#upsert(peerId, [
       dialable(address, peerId),
       ...(this.#met.get(peerId)?.addresses ?? []),
     ])
     contact.chosen = true
-    contact.isPassing = false
+    contact.isTransient = false
     await this.#save(peerId, contact)
     void this.#askForIntroductions(peerId)
     return { peerId, addresses: contact.addresses, connected: true, relayed: this.#isRelayed(peerId) }
@@ -147,7 +147,7 @@ export class PeerBook {
   }
 
   /** Whether nothing may dial it, not even the DHT. */
-  isShunned(peerId: string): boolean {
+  isUndiallable(peerId: string): boolean {
     return this.#forgotten.has(peerId) || (this.#bootstrapPeers.has(peerId) && !this.#publicMesh.isJoined)
   }
 
@@ -231,10 +231,10 @@ export class PeerBook {
   }
 
   /** Not those of a public run, whose addresses would lead a private one to the public mesh. */
-  #company(): Introduction[] {
+  #introducible(): Introduction[] {
     const connected = connectedPeers(this.#host)
     return [...this.#met]
-      .filter(([peerId, { isPassing }]) => connected.has(peerId) && !isPassing)
+      .filter(([peerId, { isTransient }]) => connected.has(peerId) && !isTransient)
       .map(([peerId, { addresses }]) => ({ peerId, addresses }))
   }
 
@@ -247,21 +247,21 @@ export class PeerBook {
   }
 
   /** The address that we dialled comes first: it is known to work, and may be a name or a forwarded port. */
-  #meet({ peerId: peer, listenAddrs, connection }: IdentifyResult): void {
+  #onIdentify({ peerId: peer, listenAddrs, connection }: IdentifyResult): void {
     const peerId = peer.toString()
     const dialled = connection.direction === 'outbound' ? [connection.remoteAddr] : []
     const known = this.#met.get(peerId)
     const addresses = [...dialled, ...listenAddrs].map((address) => dialable(address, peerId))
     if (known?.chosen) addresses.push(...known.addresses)
     if (!addresses.some(Boolean) || this.#isStopped || this.#bootstrapPeers.has(peerId)) return
-    this.#save(peerId, this.#note(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
+    this.#save(peerId, this.#upsert(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
     const isChosen = this.#contacts().some((contact) => contact.chosen && contact.peerId === peerId)
     if (isChosen || this.#met.size <= FEW_PEERS) void this.#askForIntroductions(peerId)
   }
 
-  #note(peerId: string, addresses: (string | undefined)[]): Contact {
+  #upsert(peerId: string, addresses: (string | undefined)[]): Contact {
     this.#forgotten.delete(peerId)
-    const contact = this.#met.get(peerId) ?? { ...newContact(peerId), isPassing: this.#publicMesh.isJoined }
+    const contact = this.#met.get(peerId) ?? { ...newContact(peerId), isTransient: this.#publicMesh.isJoined }
     contact.addresses = [...new Set(addresses.filter((address) => address !== undefined))].slice(
       0,
       LIMITS.addressesPerPeer,
@@ -273,9 +273,9 @@ export class PeerBook {
 
   async #save(
     peerId: string,
-    { addresses, lastSeen, chosen, introduced, isPassing }: Contact,
+    { addresses, lastSeen, chosen, introduced, isTransient }: Contact,
   ): Promise<void> {
-    if (!isPassing) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen, introduced })
+    if (!isTransient) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen, introduced })
     if (this.#met.size <= LIMITS.knownPeers) return
     const connected = connectedPeers(this.#host)
     const [stalest] = [...this.#met]

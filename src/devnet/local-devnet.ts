@@ -19,7 +19,7 @@ const START_OPTIONS: NamesOf<DevnetOptions> = { size: true, join: true, dir: tru
 const CONVERGED_OPTIONS: NamesOf<ConvergedOptions> = { nodes: true, timeoutMs: true }
 
 /** A devnet whose nodes live no longer than this process. */
-export class Network implements RunningDevnet {
+export class LocalDevnet implements RunningDevnet {
   readonly dir: string
   readonly nodes: Rookery[] = []
   readonly #folder: DevnetFolder
@@ -33,14 +33,14 @@ export class Network implements RunningDevnet {
     this.#options = options
   }
 
-  static async start(options: DevnetOptions): Promise<Network> {
+  static async start(options: DevnetOptions): Promise<LocalDevnet> {
     new OptionChecker().check('Devnet.start', options, START_OPTIONS)
     const dir =
       options.dir === undefined ? await mkdtemp(join(tmpdir(), 'rookery-')) : expandPath(options.dir, 'dir')
-    let network: Network | undefined
+    let devnet: LocalDevnet | undefined
     try {
-      const started = new Network(await DevnetFolder.create(dir, options.size), options)
-      network = started
+      const started = new LocalDevnet(await DevnetFolder.create(dir, options.size), options)
+      devnet = started
       await launchAll(
         started.#folder,
         options.join ?? [],
@@ -48,7 +48,7 @@ export class Network implements RunningDevnet {
       )
       return started
     } catch (error) {
-      await (network ? network.close() : removeIfTemporary(dir, options))
+      await (devnet ? devnet.close() : removeIfTemporary(dir, options))
       throw error
     }
   }

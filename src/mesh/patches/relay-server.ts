@@ -17,7 +17,7 @@ import {
   stop,
   type TypedEventTarget,
 } from '@libp2p/interface'
-import { LIMITS } from '../protocol/limits.js'
+import { LIMITS } from '../../protocol/limits.js'
 
 export type RelayComponents = CircuitRelayServerComponents & { events: TypedEventTarget<Libp2pEvents> }
 

@@ -1,9 +1,9 @@
 import { yamux } from '@chainsafe/libp2p-yamux'
 import type { MessageStream, StreamMuxer, StreamMuxerFactory } from '@libp2p/interface'
 import type { AbstractMessageStream, AbstractStream, AbstractStreamMuxer, SendResult } from '@libp2p/utils'
-import { LIMITS } from '../protocol/limits.js'
-import { type Backlog, CHUNK_COST } from './backlog.js'
-import { Intake, intakeOf } from './intake.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { type Backlog, CHUNK_COST } from '../backlog.js'
+import { UnreadMeter, unreadMeterOf } from './unread-meter.js'
 
 const PING_MS = 30_000
 const HEADER_BYTES = 12
@@ -77,7 +77,7 @@ function boundFrames({ decoder: { buffer } }: Yamux, connection: MessageStream):
 /** Enters all that the connection and its streams hold in the node's backlog. */
 function meter(made: Yamux, connection: AbstractMessageStream, backlog: Backlog): void {
   const metered = (stream: AbstractStream): AbstractStream => {
-    new Intake(stream, (bytes) => backlog.note(bytes))
+    new UnreadMeter(stream, (bytes) => backlog.note(bytes))
     noteSends(stream, backlog)
     releaseReaders(stream)
     return stream
@@ -143,7 +143,7 @@ function noteSends(stream: AbstractMessageStream, backlog: Backlog): void {
 
 /** A relay bounds the bytes in its circuits itself, and ends one circuit where this would end them all. */
 function heldBy(stream: AbstractStream): number {
-  const { heldBytes, isCircuit } = intakeOf(stream)
+  const { heldBytes, isCircuit } = unreadMeterOf(stream)
   return heldBytes + costOf(unsentOf(stream)) - (isCircuit ? stream.writeBufferLength : 0)
 }
 

@@ -1,5 +1,5 @@
-import { messageOf } from '../protocol/errors.js'
-import { MISMATCHES } from './swarm.js'
+import { messageOf } from '../../protocol/errors.js'
+import { MISMATCHES } from '../closed-swarm.js'
 
 const CAUSES: [fragment: string, cause: string][] = [
   ['does not match expected remote identity', 'a node with another peer id is there'],

@@ -6,9 +6,9 @@ import { NotFoundError } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { Libp2pRecord } from '@libp2p/record'
 import { base32 } from 'multiformats/bases/base32'
-import type { RecordStore } from '../core/network.js'
-import { RECORD_NAMESPACE } from '../protocol/alf/dht-places.js'
-import { LIMITS } from '../protocol/limits.js'
+import type { RecordStore } from '../../core/network.js'
+import { RECORD_NAMESPACE } from '../../protocol/alf/dht-places.js'
+import { LIMITS } from '../../protocol/limits.js'
 
 const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
 const DATASTORE_PREFIX = '/dht/record/'
@@ -21,18 +21,18 @@ function keyOf(did: string): Uint8Array {
   return Buffer.from(KEY_PREFIX + did)
 }
 
-export function shelvedDatastore(datastore: Datastore, shelf: RecordStore): Datastore {
+export function withRecordStore(datastore: Datastore, recordStore: RecordStore): Datastore {
   const overrides: Pick<Datastore, 'get' | 'put'> = {
     get(key, options): ReturnType<Datastore['get']> {
       if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.get(key, options)
       const recordKey = base32.baseDecode(key.toString().slice(DATASTORE_PREFIX.length))
-      const text = shelf.textOf(Buffer.from(recordKey).toString().slice(KEY_PREFIX.length))
+      const text = recordStore.textOf(Buffer.from(recordKey).toString().slice(KEY_PREFIX.length))
       if (text === undefined) throw new NotFoundError()
       return new Libp2pRecord(recordKey, Buffer.from(text), new Date()).serialize()
     },
     put(key, value, options): ReturnType<Datastore['put']> {
       if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.put(key, value, options)
-      shelf.offer(Buffer.from(Libp2pRecord.deserialize(value).value).toString())
+      recordStore.offer(Buffer.from(Libp2pRecord.deserialize(value).value).toString())
       return key
     },
   }
@@ -41,11 +41,11 @@ export function shelvedDatastore(datastore: Datastore, shelf: RecordStore): Data
 
 export class AgentRecords {
   readonly #dht: KadDHT
-  readonly #shelf: RecordStore
+  readonly #recordStore: RecordStore
 
-  constructor(dht: KadDHT, shelf: RecordStore) {
+  constructor(dht: KadDHT, recordStore: RecordStore) {
     this.#dht = dht
-    this.#shelf = shelf
+    this.#recordStore = recordStore
   }
 
   /** Resolves to how many nodes took it. */
@@ -59,7 +59,7 @@ export class AgentRecords {
     return taken
   }
 
-  /** Asks the nodes nearest to a DID, and offers the shelf what they have. Resolves to whether any had a record. */
+  /** Asks the nodes nearest to a DID, and offers the record store what they have. Resolves to whether any had a record. */
   async lookUp(did: string): Promise<boolean> {
     let isFound = false
     await this.#query(async (signal) => {
@@ -67,7 +67,7 @@ export class AgentRecords {
         // What follows is the DHT's own choice among the records, and its attempt to spread that.
         if (event.name === 'PATH_ENDED') return
         if (event.name !== 'PEER_RESPONSE' || !event.record) continue
-        this.#shelf.offer(Buffer.from(event.record.value).toString())
+        this.#recordStore.offer(Buffer.from(event.record.value).toString())
         isFound = true
       }
     })

@@ -4,16 +4,16 @@ import type { Address, Connection } from '@libp2p/interface'
 import { isLoopback, isPrivate } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
 import { byReach, relayIn } from './addresses.js'
-import { Slots } from './slots.js'
+import { RelaySlots } from './nat/relay-slots.js'
 
-export class Routes {
-  readonly slots: Slots
+export class AddressPolicy {
+  readonly slots: RelaySlots
   readonly #components: CircuitRelayTransportComponents
   readonly #announced: Multiaddr[]
 
   /** A relay, or a node whose owner gave its outside address, is taken to be reachable. */
   constructor(components: CircuitRelayTransportComponents, announce: string[], isRelay: boolean) {
-    this.slots = new Slots(components, !isRelay && announce.length === 0)
+    this.slots = new RelaySlots(components, !isRelay && announce.length === 0)
     this.#components = components
     this.#announced = announce.map((text) => multiaddr(text))
   }
@@ -32,7 +32,7 @@ export class Routes {
 
   /**
    * Addresses are tried in turn, and one behind NAT takes six seconds to fail. So a circuit through a
-   * relay that is connected goes first, and `Shortcuts` looks for a direct way afterwards.
+   * relay that is connected goes first, and `DirectUpgrades` looks for a direct way afterwards.
    */
   dialOrder(a: Address, b: Address): -1 | 0 | 1 {
     return Math.sign(this.#rank(a.multiaddr) - this.#rank(b.multiaddr)) as -1 | 0 | 1

@@ -30,17 +30,17 @@ export const MISMATCHES = {
   closed: 'it is in a closed swarm, and this node has no swarm key',
 } as const
 
-export interface Gate extends ConnectionProtector {
+export interface SwarmProtector extends ConnectionProtector {
   /** How many dials from others have failed on the key. */
   readonly turnedAway: number
 }
 
-export function gateFor(swarmKey: Uint8Array | undefined): Gate {
-  return swarmKey ? new ClosedGate(swarmKey) : new OpenGate()
+export function protectorFor(swarmKey: Uint8Array | undefined): SwarmProtector {
+  return swarmKey ? new ClosedProtector(swarmKey) : new OpenProtector()
 }
 
 /** Changes nothing between open nodes. It only recognises a nonce where the greeting should be. */
-class OpenGate implements Gate {
+class OpenProtector implements SwarmProtector {
   turnedAway = 0
 
   async protect(connection: MessageStream): Promise<MessageStream> {
@@ -72,7 +72,7 @@ class OpenGate implements Gate {
   }
 }
 
-class ClosedGate implements Gate {
+class ClosedProtector implements SwarmProtector {
   turnedAway = 0
   readonly #key: Uint8Array
 
@@ -98,7 +98,7 @@ class ClosedGate implements Gate {
       await hangUp(connection)
       throw new Error(MISMATCHES.open)
     }
-    if (!isNoise(start)) throw new Error('it speaks another protocol')
+    if (!isBinary(start)) throw new Error('it speaks another protocol')
     const theirs = Buffer.concat([start, await read(NONCE_BYTES - start.length)])
     return new SealedConnection(
       bytes.unwrap(),
@@ -175,12 +175,12 @@ class SealedConnection extends AbstractMultiaddrConnection {
 
 function isNonce(bytes: Uint8Array): boolean {
   return (
-    bytes.length === NONCE_BYTES && !GREETING.equals(bytes.subarray(0, GREETING.length)) && isNoise(bytes)
+    bytes.length === NONCE_BYTES && !GREETING.equals(bytes.subarray(0, GREETING.length)) && isBinary(bytes)
   )
 }
 
 /** Unlike the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */
-function isNoise(bytes: Uint8Array): boolean {
+function isBinary(bytes: Uint8Array): boolean {
   return /[^ -~\r\n]/.test(Buffer.from(bytes.subarray(1)).toString('latin1'))
 }
 

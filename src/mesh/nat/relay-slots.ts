@@ -10,10 +10,10 @@ import {
 import type { IdentifyResult, PeerId, Transport } from '@libp2p/interface'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
-import { LIMITS } from '../protocol/limits.js'
-import { backoff } from '../protocol/timing.js'
-import { byReach, CIRCUIT, dialable, relayIn } from './addresses.js'
-import { DHT_PROTOCOL } from './dht.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { backoff } from '../../protocol/timing.js'
+import { byReach, CIRCUIT, dialable, relayIn } from '../addresses.js'
+import { DHT_PROTOCOL } from '../discovery/dht.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 60_000
@@ -31,7 +31,7 @@ interface KnownRelay {
   hasRefused?: boolean
 }
 
-export class Slots {
+export class RelaySlots {
   readonly transport: Transport
   readonly #components: CircuitRelayTransportComponents
   readonly #store: ReservationStore
@@ -47,7 +47,7 @@ export class Slots {
     this.transport = circuitRelayTransport({
       maxInboundStopStreams: LIMITS.circuitsPerPeer,
       maxOutboundStopStreams: LIMITS.circuitsPerPeer,
-      // Mutex its search off, by saying that every relay has been seen.
+      // Turns its search off, by saying that every relay has been seen.
       discoveryFilter: { has: () => true, add: () => {}, remove: () => {} },
     })(components)
     // Or any peer could make this node take a slot, by offering it a circuit.
@@ -56,11 +56,11 @@ export class Slots {
     if (!areWanted) return
 
     const { events } = components
-    events.addEventListener('peer:identify', ({ detail }) => this.#meet(detail))
+    events.addEventListener('peer:identify', ({ detail }) => this.#onIdentify(detail))
     events.addEventListener('peer:disconnect', ({ detail }) => this.#relays.delete(detail.toString()))
     events.addEventListener('stop', () => clearTimeout(this.#retry))
     this.#store.addEventListener('relay:removed', () => {
-      this.#tell()
+      this.#notify()
       this.#fillLater()
     })
   }
@@ -92,12 +92,12 @@ export class Slots {
     return [...this.#relays.values()].filter(({ peer }) => this.isHeldAt(peer))
   }
 
-  #tell(): void {
+  #notify(): void {
     for (const listener of this.#listeners) listener()
   }
 
   /** Only Rookery's relays will do. Others end a circuit after 128 KiB, which is less than one batch of a sync. */
-  #meet({ peerId: peer, protocols, listenAddrs, connection }: IdentifyResult): void {
+  #onIdentify({ peerId: peer, protocols, listenAddrs, connection }: IdentifyResult): void {
     const peerId = peer.toString()
     const isRelay = protocols.includes(RELAY_V2_HOP_CODEC) && protocols.includes(DHT_PROTOCOL)
     if (!isRelay || !connection.direct || connection.status !== 'open') return
@@ -125,7 +125,7 @@ export class Slots {
         try {
           await this.#store.addRelay(relay.peer, 'configured')
           this.#retries = 0
-          this.#tell()
+          this.#notify()
         } catch {
           relay.hasRefused = true
           this.#fillLater()

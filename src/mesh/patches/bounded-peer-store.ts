@@ -2,7 +2,7 @@
 // it provides. Neither has a bound, so both get one here, in the datastore that they share.
 import type { KadDHTComponents } from '@libp2p/kad-dht'
 import { peerIdFromString } from '@libp2p/peer-id'
-import { LIMITS } from '../protocol/limits.js'
+import { LIMITS } from '../../protocol/limits.js'
 
 const PEER_PREFIX = '/peers/'
 const PROVIDER_PREFIX = '/dht/provider/'
@@ -12,7 +12,7 @@ const PROVIDER_KEY = /^\/dht\/provider\/\w{55}\/(\w+)$/
 type Datastore = KadDHTComponents['datastore']
 type Key = Parameters<Datastore['put']>[0]
 
-export class Hearsay {
+export class BoundedPeerStore {
   readonly #components: KadDHTComponents
   readonly #delete: Datastore['delete']
   /** By the text of their keys, as are both levels of `#provided`. The longest unchanged comes first. */

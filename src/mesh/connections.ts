@@ -17,7 +17,7 @@ export function connectionsTo(host: Connected, peerId: string): Connection[] {
 }
 
 /** Or one peer could take every connection. The oldest go, as those are the ones that may be dead. */
-export function endSurplus(host: Connected, peerId: string): void {
+export function closeExcessConnections(host: Connected, peerId: string): void {
   for (const connection of connectionsTo(host, peerId).slice(0, -LIMITS.connectionsPerPeer))
     connection.abort(new Error('the peer has too many connections'))
 }

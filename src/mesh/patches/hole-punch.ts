@@ -22,7 +22,7 @@ import type {
 } from '@libp2p/interface'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
-import { dialable, peerIdIn, relayIn } from './addresses.js'
+import { dialable, peerIdIn, relayIn } from '../addresses.js'
 
 /** A plain dial gets this long to succeed first. */
 const HEAD_START_MS = 1000
@@ -58,7 +58,7 @@ export function holePunch(components: PunchComponents): unknown {
       registrar: { value: puncher.registrar },
       addressManager: { value: puncher },
       connectionManager: { value: puncher },
-      // With no address here it skips its own plain dial, which `Shortcuts` makes.
+      // With no address here it skips its own plain dial, which `DirectUpgrades` makes.
       peerStore: { value: { get: async () => ({ addresses: [] }) } },
     }),
   )
@@ -188,7 +188,7 @@ function isPunchable(address: Multiaddr): boolean {
   return PLAIN_TCP.test(address.toString()) && !isLoopback(address)
 }
 
-/** DCUtR would close the relayed connection at once, whatever is under way. `Shortcuts` waits. */
+/** DCUtR would close the relayed connection at once, whatever is under way. `DirectUpgrades` waits. */
 function unclosable(connection: Connection): Connection {
   return Object.create(connection, { close: { value: async () => {} } })
 }

@@ -5,8 +5,8 @@ import { multiaddr } from '@multiformats/multiaddr'
 import { CID } from 'multiformats/cid'
 import { create as createDigest } from 'multiformats/hashes/digest'
 import { expect, it, onTestFinished } from 'vitest'
+import { protectorFor } from '../../src/mesh/closed-swarm.js'
 import { createHost } from '../../src/mesh/host.js'
-import { gateFor } from '../../src/mesh/swarm.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { keyOf, range, seedOf } from '../support/fixtures.js'
 import { StockPeer } from '../support/stock-peer.js'
@@ -19,8 +19,13 @@ const peerOf = (name) => peerIdFromString(keyOf(`${name}`).identity.peerId)
 
 async function startHost() {
   const host = await createHost({
-    ...{ key: keyOf('bob'), listen: ['/ip4/127.0.0.1/tcp/0'], announce: [], gate: gateFor(undefined) },
-    ...{ isCutOff: () => false, isShunned: () => false, onGossip: () => {} },
+    ...{
+      key: keyOf('bob'),
+      listen: ['/ip4/127.0.0.1/tcp/0'],
+      announce: [],
+      protector: protectorFor(undefined),
+    },
+    ...{ isCutOff: () => false, isUndiallable: () => false, onGossip: () => {} },
   })
   await host.start()
   onTestFinished(() => host.stop())

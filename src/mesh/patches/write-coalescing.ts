@@ -6,7 +6,7 @@ import type { SendResult } from '@libp2p/utils'
  * libp2p's TCP gives each chunk a system call of its own, even the two bytes before every Noise
  * message, and the other end wakes for each. This has one call take them all.
  */
-export function gathering(connection: MessageStream): MessageStream {
+export function coalesceWrites(connection: MessageStream): MessageStream {
   const socket = 'socket' in connection && connection.socket
   if (!(socket instanceof Socket)) return connection
 

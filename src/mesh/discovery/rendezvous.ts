@@ -6,9 +6,9 @@ import { CID } from 'multiformats/cid'
 import { code as RAW } from 'multiformats/codecs/raw'
 import { create as createDigest } from 'multiformats/hashes/digest'
 import { sha256 } from 'multiformats/hashes/sha2'
-import { backoff, jittered } from '../protocol/timing.js'
+import { backoff, jittered } from '../../protocol/timing.js'
+import type { Host } from '../host.js'
 import { DHT_PROTOCOL } from './dht.js'
-import type { Host } from './host.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_ALONE_MS = 30_000
@@ -18,7 +18,7 @@ const ROUNDS_AT_ONCE = 4
 /** With this many members connected, a round only has to keep the record fresh. */
 const ENOUGH_MEMBERS = 4
 
-interface Meeting {
+interface Search {
   cid: CID
   members(): number
   rounds: number
@@ -32,7 +32,7 @@ interface Meeting {
  */
 export class Rendezvous {
   readonly #host: Host
-  readonly #meetings = new Map<string, Meeting>()
+  readonly #searches = new Map<string, Search>()
   readonly #queue = new Queue({ concurrency: ROUNDS_AT_ONCE })
   readonly #dhtPeers = new Set<string>()
 
@@ -41,100 +41,100 @@ export class Rendezvous {
     host.addEventListener('peer:identify', ({ detail }) => {
       if (!detail.protocols.includes(DHT_PROTOCOL)) return
       this.#dhtPeers.add(detail.peerId.toString())
-      this.#hurryLonely()
+      this.#restartShortOfMembers()
     })
     host.addEventListener('peer:disconnect', ({ detail }) => {
-      if (this.#dhtPeers.delete(detail.toString())) this.#hurryLonely()
+      if (this.#dhtPeers.delete(detail.toString())) this.#restartShortOfMembers()
     })
   }
 
   /** `members` counts those that are connected now. */
   attend(name: string, members: () => number): void {
     const cid = CID.createV1(RAW, createDigest(sha256.code, hash('sha256', name, 'buffer')))
-    const meeting: Meeting = { cid, members, rounds: 0 }
-    this.#meetings.set(name, meeting)
-    this.#schedule(name, meeting, 0)
+    const search: Search = { cid, members, rounds: 0 }
+    this.#searches.set(name, search)
+    this.#schedule(name, search, 0)
   }
 
   async leave(name: string): Promise<void> {
-    const meeting = this.#meetings.get(name)
-    if (!meeting) return
-    this.#meetings.delete(name)
-    clearTimeout(meeting.timer)
-    await this.#host.services.dht.cancelReprovide(meeting.cid)
+    const search = this.#searches.get(name)
+    if (!search) return
+    this.#searches.delete(name)
+    clearTimeout(search.timer)
+    await this.#host.services.dht.cancelReprovide(search.cid)
   }
 
   /** For when this node's addresses have changed: its announcements hold the old ones. */
   announceAgain(): void {
-    for (const [name, meeting] of this.#meetings) {
-      meeting.rounds = 0
-      if (meeting.timer) this.#schedule(name, meeting, 0)
+    for (const [name, search] of this.#searches) {
+      search.rounds = 0
+      if (search.timer) this.#schedule(name, search, 0)
     }
   }
 
   stop(): void {
-    for (const { timer } of this.#meetings.values()) clearTimeout(timer)
-    this.#meetings.clear()
+    for (const { timer } of this.#searches.values()) clearTimeout(timer)
+    this.#searches.clear()
   }
 
-  /** The network has changed, so a meeting that is short of members starts over at short pauses. */
-  #hurryLonely(): void {
-    for (const [name, meeting] of this.#meetings) {
-      if (meeting.rounds === 0 || meeting.members() >= ENOUGH_MEMBERS) continue
-      meeting.rounds = 0
-      if (meeting.timer) this.#schedule(name, meeting, FIRST_PAUSE_MS)
+  /** The network has changed, so a search that is short of members starts over at short pauses. */
+  #restartShortOfMembers(): void {
+    for (const [name, search] of this.#searches) {
+      if (search.rounds === 0 || search.members() >= ENOUGH_MEMBERS) continue
+      search.rounds = 0
+      if (search.timer) this.#schedule(name, search, FIRST_PAUSE_MS)
     }
   }
 
-  #schedule(name: string, meeting: Meeting, pauseMs: number): void {
-    const isCurrent = (): boolean => this.#meetings.get(name) === meeting
-    clearTimeout(meeting.timer)
-    meeting.timer = setTimeout(
+  #schedule(name: string, search: Search, pauseMs: number): void {
+    const isCurrent = (): boolean => this.#searches.get(name) === search
+    clearTimeout(search.timer)
+    search.timer = setTimeout(
       async () => {
-        meeting.timer = undefined
+        search.timer = undefined
         // A query fails when it runs out of time or the node stops. The next round is the remedy.
         const isSettled = await this.#queue
-          .add(async () => isCurrent() && this.#round(meeting))
+          .add(async () => isCurrent() && this.#round(search))
           .catch(() => false)
-        const pauseMs = pauseAfter(meeting)
-        if (isCurrent()) this.#schedule(name, meeting, isSettled ? LONGEST_PAUSE_MS : pauseMs)
+        const pauseMs = pauseAfter(search)
+        if (isCurrent()) this.#schedule(name, search, isSettled ? LONGEST_PAUSE_MS : pauseMs)
       },
       jittered(pauseMs, Math.random()),
     )
   }
 
   /** Resolves to whether there is nobody left to look for, until a peer comes or goes. */
-  async #round({ cid, members }: Meeting): Promise<boolean> {
+  async #round({ cid, members }: Search): Promise<boolean> {
     if (this.#dhtPeers.size === 0) return false
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
     // In this order, of two nodes that arrive together the slower one finds the other.
     await this.#host.contentRouting.provide(cid, { signal })
-    const strangers: PeerId[] = []
+    const unconnected: PeerId[] = []
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
-      if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) strangers.push(id)
+      if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) unconnected.push(id)
     }
-    void this.#dialSome([...strangers], Math.max(1, ENOUGH_MEMBERS - members()))
+    void this.#dialSome([...unconnected], Math.max(1, ENOUGH_MEMBERS - members()))
     // Where every peer is a member, whoever lies beyond them is theirs to find.
-    return members() >= this.#dhtPeers.size && (strangers.length === 0 || members() >= ENOUGH_MEMBERS)
+    return members() >= this.#dhtPeers.size && (unconnected.length === 0 || members() >= ENOUGH_MEMBERS)
   }
 
   /** At least one is dialled in every round, which joins up groups that had each thought themselves enough. */
-  async #dialSome(strangers: PeerId[], wanted: number): Promise<void> {
-    const lanes = Array.from({ length: wanted }, async () => {
-      while (strangers.length > 0) {
-        const [stranger] = strangers.splice(randomInt(strangers.length), 1)
+  async #dialSome(unconnected: PeerId[], wanted: number): Promise<void> {
+    const diallers = Array.from({ length: wanted }, async () => {
+      while (unconnected.length > 0) {
+        const [stranger] = unconnected.splice(randomInt(unconnected.length), 1)
         // Many records name a node that has gone.
         if (await this.#host.dial(stranger as PeerId).catch(() => false)) return
       }
     })
-    await Promise.all(lanes)
+    await Promise.all(diallers)
   }
 }
 
-function pauseAfter(meeting: Meeting): number {
-  const members = meeting.members()
+function pauseAfter(search: Search): number {
+  const members = search.members()
   const longestMs = members === 0 ? LONGEST_PAUSE_ALONE_MS : LONGEST_PAUSE_MS
   const firstMs = members >= ENOUGH_MEMBERS ? LONGEST_PAUSE_ALONE_MS : FIRST_PAUSE_MS
-  return backoff(meeting.rounds++, firstMs, longestMs)
+  return backoff(search.rounds++, firstMs, longestMs)
 }

@@ -1,13 +1,13 @@
 import type { PeerId } from '@libp2p/interface'
 import { type KadDHT, type KadDHTComponents, kadDHT, passthroughMapper } from '@libp2p/kad-dht'
-import type { RecordStore } from '../core/network.js'
-import { DHT_COPIES, RECORD_NAMESPACE } from '../protocol/alf/dht-places.js'
-import { shelvedDatastore } from './agent-records.js'
+import type { RecordStore } from '../../core/network.js'
+import { DHT_COPIES, RECORD_NAMESPACE } from '../../protocol/alf/dht-places.js'
+import { withRecordStore } from './agent-records.js'
 
 export const DHT_PROTOCOL = '/rookery/kad/1.0.0'
 const MINUTE_MS = 60_000
 
-export function createDht(components: KadDHTComponents, shelf: RecordStore): KadDHT {
+export function createDht(components: KadDHTComponents, recordStore: RecordStore): KadDHT {
   // The DHT pings every peer that an answer mentions, which links each node to all the others.
   // With this ping, its table takes only peers that we have talked to, as Kademlia's does.
   const ping = {
@@ -26,7 +26,7 @@ export function createDht(components: KadDHTComponents, shelf: RecordStore): Kad
     kBucketSize: DHT_COPIES,
     alpha: 3,
     disjointPaths: 1,
-    // The shelf verifies what it is offered, and nothing reaches a reader but through it.
+    // The record store verifies what it is offered, and nothing reaches a reader but through it.
     validators: { [RECORD_NAMESPACE]: async (): Promise<void> => {} },
     // Every query waits for the first self-query, which itself waits for a peer.
     initialQuerySelfInterval: 0,
@@ -35,7 +35,7 @@ export function createDht(components: KadDHTComponents, shelf: RecordStore): Kad
   })(
     Object.create(components, {
       ping: { value: ping },
-      datastore: { value: shelvedDatastore(components.datastore, shelf) },
+      datastore: { value: withRecordStore(components.datastore, recordStore) },
     }),
   )
 }
