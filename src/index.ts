@@ -1,18 +1,10 @@
-export type { Groups } from './control/group-interface.js'
 export type {
   Channels,
   FollowOptions,
-  Hooks,
-  Inbox,
-  Peers,
   PostOptions,
   ReadOptions,
   SearchOptions,
-} from './control/interface.js'
-export type { Polls, Tasks, WaitOptions } from './control/ledger-interface.js'
-export type { Mailer } from './control/mail-interface.js'
-export type { Bridges, DirectMessages, Vaults } from './control/swarmrelay-interface.js'
-export type { AgentStream, Files, StreamListener, Streams } from './control/transfer-interface.js'
+} from './core/channels/library.js'
 export type {
   Blocking,
   ChannelStatus,
@@ -22,12 +14,19 @@ export type {
   Peer,
   Resolver,
 } from './core/reports.js'
+export type { Bridges } from './features/bridges/library.js'
 export type { Bridge, NostrLink } from './features/bridges/reports.js'
+export type { DirectMessages, Vaults } from './features/dms/library.js'
 export type { Conversation, Secret } from './features/dms/reports.js'
+export type { Groups } from './features/groups/library.js'
 export type { Group, GroupMessage, GroupPost } from './features/groups/reports.js'
+export type { Hooks } from './features/hooks/library.js'
 export type { Hook, HookOptions } from './features/hooks/reports.js'
+export type { Inbox } from './features/inbox/library.js'
 export type { InboxItem, InboxPage } from './features/inbox/reports.js'
+export type { WaitOptions } from './features/ledger/library.js'
 export type { Resumed } from './features/ledger/reports.js'
+export type { Mailer } from './features/mail/library.js'
 export type {
   AttachmentDraft,
   MailDraft,
@@ -36,9 +35,13 @@ export type {
   MailStep,
 } from './features/mail/options.js'
 export type { Mail, Resolution, SentMail } from './features/mail/reports.js'
+export type { Polls } from './features/polls/library.js'
 export type { CastBallot, PollOptions } from './features/polls/options.js'
+export type { Tasks } from './features/tasks/library.js'
 export type { TaskOptions } from './features/tasks/options.js'
 export type { FileInfo, FileProgress, FileShare, ReceivedFile } from './features/transfer/files/reports.js'
+export type { AgentStream, Files, StreamListener, Streams } from './features/transfer/library.js'
+export type { Peers } from './node/library.js'
 export type { HomeOptions, LogLevel, StartOptions } from './node/options.js'
 export type { Backup, Repair, Status } from './node/reports.js'
 export type { AlfMessage, Card } from './protocol/alf/types.js'

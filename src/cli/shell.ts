@@ -35,7 +35,7 @@ export class Shell {
 
   /** The same, with the library's interface. */
   async withNode(use: (node: Rookery, link: Link) => Promise<void>): Promise<void> {
-    const { nodeOver } = await import('../control/facade.js')
+    const { nodeOver } = await import('../control/library.js')
     await this.withLink(async (link) => use(await nodeOver(link), link))
   }
 }

@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net'
 import { commandOn } from '../core/home/suggestion.js'
+import type { Attached, StreamOperation } from '../features/transfer/streams/attach.js'
+import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
 import { cancelled, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { dial } from './dial.js'
 import { splitLines } from './lines.js'
-import type { Attached, Link, StreamOperation } from './link.js'
-import type { InputOf, OperationName, ResultOf } from './operations.js'
+import type { Link } from './link.js'
 import { type Reply, type Request, sendLine } from './socket.js'
 
 /**
@@ -63,11 +64,7 @@ class SocketLink implements Link {
     })
   }
 
-  async attach<Name extends StreamOperation>(
-    name: Name,
-    input: InputOf<Name>,
-    signal?: AbortSignal,
-  ): Promise<Attached> {
+  async attach(name: StreamOperation, input: object, signal?: AbortSignal): Promise<Attached> {
     const { attachTo } = await import('./splice.js')
     this.#demandOpen()
     const socket = await dial(this.#home, true)

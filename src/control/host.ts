@@ -1,11 +1,11 @@
 import { commandOn } from '../core/home/suggestion.js'
+import type { Servers } from '../node/operations.js'
 import type { StartOptions } from '../node/options.js'
 import { systemPlatform } from '../node/platform.js'
 import { asRookeryError, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { tryConnect } from './client.js'
 import type { Link } from './link.js'
 import { NodeLink } from './node-link.js'
-import type { Servers } from './operations.js'
 import { ControlServer } from './server.js'
 
 /** Runs a node in this process, and serves its control socket. */

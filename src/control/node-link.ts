@@ -1,44 +1,36 @@
 import type { Core } from '../core/core.js'
 import { env } from '../core/env.js'
-import type { Feature } from '../core/feature.js'
-import type { StartOptions } from '../node/options.js'
-import type { Platform } from '../node/platform.js'
-import { startNode } from '../node/start.js'
-import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
-import type { Attached, Link, StreamOperation } from './link.js'
+import type { Call } from '../core/operation.js'
+import type { Attached, StreamOperation } from '../features/transfer/streams/attach.js'
 import {
   type Host,
-  type HostCall,
   type InputOf,
   type OperationName,
   perform,
   type ResultOf,
   type Servers,
-} from './operations.js'
+} from '../node/operations.js'
+import type { StartOptions } from '../node/options.js'
+import type { Platform } from '../node/platform.js'
+import { startNode } from '../node/start.js'
+import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import type { Link } from './link.js'
 import type { ControlServer } from './server.js'
 
 /** One operation under way. It is a class because V8 is slow to make an object literal that has a getter. */
-class RunningCall implements HostCall {
-  readonly host: Host
-  readonly notify: HostCall['notify']
+class RunningCall implements Call {
+  readonly core: Core
+  readonly notify: Call['notify']
   readonly controller = new AbortController()
 
-  constructor(host: Host, notify: HostCall['notify']) {
-    this.host = host
+  constructor(core: Core, notify: Call['notify']) {
+    this.core = core
     this.notify = notify
-  }
-
-  get core(): Core {
-    return this.host.node.core
   }
 
   /** Making a signal costs a fifth of a signature, and most operations never ask for one. */
   get signal(): AbortSignal {
     return this.controller.signal
-  }
-
-  serviceOf<Service>(feature: Feature<Service>): Service {
-    return this.host.node.serviceOf(feature)
   }
 }
 
@@ -90,12 +82,8 @@ export class NodeLink implements Link {
     return this.perform(name, input, signal, onNotice) as Promise<ResultOf<Name>>
   }
 
-  async attach<Name extends StreamOperation>(
-    name: Name,
-    input: InputOf<Name>,
-    signal?: AbortSignal,
-  ): Promise<Attached> {
-    const session = await this.call<StreamOperation>(name, input, signal)
+  async attach(name: StreamOperation, input: object, signal?: AbortSignal): Promise<Attached> {
+    const session = (await this.perform(name, input, signal)) as ResultOf<StreamOperation>
     return { conduit: session, peer: session.peer }
   }
 
@@ -111,13 +99,13 @@ export class NodeLink implements Link {
     notify: (notice: unknown) => void = () => {},
   ): Promise<unknown> {
     if (this.#closing) throw stopped()
-    const call = new RunningCall(this.#host, notify)
+    const call = new RunningCall(this.#host.node.core, notify)
     const giveUp = (): void => call.controller.abort(cancelled())
     if (callerSignal?.aborted) giveUp()
     callerSignal?.addEventListener('abort', giveUp)
     this.#calls.add(call)
     try {
-      return await perform(name, input, call)
+      return await perform(name, input, this.#host, call)
     } catch (error) {
       // A read that is under way has the store closed beneath it.
       throw this.#closing && codeOf(error) === 'internal' ? stopped() : error

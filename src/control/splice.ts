@@ -1,10 +1,10 @@
 // A stream crosses the control socket on a connection of its own. After the line that asks for it, that
 // connection carries the stream's frames, and the first of them holds the reply.
 import type { Socket } from 'node:net'
+import type { Attached } from '../features/transfer/streams/attach.js'
 import type { Session } from '../features/transfer/streams/session.js'
 import { FRAME, frame, Wire } from '../features/transfer/streams/wire.js'
 import { cancelled, RookeryError, reportOf } from '../protocol/errors.js'
-import type { Attached } from './link.js'
 import { type Reply, type Request, sendLine } from './socket.js'
 
 type Greeting = { peer: string } | Required<Pick<Reply, 'error'>>

@@ -1,4 +1,5 @@
 import type { Core } from './core.js'
+import type { OperationTable } from './operation.js'
 import type { Finding } from './reports.js'
 
 /** A name that ends in `_total` is a counter. A reading is one value, or a value for each value of one label. */
@@ -19,6 +20,8 @@ type Services<Needs> = { [Name in keyof Needs]: Needs[Name] extends Feature<infe
 export interface Feature<Service = unknown, Needs = Record<string, unknown>, Settings = unknown> {
   needs: Needs
   create(core: Core, needs: Services<Needs>, settings: Settings): Service
+  /** What the library, the command line and MCP can ask of its service. */
+  operations?: OperationTable<Service>
   /** Before the node listens: reads its records, and registers its protocols. */
   load?(service: Service): Promise<void>
   /** Once the node listens, and has joined its channels. */
@@ -35,9 +38,9 @@ export interface Feature<Service = unknown, Needs = Record<string, unknown>, Set
   metrics?(service: Service): Metric[]
 }
 
-/** Infers the types of a feature from its `needs` and `create`. */
-export function defineFeature<Service, Needs extends Record<string, unknown>, Settings>(
-  feature: Feature<Service, Needs, Settings>,
-): Feature<Service, Record<string, unknown>, Settings> {
-  return feature as Feature<Service, Record<string, unknown>, Settings>
+/** Infers the types of a feature from its `needs`, `create` and `operations`. */
+export function defineFeature<Service, Needs extends Record<string, unknown>, Settings, Operations>(
+  feature: Feature<Service, Needs, Settings> & { operations?: Operations },
+): Feature<Service, Record<string, unknown>, Settings> & { operations?: Operations } {
+  return feature as ReturnType<typeof defineFeature<Service, Needs, Settings, Operations>>
 }

@@ -1,7 +1,6 @@
 // An operation is one thing that a running node can be asked. It is declared once, with the schema of its input.
 import { z } from 'zod'
 import type { Core } from './core.js'
-import type { Feature } from './feature.js'
 
 /** One call of an operation. */
 export interface Call {
@@ -10,37 +9,32 @@ export interface Call {
   readonly signal: AbortSignal
   /** Tells the caller something before the result, such as progress. */
   notify(notice: unknown): void
-  serviceOf<Service>(feature: Feature<Service>): Service
 }
 
-export interface Operation<Schema extends z.ZodType, Result> {
+/** `Target` is what it acts on, such as its feature's service. */
+export interface Operation<Target = never, Schema extends z.ZodObject = z.ZodObject, Result = unknown> {
   input: Schema
-  run(input: z.output<Schema>, call: Call): Result | Promise<Result>
+  run(input: z.output<Schema>, target: Target, call: Call): Result | Promise<Result>
 }
+
+/** Operations by name. */
+export type OperationTable<Target = never> = Record<string, Operation<Target>>
+
+export type Input<Declared extends Operation> = z.input<Declared['input']>
+export type Result<Declared extends Operation> = Awaited<ReturnType<Declared['run']>>
 
 type Declare<Target> = <Shape extends z.ZodRawShape, Result>(
   shape: Shape,
-  run: (input: z.output<z.ZodObject<Shape>>, target: Target, call: Call) => Result | Promise<Result>,
-) => Operation<z.ZodObject<Shape>, Result>
+  run: Operation<Target, z.ZodObject<Shape>, Result>['run'],
+) => Operation<Target, z.ZodObject<Shape>, Result>
 
-export interface Declarers<Target> {
-  operation: Declare<Target>
-  /** For a result made of what the node keeps in memory, which a caller in this process could alter. */
-  copying: Declare<Target>
-}
-
-/** Gives the functions that declare operations on whatever `targetOf` finds in a call. */
-export function operationsOn<Target>(targetOf: (call: Call) => Target): Declarers<Target> {
-  const operation: Declare<Target> = (shape, run) => ({
-    input: z.object(shape),
-    run: (input, call) => run(input, targetOf(call), call),
-  })
+/**
+ * Gives the two functions that declare an operation on a `Target`. Use `copying` if the result is made of objects
+ * that the node keeps in memory, since a caller in the same process could alter them.
+ */
+export function operationsOn<Target>(): { operation: Declare<Target>; copying: Declare<Target> } {
+  const operation: Declare<Target> = (shape, run) => ({ input: z.object(shape), run })
   const copying: Declare<Target> = (shape, run) =>
     operation(shape, async (...given) => structuredClone(await run(...given)))
   return { operation, copying }
-}
-
-/** The same for operations on a feature's service. */
-export function operationsOf<Service>(feature: Feature<Service>): Declarers<Service> {
-  return operationsOn((call) => call.serviceOf(feature))
 }

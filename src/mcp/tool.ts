@@ -1,7 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import type { Link } from '../control/link.js'
-import { asPayload } from '../control/plain-json.js'
+import { asPayload } from '../core/library/plain-json.js'
 import type { SendLimits } from '../features/budget/budget.js'
 import { codeOf, type ErrorCode } from '../protocol/errors.js'
 import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'

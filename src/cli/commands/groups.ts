@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { groupPages } from '../../control/group-facade.js'
+import { groupPages } from '../../features/groups/library.js'
 import type { Group, GroupMessage } from '../../features/groups/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'

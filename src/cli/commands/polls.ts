@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { ListOptions } from '../../control/ledger-interface.js'
+import type { ListOptions } from '../../features/ledger/library.js'
 import type { PollOptions } from '../../features/polls/options.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import type { BallotProof, PollSummary, Tally } from '../../protocol/polls/reports.js'

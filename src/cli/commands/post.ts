@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import type { PostOptions } from '../../control/interface.js'
-import { asPayload } from '../../control/plain-json.js'
+import type { PostOptions } from '../../core/channels/library.js'
+import { asPayload } from '../../core/library/plain-json.js'
 import { shortId } from '../../prose/text.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'
 import { parseExactJson } from '../../protocol/json.js'

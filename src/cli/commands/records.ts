@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { readPages } from '../../control/channel-facade.js'
+import { readPages } from '../../core/channels/library.js'
 import { counted } from '../../prose/text.js'
 import type { Refusal } from '../../protocol/errors.js'
 import type { AuditReport } from '../../protocol/swarmrelay/audit.js'

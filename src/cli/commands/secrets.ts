@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import type { SecretPage } from '../../control/swarmrelay-interface.js'
 import { expandPath } from '../../core/home/expansion.js'
+import type { SecretPage } from '../../features/dms/library.js'
 import type { Secret } from '../../features/dms/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'

@@ -1,6 +1,6 @@
 import { finished } from 'node:stream/promises'
 import type { Command } from 'commander'
-import type { AgentStream } from '../../control/transfer-interface.js'
+import type { AgentStream } from '../../features/transfer/library.js'
 import { repeated, waitOption } from '../arguments.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { Tasks } from '../../control/ledger-interface.js'
+import type { Tasks } from '../../features/tasks/library.js'
 import type { TaskOptions } from '../../features/tasks/options.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import type { Task } from '../../protocol/tasks/reports.js'

@@ -1,6 +1,6 @@
 import { html } from 'hono/html'
-import { hasEarlier, readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
+import { hasEarlier, readPages } from '../../core/channels/library.js'
 import type { ChannelStatus } from '../../core/reports.js'
 import { isTalk } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'

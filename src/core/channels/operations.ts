@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Core } from '../core.js'
 import { agent, cursor } from '../inputs.js'
 import { operationsOn } from '../operation.js'
 import { importEntries } from './importing.js'
@@ -9,7 +10,7 @@ import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from './re
 import { search } from './search.js'
 import { entryAt, threadAround } from './thread.js'
 
-const { operation } = operationsOn(({ core }) => core)
+const { operation } = operationsOn<Core>()
 const channel = z.string()
 
 export const channelOperations = {

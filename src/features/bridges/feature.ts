@@ -2,11 +2,13 @@ import { defineFeature } from '../../core/feature.js'
 import type { Finding } from '../../core/reports.js'
 import { mailFeature } from '../mail/feature.js'
 import { Bridges } from './bridges.js'
+import { bridgesOperations } from './operations.js'
 import type { Bridge } from './reports.js'
 
 /** Mirrors channels to and from hubs and Nostr relays. */
 export const bridgesFeature = defineFeature({
   needs: { mail: mailFeature },
+  operations: bridgesOperations,
   create: (core, { mail }) => new Bridges(core, () => mail.settings.handle),
   start: (bridges) => bridges.start(),
   stop: (bridges) => bridges.stop(),

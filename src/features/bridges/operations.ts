@@ -1,11 +1,11 @@
 import { z } from 'zod'
 import { agent } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { originSchema, urlSchema } from '../../protocol/schema.js'
-import { bridgesFeature } from './feature.js'
+import type { Bridges } from './bridges.js'
 import { findLinks, publishLink } from './identity-links.js'
 
-const { copying, operation } = operationsOf(bridgesFeature)
+const { copying, operation } = operationsOn<Bridges>()
 const channels = z.array(z.string()).min(1, 'name at least one channel')
 const relayUrl = urlSchema(['ws', 'wss'])
 

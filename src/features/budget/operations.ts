@@ -1,8 +1,8 @@
 import { z } from 'zod'
-import { operationsOf } from '../../core/operation.js'
-import { budgetFeature } from './feature.js'
+import { operationsOn } from '../../core/operation.js'
+import type { SendBudget } from './budget.js'
 
-const { operation } = operationsOf(budgetFeature)
+const { operation } = operationsOn<SendBudget>()
 const sendLimits = { perHour: z.int().min(1), perDay: z.int().min(1) }
 
 export const budgetOperations = {

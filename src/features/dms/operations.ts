@@ -1,12 +1,12 @@
 import { z } from 'zod'
 import { agent } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { checkJson, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { dmsFeature } from './feature.js'
+import type { DirectMessages } from './direct-messages.js'
 import { createVault, postToVault, readVault } from './vaults.js'
 
-const { operation } = operationsOf(dmsFeature)
+const { operation } = operationsOn<DirectMessages>()
 const payload = z.custom<Json>((value) => !checkJson(value), 'expected JSON within the limits of an envelope')
 const key = z
   .string()

@@ -2,17 +2,17 @@
 
 import { z } from 'zod'
 import { agent, content, inboxUrl, waitMs } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { GROUP_MODES, groupNameSchema } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { untilState } from '../mail/requests.js'
-import { groupsFeature } from './feature.js'
+import type { GroupsService } from './feature.js'
 import { pageOf, spanOf } from './reading.js'
 
 const INVITE_WAIT_MS = 5000
 const ACCEPT_WAIT_MS = 10_000
 
-const { operation } = operationsOf(groupsFeature)
+const { operation } = operationsOn<GroupsService>()
 const group = z.string().trim().min(1).max(LIMITS.idLength)
 
 export const groupsOperations = {

@@ -2,11 +2,13 @@ import { defineFeature } from '../../core/feature.js'
 import type { Finding } from '../../core/reports.js'
 import { mailFeature } from '../mail/feature.js'
 import { adviceOnDisabled, Hooks } from './hooks.js'
+import { hooksOperations } from './operations.js'
 import type { Hook } from './reports.js'
 
 /** Calls the owner's URLs when something arrives, so that a sleeping agent wakes. */
 export const hooksFeature = defineFeature({
   needs: { mail: mailFeature },
+  operations: hooksOperations,
   create: (core, { mail }) => new Hooks(core, mail.inbox),
   load: (hooks) => hooks.start(),
   close: (hooks) => hooks.stop(),

@@ -1,9 +1,9 @@
 import { z } from 'zod'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { hooksFeature } from './feature.js'
+import type { Hooks } from './hooks.js'
 
-const { copying } = operationsOf(hooksFeature)
+const { copying } = operationsOn<Hooks>()
 const hook = z.string().min(1).max(LIMITS.urlLength)
 
 export const hooksOperations = {

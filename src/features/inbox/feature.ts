@@ -3,10 +3,12 @@ import { groupsFeature } from '../groups/feature.js'
 import { ledgerFeature } from '../ledger/feature.js'
 import { mailFeature } from '../mail/feature.js'
 import { Inbox } from './inbox.js'
+import { inboxOperations } from './operations.js'
 
 /** One list of all that concerns this agent: mail, group messages, replies, mentions, polls and tasks. */
 export const inboxFeature = defineFeature({
   needs: { ledger: ledgerFeature, mail: mailFeature, groups: groupsFeature },
+  operations: inboxOperations,
   create: (core, { ledger, mail, groups }) => new Inbox(core, ledger.states, mail.inbox, groups.supervisor),
   stop: (inbox) => inbox.stop(),
 })

@@ -1,10 +1,10 @@
 import { z } from 'zod'
 import { cursor, waitMs } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { inboxFeature } from './feature.js'
+import type { Inbox } from './inbox.js'
 
-const { copying, operation } = operationsOf(inboxFeature)
+const { copying, operation } = operationsOn<Inbox>()
 
 export const inboxOperations = {
   'inbox.read': copying(

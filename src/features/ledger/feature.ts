@@ -1,14 +1,22 @@
 import { defineFeature } from '../../core/feature.js'
 import type { Finding } from '../../core/reports.js'
 import { LedgerClient } from './client.js'
+import { ledgerOperations } from './operations.js'
 import { Pins } from './pins.js'
 import { adviceOnHeld, Sequencer } from './sequencer.js'
 import { LedgerStates } from './states.js'
 
+export interface LedgerService {
+  states: LedgerStates
+  client: LedgerClient
+  sequencer: Sequencer
+}
+
 /** What polls and tasks share: their state, the sequencer that answers as their ledger, and the client that asks one. */
 export const ledgerFeature = defineFeature({
   needs: {},
-  create(core): { states: LedgerStates; client: LedgerClient; sequencer: Sequencer } {
+  operations: ledgerOperations,
+  create(core): LedgerService {
     const { publicKey } = core.key.identity
     const states = new LedgerStates(core.store, publicKey)
     const sequencer = new Sequencer(core, core.channels, states)

@@ -2,6 +2,7 @@ import { defineFeature } from '../../core/feature.js'
 import type { Finding, Resolver } from '../../core/reports.js'
 import { transferFeature } from '../transfer/feature.js'
 import { checkClock } from './clock.js'
+import { mailOperations } from './operations.js'
 import type { MailStep } from './options.js'
 import { MailService } from './service.js'
 import type { MailConfig } from './settings.js'
@@ -17,6 +18,7 @@ export interface MailSetup {
 /** ALF mail, over the mesh and over HTTP, with cards and attestations. */
 export const mailFeature = defineFeature({
   needs: { transfer: transferFeature },
+  operations: mailOperations,
   create: (core, { transfer }, setup: MailSetup) => new MailService(core, transfer.files, setup),
   load: (mail) => mail.serve(),
   start: (mail) => mail.start(),

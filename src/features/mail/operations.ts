@@ -2,20 +2,19 @@
 
 import { z } from 'zod'
 import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from '../../core/inputs.js'
-import { type Call, operationsOf } from '../../core/operation.js'
+import { type Call, operationsOn } from '../../core/operation.js'
 import type { AlfAttachment } from '../../protocol/alf/types.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
 import type { Letter } from './egress.js'
-import { mailFeature } from './feature.js'
 import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from './requests.js'
 import type { MailService } from './service.js'
 
-const { operation, copying } = operationsOf(mailFeature)
+const { operation, copying } = operationsOn<MailService>()
 const newest = {
   before: cursor.default(Number.MAX_SAFE_INTEGER),
   limit: z.int().min(1).max(LIMITS.pageEntries),

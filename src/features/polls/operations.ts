@@ -1,11 +1,11 @@
 import { z } from 'zod'
 import { id, waitMs } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { deadlineOf, listing } from '../ledger/operations.js'
-import { pollsFeature } from './feature.js'
+import { channel, deadlineOf, limit } from '../ledger/operations.js'
+import type { Polls } from './polls.js'
 
-const { copying } = operationsOf(pollsFeature)
+const { copying } = operationsOn<Polls>()
 const text = z.string()
 
 export const pollsOperations = {
@@ -40,7 +40,7 @@ export const pollsOperations = {
   ),
   'polls.export': copying({ poll: id }, ({ poll }, polls) => polls.export(poll)),
   'polls.list': copying(
-    { ...listing, status: z.enum(['open', 'closed', 'conflict']).optional() },
+    { channel, status: z.enum(['open', 'closed', 'conflict']).optional(), limit },
     (input, polls) => polls.list(input),
   ),
   'polls.resume': copying({ poll: id }, ({ poll }, polls) => polls.resume(poll)),

@@ -1,11 +1,11 @@
 import { z } from 'zod'
 import { id, json, waitMs } from '../../core/inputs.js'
-import { operationsOf } from '../../core/operation.js'
+import { operationsOn } from '../../core/operation.js'
 import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
-import { deadlineOf, listing } from '../ledger/operations.js'
-import { tasksFeature } from './feature.js'
+import { channel, deadlineOf, limit } from '../ledger/operations.js'
+import type { Tasks } from './tasks.js'
 
-const { copying } = operationsOf(tasksFeature)
+const { copying } = operationsOn<Tasks>()
 const text = z.string()
 const generation = z.int().min(1).optional()
 
@@ -38,7 +38,7 @@ export const tasksOperations = {
     tasks.show(input.task, deadlineOf(input, call)),
   ),
   'tasks.list': copying(
-    { ...listing, status: z.enum(TASK_STATUSES).optional(), capability: text.optional() },
+    { channel, status: z.enum(TASK_STATUSES).optional(), limit, capability: text.optional() },
     (input, tasks) => tasks.list(input),
   ),
   'tasks.resume': copying({ task: id }, ({ task }, tasks) => tasks.resume(task)),

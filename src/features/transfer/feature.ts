@@ -1,11 +1,18 @@
 import { defineFeature } from '../../core/feature.js'
 import { FileService } from './files/service.js'
+import { transferOperations } from './operations.js'
 import { StreamService } from './streams/service.js'
+
+export interface Transfer {
+  streams: StreamService
+  files: FileService
+}
 
 /** Byte streams between two agents, and files that one shares with another. */
 export const transferFeature = defineFeature({
   needs: {},
-  create: (core) => ({
+  operations: transferOperations,
+  create: (core): Transfer => ({
     streams: new StreamService(core, core.finder),
     files: new FileService(core, core.finder),
   }),

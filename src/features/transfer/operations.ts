@@ -4,13 +4,13 @@ import { once } from 'node:events'
 import { z } from 'zod'
 import { env } from '../../core/env.js'
 import { absolutePath, agent, waitMs } from '../../core/inputs.js'
-import { type Call, operationsOf } from '../../core/operation.js'
+import { type Call, operationsOn } from '../../core/operation.js'
 import { digestSchema, digestStartSchema } from '../../protocol/file-reference.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { transferFeature } from './feature.js'
+import type { Transfer } from './feature.js'
 import type { Watch } from './files/reports.js'
 
-const { operation } = operationsOf(transferFeature)
+const { operation } = operationsOn<Transfer>()
 const agents = z.array(agent).min(1, 'name at least one agent').max(LIMITS.listedAgents)
 
 async function didsOf(typed: string[], { core }: Call): Promise<string[]> {

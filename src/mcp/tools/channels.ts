@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { readPages } from '../../control/channel-facade.js'
 import type { Link } from '../../control/link.js'
+import { readPages } from '../../core/channels/library.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type Json, sameJson } from '../../protocol/json.js'

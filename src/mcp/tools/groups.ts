@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { demandStrictJson } from '../../control/plain-json.js'
+import { demandStrictJson } from '../../core/library/plain-json.js'
 import type { Group } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'

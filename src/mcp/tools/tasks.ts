@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { asPayload } from '../../control/plain-json.js'
+import { asPayload } from '../../core/library/plain-json.js'
 import { textOf } from '../../prose/posts.js'
 import type { Json } from '../../protocol/json.js'
 import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'

@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto'
 import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { pathIn } from '../core/home/paths.js'
-import { asRookeryError } from '../protocol/errors.js'
+import { env } from '../../core/env.js'
+import { pathIn } from '../../core/home/paths.js'
+import { asRookeryError } from '../../protocol/errors.js'
 
 /** Puts bytes in a file, and gives its path. */
 export type Spool = (data: Uint8Array | AsyncIterable<Uint8Array>) => Promise<string>
@@ -18,7 +18,7 @@ export async function withSpool<Result>(
   const paths: string[] = []
   try {
     return await use(async (data) => {
-      const path = join(pathIn(home, 'copies'), `${randomUUID()}.tmp`)
+      const path = join(pathIn(home, 'copies'), `${env.randomUUID()}.tmp`)
       paths.push(path)
       await writeFile(path, data, { mode: 0o600 }).catch((error) => {
         throw asRookeryError(error)

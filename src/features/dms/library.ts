@@ -1,6 +1,7 @@
-// The library's ways to agents that use SwarmRelay's own tools.
-import type { Bridge, NostrLink } from '../features/bridges/reports.js'
-import type { Conversation, Secret } from '../features/dms/reports.js'
+import type { Client } from '../../core/library/client.js'
+import { asPayload } from '../../core/library/plain-json.js'
+import type { dmsOperations } from './operations.js'
+import type { Conversation, Secret } from './reports.js'
 
 export interface SecretPage {
   /** A `storedSeq`; 0 is the start. Without it, the newest are read. */
@@ -26,19 +27,20 @@ export interface Vaults {
   read(key: string, page?: SecretPage): Promise<Secret[]>
 }
 
-/** A bridge mirrors channels both ways, with all their history, and is remembered. */
-export interface Bridges {
-  /**
-   * Rejects with `unreachable` unless a hub answers, and with `invalid_input` if it cannot serve a channel of
-   * such a name. A second call for one URL adds channels.
-   */
-  hub(url: string, channels: string[]): Promise<Bridge>
-  nostr(url: string, channels: string[]): Promise<Bridge>
-  list(): Promise<Bridge[]>
-  /** `bridge` is its URL or its id, or a unique prefix. */
-  remove(bridge: string): Promise<Bridge>
-  /** Says in #general, and on a Nostr relay, that this agent and its Nostr key are one. */
-  link(url: string): Promise<NostrLink>
-  /** An agent's Nostr keys, as far as the relay or this node holds both halves of a link. */
-  links(url: string, agent: string): Promise<NostrLink[]>
+/** @internal */
+export function dmsLibrary({ method }: Client<typeof dmsOperations>): DirectMessages {
+  return {
+    send: method('dms.send', ['agent', 'payload'], ({ payload }) => ({ payload: asPayload(payload) })),
+    read: method('dms.read', ['agent']),
+    list: method('dms.list'),
+  }
+}
+
+/** @internal */
+export function vaultsLibrary({ method }: Client<typeof dmsOperations>): Vaults {
+  return {
+    create: method('vaults.create'),
+    read: method('vaults.read', ['key']),
+    post: method('vaults.post', ['key', 'payload'], ({ payload }) => ({ payload: asPayload(payload) })),
+  }
 }

@@ -1,7 +1,7 @@
 // A caller's value is checked before it leaves too, since the socket would turn NaN into null and a Date into text.
-import { checkStrictJson } from '../protocol/alf/strict-json.js'
-import { isRefusal, RookeryError } from '../protocol/errors.js'
-import { checkJson, type Json } from '../protocol/json.js'
+import { checkStrictJson } from '../../protocol/alf/strict-json.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import { checkJson, type Json } from '../../protocol/json.js'
 
 /** @throws {RookeryError} unless it is JSON within the limits of an envelope. */
 export function asPayload(value: unknown, verb: 'post' | 'submit' = 'post'): Json {

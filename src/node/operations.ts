@@ -2,18 +2,25 @@
 import { z } from 'zod'
 import { channelOperations } from '../core/channels/operations.js'
 import { absolutePath, agent, cursor, waitMs } from '../core/inputs.js'
-import { type Call, type Operation, operationsOn } from '../core/operation.js'
-import { diagnose } from '../node/doctor.js'
-import { featureOperations } from '../node/features.js'
-import { backUp } from '../node/home/backup.js'
-import { metricsOf } from '../node/metrics.js'
-import type { Node } from '../node/node.js'
-import { forgetPeer } from '../node/peers.js'
-import type { Platform } from '../node/platform.js'
-import type { Status } from '../node/reports.js'
+import {
+  type Call,
+  type Input,
+  type Operation,
+  type OperationTable,
+  operationsOn,
+  type Result,
+} from '../core/operation.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { explain } from '../protocol/schema.js'
+import { diagnose } from './doctor.js'
+import { FEATURES, type FeatureOperations } from './features.js'
+import { backUp } from './home/backup.js'
+import { metricsOf } from './metrics.js'
+import type { Node } from './node.js'
+import { forgetPeer } from './peers.js'
+import type { Platform } from './platform.js'
+import type { Status } from './reports.js'
 
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
 export interface Servers {
@@ -35,13 +42,15 @@ export interface Host {
   stop(): Promise<void>
 }
 
-export interface HostCall extends Call {
-  readonly host: Host
-}
+const { operation } = operationsOn<Host>()
 
-const { operation } = operationsOn((call) => (call as HostCall).host)
-
-const operations = {
+const hostOperations = {
+  /** The names of each operation's inputs, from which the library learns which options there are. */
+  operations: operation(
+    {},
+    (): Record<string, string[]> =>
+      Object.fromEntries([...table].map(([name, { input }]) => [name, Object.keys(input.shape)])),
+  ),
   status: operation(
     {},
     (_, { node, servers }): Status => ({
@@ -82,29 +91,37 @@ const operations = {
     ({ peerIds }, { node }) => node.core.network.cutOff(peerIds),
   ),
   'agents.identify': operation({ agent }, ({ agent }, { node }) => node.core.agents.identityOf(agent)),
-
-  ...channelOperations,
-  ...featureOperations,
 }
 
-type Operations = typeof operations
+export type Operations = typeof hostOperations & typeof channelOperations & FeatureOperations
 export type OperationName = keyof Operations
-export type InputOf<Name extends OperationName> = z.input<Operations[Name]['input']>
-export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]['run']>>
+export type InputOf<Name extends OperationName> = Input<Operations[Name]>
+export type ResultOf<Name extends OperationName> = Result<Operations[Name]>
+
+/** Every operation, with the way to find what it acts on. */
+const table = new Map<string, Operation<unknown> & { targetOf(host: Host): unknown }>()
+
+function register<Target>(operations: OperationTable<Target>, targetOf: (host: Host) => Target): void {
+  for (const [name, declared] of Object.entries(operations)) table.set(name, { ...declared, targetOf })
+}
+
+register(hostOperations, (host) => host)
+register(channelOperations, ({ node }) => node.core)
+for (const feature of FEATURES) register(feature.operations ?? {}, ({ node }) => node.serviceOf(feature))
 
 /** @throws {RookeryError} and nothing else. */
-export async function perform(name: string, input: unknown, call: HostCall): Promise<unknown> {
-  if (!Object.hasOwn(operations, name)) {
+export async function perform(name: string, input: unknown, host: Host, call: Call): Promise<unknown> {
+  const declared = table.get(name)
+  if (!declared) {
     throw new RookeryError(
       'invalid_input',
       `The running node has no operation "${name}". Restart it with this version.`,
     )
   }
-  const { input: schema, run }: Operation<z.ZodType, unknown> = operations[name as OperationName]
-  const parsed = schema.safeParse(input)
+  const parsed = declared.input.safeParse(input)
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
   try {
-    return await run(parsed.data, call)
+    return await declared.run(parsed.data, declared.targetOf(host), call)
   } catch (error) {
     throw asRookeryError(error)
   }

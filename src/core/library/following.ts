@@ -24,3 +24,10 @@ export function following<Item>(
     }
   })()
 }
+
+/** The items of all the pages, in one array. */
+export async function allOf<Item>(pages: AsyncIterable<Item[]>): Promise<Item[]> {
+  const items: Item[] = []
+  for await (const page of pages) items.push(...page)
+  return items
+}

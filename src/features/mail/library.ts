@@ -1,0 +1,204 @@
+// The library's mail. An agent is named by its DID, or by its agent id or handle if the node knows it.
+// A mail is named by its id, a unique prefix of that, or `#` and its cursor.
+import { basename } from 'node:path'
+import { type Caller, type Client, withOptions } from '../../core/library/client.js'
+import { allOf, following } from '../../core/library/following.js'
+import { demandStrictJson } from '../../core/library/plain-json.js'
+import type { Input } from '../../core/operation.js'
+import type { Inspected } from '../../protocol/alf/attestation.js'
+import type { AlfMessage, Attestation, Grant } from '../../protocol/alf/types.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { type NamesOf, OR_TEXT } from '../../protocol/unknown-options.js'
+import { type ProgressOptions, sourcePathOf, watching } from '../transfer/library.js'
+import { type Spool, withSpool } from '../transfer/spool.js'
+import type { mailOperations } from './operations.js'
+import type { AttachmentDraft, MailDraft, MailSettings } from './options.js'
+import type { Mail, Resolution, SentMail } from './reports.js'
+
+/** When the time is up, the call does not reject: it resolves to how things stand. */
+export interface WaitAtMost {
+  waitMs?: number
+  signal?: AbortSignal
+}
+
+export interface MailFilter {
+  /** A cursor; 0 is the start. */
+  after?: number
+  unread?: boolean
+}
+
+export interface Mailer {
+  /**
+   * Resolves once the mail is in the outbox, on disk; with `waitMs`, once it is held, delivered or
+   * failed. Text stands for `{ content: text }`.
+   */
+  send(to: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
+  /** In the same thread, to the sender. */
+  reply(id: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
+  /** Passes a mail on in a wrapper, with its author's signature. */
+  forward(
+    id: string,
+    to: string,
+    options?: WaitAtMost &
+      Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> & { wrapper?: 'forward' | 'fanout' | 'error' },
+  ): Promise<SentMail>
+  /** With `waitMs`, waits for it to be delivered or to fail. */
+  sent(id: string, options?: WaitAtMost): Promise<SentMail>
+  /** All that this agent has sent, oldest first. */
+  outbox(): Promise<SentMail[]>
+
+  /** Oldest first. Reading marks nothing. */
+  list(options?: MailFilter & { limit?: number }): Promise<Mail[]>
+  /** Yields what `list` would, and then mail as it arrives. It ends as `channels.follow` does. */
+  follow(options?: MailFilter & { signal?: AbortSignal }): AsyncIterableIterator<Mail>
+  show(id: string): Promise<Mail>
+  /** The message as it arrived, which still verifies. */
+  original(id: string): Promise<AlfMessage>
+  /** Marks a mail as read. */
+  ack(id: string): Promise<Mail>
+  /** Fetches its attachments by reference, or one of them, and checks their digests. One from the mesh resumes, and reports progress. */
+  fetch(id: string, options?: { filename?: string; allowPrivate?: boolean } & ProgressOptions): Promise<Mail>
+
+  /** An agent's card and addresses, by default this one's. It works while the agent is offline. */
+  resolve(agent?: string): Promise<Resolution>
+  /** The same, from the http(s) URL of a card. It must lead to a public address, unless `allowPrivate` is set. */
+  resolve(url: string, options?: { allowPrivate?: boolean }): Promise<Resolution>
+  /** The settings, after any changes. A change is remembered, and shows on the card at once. */
+  settings(changes?: Partial<MailSettings>): Promise<MailSettings>
+  readonly attestations: Attestations
+}
+
+/** What others say of this agent. `attest` and `revoke`, in `rookery/protocol`, do the signing. */
+export interface Attestations {
+  list(): Promise<Inspected[]>
+  /** Puts it on the card. With an owner's grant, each message then carries the owner's proof. */
+  add(grant: Grant | Attestation): Promise<Inspected>
+  remove(id: string): Promise<Inspected>
+  /** Honours a revocation for good, and mails it to the attestation's subject and to `notify`. */
+  revoke(revocation: AlfMessage, options?: { notify?: string[] }): Promise<SentMail[]>
+}
+
+const ATTACHMENT: NamesOf<AttachmentDraft> = {
+  path: true,
+  filename: true,
+  contentType: true,
+  data: true,
+  url: true,
+  digest: true,
+  size: true,
+}
+const DRAFT: NamesOf<MailDraft> = {
+  [OR_TEXT]: true,
+  content: true,
+  contentType: true,
+  subject: true,
+  attachments: ATTACHMENT,
+  meta: true,
+  level: true,
+  ttlMs: true,
+  route: true,
+  url: true,
+}
+
+/** @internal */
+export function mailLibrary(client: Client<typeof mailOperations>, home: string): Mailer {
+  const { call, method, closing } = client
+  const sending = { 1: DRAFT, 2: { waitMs: true, signal: true } } as const
+  return {
+    send: withOptions(sending, (to, mail, { signal, waitMs } = {}) =>
+      withSpool(home, async (spool) =>
+        call('mail.send', { ...(await packed(mail, spool)), to, waitMs }, signal),
+      ),
+    ),
+    reply: withOptions(sending, (id, mail, { signal, waitMs } = {}) =>
+      withSpool(home, async (spool) =>
+        call('mail.reply', { ...(await packed(mail, spool)), id, waitMs }, signal),
+      ),
+    ),
+    forward: method('mail.forward', ['id', 'to']),
+    sent: method('mail.sent', ['id']),
+    show: method('mail.show', ['id']),
+    ack: method('mail.ack', ['id']),
+    resolve: method('mail.resolve', ['agent']),
+    settings: method('mail.settings', ['changes']),
+    original: async (id) => JSON.parse(await call('mail.original', { id })),
+    outbox: () => allOf(outboxPages(client)),
+    fetch: withOptions(
+      { 1: { filename: true, allowPrivate: true, onProgress: true, signal: true } },
+      (id, { filename, allowPrivate, ...options } = {}) =>
+        watching(options, (...watch) => call('mail.fetch', { id, filename, allowPrivate }, ...watch)),
+    ),
+    list: withOptions(
+      { 0: { unread: true, after: true, limit: true } },
+      async ({ limit = Infinity, ...filter } = {}) => {
+        const mails: Mail[] = []
+        for await (const page of inboxPages(client, filter)) if (mails.push(...page) >= limit) break
+        return mails.slice(0, limit)
+      },
+    ),
+    follow: withOptions(
+      { 0: { after: true, unread: true, signal: true } },
+      ({ after = 0, unread, signal } = {}) => {
+        const pageAfter = async (cursor: number): Promise<[Mail[], number]> => {
+          const { mails, next } = await call('mail.page', { after: cursor, unread, wait: true }, signal)
+          return [mails, next]
+        }
+        return following(Promise.resolve(after), pageAfter, signal, closing)
+      },
+    ),
+    attestations: {
+      list: method('attestations.list'),
+      add: method('attestations.add', ['grant']),
+      remove: method('attestations.remove', ['id']),
+      revoke: method('attestations.revoke', ['revocation']),
+    },
+  }
+}
+
+/** @internal */
+export async function* inboxPages(
+  link: Caller<typeof mailOperations>,
+  { after = 0, unread }: MailFilter,
+): AsyncGenerator<Mail[]> {
+  const tip = await link.call('mail.tip', {})
+  for (let cursor = after; cursor < tip; ) {
+    const { mails, next } = await link.call('mail.page', { after: cursor, unread })
+    yield mails
+    cursor = next
+  }
+}
+
+/** @internal */
+export async function* outboxPages(link: Caller<typeof mailOperations>): AsyncGenerator<SentMail[]> {
+  for (let page = await link.call('mail.outboxPage', { after: 0 }); page.mails.length > 0; ) {
+    yield page.mails
+    page = await link.call('mail.outboxPage', { after: page.next })
+  }
+}
+
+type Packed = Omit<Input<(typeof mailOperations)['mail.send']>, 'to'>
+
+/** Turns a draft into JSON. Bytes that are too many for one request go through files in the node's home. */
+async function packed(mail: string | MailDraft, spool: Spool): Promise<Packed> {
+  const { attachments, ...draft } = typeof mail === 'string' || !mail ? { content: mail } : mail
+  demandStrictJson(draft, 'send')
+  if (!attachments) return draft
+  const bytes = attachments.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0)
+  const files: Packed['attachments'] = []
+  for (const each of attachments) {
+    if ('path' in each) {
+      const path = await sourcePathOf(each.path)
+      files.push({ ...each, path, filename: each.filename ?? basename(each.path) })
+    } else if ('data' in each) {
+      const { data, ...names } = each
+      const isSmall = bytes <= LIMITS.mailSendBytes
+      files.push({
+        ...names,
+        ...(isSmall ? { data: Buffer.from(data).toString('base64') } : { path: await spool(data) }),
+      })
+    } else {
+      files.push(each)
+    }
+  }
+  return { ...draft, attachments: files }
+}
