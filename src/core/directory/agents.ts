@@ -63,15 +63,13 @@ export class Agents {
   /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
   async #withHandle(name: string): Promise<Identity[] | undefined> {
     const handle = name.toLowerCase().replace(/^@/, '')
-    const onMesh = this.#parts.directory
+    const { key, directory } = this.#parts
+    const known = directory
       .all()
-      .filter(
-        ({ record, isContact }) =>
-          record.card.handle === handle && (isContact || record.did === this.#parts.key.identity.did),
-      )
-      .map(({ record }) => record.did)
+      .filter(({ record, isContact }) => isContact || record.did === key.identity.did)
+    const onMesh = known.flatMap(({ record }) => (record.card.handle === handle ? record.did : []))
     const onWeb = await this.#otherHandles(handle)
-    const dids = [...onMesh, ...onWeb.filter((did) => !this.#parts.directory.get(did))]
+    const dids = [...onMesh, ...onWeb.filter((did) => !directory.get(did))]
     if (dids.length > 1) {
       throw new RookeryError(
         'ambiguous_id',

@@ -137,11 +137,9 @@ export class Directory implements RecordStore {
   /** Anyone can make keys, so strangers are dropped first, and a flood of them pushes out no contact. */
   #dropOne(): void {
     const others = this.all().filter(({ record }) => record.did !== this.#self)
-    const { record } = (others.find(
-      (listing) => !listing.isContact && !this.#clients.has(listing.record.did),
-    ) ??
-      others.find((listing) => !listing.isContact) ??
-      others[0]) as Listing
+    const strangers = others.filter(({ isContact }) => !isContact)
+    const spare = strangers.find(({ record }) => !this.#clients.has(record.did))
+    const { record } = (spare ?? strangers[0] ?? others[0]) as Listing
     this.#listings.delete(record.did)
     this.#clients.delete(record.did)
     this.#table.delete(record.did).catch(() => {})

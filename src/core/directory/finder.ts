@@ -53,10 +53,8 @@ export class Finder {
     const known = [...(directory.get(did)?.record.addresses ?? []), ...hints]
     if (await network.dial(peerId, known)) return true
     await this.refresh(did)
-    return network.dial(
-      peerId,
-      directory.get(did)?.record.addresses.filter((address) => !known.includes(address)) ?? [],
-    )
+    const found = directory.get(did)?.record.addresses.filter((address) => !known.includes(address))
+    return network.dial(peerId, found ?? [])
   }
 
   async #lookUp(did: string): Promise<Source> {

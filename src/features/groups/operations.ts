@@ -5,7 +5,6 @@ import { agent, content, inboxUrl, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
 import { GROUP_MODES, groupNameSchema } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { untilState } from '../mail/requests.js'
 import type { GroupsService } from './feature.js'
 import { pageOf, spanOf } from './reading.js'
 
@@ -26,7 +25,7 @@ export const groupsOperations = {
     { group, agent, url: inboxUrl.optional(), waitMs },
     async ({ group, agent, url, waitMs = INVITE_WAIT_MS }, { groups, mail }, { core, signal }) => {
       const { id } = await groups.invite(group, await core.agents.didOf(agent), url)
-      return untilState(mail, id, 'held', waitMs, signal)
+      return mail.outbox.untilState(id, 'held', { ms: waitMs, signal })
     },
   ),
   'groups.accept': operation(

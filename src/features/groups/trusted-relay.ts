@@ -7,7 +7,7 @@ import type { Json } from '../../protocol/json.js'
 import type { Change } from '../../store/records.js'
 import type { Letter } from '../mail/egress.js'
 import type { Mail } from '../mail/reports.js'
-import { untilState, wrapperFor } from '../mail/requests.js'
+import { wrapperFor } from '../mail/requests.js'
 import type { GroupRecord } from './group-store.js'
 import type { GroupParts, Mode, RosterView } from './mode.js'
 import type { GroupPost } from './reports.js'
@@ -86,7 +86,9 @@ export class TrustedRelayGroup implements Mode {
       sentAt: new Date(sentAt).toISOString(),
     }
     if (this.#isRelay)
-      return { done: untilState(mail, id, 'delivered', OWN_POST_MS, stopping).then(() => sent) }
+      return {
+        done: mail.outbox.untilState(id, 'delivered', { ms: OWN_POST_MS, signal: stopping }).then(() => sent),
+      }
     await store.commit(transcripts.adding(group, [{ sent }]))
     return { done: Promise.resolve(sent) }
   }

@@ -1,4 +1,5 @@
 import { env } from '../../core/env.js'
+import type { NodeParts } from '../../core/parts.js'
 import { type Inspected, inspectAttestation, provenOwnerOf } from '../../protocol/alf/attestation.js'
 import { checkForm } from '../../protocol/alf/message.js'
 import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
@@ -10,7 +11,6 @@ import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { Change, Records } from '../../store/records.js'
-import type { PostOffice } from './post-office.js'
 
 const GRANTS = 'grants'
 
@@ -24,7 +24,7 @@ export class Attestations {
   /** Signatures are checked once for each card. */
   readonly #inspected = new WeakMap<Card, Inspected[]>()
 
-  constructor({ key, store }: PostOffice) {
+  constructor({ key, store }: Pick<NodeParts, 'key' | 'store'>) {
     this.#did = key.identity.did
     this.#facts = store.records('facts')
     this.#revoked = store.records('revocations')
@@ -33,9 +33,10 @@ export class Attestations {
 
   /** Those that are neither expired nor revoked. */
   live(): Grant[] {
-    return this.#grants.filter(({ attestation: { issuer, signature, expires_at } }) => {
-      return this.#stateOf({ issuer, signature, expiresAt: expires_at ?? null }) === 'valid'
-    })
+    return this.#grants.filter(
+      ({ attestation: { issuer, signature, expires_at } }) =>
+        this.#stateOf(issuer, signature, expires_at) === 'valid',
+    )
   }
 
   /** What goes in a message's `meta`, while an owner's attestation is live. */
@@ -98,17 +99,22 @@ export class Attestations {
   }
 
   async remove(typed: string): Promise<Inspected> {
-    const removed = attestationNamed(this.own(), typed)
+    const matches = this.own().filter(({ id }) => id.startsWith(typed.trim().toLowerCase()))
+    const removed = onlyMatch(matches, 'attestation', typed)
     await this.#keep(this.#grants.filter(({ attestation }) => attestation.signature !== removed.signature))
     return removed
   }
 
-  /** @throws {RookeryError} `invalid_input` unless it is a revocation that its issuer signed. */
-  revocationOf(value: Json): Revoked {
+  /**
+   * Stores a revocation that the owner of this node has given it.
+   * @throws {RookeryError} `invalid_input` unless its issuer signed it.
+   */
+  async revoke(value: Json): Promise<Revoked> {
     const [inner] = checkForm(value) ? [] : unwrap({ content: value, sent_at: '' })
     const revoked = inner?.isAuthorVerified ? revocationIn(value as AlfMessage) : undefined
-    if (revoked) return revoked
-    throw new RookeryError('invalid_input', 'This is not a revocation that its issuer signed.')
+    if (!revoked) throw new RookeryError('invalid_input', 'This is not a revocation that its issuer signed.')
+    await this.#revoked.put(nameOf(revoked.issuer, revoked.signature), true)
+    return revoked
   }
 
   /** It is kept for good. */
@@ -125,27 +131,18 @@ export class Attestations {
   }
 
   #current(inspected: Inspected): Inspected {
-    return inspected.state === 'invalid' ? inspected : { ...inspected, state: this.#stateOf(inspected) }
+    const { state, issuer, signature, expiresAt } = inspected
+    return state === 'invalid'
+      ? inspected
+      : { ...inspected, state: this.#stateOf(issuer, signature, expiresAt) }
   }
 
-  #stateOf({
-    issuer,
-    signature,
-    expiresAt,
-  }: Pick<Inspected, 'issuer' | 'signature' | 'expiresAt'>): Inspected['state'] {
+  #stateOf(issuer: string, signature: string, expiresAt?: string | null): Inspected['state'] {
     if (this.#revoked.get(nameOf(issuer, signature))) return 'revoked'
-    return expiresAt !== null && Date.parse(expiresAt) <= env.now() ? 'expired' : 'valid'
+    return expiresAt && Date.parse(expiresAt) <= env.now() ? 'expired' : 'valid'
   }
 }
 
 function nameOf(issuer: string, signature: string): string {
   return sha256Hex(`${issuer}|${signature}`)
-}
-
-function attestationNamed(attestations: Inspected[], typed: string): Inspected {
-  return onlyMatch(
-    attestations.filter(({ id }) => id.startsWith(typed.trim().toLowerCase())),
-    'attestation',
-    typed,
-  )
 }

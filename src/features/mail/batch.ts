@@ -1,6 +1,8 @@
 // What passes on a mail stream. A batch is a JSON header and some messages, one a line. It is sent
 // in frames of bounded size, with an empty frame after the last.
+
 import { z } from 'zod'
+import type { Directory } from '../../core/directory/directory.js'
 import type { Frames, StreamProtocol } from '../../core/network.js'
 import { refusalSchema } from '../../protocol/alf/acknowledgement.js'
 import { decodeText } from '../../protocol/json.js'
@@ -71,6 +73,11 @@ export async function readBatch(frames: Frames, onBytes: (bytes: number) => void
   if (messages.length > LIMITS.mailBatchMessages || header.length > 4 * LIMITS.mailBatchBytes)
     throw new Error('the batch holds too much')
   return { header: headerSchema.parse(JSON.parse(header)), messages }
+}
+
+/** The records of these agents, as many as are known and fit in a header. */
+export function recordsOf(directory: Directory, dids: string[]): string[] {
+  return [...new Set(dids)].flatMap((did) => directory.textOf(did) ?? []).slice(0, LIMITS.mailBatchRecords)
 }
 
 /** Cuts a queue into batches. A large message travels alone. */

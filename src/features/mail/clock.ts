@@ -2,29 +2,29 @@
 // the answers are only reported, and nothing else depends on them.
 
 import { unlessLate } from '../../core/async/deadline.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import type { Finding } from '../../core/reports.js'
 import { identityOf } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { exchange } from './protocol-client.js'
+import type { ProtocolClient } from './protocol-client.js'
 import type { MailService } from './service.js'
 
 const REMEDY = 'Check the time on this machine. Handshakes, deadlines and retention depend on it.'
 
 /** Empty if nothing speaks against this node's clock. */
-export async function checkClock(mail: MailService): Promise<Finding[]> {
+export async function checkClock(core: Core, mail: MailService): Promise<Finding[]> {
   const asking = mail.presence.peers
     .slice(0, LIMITS.clockPeers)
-    .map((did) => unlessLate(leadOf(mail, did), LIMITS.clockAnswerMs))
+    .map((did) => unlessLate(leadOf(mail.client, did), LIMITS.clockAnswerMs))
   const leads = (await Promise.all(asking)).filter((lead) => lead !== undefined)
-  return leads.length > 0 ? judgeLeads(leads) : judgeDates(await newestDates(mail))
+  return leads.length > 0 ? judgeLeads(leads) : judgeDates(await newestDates(core, mail))
 }
 
 /** How far a peer's clock is ahead of this one, at the least. The time that its answer took is not counted. */
-async function leadOf({ office }: MailService, did: string): Promise<number | undefined> {
+async function leadOf(client: ProtocolClient, did: string): Promise<number | undefined> {
   const askedAt = env.now()
-  const answer = await exchange(office, did, (ask) => ask({ op: 'records' })).catch(() => undefined)
-  const theirs = answer?.header.now
+  const theirs = (await client.ask(did, { op: 'records' }))?.header.now
   return theirs === undefined ? undefined : theirs - Math.min(Math.max(theirs, askedAt), env.now())
 }
 
@@ -43,8 +43,10 @@ function judgeLeads(leads: number[]): Finding[] {
 }
 
 /** Who signed what came last, and the date that they gave it: peers' records, mail and posts. */
-async function newestDates({ office, presence, inbox }: MailService): Promise<[string, number][]> {
-  const { directory, store, key } = office
+async function newestDates(
+  { directory, store, key }: Core,
+  { presence, inbox }: MailService,
+): Promise<[string, number][]> {
   const dates = presence.peers.map((did): [string, number] => [did, directory.get(did)?.record.version ?? 0])
   for (const { from, sentAt, verified } of await inbox.newest(Number.MAX_SAFE_INTEGER, LIMITS.clockSamples))
     if (verified) dates.push([from, Date.parse(sentAt)])

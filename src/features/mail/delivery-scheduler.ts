@@ -1,8 +1,8 @@
-import { EventEmitter, once } from 'node:events'
+import { Backoff } from '../../core/async/retry.js'
+import { Waiter } from '../../core/async/waiter.js'
 import { env, nextTurn, type Timer } from '../../core/env.js'
 import { messageOf } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { backoff, jittered } from '../../protocol/timing.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 120_000
@@ -17,8 +17,8 @@ export class DeliveryScheduler {
   /** The agents whose turn it is, oldest first, and whether for a retry. */
   readonly #ready = new Map<string, boolean>()
   readonly #running = new Set<string>()
-  readonly #retries = new Map<string, { attempts: number; timer?: Timer }>()
-  readonly #events = new EventEmitter<{ idle: [] }>()
+  readonly #retries = new Map<string, { backoff: Backoff; timer?: Timer }>()
+  readonly #roundEnded = new Waiter()
   #isStopped = false
 
   constructor(round: Round, warn: (message: string) => void) {
@@ -33,14 +33,13 @@ export class DeliveryScheduler {
 
   /** Something has changed, so all is tried at once, and the backoff starts over. */
   retryNow(did: string): void {
-    const retry = this.#retries.get(did)
-    if (retry) retry.attempts = 0
+    this.#retries.get(did)?.backoff.reset()
     this.#schedule(did, true)
   }
 
   /** Resolves once no round is running or due, leaving aside retries. */
   async untilIdle(): Promise<void> {
-    if (this.#running.size > 0) await once(this.#events, 'idle')
+    await this.#roundEnded.until(() => this.#running.size === 0, Boolean)
   }
 
   stop(): void {
@@ -72,23 +71,20 @@ export class DeliveryScheduler {
     this.#running.delete(did)
     this.#planRetry(did, isLeft)
     this.#startNext()
-    if (this.#running.size === 0) this.#events.emit('idle')
+    this.#roundEnded.notify()
   }
 
   #planRetry(did: string, isLeft: boolean): void {
-    const retry = this.#retries.get(did) ?? { attempts: 0 }
+    const retry = this.#retries.get(did) ?? { backoff: new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS) }
     if (!isLeft || this.#isStopped) {
       env.clearTimer(retry.timer)
       this.#retries.delete(did)
       return
     }
     this.#retries.set(did, retry)
-    retry.timer ??= env.setTimeout(
-      () => {
-        retry.timer = undefined
-        this.#schedule(did, true)
-      },
-      jittered(backoff(retry.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), env.random()),
-    )
+    retry.timer ??= env.setTimeout(() => {
+      retry.timer = undefined
+      this.#schedule(did, true)
+    }, retry.backoff.nextMs())
   }
 }

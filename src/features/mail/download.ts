@@ -23,14 +23,8 @@ export interface Download {
  * Resolves to the file's size. Nothing is left at `path` unless it matches the digest.
  * @throws {RookeryError} `fetch_failed` or `digest_mismatch`.
  */
-export async function download({
-  url,
-  digest,
-  size,
-  path,
-  allowPrivate,
-  signal: given,
-}: Download): Promise<number> {
+export async function download(wanted: Download): Promise<number> {
+  const { url, digest, size, path, allowPrivate, signal: given } = wanted
   const [, algorithm, expected] = /^(sha256|sha384|sha512):([0-9a-f]+)$/.exec(digest.toLowerCase()) ?? []
   if (!algorithm)
     throw new RookeryError('fetch_failed', 'Only a sha256, sha384 or sha512 digest can vouch for a file.')

@@ -1,27 +1,24 @@
 // The way out: custom steps, then the owner's proof and the recipient's policies, then sealing.
 
-import type { Finder } from '../../core/directory/finder.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { nextStopOf, routeOf } from '../../protocol/alf/hops.js'
-import { checkForm, expiryOf, newMessage, newMessageId } from '../../protocol/alf/message.js'
+import { expiryOf, newMessage, newMessageId } from '../../protocol/alf/message.js'
 import { type Demands, demandsOf } from '../../protocol/alf/policies.js'
 import { seal } from '../../protocol/alf/sealing.js'
-import { checkStrictJson } from '../../protocol/alf/strict-json.js'
 import type { AlfAttachment, AlfMessage, Level } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Watch } from '../transfer/files/reports.js'
-import type { Attestations } from './attestations.js'
 import { HashcashWorker } from './hashcash-worker.js'
-import type { WebAddresses } from './http/addresses.js'
-import type { MailDraft, MailStep } from './options.js'
-import type { Outbox, Outgoing } from './outbox.js'
-import type { AttachedFile, OutgoingAttachments, PreparedAttachments } from './outgoing-attachments.js'
-import type { PostOffice } from './post-office.js'
+import type { MailDraft } from './options.js'
+import type { Outgoing } from './outbox.js'
+import type { AttachedFile, PreparedAttachments } from './outgoing-attachments.js'
+import type { MailParts } from './parts.js'
 import type { SentMail } from './reports.js'
 import { refuseIfLocked } from './settings.js'
-import { runSteps } from './steps.js'
+import { checkMessage, runSteps } from './steps.js'
 
 /** A draft with every agent named by its DID. */
 export interface Letter extends Omit<MailDraft, 'attachments'> {
@@ -34,28 +31,22 @@ export interface Letter extends Omit<MailDraft, 'attachments'> {
   isRevocation?: boolean
 }
 
-interface Parts {
-  outbox: Outbox
-  attestations: Attestations
-  finder: Finder
-  addresses: WebAddresses
-  attachments: OutgoingAttachments
-  steps: MailStep[]
-  /** Whether an agent is known only outside the mesh. */
-  isOnWeb(did: string): boolean
-  /** Where an agent that is reached outside the mesh should send its replies. */
-  replyUrlFor(did: string): string | undefined
-}
+type Parts = Pick<Core, 'key' | 'directory' | 'finder' | 'alfNetwork' | 'warn'> &
+  Pick<
+    MailParts,
+    'stopping' | 'settings' | 'steps' | 'outbox' | 'attachments' | 'attestations' | 'addresses' | 'http'
+  > & {
+    /** Where agents outside the mesh can write to this one. */
+    inboxUrl(): string | undefined
+  }
 
 export class Egress {
-  readonly #office: PostOffice
   readonly #parts: Parts
   readonly #hashcash: HashcashWorker
 
-  constructor(office: PostOffice, parts: Parts) {
-    this.#office = office
+  constructor(parts: Parts) {
     this.#parts = parts
-    this.#hashcash = new HashcashWorker(office.stopping)
+    this.#hashcash = new HashcashWorker(parts.stopping)
   }
 
   /**
@@ -63,7 +54,7 @@ export class Egress {
    * @throws {RookeryError} with the reason for which it cannot be sent.
    */
   async send(letter: Letter, watch?: Watch): Promise<SentMail> {
-    const { addresses, attachments, isOnWeb } = this.#parts
+    const { directory, addresses, attachments, http } = this.#parts
     const level = this.#levelFor(letter)
     const firstStop = letter.route?.[0] ?? letter.to
     if (letter.url) await addresses.give(firstStop, letter.url)
@@ -74,18 +65,19 @@ export class Egress {
     })
     const prepared = await attachments.prepare(
       letter.attachments,
-      { textBytes: Buffer.byteLength(text), isOnMesh: !isOnWeb(firstStop) },
-      watch ?? { signal: this.#office.stopping, onProgress: () => {} },
+      {
+        textBytes: Buffer.byteLength(text),
+        isOnMesh: !http.knows(firstStop) || directory.get(firstStop) !== undefined,
+      },
+      watch ?? { signal: this.#parts.stopping, onProgress: () => {} },
     )
     return this.#enqueue(letter, level, prepared).finally(() => attachments.discard(prepared))
   }
 
   async #enqueue(letter: Letter, level: Level, prepared?: PreparedAttachments): Promise<SentMail> {
-    const { key, directory, warn } = this.#office
-    const { outbox, attestations, attachments, steps } = this.#parts
+    const { key, directory, warn, outbox, attestations, attachments, steps } = this.#parts
     const draft = this.#compose(letter, prepared?.attachments)
-    const json = checkStrictJson(draft)
-    const result = (isRefusal(json) ? json : checkForm(draft)) ?? (await runSteps(steps, draft, warn))
+    const result = checkMessage(draft) ?? (await runSteps(steps, draft, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
 
     const proof = level > 0 ? attestations.ownerProof() : undefined
@@ -93,10 +85,8 @@ export class Egress {
     const { id, to, payload } = message
     const route = routeOf(message)
     const stops = [...route, to].map((did) => demandKeyOf(did).did)
-    if (
-      route.length > LIMITS.mailHops ||
-      (route.length > 0 && new Set([...stops, message.from]).size <= stops.length)
-    ) {
+    const hasLoop = route.length > 0 && new Set([...stops, message.from]).size <= stops.length
+    if (route.length > LIMITS.mailHops || hasLoop) {
       throw new RookeryError(
         'invalid_input',
         `A route has up to ${LIMITS.mailHops} relays, and names no agent twice.`,
@@ -132,8 +122,7 @@ export class Egress {
   /** Makes a waiting mail meet its recipient's card, or fails it if it cannot. */
   async conform(item: Outgoing): Promise<void> {
     const { own, to } = item
-    const { directory, key } = this.#office
-    const { outbox, attestations } = this.#parts
+    const { directory, key, outbox, attestations } = this.#parts
     if (!own) return
     directory.markContact(to)
     if (this.#objectionTo(item)) await this.#refreshCard(to, own.sent.sentAt)
@@ -151,11 +140,8 @@ export class Egress {
     const postage = { to, timestamp: message.timestamp, bits: demands.stampBits }
     const stamp = needsStamp ? { pow: await this.#hashcash.mint(postage) } : undefined
     const level = Math.max(item.level, demands.level, needsOwner ? 1 : 0) as Level
-    const { wire, digest } = seal(
-      { ...message, meta: { ...message.meta, ...(needsOwner ? proof : {}), ...stamp } },
-      level,
-      key,
-    )
+    const meta = { ...message.meta, ...(needsOwner ? proof : {}), ...stamp }
+    const { wire, digest } = seal({ ...message, meta }, level, key)
     const tooLarge = sizeProblemOf(wire)
     if (tooLarge) return outbox.finish(item, { reason: 'too_large', message: tooLarge })
 
@@ -188,15 +174,15 @@ export class Egress {
   /** Unless it was seen after `since`. */
   async #refreshCard(did: string, since: number): Promise<void> {
     const { finder, addresses } = this.#parts
-    if ((this.#office.directory.get(did)?.seenAt ?? 0) <= since) await finder.refresh(did)
+    if ((this.#parts.directory.get(did)?.seenAt ?? 0) <= since) await finder.refresh(did)
     await addresses.refreshCard(did, since)
   }
 
   #levelFor({ level }: Letter): Level {
-    const { config, settings } = this.#office
-    if (level === undefined) return settings.level
-    if (level < settings.level) refuseIfLocked(config, 'encryption')
-    if (level === 0 && settings.level > 0) {
+    const { config, current } = this.#parts.settings
+    if (level === undefined) return current.level
+    if (level < current.level) refuseIfLocked(config, 'encryption')
+    if (level === 0 && current.level > 0) {
       throw new RookeryError(
         'invalid_input',
         'This agent\'s card promises signatures. To send unsigned mail, set "level" to 0 in its settings.',
@@ -209,7 +195,7 @@ export class Egress {
     { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: Letter,
     attachments: AlfAttachment[] | undefined,
   ): AlfMessage {
-    const { key, alfNetwork: network } = this.#office
+    const { key, alfNetwork: network, http, inboxUrl } = this.#parts
     const hints = { ...(ttlMs && { ttl: Math.ceil(ttlMs / 1000) }), ...(route?.length && { route }) }
     const content_type = contentType ?? (typeof content === 'string' ? undefined : 'application/json')
     const payload = {
@@ -221,7 +207,7 @@ export class Egress {
       attachments,
       meta,
     }
-    const reply_to = this.#parts.replyUrlFor(route?.[0] ?? to)
+    const reply_to = http.knows(route?.[0] ?? to) ? inboxUrl() : undefined
     return newMessage({ network, id, from: key.identity.did, to, reply_to, meta: hints }, payload, env.now())
   }
 }

@@ -25,8 +25,8 @@ export const mailFeature = defineFeature({
   settle: (mail) => mail.presence.settle(),
   stop: (mail) => mail.stop(),
   status: ({ inboxUrl }) => (inboxUrl ? { inboxUrl } : {}),
-  async diagnose(mail): Promise<Finding[]> {
-    const [clock] = await Promise.all([checkClock(mail), mail.presence.checkRecord()])
+  async diagnose(mail, core): Promise<Finding[]> {
+    const [clock] = await Promise.all([checkClock(core, mail), mail.presence.checkRecord()])
     return [...clock, ...checkWeb(mail)]
   },
   metrics: ({ inbox, outbox }) => [

@@ -1,15 +1,15 @@
-import { EventEmitter, once } from 'node:events'
+import { EventEmitter } from 'node:events'
+import { openPayload } from '../../protocol/alf/sealing.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
-import { RookeryError } from '../../protocol/errors.js'
+import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { digestSchema, referenceIn } from '../../protocol/file-reference.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Watch } from '../transfer/files/reports.js'
-import type { FileService } from '../transfer/files/service.js'
 import { download } from './download.js'
 import { attachmentOf, preparePath, type StoredAttachment } from './incoming-attachments.js'
-import type { PostOffice } from './post-office.js'
+import type { MailParts } from './parts.js'
 import type { Mail } from './reports.js'
 
 export type StoredMail = Omit<Mail, 'unread' | 'attachments'> & { attachments: StoredAttachment[] }
@@ -19,10 +19,11 @@ export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: 
   return `${id}\0${JSON.stringify([from, isSigned])}`
 }
 
+type Parts = Pick<MailParts, 'key' | 'store' | 'home' | 'changes' | 'files'>
+
 /** The mail that has arrived, with each original as it came. No name is ever forgotten. */
 export class MailInbox {
-  readonly #office: PostOffice
-  readonly #files: FileService
+  readonly #parts: Parts
   readonly #mails: Records<StoredMail>
   readonly #originals: Records<string>
   readonly #cursors: Records<number>
@@ -31,13 +32,12 @@ export class MailInbox {
   #lastQueued = 0
   #tip = 0
 
-  constructor(office: PostOffice, files: FileService) {
-    this.#files = files
-    this.#office = office
-    this.#mails = office.store.records('inbox')
-    this.#originals = office.store.texts('originals')
-    this.#cursors = office.store.records('inboxIds')
-    this.#unread = office.store.records('unread')
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#mails = parts.store.records('inbox')
+    this.#originals = parts.store.texts('originals')
+    this.#cursors = parts.store.records('inboxIds')
+    this.#unread = parts.store.records('unread')
   }
 
   async load(): Promise<void> {
@@ -46,7 +46,7 @@ export class MailInbox {
       [this.#mails, this.#originals, this.#unread].map((table) => table.lastName()),
     )
     this.#tip = Math.max(...names.map((name) => Number(name ?? 0)))
-    this.#lastQueued = Math.max(this.#tip, this.#office.store.cursorFloor)
+    this.#lastQueued = Math.max(this.#tip, this.#parts.store.cursorFloor)
   }
 
   /** The newest cursor that is on disk. */
@@ -72,7 +72,7 @@ export class MailInbox {
   async add(name: string, mail: Omit<StoredMail, 'cursor'>, wire: string, also: Change[]): Promise<void> {
     const cursor = this.#lastQueued + 1
     const key = numberKey(cursor)
-    const flushed = this.#office.store.commit([
+    const flushed = this.#parts.store.commit([
       this.#mails.putting(key, { ...mail, cursor }),
       this.#originals.putting(key, wire),
       this.#cursors.putting(name, cursor),
@@ -82,6 +82,7 @@ export class MailInbox {
     this.#lastQueued = cursor
     await flushed
     this.#tip = Math.max(this.#tip, cursor)
+    this.#parts.changes.notify()
     this.#arrivals.emit('mail', { cursor })
   }
 
@@ -91,8 +92,7 @@ export class MailInbox {
     onlyUnread: boolean,
     signal?: AbortSignal,
   ): Promise<{ mails: Mail[]; next: number }> {
-    while (signal && this.#tip <= after)
-      await once(this.#arrivals, 'mail', { signal }).catch(() => signal.throwIfAborted())
+    if (signal) await this.#parts.changes.until(() => this.#tip > after, Boolean, { signal })
     const tip = this.#tip
     const [firstUnread] = onlyUnread ? await this.#unread.after(numberKey(after), 1) : []
     if (onlyUnread && !firstUnread) return { mails: [], next: Math.max(after, tip) }
@@ -146,6 +146,13 @@ export class MailInbox {
     return this.#originals.get(numberKey(cursor)) as string
   }
 
+  /** The original message, with its payload decrypted. */
+  open(mail: Mail): AlfMessage {
+    const opened = openPayload(JSON.parse(this.originalOf(mail)), this.#parts.key)
+    if (isRefusal(opened)) throw new RookeryError(opened.reason, opened.message)
+    return opened.message
+  }
+
   isUnread(cursor: number): boolean {
     return this.#unread.get(numberKey(cursor)) === true
   }
@@ -160,7 +167,7 @@ export class MailInbox {
   }
 
   async markRead(mail: Mail): Promise<Mail> {
-    await this.#office.store.commit([this.markingRead(mail.cursor)])
+    await this.#parts.store.commit([this.markingRead(mail.cursor)])
     return { ...mail, unread: false }
   }
 
@@ -189,7 +196,7 @@ export class MailInbox {
         attachments: stored.attachments.with(index, fetched),
       })
       const reference = referenceIn(attachment.url ?? '')
-      if (reference) await this.#files.release(reference)
+      if (reference) await this.#parts.files.release(reference)
     }
     if (failures.length > 0) throw failures[0]
     return this.#mailOf(this.#stored(cursor))
@@ -201,13 +208,13 @@ export class MailInbox {
     allowPrivate: boolean,
     watch: Watch,
   ): Promise<number> {
-    const path = await preparePath(this.#office.home, file)
+    const path = await preparePath(this.#parts.home, file)
     const reference = referenceIn(url)
     if (!reference) return download({ url, digest, size, path, allowPrivate, signal: watch.signal })
     const { data } = digestSchema.safeParse(digest)
     if (!data) throw new RookeryError('fetch_failed', 'Only a sha256 digest can name a file on the mesh.')
     const order = { digest: data, from: reference.holder, out: path, overwrite: true }
-    return (await this.#files.get({ ...order, maxBytes: size ?? LIMITS.fetchedBytes }, watch)).size
+    return (await this.#parts.files.get({ ...order, maxBytes: size ?? LIMITS.fetchedBytes }, watch)).size
   }
 
   #stored(cursor: number): StoredMail {
@@ -215,7 +222,7 @@ export class MailInbox {
   }
 
   #mailOf(stored: StoredMail): Mail {
-    const attachments = stored.attachments.map((each) => attachmentOf(this.#office.home, each))
+    const attachments = stored.attachments.map((each) => attachmentOf(this.#parts.home, each))
     return { ...stored, attachments, unread: this.isUnread(stored.cursor) }
   }
 }

@@ -21,10 +21,8 @@ export async function importAttachments(
 ): Promise<StoredAttachment[]> {
   const names = safeNames(attachments.map(({ filename }) => filename))
   const stored: StoredAttachment[] = []
-  for (const [
-    index,
-    { filename, content_type, transfer, data, url, digest, size_bytes },
-  ] of attachments.entries()) {
+  for (const [index, attachment] of attachments.entries()) {
+    const { filename, content_type, transfer, data, url, digest, size_bytes } = attachment
     const file = `${sha256Hex(name).slice(0, 24)}/${names[index]}`
     const common = { filename, contentType: content_type, file, size: size_bytes ?? null }
     const bytes = transfer === 'inline' && typeof data === 'string' ? Buffer.from(data, 'base64') : undefined

@@ -1,6 +1,6 @@
 // The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
 
-import type { Finder } from '../../core/directory/finder.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { provenOwnerOf } from '../../protocol/alf/attestation.js'
 import { hopsOf } from '../../protocol/alf/hops.js'
@@ -12,13 +12,11 @@ import { checkAddress, checkHeader, type Opened, openPayload } from '../../proto
 import type { AlfMessage, Card } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal } from '../../protocol/errors.js'
-import type { Attestations } from './attestations.js'
-import type { Caller, WebAddresses } from './http/addresses.js'
-import { type MailInbox, nameOf } from './inbox.js'
+import type { Caller } from './http/addresses.js'
+import { nameOf } from './inbox.js'
 import { importAttachments } from './incoming-attachments.js'
-import type { Findings, MailStep } from './options.js'
-import type { Outbox } from './outbox.js'
-import type { PostOffice } from './post-office.js'
+import type { Findings } from './options.js'
+import type { MailParts } from './parts.js'
 import { isListed } from './settings.js'
 import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
@@ -34,40 +32,27 @@ export interface Arrival extends Caller {
   isTimely?: boolean
 }
 
-interface Parts {
-  inbox: MailInbox
-  outbox: Outbox
-  finder: Finder
-  attestations: Attestations
-  addresses: WebAddresses
-  steps: MailStep[]
-  onRevocation(): void
-}
+type Parts = Pick<Core, 'key' | 'store' | 'home' | 'directory' | 'finder' | 'alfNetwork' | 'warn'> &
+  Pick<MailParts, 'settings' | 'steps' | 'inbox' | 'outbox' | 'attestations' | 'presence' | 'addresses'>
 
 export class Ingress {
-  readonly #office: PostOffice
   readonly #parts: Parts
   readonly #standard: StandardSteps
   /** The messages that are on their way to the disk, by name. Each resolves however it ends. */
   readonly #underWay = new Map<string, Promise<unknown>>()
 
-  constructor(office: PostOffice, parts: Parts) {
-    this.#office = office
+  constructor(parts: Parts) {
     this.#parts = parts
-    this.#standard = new StandardSteps(
-      office,
-      parts.steps.map(({ name }) => name),
-    )
+    this.#standard = new StandardSteps(parts)
   }
 
   /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
   async admit(received: Received, arrival: Arrival): Promise<Admitted | MailRefusal> {
     const { message } = received
-    const { key, alfNetwork: network, settings } = this.#office
-    const { inbox } = this.#parts
+    const { key, alfNetwork: network, settings, inbox } = this.#parts
     const isKnown = inbox.has(nameOf(message, Boolean(message.signature)))
     const header =
-      checkAddress(message, key.identity.did, network, settings.handle) ??
+      checkAddress(message, key.identity.did, network, settings.current.handle) ??
       (isKnown ? undefined : this.#standard.screen(message)) ??
       checkHeader(received)
     if (isRefusal(header)) return header
@@ -77,10 +62,8 @@ export class Ingress {
     if (inbox.has(name)) return { stored: Promise.resolve() }
     const admitting = this.#admitNew(received, name, header.isSigned, arrival)
     const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
-    this.#underWay.set(
-      name,
-      ended.finally(() => this.#underWay.delete(name)),
-    )
+    const forgotten = ended.finally(() => this.#underWay.delete(name))
+    this.#underWay.set(name, forgotten)
     return admitting
   }
 
@@ -101,7 +84,7 @@ export class Ingress {
 
     let stored: Promise<void> | undefined
     try {
-      const result = await runSteps(this.#parts.steps, opened.message, this.#office.warn, findings)
+      const result = await runSteps(this.#parts.steps, opened.message, this.#parts.warn, findings)
       if (isRefusal(result)) return result
       const admitted = await this.#store(received, opened, result.message, name, findings, arrival)
       stored = admitted.stored
@@ -113,11 +96,11 @@ export class Ingress {
   }
 
   #open(message: AlfMessage, verified: boolean, { isTimely }: Arrival): Opened | MailRefusal {
-    const { key, settings } = this.#office
-    if (!verified && settings.requireSignature)
+    const { key, settings } = this.#parts
+    if (!verified && settings.current.requireSignature)
       return refuse('signature_required', 'it takes only signed mail')
     const opened = (isTimely ? undefined : checkExpiry(message, env.now())) ?? openPayload(message, key)
-    if (isRefusal(opened) || opened.encrypted || !settings.requireEncryption) return opened
+    if (isRefusal(opened) || opened.encrypted || !settings.current.requireEncryption) return opened
     return refuse('encryption_required', 'it takes only encrypted mail')
   }
 
@@ -126,39 +109,36 @@ export class Ingress {
    * The card is fetched only where the mail depends on it.
    */
   async #ownerOf(message: AlfMessage, caller: Caller): Promise<Findings['owner'] | MailRefusal> {
-    const { attestations, addresses } = this.#parts
-    const { settings } = this.#office
+    const { attestations, addresses, settings } = this.#parts
     const proven = provenOwnerOf(message)
-    const matters = this.#standard.asksForOwner && isListed(settings, message.from, true)
+    const matters = this.#standard.asksForOwner && isListed(settings.current, message.from, true)
     const card = matters ? await this.#findCard(message, caller, proven) : addresses.cardOf(message.from)
-    if (matters && !card && proven && settings.owners.includes(proven))
+    if (matters && !card && proven && settings.current.owners.includes(proven))
       return refuse('busy', "it has not yet found the sender's card")
     const attested = attestations.ownersOn(card)
     const candidates = proven && attested.includes(proven) ? [proven, ...attested] : attested
-    const did = candidates.find((owner) => settings.owners.includes(owner)) ?? proven ?? attested[0]
+    const did = candidates.find((owner) => settings.current.owners.includes(owner)) ?? proven ?? attested[0]
     return did ? { did, attested: attested.includes(did) } : null
   }
 
   async #findCard(message: AlfMessage, caller: Caller, proven?: string): Promise<Card | undefined> {
-    const { finder, attestations, addresses } = this.#parts
-    const { directory, settings } = this.#office
+    const { finder, attestations, addresses, directory, settings } = this.#parts
     const { from, reply_to } = message
     const mayBeOnMesh = proven || directory.get(from) || reply_to?.startsWith(MESH_SCHEME)
     const record = mayBeOnMesh ? await finder.recordOf(from) : undefined
     const isAccepted = (card: Card): boolean =>
-      attestations.ownersOn(card).some((owner) => settings.owners.includes(owner))
+      attestations.ownersOn(card).some((owner) => settings.current.owners.includes(owner))
     return record?.card ?? addresses.senderCard(message, caller, isAccepted)
   }
 
   /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
   #applyRevocations(opened: Opened): Admitted | undefined {
-    const { attestations, onRevocation } = this.#parts
-    const { settings, store } = this.#office
-    const issuers = [...settings.owners, ...attestations.own().map(({ issuer }) => issuer)]
+    const { attestations, presence, settings, store } = this.#parts
+    const issuers = [...settings.current.owners, ...attestations.own().map(({ issuer }) => issuer)]
     const changes = revocationsIn(opened, unwrap(opened.message.payload))
       .filter(({ issuer }) => issuers.includes(issuer))
       .map((revoked) => attestations.revoking(revoked))
-    return changes.length > 0 ? { stored: store.commit(changes).then(onRevocation) } : undefined
+    return changes.length > 0 ? { stored: store.commit(changes).then(() => presence.update()) } : undefined
   }
 
   /** `message` is as the custom steps left it. What is verified is taken from the original. */
@@ -170,8 +150,7 @@ export class Ingress {
     findings: Findings,
     caller: Caller,
   ): Promise<Admitted> {
-    const { home, directory, store } = this.#office
-    const { inbox, attestations, addresses, onRevocation } = this.#parts
+    const { home, directory, store, inbox, attestations, addresses, presence } = this.#parts
     const { from, payload, meta } = message
     const wrapped = unwrap(payload)
     const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
@@ -204,7 +183,7 @@ export class Ingress {
     ]
     if (findings.verified) directory.markContact(from)
     const stored = inbox.add(name, mail, received.wire, also)
-    return { stored: revoked.length > 0 ? stored.then(onRevocation) : stored }
+    return { stored: revoked.length > 0 ? stored.then(() => presence.update()) : stored }
   }
 
   /** A parent that is unknown stands for its thread. */

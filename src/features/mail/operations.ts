@@ -11,7 +11,7 @@ import { watchOf } from '../transfer/operations.js'
 import type { Letter } from './egress.js'
 import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
-import { replyTo, resolveAgent, spreadRevocation, untilState, wrapperFor } from './requests.js'
+import { replyTo, resolveAgent, spreadRevocation, wrapperFor } from './requests.js'
 import type { MailService } from './service.js'
 
 const { operation, copying } = operationsOn<MailService>()
@@ -95,7 +95,7 @@ async function send(
   const { core, signal } = call
   const route = letter.route && (await Promise.all(letter.route.map((relay) => core.agents.didOf(relay))))
   const sent = await mail.egress.send({ ...letter, route }, watchOf(call))
-  return waitMs === undefined ? sent : untilState(mail, sent.id, 'held', waitMs, signal)
+  return waitMs === undefined ? sent : mail.outbox.untilState(sent.id, 'held', { ms: waitMs, signal })
 }
 
 export const mailOperations = {
@@ -122,7 +122,7 @@ export const mailOperations = {
   ),
   'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, mail, { signal }) => {
     const sent = await mail.outbox.find(id)
-    return waitMs === undefined ? sent : untilState(mail, sent.id, 'delivered', waitMs, signal)
+    return waitMs === undefined ? sent : mail.outbox.untilState(sent.id, 'delivered', { ms: waitMs, signal })
   }),
   'mail.outboxPage': operation({ after: cursor }, ({ after }, mail) => mail.outbox.page(after)),
   'mail.newestSent': operation(newest, ({ before, limit }, mail) => mail.outbox.newest(before, limit)),
@@ -150,15 +150,19 @@ export const mailOperations = {
   /** By default, this agent. */
   'mail.resolve': copying(
     { agent: agentOrCardUrl.optional(), allowPrivate: z.boolean().default(false) },
-    async ({ agent, allowPrivate }, mail, { core: { agents } }) => {
+    async ({ agent, allowPrivate }, mail, { core }) => {
       if (agent instanceof URL)
-        return resolveAgent(mail, await mail.addresses.resolve(agent, allowPrivate), true)
-      return resolveAgent(mail, agent === undefined ? mail.presence.record.did : await agents.didOf(agent))
+        return resolveAgent(core, mail, await mail.addresses.resolve(agent, allowPrivate), true)
+      return resolveAgent(
+        core,
+        mail,
+        agent === undefined ? mail.presence.record.did : await core.agents.didOf(agent),
+      )
     },
   ),
   'mail.names': operation({}, (_, _mail, { core }) => core.agents.named()),
   'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, mail) =>
-    changes === undefined ? mail.office.settings : mail.configure(changes),
+    changes === undefined ? mail.settings : mail.configure(changes),
   ),
 
   'attestations.list': copying({}, (_, mail) => mail.attestations.own()),

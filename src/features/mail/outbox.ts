@@ -1,7 +1,7 @@
 // What this node has yet to get rid of: its own mail, its acknowledgements, and what it relays.
-import { EventEmitter } from 'node:events'
+import { type Wait, Waiter } from '../../core/async/waiter.js'
 import type { Answer } from '../../protocol/alf/acknowledgement.js'
-import { isAboutTime, isPassing } from '../../protocol/alf/refusal.js'
+import { isAboutTime, isPassing, type MailRefusal } from '../../protocol/alf/refusal.js'
 import type { Level } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -35,7 +35,7 @@ export interface Outgoing extends Waiting {
   isNotice?: boolean
 }
 
-export type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
+type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
 
 /** Refusals that a sender may meet, once it has seen the recipient's present card. */
 const FIXABLE: Cause['reason'][] = [
@@ -45,18 +45,25 @@ const FIXABLE: Cause['reason'][] = [
   'owner_required',
 ]
 
+const PROGRESS: SentMail['state'][] = ['queued', 'held', 'delivered', 'failed']
+
+/** Whether the message should be kept and sent again. A refusal for its date may come from a wrong clock. */
+export function isRetryable(refusal: MailRefusal): boolean {
+  return isPassing(refusal) || isAboutTime(refusal)
+}
+
 export class Outbox {
   /** Resolves to whether the mail will be sealed anew and sent again. */
   canReseal: (item: Outgoing) => Promise<boolean> = async () => false
   readonly queue: Queue<Outgoing>
-  /** Emits a mail's id when its new state is on disk. */
-  readonly changes = new EventEmitter<Record<string, []>>().setMaxListeners(0)
   /** Mail that was bounced for its date, and is kept. A socket's pong does not deliver it. */
   readonly deferred = new WeakSet<Outgoing>()
   readonly #sent: Records<SentMail>
   readonly #serials: Records<number>
   /** What each mail last waited for. It is not worth a write. */
   readonly #obstacles = new Map<string, Cause>()
+  /** It is notified with a mail's id when its new state is on disk. */
+  readonly #changes = new Waiter()
   #lastSerial = 0
 
   constructor(store: Store, quota: MailboxQuota) {
@@ -103,13 +110,17 @@ export class Outbox {
     return this.get(onlyMatch(matches, 'sent mail', typed)) as SentMail
   }
 
+  /** Resolves to a mail once it has reached `state` or failed, or to how it stands when the time is up. */
+  untilState(id: string, state: SentMail['state'], wait: Wait): Promise<SentMail> {
+    const hasReached = (sent: SentMail): boolean => PROGRESS.indexOf(sent.state) >= PROGRESS.indexOf(state)
+    return this.#changes.until(() => this.get(id) as SentMail, hasReached, { ...wait, key: id })
+  }
+
   /** Oldest first. `next` is the cursor of the page after, which is empty at the end. */
   async page(after: number): Promise<{ mails: SentMail[]; next: number }> {
     const rows = await this.#sent.after(numberKey(after))
-    return {
-      mails: rows.map(([, sent]) => this.#withObstacle(sent)),
-      next: Number(rows.at(-1)?.[0] ?? after),
-    }
+    const mails = rows.map(([, sent]) => this.#withObstacle(sent))
+    return { mails, next: Number(rows.at(-1)?.[0] ?? after) }
   }
 
   /** Newest first, from before a serial number. */
@@ -118,9 +129,10 @@ export class Outbox {
     return rows.map(([key, sent]) => ({ ...this.#withObstacle(sent), serial: Number(key) }))
   }
 
-  noteObstacle(items: Outgoing[], cause: Cause): void {
+  /** Notes why these mails are still queued, for the owner to see. */
+  noteObstacle(items: Outgoing[], reason: Cause['reason'], message: string): void {
     for (const { key, own } of items)
-      if (own?.sent.state === 'queued' && this.queue.get(key)) this.#obstacles.set(key, cause)
+      if (own?.sent.state === 'queued' && this.queue.get(key)) this.#obstacles.set(key, { reason, message })
   }
 
   /** A mailbox, a relay or the recipient has it. */
@@ -130,7 +142,7 @@ export class Outbox {
     const own = { ...item.own, sent: { ...item.own.sent, state: 'held' as const } }
     this.#obstacles.delete(item.key)
     await this.queue.update(item, { own }, undefined, [this.#recording(own)])
-    this.changes.emit(item.key)
+    this.#changes.notify(item.key)
   }
 
   /** With no cause, it was delivered. */
@@ -143,12 +155,15 @@ export class Outbox {
     return this.#end(item, { state: 'delivered', transport }, also)
   }
 
-  /** It fails, unless it was made for an older card and can meet the new one. */
-  async refused(item: Outgoing, cause: Cause): Promise<void> {
+  /** The mail fails, unless the refusal is retryable, or the mail can be sealed again to meet a newer card. */
+  async refused(item: Outgoing, refuser: string, refusal: MailRefusal): Promise<void> {
+    const { reason } = refusal
+    const message = `${refuser} refused it: ${refusal.message}`
+    if (isRetryable(refusal)) return this.noteObstacle([item], reason, message)
     const { digest } = item
-    const isResealed = item.own && FIXABLE.includes(cause.reason) && (await this.canReseal(item))
-    if (isResealed || item.digest !== digest) this.noteObstacle([item], cause)
-    else await this.finish(item, cause)
+    const isResealed = item.own && FIXABLE.includes(reason) && (await this.canReseal(item))
+    if (isResealed || item.digest !== digest) this.noteObstacle([item], reason, message)
+    else await this.finish(item, { reason, message })
   }
 
   /** `signer` signed these answers. Only the recipient's can deliver a mail; a relay's can bounce it. */
@@ -162,11 +177,8 @@ export class Outbox {
       if (!refusal)
         return digest === item.digest || item.own.earlier?.includes(digest) ? this.finish(item) : undefined
       if (digest !== item.digest) return undefined
-      const cause = { reason: refusal.reason, message: `${signer} refused it: ${refusal.message}` }
       if (isAboutTime(refusal)) this.deferred.add(item)
-      return isPassing(refusal) || isAboutTime(refusal)
-        ? this.noteObstacle([item], cause)
-        : this.refused(item, cause)
+      return this.refused(item, signer, refusal)
     })
     await Promise.all(finishing)
   }
@@ -187,7 +199,7 @@ export class Outbox {
     const sent = { ...item.own.sent, ...outcome }
     this.#obstacles.delete(item.key)
     await this.queue.remove(item, [this.#recording({ ...item.own, sent }), ...also])
-    this.changes.emit(item.key)
+    this.#changes.notify(item.key)
   }
 
   /** A second mailbox can bring a copy of a mail that was refused, when the recipient would take it. */

@@ -8,8 +8,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { LocalFile } from '../transfer/files/local-file.js'
 import type { FileInfo, Watch } from '../transfer/files/reports.js'
 import type { Share, Shares } from '../transfer/files/shares.js'
-import type { Outbox } from './outbox.js'
-import type { PostOffice } from './post-office.js'
+import type { MailParts } from './parts.js'
 import type { SentMail } from './reports.js'
 
 /** At level 2, to which any mail may be raised, a file is in base64 twice. */
@@ -27,15 +26,15 @@ export interface PreparedAttachments {
   copies: { shareId: string; draft: FileInfo }[]
 }
 
-export class OutgoingAttachments {
-  readonly #office: PostOffice
-  readonly #shares: Shares
-  readonly #outbox: Outbox
+type Parts = Pick<MailParts, 'key' | 'warn' | 'stopping' | 'files' | 'outbox'>
 
-  constructor(office: PostOffice, shares: Shares, outbox: Outbox) {
-    this.#office = office
-    this.#shares = shares
-    this.#outbox = outbox
+export class OutgoingAttachments {
+  readonly #parts: Parts
+  readonly #shares: Shares
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#shares = parts.files.shares
   }
 
   /**
@@ -87,7 +86,7 @@ export class OutgoingAttachments {
       await this.#shares.withdraw(copies.flatMap(({ shareId }) => this.#shares.get(shareId) ?? []))
       throw error
     }
-    if (copies.length > 0) this.#follow(mailId)
+    if (copies.length > 0) this.#sweepIfFailed(mailId)
   }
 
   async discard({ copies }: PreparedAttachments): Promise<void> {
@@ -97,29 +96,31 @@ export class OutgoingAttachments {
   /** At the start, when a share without its mail can only be left from a crash. */
   async resume(): Promise<void> {
     const shares = this.#shares.all()
-    await this.#shares.withdraw(shares.filter(({ mailId }) => mailId && !this.#outbox.get(mailId)))
-    for (const mailId of new Set(shares.flatMap(({ mailId }) => mailId ?? []))) this.#follow(mailId)
+    await this.#shares.withdraw(shares.filter(({ mailId }) => mailId && !this.#parts.outbox.get(mailId)))
+    for (const mailId of new Set(shares.flatMap(({ mailId }) => mailId ?? []))) this.#sweepIfFailed(mailId)
     this.sweep()
   }
 
   /** Withdraws what has expired, or belongs to a mail that was refused. One that timed out may have arrived. */
   sweep(): void {
     const isSpent = ({ mailId, expiresAt }: Share): boolean => {
-      const { state, reason } = (mailId && this.#outbox.get(mailId)) || {}
+      const { state, reason } = (mailId && this.#parts.outbox.get(mailId)) || {}
       return (expiresAt ?? Infinity) <= env.now() || (state === 'failed' && reason !== 'expired')
     }
     this.#shares
       .withdraw(this.#shares.all().filter(isSpent))
       .catch((error) =>
-        this.#office.warn(`Cannot remove attachments that are no longer needed: ${messageOf(error)}`),
+        this.#parts.warn(`Cannot remove attachments that are no longer needed: ${messageOf(error)}`),
       )
   }
 
-  #follow(mailId: string): void {
-    const state = this.#outbox.get(mailId)?.state
-    if (state === 'failed') this.sweep()
-    else if (state === 'queued' || state === 'held')
-      this.#outbox.changes.once(mailId, () => this.#follow(mailId))
+  #sweepIfFailed(mailId: string): void {
+    const { outbox, stopping } = this.#parts
+    if (!outbox.get(mailId)) return
+    outbox
+      .untilState(mailId, 'delivered', { signal: stopping })
+      .then(({ state }) => state === 'failed' && this.sweep())
+      .catch(() => {})
   }
 
   async #refer(
@@ -129,15 +130,10 @@ export class OutgoingAttachments {
   ): Promise<void> {
     const draft = await this.#shares.draft(source, watch)
     const shareId = env.randomUUID()
-    const url = urlOf({ holder: this.#office.key.identity.did, shareId })
+    const url = urlOf({ holder: this.#parts.key.identity.did, shareId })
+    const { digest, size } = draft
     prepared.copies.push({ shareId, draft })
-    prepared.attachments.push({
-      ...names,
-      transfer: 'reference',
-      url,
-      digest: draft.digest,
-      size_bytes: draft.size,
-    })
+    prepared.attachments.push({ ...names, transfer: 'reference', url, digest, size_bytes: size })
   }
 }
 

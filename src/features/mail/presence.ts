@@ -1,7 +1,8 @@
 // Keeps this agent findable: chooses its mailboxes, signs its card and record, and spreads the record.
 
 import { unlessLate } from '../../core/async/deadline.js'
-import type { Finder } from '../../core/directory/finder.js'
+import { Mutex } from '../../core/async/mutex.js'
+import type { Core } from '../../core/core.js'
 import { env, type Timer } from '../../core/env.js'
 import { signCard } from '../../protocol/alf/card.js'
 import { DHT_COPIES, placeOfPeer } from '../../protocol/alf/dht-places.js'
@@ -11,10 +12,8 @@ import type { AgentRecord } from '../../protocol/alf/types.js'
 import { sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { dmPolicy } from '../../protocol/swarmrelay/secrecy.js'
-import type { Attestations } from './attestations.js'
-import type { AlfRelay } from './http/relay.js'
-import type { PostOffice } from './post-office.js'
-import { exchange, recordsOf } from './protocol-client.js'
+import { recordsOf } from './batch.js'
+import type { MailParts } from './parts.js'
 import { policiesOf } from './settings.js'
 
 const REVIEW_MS = 30_000
@@ -26,11 +25,11 @@ const AWAY_MS = 600_000
 /** How long starting and stopping wait for the record to get out. */
 const DEADLINE_MS = 2000
 
+type Parts = Pick<Core, 'key' | 'store' | 'network' | 'directory' | 'finder' | 'twin'> &
+  Pick<MailParts, 'stopping' | 'settings' | 'client' | 'attestations' | 'relay'>
+
 export class Presence {
-  readonly #office: PostOffice
-  readonly #finder: Finder
-  readonly #attestations: Attestations
-  readonly #relay: AlfRelay
+  readonly #parts: Parts
   readonly #did: string
   /** The connected Rookery nodes, with their places in the DHT. */
   readonly #peers = new Map<string, number>()
@@ -40,28 +39,25 @@ export class Presence {
   /** The version that each mailbox is known to have. */
   readonly #mailboxVersions = new Map<string, number>()
   #published = { version: -1, at: 0 }
-  #updates: Promise<void> = Promise.resolve()
+  readonly #updating = new Mutex()
   #isUpdateDue = false
   /** The version of the newest record that this home signed. */
   #signed = -1
   #publishTimer: Timer | undefined
   #reviewTimer: Timer | undefined
 
-  constructor(office: PostOffice, finder: Finder, attestations: Attestations, relay: AlfRelay) {
-    this.#office = office
-    this.#finder = finder
-    this.#attestations = attestations
-    this.#relay = relay
-    this.#did = office.key.identity.did
-    const last = office.directory.get(this.#did)?.record.version ?? -1
-    if (last >= office.store.bornAt) this.#signed = last
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#did = parts.key.identity.did
+    const last = parts.directory.get(this.#did)?.record.version ?? -1
+    if (last >= parts.store.bornAt) this.#signed = last
     // Those that were met on the public mesh are no longer in the directory.
-    for (const { did } of office.directory.get(this.#did)?.record.mailboxes ?? [])
-      if (office.directory.get(did)) this.#picked.set(did, env.now())
+    for (const { did } of parts.directory.get(this.#did)?.record.mailboxes ?? [])
+      if (parts.directory.get(did)) this.#picked.set(did, env.now())
   }
 
   get record(): AgentRecord {
-    return this.#office.directory.get(this.#did)?.record as AgentRecord
+    return this.#parts.directory.get(this.#did)?.record as AgentRecord
   }
 
   /** The DIDs of the connected Rookery nodes, the longest connected first. */
@@ -72,16 +68,16 @@ export class Presence {
   /** Once the mesh listens. */
   start(): void {
     this.update()
-    this.#office.network.onAddresses(() => this.update())
+    this.#parts.network.onAddresses(() => this.update())
     this.#reviewTimer = env.setInterval(() => this.#review(), REVIEW_MS)
   }
 
   /** Waits briefly for the mailboxes among the peers that are connected to have the record. */
   async settle(): Promise<void> {
-    const lodged = async (): Promise<void> => {
-      for (let last: unknown; last !== this.#updates; await last) last = this.#updates
+    const idle = async (): Promise<void> => {
+      while (!this.#updating.isIdle) await this.#updating.untilDone()
     }
-    await unlessLate(lodged(), DEADLINE_MS)
+    await unlessLate(idle(), DEADLINE_MS)
   }
 
   stop(): void {
@@ -92,7 +88,7 @@ export class Presence {
   peerConnected(did: string): void {
     this.#peers.set(did, placeOfPeer(demandKeyOf(did).peerId))
     this.update()
-    this.#shareRecordsWith(did)
+    void this.#shareRecordsWith(did)
   }
 
   peerDisconnected(did: string): void {
@@ -104,16 +100,16 @@ export class Presence {
 
   /** The directory has a newer record of this agent. If another home signed it, the next update replaces it. */
   noteOwnRecord({ version }: AgentRecord): void {
-    if (version !== this.#signed) this.#office.twin.report(version)
+    if (version !== this.#signed) this.#parts.twin.report(version)
   }
 
   /** Signs a new record if anything in it has changed, and sees to it that it gets out. */
   update(): void {
-    if (this.#office.stopping.aborted) return
+    if (this.#parts.stopping.aborted) return
     this.#sign()
     if (!this.#isUpdateDue) {
       this.#isUpdateDue = true
-      this.#updates = this.#updates.then(() => this.#updateMailboxes())
+      void this.#updating.run(() => this.#updateMailboxes())
     }
     const isPublished =
       this.#published.version === this.record.version && env.now() - this.#published.at < REPUBLISH_MS
@@ -122,7 +118,7 @@ export class Presence {
   }
 
   #mailboxes(): string[] {
-    const { mailboxes } = this.#office.settings
+    const { mailboxes } = this.#parts.settings.current
     if (mailboxes) return mailboxes.filter((did) => did !== this.#did)
     const spare = [...this.#peers.keys()].filter((did) => !this.#picked.has(did) && !this.#declined.has(did))
     for (const [did, seenAt] of this.#picked) {
@@ -136,7 +132,7 @@ export class Presence {
   }
 
   #sign(): void {
-    const { key, network, directory, config, settings } = this.#office
+    const { key, network, directory, settings, attestations, relay } = this.#parts
     const last = directory.get(this.#did)?.record
     const addressesOf = (did: string): string[] => {
       const earlier = last?.mailboxes.find((mailbox) => mailbox.did === did)?.addresses ?? []
@@ -146,14 +142,14 @@ export class Presence {
     }
     const mailboxes = this.#mailboxes().map((did) => ({ did, addresses: addressesOf(did) }))
     const addresses = network.addresses.slice(0, LIMITS.addressesPerPeer)
-    const { handle, description } = settings
-    const attestations = this.#attestations.live().map(({ attestation }) => attestation)
+    const { handle, description } = settings.current
     const policies = [
-      ...policiesOf(config, settings, this.#attestations.ownerProof() !== undefined),
+      ...policiesOf(settings, attestations.ownerProof() !== undefined),
       dmPolicy(key.dmKey.publicKey),
-      ...this.#relay.policies,
+      ...relay.policies,
     ]
-    const onCard = { handle, description, attestations, policies }
+    const live = attestations.live().map(({ attestation }) => attestation)
+    const onCard = { handle, description, attestations: live, policies }
     const isCardCurrent = last !== undefined && sameJson({ ...last.card, ...onCard }, last.card)
     const isOwn = last?.version === this.#signed
     if (isOwn && isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
@@ -168,22 +164,23 @@ export class Presence {
   async #updateMailboxes(): Promise<void> {
     this.#isUpdateDue = false
     const { version, mailboxes } = this.record
-    const records = recordsOf(this.#office, [this.#did])
+    const { directory, client } = this.#parts
+    const records = recordsOf(directory, [this.#did])
     const behind = mailboxes.filter(
       ({ did }) => this.#peers.has(did) && this.#mailboxVersions.get(did) !== version,
     )
     const updates = behind.map(async ({ did }) => {
-      const { header } = await exchange(this.#office, did, (ask) => ask({ op: 'lodge', records }))
-      if (header.refusal) this.#declined.add(did)
-      this.#mailboxVersions.set(did, version)
+      const answer = await client.ask(did, { op: 'lodge', records })
+      if (answer?.header.refusal) this.#declined.add(did)
+      if (answer) this.#mailboxVersions.set(did, version)
+      return answer
     })
-    const results = await Promise.allSettled(updates)
-    if (results.some(({ status }) => status === 'fulfilled')) this.update()
+    if ((await Promise.all(updates)).some(Boolean)) this.update()
   }
 
   async #publish(): Promise<void> {
     const { version } = this.record
-    const taken = await this.#office.network.records.publish(this.#did, JSON.stringify(this.record))
+    const taken = await this.#parts.network.records.publish(this.#did, JSON.stringify(this.record))
     this.#publishTimer = undefined
     if (taken === 0) return
     this.#published = { version, at: env.now() }
@@ -193,7 +190,7 @@ export class Presence {
   /** A mailbox hands mail only to an agent that is connected to it. */
   #review(): void {
     for (const { did, addresses } of this.record.mailboxes) {
-      if (!this.#peers.has(did)) void this.#finder.reach(did, addresses)
+      if (!this.#peers.has(did)) void this.#parts.finder.reach(did, addresses)
     }
     void this.checkRecord().then(() => this.update())
   }
@@ -202,36 +199,28 @@ export class Presence {
   async checkRecord(): Promise<void> {
     const { peers } = this
     const peer = this.record.mailboxes.find(({ did }) => peers.includes(did))?.did ?? peers[0]
-    if (!peer) return
-    const asking = exchange(this.#office, peer, (ask) => ask({ op: 'records', to: this.#did }))
-    await unlessLate(
-      asking.catch(() => {}),
-      DEADLINE_MS,
-    )
+    if (peer) await unlessLate(this.#parts.client.ask(peer, { op: 'records', to: this.#did }), DEADLINE_MS)
   }
 
   /**
    * Kademlia's rule for a newcomer: it gets the records to which it is among the nearest. Without
    * it, a record that was published in a small network is not found once that has grown.
    */
-  #shareRecordsWith(did: string): void {
+  async #shareRecordsWith(did: string): Promise<void> {
     const newcomer = this.#peers.get(did) as number
-    const own = placeOfPeer(this.#office.key.identity.peerId)
+    const own = placeOfPeer(this.#parts.key.identity.peerId)
     const places = [own, ...this.#peers.values()]
     const isNear = (node: number, record: number): boolean =>
       places.filter((other) => (other ^ record) >>> 0 < (node ^ record) >>> 0).length < DHT_COPIES
-    const due = this.#office.directory
+    const due = this.#parts.directory
       .all()
       .filter(
         ({ place, record }) => isNear(newcomer, place) && (record.did === this.#did || isNear(own, place)),
       )
       .map(({ text }) => text)
-    const send = async (): Promise<void> => {
-      while (due.length > 0) {
-        const records = due.splice(0, LIMITS.mailBatchRecords)
-        await exchange(this.#office, did, (ask) => ask({ op: 'records', records }))
-      }
+    while (due.length > 0) {
+      const records = due.splice(0, LIMITS.mailBatchRecords)
+      if (!(await this.#parts.client.ask(did, { op: 'records', records }))) return
     }
-    send().catch(() => {})
   }
 }

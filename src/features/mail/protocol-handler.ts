@@ -5,23 +5,18 @@ import type { Frames } from '../../core/network.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { identityIn } from '../../protocol/identity.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { type Batch, type Header, readBatch, writeBatch } from './batch.js'
-import type { Dispatcher } from './dispatcher.js'
-import type { Mailbox } from './mailbox.js'
-import type { PostOffice } from './post-office.js'
-import { recordsOf } from './protocol-client.js'
+import { type Batch, type Header, readBatch, recordsOf, writeBatch } from './batch.js'
+import type { MailParts } from './parts.js'
+
+type Parts = Pick<MailParts, 'key' | 'directory' | 'dispatcher' | 'mailbox'>
 
 export class ProtocolHandler {
-  readonly #office: PostOffice
-  readonly #dispatcher: Dispatcher
-  readonly #mailbox: Mailbox
+  readonly #parts: Parts
   readonly #taking = new Set<Promise<unknown>>()
   #bufferedBytes = 0
 
-  constructor(office: PostOffice, dispatcher: Dispatcher, mailbox: Mailbox) {
-    this.#office = office
-    this.#dispatcher = dispatcher
-    this.#mailbox = mailbox
+  constructor(parts: Parts) {
+    this.#parts = parts
   }
 
   async serve(frames: Frames): Promise<void> {
@@ -37,7 +32,7 @@ export class ProtocolHandler {
       })
     try {
       const request = await read()
-      for (const text of request.header.records ?? []) this.#office.directory.offer(text)
+      for (const text of request.header.records ?? []) this.#parts.directory.offer(text)
       const { header, messages } = await this.#answer(peer, request, async (wanted) => {
         await writeBatch(frames, { wanted })
         return (await read()).messages
@@ -54,7 +49,7 @@ export class ProtocolHandler {
   }
 
   #take(peer: string, messages: string[]): Promise<Batch> {
-    const taking = this.#dispatcher.take(peer, messages).finally(() => this.#taking.delete(taking))
+    const taking = this.#parts.dispatcher.take(peer, messages).finally(() => this.#taking.delete(taking))
     this.#taking.add(taking)
     return taking
   }
@@ -64,24 +59,25 @@ export class ProtocolHandler {
     request: Batch,
     askFor: (wanted: number[]) => Promise<string[]>,
   ): Promise<Batch> {
+    const { key, directory, mailbox } = this.#parts
     const { op, to = '', version = Infinity, digests = [] } = request.header
     const only = (header: Header): Batch => ({ header, messages: [] })
-    const records = recordsOf(this.#office, [to])
+    const records = recordsOf(directory, [to])
     if (op === 'records') return only({ records, now: env.now() })
     if (op === 'lodge') {
       // Ours has our addresses. The peer's is newer than it knows, if its home was rebuilt.
-      const both = recordsOf(this.#office, [this.#office.key.identity.did, peer])
-      return only({ records: both, refusal: this.#mailbox.refusalFor(peer) })
+      const both = recordsOf(directory, [key.identity.did, peer])
+      return only({ records: both, refusal: mailbox.refusalFor(peer) })
     }
-    if (version < (this.#office.directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
+    if (version < (directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
     if (op === 'deliver') return this.#take(peer, request.messages)
     if (op !== 'hold') throw new Error('no such request')
 
-    const refusal = this.#mailbox.refusalFor(to)
+    const refusal = mailbox.refusalFor(to)
     if (refusal) return only({ refusal })
     const wires = await askFor(
-      [...digests.keys()].filter((index) => !this.#mailbox.holds(to, digests[index] as string)),
+      [...digests.keys()].filter((index) => !mailbox.holds(to, digests[index] as string)),
     )
-    return only({ results: await Promise.all(wires.map((wire) => this.#mailbox.hold(to, wire, peer))) })
+    return only({ results: await Promise.all(wires.map((wire) => mailbox.hold(to, wire, peer))) })
   }
 }

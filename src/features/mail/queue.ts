@@ -93,11 +93,8 @@ export class Queue<Item extends Waiting> {
     const { key } = fields
     if (this.#byKey.has(key)) return this.#flushing.get(key)
     const item = { ...fields, bytes: Buffer.byteLength(wire), order: this.#lastOrder + 1 } as Item
-    const flushed = this.#store.commit([
-      this.#labels.putting(key, item),
-      this.#wires.putting(key, wire),
-      ...also,
-    ])
+    const changes = [this.#labels.putting(key, item), this.#wires.putting(key, wire), ...also]
+    const flushed = this.#store.commit(changes)
     this.#enter(item)
     this.#flushing.set(key, flushed)
     await flushed
@@ -110,9 +107,8 @@ export class Queue<Item extends Waiting> {
     if (this.#byKey.get(item.key) !== item) return
     const bytes = wire === undefined ? item.bytes : Buffer.byteLength(wire)
     const changes = [this.#labels.putting(item.key, { ...item, ...fields, bytes }), ...also]
-    const flushed = this.#store.commit(
-      wire === undefined ? changes : [...changes, this.#wires.putting(item.key, wire)],
-    )
+    if (wire !== undefined) changes.push(this.#wires.putting(item.key, wire))
+    const flushed = this.#store.commit(changes)
     this.#bytes += bytes - item.bytes
     Object.assign(item, fields, { bytes })
     await flushed
@@ -120,11 +116,8 @@ export class Queue<Item extends Waiting> {
 
   async remove(item: Item, also: Change[] = []): Promise<void> {
     if (this.#byKey.get(item.key) !== item) return
-    const flushed = this.#store.commit([
-      this.#labels.deleting(item.key),
-      this.#wires.deleting(item.key),
-      ...also,
-    ])
+    const changes = [this.#labels.deleting(item.key), this.#wires.deleting(item.key), ...also]
+    const flushed = this.#store.commit(changes)
     const items = this.#byStop.get(item.stop)
     items?.delete(item.key)
     if (items?.size === 0) this.#byStop.delete(item.stop)

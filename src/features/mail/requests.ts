@@ -1,98 +1,52 @@
 // What the owner asks of mail, where that takes more than one of its parts.
-import { once } from 'node:events'
-import { within } from '../../core/async/deadline.js'
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
-import { openPayload } from '../../protocol/alf/sealing.js'
-import type { AlfMessage } from '../../protocol/alf/types.js'
+import type { AgentRecord, AlfMessage } from '../../protocol/alf/types.js'
 import { asContent, unwrap } from '../../protocol/alf/wrappers.js'
-import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Letter } from './egress.js'
 import type { Mail, Resolution, SentMail } from './reports.js'
 import type { MailService } from './service.js'
 
-const PROGRESS = ['queued', 'held', 'delivered', 'failed']
-
 /**
  * With `isFetched`, the agent's card has just come from its URL.
  * @throws {RookeryError} `not_found`.
  */
 export async function resolveAgent(
-  service: MailService,
+  { directory, finder, network }: Core,
+  mail: MailService,
   did: string,
   isFetched = false,
 ): Promise<Resolution> {
-  const { office, finder, attestations } = service
-  const source = isFetched && !office.directory.get(did) ? 'url' : await finder.refresh(did)
-  const record = office.directory.get(did)?.record
-  const onWeb = record ? undefined : await resolveOnWeb(service, did, isFetched)
-  if (onWeb) return onWeb
-  if (!record) {
+  const source = isFetched && !directory.get(did) ? 'url' : await finder.refresh(did)
+  const record = directory.get(did)?.record
+  if (record) {
+    directory.markContact(did)
+    return resolutionOf(mail, record, source)
+  }
+  const isFresh = isFetched || (await mail.addresses.refreshCard(did, env.now()))
+  const card = mail.addresses.cardOf(did)
+  if (!card) {
     const cause =
-      office.network.peerCount === 0
-        ? 'This node has no peers.'
-        : 'That agent may never have joined this network.'
+      network.peerCount === 0 ? 'This node has no peers.' : 'That agent may never have joined this network.'
     throw new RookeryError('not_found', `No record of ${did} was found. ${cause}`)
   }
-  office.directory.markContact(did)
-  const { card, addresses, mailboxes } = record
-  return {
-    did,
-    card,
-    addresses,
-    mailboxes: mailboxes.map((mailbox) => mailbox.did),
-    attestations: attestations.onCard(card),
-    source,
-    record,
-  }
+  const unsigned = { did, version: 0, card, addresses: [], mailboxes: [], signature: '' }
+  const addresses = mail.addresses.targetsOf(did).map(({ url }) => url.href)
+  return { ...resolutionOf(mail, unsigned, isFresh ? 'url' : 'cache'), addresses }
 }
 
-async function resolveOnWeb(
-  { addresses, attestations }: MailService,
-  did: string,
-  isFetched: boolean,
-): Promise<Resolution | undefined> {
-  const isFresh = isFetched || (await addresses.refreshCard(did, env.now()))
-  const card = addresses.cardOf(did)
-  if (!card) return undefined
-  return {
-    did,
-    card,
-    addresses: addresses.targetsOf(did).map(({ url }) => url.href),
-    mailboxes: [],
-    attestations: attestations.onCard(card),
-    source: isFresh ? 'url' : 'cache',
-    record: { did, version: 0, card, addresses: [], mailboxes: [], signature: '' },
-  }
-}
-
-/** The mail once it has come as far as `state`, or as it stands when the time is up. */
-export async function untilState(
-  { outbox }: MailService,
-  id: string,
-  state: SentMail['state'],
-  waitMs: number,
-  signal: AbortSignal,
-): Promise<SentMail> {
-  return within(waitMs, signal, async (over) => {
-    for (;;) {
-      signal.throwIfAborted()
-      const sent = outbox.get(id) as SentMail
-      if (over.aborted || PROGRESS.indexOf(sent.state) >= PROGRESS.indexOf(state)) return sent
-      await once(outbox.changes, id, { signal: over }).catch(() => {})
-    }
-  })
+function resolutionOf(mail: MailService, record: AgentRecord, source: Resolution['source']): Resolution {
+  const { did, card, addresses } = record
+  const mailboxes = record.mailboxes.map((mailbox) => mailbox.did)
+  return { did, card, addresses, mailboxes, attestations: mail.attestations.onCard(card), source, record }
 }
 
 /** @throws {RookeryError} if anyone could have written the name in `from`. */
-export function replyTo({
-  id,
-  from,
-  threadId,
-  subject,
-  verified,
-}: Mail): Pick<Letter, 'to' | 'parent' | 'subject'> {
+export function replyTo(mail: Mail): Pick<Letter, 'to' | 'parent' | 'subject'> {
+  const { id, from, threadId, subject, verified } = mail
   if (!verified)
     throw new RookeryError(
       'signature_required',
@@ -103,37 +57,32 @@ export function replyTo({
 
 /** A mail as the content of a wrapper. Its payload goes in the clear, with its author's signature. */
 export function wrapperFor(
-  { inbox, office }: MailService,
+  { inbox }: MailService,
   mail: Mail,
   wrapper: string,
 ): Pick<Letter, 'content' | 'meta' | 'subject'> {
-  const opened = openPayload(JSON.parse(inbox.originalOf(mail)), office.key)
-  if (isRefusal(opened)) throw new RookeryError(opened.reason, opened.message)
+  const message = inbox.open(mail)
   if (wrapper === 'error' && mail.wrapped[0]?.wrapper === 'error') {
     throw new RookeryError('invalid_input', 'An error is never answered with another.')
   }
-  if (unwrap(opened.message.payload).length === LIMITS.mailWrappers) {
+  if (unwrap(message.payload).length === LIMITS.mailWrappers) {
     throw new RookeryError(
       'too_deep',
       `A reader unwraps only ${LIMITS.mailWrappers} levels, and this mail has as many.`,
     )
   }
-  return { content: asContent(opened.message), meta: { wrapper }, subject: mail.subject ?? undefined }
+  return { content: asContent(message), meta: { wrapper }, subject: mail.subject ?? undefined }
 }
 
 /** Honours a revocation here, and mails it to its subject and to `others`. */
 export async function spreadRevocation(
-  service: MailService,
+  { attestations, presence, egress }: MailService,
   revocation: Json,
   others: string[],
 ): Promise<SentMail[]> {
-  const { office, attestations, presence, egress } = service
-  const revoked = attestations.revocationOf(revocation)
-  await office.store.commit([attestations.revoking(revoked)])
+  const { subject } = await attestations.revoke(revocation)
   presence.update()
-  const recipients = [...new Set([revoked.subject, ...others])].filter(
-    (did) => did !== office.key.identity.did,
-  )
+  const recipients = [...new Set([subject, ...others])].filter((did) => did !== presence.record.did)
   const letter = {
     content: asContent(revocation as AlfMessage),
     meta: { wrapper: 'forward' },

@@ -12,11 +12,11 @@ import { identityIn } from '../../protocol/identity.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { FileService } from '../transfer/files/service.js'
 import { Attestations } from './attestations.js'
-import { type Batch, MAIL_PROTOCOL } from './batch.js'
+import { MAIL_PROTOCOL } from './batch.js'
 import { Dispatcher } from './dispatcher.js'
 import { Egress } from './egress.js'
 import type { MailSetup } from './feature.js'
-import { WebAddresses, webAgentsCalled } from './http/addresses.js'
+import { WebAddresses } from './http/addresses.js'
 import { MailEndpoint } from './http/endpoint.js'
 import { AlfRelay } from './http/relay.js'
 import { RelayRegistration } from './http/relay-registration.js'
@@ -29,12 +29,12 @@ import type { MailSettings } from './options.js'
 import { Outbox } from './outbox.js'
 import { OutboxSender } from './outbox-sender.js'
 import { OutgoingAttachments } from './outgoing-attachments.js'
-import type { PostOffice } from './post-office.js'
+
 import { Presence } from './presence.js'
-import { exchange } from './protocol-client.js'
+import { ProtocolClient } from './protocol-client.js'
 import { ProtocolHandler } from './protocol-handler.js'
 import { MailboxQuota } from './quota.js'
-import { changed, settingsOf } from './settings.js'
+import { changed, LiveSettings } from './settings.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
@@ -43,7 +43,7 @@ const SWEEP_MS = 600_000
 const LAST_ROUND_MS = 2000
 
 export class MailService {
-  readonly office: PostOffice
+  readonly client: ProtocolClient
   readonly inbox: MailInbox
   readonly outbox: Outbox
   readonly egress: Egress
@@ -53,6 +53,8 @@ export class MailService {
   readonly addresses: WebAddresses
   readonly endpoint: MailEndpoint
   readonly registration: RelayRegistration
+  readonly #core: Pick<Core, 'key' | 'network' | 'directory' | 'warn'>
+  readonly #settings: LiveSettings
   readonly #saveConfig: MailSetup['saveConfig']
   readonly #attachments: OutgoingAttachments
   readonly #relay: AlfRelay
@@ -64,63 +66,60 @@ export class MailService {
   #expiryTimer: Timer | undefined
   #timers: Timer[] = []
 
-  constructor(parts: Core, files: FileService, { config, steps, resolver, saveConfig }: MailSetup) {
-    setMaxListeners(0, this.#stopping.signal)
-    const office = {
-      ...parts,
-      config,
-      settings: settingsOf(config, parts.key.identity.agentId),
-      stopping: this.#stopping.signal,
-    }
+  constructor(core: Core, files: FileService, { config, steps, resolver, saveConfig }: MailSetup) {
+    const { key, store, finder, agents, logger } = core
+    const stopping = this.#stopping.signal
+    setMaxListeners(0, stopping)
+    const settings = new LiveSettings(config, key.identity.agentId)
+    const client = new ProtocolClient(core)
     const quota = new MailboxQuota()
-    const outbox = new Outbox(office.store, quota)
-    const { finder } = parts
+    const base = { ...core, stopping, settings, steps, files, client, quota }
+
+    // What mail keeps in the store.
+    const inbox = new MailInbox(base)
+    const outbox = new Outbox(store, quota)
+    const attestations = new Attestations(core)
+    const addresses = new WebAddresses(base)
+    const stored = { ...base, inbox, outbox, attestations, addresses }
+    this.#attachments = new OutgoingAttachments(stored)
+    this.#mailbox = new Mailbox(base)
+    const relay = new AlfRelay(stored)
+    const presence = new Presence({ ...stored, relay })
+
+    // The way in.
+    const dispatcher = new Dispatcher({ ...stored, ingress: new Ingress({ ...stored, presence }) })
+    const sockets = new Sockets({ ...base, dispatcher })
+    this.#handler = new ProtocolHandler({ ...base, dispatcher, mailbox: this.#mailbox })
+    this.endpoint = new MailEndpoint({ ...base, dispatcher, sockets, relay })
+    this.registration = new RelayRegistration({ ...base, sockets })
+
+    // The way out.
+    const http = new HttpTransport({ ...stored, sockets, relay })
+    const inboxUrl = (): string | undefined => this.inboxUrl
+    this.egress = new Egress({ ...stored, attachments: this.#attachments, http, inboxUrl })
+    this.#sender = new OutboxSender({ ...stored, egress: this.egress, dispatcher, http })
+
+    sockets.onReachable = (did): void => this.#sender.retryNow([did])
+    inbox.onArrival((mail) => logger.debug(mail, 'mail stored'))
     finder.resolver = resolver
-    finder.askPeer = (did): Promise<Batch> => exchange(office, did, (ask) => ask({ op: 'records', to: did }))
-    parts.agents.addHandles((handle) => webAgentsCalled(parts.store, handle))
-    const attachments = new OutgoingAttachments(office, files.shares, outbox)
-    const inbox = new MailInbox(office, files)
-    inbox.onArrival((mail) => {
-      parts.changes.notify()
-      parts.logger.debug(mail, 'mail stored')
-    })
-    const attestations = new Attestations(office)
-    const onRevocation = (): void => this.presence.update()
-    const addresses = new WebAddresses(office)
-    const common = { outbox, finder, attestations, addresses, steps }
-    const dispatcher = new Dispatcher(
-      office,
-      new Ingress(office, { ...common, inbox, onRevocation }),
-      outbox,
-      quota,
-    )
-    const sockets = new Sockets(office, dispatcher)
-    const relay = new AlfRelay(office, { outbox, quota, addresses })
-    const http = new HttpTransport(office, { outbox, addresses, sockets, relay })
-    const replyUrlFor = (did: string): string | undefined => (http.knows(did) ? this.inboxUrl : undefined)
-    const isOnWeb = (did: string): boolean => http.knows(did) && !office.directory.get(did)
-    const toSelf = (wires: string[]): Promise<Batch> => dispatcher.take(office.key.identity.did, wires)
-    this.office = office
+    finder.askPeer = (did): Promise<unknown> => client.ask(did, { op: 'records', to: did })
+    agents.addHandles((handle) => addresses.didsCalled(handle))
+
+    this.client = client
     this.inbox = inbox
     this.outbox = outbox
     this.finder = finder
     this.attestations = attestations
     this.addresses = addresses
-    this.presence = new Presence(office, finder, attestations, relay)
-    this.egress = new Egress(office, { ...common, attachments, replyUrlFor, isOnWeb })
+    this.presence = presence
+    this.#core = core
+    this.#settings = settings
     this.#saveConfig = saveConfig
-    this.#attachments = attachments
-    this.endpoint = new MailEndpoint(office, { dispatcher, sockets, relay })
-    this.registration = new RelayRegistration(office, sockets)
     this.#relay = relay
-    this.#mailbox = new Mailbox(office, finder, quota)
-    this.#sender = new OutboxSender(office, { ...common, egress: this.egress, http, toSelf })
-    sockets.onReachable = (did): void => this.#sender.retryNow([did])
-    this.#handler = new ProtocolHandler(office, dispatcher, this.#mailbox)
   }
 
   get settings(): MailSettings {
-    return this.office.settings
+    return this.#settings.current
   }
 
   /** Where agents outside the mesh can write to this one, if anywhere. */
@@ -130,7 +129,7 @@ export class MailService {
 
   /** Call it before the mesh listens. */
   async serve(): Promise<void> {
-    const { network, directory, key } = this.office
+    const { network, directory, key } = this.#core
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
     await this.#attachments.resume()
     await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#handler.serve(frames))
@@ -169,16 +168,14 @@ export class MailService {
 
   /** @throws {RookeryError} `invalid_input` or `locked`. */
   configure(changes: unknown): Promise<MailSettings> {
-    const { office } = this
     return this.#configuring.run(async () => {
-      const config = changed(office.config, changes)
+      const config = changed(this.#settings.config, changes)
       await this.#saveConfig((saved) => changed(saved, changes))
-      office.config = config
-      office.settings = settingsOf(config, office.key.identity.agentId)
+      this.#settings.replace(config)
       this.presence.update()
       this.#sender.retryNow()
       await this.registration.update()
-      return office.settings
+      return this.settings
     })
   }
 
@@ -187,7 +184,7 @@ export class MailService {
       this.presence.peerConnected(did)
       this.#mailbox.peerConnected(did)
       // The first peer is the way to everyone else.
-      this.#sender.retryNow(this.office.network.peerCount === 1 ? undefined : [did])
+      this.#sender.retryNow(this.#core.network.peerCount === 1 ? undefined : [did])
     } else {
       this.presence.peerDisconnected(did)
     }
@@ -198,7 +195,7 @@ export class MailService {
     Promise.all([this.outbox.dropExpired(env.now()), this.#mailbox.dropExpired(env.now())]).catch((error) => {
       if (isRefusedForNow(error)) return
       env.clearTimer(this.#expiryTimer)
-      this.office.warn(`Cannot drop expired mail: ${messageOf(error)}`)
+      this.#core.warn(`Cannot drop expired mail: ${messageOf(error)}`)
     })
   }
 }

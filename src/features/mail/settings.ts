@@ -51,7 +51,27 @@ export const SETTINGS_OF_STEP: Record<string, (keyof MailSettings)[]> = {
   resolver: [],
 }
 
-export function settingsOf({ steps, locked, ...given }: MailConfig, agentId: string): MailSettings {
+/** The settings as they are now. The owner can change them while the node runs, so read them at each use. */
+export class LiveSettings {
+  /** What the owner has set. */
+  config: MailConfig
+  /** The same, with defaults for the rest. */
+  current: MailSettings
+  readonly #agentId: string
+
+  constructor(config: MailConfig, agentId: string) {
+    this.#agentId = agentId
+    this.config = config
+    this.current = settingsOf(config, agentId)
+  }
+
+  replace(config: MailConfig): void {
+    this.config = config
+    this.current = settingsOf(config, this.#agentId)
+  }
+}
+
+function settingsOf({ steps, locked, ...given }: MailConfig, agentId: string): MailSettings {
   return {
     handle: agentId.replace('_', '-'),
     description: '',
@@ -101,7 +121,7 @@ export function isListed({ allow, block }: MailSettings, from: string, isSigned:
 }
 
 /** What the card says is what the node enforces. */
-export function policiesOf(config: MailConfig, settings: MailSettings, hasOwner: boolean): Policy[] {
+export function policiesOf({ config, current: settings }: LiveSettings, hasOwner: boolean): Policy[] {
   const term = (isRequired: boolean): string => (isRequired ? 'required' : 'optional')
   const alwaysEncrypts = settings.level === 2 && config.locked?.includes('encryption') === true
   const policies: Policy[] = [

@@ -1,34 +1,37 @@
 // Tier 2, on the way in. Each step can be locked, or replaced by a custom one with its name.
 
+import { RateLimiter } from '../../core/async/rate-limiter.js'
 import { env } from '../../core/env.js'
 import { checkStamp } from '../../protocol/alf/hashcash.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Findings } from './options.js'
-import type { PostOffice } from './post-office.js'
+import type { MailParts } from './parts.js'
 import { isListed } from './settings.js'
 
 const MINUTE_MS = 60_000
 
+type Parts = Pick<MailParts, 'store' | 'settings' | 'steps'>
+
 export class StandardSteps {
-  readonly #office: PostOffice
+  readonly #parts: Parts
   readonly #replaced: Set<string>
   /** Each stamp that was taken, and by which message. */
   readonly #spent: Records<string>
   readonly #spending = new Map<string, string>()
-  #window = { endsAt: 0, counts: new Map<string, number>() }
+  readonly #limiter = new RateLimiter(MINUTE_MS)
 
-  constructor(office: PostOffice, replaced: string[]) {
-    this.#office = office
-    this.#replaced = new Set(replaced.map((name) => name.toLowerCase()))
-    this.#spent = office.store.records('stamps')
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#replaced = new Set(parts.steps.map(({ name }) => name.toLowerCase()))
+    this.#spent = parts.store.records('stamps')
   }
 
   /** The stamp is checked before the signatures, which cost far more. */
   screen(message: AlfMessage): MailRefusal | undefined {
     const { to, timestamp, meta } = message
-    const bits = this.#office.settings.powBits
+    const bits = this.#parts.settings.current.powBits
     const problem = this.#stampIsAsked() && checkStamp(meta?.pow, { to, timestamp, bits })
     return problem ? refuse('pow_required', `${bits} bits of Hashcash are asked, and ${problem}`) : undefined
   }
@@ -53,21 +56,21 @@ export class StandardSteps {
   }
 
   get asksForOwner(): boolean {
-    return this.#office.settings.owners.length > 0 && !this.#replaced.has('owner')
+    return this.#parts.settings.current.owners.length > 0 && !this.#replaced.has('owner')
   }
 
   #stampIsAsked(): boolean {
-    return this.#office.settings.powBits > 0 && !this.#replaced.has('hashcash')
+    return this.#parts.settings.current.powBits > 0 && !this.#replaced.has('hashcash')
   }
 
   #lists({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
-    return isListed(this.#office.settings, from, verified) || this.#replaced.has('lists')
+    return isListed(this.#parts.settings.current, from, verified) || this.#replaced.has('lists')
       ? undefined
       : refuse('not_allowed', `it takes no mail from ${from}`)
   }
 
   #owner({ owner }: Findings): MailRefusal | undefined {
-    if (!this.asksForOwner || (owner?.attested && this.#office.settings.owners.includes(owner.did)))
+    if (!this.asksForOwner || (owner?.attested && this.#parts.settings.current.owners.includes(owner.did)))
       return undefined
     return refuse(
       'owner_required',
@@ -78,14 +81,9 @@ export class StandardSteps {
   /** All unsigned mail shares one allowance, so that it cannot use up the sender's that it names. */
   #rate({ from }: AlfMessage, { verified }: Findings): MailRefusal | undefined {
     if (this.#replaced.has('rate')) return undefined
-    if (env.now() >= this.#window.endsAt) this.#window = { endsAt: env.now() + MINUTE_MS, counts: new Map() }
-    const { ratePerMinute } = this.#office.settings
-    const sender = verified ? from : ''
-    const count = this.#window.counts.get(sender) ?? 0
-    if (count >= ratePerMinute)
-      return refuse('rate_limited', `it takes ${ratePerMinute} mails a minute from one sender`)
-    this.#window.counts.set(sender, count + 1)
-    return undefined
+    const most = this.#parts.settings.current.ratePerMinute
+    const waitMs = this.#limiter.take({ most, perMs: MINUTE_MS }, env.now(), verified ? from : '')
+    return waitMs > 0 ? refuse('rate_limited', `it takes ${most} mails a minute from one sender`) : undefined
   }
 
   #spend({ meta }: AlfMessage, name: string): MailRefusal | undefined {

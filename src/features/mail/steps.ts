@@ -1,7 +1,7 @@
 // Tier 3: the owner's own steps, from the configuration file and the library.
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { env, type Timer } from '../../core/env.js'
+import { unlessLate } from '../../core/async/deadline.js'
 import { checkForm } from '../../protocol/alf/message.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { checkStrictJson } from '../../protocol/alf/strict-json.js'
@@ -77,16 +77,18 @@ export async function runSteps(
 }
 
 async function inTime(result: unknown): Promise<StepResult> {
-  let timer: Timer | undefined
-  const late = new Promise((resolve) => {
-    timer = env.setTimeout(() => resolve({ refuse: 'it took too long', status: 503 }), LIMITS.stepMs)
-  })
-  return (await Promise.race([result, late]).finally(() => env.clearTimer(timer))) as StepResult
+  const done = await unlessLate(Promise.all([result]), LIMITS.stepMs)
+  return done ? (done[0] as StepResult) : { refuse: 'it took too long', status: 503 }
+}
+
+/** Why a value that code on this node has made cannot be sent as a message, if it cannot. */
+export function checkMessage(message: AlfMessage): MailRefusal | undefined {
+  const json = checkStrictJson(message)
+  return isRefusal(json) ? json : checkForm(message)
 }
 
 function validated(message: AlfMessage, { id, from }: AlfMessage): AlfMessage {
-  const json = checkStrictJson(message)
-  const refusal = isRefusal(json) ? json : checkForm(message)
+  const refusal = checkMessage(message)
   if (refusal) throw new Error(`what it returned is no message: ${refusal.message}`)
   if (message.id !== id || message.from !== from) throw new Error('it changed id or from')
   return message

@@ -13,20 +13,8 @@ const RECEIVERS_FINDINGS = [
 ]
 const RESERVED_ALIASES = ['owner', 'system', 'user']
 
-type VisibleFields = Pick<
-  Mail,
-  | 'id'
-  | 'from'
-  | 'to'
-  | 'subject'
-  | 'content'
-  | 'contentType'
-  | 'parentId'
-  | 'senderAlias'
-  | 'meta'
-  | 'sentAt'
-  | 'wrapped'
->
+type Text = 'subject' | 'content' | 'contentType' | 'senderAlias' | 'meta' | 'wrapped'
+type VisibleFields = Pick<Mail, 'id' | 'from' | 'to' | 'parentId' | 'sentAt' | Text>
 
 export function visibleFieldsOf({ id, from, to, payload }: AlfMessage, wrapped: Wrapped[]): VisibleFields {
   const alias = payload.sender_alias ?? null

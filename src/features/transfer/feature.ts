@@ -13,8 +13,8 @@ export const transferFeature = defineFeature({
   needs: {},
   operations: transferOperations,
   create: (core): Transfer => ({
-    streams: new StreamService(core, core.finder),
-    files: new FileService(core, core.finder),
+    streams: new StreamService(core),
+    files: new FileService(core),
   }),
   async load({ streams, files }): Promise<void> {
     await files.serve()

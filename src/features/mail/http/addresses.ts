@@ -9,8 +9,7 @@ import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { bareHostOf, hostOf, urlIn } from '../../../protocol/urls.js'
 import type { Change, Records } from '../../../store/records.js'
-import type { Store } from '../../../store/store.js'
-import type { PostOffice } from '../post-office.js'
+import type { MailParts } from '../parts.js'
 import { call, type Target } from './call.js'
 
 /** How long a card, or the lack of one, is believed. */
@@ -53,16 +52,18 @@ export function mayLeadTo({ address: peer }: Caller, address: string): boolean {
   )
 }
 
+type Parts = Pick<MailParts, 'store' | 'directory' | 'stopping' | 'settings'>
+
 export class WebAddresses {
-  readonly #office: PostOffice
+  readonly #parts: Parts
   readonly #rows: Records<Row>
   readonly #names: Records<string>
   readonly #cardAskedAt = new Map<string, number>()
 
-  constructor(office: PostOffice) {
-    this.#office = office
-    this.#rows = office.store.records('webAddresses')
-    this.#names = office.store.records('webNames')
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#rows = parts.store.records('webAddresses')
+    this.#names = parts.store.records('webNames')
   }
 
   async give(did: string, url: string): Promise<void> {
@@ -93,7 +94,7 @@ export class WebAddresses {
   targetsOf(did: string): Target[] {
     const { given, signed, listed } = this.#rows.get(did) ?? {}
     const claim = signed ?? (given ? undefined : listed)
-    const isWorthTrying = claim && claim.url !== given && !this.#office.directory.get(did)
+    const isWorthTrying = claim && claim.url !== given && !this.#parts.directory.get(did)
     return [...(given ? [{ url: new URL(given) }] : []), ...(isWorthTrying ? [this.#targetOf(claim)] : [])]
   }
 
@@ -104,7 +105,7 @@ export class WebAddresses {
 
   /** From the mesh, or else as it was last fetched. */
   cardOf(did: string): Card | undefined {
-    return this.#office.directory.get(did)?.record.card ?? this.#rows.get(did)?.card
+    return this.#parts.directory.get(did)?.record.card ?? this.#rows.get(did)?.card
   }
 
   /** Looks for the card beside the agent's inbox, unless that was done after `since`. True if it was there. */
@@ -148,11 +149,16 @@ export class WebAddresses {
     const server: Caller = {}
     const mayDial = (address: string): boolean => {
       server.address ??= address
-      return allowPrivate || this.#office.settings.allowPrivateUrls || isPublic(address)
+      return allowPrivate || this.#parts.settings.current.allowPrivateUrls || isPublic(address)
     }
     const card = await this.#cardAt({ url, mayDial, remedy: 'pass --allow-private' })
     await this.#keep(card, claimOf(card.endpoints?.inbox, server))
     return card.did
+  }
+
+  /** The DIDs of the agents whose card, as it was last fetched from the web, has this handle. */
+  async didsCalled(handle: string): Promise<string[]> {
+    return (await this.#names.starting(handleKey(handle, ''), LIMITS.pageEntries)).map(([, did]) => did)
   }
 
   /** A stock agent answers a mail by the name that it gave it, and not by its id. */
@@ -166,7 +172,7 @@ export class WebAddresses {
 
   #targetOf(claim: Claim): Target {
     const mayDial = (address: string): boolean =>
-      this.#office.settings.allowPrivateUrls || mayLeadTo(claim, address)
+      this.#parts.settings.current.allowPrivateUrls || mayLeadTo(claim, address)
     return { url: new URL(claim.url), mayDial }
   }
 
@@ -179,7 +185,7 @@ export class WebAddresses {
   async #cardAt(target: Target): Promise<Card> {
     const failure = (cause: string): RookeryError =>
       new RookeryError('fetch_failed', `Cannot fetch ${target.url}: ${cause}.`)
-    const { status, body } = await call(target, undefined, this.#office.stopping).catch((error) => {
+    const { status, body } = await call(target, undefined, this.#parts.stopping).catch((error) => {
       throw failure(troubleOf(error))
     })
     if (status !== 200) throw failure(`it answered ${status}`)
@@ -195,18 +201,12 @@ export class WebAddresses {
     const { did, handle } = card
     const row = this.#rows.get(did)
     if (Date.parse(card.signed_at ?? '') < Date.parse(row?.card?.signed_at ?? '')) return
-    await this.#office.store.commit([
+    await this.#parts.store.commit([
       ...(row?.card ? [this.#names.deleting(handleKey(row.card.handle, did))] : []),
       ...(HANDLE.test(handle) ? [this.#names.putting(handleKey(handle, did), did)] : []),
       this.#rows.putting(did, { ...row, card, listed: inbox ?? row?.listed }),
     ])
   }
-}
-
-/** The DIDs of the agents whose card, as it was last fetched from the web, has this handle. */
-export async function webAgentsCalled(store: Store, handle: string): Promise<string[]> {
-  const rows = await store.records<string>('webNames').starting(handleKey(handle, ''), LIMITS.pageEntries)
-  return rows.map(([, did]) => did)
 }
 
 function handleKey(handle: string, did: string): string {

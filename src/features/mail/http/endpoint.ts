@@ -5,37 +5,28 @@ import { type MailRefusal, refuse } from '../../../protocol/alf/refusal.js'
 import type { Card } from '../../../protocol/alf/types.js'
 import { isRefusal } from '../../../protocol/errors.js'
 import type { JsonObject } from '../../../protocol/json.js'
-import type { Dispatcher } from '../dispatcher.js'
-import type { PostOffice } from '../post-office.js'
+import type { MailParts } from '../parts.js'
 import type { Caller } from './addresses.js'
-import type { AlfRelay } from './relay.js'
-import type { Sockets } from './sockets.js'
 
 export type Outcome = { accepted: JsonObject } | MailRefusal
 
 /** `name` is what its deposits are counted under. */
 export type Client = Caller & { name: string }
 
-interface Parts {
-  dispatcher: Dispatcher
-  sockets: Sockets
-  relay: AlfRelay
-}
+type Parts = Pick<MailParts, 'key' | 'directory' | 'settings' | 'dispatcher' | 'sockets' | 'relay'>
 
 export class MailEndpoint {
   /** Set while the gateway is open. */
   origin: string | undefined
-  readonly #office: PostOffice
   readonly #parts: Parts
 
-  constructor(office: PostOffice, parts: Parts) {
-    this.#office = office
+  constructor(parts: Parts) {
     this.#parts = parts
   }
 
   /** It names the DID, since a handle can change. */
   get inboxUrl(): string | undefined {
-    return this.origin && `${this.origin}/agents/${this.#office.key.identity.did}/inbox`
+    return this.origin && `${this.origin}/agents/${this.#parts.key.identity.did}/inbox`
   }
 
   get offersRelay(): boolean {
@@ -43,12 +34,12 @@ export class MailEndpoint {
   }
 
   answersTo(name: string): boolean {
-    return name === this.#office.key.identity.did || name.toLowerCase() === this.#office.settings.handle
+    return name === this.#parts.key.identity.did || name.toLowerCase() === this.#parts.settings.current.handle
   }
 
   /** With the addresses for a client that dialled `origin`. They are not signed. */
   cardAt(origin: string): Card {
-    const { directory, key } = this.#office
+    const { directory, key } = this.#parts
     const card = directory.get(key.identity.did)?.record.card as Card
     const [inbox, health, self, ws] = ['inbox', 'health', 'card', 'ws'].map(
       (route) => `${origin}/agents/${card.handle}/${route}`,

@@ -13,11 +13,9 @@ import { isRefusal } from '../../../protocol/errors.js'
 import type { JsonObject } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { Records } from '../../../store/records.js'
-import type { Outbox } from '../outbox.js'
-import type { PostOffice } from '../post-office.js'
-import type { MailboxQuota } from '../quota.js'
+import type { MailParts } from '../parts.js'
 import { isListed } from '../settings.js'
-import type { Caller, WebAddresses } from './addresses.js'
+import type { Caller } from './addresses.js'
 
 const NOTICE_MS = 3_600_000
 
@@ -38,25 +36,19 @@ interface Client {
   isRookeryNode?: boolean
 }
 
-interface Parts {
-  outbox: Outbox
-  quota: MailboxQuota
-  addresses: WebAddresses
-}
+type Parts = Pick<MailParts, 'key' | 'store' | 'alfNetwork' | 'settings' | 'outbox' | 'quota' | 'addresses'>
 
 export class AlfRelay {
-  readonly #office: PostOffice
   readonly #parts: Parts
   readonly #salt: string
   readonly #table: Records<Client>
   readonly #clients = new Map<string, Client>()
   readonly #mutex = new Mutex()
 
-  constructor(office: PostOffice, parts: Parts) {
-    this.#office = office
+  constructor(parts: Parts) {
     this.#parts = parts
-    this.#salt = office.key.derive('rookery-alias-salt-v1').toString('hex', 0, 16)
-    this.#table = office.store.records('aliases')
+    this.#salt = parts.key.derive('rookery-alias-salt-v1').toString('hex', 0, 16)
+    this.#table = parts.store.records('aliases')
   }
 
   async load(): Promise<void> {
@@ -64,7 +56,7 @@ export class AlfRelay {
   }
 
   get isOffered(): boolean {
-    return this.#office.settings.alfRelay
+    return this.#parts.settings.current.alfRelay
   }
 
   /** For the card. */
@@ -102,7 +94,7 @@ export class AlfRelay {
       if (known && client.at <= known.at) return { grant }
       if (!known && !(await this.#makeRoom())) return refuse('busy', 'it has no room for another alias')
       const learnt = this.#parts.addresses.learning(received.message, caller)
-      await this.#office.store.commit([this.#table.putting(alias, client), ...learnt])
+      await this.#parts.store.commit([this.#table.putting(alias, client), ...learnt])
       this.#clients.set(alias, client)
       const reply = { content: grant, content_type: 'application/json', parent_id: id, thread_id: id }
       if (!isRookeryNode) await this.#notify(did, reply, level)
@@ -112,7 +104,7 @@ export class AlfRelay {
 
   /** Tells a sender that what it left here will not arrive. An error is never answered with another. */
   async bounce(wire: string, error: string, sender: Caller): Promise<void> {
-    const { key, alfNetwork: network, store } = this.#office
+    const { key, alfNetwork: network, store } = this.#parts
     const message: AlfMessage = JSON.parse(wire)
     const { id, from: to, payload } = message
     if (payload.meta?.wrapper === 'error') return
@@ -122,14 +114,15 @@ export class AlfRelay {
   }
 
   #request(received: Received): { encrypted: boolean } | MailRefusal {
-    const { key, alfNetwork: network, settings } = this.#office
+    const { key, alfNetwork: network, settings } = this.#parts
     const { message } = received
-    const header = checkAddress(message, key.identity.did, network, settings.handle) ?? checkHeader(received)
+    const header =
+      checkAddress(message, key.identity.did, network, settings.current.handle) ?? checkHeader(received)
     if (isRefusal(header)) return header
     if (!header.isSigned) return refuse('signature_required', 'a registration must be signed')
     const opened = checkExpiry(message, env.now()) ?? openPayload(message, key)
     if (isRefusal(opened)) return opened
-    if (!isListed(settings, message.from, true))
+    if (!isListed(settings.current, message.from, true))
       return refuse('not_allowed', `it does not relay for ${message.from}`)
     const { public_key } = registrationOf(demandKeyOf(message.from).publicKey)
     // A stock agent knows its key only as it stands on its card, which is the end of its DID.
@@ -150,8 +143,7 @@ export class AlfRelay {
 
   /** Strangers cause these, so they count against what is carried, and not against the owner's outbox. */
   async #notify(to: string, payload: Omit<AlfPayload, 'sent_at'>, level: Level): Promise<void> {
-    const { key, alfNetwork: network } = this.#office
-    const { outbox, quota } = this.#parts
+    const { key, alfNetwork: network, outbox, quota } = this.#parts
     const from = key.identity.did
     const { wire, digest } = sealNew({ network, to }, payload, level, key, env.now())
     if (quota.refusalOf({ stop: to, depositor: from, bytes: wire.length })) return

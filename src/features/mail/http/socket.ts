@@ -11,8 +11,7 @@ import { isPassing } from '../../../protocol/alf/refusal.js'
 import { isSigned } from '../../../protocol/alf/sealing.js'
 import { isRefusal } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import type { Dispatcher } from '../dispatcher.js'
-import type { PostOffice } from '../post-office.js'
+import type { MailParts } from '../parts.js'
 import type { Caller } from './addresses.js'
 
 export interface Remote extends Caller {
@@ -26,6 +25,8 @@ export interface Remote extends Caller {
   register?(received: Received): Promise<boolean>
 }
 
+type Parts = Pick<MailParts, 'key' | 'alfNetwork' | 'dispatcher'>
+
 export class MailSocket {
   /** Whether the other end is known to hold its DID's key. */
   isProven: boolean
@@ -36,8 +37,7 @@ export class MailSocket {
   readonly closed: Promise<void>
   readonly #socket: WebSocket
   readonly #remote: Remote
-  readonly #office: PostOffice
-  readonly #dispatcher: Dispatcher
+  readonly #parts: Parts
   readonly #mutex = new Mutex()
   readonly #pongs = new EventEmitter()
   readonly #gone = new AbortController()
@@ -46,11 +46,10 @@ export class MailSocket {
   #isRefusing = false
   onProven: () => void = () => {}
 
-  constructor(socket: WebSocket, remote: Remote, office: PostOffice, dispatcher: Dispatcher) {
+  constructor(socket: WebSocket, remote: Remote, parts: Parts) {
     this.#socket = socket
     this.#remote = remote
-    this.#office = office
-    this.#dispatcher = dispatcher
+    this.#parts = parts
     this.isProven = remote.isDialled
     socket.on('message', (data, isBinary) => isBinary || this.take(String(data)))
     socket.on('ping', (data) => this.#enqueue(() => socket.pong(data)))
@@ -84,7 +83,7 @@ export class MailSocket {
   /** Asks once for proof. A client that answers by itself has done so when this resolves. */
   async challenge(): Promise<void> {
     if (this.isProven || this.#challengeId || !this.#remote.did) return
-    const { id, wire } = challenge(this.#office.key, this.#remote.did, this.#office.alfNetwork, env.now())
+    const { id, wire } = challenge(this.#parts.key, this.#remote.did, this.#parts.alfNetwork, env.now())
     this.#challengeId = id
     await this.send([wire])
   }
@@ -117,14 +116,14 @@ export class MailSocket {
     if (isOwn && (this.#isAboutProof(received) || (await register?.(received)))) return
 
     const arrival = isOwn ? { address, isOnSocket: true, isTimely: this.isProven } : { isTimely: isRelay }
-    const { header, messages } = await this.#dispatcher.take(did ?? 'socket', [received], arrival)
+    const { header, messages } = await this.#parts.dispatcher.take(did ?? 'socket', [received], arrival)
     for (const bounce of messages) this.#socket.send(bounce)
     if (header.results?.some((refusal) => refusal && isPassing(refusal))) this.close(CLOSE.tryLater)
   }
 
   /** Deals with a challenge, or with the reply to one. */
   #isAboutProof(received: Received): boolean {
-    const { key } = this.#office
+    const { key } = this.#parts
     const { isDialled, isRelay = false } = this.#remote
     if (isChallenge(received)) {
       if (isDialled && isSigned(received)) this.#socket.send(meetChallenge(received, isRelay, key, env.now()))

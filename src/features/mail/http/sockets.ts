@@ -7,8 +7,7 @@ import { membersOf } from '../../../core/http/outbound.js'
 import { authFrame, CLOSE, Greeter, serverIn } from '../../../protocol/alf/handshake.js'
 import { type JsonObject, jsonIn } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import type { Dispatcher } from '../dispatcher.js'
-import type { PostOffice } from '../post-office.js'
+import type { MailParts } from '../parts.js'
 import { MailSocket, type Remote } from './socket.js'
 
 /** A frame of the handshake is far smaller. */
@@ -21,20 +20,20 @@ export const SOCKET_OPTIONS = {
   perMessageDeflate: false,
 }
 
+type Parts = Pick<MailParts, 'key' | 'alfNetwork' | 'stopping' | 'settings' | 'dispatcher'>
+
 export class Sockets {
   /** Hears when an agent can be reached in a new way. */
   onReachable: (did: string) => void = () => {}
-  readonly #office: PostOffice
-  readonly #dispatcher: Dispatcher
+  readonly #parts: Parts
   readonly #greeter: Greeter
   readonly #byDid = new Map<string, Set<MailSocket>>()
   readonly #dialled = new Set<WebSocket>()
 
-  constructor(office: PostOffice, dispatcher: Dispatcher) {
-    this.#office = office
-    this.#dispatcher = dispatcher
-    this.#greeter = new Greeter(office.key)
-    office.stopping.addEventListener('abort', () => {
+  constructor(parts: Parts) {
+    this.#parts = parts
+    this.#greeter = new Greeter(parts.key)
+    parts.stopping.addEventListener('abort', () => {
       for (const socket of this.#dialled) socket.terminate()
     })
   }
@@ -46,7 +45,7 @@ export class Sockets {
 
   /** An agent that takes unsigned mail also takes it from a client that skips the handshake. */
   accept(socket: WebSocket, caller: Pick<Remote, 'address' | 'register'>): void {
-    const isOpen = !this.#office.settings.requireSignature
+    const isOpen = !this.#parts.settings.current.requireSignature
     const early: string[] = []
     let earlyBytes = 0
     const refuse = (reason: string): void => {
@@ -85,7 +84,7 @@ export class Sockets {
 
   /** `url` is the owner's. Rejects unless the server signs as `did`. */
   async dial(url: URL, did: string, isRelay = false): Promise<MailSocket> {
-    const { key, stopping } = this.#office
+    const { key, stopping } = this.#parts
     const { WebSocket } = await import('ws')
     stopping.throwIfAborted()
     const socket = new WebSocket(url, SOCKET_OPTIONS).on('error', () => {})
@@ -116,7 +115,7 @@ export class Sockets {
   }
 
   #open(socket: WebSocket, remote: Remote): MailSocket {
-    const opened = new MailSocket(socket, remote, this.#office, this.#dispatcher)
+    const opened = new MailSocket(socket, remote, this.#parts)
     const { did, isDialled } = remote
     if (!did) return opened
     const all = this.#byDid.get(did) ?? new Set()

@@ -1,26 +1,17 @@
 // Takes the outbox's mail to agents that are reached by HTTP or WebSocket. There ALF has no signed
 // acknowledgement: a mail is delivered when the other end takes it.
 
+import type { Core } from '../../../core/core.js'
 import { env } from '../../../core/env.js'
 import { membersOf, troubleOf } from '../../../core/http/outbound.js'
 import { refusalSchema } from '../../../protocol/alf/acknowledgement.js'
 import { isAboutTime, isPassing, type MailRefusal } from '../../../protocol/alf/refusal.js'
 import { sealNew } from '../../../protocol/alf/sealing.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import type { Cause, Outbox, Outgoing } from '../outbox.js'
-import type { PostOffice } from '../post-office.js'
-import type { WebAddresses } from './addresses.js'
+import type { Outgoing } from '../outbox.js'
+import type { MailParts } from '../parts.js'
 import { call, type Target } from './call.js'
-import type { AlfRelay } from './relay.js'
 import type { MailSocket } from './socket.js'
-import type { Sockets } from './sockets.js'
-
-interface Parts {
-  outbox: Outbox
-  addresses: WebAddresses
-  sockets: Sockets
-  relay: AlfRelay
-}
 
 interface Loaded {
   item: Outgoing
@@ -28,12 +19,13 @@ interface Loaded {
   isOurs: boolean
 }
 
+type Parts = Pick<Core, 'key' | 'directory' | 'alfNetwork'> &
+  Pick<MailParts, 'stopping' | 'settings' | 'outbox' | 'addresses' | 'sockets' | 'relay'>
+
 export class HttpTransport {
-  readonly #office: PostOffice
   readonly #parts: Parts
 
-  constructor(office: PostOffice, parts: Parts) {
-    this.#office = office
+  constructor(parts: Parts) {
     this.#parts = parts
   }
 
@@ -52,7 +44,7 @@ export class HttpTransport {
           () => true,
           (error) => {
             const message = `Cannot reach ${where}: ${troubleOf(error)}.`
-            outbox.noteObstacle(left(), { reason: 'unreachable', message })
+            outbox.noteObstacle(left(), 'unreachable', message)
             return false
           },
         )
@@ -81,18 +73,16 @@ export class HttpTransport {
    * itself, so one that is known as such gets a challenge whatever the setting says.
    */
   #isTrusted(socket: MailSocket, did: string): boolean {
-    const { trustHandshake } = this.#office.settings
+    const { trustHandshake } = this.#parts.settings.current
     if (socket.isProven) return true
     const isAllowed = Array.isArray(trustHandshake) ? trustHandshake.includes(did) : trustHandshake
-    return isAllowed && !this.#office.directory.get(did) && !this.#parts.relay.isRookeryNode(did)
+    return isAllowed && !this.#parts.directory.get(did) && !this.#parts.relay.isRookeryNode(did)
   }
 
   /** Whether an agent is on the mesh, has a socket open, or is likely to open one again. */
   #hasOtherWay(did: string): boolean {
-    const { sockets, addresses } = this.#parts
-    return (
-      Boolean(this.#office.directory.get(did)) || sockets.of(did).length > 0 || addresses.wroteOnSocket(did)
-    )
+    const { directory, sockets, addresses } = this.#parts
+    return Boolean(directory.get(did)) || sockets.of(did).length > 0 || addresses.wroteOnSocket(did)
   }
 
   /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
@@ -111,7 +101,7 @@ export class HttpTransport {
   async #post(target: Target, stop: string, messages: Loaded[], isLast: boolean): Promise<void> {
     const { outbox, addresses, relay } = this.#parts
     for (const { item, wire, isOurs } of messages) {
-      const { status, body } = await call(target, wire, this.#office.stopping)
+      const { status, body } = await call(target, wire, this.#parts.stopping)
       const { message_id: name, error, reason } = membersOf(body)
       if (status >= 200 && status < 300) {
         await this.#taken(item, stop, 'http', name)
@@ -122,15 +112,11 @@ export class HttpTransport {
       // A stock agent names an inbox in `reply_to` even if that is closed to this node, and then answers 403.
       const isClosed = status === 404 || (status === 403 && target.mayDial && reason === undefined)
       if (isPassing(refusal) || (isClosed && !isLast)) throw new Error(`it answered ${refusal.message}`)
-      const cause: Cause = { reason: refusal.reason, message: `${target.url} refused it: ${refusal.message}` }
-      if (isAboutTime(refusal)) {
-        outbox.noteObstacle([item], cause)
-        continue
-      }
-      if (status === 404) await addresses.withdraw(stop, target.url)
-      if (!isOurs)
+      const isFinal = !isAboutTime(refusal)
+      if (isFinal && status === 404) await addresses.withdraw(stop, target.url)
+      if (isFinal && !isOurs)
         await relay.bounce(wire, `${stop} refused it: ${refusal.message}`, { address: item.senderAddress })
-      await outbox.refused(item, cause)
+      await outbox.refused(item, target.url.href, refusal)
     }
   }
 
@@ -152,18 +138,14 @@ export class HttpTransport {
       return
     }
     for (const { item } of due) shown.add(item.digest)
-    this.#parts.outbox.noteObstacle(
-      messages.map(({ item }) => item),
-      {
-        reason: 'unreachable',
-        message: `${stop} has a socket open, and has not answered its challenge. For a stock ALF agent, see the setting trustHandshake.`,
-      },
-    )
+    const message = `${stop} has a socket open, and has not answered its challenge. For a stock ALF agent, see the setting trustHandshake.`
+    const items = messages.map(({ item }) => item)
+    this.#parts.outbox.noteObstacle(items, 'unreachable', message)
   }
 
   /** A stock client hangs up on a message that is not from the server. */
   #wrapped(wire: string, to: string): string {
-    const { key, alfNetwork: network } = this.#office
+    const { key, alfNetwork: network } = this.#parts
     const payload = { content: JSON.parse(wire), meta: { wrapper: 'forward' } }
     return sealNew({ network, to }, payload, 2, key, env.now()).wire
   }

@@ -1,7 +1,9 @@
 // Gets one file onto the disk. It grows under a hidden name, and takes its own only once it is verified.
+
 import { lstat, rename, rm } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { env, sleep } from '../../../core/env.js'
+import { Backoff, retry } from '../../../core/async/retry.js'
+import { env } from '../../../core/env.js'
 import { codeOf, RookeryError } from '../../../protocol/errors.js'
 import { sha256Hex } from '../../../protocol/hash.js'
 import { LIMITS } from '../../../protocol/limits.js'
@@ -95,18 +97,15 @@ export class Download {
   /** Once bytes have come, a link that fails is dialled again. */
   async #fill(partial: PartialFile): Promise<void> {
     const { signal } = this.#watch
-    for (let until = 0; ; ) {
-      const before = partial.length
-      try {
-        return await this.#withSource((source) => this.#copy(source, partial))
-      } catch (error) {
-        signal.throwIfAborted()
-        if (codeOf(error) !== 'unreachable') throw error
-        if (partial.length > before) until = env.now() + LIMITS.fileRedialMs
-        if (env.now() >= until) throw withRemedy(error as RookeryError, partial)
-      }
-      await sleep(REDIAL_PAUSE_MS, signal).catch(() => signal.throwIfAborted())
+    let [until, length] = [0, partial.length]
+    const onFailure = (error: unknown): void => {
+      if (codeOf(error) !== 'unreachable') throw error
+      if (partial.length > length) until = env.now() + LIMITS.fileRedialMs
+      if (env.now() >= until) throw withRemedy(error as RookeryError, partial)
+      length = partial.length
     }
+    const copy = (): Promise<void> => this.#withSource((source) => this.#copy(source, partial))
+    await retry(copy, { backoff: new Backoff(REDIAL_PAUSE_MS, REDIAL_PAUSE_MS), signal, onFailure })
   }
 
   async #copy(source: Source, partial: PartialFile): Promise<void> {

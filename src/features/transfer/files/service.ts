@@ -1,9 +1,8 @@
 // Serves this agent's shared files, and gets those of others.
 
 import { unlessAborted } from '../../../core/async/deadline.js'
-import type { Finder } from '../../../core/directory/finder.js'
+import type { Core } from '../../../core/core.js'
 import type { Frames } from '../../../core/network.js'
-import type { NodeParts } from '../../../core/parts.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import type { FileReference } from '../../../protocol/file-reference.js'
@@ -16,17 +15,17 @@ import type { ReceivedFile, Watch } from './reports.js'
 import { Shares } from './shares.js'
 import { withSharedFile } from './source.js'
 
+type Parts = Pick<Core, 'key' | 'home' | 'store' | 'network' | 'finder'>
+
 export class FileService {
   readonly shares: Shares
-  readonly #parts: NodeParts
-  readonly #finder: Finder
+  readonly #parts: Parts
   readonly #did: string
   /** By the path of their partial files. None rejects. */
   readonly #downloads = new Map<string, Promise<unknown>>()
 
-  constructor(parts: NodeParts, finder: Finder) {
+  constructor(parts: Parts) {
     this.#parts = parts
-    this.#finder = finder
     this.#did = parts.key.identity.did
     this.shares = new Shares(parts.home, parts.store)
   }
@@ -71,7 +70,7 @@ export class FileService {
     if (from === this.#did)
       return (use): Promise<void> => withSharedFile(this.shares, { holder: from, reader: from, digest }, use)
     return async (use): Promise<void> => {
-      await connectTo(this.#finder, from, signal)
+      await connectTo(this.#parts.finder, from, signal)
       const talk = async (frames: Frames): Promise<void> => use(await askFor(frames, from, digest))
       await this.#parts.network.streams
         .open(demandKeyOf(from).peerId, FILE_PROTOCOL, talk, signal)

@@ -1,6 +1,8 @@
 // A stream as a program holds it. Credit and the end are agreed between the two programs, and the nodes
 // between them only pass frames on. So a stream behaves the same whichever process runs the node.
+
 import { Duplex } from 'node:stream'
+import { Waiter } from '../../../core/async/waiter.js'
 import { type ErrorReport, RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { type Conduit, FRAME, type Frame, frame } from './wire.js'
@@ -22,7 +24,7 @@ export class ByteStream extends Duplex {
   #hasPeerEnded = false
   #hasPeerReceived = false
   #failure: RookeryError | undefined
-  #wakeWriter: () => void = () => {}
+  readonly #changes = new Waiter()
 
   constructor(conduit: Conduit, peer: string) {
     // With `autoDestroy`, a `for await` that reads to the end would also destroy the half that is still open.
@@ -49,10 +51,8 @@ export class ByteStream extends Duplex {
 
   override _final(done: (error?: Error) => void): void {
     void this.#conduit.send(frame(FRAME.end))
-    this.#settle(
-      this.#until(() => this.#hasPeerReceived),
-      done,
-    )
+    const received = this.#until(() => this.#hasPeerReceived)
+    this.#settle(received, done)
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
@@ -71,12 +71,8 @@ export class ByteStream extends Duplex {
   }
 
   async #until(isReady: () => boolean): Promise<void> {
-    while (!isReady()) {
-      if (this.#failure) throw this.#failure
-      await new Promise<void>((resolve) => {
-        this.#wakeWriter = resolve
-      })
-    }
+    await this.#changes.until(() => isReady() || this.#failure, Boolean)
+    if (!isReady()) throw this.#failure
   }
 
   #settle(writing: Promise<void>, done: (error?: Error) => void): void {
@@ -114,7 +110,7 @@ export class ByteStream extends Duplex {
     } else {
       this.#fail(new RookeryError('stream_aborted', `${this.peer} broke the stream protocol.`))
     }
-    this.#wakeWriter()
+    this.#changes.notify()
     this.#deliver()
   }
 
@@ -143,7 +139,7 @@ export class ByteStream extends Duplex {
   #fail(failure: RookeryError): void {
     this.#failure ??= failure
     this.#conduit.close()
-    this.#wakeWriter()
+    this.#changes.notify()
     if (!this.destroyed) this.#deliver()
   }
 }

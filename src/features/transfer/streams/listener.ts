@@ -1,4 +1,4 @@
-import { EventEmitter, once } from 'node:events'
+import { Waiter } from '../../../core/async/waiter.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { Session } from './session.js'
@@ -7,7 +7,7 @@ import type { Session } from './session.js'
 export class Listener {
   readonly allowed: string[]
   readonly #backlog: Session[] = []
-  readonly #changes = new EventEmitter<{ change: [] }>().setMaxListeners(0)
+  readonly #changes = new Waiter()
   #isClosed = false
 
   constructor(allowed: string[]) {
@@ -20,24 +20,23 @@ export class Listener {
 
   add(session: Session): void {
     this.#backlog.push(session)
-    this.#changes.emit('change')
+    this.#changes.notify()
   }
 
   /** @throws {RookeryError} `cancelled` once the listener is closed. */
   async accept(signal: AbortSignal): Promise<Session> {
-    for (;;) {
-      signal.throwIfAborted()
-      if (this.#isClosed) throw listenerClosed()
-      const session = this.#backlog.shift()
-      if (session) return session
-      await once(this.#changes, 'change', { signal }).catch(() => {})
-    }
+    const next = (): Session | undefined => this.#backlog.shift()
+    const session = await this.#changes.until(next, (found) => found !== undefined || this.#isClosed, {
+      signal,
+    })
+    if (!session) throw listenerClosed()
+    return session
   }
 
   close(): void {
     this.#isClosed = true
     for (const session of this.#backlog.splice(0)) session.close()
-    this.#changes.emit('change')
+    this.#changes.notify()
   }
 }
 

@@ -1,10 +1,10 @@
 // Opens streams to other agents, and answers those who open one.
 
 import type { Duplex } from 'node:stream'
-import type { Finder } from '../../../core/directory/finder.js'
-import { env, sleep } from '../../../core/env.js'
+import { Backoff, retry } from '../../../core/async/retry.js'
+import type { Core } from '../../../core/core.js'
+import { env } from '../../../core/env.js'
 import type { DuplexProtocol } from '../../../core/network.js'
-import type { NodeParts } from '../../../core/parts.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { codeOf, isRefusal, RookeryError } from '../../../protocol/errors.js'
 import { identityIn } from '../../../protocol/identity.js'
@@ -22,16 +22,16 @@ const RETRY_MS = 250
 /** What may be different at the next attempt. */
 const TRANSIENT: unknown[] = ['unreachable', 'not_allowed', 'busy']
 
+type Parts = Pick<Core, 'key' | 'network' | 'alfNetwork' | 'finder'>
+
 export class StreamService {
-  readonly #parts: NodeParts
-  readonly #finder: Finder
+  readonly #parts: Parts
   readonly #listeners = new Map<number, Listener>()
   readonly #sessions = new Set<Session>()
   #lastListener = 0
 
-  constructor(parts: NodeParts, finder: Finder) {
+  constructor(parts: Parts) {
     this.#parts = parts
-    this.#finder = finder
   }
 
   /** Call it before the mesh listens. */
@@ -69,15 +69,15 @@ export class StreamService {
   async open(did: string, waitMs: number, signal: AbortSignal): Promise<Session> {
     if (did === this.#parts.key.identity.did)
       throw new RookeryError('invalid_input', 'A stream needs two agents. Name another one.')
-    for (const until = env.now() + waitMs; ; ) {
-      try {
-        return await this.#ask(did, signal)
-      } catch (error) {
-        signal.throwIfAborted()
-        if (env.now() >= until || !TRANSIENT.includes(codeOf(error))) throw error
-      }
-      await sleep(RETRY_MS, signal).catch(() => signal.throwIfAborted())
+    const until = env.now() + waitMs
+    const onFailure = (error: unknown): void => {
+      if (env.now() >= until || !TRANSIENT.includes(codeOf(error))) throw error
     }
+    return retry(() => this.#ask(did, signal), {
+      backoff: new Backoff(RETRY_MS, RETRY_MS),
+      signal,
+      onFailure,
+    })
   }
 
   stop(): void {
@@ -86,7 +86,7 @@ export class StreamService {
   }
 
   async #ask(did: string, signal: AbortSignal): Promise<Session> {
-    await connectTo(this.#finder, did, signal)
+    await connectTo(this.#parts.finder, did, signal)
     const duplex = await this.#parts.network.streams
       .openDuplex(demandKeyOf(did).peerId, STREAM_PROTOCOL, signal)
       .catch((cause) => {

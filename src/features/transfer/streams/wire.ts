@@ -1,5 +1,7 @@
 // A stream travels as frames, between nodes and over the control socket alike: a type, a 32-bit length, a body.
+
 import type { Duplex } from 'node:stream'
+import { Waiter } from '../../../core/async/waiter.js'
 import { LIMITS } from '../../../protocol/limits.js'
 
 const HEADER_BYTES = 5
@@ -39,11 +41,11 @@ export interface Conduit {
 /** Frames over a socket, or over anything like one. */
 export class Wire implements Conduit {
   readonly #duplex: Duplex
-  #wake: () => void = () => {}
+  readonly #events = new Waiter()
 
   constructor(duplex: Duplex) {
     this.#duplex = duplex
-    for (const event of ['readable', 'end', 'error', 'close']) duplex.on(event, () => this.#wake())
+    for (const event of ['readable', 'end', 'error', 'close']) duplex.on(event, () => this.#events.notify())
   }
 
   async read(mostBytes: number = LIMITS.streamFrameBytes): Promise<Frame | undefined> {
@@ -70,13 +72,11 @@ export class Wire implements Conduit {
   }
 
   async #take(length: number): Promise<Buffer | undefined> {
-    while (!this.#duplex.destroyed && !this.#duplex.readableEnded) {
-      const bytes: Buffer | null = this.#duplex.read(length)
-      if (bytes) return bytes.length === length ? bytes : undefined
-      await new Promise<void>((resolve) => {
-        this.#wake = resolve
-      })
-    }
-    return undefined
+    const duplex = this.#duplex
+    // `read` gives null while too little has arrived, and what is left once the stream has ended.
+    const read = (): Buffer | null | undefined =>
+      duplex.destroyed || duplex.readableEnded ? undefined : duplex.read(length)
+    const bytes = await this.#events.until(read, (found) => found !== null)
+    return bytes?.length === length ? bytes : undefined
   }
 }
