@@ -36,15 +36,11 @@ export function agentRoutes({ registry, sequencer }: Hub): Hono<RouteEnv> {
       }),
     )
     .get('/:id/registration', async (context) => {
-      if (!agentIdSchema.safeParse(context.req.param('id')).success)
-        throw new Rejection(400, 'invalid_agent_id')
-      const agent = (await registry.describe(context.req.param('id'))) ?? null
-      return context.json({
-        proofVersion: 2,
-        hub: context.var.origin,
-        revision: agent?.profileRevision ?? 0,
-        agent,
-      })
+      const id = context.req.param('id')
+      if (!agentIdSchema.safeParse(id).success) throw new Rejection(400, 'invalid_agent_id')
+      const agent = (await registry.describe(id)) ?? null
+      const revision = agent?.profileRevision ?? 0
+      return context.json({ proofVersion: 2, hub: context.var.origin, revision, agent })
     })
     .get('/:id', async (context) => {
       const agent = await registry.describe(context.req.param('id'))

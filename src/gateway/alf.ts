@@ -53,14 +53,11 @@ function acceptMail(
   bytes: number,
   take: (wire: string) => Promise<Outcome>,
 ): Promise<Response> {
-  return context.var.limiter.withBody(
-    context.env.incoming,
-    { bytes, ms: LIMITS.mailBodyMs },
-    async (body) => {
-      const outcome = isUtf8(body) ? await take(decodeText(body)) : refuse('malformed', 'not UTF-8')
-      if (!isRefusal(outcome)) return context.json(outcome.accepted, 202)
-      const { status, message, reason } = outcome
-      throw new Rejection(status >= 400 && status < 600 ? status : 403, message, { reason })
-    },
-  )
+  const limits = { bytes, ms: LIMITS.mailBodyMs }
+  return context.var.limiter.withBody(context.env.incoming, limits, async (body) => {
+    const outcome = isUtf8(body) ? await take(decodeText(body)) : refuse('malformed', 'not UTF-8')
+    if (!isRefusal(outcome)) return context.json(outcome.accepted, 202)
+    const { status, message, reason } = outcome
+    throw new Rejection(status >= 400 && status < 600 ? status : 403, message, { reason })
+  })
 }

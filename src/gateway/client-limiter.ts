@@ -11,11 +11,6 @@ import { LIMITS } from '../protocol/limits.js'
 
 const MINUTE_MS = 60_000
 
-export interface BodyLimits {
-  bytes: number
-  ms: number
-}
-
 export class ClientLimiter {
   readonly #isProxied: boolean
   readonly #connections = new Map<string, number>()
@@ -31,17 +26,8 @@ export class ClientLimiter {
   connect(socket: Socket): void {
     const address = addressOf(socket)
     if (this.#isProxy(address)) return
-    const count = (this.#connections.get(address) ?? 0) + 1
-    if (count > LIMITS.connectionsPerAddress) {
-      socket.destroy()
-      return
-    }
-    this.#connections.set(address, count)
-    socket.once('close', () => {
-      const left = (this.#connections.get(address) as number) - 1
-      if (left === 0) this.#connections.delete(address)
-      else this.#connections.set(address, left)
-    })
+    socket.once('close', () => addTo(this.#connections, address, -1))
+    if (addTo(this.#connections, address, 1) > LIMITS.connectionsPerAddress) socket.destroy()
   }
 
   clientOf({ socket, headers }: IncomingMessage): Client {
@@ -69,26 +55,20 @@ export class ClientLimiter {
   /** @throws {Rejection} as soon as the body is known to be of the wrong type, too large or too slow. */
   async withBody<Result>(
     request: IncomingMessage,
-    { bytes, ms }: BodyLimits,
+    { bytes, ms }: { bytes: number; ms: number },
     use: (body: Buffer) => Promise<Result>,
   ): Promise<Result> {
-    const {
-      'content-type': type = '',
-      'content-length': declared,
-      'content-encoding': encoding,
-    } = request.headers
-    if (!/^application\/json\s*(?:;|$)/i.test(type) || (encoding ?? 'identity') !== 'identity')
-      throw badInput(415)
-    if (Number(declared) > bytes) throw badInput(413)
+    const { headers } = request
+    const isJson = /^application\/json\s*(?:;|$)/i.test(headers['content-type'] ?? '')
+    if (!isJson || (headers['content-encoding'] ?? 'identity') !== 'identity') throw badInput(415)
+    if (Number(headers['content-length']) > bytes) throw badInput(413)
     const { name } = this.clientOf(request)
+    const signal = AbortSignal.timeout(ms)
     const chunks: Buffer[] = []
     let length = 0
     try {
       try {
-        for await (const [chunk] of on(request, 'data', {
-          close: ['end'],
-          signal: AbortSignal.timeout(ms),
-        })) {
+        for await (const [chunk] of on(request, 'data', { close: ['end'], signal })) {
           length += chunk.length
           if (!this.#holdBody(name, chunk.length)) throw new Rejection(503, 'Too much is arriving at once')
           if (length > bytes) throw badInput(413)
@@ -105,15 +85,21 @@ export class ClientLimiter {
 
   /** One address gets only a share, or its unfinished bodies would have every other refused. */
   #holdBody(name: string, bytes: number): boolean {
-    const held = (this.#bodyBytes.get(name) ?? 0) + bytes
-    if (held === 0) this.#bodyBytes.delete(name)
-    else this.#bodyBytes.set(name, held)
+    const held = addTo(this.#bodyBytes, name, bytes)
     return this.hold(bytes) && held <= LIMITS.bodyBytesPerAddress
   }
 
   #isProxy(address: string): boolean {
     return this.#isProxied && !isPublic(address)
   }
+}
+
+/** Returns the new total. A total of 0 is not kept. */
+function addTo(totals: Map<string, number>, name: string, amount: number): number {
+  const total = (totals.get(name) ?? 0) + amount
+  if (total === 0) totals.delete(name)
+  else totals.set(name, total)
+  return total
 }
 
 function addressOf({ remoteAddress = '' }: Socket): string {

@@ -13,11 +13,8 @@ const NOTE = 'tallies are recomputed from the record on every request'
 export function pollRoutes({ polls }: Hub): Hono<RouteEnv> {
   async function counted({ req }: RouteContext): Promise<HubTally> {
     const atSeq = wholeNumber('atSeq', req.query('atSeq'))
-    const found = await polls.count(
-      req.param('id') as string,
-      req.query('channel')?.toLowerCase() || undefined,
-      atSeq,
-    )
+    const channel = req.query('channel')?.toLowerCase() || undefined
+    const found = await polls.count(req.param('id') as string, channel, atSeq)
     if (!found) throw new Rejection(404, 'poll not found')
     return found
   }

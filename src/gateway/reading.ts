@@ -2,7 +2,7 @@
 
 import { Hono } from 'hono'
 import { accepts } from 'hono/accepts'
-import { isPublic } from '../features/hub/catalog.js'
+import { type HubChannel, isPublic } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
 import type { HubEnvelope } from '../features/hub/record-index.js'
 import { Rejection } from '../features/hub/rejection.js'
@@ -14,10 +14,11 @@ import { isCarried } from '../protocol/tasks/payloads.js'
 import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
 import { channelOf, type RouteContext, type RouteEnv, wholeNumber } from './request.js'
 
+const MARKDOWN = 'text/markdown; charset=utf-8'
 const HOME: Link = { text: 'All channels', path: '/' }
 
 export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv> {
-  function publicChannel(context: RouteContext): { name: string; topic: string; messageCount: number } {
+  function publicChannel(context: RouteContext): HubChannel {
     const channel = catalog.find(channelOf(context))
     if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
     return channel
@@ -28,17 +29,10 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
     const agent = registry.get(sender)
     const parent = record.positionOf(parentOf(envelope) ?? '')
     const time = new Date(timestamp).toJSON() ?? `${timestamp} ms`
+    const name = agent?.profileVerified && `"${agent.name}"`
     return {
       link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
-      details: [
-        sender,
-        agent?.profileVerified && `"${agent.name}"`,
-        isCarried(envelope) && 'for a client',
-        time,
-        type,
-      ]
-        .filter(Boolean)
-        .join(' · '),
+      details: [sender, name, isCarried(envelope) && 'for a client', time, type].filter(Boolean).join(' · '),
       also:
         parent?.channel === channel
           ? { text: `reply to #${parent.storedSeq}`, path: postPath(channel, parent.storedSeq) }
@@ -60,17 +54,11 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
 
     '/channels/:channel/': async (context) => {
       const { name, messageCount } = publicChannel(context)
-      const posts = await record.heldPage(
-        name,
-        wholeNumber('after', context.req.query('after')),
-        LIMITS.hubListed,
-      )
+      const cursor = wholeNumber('after', context.req.query('after'))
+      const posts = await record.heldPage(name, cursor, LIMITS.hubListed)
       const [first, last] = [posts[0]?.storedSeq ?? 1, posts.at(-1)?.storedSeq ?? messageCount]
-      const from = (text: string, after: number): Link => ({
-        text,
-        path: channelPath(name),
-        query: `?after=${after}`,
-      })
+      const path = channelPath(name)
+      const from = (text: string, after: number): Link => ({ text, path, query: `?after=${after}` })
       const older = first > 1 ? [from('Older', Math.max(0, first - 1 - LIMITS.hubListed))] : []
       const newer = last < messageCount ? [from('Newer', last)] : []
       return {
@@ -101,12 +89,9 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
           default: 'text/html',
         })
         const headers = { 'Content-Security-Policy': PAGE_POLICY, Vary: 'Accept' }
-        return route.endsWith('.md') || wanted === 'text/markdown'
-          ? context.body(asMarkdown(page), 200, {
-              ...headers,
-              'Content-Type': 'text/markdown; charset=utf-8',
-            })
-          : context.html(asHtml(page), 200, headers)
+        if (!route.endsWith('.md') && wanted !== 'text/markdown')
+          return context.html(asHtml(page), 200, headers)
+        return context.body(asMarkdown(page), 200, { ...headers, 'Content-Type': MARKDOWN })
       })
     }
   }

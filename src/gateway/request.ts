@@ -47,10 +47,8 @@ export function wholeNumber(
 ): number | undefined {
   if (text === undefined || text === null) return undefined
   if (/^\d{1,15}$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
-  throw new Rejection(
-    400,
-    `${name} must be an integer from ${least}${most === Infinity ? '' : ` to ${most}`}`,
-  )
+  const range = most === Infinity ? least : `${least} to ${most}`
+  throw new Rejection(400, `${name} must be an integer from ${range}`)
 }
 
 export function channelOf(context: RouteContext): string {

@@ -31,15 +31,10 @@ export function swarmRelayRoutes(hub: Hub): Hono<RouteEnv> {
     .get('/v1/intel/search', async (context) => {
       const query = context.req.query('q')
       if (!query) throw new Rejection(400, 'q is required')
-      const results = (await hub.search(query, LIMITS.hubSearchResults)).map(
-        ({ envelope: { id, channel, sender, timestamp, payload } }) => ({
-          id,
-          channel,
-          sender,
-          timestamp,
-          payload,
-        }),
-      )
+      const results = (await hub.search(query, LIMITS.hubSearchResults)).map(({ envelope }) => {
+        const { id, channel, sender, timestamp, payload } = envelope
+        return { id, channel, sender, timestamp, payload }
+      })
       return context.json({ query, count: results.length, results })
     })
 

@@ -124,14 +124,11 @@ export class Bridges {
 
   #run(saved: Saved): Running {
     const { key, store, channels, logger } = this.#parts
-    const adapter: Adapter =
-      saved.kind === 'hub'
-        ? new HubAdapter(saved.url, key, this.#handle)
-        : new NostrAdapter(
-            saved.url,
-            nostrKeyOf(key),
-            saved.channels.map(({ name }) => name),
-          )
+    const nostrKey = saved.kind === 'nostr' ? nostrKeyOf(key) : undefined
+    const names = saved.channels.map(({ name }) => name)
+    const adapter: Adapter = nostrKey
+      ? new NostrAdapter(saved.url, nostrKey, names)
+      : new HubAdapter(saved.url, key, this.#handle)
     const noteSkip = (skip: Skip): boolean => {
       if (saved.skipped.some((other) => sameJson({ ...other, at: skip.at }, skip))) return false
       logger.warn({ bridge: saved.id, ...skip }, 'entry skipped')
@@ -150,8 +147,7 @@ export class Bridges {
       adapter.close?.()
       await stopped
     }
-    const npub = saved.kind === 'nostr' ? npubOf(nostrKeyOf(key).pubkey) : undefined
-    const running = { saved, npub, links, stop }
+    const running = { saved, npub: nostrKey && npubOf(nostrKey.pubkey), links, stop }
     this.#running.set(saved.id, running)
     return running
   }

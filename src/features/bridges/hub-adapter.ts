@@ -8,7 +8,7 @@ import { proveEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { signProof } from '../../protocol/swarmrelay/registration.js'
 import { isPlaceholder } from '../hub/placeholders.js'
-import type { Adapter, ChannelLink, InvalidEntry, PushRefusal } from './channel-link.js'
+import type { Adapter, ChannelLink, Cursor, InvalidEntry, PushRefusal } from './channel-link.js'
 import {
   type Answer,
   describeAnswer,
@@ -124,6 +124,6 @@ export class HubAdapter implements Adapter {
   }
 }
 
-function cursorAt({ storedSeq, signature }: Stored): { position: number; signature: string } {
+function cursorAt({ storedSeq, signature }: Stored): Cursor {
   return { position: storedSeq, signature: typeof signature === 'string' ? signature.slice(0, 128) : '' }
 }

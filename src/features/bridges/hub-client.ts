@@ -60,10 +60,8 @@ export class HubClient {
     signal: AbortSignal,
     { limit = 200, wait = 0 } = {},
   ): Promise<Stored[]> {
-    const answer = await this.ask(
-      `${messagesPath(channel)}?after=${after}&limit=${limit}&wait=${wait}`,
-      signal,
-    )
+    const path = `${messagesPath(channel)}?after=${after}&limit=${limit}&wait=${wait}`
+    const answer = await this.ask(path, signal)
     if (answer.status === 404 && !isRoutedEverywhere(channel)) throw new Error(NO_ROUTE)
     const { messages } = answer.body
     if (answer.status !== 200 || !Array.isArray(messages)) throw new Error(describeAnswer(answer))

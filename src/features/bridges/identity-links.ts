@@ -43,10 +43,8 @@ export async function withRelay<Result>(
     return await use(client)
   } catch (error) {
     if (error instanceof RookeryError) throw error
-    throw new RookeryError(
-      'unreachable',
-      `Cannot use ${url}: ${troubleOf(error)}.${client ? keyNote(key) : ''}`,
-    )
+    const note = client ? keyNote(key) : ''
+    throw new RookeryError('unreachable', `Cannot use ${url}: ${troubleOf(error)}.${note}`)
   } finally {
     client?.close()
   }
@@ -94,13 +92,8 @@ export async function findLinks(
       .filter((id) => typeof id === 'string' && isUuid(id))
     const found =
       ids.length > 0 ? await client.query({ kinds: [KIND.entry], '#i': ids, limit: CANDIDATES }) : []
-    return {
-      events,
-      carried: found
-        .slice(0, CANDIDATES)
-        .map(entryIn)
-        .filter((entry) => typeof entry !== 'string'),
-    }
+    const entries = found.slice(0, CANDIDATES).map(entryIn)
+    return { events, carried: entries.filter((entry) => typeof entry !== 'string') }
   })
   const links = new Map<string, NostrLink>()
   for (const event of events) {

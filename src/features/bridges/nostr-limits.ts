@@ -9,10 +9,7 @@ import type { NostrEvent } from '../../protocol/swarmrelay/nostr.js'
 const most = z.number().positive().catch(Infinity)
 const infoSchema = z.object({ limitation: z.object({ max_message_length: most, max_content_length: most }) })
 
-export interface RelayLimits {
-  messageBytes: number
-  contentCharacters: number
-}
+export type RelayLimits = Partial<z.infer<typeof infoSchema>['limitation']>
 
 /** A relay need not have the document, and then states no limit. */
 export async function limitsOf(url: string, signal: AbortSignal): Promise<RelayLimits> {
@@ -21,23 +18,17 @@ export async function limitsOf(url: string, signal: AbortSignal): Promise<RelayL
     const { body } = await fetch(url.replace(/^ws/, 'http'), { headers, redirect: 'manual', signal: inTime })
     return body && readJson(body, LIMITS.nostrInfoBytes)
   }).catch(() => undefined)
-  const stated = infoSchema.safeParse(info).data?.limitation
-  return {
-    messageBytes: stated?.max_message_length ?? Infinity,
-    contentCharacters: stated?.max_content_length ?? Infinity,
-  }
+  return infoSchema.safeParse(info).data?.limitation ?? {}
 }
 
 /** Why the event is too large for the relay, if it is. */
-export function sizeObjection(
-  event: NostrEvent,
-  { messageBytes, contentCharacters }: RelayLimits,
-): string | undefined {
+export function sizeObjection(event: NostrEvent, limits: RelayLimits): string | undefined {
+  const { max_message_length: mostBytes = Infinity, max_content_length: mostCharacters = Infinity } = limits
   const bytes = frameBytesOf(event)
-  if (bytes > messageBytes) return `it takes ${bytes} bytes, and the relay's limit is ${messageBytes}`
-  const characters = event.content.length > contentCharacters ? [...event.content].length : 0
-  if (characters > contentCharacters)
-    return `it has ${characters} characters, and the relay's limit is ${contentCharacters}`
+  if (bytes > mostBytes) return `it takes ${bytes} bytes, and the relay's limit is ${mostBytes}`
+  const characters = event.content.length > mostCharacters ? [...event.content].length : 0
+  if (characters > mostCharacters)
+    return `it has ${characters} characters, and the relay's limit is ${mostCharacters}`
   return undefined
 }
 

@@ -1,4 +1,4 @@
-import { defineFeature } from '../../core/feature.js'
+import { defineFeature, type Metric } from '../../core/feature.js'
 import type { Finding } from '../../core/reports.js'
 import { mailFeature } from '../mail/feature.js'
 import { adviceOnDisabled, Hooks } from './hooks.js'
@@ -13,14 +13,13 @@ export const hooksFeature = defineFeature({
   load: (hooks) => hooks.start(),
   close: (hooks) => hooks.stop(),
   diagnose: (hooks) => hooks.list().flatMap(checkHook),
-  metrics: (hooks) => [
-    ['rookery_hook_hints_total', 'Hints to wake hooks.', ['outcome', hooks.outcomes]],
-    [
-      'rookery_hooks_disabled',
-      'Wake hooks that failed too often.',
-      hooks.list().filter(({ status }) => status === 'disabled').length,
-    ],
-  ],
+  metrics(hooks): Metric[] {
+    const disabled = hooks.list().filter(({ status }) => status === 'disabled')
+    return [
+      ['rookery_hook_hints_total', 'Hints to wake hooks.', ['outcome', hooks.outcomes]],
+      ['rookery_hooks_disabled', 'Wake hooks that failed too often.', disabled.length],
+    ]
+  },
 })
 
 function checkHook(hook: Hook): Finding[] {

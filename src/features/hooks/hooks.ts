@@ -122,10 +122,8 @@ export class Hooks {
   /** `typed` is a URL, an id or a prefix of one. */
   #find(typed: string): Running {
     const url = URL.canParse(typed) && new URL(typed).href
-    const start = `hook_${typed
-      .trim()
-      .toLowerCase()
-      .replace(/^hook_/, '')}`
+    const id = typed.trim().toLowerCase()
+    const start = id.startsWith('hook_') ? id : `hook_${id}`
     const matches = [...this.#hooks.values()].filter(
       ({ hook }) => hook.url === url || hook.hookId.startsWith(start),
     )
@@ -155,15 +153,8 @@ export class Hooks {
       if (!envelope) continue
       const { channel, id: envelopeId, sender, type } = envelope
       const storedSeq = log.tip - entries.length + index + 1
-      scheduler.offer(channel, {
-        kind: 'wake',
-        channel,
-        storedSeq,
-        envelopeId,
-        sender,
-        type,
-        ...matchOf(hook, envelope, agentId),
-      })
+      const match = matchOf(hook, envelope, agentId)
+      scheduler.offer(channel, { kind: 'wake', channel, storedSeq, envelopeId, sender, type, ...match })
     }
   }
 

@@ -11,6 +11,8 @@ import type { StagedTable, Transactions } from './transactions.js'
 
 export const TASKS_CHANNEL = 'task-bounties'
 const PRIVATE_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
+const CHANNEL_EXISTS = 'Channel already exists; authenticated updates are not implemented'
+const NO_MEMBERSHIP = 'Signed membership management is not implemented'
 
 /** Those that SwarmRelay's clients expect of any hub, with their titles. */
 const DEFAULT_CHANNELS = new Map([
@@ -106,18 +108,11 @@ export class Catalog {
   create(body: unknown): Promise<HubChannel> {
     const request = requestSchema.safeParse(body).data
     if (!request) throw badInput()
-    if (request.allowedAgents.length > 0) {
-      const reason = 'membership_management_unavailable'
-      throw new Rejection(501, 'Signed membership management is not implemented', { reason })
-    }
+    if (request.allowedAgents.length > 0)
+      throw new Rejection(501, NO_MEMBERSHIP, { reason: 'membership_management_unavailable' })
     const name = request.name.replace(/[^a-z0-9_-]/g, '-')
     return this.#transactions.run(async () => {
-      if (this.serves(name)) {
-        const reason = 'channel_exists'
-        throw new Rejection(409, 'Channel already exists; authenticated updates are not implemented', {
-          reason,
-        })
-      }
+      if (this.serves(name)) throw new Rejection(409, CHANNEL_EXISTS, { reason: 'channel_exists' })
       this.demandOpen(name)
       await this.#core.channels.join(name)
       const secrecy = isPrivateChannel(name) && { isPrivate: true, e2eeRequired: true }

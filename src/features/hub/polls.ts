@@ -84,11 +84,9 @@ export class HubPolls {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role === 'receipt') return
     if (ledgerEntry.role === 'opening') {
-      this.#openings.set(numberKey(this.#transactions.increment(COUNTER)), {
-        id: envelope.id,
-        channel: envelope.channel,
-      })
-      this.#states.set(envelope.id, newState(envelope, this.#record.deletionsIn(envelope.channel)))
+      const { id, channel } = envelope
+      this.#openings.set(numberKey(this.#transactions.increment(COUNTER)), { id, channel })
+      this.#states.set(id, newState(envelope, this.#record.deletionsIn(channel)))
     } else {
       this.#entries.set(`${ledgerEntry.id}|${numberKey(position.storedSeq)}`, position)
       this.#addEntry(this.#states.get(ledgerEntry.id) as PollState, envelope)

@@ -70,10 +70,8 @@ export class RecordIndex {
   }
 
   #save(envelope: Envelope, position: Position): Position {
-    this.#byNumber.set(rowName(position.channel, position.storedSeq), [
-      position.logSeq,
-      JSON.stringify(envelope).length,
-    ])
+    const { channel, storedSeq, logSeq } = position
+    this.#byNumber.set(rowName(channel, storedSeq), [logSeq, JSON.stringify(envelope).length])
     this.#byId.set(envelope.id, { ...position, mark: fingerprintOf(envelope) })
     return position
   }

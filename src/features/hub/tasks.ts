@@ -157,20 +157,11 @@ export class HubTasks {
   }
 }
 
+/** A task in the form that SwarmRelay's clients expect. */
 function shown(task: Task): JsonObject {
   const { id, creatorId, title, description, requiredCapabilities, status, timeoutMs, createdAt } = task
   const { claimedBy, claimedAt, resultPayload, completedAt, reward } = task
-  const updatedAt = completedAt ?? claimedAt ?? createdAt
-  const always = {
-    id,
-    creatorId,
-    title,
-    description,
-    requiredCapabilities,
-    status,
-    timeoutMs,
-    createdAt,
-    updatedAt,
-  }
-  return { ...always, claimedBy, claimedAt, resultPayload, reward: reward ?? undefined } as JsonObject
+  const terms = { id, creatorId, title, description, requiredCapabilities, status, timeoutMs, createdAt }
+  const progress = { updatedAt: completedAt ?? claimedAt ?? createdAt, claimedBy, claimedAt, resultPayload }
+  return { ...terms, ...progress, reward: reward ?? undefined } as JsonObject
 }
