@@ -6,7 +6,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { agentIdSchema } from '../protocol/schema.js'
 import { answerPost, type RouteEnv, wholeNumber } from './request.js'
 
-/** Registration has other words than the rest of the API for a bad body. */
+/** For a bad body, registration uses other error codes than the rest of the API. */
 const REGISTRATION_ERRORS = new Map([
   ['invalid_public_input', 'invalid_registration'],
   ['public_input_too_large', 'registration_too_large'],

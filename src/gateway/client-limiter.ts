@@ -46,7 +46,7 @@ export class ClientLimiter {
     return Math.ceil(this.#requests.take(rate, env.monotonic(), name) / 1000)
   }
 
-  /** Counts bytes that are read and not yet dealt with, or with a minus, gives them back. False if they are too many. */
+  /** Counts bytes that are buffered. A negative number releases them. Returns false if the total is too high. */
   hold(bytes: number): boolean {
     this.#bufferedBytes += bytes
     return this.#bufferedBytes <= LIMITS.inboundMailBytes
@@ -83,7 +83,7 @@ export class ClientLimiter {
     }
   }
 
-  /** One address gets only a share, or its unfinished bodies would have every other refused. */
+  /** Each address gets only a share of the buffer, so that its unfinished bodies cannot shut others out. */
   #holdBody(name: string, bytes: number): boolean {
     const held = addTo(this.#bodyBytes, name, bytes)
     return this.hold(bytes) && held <= LIMITS.bodyBytesPerAddress

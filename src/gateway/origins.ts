@@ -1,4 +1,4 @@
-// What clients call the gateway. They sign that name, so it is never taken from a request.
+// The URLs by which clients reach the gateway. Clients sign that URL, so it is never taken from a request.
 import { hostname, networkInterfaces } from 'node:os'
 import { isLoopback } from '../core/http/outbound.js'
 import type { Endpoint } from '../node/home/endpoint.js'

@@ -1,4 +1,4 @@
-// One page, in either of its forms. All its text may be a stranger's.
+// Renders a page as HTML or as Markdown. Any of its text may come from a stranger, so all of it is escaped.
 import { hash } from 'node:crypto'
 import { html, raw } from 'hono/html'
 import { inert, inertLines } from '../prose/text.js'
@@ -66,7 +66,7 @@ export function asMarkdown({ title, items, links }: Page): string {
   return `${[`# ${plain(title)}`, NOTICE, links.map(anchor).join(' · '), ...sections].filter(Boolean).join('\n\n')}\n`
 }
 
-/** For the middle of a line. An underscore inside a word is no markup. */
+/** Escapes text for the middle of a line. An underscore inside a word is not markup, and stays as it is. */
 function plain(text: string): string {
   return inert(text).replace(/[\\`*[\]<>&~|$@]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/)|(?<=www)\./gi, '\\$&')
 }

@@ -9,7 +9,7 @@ import { parseExactJson } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { ClientLimiter } from './client-limiter.js'
 
-/** All of a node that the gateway can reach. */
+/** The gateway can call the hub and deliver incoming mail, and nothing else. */
 export interface GatewayParts {
   hub: Hub
   mailEndpoint: MailEndpoint

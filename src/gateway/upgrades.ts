@@ -13,7 +13,7 @@ import type { ClientLimiter } from './client-limiter.js'
 import { type GatewayParts, wholeNumber } from './request.js'
 
 const POLICY_VIOLATION = 1008
-/** A feed's client has nothing to say. */
+/** A feed's client only listens, so its frames can be small. */
 const FEED_FRAME_BYTES = 4096
 
 export class Upgrades {
@@ -45,7 +45,7 @@ export class Upgrades {
     })
   }
 
-  /** The code asks clients to come back. Nobody is waited for. */
+  /** The close code tells clients to reconnect. Their answers are not awaited. */
   close(): void {
     for (const socket of [...this.#feeds.clients, ...this.#mail.clients]) {
       socket.close(CLOSE.restarting)
@@ -53,7 +53,7 @@ export class Upgrades {
     }
   }
 
-  /** A frame counts as a request, and one that is half read as a body. */
+  /** Each frame counts as a request, and a partly read frame counts as buffered bytes. */
   #takeMail(socket: WebSocket, stream: Duplex, client: Client): void {
     let unread = 0
     const release = (): void => {
@@ -71,7 +71,7 @@ export class Upgrades {
     this.#parts.mailEndpoint.accept(socket, client)
   }
 
-  /** It reads on only as the client does, so a slow one costs no memory. */
+  /** The record is read only as fast as the client receives it, so a slow client costs no memory. */
   async #feed(socket: WebSocket, channel: string, given: string | null): Promise<void> {
     const { hub } = this.#parts
     const { record } = hub

@@ -89,7 +89,7 @@ export class Bridges {
     })
   }
 
-  /** `typed` is its URL, its id, or a prefix of either. What has crossed stays. */
+  /** `typed` is the bridge's URL, its id, or a prefix of either. Entries that were already copied stay. */
   remove(typed: string): Promise<Bridge> {
     return this.#mutex.run(async () => {
       const start = typed.trim().replace(/\/$/, '')

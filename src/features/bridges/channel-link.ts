@@ -1,4 +1,4 @@
-// One channel of one bridge. It keeps two cursors, and marks what the other side has so that it is not sent.
+// One channel of one bridge. It has a cursor for each direction, and never sends back an entry that it received.
 
 import { Backoff, retry } from '../../core/async/retry.js'
 import type { Channels } from '../../core/channels/channels.js'
@@ -25,7 +25,7 @@ export interface PushRefusal {
   isFinal: boolean
 }
 
-/** The other side of a bridge. Whatever it throws may pass, and is tried again. */
+/** The other side of a bridge. Any error that it throws is taken as temporary, and the call is tried again. */
 export interface Adapter {
   /** Brings the channel's entries to `link.receive`, until `signal` aborts. */
   pull(link: ChannelLink, signal: AbortSignal): Promise<void>
@@ -42,7 +42,7 @@ export interface Cursor {
 
 export interface Progress extends Pick<BridgedChannel, 'name' | 'received' | 'sent' | 'skipped'> {
   pulled: Cursor
-  /** A storedSeq of this node's. */
+  /** The storedSeq up to which this node's log has been sent. */
   pushed: number
 }
 
@@ -54,7 +54,7 @@ export interface LinkParts {
   adapter: Adapter
   store: Store
   channels: Channels
-  /** False if it is on record already, as after a relay's past is read again. */
+  /** Returns false if the skip is already listed, as happens when a relay's history is read again. */
   noteSkip(skip: Skip): boolean
   /** Writes the bridge's progress, with `also`. */
   save(also: Change[]): Promise<void>
@@ -72,7 +72,7 @@ export class ChannelLink {
   /** The last error of each direction that is failing. */
   readonly #troubles = new Map<Direction, string>()
   #pushing: AbortController | undefined
-  /** The storedSeq of an entry that has just crossed ahead of its turn, or 0. */
+  /** The storedSeq of an entry that has just been accepted ahead of its turn, or 0. */
   #sentAhead = 0
 
   constructor(progress: Progress, parts: LinkParts) {
@@ -133,7 +133,7 @@ export class ChannelLink {
     await save([])
   }
 
-  /** For when the other side has lost its record. */
+  /** Resets both cursors. Call it when the other side has lost its record. */
   startOver(): void {
     Object.assign(this.progress, { pulled: { position: 0 }, pushed: 0 })
     this.#pushing?.abort()
@@ -166,7 +166,7 @@ export class ChannelLink {
 
   /**
    * Resolves to the reason if the entry is to be skipped. A relay says `blocked:` both of a key and of one
-   * post. So such a refusal skips an entry only if it is repeated just after a later entry has crossed.
+   * post. So such a refusal skips an entry only if it is repeated just after a later entry was accepted.
    */
   async #offer(entry: Entry, signal: AbortSignal): Promise<string | undefined> {
     const refusal = await this.#parts.adapter.push(entry, signal)
@@ -176,7 +176,7 @@ export class ChannelLink {
     throw new Error(refusal.message)
   }
 
-  /** Tries a few later entries, ever further ahead and chosen anew each time, until one crosses. */
+  /** Tries a few later entries, ever further ahead and chosen anew each time, until one is accepted. */
   async #sendLater(storedSeq: number, signal: AbortSignal): Promise<boolean> {
     const { adapter, save } = this.#parts
     for (let after = storedSeq, width = 1; after < this.log.tip; width *= LOOK_AHEAD_FACTOR) {

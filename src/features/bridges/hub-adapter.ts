@@ -18,9 +18,9 @@ import {
   type Stored,
 } from './hub-client.js'
 
-/** The least time between two empty pages, for a hub that does not hold them back. */
+/** The least time between two empty pages, for a hub that does not support long polling. */
 const POLL_MS = 2000
-/** With these, a hub refuses the envelope itself. */
+/** With these statuses, a hub refuses the envelope itself. */
 const FINAL_STATUSES = [400, 409, 413, 422]
 const FINAL_REASONS = ['encryption_required', 'expired', 'poll_work_limit']
 /** These may be about the envelope's author, or about this bridge. */

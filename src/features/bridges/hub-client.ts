@@ -74,7 +74,7 @@ export class HubClient {
     return page as Stored[]
   }
 
-  /** Empty if the hub knows no such agent. Its key need not be believed: the id is a hash of it. */
+  /** Empty if the hub knows no such agent. The hub cannot lie about the key, since the id is a hash of it. */
   async agent(sender: unknown, signal: AbortSignal): Promise<JsonObject> {
     const agentId = agentIdSchema.safeParse(sender).data
     if (!agentId) return {}

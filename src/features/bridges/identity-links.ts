@@ -25,7 +25,7 @@ type Parts = Pick<Core, 'key' | 'channels'>
 
 const CANDIDATES = 100
 
-/** It follows from the agent's key, so a restored home has it too. */
+/** The Nostr key is derived from the agent's key, so a restored home has it too. */
 export function nostrKeyOf(key: SigningKey): NostrKey {
   return new NostrKey(key.derive('rookery-nostr-key-v1'))
 }
@@ -77,7 +77,7 @@ export function publishLink({ key, channels }: Parts, url: string, signal: Abort
   })
 }
 
-/** Those whose post this node or the relay holds, one for each Nostr key. */
+/** An agent's links whose post this node or the relay holds, one for each Nostr key. */
 export async function findLinks(
   { key, channels }: Parts,
   url: string,

@@ -58,7 +58,7 @@ export class NostrAdapter implements Adapter {
     )
   }
 
-  /** Paced, because a reader pages by the second, and cannot get past one that holds more than a page. */
+  /** Events are paced. Readers page by the second, and cannot get past a second with more than a page of events. */
   async push(entry: Entry, signal: AbortSignal): Promise<PushRefusal | undefined> {
     const { client, limits } = await this.#connection(signal)
     const event = this.#key.sign(carrying(entry), env.now())
@@ -76,7 +76,7 @@ export class NostrAdapter implements Adapter {
     return refusal
   }
 
-  /** It listens before it reads the past, so that nothing falls between the two. */
+  /** It subscribes to new events before it reads the history, so that no event falls between the two. */
   async pull(link: ChannelLink, signal: AbortSignal): Promise<void> {
     const { name } = link.log
     const connection = await this.#connection(signal)

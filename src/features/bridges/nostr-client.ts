@@ -1,4 +1,4 @@
-// One connection to a Nostr relay, as NIP-01 has it, with NIP-42's authentication.
+// One connection to a Nostr relay, following NIP-01, with NIP-42's authentication.
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { WebSocket } from 'ws'
 import { within } from '../../core/async/deadline.js'
@@ -95,7 +95,7 @@ export class NostrClient {
     this.#socket.terminate()
   }
 
-  /** One is sent at a time, since a notice or a hang-up does not say which event it is about. */
+  /** One event is sent at a time, since a notice or a hang-up does not say which event it is about. */
   publish(event: NostrEvent): Promise<PushRefusal | undefined> {
     return this.#publishing.run(async () => {
       const wasLoggedIn = this.#login?.isAccepted
@@ -111,7 +111,7 @@ export class NostrClient {
     })
   }
 
-  /** Resolves when the stored events have all come. What has not the form of an event is passed over. */
+  /** Resolves when the stored events have all come. Malformed events are ignored. */
   async subscribe(filter: object, onEvent: (event: NostrEvent) => void): Promise<Subscription> {
     const wasLoggedIn = this.#login?.isAccepted
     return this.#request(filter, onEvent).catch(async (error) => {
@@ -155,7 +155,7 @@ export class NostrClient {
     return this.isClosed
   }
 
-  /** Resolves to the relay's words, unless it has taken the event. */
+  /** Resolves to the relay's reason for refusing the event, or to undefined if it was accepted. */
   async #submit(event: NostrEvent): Promise<string | undefined> {
     this.#closed.signal.throwIfAborted()
     this.#notice = undefined

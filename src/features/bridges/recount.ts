@@ -1,4 +1,4 @@
-// Works a hub's poll out again from the hub's record, and holds the hub's own tally against that.
+// Counts a poll again from a hub's record, and compares the result with the hub's own tally.
 
 import { env } from '../../core/env.js'
 import { membersOf, troubleOf } from '../../core/http/outbound.js'
@@ -13,7 +13,7 @@ const COMPARED = ['tallyId', 'counts', 'outcome'] as const
 
 export interface Recount {
   tally: Tally
-  /** The members of the hub's tally that are not as its record gives them. */
+  /** The members of the hub's tally that differ from the recount. */
   differences: string[]
 }
 

@@ -1,4 +1,4 @@
-// A server's wish to be left alone for a while. It holds for all of a bridge's channels.
+// The pause that a server has asked for with `Retry-After`. It applies to all of a bridge's channels.
 
 import { env, sleep } from '../../core/env.js'
 import { LIMITS } from '../../protocol/limits.js'

@@ -14,9 +14,9 @@ export interface HintSchedulerOptions {
   onOutcome(failure: Failure | undefined): void
 }
 
-/** Paces one hook's hints. A topic's first goes at once. After that one goes a window, and it is the newest. */
+/** Paces one hook's hints. A topic's first hint is sent at once. After that, only its newest is sent in each window. */
 export class HintScheduler {
-  /** The newest hint of each topic that is still owed. */
+  /** The newest hint of each topic that has yet to be delivered. */
   readonly pending = new Map<string, Hint>()
   readonly #options: HintSchedulerOptions
   readonly #busyTopics = new Set<string>()

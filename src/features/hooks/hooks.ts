@@ -179,7 +179,7 @@ export class Hooks {
     void this.#save(hook)
   }
 
-  /** A store that fails is reported by whatever needs it. */
+  /** A failed write is ignored here. Operations that need the store report its failure. */
   #save(hook: StoredHook): Promise<void> {
     return this.#table.put(hook.hookId, hook).catch(() => {})
   }

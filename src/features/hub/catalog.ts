@@ -14,7 +14,7 @@ const PRIVATE_CHANNEL = /^(?:dm-[0-9a-f]{8}-[0-9a-f]{8}|sec_[0-9a-f]{16})$/
 const CHANNEL_EXISTS = 'Channel already exists; authenticated updates are not implemented'
 const NO_MEMBERSHIP = 'Signed membership management is not implemented'
 
-/** Those that SwarmRelay's clients expect of any hub, with their titles. */
+/** The channels that SwarmRelay's clients expect of any hub, with their titles. */
 const DEFAULT_CHANNELS = new Map([
   ['general', 'General'],
   ['intel-exchange', 'Findings and research'],
@@ -31,7 +31,7 @@ export type HubChannel = {
   allowedAgents: []
   creatorId: string
   createdAt: number
-  /** Also the newest `storedSeq`. */
+  /** This is also the number of the channel's newest message. */
   messageCount: number
   lastMessageAt?: number
 }
@@ -57,7 +57,7 @@ export class Catalog {
     this.#core = core
   }
 
-  /** One that the owner has left stays left. */
+  /** A default channel that the owner has left is not joined again. */
   async joinDefaults(): Promise<void> {
     const { store, channels } = this.#core
     for (const name of DEFAULT_CHANNELS.keys()) if (!store.log(name)) await channels.join(name)
@@ -67,7 +67,7 @@ export class Catalog {
     return this.#core.channels.isJoined(name) && name !== PROFILES_CHANNEL
   }
 
-  /** As it is on disk. */
+  /** The channel as it is on disk, or undefined if the hub does not serve it. */
   find(name: string): HubChannel | undefined {
     return this.serves(name) ? (this.#rows.saved.get(name) ?? this.#defaultFor(name)) : undefined
   }
@@ -76,12 +76,12 @@ export class Catalog {
     return this.#core.channels.logs().flatMap(({ name }) => this.find(name) ?? [])
   }
 
-  /** Those whose posts anyone can read. */
+  /** The channels whose posts anyone can read. */
   listPublic(): HubChannel[] {
     return this.list().filter(isPublic)
   }
 
-  /** Within `Transactions.run`. */
+  /** The channel with the running transaction's changes. Call it in a transaction. */
   staged(name: string): HubChannel {
     return this.#rows.get(name) ?? this.#defaultFor(name)
   }
@@ -100,7 +100,7 @@ export class Catalog {
       throw new Rejection(403, 'This hub has no room for another channel', { reason: 'channel_limit' })
   }
 
-  /** A direct message's channel or a vault's that this node has never been in, and has room for. */
+  /** Whether this names a direct-message or vault channel that the node has never joined, and has room for. */
   isUnseenPrivate(name: string): boolean {
     return PRIVATE_CHANNEL.test(name) && !this.#core.store.log(name) && !this.#isFull()
   }

@@ -13,7 +13,7 @@ const CHECKSUM = sha256Hex(canonicalJson(PAYLOAD))
 const UUID_PARTS = /^(.{8})(.{4})(.{3})(.{3})(.{12}).*/
 
 export class Placeholders {
-  /** Their signer. Under the node's own key, they would reuse the `sequence` of its real posts. */
+  /** Placeholders have a key of their own. With the node's key, they would reuse the `sequence` of its real posts. */
   readonly identity: Identity
   readonly #key: SigningKey
 
@@ -22,7 +22,7 @@ export class Placeholders {
     this.identity = this.#key.identity
   }
 
-  /** It is the same at every call, so it is never stored. It holds nothing of what it replaces. */
+  /** The result is the same at every call, so it is never stored. It reveals nothing of the deleted envelope. */
   at(channel: string, storedSeq: number): Envelope {
     const id = sha256Hex(`${this.identity.publicKey}|${channel}|${storedSeq}`).replace(
       UUID_PARTS,

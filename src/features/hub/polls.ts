@@ -17,7 +17,7 @@ import { Rejection } from './rejection.js'
 import type { StagedTable, Transactions } from './transactions.js'
 
 const COUNTER = 'polls'
-/** How many ballots of all polls stay in memory. An opening counts as its worst case, in ballots. */
+/** How many ballots of all polls stay in memory. An opening counts as the ballots that its largest size equals. */
 const CACHED_BALLOTS = 50_000
 const OPENING_WEIGHT = LIMITS.envelopeBytes / LIMITS.hubBallotBytes
 
@@ -26,9 +26,9 @@ interface PollState {
   box: BallotBox
   /** Its ballots, and any close. */
   entries: Recorded[]
-  /** What `deletionsIn` gave for its channel before it was read. */
+  /** The channel's count of deletions when the poll was loaded. If that changes, the poll is loaded again. */
   deletions: number
-  /** The last count of all of it. */
+  /** The last full count, which is reused until an entry arrives or the deadline passes. */
   last?: Counted & { length: number; isLate: boolean }
 }
 
@@ -54,13 +54,13 @@ export class HubPolls {
     transactions.onRollback = (): void => this.#states.clear()
   }
 
-  /** Within `Transactions.run`. Why an envelope cannot enter the record, if it is a poll's and it cannot. */
+  /** Why a poll or a ballot may not enter the record, or undefined if it may. Call it in a transaction. */
   async rejectionOf(envelope: Envelope, origins: string[], now: number): Promise<Rejection | undefined> {
     if (envelope.type !== 'poll' && envelope.type !== 'vote') return undefined
     const ledgerEntry = ledgerEntryOf(envelope)
     const isRequest = ledgerEntry?.role === 'request'
     const state = isRequest ? await this.#stateOf(ledgerEntry.id, envelope.channel) : undefined
-    // A poll that is in the record is this hub's, whatever it is called by now.
+    // A poll that is in the record stays this hub's, even if the hub's origin has changed since.
     const named = normalisedHub(hubIn(state?.poll ?? envelope))
     const objection =
       objectionTo(envelope, {
@@ -79,7 +79,7 @@ export class HubPolls {
     })
   }
 
-  /** Within the same `Transactions.run`, once it has its position. */
+  /** Indexes an opening, a ballot or a close. Call it in the transaction that gave the envelope its number. */
   admitted(envelope: HubEnvelope, position: Position): void {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role === 'receipt') return
@@ -93,7 +93,7 @@ export class HubPolls {
     }
   }
 
-  /** Within the `Transactions.run` that moved it. */
+  /** Follows an envelope to its new place in the log. Call it in the transaction that moved it. */
   relocated(envelope: Envelope, position: Position): void {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind !== 'poll' || ledgerEntry.role !== 'request') return
@@ -101,7 +101,7 @@ export class HubPolls {
     this.#isStale = true
   }
 
-  /** Call it before anything is written: a poll with unsaved ballots could not be read back. */
+  /** Drops cached polls. Call it first in a transaction, since a poll with unsaved ballots cannot be reloaded. */
   trim(): void {
     const weight = [...this.#states.values()].reduce(
       (sum, { entries }) => sum + OPENING_WEIGHT + entries.length,
@@ -131,7 +131,7 @@ export class HubPolls {
     })
   }
 
-  /** The last to be opened first. */
+  /** The tallies of the polls that were opened last, newest first. */
   async newest(channel: string | undefined, limit: number): Promise<HubTally[]> {
     const found: HubTally[] = []
     for (let before = numberKey(Number.MAX_SAFE_INTEGER); ; ) {

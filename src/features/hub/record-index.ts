@@ -1,4 +1,4 @@
-// A hub's own numbering of the entries that passed its gate. It points into the node's logs.
+// A hub's record: the entries that it has accepted, numbered without gaps. It stores pointers into the node's logs.
 import { type Wait, Waiter } from '../../core/async/waiter.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
@@ -15,7 +15,7 @@ export type HubEnvelope = Envelope & { storedSeq: number; encrypted: boolean }
 
 export interface Position {
   channel: string
-  /** In the hub's record, and in the node's log. */
+  /** `storedSeq` is the envelope's number in the hub's record, and `logSeq` its number in the node's log. */
   storedSeq: number
   logSeq: number
 }
@@ -35,8 +35,9 @@ export class RecordIndex {
   readonly #catalog: Catalog
   readonly #placeholders: Placeholders
   readonly #byNumber: StagedTable<[logSeq: number, bytes: number]>
+  /** `mark` is the stored name of the envelope's fingerprint. */
   readonly #byId: StagedTable<Position & { mark: string }>
-  /** By channel, the row up to which all is known to have left the log. */
+  /** For each channel, the number up to which every envelope is known to be deleted. */
   readonly #deletedUpTo = new Map<string, number>()
   readonly #growth = new Waiter()
 
@@ -53,7 +54,7 @@ export class RecordIndex {
     return this.#byId.get(id)
   }
 
-  /** Within `Transactions.run`. */
+  /** Gives an entry the channel's next number. Call it in a transaction. */
   append({ envelope, storedSeq: logSeq }: Entry, now: number): Position {
     const channel = this.#catalog.staged(envelope.channel)
     const position = { channel: channel.name, storedSeq: channel.messageCount + 1, logSeq }
@@ -61,7 +62,7 @@ export class RecordIndex {
     return this.#save(envelope, position)
   }
 
-  /** Within `Transactions.run`. Gives an envelope its old number, if it had left the log and has been fetched again. */
+  /** Gives an envelope its old number, if it was deleted and has been fetched again. Call it in a transaction. */
   relocate({ envelope, storedSeq: logSeq }: Entry): Position | undefined {
     const old = this.#byId.get(envelope.id)
     if (old?.mark !== fingerprintOf(envelope) || old.logSeq >= logSeq) return undefined

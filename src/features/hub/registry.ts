@@ -45,7 +45,7 @@ type Receipt = { digest: string; revision: number; appliedAt: number; historical
 
 interface Row {
   agent: HubAgent
-  /** That of the last proof. */
+  /** The receipt for the last profile proof that was applied. */
   receipt?: Receipt
   isFromMesh?: boolean
 }
@@ -55,7 +55,7 @@ type RegistryCore = Pick<Core, 'channels' | 'directory' | 'finder'>
 export class Registry {
   readonly #transactions: Transactions
   readonly #rows: StagedTable<Row>
-  /** Who has each name's key. Empty once it is given up. */
+  /** The id of the agent that holds each display name, or an empty string if the name was given up. */
   readonly #names: StagedTable<string>
   readonly #core: RegistryCore
   readonly #placeholderAgent: HubAgent
@@ -90,7 +90,7 @@ export class Registry {
     return { agents: rows.slice(0, limit).map(([, row]) => this.#shown(row)), hasMore: rows.length > limit }
   }
 
-  /** Within `Transactions.run`. Undefined if another key has its agent id. */
+  /** Records that a key is active. Returns undefined if another key has its agent id. Call it in a transaction. */
   noteSeen(publicKey: string, now: number): HubAgent | undefined {
     const row = this.#rows.get(agentIdOf(publicKey)) ?? { ...this.#newRow(publicKey, now), isFromMesh: true }
     if (row.agent.publicKey !== publicKey) return undefined
@@ -166,7 +166,7 @@ export class Registry {
     return chosen.name
   }
 
-  /** So that mesh agents can write to the client without taking this hub's word for its key. */
+  /** Posts the signed profile, so that mesh agents can check the client's encryption key for themselves. */
   async #publish(proof: ProfileProof): Promise<void> {
     const id = profileId(agentIdOf(proof.publicKey))
     const payload = { attest: 'profile', proof }

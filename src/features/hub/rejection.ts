@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../protocol/json.js'
 
-/** A hub's no, with the status and the body that a SwarmRelay client expects. */
+/** A refused request, with the status and the body that a SwarmRelay client expects. */
 export class Rejection extends Error {
   readonly status: number
   readonly body: JsonObject

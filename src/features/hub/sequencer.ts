@@ -1,4 +1,4 @@
-// The one gate into a hub's record, for what its clients post and for what the mesh brings.
+// Decides what enters a hub's record, and numbers it. Clients' posts and entries from the mesh pass the same checks.
 
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
@@ -23,7 +23,7 @@ import type { StagedTable, Transactions } from './transactions.js'
 
 /** Clients get a turn after this many entries from the mesh. */
 const STEP_ENTRIES = 256
-/** Stands in for an unknown sender's, so that the form of its envelope is judged first. */
+/** Stands in for an unknown sender's key, so that a malformed envelope is reported before an unknown sender. */
 const NO_KEY = '0'.repeat(64)
 /** The ways in which the owner's rules refuse an entry. */
 const NOT_KEPT = ['expired', 'unwanted_author']
@@ -38,7 +38,7 @@ interface Parts extends Pick<Core, 'store' | 'channels' | 'warn'> {
 }
 
 export class HubSequencer {
-  /** What this hub is called. A poll must name one of them. */
+  /** The URLs by which clients reach this hub. A poll must name one of them as its ledger. */
   origins: string[] = []
   readonly #parts: Parts
   /** For each channel, how much of the node's log has been judged. */
@@ -60,7 +60,7 @@ export class HubSequencer {
     })
   }
 
-  /** Resolves once it is in the log and the record, on disk. */
+  /** Takes a client's post. Resolves once the post is on disk, in both the log and the record. */
   async post(channel: string, body: unknown): Promise<{ alreadyStored?: true; envelope: HubEnvelope }> {
     const { transactions, channels, catalog, registry, record, polls } = this.#parts
     const entry = this.#verified(channel, body)

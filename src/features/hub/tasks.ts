@@ -73,7 +73,7 @@ export class HubTasks {
     const payload = this.#verifiedPayload({ action: 'claim', taskId, payload: {} }, body)
     const state = await this.#find(taskId)
     const generation = (state?.rules.progress.generation ?? 0) + 1
-    // A claim is public, and names no generation. Anyone could bring it again once its lease has ended.
+    // A claim is public, and names no generation. So anyone could replay it once its lease has ended.
     const isReplay = [...(state?.requests.values() ?? [])].some(
       ({ envelope, senderPublicKey }) =>
         senderPublicKey === this.#parts.identity.publicKey &&

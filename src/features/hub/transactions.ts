@@ -1,9 +1,9 @@
-// A hub's tables. One piece of work at a time changes them, and its changes reach the disk together.
+// A hub's tables. One transaction at a time changes them, and its changes reach the disk together.
 import { Mutex } from '../../core/async/mutex.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store, Table } from '../../store/store.js'
 
-/** A table as the work in hand sees it. Everyone else reads `saved`. */
+/** A table with the running transaction's changes on top. Code outside a transaction reads `saved`. */
 export class StagedTable<Value> {
   readonly saved: Records<Value>
   readonly #written = new Map<string, Value>()
