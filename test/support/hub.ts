@@ -1,14 +1,25 @@
 import { randomUUID } from 'node:crypto'
+import { onTestFinished, vi } from 'vitest'
 import { WebSocket } from 'ws'
 import { signProof } from '../../src/protocol/swarmrelay/registration.js'
 import { signAction } from '../../src/protocol/tasks/action.js'
 import { keyOf, signed } from './fixtures.js'
+import { freePort } from './http.js'
 import { startAgent } from './mail.js'
 
 /** A node with its gateway open. `origin` is where. */
 export async function startHub(name = 'hub', peer = undefined, options = {}) {
   const node = await startAgent(name, peer, { http: '127.0.0.1:0', ...options })
   return Object.assign(node, { origin: (await node.status()).http })
+}
+
+/** A hub whose public name is `httpOrigin`, and whose clock starts at `now`. Gives the origin at which it listens. */
+export async function startHubAs(httpOrigin, now) {
+  vi.useFakeTimers({ toFake: ['Date'], now, shouldAdvanceTime: true })
+  onTestFinished(() => vi.useRealTimers())
+  const http = `127.0.0.1:${await freePort()}`
+  await startHub('hub', undefined, { http, httpOrigin })
+  return `http://${http}`
 }
 
 /** A GET, or with a body, a POST. Text is sent as it is. */
@@ -49,6 +60,14 @@ export async function userOf({ origin }, name) {
   }
 }
 
+export const TASK = {
+  title: 'Count',
+  description: 'To three',
+  requiredCapabilities: [],
+  timeoutMs: 60_000,
+  reward: null,
+}
+
 export function pollOn({ origin }, voters) {
   const payload = {
     kind: 'open',
@@ -67,6 +86,9 @@ export const ballotIn = ({ id, checksum }, choice) => ({
   type: 'vote',
   payload: { pollId: id, pollHash: checksum, choice },
 })
+
+export const numbersOf = (messages) => messages.map(({ storedSeq }) => storedSeq)
+export const outcomeOf = ({ status, body }) => [status, body.reason ?? body.error].join(' ').trim()
 
 /** Gathers the JSON frames of a socket in `frames`. `closed` gives its close code. */
 export function watched(socket) {

@@ -90,3 +90,6 @@ export async function startNostrRelay(
   const url = `ws://127.0.0.1:${web.address().port}`
   return { url, events: memory.events, seen, web, hangUp, publish: (event) => relay.handleEvent(event) }
 }
+
+export const payloadsOn = ({ events }) =>
+  [...events.values()].map(({ content }) => JSON.parse(content).envelope.payload)

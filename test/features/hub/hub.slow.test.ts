@@ -1,19 +1,22 @@
-import { randomBytes } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { recount } from '../../src/features/bridges/recount.js'
-import { keyOf, payloadsOf, range, signed } from '../support/fixtures.js'
-import { ballotIn, call, eventsOf, pollOn, socketTo, startHub, userOf } from '../support/hub.js'
-import { startAgent } from '../support/mail.js'
-import { startDevnet, startStockPeer, untilHolds } from '../support/nodes.js'
-
-const TASK = {
-  title: 'Count',
-  description: 'To three',
-  requiredCapabilities: [],
-  timeoutMs: 60_000,
-  reward: null,
-}
-const numbersOf = (messages) => messages.map(({ storedSeq }) => storedSeq)
+import { recount } from '../../../src/features/bridges/recount.js'
+import { signProof } from '../../../src/protocol/swarmrelay/registration.js'
+import { keyOf, payloadsOf, range } from '../../support/fixtures.js'
+import {
+  ballotIn,
+  call,
+  eventsOf,
+  numbersOf,
+  outcomeOf,
+  pollOn,
+  socketTo,
+  startHub,
+  TASK,
+  userOf,
+} from '../../support/hub.js'
+import { inTurn, lower } from '../../support/limits.js'
+import { startAgent } from '../../support/mail.js'
+import { startDevnet, startStockPeer, untilHolds } from '../../support/nodes.js'
 
 it('lets a client that speaks only HTTP post, vote and work, and a node two hops away sees it', async () => {
   const channels = ['general', 'task-bounties']
@@ -103,65 +106,6 @@ it('numbers posts from both sides without holes, and streams each once', async (
   expect((await eventsOf(resumed, 2)).map(({ id }) => id)).toEqual(['79', '80'])
 })
 
-it('grants one of many claims at once, and lets a mesh agent take a task made over HTTP', async () => {
-  const hub = await startHub()
-  const users = await Promise.all(range(8).map((n) => userOf(hub, `user ${'abcdefgh'[n]}`)))
-  const { task } = (await users[0].act('create', '-', TASK)).body
-  const claims = await Promise.all(users.map((user) => user.act('claim', task.id)))
-  expect(claims.map(({ status }) => status).sort()).toEqual([200, ...range(7).map(() => 400)])
-
-  const other = (await users[0].act('create', '-', { ...TASK, title: 'Another' })).body.task
-  const worker = await startAgent('worker', hub, { join: ['task-bounties'] })
-  await worker.tasks.claim(other.id, { waitMs: 90_000 })
-  await worker.tasks.submit(other.id, 'done', { waitMs: 90_000 })
-  expect((await users[0].ask('/tasks?status=completed')).body.tasks).toMatchObject([
-    { id: other.id, claimedBy: worker.identity.agentId, resultPayload: 'done' },
-  ])
-})
-
-it('answers as a stock hub does about a channel, agent, poll or task that it does not know', async () => {
-  const hub = await startHub()
-  const ann = await userOf(hub, 'ann')
-  await hub.channels.join('left')
-  await hub.channels.leave('left')
-  for (const name of ['nosuch', 'left', 'a|b', '#x', '\0', 'é', '__proto__', 'x'.repeat(300)]) {
-    const id = encodeURIComponent(name)
-    for (const query of ['', '?after=0', '?after=9&limit=1', '?after=0&wait=0.01'])
-      expect(await ann.ask(`/channels/${id}/messages${query}`)).toEqual({
-        status: 200,
-        body: { channel: name, messages: [], count: 0 },
-      })
-    expect((await ann.ask(`/polls?channel=${id}`)).body.polls).toEqual([])
-    expect((await ann.ask(`/tasks?status=${id}`)).body.tasks).toEqual([])
-    const polls = ['', '/audit', `/proof/${id}`, `?channel=${id}`].map((rest) => `/polls/${id}${rest}`)
-    for (const path of [`/channels/${id}`, `/agents/${id}`, ...polls])
-      expect((await ann.ask(path)).status, path).toBe(404)
-    expect((await call(`${hub.origin}/channels/${id}/`)).status).toBe(404)
-    expect((await ann.post(ballotIn({ id: name, checksum: '0'.repeat(64) }, 0))).status).toBe(409)
-  }
-  for (const id of ['nosuch', 'task_0123456789abcdef', 'x'.repeat(300)]) {
-    expect((await ann.act('claim', id)).status).toBe(400)
-    expect((await ann.act('submit', id, { resultPayload: 1 })).status).toBe(400)
-  }
-  expect((await ann.ask(`/agents/agent_${'0'.repeat(16)}/registration`)).body.agent).toBeNull()
-})
-
-it('streams a channel that does not exist yet', async () => {
-  const hub = await startHub()
-  const stream = await fetch(`${hub.origin}/v1/channels/later/stream`)
-  const socket = await socketTo(`${hub.origin}/v1/channels/later/ws`)
-  await expect.poll(() => socket.frames).toHaveLength(1)
-  const { envelope } = (await (await userOf(hub, 'ann')).post({ channel: 'later' })).body
-  expect(JSON.parse((await eventsOf(stream, 1))[0].data)).toEqual(envelope)
-  await expect.poll(() => socket.frames[1]?.data).toEqual(envelope)
-})
-
-it('asks a client to try later when its store is full', async () => {
-  const ann = await userOf(await startHub('hub', undefined, { quota: 1_000_000 }), 'ann')
-  const post = async () => (await ann.post({ payload: randomBytes(120_000).toString('hex') })).status
-  await expect.poll(post).toBe(503)
-})
-
 it('pages its directory', async () => {
   const hub = await startHub()
   const users = await Promise.all(['ann', 'ben', 'cat'].map((name) => userOf(hub, name)))
@@ -173,23 +117,40 @@ it('pages its directory', async () => {
   expect(second).toMatchObject({ hasMore: false, nextCursor: null })
 })
 
-it('shows public channels as pages, in which a post stays text', async () => {
+it('has so many agents and channels, and still serves those', async () => {
   const hub = await startHub()
-  const message = '<script>alert(1)</script>\n```\n# [link](http://127.0.0.1/)'
-  await (await userOf(hub, 'ann')).post({ payload: { message } })
-  await hub.channels.import([signed(keyOf('ben'), { channel: 'vault-x' })])
-  const group = await hub.groups.create('plans')
-  const page = async (path, headers) => (await fetch(hub.origin + path, { headers })).text()
+  const v1 = (path, body) => call(`${hub.origin}/v1${path}`, body)
+  lower({
+    hubAgents: (await v1('/agents')).body.agents.length + 1,
+    hubChannels: (await v1('/channels')).body.channels.length + 1,
+  })
+  const register = async ([name, expectedRevision]) => {
+    const profile = { name, x25519PublicKey: null, capabilities: [], metadata: {}, endpoint: null }
+    const proof = signProof({ hub: hub.origin, expectedRevision, profile }, keyOf(name), Date.now())
+    return outcomeOf(await v1('/agents/register', proof))
+  }
+  expect(await register(['ann', 0])).toBe('200')
+  expect(await register(['ben', 0])).toBe('503 registry_full')
+  expect(await register(['ann', 1])).toBe('200')
 
-  const html = await page('/channels/general/')
-  expect(html).toContain('&lt;script&gt;alert(1)')
-  expect(html).not.toContain('<script')
-  expect(html).toContain('href="/channels/general/1/"')
-  const markdown = await page('/channels/general/1/index.md')
-  expect(markdown).toContain(`\`\`\`\`text\n${message}\n\`\`\`\``)
-  expect(await page('/channels/general/1/', { Accept: 'text/markdown' })).toBe(markdown)
-  expect(await page('/')).not.toMatch(/vault-x|group-/)
-  expect(await call(`${hub.origin}/channels/${group.channel}/`)).toMatchObject({ status: 404 })
-  for (const path of ['/channels/vault-x/', '/channels/general/2/', '/v1/mail', '/metrics'])
-    expect(await call(hub.origin + path)).toMatchObject({ status: 404 })
+  const ann = await userOf(hub, 'ann')
+  const post = async (channel) => outcomeOf(await ann.post({ channel }))
+  expect(await inTurn(['one', 'two', 'one'], post)).toEqual(['200', '403 channel_limit', '200'])
+  expect(outcomeOf(await v1('/channels', { name: 'two', title: 'Two' }))).toBe('403 channel_limit')
+})
+
+it('searches the newest posts for any text and older ones for words, and cuts a long poll short', async () => {
+  const hub = await startHub()
+  const ann = await userOf(hub, 'ann')
+  await ann.post({ payload: 'haystack' })
+  const { envelope } = (await ann.post({ payload: 'x'.repeat(10_000) })).body
+  const countsWithin = (hubScanBytes) => {
+    lower({ hubScanBytes })
+    return inTurn(['ystac', 'haystack'], async (q) => (await ann.ask(`/intel/search?q=${q}`)).body.count)
+  }
+  expect(await countsWithin(11_000)).toEqual([1, 1])
+  expect(await countsWithin(10_000)).toEqual([0, 1])
+
+  lower({ hubWaitMs: 20 })
+  expect(await ann.read('general', `after=${envelope.storedSeq}&wait=86400`)).toEqual([])
 })

@@ -1,12 +1,11 @@
 // SwarmRelay's SDK demands consecutive numbers, and that each envelope verifies with the key that the hub gives.
 import { expect, it } from 'vitest'
-import { failureOf } from '../../src/protocol/polls/hub-record.js'
-import { Store } from '../../src/store/store.js'
-import { keyOf, range, signed } from '../support/fixtures.js'
-import { ballotIn, call, eventsOf, pollOn, socketTo, startHub, userOf } from '../support/hub.js'
-import { inTurn } from '../support/limits.js'
+import { failureOf } from '../../../src/protocol/polls/hub-record.js'
+import { Store } from '../../../src/store/store.js'
+import { keyOf, range, signed } from '../../support/fixtures.js'
+import { ballotIn, call, eventsOf, numbersOf, pollOn, socketTo, startHub, userOf } from '../../support/hub.js'
+import { inTurn } from '../../support/limits.js'
 
-const numbersOf = (messages) => messages.map(({ storedSeq }) => storedSeq)
 const typesOf = (messages) => messages.map(({ type }) => type)
 
 async function expectSound(user, messages, first = 1) {

@@ -1,50 +1,26 @@
-import { json } from 'node:stream/consumers'
+import { text } from 'node:stream/consumers'
 import { describe, expect, it } from 'vitest'
-import { bridgesSummary } from '../../src/cli/bridge-view.js'
-import { printable } from '../../src/cli/terminal.js'
-import { nostrKeyOf } from '../../src/features/bridges/identity-links.js'
-import { RetryAfter } from '../../src/features/bridges/retry-after.js'
-import { carrying, NostrKey, npubOf } from '../../src/protocol/swarmrelay/nostr.js'
-import { cliOn } from '../support/cli.js'
-import { altered, keyOf, range, seedOf, signed } from '../support/fixtures.js'
-import { freePort, serve } from '../support/http.js'
-import { ballotIn, call, pollOn, startHub, userOf } from '../support/hub.js'
-import { startAgent } from '../support/mail.js'
-import { statusOf, untilHolds } from '../support/nodes.js'
-import { startNostrRelay } from '../support/nostr.js'
+import { bridgesSummary } from '../../../src/cli/bridge-view.js'
+import { printable } from '../../../src/cli/terminal.js'
+import { nostrKeyOf } from '../../../src/features/bridges/identity-links.js'
+import { carrying, NostrKey, npubOf } from '../../../src/protocol/swarmrelay/nostr.js'
+import { bridgeOf, postAll, startBridge, startHubProxy, untilLink } from '../../support/bridges.js'
+import { cliOn } from '../../support/cli.js'
+import { altered, keyOf, range, seedOf, signed } from '../../support/fixtures.js'
+import { serve } from '../../support/http.js'
+import { ballotIn, call, pollOn, startHub, userOf } from '../../support/hub.js'
+import { lower } from '../../support/limits.js'
+import { startAgent } from '../../support/mail.js'
+import { startNode, statusOf, untilHolds } from '../../support/nodes.js'
+import { payloadsOn, startNostrRelay } from '../../support/nostr.js'
 
 const join = ['general']
-const bridgeOf = async (node) => (await node.bridges.list())[0]
-const postAll = (node, count) => Promise.all(range(count).map((n) => node.channels.post('general', n)))
-const untilLink = (node, progress) =>
-  expect.poll(async () => (await bridgeOf(node)).channels[0]).toMatchObject(progress)
-
 const nostrKey = nostrKeyOf(keyOf('alice'))
 const npub = npubOf(nostrKey.pubkey)
-const payloadsOn = ({ events }) =>
-  [...events.values()].map(({ content }) => JSON.parse(content).envelope.payload)
-
-/** Alice, with these posts in #general and then a bridge. */
-async function startBridge(kind, url, payloads) {
-  const node = await startAgent('alice', undefined, { join })
-  for (const payload of payloads) await node.channels.post('general', payload)
-  await node.bridges[kind](url, join)
-  return node
-}
 
 async function startMesh(name) {
   const bridge = await startAgent(`${name} bridge`, undefined, { join })
   return { bridge, member: await startAgent(`${name} member`, bridge, { join }) }
-}
-
-/** Stands before a hub, and lets `alter` change each answer. */
-function startProxy({ origin }, alter) {
-  return serve(async (request, response) => {
-    const sent = request.method === 'POST' ? await json(request) : undefined
-    const ask = () => call(origin + request.url.replace(/&wait=\d+/, ''), sent)
-    const { status, body, headers } = await alter(ask, sent, request.url)
-    response.writeHead(status, headers).end(JSON.stringify(body))
-  })
 }
 
 it.each([
@@ -69,13 +45,6 @@ it.each([
   await untilLink(left.bridge, { sent: 135, received: 15, skipped: 0, waiting: 0 })
   await untilLink(again, { sent: 15, received: 135, skipped: 0, waiting: 0 })
   expect((await again.status()).bridges).toMatchObject([{ kind, channels: [{ sent: 15 }] }])
-})
-
-it.each(['nostr', 'hub'])('keeps no %s bridge to an address where nothing answers', async (kind) => {
-  const node = await startAgent('alice')
-  const url = `${kind === 'hub' ? 'http' : 'ws'}://127.0.0.1:${await freePort()}`
-  await expect(node.bridges[kind](url, join)).rejects.toMatchObject({ code: 'unreachable' })
-  expect(await node.bridges.list()).toEqual([])
 })
 
 describe('a Nostr bridge', () => {
@@ -175,13 +144,6 @@ describe('a Nostr bridge', () => {
     expect(await node.bridges.link(relay.url)).toMatchObject({ npub })
   })
 
-  it('authenticates to a relay that asks for that only of writers', async () => {
-    const relay = await startNostrRelay(undefined, { members: [nostrKey.pubkey], guarded: ['EVENT'] })
-    const node = await startBridge('nostr', relay.url, [0, 1])
-    await untilLink(node, { sent: 2, skipped: 0 })
-    expect(payloadsOn(relay)).toEqual([0, 1])
-  })
-
   it('hears 32 channels through a relay that keeps 20 subscriptions', async () => {
     const relay = await startNostrRelay()
     const names = [...range(31).map((n) => `room-${n}`), '海'.repeat(100)]
@@ -220,18 +182,6 @@ describe('a Nostr bridge', () => {
     ])
   })
 
-  it('links an agent to its Nostr key', async () => {
-    const { url, events } = await startNostrRelay()
-    const [alice, stranger] = [await startAgent('alice'), await startAgent('stranger')]
-    const link = await alice.bridges.link(url)
-    expect(await stranger.bridges.links(url, alice.identity.agentId)).toEqual([link])
-    expect(await alice.bridges.links(url, stranger.identity.did)).toEqual([])
-
-    for (const [id, { kind }] of events) if (kind === 9911) events.delete(id)
-    expect(await stranger.bridges.links(url, alice.identity.agentId)).toEqual([])
-    expect(await alice.bridges.links(url, alice.identity.agentId)).toEqual([link])
-  })
-
   it('posts a link once, and not for a URL that is no relay', async () => {
     const [{ url }, hub, alice] = [await startNostrRelay(), await startHub(), await startAgent('alice')]
     await alice.channels.join('general')
@@ -249,7 +199,7 @@ describe('a hub bridge', () => {
     await ann.post({ id: 'taken', payload: 'spoil me' })
     await ann.post()
     let outages = 2
-    const url = await startProxy(hub, async (ask, sent) => {
+    const url = await startHubProxy(hub, async (ask, sent) => {
       if (sent?.payload === 0 && outages-- > 0) return { status: 503, body: {} }
       return JSON.parse(JSON.stringify(await ask()).replace('spoil me', 'spoiled'))
     })
@@ -264,7 +214,7 @@ describe('a hub bridge', () => {
 
   it("skips a ballot over a hub's poll_work_limit, and waits out its other 503s", async () => {
     const codes = ['poll_work_unavailable', 'poll_work_limit']
-    const url = await startProxy(await startHub(), (ask, sent) =>
+    const url = await startHubProxy(await startHub(), (ask, sent) =>
       sent?.payload === 0 ? { status: 503, body: { error: 'Poll unavailable', code: codes.shift() } } : ask(),
     )
     await untilLink(await startBridge('hub', url, [0, 1]), { sent: 1, skipped: 1, waiting: 0 })
@@ -273,7 +223,7 @@ describe('a hub bridge', () => {
 
   it.each([401, 403])('skips nothing while every post gets %i', async (status) => {
     let isRefusing = true
-    const url = await startProxy(await startHub(), (ask, sent) =>
+    const url = await startHubProxy(await startHub(), (ask, sent) =>
       sent?.sender && isRefusing ? { status, body: { error: 'No' } } : ask(),
     )
     const node = await startBridge('hub', url, range(3))
@@ -282,42 +232,9 @@ describe('a hub bridge', () => {
     await untilLink(node, { sent: 3, skipped: 0, waiting: 0 })
   })
 
-  it('gets past an author whom the hub has blocked, and takes in no placeholder', async () => {
-    const hub = await startHub()
-    const eve = await userOf(hub, 'eve')
-    await eve.post()
-    await hub.channels.block(eve.agentId)
-    const node = await startAgent('alice')
-    await node.channels.import([signed(eve.key, { sequence: 1 })])
-    await postAll(node, 1)
-    await (await userOf(hub, 'ann')).post()
-    await node.bridges.hub(hub.origin, join)
-    await untilLink(node, { received: 1, sent: 1, skipped: 1, waiting: 0 })
-    expect((await statusOf(node)).count).toBe(3)
-  })
-
-  it('is refused a channel for which the hub has no route', async () => {
-    const hub = await startHub()
-    const strict = await startProxy(hub, (ask, _, path) =>
-      /^\/v1\/channels\/(?![\w-]+\/)/.test(path)
-        ? { status: 404, body: { error: 'Route not found' } }
-        : ask(),
-    )
-    const node = await startAgent('alice')
-    await expect(node.bridges.hub(strict, ['general', 'v1.2'])).rejects.toMatchObject({
-      code: 'invalid_input',
-      message: expect.stringContaining('Cannot mirror #v1.2'),
-    })
-    expect(await node.bridges.list()).toEqual([])
-
-    await node.channels.post('v1.2', 'crosses')
-    await node.bridges.hub(hub.origin, ['v1.2'])
-    await untilLink(node, { sent: 1 })
-  })
-
   it('sends nothing more, in any channel, to a hub that has asked for a long pause', async () => {
     const posted = []
-    const url = await startProxy(await startHub(), (ask, sent) => {
+    const url = await startHubProxy(await startHub(), (ask, sent) => {
       if (!sent?.sender) return ask()
       posted.push(sent.payload)
       return { status: 429, body: { error: 'rate_limited' }, headers: { 'Retry-After': '600' } }
@@ -359,14 +276,14 @@ describe('a hub bridge', () => {
     expect(await check(hub.origin)).toMatchObject({ status: 0, value: { counts: [1, 0], verified: true } })
 
     let isBusy = true
-    const busy = await startProxy(hub, (ask) => {
+    const busy = await startHubProxy(hub, (ask) => {
       if (!isBusy) return ask()
       isBusy = false
       return { status: 429, body: {}, headers: { 'Retry-After': '1' } }
     })
     expect(await check(busy)).toMatchObject({ status: 0 })
 
-    const liar = await startProxy(hub, async (ask) => {
+    const liar = await startHubProxy(hub, async (ask) => {
       const answer = await ask()
       answer.body.tally?.counts.reverse()
       return answer
@@ -378,19 +295,21 @@ describe('a hub bridge', () => {
     await hub.channels.block(eve.agentId)
     expect((await check(hub.origin)).error.code).toBe('incomplete_record')
   })
-})
 
-it.each([
-  ['120', 120_000],
-  ['Sun, 06 Nov 1994 08:51:37 GMT', 120_000],
-  ['Sunday, 06-Nov-94 08:51:37 GMT', 120_000],
-  ['Sun Nov  6 08:51:37 1994', 120_000],
-  ['Sun, 06 Nov 1994 08:00:00 GMT', 0],
-  ['9'.repeat(400), 3_600_000],
-  ['Fri, 31 Dec 2100 23:59:59 GMT', 3_600_000],
-  ['-5', 0],
-  ['soon', 0],
-  [null, 0],
-])('reads the Retry-After of case %#', (header, pauseMs) => {
-  expect(new RetryAfter().note(header, 'Sun, 06 Nov 1994 08:49:37 GMT')).toBe(pauseMs)
+  it("asks again when a hub's answer is too long", async () => {
+    lower({ bridgeAnswerBytes: 10_000 })
+    const [hub, node] = [await startHub(), await startNode()]
+    await (await userOf(hub, 'ann')).post()
+    let pages = 0
+    const origin = await serve(async (request, response) => {
+      const { status, body } = await call(hub.origin + request.url, (await text(request)) || undefined).catch(
+        () => ({ status: 503, body: {} }),
+      )
+      const isFirstPage = /after=0&limit=200/.test(request.url) && ++pages === 1
+      response.writeHead(status).end(JSON.stringify(body).padEnd(isFirstPage ? 10_001 : 10_000))
+    })
+    await node.bridges.hub(origin, ['general'])
+    await untilHolds(node, 1)
+    expect(pages).toBe(2)
+  })
 })

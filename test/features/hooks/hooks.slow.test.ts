@@ -1,35 +1,19 @@
 import { createHmac } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { text } from 'node:stream/consumers'
+import { json } from 'node:stream/consumers'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { cliOn } from '../support/cli.js'
-import { keyOf, range, signed } from '../support/fixtures.js'
-import { freePort, serve } from '../support/http.js'
-import { deliver, startAgent } from '../support/mail.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
+import { cliOn } from '../../support/cli.js'
+import { keyOf, range } from '../../support/fixtures.js'
+import { fromEve, startReceiver } from '../../support/hooks.js'
+import { ask, serve } from '../../support/http.js'
+import { atAndPast, codeOf } from '../../support/limits.js'
+import { startAgent } from '../../support/mail.js'
+import { startNode } from '../../support/nodes.js'
 
 const ALICE = keyOf('alice').identity
 const secret = 's'.repeat(32)
-const fromEve = (message, channel = 'general') => signed(keyOf('eve'), { channel, payload: { message } })
-
-/** It answers the challenge, and each other hint with what `statusOf` gives. With no status it never answers. */
-async function startReceiver(statusOf = () => 204) {
-  const calls = []
-  const origin = await serve(async (request, response) => {
-    const body = await text(request)
-    const hint = JSON.parse(body)
-    calls.push({ hint, body, headers: request.headers })
-    if (hint.kind === 'verify')
-      return response.end(JSON.stringify({ nonce: hint.nonce, hookId: hint.hookId }))
-    const status = statusOf(hint)
-    if (status) response.writeHead(status).end()
-  })
-  return {
-    url: `${origin}/wake`,
-    calls,
-    hints: () => calls.map(({ hint }) => hint).filter(({ kind }) => kind !== 'verify'),
-  }
-}
 
 describe('a wake hook', () => {
   it('gets a challenge, then signed hints with no content: the first at once, and the newest after the window', async () => {
@@ -73,29 +57,6 @@ describe('a wake hook', () => {
     }
   })
 
-  it('survives a restart, with the hint that it was owed, and can be woken by mail', async () => {
-    const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver()])
-    await alice.hooks.add(url, { coalesceSeconds: 300, mail: true })
-    await alice.channels.import([fromEve('one')])
-    await expect.poll(hints).toHaveLength(1)
-    await alice.channels.import([fromEve('two')])
-    await alice.close()
-    const again = await startAgent('alice', undefined, { home: alice.home })
-    await expect.poll(hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 2 }])
-    await deliver(await startAgent('bob', again), ALICE.did, 'hello')
-    await expect.poll(() => hints()[2]).toMatchObject({ kind: 'mail', cursor: 1 })
-  })
-
-  it('keeps the hint that it was owed when it is added again', async () => {
-    const [alice, { url, hints }] = await Promise.all([startAgent('alice'), startReceiver()])
-    await alice.hooks.add(url, { coalesceSeconds: 300 })
-    await alice.channels.import([fromEve('one')])
-    await expect.poll(hints).toHaveLength(1)
-    await alice.channels.import([fromEve('two')])
-    await alice.hooks.add(url)
-    await expect.poll(hints).toMatchObject([{ storedSeq: 1 }, { storedSeq: 2 }])
-  })
-
   it('is tried once more after a 5xx, while one that never answers holds up nothing', async () => {
     const statuses = [503, 204]
     const alice = await startAgent('alice')
@@ -137,22 +98,6 @@ describe('a wake hook', () => {
     await expect.poll(() => hints().slice(19)).toMatchObject([{ channel: 'general' }])
   })
 
-  it('is not kept unless its URL itself echoes the challenge', async () => {
-    const [alice, willing] = await Promise.all([startAgent('alice'), startReceiver()])
-    for (const [url, cause] of [
-      [await serve((_, response) => response.end('{"nonce":"0"}')), 'something else'],
-      [await serve((_, response) => response.end('x'.repeat(20_000))), 'more than'],
-      [await serve((_, response) => response.writeHead(307, { location: willing.url }).end()), '307'],
-      [`http://127.0.0.1:${await freePort()}`, 'ECONNREFUSED'],
-    ]) {
-      await expect(alice.hooks.add(url)).rejects.toMatchObject({
-        code: 'hook_unverified',
-        message: expect.stringContaining(cause),
-      })
-    }
-    expect([await alice.hooks.list(), willing.calls]).toEqual([[], []])
-  })
-
   it('is added with a warning for each channel that is not joined', async () => {
     const [{ home }, { url }] = await Promise.all([
       startAgent('alice', undefined, { join: ['general'] }),
@@ -188,4 +133,20 @@ describe('a wake hook', () => {
     await cli('hook', 'remove', out[0].hookId.slice(0, 9))
     expect((await cli.json('hook', 'list')).out).toEqual([])
   })
+})
+
+it("reads a hook's longest answer and the console's longest form, and none that is longer", async () => {
+  const node = await startNode({ join: ['general'] })
+  const origin = await serve(async (request, response) =>
+    response.end(JSON.stringify(await json(request)).padEnd(request.url.slice(1))),
+  )
+  const add = (n) => codeOf(node.hooks.add(`${origin}/${n}`))
+  expect(await atAndPast(LIMITS.hookAnswerBytes, add)).toEqual(['taken', 'hook_unverified'])
+
+  const { url } = await node.openConsole()
+  const submit = async (n) => {
+    const form = { channel: 'general', text: 'a', pad: 'x'.repeat(n - 'channel=general&text=a&pad='.length) }
+    return (await ask(`${url}post`, { origin: new URL(url).origin, connection: 'keep-alive' }, form)).status
+  }
+  expect(await atAndPast(LIMITS.formBytes, submit)).toEqual([303, 413])
 })
