@@ -23,7 +23,7 @@ export class AddressPolicy {
     return this.#components.transportManager.getAddrs()
   }
 
-  /** What others are told. libp2p would hold back a public address until AutoNAT had confirmed it. */
+  /** The addresses that others are told. libp2p would hold back a public address until AutoNAT had confirmed it. */
   get published(): Multiaddr[] {
     const found = [...this.bound, ...this.slots.addresses].sort(byReach)
     const texts = [...this.#announced, ...found].map((address) => `${address}/p2p/${this.#components.peerId}`)

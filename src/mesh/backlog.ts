@@ -17,15 +17,15 @@ export class Backlog {
   readonly holders = new Set<Holder>()
   #passed = 0
 
-  /** Call it for all that arrives or is written. */
+  /** Call this for every chunk that arrives or is written. */
   note(bytes: number): void {
     const wasDue = this.#passed >= STEP_BYTES
     this.#passed += bytes
-    // Not from within a send, which would go on with a connection that has ended.
+    // Deferred, because a send that is under way would go on with a connection that has ended.
     if (!wasDue && this.#passed >= STEP_BYTES) queueMicrotask(() => this.#shed())
   }
 
-  /** The fullest goes first, so a peer that keeps up is not the one to pay. */
+  /** Ends connections until the total fits. The fullest goes first, so a peer that keeps up is spared. */
   #shed(): void {
     this.#passed = 0
     const held = [...this.holders].map((holder) => ({ holder, bytes: holder.heldBytes() }))

@@ -1,8 +1,8 @@
 // Closed swarms, as libp2p's private networks (pnet) make them: each side sends a nonce, and all that
 // follows is under XSalsa20 with the shared key. Every transport passes through here, circuits included.
 //
-// pnet has no word for "wrong key". But every libp2p connection opens with the same twenty bytes,
-// and what comes in their place tells the cases apart.
+// pnet cannot report a wrong key. But every libp2p connection opens with the same twenty bytes, the greeting,
+// and what arrives in their place shows whether the peer has another key or none.
 import { randomBytes } from 'node:crypto'
 import type {
   AbortOptions,
@@ -44,7 +44,7 @@ class OpenProtector implements SwarmProtector {
   turnedAway = 0
 
   async protect(connection: MessageStream): Promise<MessageStream> {
-    // Others read the same bytes, so this only listens in, unless some have come before there is a reader.
+    // libp2p reads the same bytes, so this only watches them. Bytes that have already come are read and put back.
     if (connection.readBufferLength === 0) {
       const listenIn = ({ data }: StreamMessageEvent): void => {
         if (isNonce(data.subarray())) this.#refuse(connection)
@@ -179,12 +179,12 @@ function isNonce(bytes: Uint8Array): boolean {
   )
 }
 
-/** Unlike the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */
+/** Tells a nonce from the greeting and the banners of HTTP or SSH, which are text. One nonce in 10^8 passes for text. */
 function isBinary(bytes: Uint8Array): boolean {
   return /[^ -~\r\n]/.test(Buffer.from(bytes.subarray(1)).toString('latin1'))
 }
 
-/** Lets what was sent arrive, which a reset would not. */
+/** Closes gracefully, since a reset would discard what was just sent. */
 function hangUp(connection: MessageStream): Promise<void> {
   return connection.close().catch((error) => connection.abort(error))
 }

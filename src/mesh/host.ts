@@ -1,11 +1,10 @@
-// The libp2p configuration. Each setting that is not a default says which loss it prevents.
+// The libp2p configuration. Each setting that is not a default says why. docs/libp2p.md lists the patches.
 import './with-resolvers.js'
 import { noise } from '@chainsafe/libp2p-noise'
-import { privateKeyFromRaw } from '@libp2p/crypto/keys'
+import type { GossipSub } from '@libp2p/gossipsub'
 import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
-import type { Libp2p, PeerId, PrivateKey, Transport } from '@libp2p/interface'
+import type { Libp2p, PeerId, Transport } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
-import { mdns } from '@libp2p/mdns'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
 import { createLibp2p } from 'libp2p'
@@ -13,27 +12,26 @@ import type { RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { LIMITS } from '../protocol/limits.js'
 import { AddressPolicy } from './address-policy.js'
-import { relayIn } from './addresses.js'
 import { Backlog } from './backlog.js'
 import type { SwarmProtector } from './closed-swarm.js'
 import { createDht } from './discovery/dht.js'
+import { lanDiscovery } from './discovery/lan.js'
 import { noiseCrypto } from './noise-crypto.js'
 import { BoundedPeerStore } from './patches/bounded-peer-store.js'
+import { privateKeyOf } from './patches/fast-signing.js'
 import { holePunch } from './patches/hole-punch.js'
 import { readFairly } from './patches/read-fairness.js'
 import { Relay, type RelayComponents } from './patches/relay-server.js'
 import { coalesceWrites } from './patches/write-coalescing.js'
 import { muxer } from './patches/yamux.js'
-import { createPubsub, type Pubsub, type PubsubComponents } from './pubsub.js'
+import { createPubsub, type PubsubComponents } from './pubsub.js'
 import { webSockets } from './websocket.js'
-
-const MDNS_SERVICE = '_rookery._udp.local'
 
 export type Host = Libp2p<{
   identify: Identify
   identifyPush: IdentifyPush
   ping: Ping
-  pubsub: Pubsub
+  pubsub: GossipSub
   dht: KadDHT
   boundedPeerStore: BoundedPeerStore
   holePunch: unknown
@@ -72,18 +70,7 @@ export function createHost({
   onNeighbour,
 }: HostOptions): Promise<Host> {
   const deny = (peer: PeerId): boolean => isCutOff(peer.toString())
-  const neighbours = (
-    components: Parameters<ReturnType<typeof mdns>>[0],
-  ): ReturnType<ReturnType<typeof mdns>> => {
-    const discovery = mdns({ serviceTag: MDNS_SERVICE })(components)
-    discovery.addEventListener('peer', ({ detail }) => {
-      const direct = detail.multiaddrs.filter((address) => !relayIn(address))
-      onNeighbour(direct.map((address) => `${address}/p2p/${detail.id}`))
-    })
-    return discovery
-  }
-
-  // Made with the transports, which is before anything else here can ask for it.
+  // libp2p makes its transports first, so this is set before anything else uses it.
   let addressPolicy: AddressPolicy
   const circuits = (components: ConstructorParameters<typeof AddressPolicy>[0]): Transport => {
     addressPolicy = new AddressPolicy(components, announce, relay)
@@ -101,7 +88,7 @@ export function createHost({
     }),
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [() => muxer(new Backlog())],
-    peerDiscovery: lan ? [neighbours] : [],
+    peerDiscovery: lan ? [lanDiscovery(onNeighbour)] : [],
     connectionGater: {
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isUndiallable(peer.toString()),
       denyInboundUpgradedConnection: deny,
@@ -123,7 +110,7 @@ export function createHost({
       // libp2p gives up after five tries. `PeerBook` redials instead.
       reconnectRetries: 0,
     },
-    // Its pings open a stream each, and their 5 s run out behind a burst. `muxer` finds dead links instead.
+    // Each of its pings opens a stream, and times out after 5 s behind a burst. `patches/yamux.ts` finds dead links instead.
     connectionMonitor: { enabled: false },
     services: {
       identify: identify(),
@@ -131,7 +118,7 @@ export function createHost({
       identifyPush: identifyPush({ runOnSelfUpdate: false, debounce: 100 }),
       // A peer's slow ping overlaps its next. With room for only one, that would end the link.
       ping: ping({ maxInboundStreams: 4, maxOutboundStreams: 4 }),
-      pubsub: (components: PubsubComponents): Pubsub => createPubsub(components, onGossip),
+      pubsub: (components: PubsubComponents): GossipSub => createPubsub(components, onGossip),
       dht: (components: KadDHTComponents): KadDHT => createDht(components, recordStore),
       boundedPeerStore: (components: KadDHTComponents): BoundedPeerStore => new BoundedPeerStore(components),
       holePunch,
@@ -139,10 +126,4 @@ export function createHost({
       ...(relay && { relay: (components: RelayComponents): Relay => new Relay(components) }),
     },
   })
-}
-
-/** libp2p imports its key into OpenSSL anew for each signature. libsodium gives the same bytes in a third of the time. */
-function privateKeyOf(key: SigningKey): PrivateKey {
-  const sign = (data: { subarray(): Uint8Array }): Uint8Array => Buffer.from(key.sign(data.subarray()), 'hex')
-  return Object.assign(privateKeyFromRaw(key.exportSecret()), { sign })
 }

@@ -1,13 +1,18 @@
-import { once } from 'node:events'
-import { setTimeout as delay } from 'node:timers/promises'
-import { multiaddr } from '@multiformats/multiaddr'
+import { unlessLate } from '../core/async/deadline.js'
 import type { Network, NetworkReport, RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
 import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
 import { protectorFor, type SwarmProtector } from './closed-swarm.js'
-import { closeExcessConnections, connectedPeers, connectionsTo } from './connections.js'
+import {
+  closeExcessConnections,
+  connectedPeers,
+  connectionsTo,
+  PeerProtocols,
+  tryDial,
+} from './connections.js'
 import { AgentRecords } from './discovery/agent-records.js'
+import { Introductions } from './discovery/introductions.js'
 import { PeerBook, type PeerRecords, type PublicMesh } from './discovery/peer-book.js'
 import { Rendezvous } from './discovery/rendezvous.js'
 import { Gossip } from './gossip.js'
@@ -29,11 +34,11 @@ export interface MeshOptions {
   publicMesh: PublicMesh
   recordStore: RecordStore
   warn(message: string): void
-  /** Hears of the addresses on which it has begun to listen. */
+  /** Called with the addresses on which the node has begun to listen. */
   onBound(addresses: string[]): Promise<void>
 }
 
-/** The node's side of the network. No libp2p type gets past it. */
+/** The `Network` on libp2p. Its methods are documented on that interface, and no libp2p type gets past it. */
 export class Mesh implements Network {
   readonly gossip: Gossip
   readonly streams: Streams
@@ -45,7 +50,7 @@ export class Mesh implements Network {
   readonly #protector: SwarmProtector
   readonly #directUpgrades: DirectUpgrades
   readonly #cutOff: Set<string>
-  readonly #identified = new Set<string>()
+  readonly #protocols: PeerProtocols
 
   private constructor(host: Host, protector: SwarmProtector, cutOff: Set<string>, options: MeshOptions) {
     const { peers, publicMesh, recordStore, warn } = options
@@ -53,17 +58,14 @@ export class Mesh implements Network {
     this.#host = host
     this.#protector = protector
     this.#cutOff = cutOff
-    host.addEventListener('peer:identify', ({ detail: { peerId, connection } }) => {
-      if (connection.status === 'open') this.#identified.add(peerId.toString())
-    })
-    host.addEventListener('peer:disconnect', ({ detail }) => this.#identified.delete(detail.toString()))
+    this.#protocols = new PeerProtocols(host)
     host.addEventListener('connection:open', ({ detail }) =>
       closeExcessConnections(host, detail.remotePeer.toString()),
     )
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)
-    this.book = new PeerBook(host, peers, publicMesh, warn)
+    this.book = new PeerBook(host, new Introductions(this.streams, this.#protocols), peers, publicMesh, warn)
     this.records = new AgentRecords(host.services.dht, recordStore)
     this.#directUpgrades = new DirectUpgrades(host)
     this.onAddresses(() => {
@@ -91,7 +93,7 @@ export class Mesh implements Network {
       isUndiallable: (peerId) => mesh.book.isUndiallable(peerId),
       onGossip: () => mesh.gossip.arrivals++,
       // mDNS repeats itself, so a dial that fails is tried again without our help.
-      onNeighbour: (addresses) => host.dial(addresses.map((address) => multiaddr(address))).catch(() => {}),
+      onNeighbour: (addresses) => tryDial(host, addresses),
     })
     const mesh: Mesh = new Mesh(host, protector, cutOff, options)
     return mesh
@@ -104,14 +106,15 @@ export class Mesh implements Network {
   }
 
   async dialKnownPeers(): Promise<void> {
-    const met = this.book
-      .start()
-      .then(() => this.#untilIdentified())
-      .then(() => this.#host.services.addressPolicy.slots.settled())
-    await Promise.race([met, delay(FIRST_DIAL_MS, undefined, { ref: false })])
+    await unlessLate(this.#meetFirstPeers(), FIRST_DIAL_MS)
   }
 
-  /** Those that other machines can dial come first. */
+  async #meetFirstPeers(): Promise<void> {
+    await this.book.start()
+    await Promise.all([...connectedPeers(this.#host)].map((peer) => this.#protocols.of(peer, FIRST_DIAL_MS)))
+    await this.#host.services.addressPolicy.slots.settled()
+  }
+
   get addresses(): string[] {
     return this.#host.getMultiaddrs().map(String)
   }
@@ -137,15 +140,13 @@ export class Mesh implements Network {
     return connectionsTo(this.#host, peerId).length > 0
   }
 
-  /** Resolves to whether the peer is connected. The addresses are a stranger's, so those that will not do are passed over. */
   async dial(peerId: string, addresses: string[]): Promise<boolean> {
     if (this.isConnected(peerId)) return true
     const usable = [...new Set(addresses.flatMap((address) => dialableText(address, peerId) ?? []))]
-    if (usable.length > 0) await this.#host.dial(usable.map((address) => multiaddr(address))).catch(() => {})
+    if (usable.length > 0) await tryDial(this.#host, usable)
     return this.isConnected(peerId)
   }
 
-  /** Tells of each peer that speaks a protocol, as it connects and as it leaves. */
   watchPeers(protocol: string, listener: (peerId: string, isHere: boolean) => void): void {
     this.#host.addEventListener('peer:identify', ({ detail: { peerId, protocols } }) => {
       if (protocols.includes(protocol) && this.isConnected(peerId.toString()))
@@ -154,7 +155,6 @@ export class Mesh implements Network {
     this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
   }
 
-  /** Tells of every peer, as it connects and as it leaves. */
   onPeer(listener: (peerId: string, isHere: boolean) => void): void {
     this.#host.addEventListener('peer:connect', ({ detail }) => listener(detail.toString(), true))
     this.#host.addEventListener('peer:disconnect', ({ detail }) => listener(detail.toString(), false))
@@ -173,7 +173,6 @@ export class Mesh implements Network {
     for (const connection of connectionsTo(this.#host, peerId)) connection.abort(new Error('hung up'))
   }
 
-  /** Refuses these peers, and no others, until the next call or a restart. */
   cutOff(peerIds: string[]): void {
     this.#cutOff.clear()
     for (const peerId of peerIds) {
@@ -181,15 +180,6 @@ export class Mesh implements Network {
       this.hangUp(peerId)
     }
     this.book.retryNow()
-  }
-
-  /** A dial ends before the peer has said which protocols it speaks. */
-  async #untilIdentified(): Promise<void> {
-    const isAwaited = (peer: string): boolean => !this.#identified.has(peer)
-    const signal = AbortSignal.timeout(FIRST_DIAL_MS)
-    const peers = [...connectedPeers(this.#host)]
-    while (peers.some(isAwaited) && !signal.aborted)
-      await once(this.#host, 'peer:identify', { signal }).catch(() => {})
   }
 
   async stop(): Promise<void> {

@@ -1,27 +1,18 @@
-// GossipSub's configuration, and the repairs that it needs among strangers.
+// GossipSub's configuration. Its repairs are in `patches/gossipsub.ts`.
 import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
-import type { Connection, PeerId } from '@libp2p/interface'
+import type { Libp2pEvents, TypedEventTarget } from '@libp2p/interface'
 import { getNetConfig } from '@libp2p/utils'
 import { LIMITS } from '../protocol/limits.js'
-import type { RelayComponents } from './patches/relay-server.js'
+import { patchGossipSub } from './patches/gossipsub.js'
 
 const LOOPBACK = ['127.0.0.1', '::1']
 
-/** The class has these. Its published interface leaves them out. */
-export type Pubsub = GossipSub & {
-  peers: Map<string, PeerId>
-  topics: Map<string, Set<string>>
-  score: { deliveryRecords: { clear(): void } }
-  getMeshPeers(topic: string): string[]
-  acceptFrom(peer: string): boolean
-  removePeer(peer: PeerId): void
-  createOutboundStream(peer: PeerId, connection: Connection): Promise<void>
+export type PubsubComponents = Parameters<ReturnType<typeof gossipsub>>[0] & {
+  events: TypedEventTarget<Libp2pEvents>
 }
 
-export type PubsubComponents = Parameters<ReturnType<typeof gossipsub>>[0] & Pick<RelayComponents, 'events'>
-
-export function createPubsub(components: PubsubComponents, onGossip: () => void): Pubsub {
-  const pubsub = gossipsub({
+export function createPubsub(components: PubsubComponents, onGossip: () => void): GossipSub {
+  const pubsub: GossipSub = gossipsub({
     // What stock peers expect, along with the default message id.
     globalSignaturePolicy: StrictSign,
     allowPublishToZeroTopicPeers: true,
@@ -45,7 +36,7 @@ export function createPubsub(components: PubsubComponents, onGossip: () => void)
       onGossip()
       return Buffer.concat([from, seqno]).toString('hex')
     },
-    // Junk is remembered too. A later repeat is not forwarded either, since the log holds its entries.
+    // Short, because the ids of junk are remembered too. A later repeat is still not forwarded: the log holds its entries.
     seenTTL: LIMITS.gossipSeenMs,
     // For small messages, IDONTWANT costs more than the duplicate that it saves.
     idontwantMinDataSize: 16_384,
@@ -55,32 +46,8 @@ export function createPubsub(components: PubsubComponents, onGossip: () => void)
       // By default each peer that has left is remembered for an hour, and still counts among those ten.
       retainScore: 0,
     },
-  })(components) as Pubsub
-  openStreamsSideBySide(pubsub)
-  // What is read after its sender has left would make that a subscriber for ever.
-  const acceptFrom = pubsub.acceptFrom.bind(pubsub)
-  pubsub.acceptFrom = (peer): boolean => pubsub.peers.has(peer) && acceptFrom(peer)
-  return pubsub
-}
-
-/** GossipSub opens one at a time, so a peer that never answers would keep all later ones from gossip. */
-function openStreamsSideBySide(pubsub: Pubsub): void {
-  const open = pubsub.createOutboundStream.bind(pubsub)
-  /** For each peer whose stream is being opened, the connection on which to try next. */
-  const opening = new Map<string, Connection | undefined>()
-  const openInTurn = async (peer: PeerId, id: string): Promise<void> => {
-    for (let next = opening.get(id); next; next = opening.get(id)) {
-      opening.set(id, undefined)
-      await open(peer, next)
-    }
-    opening.delete(id)
-  }
-  pubsub.createOutboundStream = async (peer, connection): Promise<void> => {
-    const id = peer.toString()
-    const isUnderWay = opening.has(id)
-    opening.set(id, connection)
-    if (!isUnderWay) void openInTurn(peer, id)
-  }
+  })(components)
+  return patchGossipSub(pubsub)
 }
 
 /** Loopback, and the relays through which peers are connected. The set keeps itself current. */

@@ -1,42 +1,15 @@
-// Agents' records in the DHT. The node's own table stands in for the DHT's datastore, so they last
-// across restarts, and an older one never replaces a newer: the DHT itself takes whatever comes last.
-
+// Publishes agents' records in the DHT, and looks them up.
 import { setMaxListeners } from 'node:events'
-import { NotFoundError } from '@libp2p/interface'
-import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
-import { Libp2pRecord } from '@libp2p/record'
-import { base32 } from 'multiformats/bases/base32'
+import type { KadDHT } from '@libp2p/kad-dht'
 import type { RecordStore } from '../../core/network.js'
-import { RECORD_NAMESPACE } from '../../protocol/alf/dht-places.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { RECORD_KEY_PREFIX, routingTableSize } from '../patches/kad-dht.js'
 
-const KEY_PREFIX = `/${RECORD_NAMESPACE}/`
-const DATASTORE_PREFIX = '/dht/record/'
-/** With an empty table a query waits for a peer. One that has just connected needs only this long. */
+/** A query waits while the routing table is empty. A peer that has just connected enters the table within this time. */
 const FIRST_PEER_MS = 500
 
-type Datastore = KadDHTComponents['datastore']
-
 function keyOf(did: string): Uint8Array {
-  return Buffer.from(KEY_PREFIX + did)
-}
-
-export function withRecordStore(datastore: Datastore, recordStore: RecordStore): Datastore {
-  const overrides: Pick<Datastore, 'get' | 'put'> = {
-    get(key, options): ReturnType<Datastore['get']> {
-      if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.get(key, options)
-      const recordKey = base32.baseDecode(key.toString().slice(DATASTORE_PREFIX.length))
-      const text = recordStore.textOf(Buffer.from(recordKey).toString().slice(KEY_PREFIX.length))
-      if (text === undefined) throw new NotFoundError()
-      return new Libp2pRecord(recordKey, Buffer.from(text), new Date()).serialize()
-    },
-    put(key, value, options): ReturnType<Datastore['put']> {
-      if (!key.toString().startsWith(DATASTORE_PREFIX)) return datastore.put(key, value, options)
-      recordStore.offer(Buffer.from(Libp2pRecord.deserialize(value).value).toString())
-      return key
-    },
-  }
-  return Object.assign(Object.create(datastore), overrides)
+  return Buffer.from(RECORD_KEY_PREFIX + did)
 }
 
 export class AgentRecords {
@@ -75,12 +48,11 @@ export class AgentRecords {
   }
 
   async #query(run: (signal: AbortSignal) => Promise<void>): Promise<void> {
-    const { routingTable } = this.#dht as KadDHT & { routingTable: { size: number } }
     const over = new AbortController()
     setMaxListeners(0, over.signal)
     const timers = [
       setTimeout(() => over.abort(), LIMITS.recordQueryMs),
-      setTimeout(() => routingTable.size === 0 && over.abort(), FIRST_PEER_MS),
+      setTimeout(() => routingTableSize(this.#dht) === 0 && over.abort(), FIRST_PEER_MS),
     ]
     await run(over.signal).catch(() => {})
     for (const timer of timers) clearTimeout(timer)

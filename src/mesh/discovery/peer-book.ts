@@ -1,14 +1,14 @@
 import type { IdentifyResult } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
+import { Backoff } from '../../core/async/retry.js'
 import type { Peer } from '../../core/reports.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { backoff, jittered } from '../../protocol/timing.js'
 import { dialable, parseAddress, peerIdIn } from '../addresses.js'
-import { connectedPeers, connectionsTo } from '../connections.js'
+import { connectedPeers, connectionsTo, tryDial } from '../connections.js'
 import type { Host } from '../host.js'
 import { explainDial, isKeyMismatch } from '../patches/dial-errors.js'
-import { type Introduction, Introductions } from './introductions.js'
+import type { Introduction, Introductions } from './introductions.js'
 
 const TICK_MS = 250
 const FIRST_PAUSE_MS = 500
@@ -45,8 +45,8 @@ export interface PublicMesh {
 
 interface Contact extends Omit<PeerRecord, 'peerId'> {
   peerId: string | undefined
-  attempts: number
-  /** By `performance.now()`, which no setting of the clock moves. Infinity while a dial is under way. */
+  backoff: Backoff
+  /** When to dial next, by `performance.now()`, so that setting the clock has no effect. Infinity during a dial. */
   dueAt: number
   lastError?: string
   /** It was met in a public run, and is known for that run only. */
@@ -70,18 +70,24 @@ export class PeerBook {
   #ticker: NodeJS.Timeout | undefined
   #isStopped = false
 
-  constructor(host: Host, records: PeerRecords, publicMesh: PublicMesh, warn: (message: string) => void) {
+  constructor(
+    host: Host,
+    introductions: Introductions,
+    records: PeerRecords,
+    publicMesh: PublicMesh,
+    warn: (message: string) => void,
+  ) {
     this.#host = host
     this.#records = records
     this.#publicMesh = publicMesh
     this.#bootstrapPeers = new Set(publicMesh.addresses.map((text) => peerIdIn(parseAddress(text))))
     this.#warn = warn
-    this.#introductions = new Introductions(host)
+    this.#introductions = introductions
   }
 
   async load(given: string[]): Promise<void> {
     for (const record of await this.#records.all())
-      this.#met.set(record.peerId, { ...record, attempts: 0, dueAt: 0 })
+      this.#met.set(record.peerId, { ...newContact(record.peerId), ...record })
     const { addresses, isJoined } = this.#publicMesh
     for (const text of given) this.#refuseIfPublic(text)
     this.#given = [...given, ...(isJoined ? addresses : [])].map((text) => {
@@ -146,7 +152,7 @@ export class PeerBook {
     return given.flatMap((contact) => contact.addresses)
   }
 
-  /** Whether nothing may dial it, not even the DHT. */
+  /** Whether this peer must not be dialled, even by the DHT. */
   isUndiallable(peerId: string): boolean {
     return this.#forgotten.has(peerId) || (this.#bootstrapPeers.has(peerId) && !this.#publicMesh.isJoined)
   }
@@ -154,7 +160,7 @@ export class PeerBook {
   /** Drops all backoff, for when the network is known to have changed. */
   retryNow(): void {
     for (const contact of this.#contacts()) {
-      contact.attempts = 0
+      contact.backoff.reset()
       if (contact.dueAt !== Infinity) contact.dueAt = 0
     }
   }
@@ -178,7 +184,7 @@ export class PeerBook {
     return [...peers.values()]
   }
 
-  /** An address that the owner names is remembered, and would then be dialled by every run. */
+  /** Refuses a public bootstrap peer. An address that the owner names is remembered, so every later run would dial it. */
   #refuseIfPublic(text: string): void {
     const address = parseAddress(text)
     const isListed = this.#publicMesh.addresses.some((listed) => listed.startsWith(`${address}/p2p/`))
@@ -198,7 +204,7 @@ export class PeerBook {
     const connected = connectedPeers(this.#host)
     for (const contact of this.#contacts()) {
       if (contact.peerId && connected.has(contact.peerId)) {
-        if (Date.now() - contact.lastSeen > STEADY_MS) contact.attempts = 0
+        if (Date.now() - contact.lastSeen > STEADY_MS) contact.backoff.reset()
       } else if (contact.dueAt <= performance.now() && (contact.chosen || connected.size < ENOUGH_PEERS)) {
         void this.#dial(contact)
       }
@@ -216,21 +222,18 @@ export class PeerBook {
       contact.lastError = explainDial(error)
       this.#dialIntroduced(contact)
     }
-    contact.dueAt =
-      performance.now() +
-      jittered(backoff(contact.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS), Math.random())
+    contact.dueAt = performance.now() + contact.backoff.nextMs()
   }
 
-  /** One that answers is met, and from then on has its own place in the book. */
+  /** Dials the peers that an unreachable peer once introduced. One that answers gets its own entry in the book. */
   #dialIntroduced({ introduced = [] }: Contact): void {
     if (this.#isStopped || connectedPeers(this.#host).size >= ENOUGH_PEERS) return
     for (const { peerId, addresses } of introduced) {
-      if (!this.#met.has(peerId))
-        this.#host.dial(addresses.map((address) => multiaddr(address))).catch(() => {})
+      if (!this.#met.has(peerId)) void tryDial(this.#host, addresses)
     }
   }
 
-  /** Not those of a public run, whose addresses would lead a private one to the public mesh. */
+  /** The peers to introduce. Those met in a public run are left out, since they would lead a private node to the public mesh. */
   #introducible(): Introduction[] {
     const connected = connectedPeers(this.#host)
     return [...this.#met]
@@ -288,5 +291,6 @@ export class PeerBook {
 }
 
 function newContact(peerId: string | undefined): Contact {
-  return { peerId, addresses: [], lastSeen: 0, chosen: false, attempts: 0, dueAt: 0 }
+  const backoff = new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
+  return { peerId, addresses: [], lastSeen: 0, chosen: false, backoff, dueAt: 0 }
 }

@@ -6,7 +6,7 @@ import { CID } from 'multiformats/cid'
 import { code as RAW } from 'multiformats/codecs/raw'
 import { create as createDigest } from 'multiformats/hashes/digest'
 import { sha256 } from 'multiformats/hashes/sha2'
-import { backoff, jittered } from '../../protocol/timing.js'
+import { Backoff, jittered } from '../../core/async/retry.js'
 import type { Host } from '../host.js'
 import { DHT_PROTOCOL } from './dht.js'
 
@@ -82,25 +82,22 @@ export class Rendezvous {
     for (const [name, search] of this.#searches) {
       if (search.rounds === 0 || search.members() >= ENOUGH_MEMBERS) continue
       search.rounds = 0
-      if (search.timer) this.#schedule(name, search, FIRST_PAUSE_MS)
+      if (search.timer) this.#schedule(name, search, jittered(FIRST_PAUSE_MS))
     }
   }
 
   #schedule(name: string, search: Search, pauseMs: number): void {
     const isCurrent = (): boolean => this.#searches.get(name) === search
     clearTimeout(search.timer)
-    search.timer = setTimeout(
-      async () => {
-        search.timer = undefined
-        // A query fails when it runs out of time or the node stops. The next round is the remedy.
-        const isSettled = await this.#queue
-          .add(async () => isCurrent() && this.#round(search))
-          .catch(() => false)
-        const pauseMs = pauseAfter(search)
-        if (isCurrent()) this.#schedule(name, search, isSettled ? LONGEST_PAUSE_MS : pauseMs)
-      },
-      jittered(pauseMs, Math.random()),
-    )
+    search.timer = setTimeout(async () => {
+      search.timer = undefined
+      // A query fails when it runs out of time or the node stops. The next round is the remedy.
+      const isSettled = await this.#queue
+        .add(async () => isCurrent() && this.#round(search))
+        .catch(() => false)
+      const pauseMs = pauseAfter(search)
+      if (isCurrent()) this.#schedule(name, search, isSettled ? jittered(LONGEST_PAUSE_MS) : pauseMs)
+    }, pauseMs)
   }
 
   /** Resolves to whether there is nobody left to look for, until a peer comes or goes. */
@@ -108,18 +105,18 @@ export class Rendezvous {
     if (this.#dhtPeers.size === 0) return false
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
-    // In this order, of two nodes that arrive together the slower one finds the other.
+    // Announcing comes first, so that if two nodes arrive together, the slower one finds the other.
     await this.#host.contentRouting.provide(cid, { signal })
     const unconnected: PeerId[] = []
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
       if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) unconnected.push(id)
     }
     void this.#dialSome([...unconnected], Math.max(1, ENOUGH_MEMBERS - members()))
-    // Where every peer is a member, whoever lies beyond them is theirs to find.
+    // If every peer is a member, they will find any other members, and this node can rest.
     return members() >= this.#dhtPeers.size && (unconnected.length === 0 || members() >= ENOUGH_MEMBERS)
   }
 
-  /** At least one is dialled in every round, which joins up groups that had each thought themselves enough. */
+  /** At least one is dialled in every round, which joins up separate groups that each have enough members. */
   async #dialSome(unconnected: PeerId[], wanted: number): Promise<void> {
     const diallers = Array.from({ length: wanted }, async () => {
       while (unconnected.length > 0) {
@@ -132,9 +129,12 @@ export class Rendezvous {
   }
 }
 
+/** The pauses grow with each round. Their bounds depend on how many members are connected now. */
 function pauseAfter(search: Search): number {
   const members = search.members()
   const longestMs = members === 0 ? LONGEST_PAUSE_ALONE_MS : LONGEST_PAUSE_MS
   const firstMs = members >= ENOUGH_MEMBERS ? LONGEST_PAUSE_ALONE_MS : FIRST_PAUSE_MS
-  return backoff(search.rounds++, firstMs, longestMs)
+  const backoff = new Backoff(firstMs, longestMs)
+  backoff.attempts = search.rounds++
+  return backoff.nextMs()
 }

@@ -1,9 +1,9 @@
 // Replaces relayed connections with direct ones. Each end dials the addresses on which the other
-// listens, which works if either is reachable. `hole-punch.ts` is for when neither is.
+// listens, which works if either is reachable. `patches/hole-punch.ts` is for when neither is.
 import type { Connection, IdentifyResult } from '@libp2p/interface'
-import { multiaddr } from '@multiformats/multiaddr'
-import { backoff } from '../../protocol/timing.js'
+import { Backoff } from '../../core/async/retry.js'
 import { dialable, relayIn } from '../addresses.js'
+import { tryDial } from '../connections.js'
 import { DHT_PROTOCOL } from '../discovery/dht.js'
 import type { Host } from '../host.js'
 
@@ -15,7 +15,7 @@ const SETTLED_MS = 1000
 
 interface Upgrade {
   addresses: string[]
-  attempts: number
+  backoff: Backoff
   dueAt: number
 }
 
@@ -38,7 +38,8 @@ export class DirectUpgrades {
     const addresses = listenAddrs
       .filter((address) => !relayIn(address))
       .flatMap((address) => dialable(address, peerId.toString()) ?? [])
-    this.#upgrades.set(connection, { attempts: 0, dueAt: 0, ...this.#upgrades.get(connection), addresses })
+    const backoff = new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
+    this.#upgrades.set(connection, { backoff, dueAt: 0, ...this.#upgrades.get(connection), addresses })
     this.#review()
   }
 
@@ -57,13 +58,13 @@ export class DirectUpgrades {
   #dialIfDue(upgrade: Upgrade): void {
     const now = performance.now()
     if (upgrade.dueAt > now || upgrade.addresses.length === 0) return
-    upgrade.dueAt = now + backoff(upgrade.attempts++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
+    upgrade.dueAt = now + upgrade.backoff.nextMs()
     // Behind NAT this is expected to fail.
-    this.#host.dial(upgrade.addresses.map((address) => multiaddr(address))).catch(() => {})
+    void tryDial(this.#host, upgrade.addresses)
   }
 }
 
-/** A sync, a mail or a file that is under way ends on the connection where it began. */
+/** Whether a sync, a mail or a file is under way. It has to finish on the connection where it began. */
 function isBusy({ streams }: Connection): boolean {
   return streams.some(({ protocol }) => protocol.startsWith('/rookery/') && protocol !== DHT_PROTOCOL)
 }

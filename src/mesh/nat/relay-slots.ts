@@ -1,28 +1,20 @@
-// This node's slots at relays, and so its relayed addresses.
+// This node's slots at relays. A slot is a reservation: while it is held, others can dial the node through that relay.
 //
 // A node cannot tell whether others can dial it, so it takes a slot at the first relays that it meets.
 // It never looks for one: libp2p's own search would walk the DHT and dial every node on the way.
-import {
-  type CircuitRelayTransportComponents,
-  circuitRelayTransport,
-  RELAY_V2_HOP_CODEC,
-} from '@libp2p/circuit-relay-v2'
+import { type CircuitRelayTransportComponents, RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2'
 import type { IdentifyResult, PeerId, Transport } from '@libp2p/interface'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
+import { Mutex } from '../../core/async/mutex.js'
+import { Backoff } from '../../core/async/retry.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { backoff } from '../../protocol/timing.js'
 import { byReach, CIRCUIT, dialable, relayIn } from '../addresses.js'
 import { DHT_PROTOCOL } from '../discovery/dht.js'
+import { createRelayClient, type ReservationStore } from '../patches/relay-client.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 60_000
-
-/** The transport's class has this; its published interface leaves it out. It renews what it holds. */
-interface ReservationStore extends EventTarget {
-  addRelay(relay: PeerId, type: 'configured'): Promise<unknown>
-  hasReservation(relay: PeerId): boolean
-}
 
 interface KnownRelay {
   peer: PeerId
@@ -35,24 +27,19 @@ export class RelaySlots {
   readonly transport: Transport
   readonly #components: CircuitRelayTransportComponents
   readonly #store: ReservationStore
-  /** Those that are connected, by peer id. */
+  /** The relays that are connected, by peer id. */
   readonly #relays = new Map<string, KnownRelay>()
   readonly #listeners: (() => void)[] = []
-  #filling = Promise.resolve()
+  /** One request at a time, because the reservation store drops those that wait in its queue. */
+  readonly #requests = new Mutex()
+  readonly #backoff = new Backoff(FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
   #retry: NodeJS.Timeout | undefined
-  #retries = 0
 
   constructor(components: CircuitRelayTransportComponents, areWanted: boolean) {
     this.#components = components
-    this.transport = circuitRelayTransport({
-      maxInboundStopStreams: LIMITS.circuitsPerPeer,
-      maxOutboundStopStreams: LIMITS.circuitsPerPeer,
-      // Turns its search off, by saying that every relay has been seen.
-      discoveryFilter: { has: () => true, add: () => {}, remove: () => {} },
-    })(components)
-    // Or any peer could make this node take a slot, by offering it a circuit.
-    this.transport.listenFilter = (): Multiaddr[] => []
-    this.#store = (this.transport as Transport & { reservationStore: ReservationStore }).reservationStore
+    const { transport, reservations } = createRelayClient(components)
+    this.transport = transport
+    this.#store = reservations
     if (!areWanted) return
 
     const { events } = components
@@ -65,7 +52,7 @@ export class RelaySlots {
     })
   }
 
-  /** Without this node's own peer id. */
+  /** This node's relayed addresses, without its own peer id at the end. */
   get addresses(): Multiaddr[] {
     return this.#held().flatMap(({ addresses }) => addresses)
   }
@@ -85,7 +72,7 @@ export class RelaySlots {
 
   /** Resolves once the relays that have been met have answered. */
   settled(): Promise<void> {
-    return this.#filling
+    return this.#requests.untilDone()
   }
 
   #held(): KnownRelay[] {
@@ -111,20 +98,22 @@ export class RelaySlots {
     const addresses = [...new Set(texts)]
       .slice(0, LIMITS.addressesPerRelay)
       .map((text) => multiaddr(text + CIRCUIT))
-    const isKnown = this.#relays.has(peerId)
-    this.#relays.set(peerId, Object.assign(this.#relays.get(peerId) ?? { peer }, { addresses }))
-    if (!isKnown) this.#fill()
+    const known = this.#relays.get(peerId)
+    if (known) known.addresses = addresses
+    else {
+      this.#relays.set(peerId, { peer, addresses })
+      this.#fill()
+    }
   }
 
-  /** One request at a time: the store drops those that wait in its queue. */
   #fill(): void {
-    this.#filling = this.#filling.then(async () => {
+    void this.#requests.run(async () => {
       for (const relay of this.#relays.values()) {
         relay.hasRefused = false
         if (this.isHeldAt(relay.peer) || this.#held().length >= LIMITS.relaysPerNode) continue
         try {
           await this.#store.addRelay(relay.peer, 'configured')
-          this.#retries = 0
+          this.#backoff.reset()
           this.#notify()
         } catch {
           relay.hasRefused = true
@@ -136,7 +125,6 @@ export class RelaySlots {
 
   #fillLater(): void {
     clearTimeout(this.#retry)
-    const pauseMs = backoff(this.#retries++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
-    this.#retry = setTimeout(() => this.#fill(), pauseMs).unref()
+    this.#retry = setTimeout(() => this.#fill(), this.#backoff.nextMs()).unref()
   }
 }

@@ -1,5 +1,6 @@
-// libp2p keeps in memory every peer that it has met or heard of, and the DHT whatever a peer says that
-// it provides. Neither has a bound, so both get one here, in the datastore that they share.
+// Mends: libp2p keeps in memory every peer that it has met or heard of, and the DHT keeps whatever a peer
+// says that it provides. Neither has a bound.
+// Leans on: both writing through `put` and `delete` of one datastore, under the keys below.
 import type { KadDHTComponents } from '@libp2p/kad-dht'
 import { peerIdFromString } from '@libp2p/peer-id'
 import { LIMITS } from '../../protocol/limits.js'
@@ -15,8 +16,9 @@ type Key = Parameters<Datastore['put']>[0]
 export class BoundedPeerStore {
   readonly #components: KadDHTComponents
   readonly #delete: Datastore['delete']
-  /** By the text of their keys, as are both levels of `#provided`. The longest unchanged comes first. */
+  /** Datastore keys by their text. The least recently written comes first. */
   readonly #peers = new Map<string, Key>()
+  /** The keys of each peer's provider records, in the same order. */
   readonly #provided = new Map<string, Map<string, Key>>()
   readonly #self: string
   #providedCount = 0
@@ -30,7 +32,7 @@ export class BoundedPeerStore {
     datastore.put = (key, value, options): ReturnType<Datastore['put']> => {
       if (key.toString().startsWith(PEER_PREFIX)) this.#addPeer(copyOf(key))
       if (key.toString().startsWith(PROVIDER_PREFIX)) this.#addProvided(copyOf(key))
-      // A copy, since the value is a slice of a pool of 8 KiB.
+      // The value is copied, since it is a slice that would keep a pool of 8 KiB alive.
       return put(key, new Uint8Array(value), options)
     }
     datastore.delete = (key, options): ReturnType<Datastore['delete']> => {
@@ -49,14 +51,14 @@ export class BoundedPeerStore {
       this.#self,
       ...connections.map(({ remotePeer }) => PEER_PREFIX + remotePeer.toCID()),
     ])
-    // Several at once, as finding out who is connected costs more than dropping does.
+    // Several are dropped at once, as finding out who is connected costs more than dropping does.
     const stalest = [...this.#peers.keys()]
       .filter((peer) => !kept.has(peer))
       .slice(0, LIMITS.storedPeers / 16)
     for (const peer of stalest) this.#dropPeer(peer)
   }
 
-  /** A provider that has no addresses would make every lookup of its keys fail. */
+  /** Its provider records go too: a provider that has no addresses would make every lookup of its keys fail. */
   #dropPeer(peer: string): void {
     const key = this.#peers.get(peer)
     if (key) void this.#delete(key)
@@ -84,7 +86,7 @@ export class BoundedPeerStore {
   }
 }
 
-/** A key's bytes are a slice of that pool too. */
+/** A key's bytes are a slice of a pool too, so they are copied. */
 function copyOf(key: Key): Key {
   return new (key.constructor as new (bytes: Uint8Array) => Key)(new Uint8Array(key.uint8Array()))
 }

@@ -1,3 +1,5 @@
+// Mends: libp2p reports a failed dial in words that a user cannot act on, and often with no code.
+// Leans on: the text of its error messages.
 import { messageOf } from '../../protocol/errors.js'
 import { MISMATCHES } from '../closed-swarm.js'
 

@@ -1,10 +1,10 @@
 // Hole punching between two nodes behind NAT. DCUtR has both dial at the same moment, so that each
 // router takes the other's packet for an answer.
 //
-// That needs each to dial from a port whose outside address it knows, and js-libp2p dials TCP from a
-// new port every time. So this node opens one more connection to a relay, from a port that it chose,
-// learns how that looks from there, and punches from the same port. It fails where a router gives each
-// destination a port of its own.
+// Mends: each end must dial from a port whose outside address it knows, and js-libp2p dials TCP from a new port
+// every time. So this node opens one more connection to a relay from a port that it chose, learns that port's outside
+// address from the relay, and punches from the same port. It fails where a router gives each destination its own port.
+// Leans on: the components that DCUtR uses, its `getDialableMultiaddrs`, and TCP passing its options to `net.connect`.
 import { randomInt } from 'node:crypto'
 import { on } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
@@ -170,7 +170,7 @@ class Puncher {
       if (initiator === false) socket.direction = 'inbound'
       return upgrader.upgradeOutbound(socket, { signal, initiator })
     }
-    // The socket would keep its signal for life.
+    // The socket would be destroyed whenever its signal aborts, even long after the dial. So it gets its own.
     const dialling = new AbortController()
     const giveUp = (): void => dialling.abort()
     signal.addEventListener('abort', giveUp)

@@ -1,15 +1,15 @@
+// Mends: Node reads up to 2 MiB from one socket before it looks at the next. If that is all small messages,
+// one peer holds up the others for seconds.
+// Leans on: a transport delivering data through the connection's `onData`, and on `sendPause` and `sendResume`.
 import type { MessageStream } from '@libp2p/interface'
 import type { AbstractMultiaddrConnection } from '@libp2p/utils'
 import { LIMITS } from '../../protocol/limits.js'
 import { relayIn } from '../addresses.js'
 
-/**
- * Node reads up to 2 MiB from one socket before it looks at the next, which is seconds of work if
- * that is all small messages. This has a connection wait for the next turn once it has had its time.
- */
+/** Pauses a connection until the next turn of the event loop once it has used its share of this one. */
 export function readFairly(connection: MessageStream): MessageStream {
   const socket = connection as AbstractMultiaddrConnection
-  // A circuit has the time of the connection that carries it.
+  // A circuit's time counts against the connection that carries it.
   if (relayIn(socket.remoteAddr)) return connection
   let turnBegan: number | undefined
   let isPaused = false
@@ -18,7 +18,7 @@ export function readFairly(connection: MessageStream): MessageStream {
     if (isPaused) socket.sendResume()
     isPaused = false
   }
-  // Not a listener, which would be handed what arrives while the connection is between two readers.
+  // A listener would not do: it would swallow the data that arrives while the connection is between two readers.
   const onData = socket.onData.bind(socket)
   socket.onData = (data): void => {
     if (turnBegan === undefined) setImmediate(endTurn)

@@ -1,5 +1,8 @@
 // A circuit relay. Its circuits have no limit of time or bytes, so every protocol runs over them as
 // over a direct connection. What is bounded instead is their number, and the memory that they hold.
+//
+// Mends: libp2p's server keeps the slots of peers that have left, sends circuits down dead connections, and buffers without bound.
+// Leans on: its use of `connectionGater` and `connectionManager`, its `reservations`, and its writing through `send`.
 import {
   type CircuitRelayServerComponents,
   type CircuitRelayService,
@@ -52,7 +55,7 @@ export class Relay implements Startable {
         connectionManager: { value: { getConnections } },
       }),
     )
-    // It would keep the slot for two hours.
+    // The server would keep the slot of a peer that has left for two hours.
     events.addEventListener('peer:disconnect', ({ detail }) => this.#release(detail))
     for (const protocol of [RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC]) {
       registrar.use(protocol, [(stream, connection, next): void => next(this.#tracked(stream), connection)])
@@ -82,7 +85,8 @@ export class Relay implements Startable {
     stream.addEventListener('close', () => streams.delete(stream))
     // The server leaves open the stream of a request that it has refused.
     stream.addEventListener('remoteCloseWrite', () => stream.close().catch((error) => stream.abort(error)))
-    // Told to wait, the server queues what arrives without bound, and out of sight. So it is never told.
+    // If `send` returns false, the server queues what arrives in a private buffer with no bound. So it returns true,
+    // and the data waits in the stream's own buffer, where it can be measured.
     const send = stream.send.bind(stream)
     stream.send = (data): boolean => {
       if (!send(data)) this.#shedBacklog()

@@ -1,5 +1,6 @@
-// Works out how much of a stream is in memory and unread. libp2p's readers keep their buffers to
-// themselves, so all that has arrived counts, unless it is known to have been passed on.
+// Mends: libp2p does not say how much of a stream is in memory and unread, and its readers keep their buffers
+// private. So all that has arrived is counted here, until it is known to have been passed on.
+// Leans on: a stream's `onData` and `readBufferLength`, and the relay removing its listener when a circuit begins.
 import { RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v2'
 import type { Stream } from '@libp2p/interface'
 import type { AbstractStream } from '@libp2p/utils'
@@ -22,7 +23,7 @@ export function unreadMeterOf(stream: Stream): UnreadMeter {
 }
 
 export class UnreadMeter {
-  /** Its bytes are another connection's, or are passed on by a relay. */
+  /** Whether the stream carries a relayed connection, at one of its ends or at the relay. */
   isCircuit = false
   readonly #stream: Stream
   /** The chunks that are not wholly read, each with the offset of its end. */
@@ -45,7 +46,7 @@ export class UnreadMeter {
       else if (this.#chunks.length > LIMITS.unreadChunks) stream.abort(new Error('too many small chunks'))
       else onData(data)
     }
-    // A stream becomes a circuit when the reader of its request lets go.
+    // A stream becomes a circuit when the reader of the relay request stops listening.
     const removeEventListener = stream.removeEventListener.bind(stream)
     stream.removeEventListener = (...[type, ...rest]: Parameters<typeof removeEventListener>): void => {
       removeEventListener(type, ...rest)
@@ -97,7 +98,7 @@ function chunksOf(data: Data): Uint8Array[] {
   return data instanceof Uint8Array ? [data] : [...data]
 }
 
-/** One byte keeps alive all the memory that it was read into, for as long as any reader holds it. */
+/** Copies a small slice of a large buffer, since the slice would keep the whole buffer alive while it is unread. */
 function compacted(data: Data): Data {
   const kept = chunksOf(data).reduce((sum, { buffer }) => sum + buffer.byteLength, 0)
   return kept > 4 * data.byteLength ? new Uint8Array(data.subarray()) : data

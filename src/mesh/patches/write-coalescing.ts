@@ -1,11 +1,11 @@
+// Mends: libp2p's TCP makes a system call for each chunk, even for the two bytes before every Noise message,
+// and the other end wakes for each.
+// Leans on: the TCP connection's `socket`, and its writing through `sendData`.
 import { Socket } from 'node:net'
 import type { MessageStream } from '@libp2p/interface'
 import type { SendResult } from '@libp2p/utils'
 
-/**
- * libp2p's TCP gives each chunk a system call of its own, even the two bytes before every Noise
- * message, and the other end wakes for each. This has one call take them all.
- */
+/** Writes all the chunks of a send in one system call. Other transports are left as they are. */
 export function coalesceWrites(connection: MessageStream): MessageStream {
   const socket = 'socket' in connection && connection.socket
   if (!(socket instanceof Socket)) return connection

@@ -1,3 +1,6 @@
+// Mends: Yamux bounds neither a frame nor the sum of its buffers, never gives up on a silent link, and can throw
+// where nothing catches it.
+// Leans on: the muxer's `decoder`, `send`, `onCreateStream` and `onRemoteStream`, and on `writeBuffer` and `sendData`.
 import { yamux } from '@chainsafe/libp2p-yamux'
 import type { MessageStream, StreamMuxer, StreamMuxerFactory } from '@libp2p/interface'
 import type { AbstractMessageStream, AbstractStream, AbstractStreamMuxer, SendResult } from '@libp2p/utils'
@@ -74,7 +77,7 @@ function boundFrames({ decoder: { buffer } }: Yamux, connection: MessageStream):
   connection.addEventListener('close', () => setImmediate(() => buffer.consume(buffer.byteLength)))
 }
 
-/** Enters all that the connection and its streams hold in the node's backlog. */
+/** Counts all that the connection and its streams hold in memory towards the node's backlog. */
 function meter(made: Yamux, connection: AbstractMessageStream, backlog: Backlog): void {
   const metered = (stream: AbstractStream): AbstractStream => {
     new UnreadMeter(stream, (bytes) => backlog.note(bytes))
@@ -113,7 +116,7 @@ function meter(made: Yamux, connection: AbstractMessageStream, backlog: Backlog)
   connection.addEventListener('close', () => backlog.holders.delete(holder))
 }
 
-/** libp2p's timers hold a stream for seconds after its end, and through its listeners all that they had gathered. */
+/** libp2p's timers keep a stream alive for seconds after its end. Removing its listeners frees what they had buffered. */
 function releaseReaders(stream: AbstractStream): void {
   const listen = stream.addEventListener.bind(stream)
   const forget = stream.removeEventListener.bind(stream)
@@ -141,7 +144,7 @@ function noteSends(stream: AbstractMessageStream, backlog: Backlog): void {
   }
 }
 
-/** A relay bounds the bytes in its circuits itself, and ends one circuit where this would end them all. */
+/** A circuit's unsent bytes are left out. The relay bounds those by ending one circuit, not the whole connection. */
 function heldBy(stream: AbstractStream): number {
   const { heldBytes, isCircuit } = unreadMeterOf(stream)
   return heldBytes + costOf(unsentOf(stream)) - (isCircuit ? stream.writeBufferLength : 0)
