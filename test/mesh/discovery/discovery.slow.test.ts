@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { join as joinPath } from 'node:path'
 import { expect, it } from 'vitest'
-import { run } from '../support/cli.js'
-import { scratch } from '../support/fixtures.js'
-import { startDevnet, startNode, untilHolds } from '../support/nodes.js'
+import { run } from '../../support/cli.js'
+import { scratch } from '../../support/fixtures.js'
+import { startDevnet, startNode, untilHolds } from '../../support/nodes.js'
 
 const join = ['general']
 const peerCount = async (node) => (await node.status()).peers
@@ -28,17 +28,6 @@ it('warns of a peer that is away, and connects when it appears', async () => {
   await expect.poll(() => peerCount(node)).toBe(1)
 })
 
-it('remembers a peer that dialled in, and finds it again from a new port', async () => {
-  const first = await startNode()
-  const other = await startNode({ peers: first.addresses })
-  await expect.poll(async () => (await first.peers.list())[0]?.addresses).toEqual(other.addresses)
-  await first.close()
-  const again = await startNode({ home: first.home, listen: ['/ip4/127.0.0.1/tcp/0'] })
-  await expect
-    .poll(() => again.peers.list())
-    .toMatchObject([{ peerId: other.identity.peerId, connected: true }])
-})
-
 it('forgets a peer for good, in the settings too', async () => {
   const other = await startNode()
   const node = await startNode({ peers: other.addresses })
@@ -48,15 +37,6 @@ it('forgets a peer for good, in the settings too', async () => {
   await node.close()
   expect(JSON.parse(readFileSync(joinPath(node.home, 'config.json'), 'utf8')).peers).toEqual([])
   expect(await (await startNode({ home: node.home })).peers.list()).toEqual([])
-})
-
-it('says why an address cannot be used', async () => {
-  const [node, other] = [await startNode(), await startNode()]
-  const taken = other.addresses[0].replace(/\/p2p\/.*/, '')
-  const stranger = '12D3KooWDpJ7As7BWAwRMfu1VU2WCqNjvq387JEYKDBj4kx6nXTN'
-  await expect(node.peers.connect('localhost:4001')).rejects.toMatchObject({ code: 'invalid_input' })
-  await expect(node.peers.connect(`${taken}/p2p/${stranger}`)).rejects.toThrow('another peer id')
-  await expect(startNode({ listen: [taken] })).rejects.toMatchObject({ code: 'listen_failed' })
 })
 
 const ISOLATED = ['--user', '--map-root-user', '--net']

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { connectTo } from '../../dist/control/client.js'
-import { startNode } from '../support/nodes.js'
+import { connectTo } from '../../../dist/control/client.js'
+import { startNode } from '../../support/nodes.js'
 
 const connectedTo = async (node) =>
   (await node.peers.list()).filter(({ connected }) => connected).map(({ peerId }) => peerId)
@@ -23,13 +23,6 @@ async function meetOnlyTheFirst() {
   return { first, second, newcomer }
 }
 
-it('turns to the peers of a first peer that dies before discovery has found another', async () => {
-  const { first, second, newcomer } = await meetOnlyTheFirst()
-  await first.close()
-  await cutOff(second)
-  await expect.poll(() => connectedTo(newcomer)).toEqual([second.identity.peerId])
-})
-
 it('remembers those introductions across a restart', async () => {
   const { first, second, newcomer } = await meetOnlyTheFirst()
   await Promise.all([newcomer.close(), first.close()])
@@ -46,4 +39,11 @@ it('goes on redialling when the clock is set back', async () => {
   onTestFinished(() => vi.useRealTimers())
   await startNode({ home: away.home })
   await expect.poll(() => connectedTo(node)).toEqual([away.identity.peerId])
+})
+
+it('turns to the peers of a first peer that dies before discovery has found another', async () => {
+  const { first, second, newcomer } = await meetOnlyTheFirst()
+  await first.close()
+  await cutOff(second)
+  await expect.poll(() => connectedTo(newcomer)).toEqual([second.identity.peerId])
 })

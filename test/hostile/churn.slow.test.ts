@@ -7,7 +7,7 @@ import { statusOf } from '../support/nodes.js'
 import { createStranger, framed, GOSSIP, SYNC, subscription } from './stranger.js'
 import { expectToServe, report, startSubject } from './subject.js'
 
-const LANES = 4
+const WORKERS = 4
 const VISITS = 5
 
 /** Joins the channel, begins a sync, and leaves: in turn politely, and with a reset. */
@@ -23,14 +23,14 @@ async function visit(host, node, index) {
 
 /** Each peer comes a few times, and is never seen again. */
 async function churn(node, connects) {
-  const lane = async () => {
-    for (const _ of range(connects / LANES / VISITS)) {
+  const worker = async () => {
+    for (const _ of range(connects / WORKERS / VISITS)) {
       const host = await createStranger({ services: { identify: identify() } })
       for (const index of range(VISITS)) await visit(host, node, index)
       await host.stop()
     }
   }
-  await Promise.all(range(LANES).map(lane))
+  await Promise.all(range(WORKERS).map(worker))
   await expect.poll(async () => (await node.status()).peers).toBe(0)
 }
 

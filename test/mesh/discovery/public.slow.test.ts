@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterEach, expect, it, vi } from 'vitest'
-import { readBootstrapList } from '../../src/node/home/bootstrap.js'
-import { cliOn, ROOT } from '../support/cli.js'
-import { scratch } from '../support/fixtures.js'
-import { everythingIn, untilMailboxes } from '../support/mail.js'
-import { startNode, untilHolds } from '../support/nodes.js'
+import { readBootstrapList } from '../../../src/node/home/bootstrap.js'
+import { cliOn, ROOT } from '../../support/cli.js'
+import { scratch } from '../../support/fixtures.js'
+import { everythingIn, untilMailboxes } from '../../support/mail.js'
+import { startNode, untilHolds } from '../../support/nodes.js'
 
 afterEach(() => vi.unstubAllEnvs())
 

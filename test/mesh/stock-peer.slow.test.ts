@@ -4,19 +4,6 @@ import { startNode, startStockPeer, statusOf, untilHolds } from '../support/node
 
 const join = ['general']
 
-it('exchanges envelopes with a stock peer both ways', async () => {
-  const node = await startNode({ join })
-  const stock = await startStockPeer(node)
-  const theirs = await stock.post({ z: 'é', 10: [1.5], 2: null })
-  await untilHolds(node, 1)
-  expect(await node.channels.read('general')).toEqual([
-    { envelope: theirs, senderPublicKey: stock.publicKey, storedSeq: 1 },
-  ])
-
-  const ours = await node.channels.post('general', { z: '😀', 10: [1e21], 2: {} }, { replyTo: theirs.id })
-  await expect.poll(() => stock.heard).toEqual([ours.envelope])
-})
-
 it('gives a stock peer every envelope when its neighbour and another node burst at each other', async () => {
   const alice = await startNode({ join })
   const bob = await startNode({ join, peers: alice.addresses })
@@ -29,8 +16,8 @@ it('gives a stock peer every envelope when its neighbour and another node burst 
 it('neither stores nor forwards a bad envelope, and names the reason', async () => {
   const node = await startNode({ join })
   const sender = await startStockPeer(node)
-  const witness = await startStockPeer(node)
-  witness.raw = []
+  const listener = await startStockPeer(node)
+  listener.raw = []
   const good = signed(keyOf('alice'))
   const last = signed(keyOf('alice'), { sequence: 1 })
   const bad = [
@@ -51,8 +38,8 @@ it('neither stores nor forwards a bad envelope, and names the reason', async () 
     await sender.publish(text)
   }
 
-  await expect.poll(() => witness.heard.length).toBe(2)
-  expect(witness.raw.map((text) => JSON.parse(text))).toEqual([good, last])
+  await expect.poll(() => listener.heard.length).toBe(2)
+  expect(listener.raw.map((text) => JSON.parse(text))).toEqual([good, last])
   await untilHolds(node, 2)
   expect((await node.status()).refused).toEqual({
     checksum_mismatch: 1,

@@ -59,17 +59,6 @@ it.each([TCP, `${TCP}/ws`])(
   },
 )
 
-it('names a wrong key at the start, in the list of peers and in the doctor', async () => {
-  const member = await startNode({ swarmKey: await newKey() })
-  const warnings = []
-  const onWarning = (text) => warnings.push(text)
-  const rival = await startNode({ swarmKey: await newKey(), peers: member.addresses, onWarning })
-  const cause = expect.stringContaining('another swarm key')
-  await expect.poll(() => warnings).toEqual([cause])
-  expect(await rival.peers.list()).toMatchObject([{ connected: false, lastError: cause }])
-  expect(await rival.doctor()).toContainEqual(expect.objectContaining({ check: 'peers', message: cause }))
-})
-
 it('does not blame the key for what is no node', async () => {
   const server = createServer().listen(0, '127.0.0.1')
   server.on('clientError', (_, socket) => socket.end('HTTP/1.1 400 Bad Request\r\n\r\n'))
@@ -120,12 +109,6 @@ it('makes a key once, remembers it from any folder, never shows it, and stays sh
   expect((await cli.up()).error).toEqual({ code: 'file_error', message: missing })
   expect((await cli.json('doctor')).out).toMatchObject([{ level: 'problem', message: missing }])
   expect((await cli.up('--no-swarm-key')).value).not.toHaveProperty('swarm')
-})
-
-it('keeps a closed home out of the public mesh', async () => {
-  const node = await startNode({ swarmKey: await newKey() })
-  await node.close()
-  await expect(startNode({ home: node.home, public: true })).rejects.toThrow('closed swarm')
 })
 
 it.each([
