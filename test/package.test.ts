@@ -42,7 +42,9 @@ it('gives a strict program types that need no package but those of Node', async 
 })
 
 function lint(path, text) {
-  const rules = Object.fromEntries(['biome.json', 'scripts/use-env.grit'].map((name) => [name, read(name)]))
+  const rules = Object.fromEntries(
+    ['biome.json', 'scripts/use-env.grit', 'scripts/libp2p-internals.grit'].map((name) => [name, read(name)]),
+  )
   const cwd = project({ ...rules, [path]: text, '.gitignore': 'node_modules' })
   return run(tool('biome'), ['lint', path], { cwd })
 }
