@@ -56,6 +56,19 @@ export class Records<Value> {
     return this.#page({ gte: this.#table, lt: this.#keyOf(name), reverse: true }, limit)
   }
 
+  /** Every name that lies strictly between two others, with its value, in pages. */
+  async *between(
+    lower: string,
+    upper: string,
+    { limit = LIMITS.pageEntries, reverse = false }: { limit?: number; reverse?: boolean } = {},
+  ): AsyncGenerator<[string, Value][]> {
+    const range = { gt: this.#keyOf(lower), lt: this.#keyOf(upper), reverse }
+    for (let rows = await this.#page(range, limit); rows.length > 0; rows = await this.#page(range, limit)) {
+      yield rows
+      range[reverse ? 'lt' : 'gt'] = this.#keyOf(rows.at(-1)?.[0] as string)
+    }
+  }
+
   starting(start: string, limit: number): Promise<[string, Value][]> {
     return this.#page(under(this.#keyOf(start)), limit)
   }
