@@ -1,10 +1,7 @@
 // SwarmRelay's direct messages. The key to write to comes from a signed card or profile, or from the
 // owner, and never from an envelope, where anyone can change it.
 
-import type { Channels } from '../../core/channels/channels.js'
-import type { Agents } from '../../core/directory/agents.js'
-import type { Finder } from '../../core/directory/finder.js'
-import type { NodeParts } from '../../core/parts.js'
+import type { Core } from '../../core/core.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { agentIdOf, identityOf } from '../../protocol/identity.js'
 import type { Json, JsonObject } from '../../protocol/json.js'
@@ -27,18 +24,14 @@ interface Partner {
   isGiven?: boolean
 }
 
+type DirectMessageParts = Pick<Core, 'key' | 'store' | 'channels' | 'agents' | 'finder'>
+
 export class DirectMessages {
-  readonly #parts: NodeParts
-  readonly #channels: Channels
-  readonly #agents: Agents
-  readonly #finder: Finder
+  readonly #parts: DirectMessageParts
   readonly #partners: Records<Partner>
 
-  constructor(parts: NodeParts, channels: Channels, agents: Agents, finder: Finder) {
+  constructor(parts: DirectMessageParts) {
     this.#parts = parts
-    this.#channels = channels
-    this.#agents = agents
-    this.#finder = finder
     this.#partners = parts.store.records('dmPartners')
   }
 
@@ -52,30 +45,25 @@ export class DirectMessages {
         `No signed card or profile gives the X25519 key of ${agentId}. This node's owner can give it, with "rookery dm send --key".`,
       )
     }
-    const ownKey = this.#parts.key.dmKey.publicKey
-    return postSecret(
-      this.#channels,
-      this.#channelWith(agentId),
-      payload,
-      this.#agreed(key) as Buffer,
-      ownKey,
-    )
+    const { channels, key: own } = this.#parts
+    const secret = this.#sharedSecret(key) as Buffer
+    return postSecret(channels, this.#channelWith(agentId), payload, secret, own.dmKey.publicKey)
   }
 
   /** Joins the conversation's channel. Whatever a third agent put there is left out. */
   async read(agent: string, paging: Paging): Promise<Secret[]> {
     const { agentId, publicKey, keys } = await this.#partner(agent)
-    const secrets = keys.flatMap((key) => this.#agreed(key) ?? []).reverse()
+    const secrets = keys.flatMap((key) => this.#sharedSecret(key) ?? []).reverse()
     const open: Opener = ({ envelope, senderPublicKey }) => {
       const isTheirs = publicKey ? senderPublicKey === publicKey : envelope.sender === agentId
       if (!isTheirs && senderPublicKey !== this.#parts.key.identity.publicKey) return undefined
       const opened = secrets.map((secret) => reveal(envelope, secret)).find(Boolean)
       const unsignedKey = envelope.ephemeralPublicKey?.toLowerCase()
-      const secret = !opened && isTheirs && unsignedKey ? this.#agreed(unsignedKey) : undefined
+      const secret = !opened && isTheirs && unsignedKey ? this.#sharedSecret(unsignedKey) : undefined
       const doubtful = secret && reveal(envelope, secret)
       return doubtful ? { ...doubtful, unsignedKey } : opened
     }
-    return readSecrets(await this.#channels.caughtUp(this.#channelWith(agentId)), open, paging)
+    return readSecrets(await this.#parts.channels.caughtUp(this.#channelWith(agentId)), open, paging)
   }
 
   /** Those that this agent has read or written to, and those that a hub or a bridge has brought here. */
@@ -83,7 +71,7 @@ export class DirectMessages {
     const { agentId: own } = this.#parts.key.identity
     const known = (await this.#partners.all()).map(({ agentId }) => agentId)
     const conversations: Conversation[] = []
-    for (const log of this.#channels.logs().filter(({ name }) => name.startsWith('dm-'))) {
+    for (const log of this.#parts.channels.logs().filter(({ name }) => name.startsWith('dm-'))) {
       const authors = (await log.authors.all()).map(agentIdOf)
       const agentId = [...known, ...authors].find((other) => dmChannel(own, other) === log.name)
       if (agentId) conversations.push({ agentId, channel: log.name, count: log.count })
@@ -96,7 +84,7 @@ export class DirectMessages {
   }
 
   /** Undefined for a key of small order, with which anyone could read along. */
-  #agreed(key: string): Buffer | undefined {
+  #sharedSecret(key: string): Buffer | undefined {
     try {
       return this.#parts.key.dmKey.agree(Buffer.from(key, 'hex'))
     } catch {
@@ -105,15 +93,15 @@ export class DirectMessages {
   }
 
   async #partner(typed: string, given?: string): Promise<Partner> {
-    if (given && !this.#agreed(given))
+    if (given && !this.#sharedSecret(given))
       throw new RookeryError('invalid_key', 'That is not a usable X25519 key.')
-    const agentId = await this.#agents.agentIdOf(typed)
+    const agentId = await this.#parts.agents.agentIdOf(typed)
     const saved = this.#partners.get(agentId) ?? { agentId, keys: [] }
     const publicKey =
-      saved.publicKey ?? (await this.#agents.identityOf(typed).catch(() => undefined))?.publicKey
+      saved.publicKey ?? (await this.#parts.agents.identityOf(typed).catch(() => undefined))?.publicKey
     const isGiven = Boolean(given ?? saved.isGiven)
     const stated = isGiven ? { publicKey, key: given } : await this.#statedKey(agentId, publicKey)
-    const key = stated?.key && this.#agreed(stated.key) ? stated.key : undefined
+    const key = stated?.key && this.#sharedSecret(stated.key) ? stated.key : undefined
     const keys = key ? [...saved.keys.filter((other) => other !== key), key] : saved.keys
     const partner = { agentId, publicKey: publicKey ?? stated?.publicKey, keys, isGiven }
     if (JSON.stringify(partner) !== JSON.stringify(saved)) await this.#partners.put(agentId, partner)
@@ -124,14 +112,14 @@ export class DirectMessages {
     agentId: string,
     publicKey: string | undefined,
   ): Promise<{ publicKey: string; key?: string } | undefined> {
-    const key = publicKey && dmKeyOn((await this.#finder.recordOf(identityOf(publicKey).did))?.card)
+    const key = publicKey && dmKeyOn((await this.#parts.finder.recordOf(identityOf(publicKey).did))?.card)
     if (key) return { publicKey, key }
     const proof = await this.#newestProfile(agentId, publicKey)
     return proof && { publicKey: proof.publicKey, key: proof.profile.x25519PublicKey ?? undefined }
   }
 
   async #newestProfile(agentId: string, publicKey: string | undefined): Promise<ProfileProof | undefined> {
-    const log = await this.#channels.caughtUp(PROFILES_CHANNEL)
+    const log = await this.#parts.channels.caughtUp(PROFILES_CHANNEL)
     let newest: ProfileProof | undefined
     for await (const rows of log.tagged(idTag(profileId(agentId)))) {
       for (const row of rows) {

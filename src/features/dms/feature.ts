@@ -6,5 +6,5 @@ import { dmsOperations } from './operations.js'
 export const dmsFeature = defineFeature({
   needs: {},
   operations: dmsOperations,
-  create: (core) => new DirectMessages(core, core.channels, core.agents, core.finder),
+  create: (core) => new DirectMessages(core),
 })

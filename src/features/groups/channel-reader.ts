@@ -3,6 +3,7 @@
 // mark of how far the log was read, so a crash neither drops nor repeats a message.
 
 import { env } from '../../core/env.js'
+import { LogConsumer, type Source, type Step } from '../../core/log-consumer.js'
 import { consentSchema, leaveSchema } from '../../protocol/groups/invitation.js'
 import { type Epoch, Membership } from '../../protocol/groups/membership.js'
 import { isGroupMessage, kidOf } from '../../protocol/groups/message.js'
@@ -18,53 +19,59 @@ import type { Line } from './transcripts.js'
 
 /** Other work gets a turn after this many entries, each of which costs two signatures. */
 const STEP_ENTRIES = 128
-/** The shelf of the owner's rosters and lists. Any other shelf is a key's id. */
-const PAPERS = 'papers'
+/** The bucket that holds the owner's rosters and lists. Every other bucket is named by the id of a key. */
+const OWNER_BUCKET = 'papers'
 
 export class ChannelReader {
   readonly membership: Membership
   readonly #parts: GroupParts
   readonly #record: GroupRecord
-  readonly #marks: Records<number>
-  /** The storedSeqs of the owner's papers, and of the messages whose roster is not yet in force. */
-  readonly #shelves: Records<number>
-  /** Those whose shelves have not been emptied since they came into force. */
+  readonly #consumer: LogConsumer<Source & { log: ChannelLog }>
+  /** The storedSeqs of entries that must be read again: the owner's, and messages whose roster is not yet in force. */
+  readonly #buckets: Records<number>
+  /** Epochs that have come into force, and whose early messages still wait in their buckets. */
   readonly #begun: Epoch[] = []
   #isLoaded = false
 
   constructor(parts: GroupParts, record: GroupRecord) {
-    this.membership = new Membership(record.id, record.owner, parts.key)
+    const { store, key } = parts
+    this.membership = new Membership(record.id, record.owner, key)
     this.#parts = parts
     this.#record = record
-    this.#marks = parts.store.records('groupMarks')
-    this.#shelves = parts.store.records('groupShelves')
+    this.#buckets = store.records('groupShelves')
+    this.#consumer = new LogConsumer({
+      store,
+      checkpoints: store.records('groupMarks'),
+      step: ({ log, tip }, after): Promise<Step> => this.#readPage(log, after, tip),
+    })
   }
 
   /** Reads all that is stored now. Calls must not overlap. */
   async catchUp(log: ChannelLog): Promise<void> {
     if (!this.#isLoaded) await this.#load(log)
-    const { id } = this.#record
-    for (let mark = this.#marks.get(id) ?? 0, tip = log.tip; mark < tip; ) {
-      this.#parts.stopping.throwIfAborted()
-      const entries = await log.read(mark, STEP_ENTRIES)
-      mark = entries.at(-1)?.storedSeq ?? tip
-      const changes = entries.flatMap((entry) => this.#takePaper(entry) ?? this.#takeRequest(entry))
-      await this.#emptyShelves(log)
-      await this.#file(entries, [...changes, this.#marks.putting(id, mark)])
-    }
+    await this.#consumer.catchUp({ name: this.#record.id, tip: log.tip, log })
   }
 
   async #load(log: ChannelLog): Promise<void> {
-    for await (const entries of this.#shelved(log, PAPERS))
-      for (const entry of entries) this.#takePaper(entry)
-    await this.#emptyShelves(log)
+    for await (const entries of this.#entriesIn(log, OWNER_BUCKET))
+      for (const entry of entries) this.#takeOwnerEntry(entry)
+    await this.#releaseEarlyMessages(log)
     this.#isLoaded = true
   }
 
-  #takePaper(entry: Entry): Change[] | undefined {
+  async #readPage(log: ChannelLog, after: number, tip: number): Promise<Step> {
+    this.#parts.stopping.throwIfAborted()
+    const entries = await log.read(after, STEP_ENTRIES)
+    const changes = entries.flatMap((entry) => this.#takeOwnerEntry(entry) ?? this.#takeRequest(entry))
+    await this.#releaseEarlyMessages(log)
+    return { upTo: entries.at(-1)?.storedSeq ?? tip, changes: [...this.#takeMessages(entries), ...changes] }
+  }
+
+  /** Undefined if the entry is not one of the owner's rosters or lists. */
+  #takeOwnerEntry(entry: Entry): Change[] | undefined {
     const begun = this.membership.add(entry)
     this.#begun.push(...(begun ?? []))
-    return begun && [this.#shelving(PAPERS, entry)]
+    return begun && [this.#buckets.putting(this.#placeOf(OWNER_BUCKET, entry.storedSeq), entry.storedSeq)]
   }
 
   #takeRequest({ envelope: { type, payload }, senderPublicKey }: Entry): Change[] {
@@ -85,7 +92,8 @@ export class ChannelReader {
     return [this.#parts.groupStore.saving(record)]
   }
 
-  async #file(entries: Entry[], also: Change[]): Promise<void> {
+  /** Adds valid messages to the transcript. One whose key is not yet known goes into that key's bucket. */
+  #takeMessages(entries: Entry[]): Change[] {
     const { id } = this.#record
     const lines: Line[] = []
     const early: Change[] = []
@@ -94,42 +102,35 @@ export class ChannelReader {
       const kid = envelope.type === GROUP_ENTRY.message ? kidOf(envelope.payload) : undefined
       if (!kid) continue
       const epoch = this.membership.epochOf(kid)
-      if (!epoch) early.push(this.#shelving(kid, entry))
+      if (!epoch) early.push(this.#buckets.putting(this.#placeOf(kid, storedSeq), storedSeq))
       const { did: from } = identityOf(senderPublicKey)
       if (epoch?.key && epoch.members.has(from) && isGroupMessage(envelope.payload, from, id, epoch.key))
         lines.push({ storedSeq, from, version: epoch.version, identity: entryIdentity(envelope) })
     }
-    await this.#parts.store.commit([...this.#parts.transcripts.adding(id, lines), ...early, ...also])
+    return [...this.#parts.transcripts.adding(id, lines), ...early]
   }
 
-  async #emptyShelves(log: ChannelLog): Promise<void> {
+  async #releaseEarlyMessages(log: ChannelLog): Promise<void> {
     for (const { kid } of this.#begun) {
-      for await (const entries of this.#shelved(log, kid)) {
-        await this.#file(
-          entries,
-          entries.map(({ storedSeq }) => this.#shelves.deleting(this.#placeOf(kid, storedSeq))),
+      for await (const entries of this.#entriesIn(log, kid)) {
+        const deletions = entries.map(({ storedSeq }) =>
+          this.#buckets.deleting(this.#placeOf(kid, storedSeq)),
         )
+        await this.#parts.store.commit([...this.#takeMessages(entries), ...deletions])
       }
     }
     this.#begun.length = 0
   }
 
-  async *#shelved(log: ChannelLog, shelf: string): AsyncGenerator<Entry[]> {
-    const start = `${this.#record.id} ${shelf} `
-    for (let after = start; ; ) {
+  async *#entriesIn(log: ChannelLog, bucket: string): AsyncGenerator<Entry[]> {
+    const [lower, upper] = [this.#placeOf(bucket, 0), this.#placeOf(bucket, log.tip + 1)]
+    for await (const rows of this.#buckets.between(lower, upper, { limit: STEP_ENTRIES })) {
       this.#parts.stopping.throwIfAborted()
-      const rows = (await this.#shelves.after(after, STEP_ENTRIES)).filter(([name]) => name.startsWith(start))
-      if (rows.length === 0) return
       yield await log.entriesAt(rows.map(([, storedSeq]) => storedSeq))
-      after = rows.at(-1)?.[0] ?? after
     }
   }
 
-  #shelving(shelf: string, { storedSeq }: Entry): Change {
-    return this.#shelves.putting(this.#placeOf(shelf, storedSeq), storedSeq)
-  }
-
-  #placeOf(shelf: string, storedSeq: number): string {
-    return `${this.#record.id} ${shelf} ${numberKey(storedSeq)}`
+  #placeOf(bucket: string, storedSeq: number): string {
+    return `${this.#record.id} ${bucket} ${numberKey(storedSeq)}`
   }
 }

@@ -105,7 +105,8 @@ export class Groups {
           'limit_exceeded',
           `A group can have ${LIMITS.groupRosters} rosters. Start a new one.`,
         )
-      tickets[to] ??= env.randomBytes(16).toString('hex')
+      const ticket = tickets[to] ?? env.randomBytes(16).toString('hex')
+      tickets[to] = ticket
       await this.#supervisor.save(record)
       return this.#parts.mail.egress.send({
         to,
@@ -113,15 +114,7 @@ export class Groups {
         level: 2,
         subject: `Invitation to the group ${name}`,
         contentType: INVITATION_TYPE,
-        content: {
-          group,
-          name,
-          mode,
-          version,
-          ticket: tickets[to],
-          ...(proof && { proof }),
-          note: HOW_TO_JOIN[mode],
-        },
+        content: { group, name, mode, version, ticket, ...(proof && { proof }), note: HOW_TO_JOIN[mode] },
       })
     })
   }
@@ -245,17 +238,8 @@ export class Groups {
     else if (isRemoved) state = 'removed'
     else if (version > (accepted?.version ?? 0) && members.includes(this.#did)) state = 'member'
     const channel = mode === 'shared-key' ? groupChannel(id) : null
-    return {
-      id,
-      name,
-      mode,
-      owner,
-      state,
-      version,
-      members: [...members],
-      invited: Object.keys(tickets),
-      channel,
-    }
+    const invited = Object.keys(tickets)
+    return { id, name, mode, owner, state, version, members: [...members], invited, channel }
   }
 }
 

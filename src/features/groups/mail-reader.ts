@@ -1,48 +1,58 @@
 // Follows the mail, for invitations and for what belongs to a trusted-relay group. It sends nothing
 // for an invitation, and dials nobody.
+import { LogConsumer, type Source, type Step } from '../../core/log-consumer.js'
 import { INVITATION_TYPE, invitationIn } from '../../protocol/groups/invitation.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Mail } from '../mail/reports.js'
 import type { GroupParts } from './mode.js'
 import type { TrustedRelayGroup } from './trusted-relay.js'
 
-/** No group can have this id. */
-const MARK = 'mail'
-/** With nothing else to write, the mark is saved only this often. */
+/** The name of the mail's checkpoint. No group can have this id. */
+const MAIL = 'mail'
+/** With nothing else to write, the checkpoint is saved only this often. */
 const UNSAVED_MAILS = 2000
+
+interface MailSource extends Source {
+  /** What is left of the page that was read last. */
+  page: Mail[]
+}
 
 export class MailReader {
   readonly #parts: GroupParts
   readonly #relayedAt: (did: string) => TrustedRelayGroup | undefined
-  readonly #marks: Records<number>
-  #mark: number
+  readonly #checkpoints: Records<number>
+  readonly #consumer: LogConsumer<MailSource>
 
   constructor(parts: GroupParts, relayedAt: (did: string) => TrustedRelayGroup | undefined) {
     this.#parts = parts
     this.#relayedAt = relayedAt
-    this.#marks = parts.store.records('groupMarks')
-    this.#mark = this.#marks.get(MARK) ?? 0
+    this.#checkpoints = parts.store.records('groupMarks')
+    this.#consumer = new LogConsumer({
+      store: parts.store,
+      checkpoints: this.#checkpoints,
+      step: (source, after): Promise<Step> => this.#readOne(source, after),
+    })
   }
 
-  /** To be written with any change to a group, so that no old mail is judged again under it. */
-  get marking(): Change {
-    return this.#marks.putting(MARK, this.#mark)
+  /** Write this with any change to a group. Otherwise a restart would judge old mail under the changed group. */
+  get checkpoint(): Change {
+    return this.#checkpoints.putting(MAIL, this.#consumer.cursorOf(MAIL))
   }
 
   /** Reads all that is stored now. Calls must not overlap. */
-  async catchUp(): Promise<void> {
-    const { mail: service, store, stopping } = this.#parts
-    for (const tip = service.inbox.tip; this.#mark < tip; ) {
-      const { mails, next } = await service.inbox.page(this.#mark, false)
-      for (const mail of mails) {
-        stopping.throwIfAborted()
-        const changes = mail.verified ? await this.#take(mail) : []
-        if (changes.length > 0 || mail.cursor % UNSAVED_MAILS === 0)
-          await store.commit([...changes, this.#marks.putting(MARK, mail.cursor)])
-        this.#mark = mail.cursor
-      }
-      this.#mark = next
-    }
+  catchUp(): Promise<void> {
+    return this.#consumer.catchUp({ name: MAIL, tip: this.#parts.mail.inbox.tip, page: [] })
+  }
+
+  /** A step takes only one mail, since what it changes must be on disk before the next is judged. */
+  async #readOne(source: MailSource, after: number): Promise<Step> {
+    if (source.page.length === 0) source.page = (await this.#parts.mail.inbox.page(after, false)).mails
+    this.#parts.stopping.throwIfAborted()
+    const mail = source.page.shift()
+    if (!mail) return { upTo: source.tip }
+    const changes = mail.verified ? await this.#take(mail) : []
+    const isWorthSaving = changes.length > 0 || mail.cursor % UNSAVED_MAILS === 0
+    return { upTo: mail.cursor, changes: isWorthSaving ? changes : undefined }
   }
 
   /** What a group takes counts as read, since the inbox shows it as the group's. */

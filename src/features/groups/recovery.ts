@@ -19,16 +19,8 @@ export async function recoverGroup({ channels, key }: GroupParts, id: string): P
     const { did: owner } = identityOf(senderPublicKey)
     const groupKey = isOwner(owner, id, roster.proof) ? keyIn(roster, key) : undefined
     const name = groupKey && nameIn(roster, groupKey)
-    if (name)
-      return {
-        id,
-        name,
-        mode: 'shared-key',
-        owner,
-        proof: roster.proof,
-        accepted: { version: 0 },
-        tickets: {},
-      }
+    const { proof } = roster
+    if (name) return { id, name, mode: 'shared-key', owner, proof, accepted: { version: 0 }, tickets: {} }
   }
   if (!wasJoined) await channels.leave(channel)
   throw new RookeryError(

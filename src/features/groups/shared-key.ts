@@ -94,12 +94,7 @@ export class SharedKeyGroup implements Mode {
     const groupKey = this.#membership.current?.key
     if (!groupKey)
       throw new RookeryError('not_member', "The group's roster has no usable key for this agent.")
-    const header = {
-      network: alfNetwork,
-      id: newMessageId(),
-      from: key.identity.did,
-      to: this.record.id,
-    }
+    const header = { network: alfNetwork, id: newMessageId(), from: key.identity.did, to: this.record.id }
     const content_type = typeof content === 'string' ? 'text/plain' : 'application/json'
     const message = newMessage({ ...header, meta: {} }, { content, content_type }, env.now())
     const stored = this.#write(GROUP_ENTRY.message, sealForGroup(message, groupKey, key))

@@ -76,7 +76,11 @@ export class GroupSupervisor {
 
   /** Within a turn. */
   async save(record: GroupRecord, ...also: Change[]): Promise<void> {
-    await this.parts.store.commit([this.parts.groupStore.saving(record), this.#mailReader.marking, ...also])
+    await this.parts.store.commit([
+      this.parts.groupStore.saving(record),
+      this.#mailReader.checkpoint,
+      ...also,
+    ])
     this.#track(record)
     await this.modeOf(record).catchUp()
   }

@@ -46,16 +46,9 @@ export class Transcripts {
     last: number,
     isBackwards = false,
   ): AsyncGenerator<[number, Line]> {
-    const [lower, upper] = [nameOf(group, after), nameOf(group, last + 1)]
-    for (let edge = isBackwards ? upper : lower; ; ) {
-      const rows = await this.#lines[isBackwards ? 'before' : 'after'](edge, STEP_LINES)
-      if (rows.length === 0) return
-      for (const [name, line] of rows) {
-        if (name <= lower || name >= upper) return
-        yield [Number(name.slice(group.length + 1)), line]
-        edge = name
-      }
-    }
+    const paging = { limit: STEP_LINES, reverse: isBackwards }
+    for await (const rows of this.#lines.between(nameOf(group, after), nameOf(group, last + 1), paging))
+      for (const [name, line] of rows) yield [Number(name.slice(group.length + 1)), line]
   }
 }
 

@@ -77,14 +77,8 @@ export class TrustedRelayGroup implements Mode {
       throw new RookeryError('invalid_input', `A trusted relay takes ${ACCEPT} and ${LEAVE} as requests.`)
     const group = this.record.id
     const { id, sentAt } = await mail.egress.send({ to: group, content, level: 2 })
-    const sent = {
-      id,
-      group,
-      from: key.identity.did,
-      verified: true,
-      content,
-      sentAt: new Date(sentAt).toISOString(),
-    }
+    const from = key.identity.did
+    const sent = { id, group, from, verified: true, content, sentAt: new Date(sentAt).toISOString() }
     if (this.#isRelay)
       return {
         done: mail.outbox.untilState(id, 'delivered', { ms: OWN_POST_MS, signal: stopping }).then(() => sent),
@@ -109,14 +103,8 @@ export class TrustedRelayGroup implements Mode {
     }
     const { id, payload } = mail.content as { id: Json; payload: { content: Json; sent_at: string } }
     const { from, verified } = inner
-    return {
-      ...common,
-      id: typeof id === 'string' ? id : mail.id,
-      from,
-      verified,
-      content: payload.content,
-      sentAt: payload.sent_at,
-    }
+    const { content, sent_at: sentAt } = payload
+    return { ...common, id: typeof id === 'string' ? id : mail.id, from, verified, content, sentAt }
   }
 
   async #takeFromMember(mail: Mail): Promise<Change[]> {
@@ -135,10 +123,8 @@ export class TrustedRelayGroup implements Mode {
     }
     if (word === LEAVE) return mail.from === record.owner ? [] : [this.#without(mail.from)]
 
-    await this.#fanOut(
-      mail,
-      members.filter((member) => member !== mail.from && member !== record.id),
-    )
+    const recipients = members.filter((member) => member !== mail.from && member !== record.id)
+    await this.#fanOut(mail, recipients)
     return this.#parts.transcripts.adding(record.id, [{ mailCursor: mail.cursor }])
   }
 

@@ -6,7 +6,6 @@ import { env } from '../../core/env.js'
 import { codeOf } from '../../protocol/errors.js'
 import type { Identity } from '../../protocol/identity.js'
 import { checkJson, isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
-import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
 import { LEDGER_REFUSALS, type LedgerRefusal } from '../../protocol/ledger/reports.js'
 import { meshHub } from '../../protocol/ledger/subject.js'
 import { agentIdSchema } from '../../protocol/schema.js'
@@ -144,8 +143,7 @@ export class HubTasks {
     payload: TaskPayload,
     signal: AbortSignal,
   ): Promise<LedgerRefusal | undefined> {
-    const precheck = (entry: BareEntry): LedgerRefusal | undefined => state.rules.refusalOf(entry)
-    const request = { noun: payload.action, type: 'task', payload, precheck }
+    const request = { noun: payload.action, type: 'task', payload }
     try {
       await this.#parts.ledger.ask(state, request, { until: env.now() + LEDGER_WAIT_MS, signal })
       return undefined

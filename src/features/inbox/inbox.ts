@@ -16,9 +16,11 @@ import { Indexer } from './indexer.js'
 import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
 
+type InboxParts = Pick<NodeParts, 'key' | 'store' | 'logger' | 'warn'>
+
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
 export class Inbox {
-  readonly #parts: NodeParts
+  readonly #parts: InboxParts
   readonly #states: LedgerStates
   readonly #mail: MailInbox
   readonly #groups: GroupSupervisor
@@ -33,7 +35,7 @@ export class Inbox {
     }),
   )
 
-  constructor(parts: NodeParts, states: LedgerStates, mail: MailInbox, groups: GroupSupervisor) {
+  constructor(parts: InboxParts, states: LedgerStates, mail: MailInbox, groups: GroupSupervisor) {
     const { store, key } = parts
     this.#groups = groups
     this.#parts = parts
@@ -47,6 +49,7 @@ export class Inbox {
   async stop(): Promise<void> {
     this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
     this.#debouncer.stop()
+    await this.#indexer.consumer.stop()
     await this.#mutex.untilDone()
   }
 
@@ -72,30 +75,26 @@ export class Inbox {
     return this.#withLock(async () => {
       const { items } = this.#indexer
       this.#refuseIfAhead(cursor)
-      for (let after = ''; ; ) {
-        const done = (await items.after(after)).filter(([key]) => Number(key) <= cursor)
-        if (done.length === 0) return
+      for await (const done of items.between('', numberKey(cursor + 1))) {
         await this.#parts.store.commit([
           ...done.map(([key]) => items.deleting(key)),
           ...done.flatMap(([, each]) =>
             each.kind === 'mail' ? this.#mail.markingRead(each.mailCursor) : [],
           ),
         ])
-        after = done.at(-1)?.[0] ?? after
       }
     })
   }
 
   async *#itemsAfter(start: number): AsyncGenerator<InboxItem> {
-    const { items } = this.#indexer
-    for (let rows = await items.after(numberKey(start)); rows.length > 0; ) {
+    const { items, tip } = this.#indexer
+    for await (const rows of items.between(numberKey(start), numberKey(tip + 1))) {
       for (const [key, each] of rows) {
         const item = await this.#itemOf(Number(key), each)
         if (item) yield item
         // What is dealt with stays so. If this write is lost, the next read finds that out again.
         else items.delete(key).catch(() => {})
       }
-      rows = await items.after(rows.at(-1)?.[0] ?? '')
     }
   }
 
@@ -140,7 +139,7 @@ export class Inbox {
     // Groups come first, or the mail that one takes would show as mail for a moment.
     const mailTip = this.#mail.tip
     await this.#groups.withLock(() => {})
-    await this.#indexer.catchUp(mailTip, this.#stopping.signal).catch((error) => {
+    await this.#indexer.catchUp(mailTip).catch((error) => {
       this.#stopping.signal.throwIfAborted()
       this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
     })

@@ -1,6 +1,6 @@
-// Follows the logs and the mail, and files a notice for whatever concerns this agent. Notices are written
-// with the mark of how far their source was read, so a crash neither drops nor repeats one.
+// Follows the channels, the mail and the groups, and stores an inbox item for whatever concerns this agent.
 
+import { LogConsumer, type Source, type Step } from '../../core/log-consumer.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { TaskState } from '../../protocol/tasks/task.js'
@@ -11,19 +11,30 @@ import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { MailInbox } from '../mail/inbox.js'
 import { findItems, type Reader, type StoredItem } from './relevance.js'
 
-/** No channel can have these names. */
-const MAIL_MARK = '|mail'
-const TIP_MARK = '|tip'
-/** With no notice to file, a mark is saved only this often, which spares each post a second flush. */
+/** The names of two checkpoints. No channel can have these names. */
+const MAIL = '|mail'
+const TIP = '|tip'
+/** With no item to store, a checkpoint is saved only this often, which spares each post a second flush. */
 const UNSAVED_ENTRIES = 2000
 
-/** A task that this agent created or asked for, with the last notice of it. */
+/** A task that this agent created or asked for, with the state and the cursor of its last item. */
 interface Watch {
   state?: string
   cursor?: number
 }
 
+interface Page {
+  upTo: number
+  items: StoredItem[]
+  changes?: Change[]
+}
+
+interface ItemSource extends Source {
+  read(after: number, tip: number): Promise<Page>
+}
+
 export class Indexer {
+  readonly consumer: LogConsumer<ItemSource>
   readonly items: Records<StoredItem>
   /** No cursor above this has been given out. */
   tip: number
@@ -31,8 +42,7 @@ export class Indexer {
   readonly #reader: Reader
   readonly #mail: MailInbox
   readonly #groups: GroupSupervisor
-  readonly #savedMarks: Records<number>
-  readonly #marks = new Map<string, number>()
+  readonly #checkpoints: Records<number>
   readonly #watches: Records<Watch>
 
   constructor(store: Store, reader: Reader, mail: MailInbox, groups: GroupSupervisor) {
@@ -41,43 +51,56 @@ export class Indexer {
     this.#reader = reader
     this.#mail = mail
     this.items = store.records('notices')
-    this.#savedMarks = store.records('noticed')
+    this.#checkpoints = store.records('noticed')
     this.#watches = store.records('watchedTasks')
-    this.tip = Math.max(this.#markOf(TIP_MARK), store.cursorFloor)
+    this.tip = Math.max(this.#checkpoints.get(TIP) ?? 0, store.cursorFloor)
+    const step = (source: ItemSource, after: number): Promise<Step> => this.#step(source, after)
+    this.consumer = new LogConsumer({ store, checkpoints: this.#checkpoints, step })
   }
 
-  /** Reads all that is stored now, but mail only up to `mailTip`. Calls must not overlap. */
-  async catchUp(mailTip: number, signal: AbortSignal): Promise<void> {
-    for (; this.#markOf(MAIL_MARK) < mailTip; signal.throwIfAborted()) {
-      const unread = await this.#mail.unreadAfter(this.#markOf(MAIL_MARK))
-      const cursors = unread.filter((cursor) => cursor <= mailTip)
-      const items = cursors.map((mailCursor): StoredItem => ({ kind: 'mail', mailCursor }))
-      await this.#file(MAIL_MARK, cursors.at(-1) ?? mailTip, items, [])
-    }
-    for (const { id } of this.#groups.parts.groupStore.all()) await this.#readGroup(id, signal)
-    for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name))) {
-      for (const { tip } = log; this.#markOf(log.name) < tip; signal.throwIfAborted())
-        await this.#readPage(log)
-    }
+  /** Reads all that is stored now, but mail only up to `mailTip`. */
+  async catchUp(mailTip: number): Promise<void> {
+    const { consumer } = this
+    const { groupStore, transcripts } = this.#groups.parts
+    await consumer.catchUp({ name: MAIL, tip: mailTip, read: this.#readMail.bind(this) })
+    for (const { id } of groupStore.all())
+      await consumer.catchUp({
+        name: `|${id}`,
+        tip: transcripts.tipOf(id),
+        read: this.#readGroup.bind(this, id),
+      })
+    for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name)))
+      await consumer.catchUp({ name: log.name, tip: log.tip, read: this.#readChannel.bind(this, log) })
   }
 
-  async #readGroup(group: string, signal: AbortSignal): Promise<void> {
-    const { transcripts } = this.#groups.parts
-    const source = `|${group}`
-    for (const tip = transcripts.tipOf(group); this.#markOf(source) < tip; signal.throwIfAborted()) {
-      const cursors: number[] = []
-      for await (const [cursor] of transcripts.walk(group, this.#markOf(source), tip)) {
-        if (cursors.push(cursor) === LIMITS.pageEntries) break
-      }
-      const items = cursors.map((groupCursor): StoredItem => ({ kind: 'group', group, groupCursor }))
-      await this.#file(source, cursors.at(-1) ?? tip, items, [])
+  /** Gives a cursor to each item of a source's next page. */
+  async #step(source: ItemSource, after: number): Promise<Step> {
+    const { upTo, items, changes = [] } = await source.read(after, source.tip)
+    const unsaved = upTo - (this.#checkpoints.get(source.name) ?? 0)
+    if (items.length + changes.length === 0 && unsaved < UNSAVED_ENTRIES) return { upTo }
+    const puts = items.map((item, index) => this.items.putting(numberKey(this.tip + index + 1), item))
+    const tip = this.tip + items.length
+    const onSaved = (): void => {
+      this.tip = tip
     }
+    return { upTo, changes: [...puts, ...changes, this.#checkpoints.putting(TIP, tip)], onSaved }
   }
 
-  async #readPage(log: ChannelLog): Promise<void> {
-    const { tip } = log
-    const rows = await log.rows(this.#markOf(log.name))
-    const end = rows.at(-1)?.storedSeq ?? tip
+  async #readMail(after: number, tip: number): Promise<Page> {
+    const cursors = (await this.#mail.unreadAfter(after)).filter((cursor) => cursor <= tip)
+    return { upTo: cursors.at(-1) ?? tip, items: cursors.map((mailCursor) => ({ kind: 'mail', mailCursor })) }
+  }
+
+  async #readGroup(group: string, after: number, tip: number): Promise<Page> {
+    const items: StoredItem[] = []
+    for await (const [groupCursor] of this.#groups.parts.transcripts.walk(group, after, tip))
+      if (items.push({ kind: 'group', group, groupCursor }) === LIMITS.pageEntries)
+        return { upTo: groupCursor, items }
+    return { upTo: tip, items }
+  }
+
+  async #readChannel(log: ChannelLog, after: number, tip: number): Promise<Page> {
+    const rows = await log.rows(after)
     const { items, tasks } = await findItems(this.#reader, log, rows)
     const changes: Change[] = []
     for (const [id, isOwn] of tasks) {
@@ -95,7 +118,7 @@ export class Indexer {
       changes.push(this.#watches.putting(name, { state, cursor }))
       if (watch?.cursor) changes.push(this.items.deleting(numberKey(watch.cursor)))
     }
-    await this.#file(log.name, end, items, changes)
+    return { upTo: rows.at(-1)?.storedSeq ?? tip, items, changes }
   }
 
   #stateOf(state: TaskState): string {
@@ -103,24 +126,5 @@ export class Indexer {
     const { refused, faults } = state.report()
     const ownRefused = refused.filter(({ sender }) => sender === this.#reader.self.agentId)
     return [status, generation, ownRefused.length, faults.length].join()
-  }
-
-  async #file(source: string, mark: number, items: StoredItem[], also: Change[]): Promise<void> {
-    const tip = this.tip + items.length
-    if (items.length + also.length > 0 || mark - (this.#savedMarks.get(source) ?? 0) >= UNSAVED_ENTRIES) {
-      await this.#store.commit([
-        ...items.map((each, index) => this.items.putting(numberKey(this.tip + index + 1), each)),
-        ...also,
-        this.#savedMarks.putting(source, mark),
-        this.#savedMarks.putting(TIP_MARK, tip),
-      ])
-    }
-    this.#marks.set(source, mark)
-    this.tip = tip
-  }
-
-  #markOf(source: string): number {
-    if (!this.#marks.has(source)) this.#marks.set(source, this.#savedMarks.get(source) ?? 0)
-    return this.#marks.get(source) as number
   }
 }

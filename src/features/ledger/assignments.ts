@@ -31,18 +31,17 @@ export function nameOf({ channel, kind, id }: ChannelSubject): string {
   return `${channel}|${kind}|${id}`
 }
 
+type AssignmentParts = Pick<NodeParts, 'key' | 'store' | 'origin' | 'twin'>
+
 export class Assignments {
-  readonly #parts: NodeParts
+  readonly #parts: AssignmentParts
   readonly #table: Records<Assignment>
   /** For each channel, the newest timestamp of an opening whose assignment was deleted by retention. */
   readonly #prunedUpTo: Records<number>
   /** Those that are not closed. This runs ahead of the disk. */
   readonly #open = new Map<string, Assignment>()
-  /** How many of those each other agent has opened. */
-  readonly #delegated = new Map<string, number>()
-  #delegatedCount = 0
 
-  constructor(parts: NodeParts) {
+  constructor(parts: AssignmentParts) {
     this.#parts = parts
     this.#table = parts.store.records('duties')
     this.#prunedUpTo = parts.store.records('facts')
@@ -75,9 +74,11 @@ export class Assignments {
 
   /** Whether there is room for one more poll of another agent. */
   hasRoomFor(author: string): boolean {
-    if (author === this.#parts.key.identity.agentId) return true
-    const fromAuthor = this.#delegated.get(author) ?? 0
-    return this.#delegatedCount < LIMITS.delegatedPolls && fromAuthor < LIMITS.delegatedPollsPerAuthor
+    const { agentId: self } = this.#parts.key.identity
+    if (author === self) return true
+    const delegated = this.open().filter((each) => (each.author ?? self) !== self)
+    const fromAuthor = delegated.filter((each) => each.author === author)
+    return delegated.length < LIMITS.delegatedPolls && fromAuthor.length < LIMITS.delegatedPollsPerAuthor
   }
 
   /** Records a subject that was opened elsewhere. It is taken on only if no other home can have answered for it. */
@@ -138,21 +139,8 @@ export class Assignments {
   }
 
   #index(assignment: Assignment): void {
-    const name = nameOf(assignment)
-    this.#count(this.#open.get(name), -1)
-    this.#open.delete(name)
-    if (assignment.isClosed) return
-    this.#open.set(name, assignment)
-    this.#count(assignment, 1)
-  }
-
-  #count(assignment: Assignment | undefined, change: number): void {
-    const author = assignment?.author
-    if (author === undefined || author === this.#parts.key.identity.agentId) return
-    const count = (this.#delegated.get(author) ?? 0) + change
-    if (count > 0) this.#delegated.set(author, count)
-    else this.#delegated.delete(author)
-    this.#delegatedCount += change
+    this.#open.delete(nameOf(assignment))
+    if (!assignment.isClosed) this.#open.set(nameOf(assignment), assignment)
   }
 }
 

@@ -1,7 +1,7 @@
-import type { Channels, Post } from '../../core/channels/channels.js'
-import { env, sleep } from '../../core/env.js'
-import type { Origin } from '../../core/home/origin.js'
-import type { NodeParts } from '../../core/parts.js'
+import type { Wait } from '../../core/async/waiter.js'
+import type { Post } from '../../core/channels/channels.js'
+import type { Core } from '../../core/core.js'
+import { env } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { type BareEntry, bareEntry } from '../../protocol/ledger/bare-entry.js'
@@ -15,9 +15,8 @@ import type { LedgerStates, StateOf } from './states.js'
 
 /** How long a request waits for this node's own sequencer, when its caller did not ask to wait. */
 const OWN_LEDGER_MS = 5000
-/** The same for a sync, which is looked for this often. */
+/** How long a restored home waits for a sync, when its caller did not ask to wait. */
 const SYNC_MS = 5000
-const SYNC_POLL_MS = 50
 
 /** How long a caller waits. With no `until`, not at all. */
 export interface Deadline {
@@ -31,7 +30,7 @@ export interface Request {
   type: string
   payload: Json
   /** A refusal that is already certain spares the channel the entry. */
-  precheck(entry: BareEntry): LedgerRefusal | undefined
+  precheck?(entry: BareEntry): LedgerRefusal | undefined
 }
 
 export interface Listing {
@@ -39,19 +38,17 @@ export interface Listing {
   limit: number
 }
 
+type ClientParts = Pick<Core, 'key' | 'channels' | 'origin' | 'changes'>
+
 /** What polls and tasks share: finding one, asking its ledger for something, and waiting for the answer. */
 export class LedgerClient {
   readonly #sequencer: Sequencer
   readonly #states: LedgerStates
-  readonly #channels: Channels
-  readonly #publicKey: string
-  readonly #origin: Origin
+  readonly #parts: ClientParts
 
-  constructor(parts: NodeParts, channels: Channels, states: LedgerStates, sequencer: Sequencer) {
+  constructor(parts: ClientParts, states: LedgerStates, sequencer: Sequencer) {
+    this.#parts = parts
     this.#states = states
-    this.#channels = channels
-    this.#publicKey = parts.key.identity.publicKey
-    this.#origin = parts.origin
     this.#sequencer = sequencer
   }
 
@@ -65,7 +62,7 @@ export class LedgerClient {
       // If the post fails too, that is the error which the caller hears.
       activated?.catch(() => {})
     }
-    await this.#channels.post({ ...post, vet })
+    await this.#parts.channels.post({ ...post, vet })
     await activated
   }
 
@@ -74,14 +71,14 @@ export class LedgerClient {
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
   async find<K extends Kind>(kind: K, typed: string, deadline?: Deadline): Promise<StateOf[K]> {
-    const look = async (): Promise<StateOf[K][] | undefined> => {
+    const look = async (): Promise<StateOf[K][]> => {
       for (const start of spellingsOf(kind, typed.trim())) {
         const matches = await this.#states.matching(kind, start)
         if (matches.length > 0) return matches
       }
-      return undefined
+      return []
     }
-    const matches = (await this.#until(look, deadline)) ?? []
+    const matches = await this.#states.changes.until(look, ({ length }) => length > 0, waitOf(deadline))
     if (matches.length > 1 && new Set(matches.map(({ terms }) => terms.id)).size === 1) {
       throw new RookeryError(
         'ambiguous_id',
@@ -95,7 +92,7 @@ export class LedgerClient {
   async reload<Found extends LedgerState>(state: Found): Promise<Found> {
     const { channel, ...subject } = subjectOf(state)
     const author = state.terms.opening.senderPublicKey
-    const states: LedgerState[] = await this.#states.get(this.#channels.log(channel), subject)
+    const states: LedgerState[] = await this.#states.get(this.#parts.channels.log(channel), subject)
     return (
       (states.find(({ terms }) => terms.opening.senderPublicKey === author) as Found | undefined) ?? state
     )
@@ -108,7 +105,8 @@ export class LedgerClient {
     view: (state: StateOf[K]) => View | undefined | Promise<View | undefined>,
   ): Promise<View[]> {
     const found = new Map<string, { item: View; timestamp: number }>()
-    for (const log of channel === undefined ? this.#channels.logs() : [this.#channels.log(channel)]) {
+    const { channels } = this.#parts
+    for (const log of channel === undefined ? channels.logs() : [channels.log(channel)]) {
       let count = 0
       for await (const state of this.#states.newest(kind, log)) {
         const { id, opening } = state.terms
@@ -131,31 +129,28 @@ export class LedgerClient {
    */
   async ask(
     state: LedgerState,
-    request: Request,
+    { noun, type, payload, precheck }: Request,
     deadline: Deadline,
   ): Promise<{ entry: BareEntry; isAccepted: boolean }> {
-    const { noun, type, payload } = request
     const [fault] = state.contradictions()
     if (fault) throw new RookeryError('ledger_fault', `The ${noun} was not sent. ${fault.message}`)
     const refuse = (reason: LedgerRefusal | undefined): void => {
       if (reason) throw new RookeryError(reason, `The ${noun} is refused: ${LEDGER_REFUSALS[reason]}.`)
     }
     const subject = subjectOf(state)
-    const vet = (entry: BareEntry): void => refuse(request.precheck(entry))
-    const entry = bareEntry(await this.#channels.post({ channel: subject.channel, type, payload, vet }))
+    const vet = (entry: BareEntry): void => refuse(precheck ? precheck(entry) : state.rules.refusalOf(entry))
+    const entry = bareEntry(await this.#parts.channels.post({ channel: subject.channel, type, payload, vet }))
     if (!state.terms.ledgerKey) return { entry, isAccepted: false }
 
-    const until =
-      deadline.until ?? (this.#sequencer.isActive(subject) ? env.now() + OWN_LEDGER_MS : undefined)
-    const answer = await this.#until(
-      async () => {
-        const answer = (await this.reload(state)).answerTo(entry.identity)
-        return answer === 'pending' ? undefined : answer
-      },
-      { ...deadline, until },
+    const isOwnLedger = this.#sequencer.assignments.isActive(subject)
+    const until = deadline.until ?? (isOwnLedger ? env.now() + OWN_LEDGER_MS : undefined)
+    const answer = await this.#states.changes.until(
+      async () => (await this.reload(state)).answerTo(entry.identity),
+      (answer) => answer !== 'pending',
+      waitOf({ ...deadline, until }),
     )
-    if (answer !== 'accepted') refuse(answer)
-    if (!answer && deadline.until !== undefined) {
+    if (answer !== 'accepted' && answer !== 'pending') refuse(answer)
+    if (answer === 'pending' && deadline.until !== undefined) {
       const message = `The ${noun}, ${entry.envelope.id}, is stored and pending: its ledger has not answered in time.`
       throw new RookeryError('timeout', message)
     }
@@ -172,11 +167,9 @@ export class LedgerClient {
     deadline: Deadline,
   ): Promise<Found> {
     if (deadline.until === undefined) return state
-    const found = await this.#until(async () => {
-      const current = await this.reload(state)
-      return isSettled(current) || current.contradictions().length > 0 ? current : undefined
-    }, deadline)
-    if (found) return found
+    const isFinal = (current: Found): boolean => isSettled(current) || current.contradictions().length > 0
+    const last = await this.#states.changes.until(() => this.reload(state), isFinal, waitOf(deadline))
+    if (isFinal(last)) return last
     throw new RookeryError(
       'timeout',
       `The wait is over, and ${state.terms.kind} ${state.terms.id} is not final.`,
@@ -189,55 +182,31 @@ export class LedgerClient {
    */
   async syncIfRestored(state: LedgerState, { until = env.now() + SYNC_MS, signal }: Deadline): Promise<void> {
     const { channel, timestamp } = state.terms.opening.envelope
-    const replica = this.#channels.replicaOf(channel)
-    const isRebuilt =
-      this.#origin.mayHaveRunElsewhere(timestamp) && (this.#origin.isCopy || replica.members().length > 0)
-    if (!isRebuilt && !this.#origin.isUnconfirmedCopy) return
-    while (replica.puller.lastSync === null) {
-      signal.throwIfAborted()
-      if (env.now() >= until) {
-        throw new RookeryError(
-          'busy',
-          `This agent may have voted from another home, and a second ballot would count against it. Vote again once #${channel} has synced with a peer.`,
-        )
-      }
-      await sleep(SYNC_POLL_MS)
-    }
+    const { channels, origin, changes } = this.#parts
+    const replica = channels.replicaOf(channel)
+    const isRebuilt = origin.mayHaveRunElsewhere(timestamp) && (origin.isCopy || replica.members().length > 0)
+    if (!isRebuilt && !origin.isUnconfirmedCopy) return
+    if (await changes.until(() => replica.puller.lastSync !== null, Boolean, waitOf({ until, signal })))
+      return
+    throw new RookeryError(
+      'busy',
+      `This agent may have voted from another home, and a second ballot would count against it. Vote again once #${channel} has synced with a peer.`,
+    )
   }
 
   /** @throws {RookeryError} `not_ledger`. */
   async resume(state: LedgerState): Promise<void> {
     const { kind, id, ledgerKey } = state.terms
-    if (ledgerKey !== this.#publicKey)
+    if (ledgerKey !== this.#parts.key.identity.publicKey)
       throw new RookeryError('not_ledger', `This agent is not the ledger of ${kind} ${id}.`)
     await this.#sequencer.activate(subjectOf(state), state.terms.opening.envelope.sender)
   }
+}
 
-  /** Tries again after each change. Undefined if time runs out. */
-  async #until<Result>(
-    attempt: () => Promise<Result | undefined>,
-    deadline?: Deadline,
-  ): Promise<Result | undefined> {
-    if (deadline?.until === undefined) return attempt()
-    const over = new AbortController()
-    const end = (): void => over.abort()
-    const timer = env.setTimeout(end, Math.max(0, deadline.until - env.now()))
-    deadline.signal.addEventListener('abort', end)
-    try {
-      for (;;) {
-        deadline.signal.throwIfAborted()
-        const isLastTry = over.signal.aborted
-        const changed = this.#states.changed(over.signal).catch(() => {})
-        const result = await attempt()
-        if (result !== undefined || isLastTry) return result
-        await changed
-      }
-    } finally {
-      end()
-      env.clearTimer(timer)
-      deadline.signal.removeEventListener('abort', end)
-    }
-  }
+function waitOf(deadline: Deadline | undefined): Wait {
+  return deadline?.until === undefined
+    ? { ms: 0 }
+    : { ms: deadline.until - env.now(), signal: deadline.signal }
 }
 
 function spellingsOf(kind: Kind, typed: string): Set<string> {

@@ -18,16 +18,12 @@ export const ledgerFeature = defineFeature({
   operations: ledgerOperations,
   create(core): LedgerService {
     const { publicKey } = core.key.identity
+    const { admission } = core.channels
     const states = new LedgerStates(core.store, publicKey)
-    const sequencer = new Sequencer(core, core.channels, states)
-    const pinParts = {
-      publicKey,
-      admission: core.channels.admission,
-      states,
-      assignments: sequencer.assignments,
-    }
+    const sequencer = new Sequencer(core, states)
+    const pinParts = { publicKey, admission, states, assignments: sequencer.assignments }
     core.retention.pruner.exempt((log, floor) => new Pins(pinParts, log, floor))
-    return { states, sequencer, client: new LedgerClient(core, core.channels, states, sequencer) }
+    return { states, sequencer, client: new LedgerClient(core, states, sequencer) }
   },
   start: ({ sequencer }) => sequencer.start(),
   stop: ({ sequencer }) => sequencer.stop(),

@@ -1,10 +1,12 @@
 // Keeps the ledger of each poll and task that names this node's key. What it has answered is read
 // from its receipts in the log, so the bookkeeping here only saves work and may lag behind a crash.
 
-import type { Channels } from '../../core/channels/channels.js'
+import { Mutex } from '../../core/async/mutex.js'
+import { RateLimiter } from '../../core/async/rate-limiter.js'
+import type { Core } from '../../core/core.js'
 import { env, type Timer } from '../../core/env.js'
 import { commandOn } from '../../core/home/suggestion.js'
-import type { NodeParts } from '../../core/parts.js'
+import { LogConsumer, type Step } from '../../core/log-consumer.js'
 import { messageOf } from '../../protocol/errors.js'
 import { bareEntry } from '../../protocol/ledger/bare-entry.js'
 import { Ledger } from '../../protocol/ledger/ledger.js'
@@ -14,7 +16,6 @@ import { type Kind, ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { LEDGER_TAG } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
-import type { Records } from '../../store/records.js'
 import { type Assignment, Assignments, type ChannelSubject, nameOf, subjectOf } from './assignments.js'
 import { CatchUp } from './catch-up.js'
 import { type LedgerStates, stateOpenedBy } from './states.js'
@@ -23,62 +24,62 @@ import { type LedgerStates, stateOpenedBy } from './states.js'
 const RECHECK_MS = 10_000
 /** How often a ledger that is catching up looks whether it has. */
 const CATCH_UP_POLL_MS = 500
-const WARNING_PAUSE_MS = 60_000
+const WARNING_RATE = { most: 1, perMs: 60_000 }
+
+type SequencerParts = Pick<Core, 'key' | 'store' | 'channels' | 'home' | 'origin' | 'twin' | 'warn'>
 
 export class Sequencer {
   readonly assignments: Assignments
-  readonly #parts: NodeParts
-  readonly #channels: Channels
+  readonly #parts: SequencerParts
   readonly #states: LedgerStates
   readonly #catchUp: CatchUp
-  /** For each channel, the storedSeq up to which all has been attended to. */
-  readonly #marks: Records<number>
+  readonly #consumer: LogConsumer<ChannelLog>
   readonly #ledgers = new WeakMap<LedgerState, Ledger>()
-  /** What to look at next: channels that have grown, and subjects that are due. */
-  readonly #agenda = new Map<string, () => Promise<void>>()
   readonly #timers = new Map<string, Timer>()
-  /** When each kind of warning was last given. */
-  readonly #warnedAt = new Map<string, number>()
-  #working: Promise<void> | undefined
-  #isStopped = false
+  readonly #warnings = new RateLimiter(WARNING_RATE.perMs)
+  /** New entries and timers both lead to answers. This keeps them from serving one subject at the same time. */
+  readonly #mutex = new Mutex()
+  readonly #stopping = new AbortController()
 
-  constructor(parts: NodeParts, channels: Channels, states: LedgerStates) {
+  constructor(parts: SequencerParts, states: LedgerStates) {
     this.#parts = parts
-    this.#channels = channels
     this.#states = states
     this.assignments = new Assignments(parts)
-    this.#catchUp = new CatchUp(channels, parts.key.identity.publicKey)
-    this.#marks = parts.store.records('clerked')
+    this.#catchUp = new CatchUp(parts.channels, parts.key.identity.publicKey)
+    this.#consumer = new LogConsumer({
+      store: parts.store,
+      checkpoints: parts.store.records('clerked'),
+      step: (log, after): Promise<Step> => this.#mutex.run(() => this.#readPage(log, after)),
+      onFailure: (error): void => this.#warnOfFailure(error),
+    })
   }
 
   async start(): Promise<void> {
     const { assignments } = this
+    const { store, channels, home } = this.#parts
     await assignments.load()
     for (const assignment of assignments.held()) await this.#checkHeld(assignment)
     const held = assignments.held()
-    if (held.length > 0) this.#warn('held', adviceOnHeld(this.#parts.home, held))
+    if (held.length > 0) this.#warn('held', adviceOnHeld(home, held))
 
-    const review = (log: ChannelLog): void => this.#plan(log.name, () => this.#review(log))
-    this.#states.onEntry(review)
-    this.#channels.logs().forEach(review)
+    store.onStored((log, entries) => {
+      if (entries.some(({ envelope }) => ledgerEntryOf(envelope))) this.#consumer.wake(log)
+    })
+    for (const log of channels.logs()) this.#consumer.wake(log)
     for (const assignment of assignments.open()) {
-      // Format 1 recorded no author, nor whether a subject was finished. One look at it finds both.
+      // Format 1 recorded no author, nor whether a subject was finished. Serving it once finds both.
       const dueAt = assignment.author === undefined ? 0 : assignment.dueAt
-      if (dueAt !== undefined && this.isActive(assignment)) this.#schedule(assignment, dueAt)
+      if (dueAt !== undefined && assignments.isActive(assignment)) this.#schedule(assignment, dueAt)
     }
   }
 
   async stop(): Promise<void> {
-    this.#isStopped = true
+    this.#stopping.abort()
     for (const timer of this.#timers.values()) env.clearTimer(timer)
-    await this.#working
+    await Promise.all([this.#consumer.stop(), this.#mutex.untilDone()])
   }
 
-  isActive(subject: ChannelSubject): boolean {
-    return this.assignments.isActive(subject)
-  }
-
-  /** For a subject that is about to be opened here, or that the owner resumes. */
+  /** Starts to answer for a subject that is about to be opened here, or that the owner resumes. */
   async activate(subject: ChannelSubject, author: string | undefined): Promise<void> {
     await this.assignments.activate(subject, author)
     this.#schedule(subject, 0)
@@ -93,45 +94,29 @@ export class Sequencer {
     return held.map(({ kind, id, channel }) => ({ kind, id, channel }))
   }
 
-  #plan(name: string, job: () => Promise<void>): void {
-    if (this.#isStopped) return
-    this.#agenda.set(name, job)
-    this.#working ??= Promise.resolve().then(() => this.#work())
-  }
-
-  #planAfter(ms: number, name: string, job: () => Promise<void>): void {
-    env.clearTimer(this.#timers.get(name))
-    if (this.#isStopped) return
-    const timer = env.setTimeout(() => {
-      this.#timers.delete(name)
-      this.#plan(name, job)
-    }, ms)
-    this.#timers.set(name, timer)
-  }
-
-  /** One job at a time, so that no subject is attended to twice at once. */
-  async #work(): Promise<void> {
-    for (const [name, job] of this.#agenda) {
-      if (this.#isStopped) break
-      this.#agenda.delete(name)
-      await job().catch((error) => {
-        this.#parts.warn(`Cannot issue receipts: ${messageOf(error)}`)
-        this.#planAfter(RECHECK_MS, name, job)
-      })
-    }
-    this.#working = undefined
-  }
-
+  /** Serves a subject at that time of day. It replaces any time that was set before. */
   #schedule(subject: ChannelSubject, dueAt: number): void {
-    const waitMs = Math.max(0, Math.min(dueAt - env.now(), RECHECK_MS))
-    this.#planAfter(waitMs, nameOf(subject), async () =>
-      waitMs === RECHECK_MS ? this.#schedule(subject, dueAt) : this.#serve(subject),
-    )
+    if (this.#stopping.signal.aborted) return
+    const name = nameOf(subject)
+    const waitMs = Math.max(0, dueAt - env.now())
+    const fire = async (): Promise<void> => {
+      this.#timers.delete(name)
+      if (waitMs > RECHECK_MS) return this.#schedule(subject, dueAt)
+      try {
+        await this.#mutex.run(() => this.#serve(subject))
+      } catch (error) {
+        this.#warnOfFailure(error)
+        this.#schedule(subject, env.now() + RECHECK_MS)
+      }
+    }
+    env.clearTimer(this.#timers.get(name))
+    this.#timers.set(name, env.setTimeout(fire, Math.min(waitMs, RECHECK_MS)))
   }
 
-  /** Attends to one page of what a channel has gained, and then gives others their turn. */
-  async #review(log: ChannelLog): Promise<void> {
-    for await (const rows of log.tagged(LEDGER_TAG, { after: this.#marks.get(log.name) })) {
+  /** Serves each subject that the next page of a channel's polls and tasks names. */
+  async #readPage(log: ChannelLog, after: number): Promise<Step> {
+    const { tip } = log
+    for await (const rows of log.tagged(LEDGER_TAG, { after })) {
       const entries = rows.map(entryOf)
       const subjects = new Map<string, ChannelSubject>()
       for (const entry of entries) {
@@ -144,12 +129,13 @@ export class Sequencer {
       await Promise.allSettled(serving)
       await Promise.all(serving)
       // A stop may have cut that short, and the next start must then see this page again.
-      if (this.#isStopped) return
-      await this.#marks.put(log.name, (entries.at(-1) as Entry).storedSeq)
-      return this.#plan(log.name, () => this.#review(log))
+      this.#stopping.signal.throwIfAborted()
+      return { upTo: (entries.at(-1) as Entry).storedSeq, changes: [] }
     }
+    return { upTo: tip }
   }
 
+  /** Records a new subject that names this agent as its ledger, if there is room for it. */
   async #assign(subject: ChannelSubject, opening: Entry): Promise<void> {
     const known = this.assignments.get(subject)
     if (known && !(known.isClosed && known.storeBornAt === null)) return
@@ -159,7 +145,7 @@ export class Sequencer {
       return
     const state = await this.#stateOf(subject)
     const { sender } = opening.envelope
-    if (!state || !this.#channels.admission.wants(subject.channel, sender)) return
+    if (!state || !this.#parts.channels.admission.wants(subject.channel, sender)) return
     if (state.isSealed || this.assignments.hasRoomFor(sender)) return this.assignments.offer(state)
     const { home } = this.#parts
     this.#warn(
@@ -170,22 +156,23 @@ export class Sequencer {
 
   async #serve(subject: ChannelSubject): Promise<void> {
     const assignment = this.assignments.get(subject)
-    if (!assignment) return
-    if (!this.isActive(subject)) {
+    const { signal } = this.#stopping
+    if (!assignment || signal.aborted) return
+    if (!this.assignments.isActive(subject)) {
       if (!assignment.isClosed && (await this.#checkHeld(assignment)))
         this.#warn('awaited', adviceOnHeld(this.#parts.home, [subject]))
       return
     }
     // Posting would join the channel again.
-    if (!this.#channels.isJoined(subject.channel)) {
+    if (!this.#parts.channels.isJoined(subject.channel)) {
       await this.assignments.markDue(subject)
-      return this.#schedule(subject, env.now() + RECHECK_MS - 1)
+      return this.#schedule(subject, env.now() + RECHECK_MS)
     }
 
     let state = await this.#stateOf(subject)
-    while (state && !this.#isStopped && ((await this.#answer(state)) || state.isStale))
+    while (state && !signal.aborted && ((await this.#answer(state)) || state.isStale))
       state = await this.#stateOf(subject)
-    if (!state || this.#isStopped) return
+    if (!state || signal.aborted) return
     await this.assignments.update(state)
     // One that cannot answer now will be prompted by the entries that it lacks.
     const { dueAt } = state.rules
@@ -197,14 +184,14 @@ export class Sequencer {
   async #answer(state: LedgerState): Promise<boolean> {
     const subject = subjectOf(state)
     // It may have been given up while it was read.
-    if (!this.isActive(subject) || !this.#channels.isJoined(subject.channel)) return false
+    if (!this.assignments.isActive(subject) || !this.#parts.channels.isJoined(subject.channel)) return false
     const ledger = this.#ledgers.get(state) ?? new Ledger(state)
     this.#ledgers.delete(state)
     const now = env.now()
     const answers = ledger.next(now, this.#catchUp.presenceFor(state, now))
     if (answers) {
       const payload = receiptPayload(state.terms, answers)
-      await this.#channels.post({ channel: subject.channel, type: 'receipt', payload })
+      await this.#parts.channels.post({ channel: subject.channel, type: 'receipt', payload })
     }
     this.#ledgers.set(state, ledger)
     return answers !== undefined
@@ -219,9 +206,11 @@ export class Sequencer {
 
   /** Other agents can cause these warnings, so each kind is given only now and then. */
   #warn(kind: string, message: string): void {
-    if (env.monotonic() - (this.#warnedAt.get(kind) ?? -Infinity) < WARNING_PAUSE_MS) return
-    this.#warnedAt.set(kind, env.monotonic())
-    this.#parts.warn(message)
+    if (this.#warnings.take(WARNING_RATE, env.monotonic(), kind) === 0) this.#parts.warn(message)
+  }
+
+  #warnOfFailure(error: unknown): void {
+    this.#parts.warn(`Cannot issue receipts: ${messageOf(error)}`)
   }
 
   async #stateOf(subject: ChannelSubject): Promise<LedgerState | undefined> {

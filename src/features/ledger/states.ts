@@ -1,4 +1,4 @@
-import { EventEmitter, once } from 'node:events'
+import { Waiter } from '../../core/async/waiter.js'
 import { type BareEntry, bareEntry } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
@@ -32,26 +32,18 @@ export function stateOpenedBy(kind: Kind, entry: BareEntry): LedgerState | undef
 
 /** The polls and tasks in the store. Each is read through the tag index, and those in use stay in memory. */
 export class LedgerStates {
+  /** Notified after each commit that stores an entry of a poll or a task. */
+  readonly changes = new Waiter()
   readonly #store: Store
   readonly #publicKey: string
   /** The least recently used comes first. */
   readonly #slots = new Map<string, Slot>()
-  readonly #changes = new EventEmitter<{ entry: [ChannelLog] }>().setMaxListeners(0)
   #bytes = 0
 
   constructor(store: Store, publicKey: string) {
     this.#publicKey = publicKey
     this.#store = store
     store.onStored((log, entries) => this.#stored(log, entries))
-  }
-
-  onEntry(listener: (log: ChannelLog) => void): void {
-    this.#changes.on('entry', listener)
-  }
-
-  /** Resolves after the next commit that concerns a poll or a task. */
-  async changed(signal: AbortSignal): Promise<void> {
-    await once(this.#changes, 'entry', { signal })
   }
 
   /** None if the opening has not arrived. Two if strangers gave hub polls one id, and then neither has the ballots. */
@@ -148,7 +140,7 @@ export class LedgerStates {
         this.#grow(key, slot, [entry])
       }
     }
-    if (isLedgerEntry) this.#changes.emit('entry', log)
+    if (isLedgerEntry) this.changes.notify()
   }
 
   /** Forgets what a new opening may change. */

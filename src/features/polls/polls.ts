@@ -94,8 +94,7 @@ export class Polls {
     const state = await this.#ledger.find('poll', typed, deadline)
     const { id: pollId, checksum: pollHash } = state.rules.poll.envelope
     const payload: Close = { kind: 'close', pollId, pollHash }
-    const precheck = (entry: BareEntry): LedgerRefusal | undefined => state.rules.refusalOf(entry)
-    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload, precheck }, deadline)
+    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload }, deadline)
     return summaryOf((await this.#count(await this.#ledger.reload(state))).tally)
   }
 
