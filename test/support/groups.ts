@@ -1,10 +1,13 @@
+// Groups of real or simulated nodes.
 import { expect } from 'vitest'
-import { WAIT } from './mail.js'
+import { eventually } from './simulated.js'
+import { WAIT } from './simulated-agents.js'
 
 export const saidIn = async (node, group) => (await node.groups.read(group)).map(({ content }) => content)
 
 export async function untilGroup(node, group, fields) {
-  await expect.poll(() => node.groups.show(group)).toMatchObject(fields)
+  const look = () => node.groups.show(group)
+  await (node.machine ? eventually(look) : expect.poll(look)).toMatchObject(fields)
 }
 
 /** Resolves once the owner and the newcomer both have the roster that lists it. */

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { cliOn } from '../support/cli.js'
-import { keyOf, range, signed } from '../support/fixtures.js'
-import { deliver, didOf, homeOf, startAgent, WAIT } from '../support/mail.js'
-import { untilHolds } from '../support/nodes.js'
+import { keyOf, range, signed } from '../../support/fixtures.js'
+import { eventually, untilHolds } from '../../support/simulated.js'
+import { deliver, didOf, startAgent, WAIT } from '../../support/simulated-agents.js'
 
 const ALICE = keyOf('alice').identity
 const fromEve = (payload, fields) => signed(keyOf('eve'), { payload, ...fields })
@@ -42,34 +41,16 @@ it('finds a reply that arrived before the post of a restored key', async () => {
   expect(await kindsOf(alice)).toEqual(['reply'])
 })
 
-it('keeps items through kill -9 until they are acknowledged, and never gives a cursor twice', async () => {
-  const cli = cliOn(await homeOf('alice'))
-  const mentions = (from, count) =>
-    range(count)
-      .map((index) => JSON.stringify(fromEve([ALICE.agentId, from + index])))
-      .join('\n')
-  const read = async (...flags) =>
-    (await cli.json('inbox', ...flags)).out.map(({ cursor, entry }) => [cursor, entry.envelope.payload[1]])
-  const numbered = (from, count) => range(count).map((index) => [from + index, from + index])
-  async function crash() {
-    process.kill((await cli.json('status')).value.pid, 'SIGKILL')
-    await expect.poll(async () => (await cli.up()).status).toBe(0)
+it('neither drops nor repeats an item when the power fails', async () => {
+  let alice = await startAgent('alice')
+  for (const round of range(3)) {
+    await alice.channels.import(range(4).map((index) => fromEve([ALICE.agentId, 4 * round + index + 1])))
+    if (round === 1) await alice.inbox.ack((await alice.inbox.read({ limit: 2 })).cursor)
+    alice.machine.cutPower()
+    alice = await startAgent('alice', undefined, { home: alice.home })
   }
-
-  await cli.up()
-  await cli.feed(mentions(1, 450), 'import', '-')
-  expect(await read('--limit', '2')).toEqual(numbered(1, 2))
-  await cli.feed(mentions(451, 50), 'import', '-')
-  await crash()
-  expect(await read()).toEqual(numbered(1, 500))
-  expect(await read('--ack', '498')).toEqual(numbered(499, 2))
-  expect((await cli('inbox')).stdout).toContain(`rookery inbox --ack 500 --home ${cli.home}`)
-  expect((await cli.json('inbox', '--ack', '501')).error.code).toBe('invalid_input')
-  await read('--ack', '500')
-  await crash()
-  const waiting = read('--wait', '90s')
-  await cli.feed(mentions(501, 1), 'import', '-')
-  expect(await waiting).toEqual(numbered(501, 1))
+  const items = (await itemsOf(alice)).map(({ cursor, entry }) => [cursor, entry.envelope.payload[1]])
+  expect(items).toEqual(range(10).map((index) => [index + 3, index + 3]))
 })
 
 it('holds mail for as long as it is unread', async () => {
@@ -98,7 +79,7 @@ it('holds a poll only while it awaits the vote of this agent', async () => {
   await alice.polls.vote(listed.pollId, 'a', WAIT)
   expect(await titles(alice)).toEqual(['anyone'])
   await bob.polls.close(anyone.pollId)
-  await expect.poll(() => titles(alice)).toEqual([])
+  await eventually(() => titles(alice)).toEqual([])
 })
 
 it("tells a task's creator and claimant of each change once, and nobody else", async () => {

@@ -3,20 +3,20 @@ import { withoutIdentity } from '../../../src/protocol/ledger/bare-entry.js'
 import { keyOf, range, signed } from '../../support/fixtures.js'
 import { hubOf, openingOf } from '../../support/ledger.js'
 import { codeOf, lower } from '../../support/limits.js'
-import { startNode, statusOf } from '../../support/nodes.js'
+import { eventually, now, startNode, statusOf, untilHolds } from '../../support/simulated.js'
 
 const [mallory, trudy, bob] = ['mallory', 'trudy', 'bob'].map(keyOf)
 const patiently = { waitMs: 60_000 }
 
 const pollFor = (node, key, draft = {}, age = 1000) =>
   withoutIdentity(
-    openingOf({ hub: hubOf(node), closesInMs: 86_400_000, ...draft }, { key, now: Date.now() - age }),
+    openingOf({ hub: hubOf(node), closesInMs: 86_400_000, ...draft }, { key, now: now() - age }),
   )
 
 const ballotIn = ({ envelope }, key, extra = {}) =>
   signed(key, {
     type: 'vote',
-    timestamp: Date.now() - 500,
+    timestamp: now() - 500,
     payload: { pollId: envelope.id, pollHash: envelope.checksum, choice: 0, ...extra },
   })
 
@@ -29,7 +29,7 @@ it.each([
   const node = await startNode()
   const poll = pollFor(node, mallory)
   await node.channels.import([poll, ballotIn(poll, mallory)])
-  await expect.poll(() => countsOf(node, poll)).toEqual([1, 0])
+  await eventually(() => countsOf(node, poll)).toEqual([1, 0])
 
   await exclude(node)
   expect(await codeOf(node.polls.tally(poll.envelope.id))).toBe('not_found')
@@ -43,11 +43,11 @@ it("prunes another agent's finished poll, and does not answer for it again if it
   const poll = pollFor(node, mallory, { closesInMs: 1 })
   await node.channels.import([poll])
   await node.polls.tally(poll.envelope.id, patiently)
-  await expect.poll(async () => (await node.channels.join('general', { keepMs: 1 })).count).toBe(0)
+  await eventually(async () => (await node.channels.join('general', { keepMs: 1 })).count).toBe(0)
 
   await node.channels.join('general', { keepMs: false })
   await node.channels.import([poll])
-  await expect.poll(async () => (await node.status()).held).toBe(1)
+  await eventually(async () => (await node.status()).held).toBe(1)
   expect((await statusOf(node)).count).toBe(1)
 })
 
@@ -59,7 +59,7 @@ it('is the ledger of only so many unfinished polls of others, across a restart',
     pollFor(first, key, { title: `${n}?` }),
   )
   await first.channels.import(polls.slice(0, 4))
-  await expect.poll(() => warnings.join()).toContain(`poll resume ${polls[2].envelope.id}`)
+  await eventually(() => warnings.join()).toContain(`poll resume ${polls[2].envelope.id}`)
   await first.close()
 
   const node = await startNode({ home: first.home })
@@ -67,9 +67,9 @@ it('is the ledger of only so many unfinished polls of others, across a restart',
   const own = await node.polls.open('general', { title: 'Mine?', options: ['yes', 'no'] })
   await node.polls.vote(own.pollId, 'yes', patiently)
   const counted = () => Promise.all(polls.map(async (poll) => (await countsOf(node, poll))[0]))
-  await expect.poll(counted).toEqual([1, 1, 0, 1, 0])
+  await eventually(counted).toEqual([1, 1, 0, 1, 0])
   await node.polls.resume(polls[4].envelope.id)
-  await expect.poll(counted).toEqual([1, 1, 0, 1, 1])
+  await eventually(counted).toEqual([1, 1, 0, 1, 1])
 })
 
 it("keeps only so many bytes of others' unfinished polls past its retention, and all of its own", async () => {
@@ -93,7 +93,7 @@ it('counts every valid ballot in a flood of invalid ones, of which it remembers 
   const poll = { envelope: { id: pollId, checksum: pollHash } }
   const ballots = range(300).map((n) => ballotIn(poll, keyOf(`voter ${n}`), { choice: n % 3 ? 9 : 0 }))
   await first.channels.import(ballots)
-  await expect.poll(() => countsOf(first, poll)).toEqual([100, 0])
+  await eventually(() => countsOf(first, poll)).toEqual([100, 0])
   await first.close()
 
   const node = await startNode({ home: first.home })
@@ -103,4 +103,15 @@ it('counts every valid ballot in a flood of invalid ones, of which it remembers 
   expect((await node.channels.join('general', { keepMs: 1 })).count).toBeLessThan(160)
   expect(await node.polls.vote(pollId, 'no', patiently)).toMatchObject({ state: 'counted' })
   expect(await countsOf(node, poll)).toEqual([100, 1])
+})
+
+it('sees no twin in its own entries that come back after retention', async () => {
+  const peer = await startNode({ join: ['general'] })
+  const node = await startNode({ peers: peer.addresses })
+  await node.channels.post('general', 'mine')
+  await untilHolds(peer, 1)
+  await eventually(async () => (await node.channels.join('general', { keepMs: 1 })).count).toBe(0)
+  await node.channels.join('general', { keepMs: false })
+  await untilHolds(node, 1)
+  expect((await node.status()).twin).toBeUndefined()
 })

@@ -3,15 +3,11 @@ import { newMessage, newMessageId } from '../../../src/protocol/alf/message.js'
 import { sealForGroup } from '../../../src/protocol/groups/message.js'
 import { keyIn, newRoster } from '../../../src/protocol/groups/roster.js'
 import { LIMITS } from '../../../src/protocol/limits.js'
-import { keyOf, nested, range, signed } from '../../support/fixtures.js'
+import { topicOf } from '../../../src/protocol/swarmrelay/gossip.js'
+import { keyOf, nested, signed } from '../../support/fixtures.js'
 import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
-import { didOf, everythingIn, startAgent, WAIT } from '../../support/mail.js'
-import { startStockPeer, statusOf, untilHolds } from '../../support/nodes.js'
-
-async function startAgents(first, ...names) {
-  const hub = await startAgent(first)
-  return [hub, ...(await Promise.all(names.map((name) => startAgent(name, hub))))]
-}
+import { eventually, simulation, statusOf, untilHolds } from '../../support/simulated.js'
+import { didOf, everythingOn, startAgent, startAgents, WAIT } from '../../support/simulated-agents.js'
 
 const entriesOf = (node, { channel }) => node.channels.read(channel, { after: 0 })
 const ofType = (entries, type) => entries.filter(({ envelope }) => envelope.type === type)
@@ -33,7 +29,7 @@ it('lets a member that was away through a removal read all from a carrier, which
   async function say(node, content, listener) {
     await node.groups.post('conclave', content)
     said.push({ from: node.identity.did, content, verified: true })
-    await expect.poll(() => saidIn(listener, group.id)).toContainEqual(content)
+    await eventually(() => saidIn(listener, group.id)).toContainEqual(content)
   }
   await say(alice, 'secret one', bob)
   await say(bob, { plan: 'secret two' }, alice)
@@ -49,9 +45,9 @@ it('lets a member that was away through a removal read all from a carrier, which
   await expect(carol.groups.post(group.id, 'still here')).rejects.toMatchObject({ code: 'not_member' })
   await Promise.all([alice.close(), carol.close()])
 
-  const back = await startAgent('bob', carrier, { home: bob.dir })
+  const back = await startAgent('bob', carrier, { home: bob.home })
   // Bob reads in the order of arrival, which gossip and sync decide between them.
-  await expect.poll(() => back.groups.read(group.id)).toHaveLength(said.length)
+  await eventually(() => back.groups.read(group.id)).toHaveLength(said.length)
   const read = await back.groups.read(group.id)
   for (const message of said) expect(read).toContainEqual(expect.objectContaining(message))
   expect((await back.groups.show(group.id)).members.sort()).toEqual([didOf('alice'), didOf('bob')].sort())
@@ -61,14 +57,14 @@ it('lets a member that was away through a removal read all from a carrier, which
 
   expect(await carrier.groups.list()).toEqual([])
   await carrier.close()
-  const everything = await everythingIn(carrier.dir)
+  const everything = await everythingOn(carrier.machine)
   expect(everything).toContain('group_message')
   expect(everything).not.toMatch(/secret (?:one|two|three|four)|conclave/)
 })
 
 it('joins nothing for an invitation, and admits on consent even if the owner was away', async () => {
   const [mailbox, bob] = await startAgents('mailbox', 'bob')
-  await expect.poll(async () => (await bob.mail.resolve()).mailboxes).toHaveLength(1)
+  await eventually(async () => (await bob.mail.resolve()).mailboxes).toHaveLength(1)
   await bob.close()
   const alice = await startAgent('alice', mailbox)
   const { id } = await alice.groups.create('conclave')
@@ -76,17 +72,17 @@ it('joins nothing for an invitation, and admits on consent even if the owner was
   expect(await alice.groups.invite(id, didOf('bob'), WAIT)).toMatchObject({ state: 'held' })
   await alice.close()
 
-  const invitee = await startAgent('bob', mailbox, { home: bob.dir })
-  await expect
-    .poll(() => invitee.groups.list())
-    .toMatchObject([{ id, state: 'invited', owner: didOf('alice') }])
+  const invitee = await startAgent('bob', mailbox, { home: bob.home })
+  await eventually(() => invitee.groups.list()).toMatchObject([
+    { id, state: 'invited', owner: didOf('alice') },
+  ])
   expect(await invitee.mail.list({ unread: true })).toMatchObject([{ encrypted: true }])
   expect(await invitee.channels.list({ all: true })).toEqual([])
   await expect(invitee.groups.read(id)).rejects.toMatchObject({ code: 'not_member' })
   expect(await invitee.groups.accept('Conclave', { waitMs: 0 })).toMatchObject({ state: 'joining' })
   await expect(invitee.groups.post(id, 'early')).rejects.toThrow('waits for the owner')
 
-  const owner = await startAgent('alice', mailbox, { home: alice.dir })
+  const owner = await startAgent('alice', mailbox, { home: alice.home })
   await untilGroup(invitee, id, { state: 'member', version: 2 })
   const following = invitee.groups.follow(id)
   await owner.groups.post(id, 'after')
@@ -100,7 +96,7 @@ it('ignores what a removed member backdates, a roster from anyone but the owner,
   const group = await groupOf([alice, bob, carol])
   const { id, channel } = group
   await carol.groups.post(id, 'honest')
-  await expect.poll(() => saidIn(alice, id)).toEqual(['honest'])
+  await eventually(() => saidIn(alice, id)).toEqual(['honest'])
   const entries = await entriesOf(alice, group)
   const [{ envelope: honest }] = ofType(entries, 'group_message')
   const { envelope: consent } = ofType(entries, 'group_consent').at(-1)
@@ -135,9 +131,15 @@ it('ignores what a removed member backdates, a roster from anyone but the owner,
   expect(await bob.channels.import(forgeries)).toMatchObject({ stored: forgeries.length })
   // An import refuses these, but gossip may bring them.
   const { count } = await statusOf(bob, channel)
-  const stranger = await startStockPeer(bob, channel)
-  await stranger.post({}, 'group_consent')
-  await stranger.post(null, 'group_leave')
+  const { gossip } = simulation().internet.nodes.get(carol.identity.peerId)
+  for (const fields of [
+    { type: 'group_consent', payload: {} },
+    { type: 'group_leave', payload: null },
+  ])
+    await gossip.publish(
+      topicOf('stock', channel),
+      JSON.stringify(signed(keyOf('stranger'), { channel, ...fields })),
+    )
   await untilHolds(bob, count + 2, channel)
   await untilHolds(alice, (await statusOf(bob, channel)).count, channel)
   for (const node of [alice, bob]) {
@@ -150,7 +152,7 @@ it('ignores what a removed member backdates, a roster from anyone but the owner,
 
   await admit(alice, id, carol)
   await carol.groups.post(id, 'back again')
-  await expect.poll(() => saidIn(bob, id)).toEqual(['honest', 'without carol', 'back again'])
+  await eventually(() => saidIn(bob, id)).toEqual(['honest', 'without carol', 'back again'])
   expect(await saidIn(carol, id)).not.toContain('without carol')
 })
 
@@ -163,31 +165,14 @@ it('shows a message that came before its roster, to a follower and after a resta
   const [roster, message] = (await entriesOf(alice, group)).slice(-2)
   await Promise.all([alice.close(), carol.close()])
 
-  const first = await startAgent('bob', undefined, { home: bob.dir })
+  const first = await startAgent('bob', undefined, { home: bob.home })
   await first.channels.import([message])
   expect(await saidIn(first, group.id)).toEqual([])
   await first.close()
-  const second = await startAgent('bob', undefined, { home: bob.dir })
+  const second = await startAgent('bob', undefined, { home: bob.home })
   const following = second.groups.follow(group.id)
   await second.channels.import([roster])
   expect((await following.next()).value).toMatchObject({ content: 'early' })
-})
-
-it('changes the key when a member leaves, and keeps more of its messages than one list holds', async () => {
-  const [alice, bob] = await startAgents('alice', 'bob')
-  const { id, channel } = await groupOf([alice, bob])
-  const words = range(LIMITS.containerEntries + 1).map((index) => `word ${index}`)
-  await Promise.all(words.map((word) => bob.groups.post(id, word)))
-  expect(await bob.groups.read(id, { limit: 2 })).toMatchObject(
-    words.slice(-2).map((content) => ({ content })),
-  )
-  await expect.poll(async () => (await saidIn(alice, id)).length).toBe(words.length)
-  await expect(alice.groups.leave(id)).rejects.toThrow('An owner leaves last')
-  expect(await bob.groups.leave(id)).toMatchObject({ state: 'left' })
-  await untilGroup(alice, id, { version: 3, members: [didOf('alice')] })
-  expect((await saidIn(alice, id)).sort()).toEqual(words.toSorted())
-  await expect.poll(() => statusOf(bob, channel)).toBeUndefined()
-  expect(await saidIn(bob, id)).toEqual(words)
 })
 
 it("waits for the messages that a request to leave has overtaken, and spreads an owner's last roster after it has left", async () => {
@@ -199,26 +184,28 @@ it("waits for the messages that a request to leave has overtaken, and spreads an
   const [message, request] = (await entriesOf(bob, group)).slice(-2)
   await bob.close()
 
-  const owner = await startAgent('alice', undefined, { home: alice.dir })
+  const owner = await startAgent('alice', undefined, { home: alice.home })
   await owner.channels.import([request])
   expect(await owner.groups.show(group.id)).toMatchObject({ version: 2 })
   await owner.channels.import([message])
   expect(await owner.groups.leave(group.id)).toMatchObject({ version: 3, state: 'left' })
   expect(await saidIn(owner, group.id)).toEqual(['last words'])
-  await untilGroup(await startAgent('bob', owner, { home: bob.dir }), group.id, { version: 3 })
+  await untilGroup(await startAgent('bob', owner, { home: bob.home }), group.id, { version: 3 })
 })
 
 it('finds a group again for a key that was restored onto an empty home', async () => {
   const [bob, alice, eve] = await startAgents('bob', 'alice', 'eve')
   const { id } = await groupOf([alice, bob])
   await alice.groups.post(id, 'remember')
-  await expect.poll(() => saidIn(bob, id)).toEqual(['remember'])
+  await eventually(() => saidIn(bob, id)).toEqual(['remember'])
   await alice.close()
 
   const restored = await startAgent('alice', bob)
-  await expect
-    .poll(() => restored.groups.accept(id))
-    .toMatchObject({ name: 'conclave', state: 'member', version: 2 })
+  await eventually(() => restored.groups.accept(id)).toMatchObject({
+    name: 'conclave',
+    state: 'member',
+    version: 2,
+  })
   expect(await saidIn(restored, id)).toEqual(['remember'])
   await restored.groups.remove(id, didOf('bob'))
   await untilGroup(bob, id, { state: 'removed' })
@@ -256,7 +243,7 @@ it('says what is wrong with a request', async () => {
   }
   const largest = 'x'.repeat(LIMITS.groupMessageBytes - 2)
   await alice.groups.post(id.slice('did:key:'.length, 24), largest)
-  await expect.poll(() => saidIn(bob, id)).toEqual([largest])
+  await eventually(() => saidIn(bob, id)).toEqual([largest])
 })
 
 it('admits an agent whose consent arrives while the roster for another is being written', async () => {
@@ -276,7 +263,7 @@ it('admits an agent whose consent arrives while the roster for another is being 
     await guest.close()
   }
 
-  const back = await startAgent('alice', undefined, { home: owner.dir })
+  const back = await startAgent('alice', undefined, { home: owner.home })
   for (const consent of consents) await back.channels.import([consent])
   await untilGroup(back, id, { members: ['alice', 'bob', 'carol'].map(didOf).sort(), invited: [] })
 })

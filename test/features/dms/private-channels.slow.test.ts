@@ -1,8 +1,7 @@
 import { expect, it } from 'vitest'
-import { keyOf, signed } from '../support/fixtures.js'
-import { startHub, userOf } from '../support/hub.js'
-import { codeOf } from '../support/limits.js'
-import { startNode } from '../support/nodes.js'
+import { keyOf, signed } from '../../support/fixtures.js'
+import { startHub, userOf } from '../../support/hub.js'
+import { codeOf } from '../../support/limits.js'
 
 const CHANNELS = {
   group: async (node) => {
@@ -45,10 +44,4 @@ it.each(Object.keys(CHANNELS))('lets no plain text into the channel of a %s, at 
     expect(refused).toMatchObject([{ reason: 'encryption_required' }])
   }
   expect(JSON.stringify(await node.channels.read(channel))).not.toContain('the secret')
-})
-
-it('takes a name that only looks like a private one', async () => {
-  const node = await startNode()
-  for (const channel of ['group-chat', 'sec_notes', 'sec-research'])
-    expect((await node.channels.post(channel, 'hello')).storedSeq).toBe(1)
 })

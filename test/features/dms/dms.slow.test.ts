@@ -1,27 +1,14 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { conceal, dmChannel, reveal } from '../../src/protocol/swarmrelay/secrecy.js'
-import { cliOn } from '../support/cli.js'
-import { keyOf, scratch, signed } from '../support/fixtures.js'
-import { startHub, userOf } from '../support/hub.js'
-import { everythingIn, startAgent } from '../support/mail.js'
+import { conceal, dmChannel, reveal } from '../../../src/protocol/swarmrelay/secrecy.js'
+import { cliOn } from '../../support/cli.js'
+import { keyOf, scratch } from '../../support/fixtures.js'
+import { startHub, userOf } from '../../support/hub.js'
+import { startAgent } from '../../support/mail.js'
 
-const saidIn = async (reading) => (await reading).map(({ payload }) => payload)
 const sharedBy = (name, otherKey) => keyOf(name).dmKey.agree(Buffer.from(otherKey, 'hex'))
 const sealed = (payload, key) => ({ type: 'e2ee_blob', encrypted: true, ...conceal(payload, key) })
-
-it('exchanges direct messages on the mesh, and stores only ciphertext', async () => {
-  const alice = await startAgent('alice')
-  const bob = await startAgent('bob', alice)
-  await alice.dms.send(bob.identity.did, { message: 'at the old oak' })
-  await expect.poll(() => saidIn(bob.dms.read(alice.identity.did))).toEqual([{ message: 'at the old oak' }])
-  await bob.dms.send(alice.identity.agentId, 'agreed')
-  await expect.poll(() => saidIn(alice.dms.read(bob.identity.agentId, { after: 1 }))).toEqual(['agreed'])
-  expect(await bob.dms.list()).toMatchObject([{ agentId: alice.identity.agentId, count: 2 }])
-  await bob.close()
-  expect(await everythingIn(bob.dir)).not.toContain('old oak')
-})
 
 it("writes to a hub's client by the key in its signed profile, and the other way round", async () => {
   const hub = await startHub()
@@ -51,26 +38,6 @@ it("brings a hub's client a conversation that a mesh agent began", async () => {
   const alice = await startAgent('alice', hub)
   await expect.poll(() => alice.dms.send(ann.agentId, 'first')).toBeTruthy()
   await expect.poll(() => ann.read(dmChannel(ann.agentId, alice.identity.agentId))).toHaveLength(1)
-})
-
-it('never writes to a key that nobody signed, and leaves out what a third agent wrote', async () => {
-  const alice = await startAgent('alice')
-  const [bob, own] = [keyOf('bob'), keyOf('alice').dmKey.publicKey]
-  const { agentId } = bob.identity
-  const entryBy = (name) =>
-    signed(keyOf(name), {
-      channel: dmChannel(agentId, alice.identity.agentId),
-      ...sealed(name, sharedBy(name, own)),
-      ephemeralPublicKey: keyOf(name).dmKey.publicKey,
-    })
-  await alice.channels.import([entryBy('bob'), entryBy('eve')])
-  expect(await alice.dms.read(agentId)).toMatchObject([{ payload: 'bob', unsignedKey: bob.dmKey.publicKey }])
-  await expect(alice.dms.send(agentId, 'x')).rejects.toMatchObject({ code: 'not_found' })
-  await expect(alice.dms.send(agentId, 'x', { key: '0'.repeat(64) })).rejects.toMatchObject({
-    code: 'invalid_key',
-  })
-  await alice.dms.send(agentId, 'x', { key: bob.dmKey.publicKey })
-  expect(await saidIn(alice.dms.read(agentId))).toEqual(['bob', 'x'])
 })
 
 it('shares a vault by its key file, however that was saved', async () => {

@@ -1,13 +1,16 @@
 import { execFileSync } from 'node:child_process'
+import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { Rookery } from '../../../dist/index.js'
+import { withoutIdentity } from '../../../src/protocol/ledger/bare-entry.js'
 import { cliOn } from '../../support/cli.js'
 import { range, scratch } from '../../support/fixtures.js'
+import { bob, hubOf, openingOf } from '../../support/ledger.js'
 import { codeOf, inTurn } from '../../support/limits.js'
 import { startNode, untilHolds } from '../../support/nodes.js'
+import { ballotIn, patiently, question } from '../../support/polls.js'
 
-const patiently = { waitMs: 120_000 }
 const job = { title: 'Index the archive', description: 'All of it' }
 
 function copyOf(home, flags = '-a') {
@@ -87,17 +90,6 @@ it('lets only the home that opened a task answer for it, and both homes say that
   expect((await worker.polls.tally(poll.pollId)).faults).toEqual([])
 })
 
-it('sees no twin in its own entries that come back after retention', async () => {
-  const peer = await startNode({ join: ['general'] })
-  const node = await startNode({ peers: peer.addresses })
-  await node.channels.post('general', 'mine')
-  await untilHolds(peer, 1)
-  await expect.poll(async () => (await node.channels.join('general', { keepMs: 1 })).count).toBe(0)
-  await node.channels.join('general', { keepMs: false })
-  await untilHolds(node, 1)
-  expect((await node.status()).twin).toBeUndefined()
-})
-
 it('does not let a restored voter vote a second time in a poll with no ledger', async () => {
   const creator = await startNode({ join: ['general'] })
   const voter = await startNode({ peers: creator.addresses, join: ['general'] })
@@ -136,3 +128,33 @@ it('notices an idle twin by the record that it has signed', async () => {
   await startNode({ home })
   await expect.poll(isAlarmed).toBe(true)
 })
+
+it.each(['a key', 'a backup'])(
+  'issues no receipt from a home rebuilt from %s, until it is resumed',
+  async (source) => {
+    const first = await startNode()
+    const poll = await first.polls.open('general', question)
+    const record = await first.channels.read('general')
+    await first.close()
+    const home = scratch()
+    cpSync(first.home, home, { recursive: true, preserveTimestamps: true })
+    // From Node 22 on, a copy drops a folder's mode, and this one must be private.
+    rmSync(join(home, 'run'), { recursive: true })
+    if (source === 'a key') rmSync(join(home, 'store'), { recursive: true })
+
+    const warnings = []
+    const node = await startNode({ home, onWarning: (message) => warnings.push(message) })
+    await node.channels.import([...record, ballotIn(poll, bob)])
+    await expect.poll(() => warnings.join()).toContain(`rookery poll resume ${poll.pollId}`)
+    expect(await node.doctor()).toContainEqual(expect.objectContaining({ check: 'ledger' }))
+    expect((await node.polls.tally(poll.pollId)).pending).toHaveLength(1)
+
+    const newer = openingOf({ hub: hubOf(node), closesInMs: 1 }, { now: Date.now() })
+    await node.channels.import([withoutIdentity(newer)])
+    // A copy's original may still run, and would answer for a new poll too.
+    if (source === 'a backup') await node.polls.resume(newer.envelope.id)
+    expect((await node.polls.tally(newer.envelope.id, patiently)).final).toBe(true)
+    await node.polls.resume(poll.pollId)
+    await expect.poll(async () => (await node.polls.tally(poll.pollId)).counts).toEqual([1, 0])
+  },
+)
