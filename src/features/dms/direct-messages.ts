@@ -16,11 +16,11 @@ import { postSecret } from './vaults.js'
 
 interface Partner {
   agentId: string
-  /** An agent id has only 64 bits, so the first key that is seen for it is held to. */
+  /** An agent id has only 64 bits, so the first key that is seen for it is pinned. */
   publicKey?: string
   /** Its X25519 keys, the one to write to last. Old messages need the others. */
   keys: string[]
-  /** The last key is the owner's word. */
+  /** The node's owner gave the last key, so no card or profile replaces it. */
   isGiven?: boolean
 }
 
@@ -66,7 +66,7 @@ export class DirectMessages {
     return readSecrets(await this.#parts.channels.caughtUp(this.#channelWith(agentId)), open, paging)
   }
 
-  /** Those that this agent has read or written to, and those that a hub or a bridge has brought here. */
+  /** The conversations that this agent has read or written to, and those that a hub or a bridge has brought here. */
   async list(): Promise<Conversation[]> {
     const { agentId: own } = this.#parts.key.identity
     const known = (await this.#partners.all()).map(({ agentId }) => agentId)

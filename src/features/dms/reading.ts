@@ -50,7 +50,7 @@ async function* walk(log: ChannelLog, after: number | undefined): AsyncGenerator
   yield* log.forwards(after, STEP_ENTRIES)
 }
 
-/** A log keeps each copy whose unsigned members differ, and more than one may open. */
+/** Whether the message was already shown. A log keeps copies that differ in unsigned members, and several may decrypt. */
 async function hasEarlierCopy(
   log: ChannelLog,
   { envelope, storedSeq }: Entry,

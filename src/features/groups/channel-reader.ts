@@ -1,6 +1,5 @@
-// Follows a shared-key group's channel, and sorts its entries: the owner's into the membership, the
-// members' into the transcript, and requests into the owner's record. All of that is written with the
-// mark of how far the log was read, so a crash neither drops nor repeats a message.
+// Follows a shared-key group's channel. The owner's rosters update the membership, members' messages go into the
+// transcript, and requests to join or leave go into the owner's record.
 
 import { env } from '../../core/env.js'
 import { LogConsumer, type Source, type Step } from '../../core/log-consumer.js'

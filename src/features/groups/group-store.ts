@@ -9,14 +9,14 @@ import type { Group } from './reports.js'
 
 export interface GroupRecord extends Pick<Group, 'id' | 'name' | 'mode' | 'owner'> {
   proof?: string
-  /** One that is not yet answered. */
+  /** An invitation that is not yet answered. */
   invitation?: Pick<Invitation, 'ticket' | 'version'> & { mailCursor: number }
   /** The invitation that was last accepted. For a founder, version 0. */
   accepted?: { ticket?: string; version: number }
   hasLeft?: boolean
   /** The owner's open invitations, by DID. */
   tickets: Record<string, string>
-  /** A shared-key owner's work in hand: who has consented, and who has asked to leave. */
+  /** The requests that a shared-key owner has yet to handle: who has consented, and who has asked to leave. */
   joiners?: string[]
   leavers?: Record<string, { version: number; messages: number; heardAt: number }>
   /** A trusted-relay group's roster, and those whom its owner has yet to tell of it. */
@@ -49,8 +49,8 @@ export class GroupStore {
   }
 
   /**
-   * By its id, a prefix of that, or its name. A stranger can invite to a group of any name, so a
-   * name means one of those for which `isLikely` holds, if there are any.
+   * Finds a group by its id, a prefix of that, or its name. A stranger can send an invitation with any name, so groups
+   * for which `isLikely` holds are preferred.
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
   find(typed: string, isLikely: (record: GroupRecord) => unknown = isLive): GroupRecord {

@@ -99,7 +99,7 @@ export class Groups {
           `A group has ${LIMITS.groupMembers} places, with those who are invited.`,
         )
       }
-      // Each can cost one roster to come in and one to go out, and nobody may be left who cannot be removed.
+      // Each member may need one roster to join and one to leave. Enough must remain to remove them all.
       if (mode === 'shared-key' && version + 2 * (places + 1) > LIMITS.groupRosters)
         throw new RookeryError(
           'limit_exceeded',
@@ -119,7 +119,7 @@ export class Groups {
     })
   }
 
-  /** With no invitation, a whole id looks for a group that already lists this agent. */
+  /** Given a whole id and no invitation, it looks for a group whose roster already lists this agent. */
   async accept(typed: string): Promise<Group> {
     const { groupStore, mail } = this.#parts
     const id = keyOfDid(typed.trim())?.did
@@ -134,7 +134,7 @@ export class Groups {
       }
       const record = groupStore.find(typed, isLiveOrOffered)
       const { invitation } = record
-      if (!invitation) return this.#unlessOut(record)
+      if (!invitation) return this.#groupUnlessGone(record)
       if (!isLive(record)) groupStore.refuseIfFull()
       const { mailCursor, ...accepted } = invitation
       await this.#supervisor.modeOf(record).consent(accepted.ticket)
@@ -144,7 +144,7 @@ export class Groups {
     })
   }
 
-  /** Of an agent that has not accepted, it withdraws the invitation. */
+  /** If the agent has not yet accepted, this withdraws its invitation. */
   remove(typed: string, member: string): Promise<Group> {
     return this.#supervisor.withLock(async () => {
       const record = this.#owned(typed)
@@ -162,7 +162,7 @@ export class Groups {
     })
   }
 
-  /** An invitation is dropped, and its sender is told nothing. */
+  /** It also declines an invitation, without telling the sender. */
   leave(typed: string): Promise<Group> {
     const { groupStore, store, mail } = this.#parts
     return this.#supervisor.withLock(async () => {
@@ -199,7 +199,7 @@ export class Groups {
     return done
   }
 
-  /** Without its channel, a member would hear nothing more, and go on using an old key. */
+  /** Refuses to leave a group's channel. The member would hear nothing more, and go on using an old key. */
   async refuseIfNeeded(channel: string): Promise<void> {
     const group = (await this.list()).find((each) => each.channel === channel)
     if (group?.state !== 'member' && group?.state !== 'joining') return
@@ -215,7 +215,7 @@ export class Groups {
     return undefined
   }
 
-  #unlessOut(record: GroupRecord): Group {
+  #groupUnlessGone(record: GroupRecord): Group {
     const group = this.#groupOf(record)
     if (group.state === 'removed' || group.state === 'left') throw notMember(group.state, record)
     return group
@@ -243,7 +243,7 @@ export class Groups {
   }
 }
 
-/** Where a name could mean a group that this agent is in, or a stranger's invitation, it must not be guessed. */
+/** Counts both kinds, so that a name shared by a joined group and a stranger's invitation is refused as ambiguous. */
 function isLiveOrOffered(record: GroupRecord): boolean {
   return isLive(record) || record.invitation !== undefined
 }

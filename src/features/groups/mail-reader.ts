@@ -55,7 +55,7 @@ export class MailReader {
     return { upTo: mail.cursor, changes: isWorthSaving ? changes : undefined }
   }
 
-  /** What a group takes counts as read, since the inbox shows it as the group's. */
+  /** A mail that a group takes is marked as read, since the inbox shows it as that group's message. */
   async #take(mail: Mail): Promise<Change[]> {
     if (mail.contentType === INVITATION_TYPE) return mail.encrypted ? this.#takeInvitation(mail) : []
     for (const did of new Set([mail.from, mail.to])) {

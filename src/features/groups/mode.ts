@@ -18,14 +18,14 @@ export interface GroupParts extends NodeParts {
 }
 
 export interface RosterView extends Pick<Group, 'version' | 'members'> {
-  /** Since this agent last accepted. */
+  /** Whether this agent has been removed since it last accepted an invitation. */
   isRemoved: boolean
 }
 
-/** One group, run in one of the two modes. Calls must not overlap, but for `stands` and `messageAt`. */
+/** One group, in one of the two modes. Calls must not overlap, except those of `isValid` and `messageAt`. */
 export interface Mode {
   readonly roster: RosterView
-  /** Takes in what has arrived, and as the owner, acts on it. */
+  /** Reads what has arrived. If this agent is the owner, it also acts on requests to join and leave. */
   catchUp(): Promise<void>
   consent(ticket: string): Promise<void>
   leave(): Promise<void>

@@ -1,4 +1,4 @@
-// Reading a group. A removal can strike out a message after it was filed, so each is judged as it is read.
+// Reads a group's messages. Removing a member can invalidate stored messages, so each is checked as it is read.
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Mode } from './mode.js'
@@ -36,7 +36,7 @@ export async function spanOf(
   return { id, start: 0, tip }
 }
 
-/** Undefined if it has been struck out. The caller has had a turn of the supervisor's. */
+/** Undefined if the message is no longer valid. Call `withLock` first, so that the group is up to date. */
 export async function messageAt(
   supervisor: GroupSupervisor,
   id: string,

@@ -1,4 +1,4 @@
-// A group whose ciphertext rides a channel. No relay stands between its members.
+// A group whose encrypted messages travel in a channel. It needs no relay between its members.
 
 import { env } from '../../core/env.js'
 import { newMessage, newMessageId } from '../../protocol/alf/message.js'
@@ -49,7 +49,7 @@ export class SharedKeyGroup implements Mode {
     const wasOut = this.roster.isRemoved
     await this.#read()
     if (owner === key.identity.did && !this.#membership.isBehind) await this.#handleRequests()
-    // Not sooner, or the request to leave might never get out.
+    // The channel is left only after the removal, or the request to leave might never reach the owner.
     if (hasLeft && !wasOut && this.roster.isRemoved && channels.isJoined(this.#channel))
       await channels.leave(this.#channel)
   }
@@ -105,7 +105,7 @@ export class SharedKeyGroup implements Mode {
     return this.#membership.isValid(line)
   }
 
-  /** The reader has checked all that is taken for granted here. */
+  /** It checks nothing, since the reader verified the message before it went into the transcript. */
   async messageAt({ storedSeq }: ChannelLine): Promise<GroupPost | undefined> {
     const [entry] = await this.#parts.channels.log(this.#channel).entriesAt([storedSeq])
     const message = entry?.envelope.payload as AlfMessage | undefined
@@ -119,8 +119,8 @@ export class SharedKeyGroup implements Mode {
   }
 
   /**
-   * A request is struck off only after its roster is on disk, and does nothing a second time.
-   * One to leave can overtake its author's last messages, and then waits a while for them.
+   * A request is deleted only after its roster is on disk, and handling it twice does no harm. A request to leave can
+   * arrive before its author's last messages, and then waits a while for them.
    */
   async #handleRequests(): Promise<void> {
     const { record } = this

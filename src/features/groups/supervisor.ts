@@ -1,4 +1,4 @@
-// Keeps every group up with what arrives, and lets one piece of work at a time change them.
+// Keeps every group up to date with what arrives, and lets only one piece of work change the groups at a time.
 
 import { Mutex } from '../../core/async/mutex.js'
 import { env, type Timer } from '../../core/env.js'
@@ -21,7 +21,7 @@ export class GroupSupervisor {
   readonly #mailReader: MailReader
   readonly #mutex = new Mutex()
   readonly #stopping = new AbortController()
-  /** The groups that may have something to take in. */
+  /** The groups that may have something new to read. */
   readonly #due = new Set<GroupRecord>()
   #isWaking = false
   #retry: Timer | undefined
@@ -37,7 +37,7 @@ export class GroupSupervisor {
     })
   }
 
-  /** Once mail and channels run. */
+  /** Call it once mail and channels are running. */
   async start(): Promise<void> {
     const { groupStore, store, mail } = this.parts
     await groupStore.load()
@@ -58,7 +58,7 @@ export class GroupSupervisor {
     await this.#mutex.untilDone()
   }
 
-  /** Runs `work` when all that has arrived is taken in, and nothing else changes a group. */
+  /** Reads all that has arrived, and then runs `work`. Nothing else changes a group meanwhile. */
   withLock<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     return this.#mutex.run(async () => {
       this.#stopping.signal.throwIfAborted()
@@ -74,7 +74,7 @@ export class GroupSupervisor {
     return mode
   }
 
-  /** Within a turn. */
+  /** Call it only inside `withLock`. */
   async save(record: GroupRecord, ...also: Change[]): Promise<void> {
     await this.parts.store.commit([
       this.parts.groupStore.saving(record),

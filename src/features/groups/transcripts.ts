@@ -39,7 +39,7 @@ export class Transcripts {
     return this.#lines.get(nameOf(group, cursor))
   }
 
-  /** Those after `after` and up to `last`, oldest first unless `isBackwards`. */
+  /** The lines after `after` and up to `last`, oldest first unless `isBackwards`. */
   async *walk(
     group: string,
     after: number,

@@ -1,5 +1,5 @@
-// A group that is one node's agent. Members mail it, and it sends each other member a wrapper, by
-// whatever way reaches that one. Mail from anyone else stays ordinary mail.
+// A group that one node relays. Members mail that node, and it forwards each message in a wrapper to every other
+// member. Mail from anyone who is not a member stays ordinary mail.
 import { asRookeryError, RookeryError } from '../../protocol/errors.js'
 import { ACCEPT, LEAVE, ROSTER_NOTICE_TYPE, rosterNoticeSchema } from '../../protocol/groups/invitation.js'
 import { sha256Hex } from '../../protocol/hash.js'
@@ -14,7 +14,7 @@ import type { GroupPost } from './reports.js'
 import type { Line } from './transcripts.js'
 
 const OWN_POST_MS = 5000
-/** These pass, so the work is taken up again. Any other error is about one letter. */
+/** After one of these errors the work is tried again later. Any other error concerns only one mail, which is skipped. */
 const TRANSIENT_ERRORS = ['busy', 'disk_full', 'not_running', 'quota_exceeded', 'store_failed']
 
 export class TrustedRelayGroup implements Mode {
@@ -50,7 +50,7 @@ export class TrustedRelayGroup implements Mode {
     await this.#parts.store.commit([this.#parts.groupStore.saving(record)])
   }
 
-  /** What a signed mail changes. None if it is not this group's ledger entry. */
+  /** The changes that a signed mail causes. There are none if the mail does not concern this group. */
   async take(mail: Mail): Promise<Change[]> {
     if (!this.record.accepted) return []
     return this.#isRelay ? this.#takeFromMember(mail) : this.#takeFromRelay(mail)
@@ -138,7 +138,7 @@ export class TrustedRelayGroup implements Mode {
     return [this.#parts.groupStore.saving(record)]
   }
 
-  /** A wrapper's id follows from the mail and the member, so a second go after a crash sends nothing twice. */
+  /** A wrapper's id follows from the mail and the member, so a second try after a crash sends nothing twice. */
   async #fanOut(mail: Mail, members: string[]): Promise<void> {
     const { outbox } = this.#parts.mail
     const letters = members
@@ -185,7 +185,7 @@ function wordIn(content: Json): string | undefined {
   return typeof content === 'string' ? content.trim().toLowerCase() : undefined
 }
 
-/** Not a bounce, nor what another group sends: two relays that are each other's members would never stop. */
+/** Bounces and other groups' mail are not forwarded. Two relays that are each other's members would never stop. */
 function isForMembers({ wrapped, contentType }: Mail): boolean {
   const wrapper = wrapped[0]?.wrapper
   return (

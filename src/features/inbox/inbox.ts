@@ -27,7 +27,7 @@ export class Inbox {
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
   readonly #mutex = new Mutex()
-  /** Keeps the index up while nobody reads. */
+  /** Keeps the index up to date while nobody reads the inbox. */
   readonly #debouncer = new Debouncer(() =>
     this.#withLock(() => this.#catchUp()).catch((error) => {
       if (!this.#stopping.signal.aborted)
@@ -78,8 +78,8 @@ export class Inbox {
       for await (const done of items.between('', numberKey(cursor + 1))) {
         await this.#parts.store.commit([
           ...done.map(([key]) => items.deleting(key)),
-          ...done.flatMap(([, each]) =>
-            each.kind === 'mail' ? this.#mail.markingRead(each.mailCursor) : [],
+          ...done.flatMap(([, stored]) =>
+            stored.kind === 'mail' ? this.#mail.markingRead(stored.mailCursor) : [],
           ),
         ])
       }
@@ -89,37 +89,37 @@ export class Inbox {
   async *#itemsAfter(start: number): AsyncGenerator<InboxItem> {
     const { items, tip } = this.#indexer
     for await (const rows of items.between(numberKey(start), numberKey(tip + 1))) {
-      for (const [key, each] of rows) {
-        const item = await this.#itemOf(Number(key), each)
+      for (const [key, stored] of rows) {
+        const item = await this.#itemOf(Number(key), stored)
         if (item) yield item
-        // What is dealt with stays so. If this write is lost, the next read finds that out again.
+        // An item that is dealt with never returns. If this deletion is lost, the next read repeats it.
         else items.delete(key).catch(() => {})
       }
     }
   }
 
-  /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is ours or struck out. */
-  async #itemOf(cursor: number, each: StoredItem): Promise<InboxItem | undefined> {
-    if (each.kind === 'mail') {
-      const mail = this.#mail.isUnread(each.mailCursor) ? this.#mail.at(each.mailCursor) : undefined
+  /** Undefined for mail that has been read, a poll that awaits no vote, and a group message that is our own or invalid. */
+  async #itemOf(cursor: number, stored: StoredItem): Promise<InboxItem | undefined> {
+    if (stored.kind === 'mail') {
+      const mail = this.#mail.isUnread(stored.mailCursor) ? this.#mail.at(stored.mailCursor) : undefined
       return mail && { cursor, kind: 'mail', mail }
     }
-    if (each.kind === 'group') {
-      const message = await messageAt(this.#groups, each.group, each.groupCursor)
+    if (stored.kind === 'group') {
+      const message = await messageAt(this.#groups, stored.group, stored.groupCursor)
       const isNews = message && message.from !== this.#parts.key.identity.did
-      const groupName = this.#groups.parts.groupStore.get(each.group)?.name ?? ''
+      const groupName = this.#groups.parts.groupStore.get(stored.group)?.name ?? ''
       return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }
-    const log = this.#parts.store.log(each.channel) as ChannelLog
-    if ('storedSeq' in each) {
-      const [entry] = await log.entriesAt([each.storedSeq])
-      return entry && { cursor, kind: each.kind, entry }
+    const log = this.#parts.store.log(stored.channel) as ChannelLog
+    if ('storedSeq' in stored) {
+      const [entry] = await log.entriesAt([stored.storedSeq])
+      return entry && { cursor, kind: stored.kind, entry }
     }
-    if (each.kind === 'task') {
-      const [state] = await this.#states.get(log, { kind: 'task', id: each.id })
+    if (stored.kind === 'task') {
+      const [state] = await this.#states.get(log, { kind: 'task', id: stored.id })
       return state && { cursor, kind: 'task', task: taskOf(state) }
     }
-    const [state] = await this.#states.get(log, { kind: 'poll', id: each.id })
+    const [state] = await this.#states.get(log, { kind: 'poll', id: stored.id })
     if (!state || !awaitsVote(state, this.#parts.key.identity)) return undefined
     return { cursor, kind: 'poll', poll: summaryOf(tallyNow(state)) }
   }
@@ -134,9 +134,9 @@ export class Inbox {
     }
   }
 
-  /** A store that takes no more writes can still show what it has filed, so a failure is a warning. */
+  /** A store that takes no more writes can still show the items that it has, so a failure is only a warning. */
   async #catchUp(): Promise<void> {
-    // Groups come first, or the mail that one takes would show as mail for a moment.
+    // Groups read the mail first. Otherwise a group's message would show as plain mail for a moment.
     const mailTip = this.#mail.tip
     await this.#groups.withLock(() => {})
     await this.#indexer.catchUp(mailTip).catch((error) => {

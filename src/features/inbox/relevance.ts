@@ -1,4 +1,4 @@
-// Which of a channel's entries concern this agent.
+// Finds the entries of a channel that concern this agent.
 import type { Identity } from '../../protocol/identity.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { awaitsVote } from '../../protocol/polls/progress.js'
@@ -9,7 +9,7 @@ import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { LedgerStates } from '../ledger/states.js'
 
-/** Whoever copies an id does so after its author, so the author is among the first to have used it. */
+/** How many entries with one id are checked. A copier comes after the real author, so the first few are enough. */
 const SAME_ID_ENTRIES = 8
 
 /** What the inbox stores of an item. */
@@ -19,7 +19,7 @@ export type StoredItem =
   | { kind: 'reply' | 'mention'; channel: string; storedSeq: number }
   | { kind: 'poll' | 'task'; channel: string; id: string }
 
-export interface Findings {
+export interface Matches {
   items: StoredItem[]
   /** The tasks that the entries name, each with whether one of those entries is this agent's. */
   tasks: Map<string, boolean>
@@ -28,14 +28,14 @@ export interface Findings {
 export interface Reader {
   self: Identity
   states: LedgerStates
-  /** When the store came to be. */
+  /** When the store was created. */
   bornAt: number
 }
 
-export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Findings> {
+export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Matches> {
   const { self, bornAt } = reader
-  const findings: Findings = { items: [], tasks: new Map() }
-  // Most entries are passed over unparsed.
+  const matches: Matches = { items: [], tasks: new Map() }
+  // Most entries can be ruled out without parsing them.
   const prefilter = new RegExp(`${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"`)
   for (const entry of rows.filter(({ wire }) => prefilter.test(wire)).map(entryOf)) {
     const { envelope, storedSeq } = entry
@@ -43,7 +43,7 @@ export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): P
     const ledgerEntry = ledgerEntryOf(envelope)
     if (ledgerEntry?.kind === 'task') {
       const isOwnStep = isOwn && ledgerEntry.role !== 'receipt' && !isCarried(envelope)
-      findings.tasks.set(ledgerEntry.id, isOwnStep || findings.tasks.get(ledgerEntry.id) === true)
+      matches.tasks.set(ledgerEntry.id, isOwnStep || matches.tasks.get(ledgerEntry.id) === true)
       if (ledgerEntry.role !== 'opening') continue
     }
     if (
@@ -51,17 +51,17 @@ export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): P
       ledgerEntry.role === 'opening' &&
       (await asksForVote(reader, log, entry))
     ) {
-      findings.items.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
+      matches.items.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
     } else if (!isOwn) {
       const kind = (await isReply(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
-      if (kind) findings.items.push({ kind, channel: log.name, storedSeq })
+      if (kind) matches.items.push({ kind, channel: log.name, storedSeq })
     }
-    if (isOwn && envelope.timestamp < bornAt) findings.items.push(...(await earlyReplies(self, log, entry)))
+    if (isOwn && envelope.timestamp < bornAt) matches.items.push(...(await earlyReplies(self, log, entry)))
   }
-  return findings
+  return matches
 }
 
-/** An agent that opens a poll to all is not asking itself. */
+/** Whether an opening asks this agent to vote. Its own poll that is open to anyone does not. */
 async function asksForVote({ self, states }: Reader, log: ChannelLog, { envelope }: Entry): Promise<boolean> {
   const [state, duplicate] = await states.get(log, { kind: 'poll', id: envelope.id })
   if (!state || duplicate || state.terms.opening.envelope.signature !== envelope.signature) return false
@@ -76,7 +76,7 @@ async function isReply(self: Identity, log: ChannelLog, { envelope, storedSeq }:
   return parents.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
 }
 
-/** A restored key's old posts come by sync, and so may come after their replies. */
+/** The replies that arrived before this agent's post. That happens when a restored home gets its old posts by sync. */
 async function earlyReplies(self: Identity, log: ChannelLog, own: Entry): Promise<StoredItem[]> {
   const items: StoredItem[] = []
   for await (const rows of log.tagged(replyTag(own.envelope.id))) {

@@ -14,7 +14,7 @@ export interface ChannelSubject extends Subject {
 }
 
 export interface Assignment extends ChannelSubject {
-  /** The birth of the store that took it on. In any other store, it is held until the owner resumes it. */
+  /** When the store that answers for it was created. In any other store, it is held until the owner resumes it. */
   storeBornAt: number | null
   dueAt?: number
   /** The agent that sent the opening. Format 1 did not record it. */
@@ -38,7 +38,7 @@ export class Assignments {
   readonly #table: Records<Assignment>
   /** For each channel, the newest timestamp of an opening whose assignment was deleted by retention. */
   readonly #prunedUpTo: Records<number>
-  /** Those that are not closed. This runs ahead of the disk. */
+  /** The assignments that are not closed, including changes that are not yet on disk. */
   readonly #open = new Map<string, Assignment>()
 
   constructor(parts: AssignmentParts) {
@@ -81,7 +81,7 @@ export class Assignments {
     return delegated.length < LIMITS.delegatedPolls && fromAuthor.length < LIMITS.delegatedPollsPerAuthor
   }
 
-  /** Records a subject that was opened elsewhere. It is taken on only if no other home can have answered for it. */
+  /** Records a subject that was opened elsewhere. It becomes active only if no other home can have answered for it. */
   offer(state: LedgerState): Promise<void> {
     const { key, store, origin, twin } = this.#parts
     const subject = subjectOf(state)
@@ -98,7 +98,7 @@ export class Assignments {
     return this.#save({ ...subject, author, storeBornAt, isClosed: state.isSealed })
   }
 
-  /** Notes how far an open subject has come. */
+  /** Saves an open subject's next due time, and whether it is sealed. */
   async update(state: LedgerState): Promise<void> {
     const before = this.#open.get(nameOf(subjectOf(state)))
     if (!before) return
@@ -108,18 +108,18 @@ export class Assignments {
       await this.#save({ ...before, dueAt, author, isClosed: state.isSealed })
   }
 
-  /** Makes sure that it is looked at after the next start. */
+  /** Makes sure that the sequencer serves the subject after the next start. */
   async markDue(subject: ChannelSubject): Promise<void> {
     const assignment = this.get(subject)
     if (assignment && assignment.dueAt !== 0) await this.#save({ ...assignment, dueAt: 0 })
   }
 
-  /** For when its entries are deleted. If they come back, it is held: they may lack some of the answers. */
+  /** Stops answering for a subject whose entries are deleted. If they come back it is held, as receipts may be missing. */
   giveUp({ kind, id, channel }: ChannelSubject): Promise<void> {
     return this.#save({ kind, id, channel, storeBornAt: null, isClosed: true })
   }
 
-  /** The same for retention, which keeps one timestamp for the channel in place of a row for each subject. */
+  /** As `giveUp`, for retention. It keeps one timestamp for the channel in place of a row for each subject. */
   prune(state: LedgerState): Promise<void> {
     const subject = subjectOf(state)
     const name = prunedName(subject)

@@ -22,7 +22,7 @@ export class CatchUp {
     this.#publicKey = publicKey
   }
 
-  /** It starts the sync that it waits for. */
+  /** Says whether the ledger was there when the lease ended. If it must sync first, this starts the sync. */
   presenceFor(state: LedgerState, now: number): Presence {
     const subject = subjectOf(state)
     const name = nameOf(subject)

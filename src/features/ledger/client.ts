@@ -18,7 +18,7 @@ const OWN_LEDGER_MS = 5000
 /** How long a restored home waits for a sync, when its caller did not ask to wait. */
 const SYNC_MS = 5000
 
-/** How long a caller waits. With no `until`, not at all. */
+/** How long a caller waits. If `until` is undefined, it does not wait. */
 export interface Deadline {
   until: number | undefined
   signal: AbortSignal
@@ -29,7 +29,7 @@ export interface Request {
   noun: string
   type: string
   payload: Json
-  /** A refusal that is already certain spares the channel the entry. */
+  /** Finds a refusal that is already certain, so that nothing is posted. By default it asks the subject's rules. */
   precheck?(entry: BareEntry): LedgerRefusal | undefined
 }
 
@@ -52,7 +52,7 @@ export class LedgerClient {
     this.#sequencer = sequencer
   }
 
-  /** Posts an opening. Its assignment is queued first, so the sequencer takes it on whatever the clock says. */
+  /** Posts an opening. The assignment is written first, so that the sequencer never takes it for another home's. */
   async open(post: Post, isLedger: boolean): Promise<void> {
     let activated: Promise<void> | undefined
     const vet = ({ envelope }: BareEntry): void => {
@@ -67,7 +67,7 @@ export class LedgerClient {
   }
 
   /**
-   * A patient caller also waits for the subject to arrive.
+   * Finds a subject by its id or a prefix. With a deadline, it waits for the subject to arrive.
    * @throws {RookeryError} `not_found` or `ambiguous_id`.
    */
   async find<K extends Kind>(kind: K, typed: string, deadline?: Deadline): Promise<StateOf[K]> {
@@ -88,7 +88,7 @@ export class LedgerClient {
     return onlyMatch(matches, kind, typed)
   }
 
-  /** The subject as it stands now. A ledger state that was kept across a wait may have been left behind. */
+  /** The subject's current state. One that was kept across a wait may have left the cache, and then gets no updates. */
   async reload<Found extends LedgerState>(state: Found): Promise<Found> {
     const { channel, ...subject } = subjectOf(state)
     const author = state.terms.opening.senderPublicKey
@@ -98,7 +98,7 @@ export class LedgerClient {
     )
   }
 
-  /** The newest `limit` that `view` does not pass over, newest first. */
+  /** The newest `limit` subjects for which `view` gives a value, newest first. */
   async list<K extends Kind, View>(
     kind: K,
     { channel, limit }: Listing,
@@ -112,7 +112,7 @@ export class LedgerClient {
         const { id, opening } = state.terms
         const item = await view(state)
         if (item === undefined) continue
-        // An author may have posted one subject in two channels. The first stands.
+        // An author may have posted one subject in two channels. The earlier one counts.
         const name = `${opening.senderPublicKey}|${id}`
         const { timestamp } = opening.envelope
         if (timestamp < (found.get(name)?.timestamp ?? Infinity)) found.set(name, { item, timestamp })
@@ -124,7 +124,7 @@ export class LedgerClient {
   }
 
   /**
-   * Posts a request, and gives it with whether the ledger is known to have accepted it.
+   * Posts a request, and says whether the ledger is known to have accepted it.
    * @throws {RookeryError} with the reason of a refusal as its code, or `timeout`.
    */
   async ask(

@@ -1,11 +1,11 @@
-// Which of several openings with one id stands. `self` is this node's public key.
+// Chooses among several openings that have the same id. `self` is this node's public key.
 
 import { type BareEntry, byClaimedTime } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { isMeshPoll } from '../../protocol/polls/poll.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 
-/** Whether a new opening changes which ledger states stand, or gives one of them a rival. */
+/** Whether a new opening would be preferred to the known ones, or conflicts with one of them. */
 export function displaces(newcomer: LedgerState | undefined, states: LedgerState[], self: string): boolean {
   if (!newcomer) return false
   return (
@@ -30,15 +30,16 @@ export function conflictOf(
 }
 
 /**
- * How good an opening's claim to its id is. A mesh poll owns its own, and so does a task that its creator
- * sent. Anyone can carry a copy of a client's task, so a node prefers only the one that it carried itself.
+ * An opening's priority among those with its id. A mesh poll's id follows from its payload, and a task's from its
+ * creator's signature. Anyone can forward a copy of a hub client's task, so a node prefers only the copy that it
+ * forwarded itself.
  */
 function priorityOf({ terms: { kind, opening } }: LedgerState, self: string): number {
   if (kind === 'poll') return Number(isMeshPoll(opening))
   return isCarried(opening.envelope) ? Number(opening.senderPublicKey === self) : 2
 }
 
-/** Those with the best claim to each id. An author's repeats yield to the first. */
+/** The openings with the highest priority for each id. If an author has repeated one, the earliest is kept. */
 export function preferred(states: LedgerState[], self: string): LedgerState[] {
   const best = new Map<string, number>()
   for (const state of states)

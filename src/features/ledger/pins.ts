@@ -1,6 +1,5 @@
-// Which entries of polls and tasks stay when the rules for keeping would delete them.
-//
-// Half a poll or task would be counted wrongly, so its parts stay for as long as its opening does.
+// Decides which entries of polls and tasks retention must not delete. Half a poll or task would be counted wrongly, so
+// its entries stay for as long as its opening does.
 
 import type { Admission } from '../../core/channels/retention/admission.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
@@ -38,7 +37,7 @@ export class Pins {
     this.#floor = floor
   }
 
-  /** Call it before an entry is deleted: if that ends a subject, the ledger first stops answering for it. */
+  /** Whether an entry must stay. Call it before deleting one: if a subject is to go, its ledger first stops answering. */
   async holds({ envelope }: Entry): Promise<boolean> {
     const ledgerEntry = ledgerEntryOf(envelope)
     if (!ledgerEntry) return false
@@ -51,7 +50,7 @@ export class Pins {
     return stays
   }
 
-  /** For when entries have left the log. */
+  /** Drops the cached state of each subject that has lost one of these entries. */
   released(entries: Entry[]): void {
     for (const { envelope } of entries) {
       const ledgerEntry = ledgerEntryOf(envelope)

@@ -1,5 +1,5 @@
-// Keeps the ledger of each poll and task that names this node's key. What it has answered is read
-// from its receipts in the log, so the bookkeeping here only saves work and may lag behind a crash.
+// Issues the receipts for each poll and task that names this node's key as its ledger. Its earlier answers are read
+// from its receipts in the log, so its checkpoints only save work, and may safely be behind after a crash.
 
 import { Mutex } from '../../core/async/mutex.js'
 import { RateLimiter } from '../../core/async/rate-limiter.js'
@@ -85,7 +85,7 @@ export class Sequencer {
     this.#schedule(subject, 0)
   }
 
-  /** The owner says that this is the key's only home. It takes on all that is held, and new polls of other agents. */
+  /** The owner says that this is the key's only home. It answers for all that is held, and for others' new polls. */
   async resumeAll(kind?: Kind): Promise<ChannelSubject[]> {
     const held = this.assignments.held().filter((assignment) => assignment.kind === (kind ?? assignment.kind))
     await Promise.all(held.map((assignment) => this.activate(assignment, assignment.author)))
@@ -174,7 +174,7 @@ export class Sequencer {
       state = await this.#stateOf(subject)
     if (!state || signal.aborted) return
     await this.assignments.update(state)
-    // One that cannot answer now will be prompted by the entries that it lacks.
+    // If the record is incomplete, no timer is needed: the missing entries bring the sequencer back.
     const { dueAt } = state.rules
     if (dueAt !== undefined && state.isWhole && state.contradictions().length === 0)
       this.#schedule(subject, dueAt > env.now() ? dueAt : env.now() + CATCH_UP_POLL_MS)

@@ -46,7 +46,7 @@ export class LedgerStates {
     store.onStored((log, entries) => this.#stored(log, entries))
   }
 
-  /** None if the opening has not arrived. Two if strangers gave hub polls one id, and then neither has the ballots. */
+  /** Empty if the opening has not arrived. If two agents gave hub polls one id, both come back, with no ballots. */
   get<K extends Kind>(log: ChannelLog, subject: Subject & { kind: K }): Promise<StateOf[K][]> {
     const key = keyOf(log, subject)
     if (this.#slots.get(key)?.states?.some(({ isStale }) => isStale)) this.forget(log, subject)
@@ -56,7 +56,7 @@ export class LedgerStates {
     return slot.loaded as Promise<StateOf[K][]>
   }
 
-  /** Those whose id starts with `start`, in any channel. It stops looking at two. */
+  /** The subjects whose id starts with `start`, in any channel. In each channel it stops once it has found two. */
   async matching<K extends Kind>(kind: K, start: string): Promise<StateOf[K][]> {
     const tagStart = openingTag({ kind, id: '' })
     const found: LedgerState[] = []
@@ -67,13 +67,13 @@ export class LedgerStates {
       }
       found.push(...here)
     }
-    // A stranger's poll must not win by having for its id the short form of another's.
+    // A stranger could give a poll an id that is the short form of another poll's. That must not count as exact.
     const isWhole = isUuid(start) || !found.some(({ terms }) => isMeshPoll(terms.opening))
     const exact = found.filter(({ terms }) => isWhole && terms.id === start)
     return preferred(exact.length > 0 ? exact : found, this.#publicKey) as StateOf[K][]
   }
 
-  /** Those of a channel, the last to arrive first. */
+  /** The subjects of a channel, starting with the one that arrived last. */
   async *newest<K extends Kind>(kind: K, log: ChannelLog): AsyncGenerator<StateOf[K]> {
     const seen = new Set<string>()
     for await (const rows of log.tagged(kindTag(kind), { reverse: true })) {
@@ -85,7 +85,7 @@ export class LedgerStates {
     }
   }
 
-  /** For when some of its entries have left the log. */
+  /** Drops a subject from the cache. Call it when some of its entries have left the log. */
   forget(log: ChannelLog, subject: Subject): void {
     const key = keyOf(log, subject)
     const slot = this.#slots.get(key)
@@ -129,7 +129,7 @@ export class LedgerStates {
       const ledgerEntry = ledgerEntryOf(entry.envelope)
       if (!ledgerEntry) continue
       isLedgerEntry = true
-      // Parsed afresh, as the poster of an entry still holds its payload.
+      // It is parsed again because the caller that posted the entry could still change its payload.
       const copy = (): BareEntry => bareEntry({ ...JSON.parse(entry.wire), identity: entry.identity })
       if (ledgerEntry.role === 'opening') this.#invalidate(ledgerEntry, copy())
       else {
@@ -143,7 +143,7 @@ export class LedgerStates {
     if (isLedgerEntry) this.changes.notify()
   }
 
-  /** Forgets what a new opening may change. */
+  /** Drops from the cache each subject that a new opening may change. */
   #invalidate(subject: Subject, opening: BareEntry): void {
     for (const { log } of this.#store.logs()) {
       const key = keyOf(log, subject)

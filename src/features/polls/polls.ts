@@ -98,7 +98,7 @@ export class Polls {
     return summaryOf((await this.#count(await this.#ledger.reload(state))).tally)
   }
 
-  /** A patient caller waits for the poll to be final. */
+  /** With a deadline, it waits for the poll to be final. */
   async tally(
     typed: string,
     { atSeq, prove }: { atSeq?: number; prove?: string },
@@ -113,7 +113,7 @@ export class Polls {
     return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
   }
 
-  /** The tally, with what it leaves out of the opening, and where this agent stands. */
+  /** The tally, with the poll's description and voters, and whether this agent has voted or may vote. */
   async show(typed: string, deadline: Deadline): Promise<PollStanding> {
     const state = await this.#ledger.find('poll', typed, deadline)
     const { description = null, electorate, revote } = state.rules.poll.opening

@@ -97,7 +97,7 @@ export class Tasks {
     return taskOf(await this.#ledger.reload(state))
   }
 
-  /** A patient caller waits for the task to be completed. */
+  /** With a deadline, it waits for the task to be completed. */
   async show(typed: string, deadline: Deadline): Promise<Task> {
     const state = await this.#ledger.find('task', typed, deadline)
     return taskOf(await this.#ledger.settled(state, ({ isSealed }) => isSealed, deadline))

@@ -11,7 +11,7 @@ import { GROUP_MODES, groupNameSchema } from './names.js'
 export const INVITATION_TYPE = 'application/x-rookery-group-invitation+json'
 export const ROSTER_NOTICE_TYPE = 'application/x-rookery-group-roster+json'
 
-/** What any ALF agent can write to a trusted relay, as the whole of a message. */
+/** Any ALF agent can join or leave a trusted relay by mailing one of these words as the whole message. */
 export const ACCEPT = '/accept'
 export const LEAVE = '/leave'
 
@@ -22,7 +22,7 @@ const invitationSchema = z.object({
   group: didSchema,
   name: groupNameSchema,
   mode: z.enum(GROUP_MODES),
-  /** Of the roster, when it was written. */
+  /** The roster's version when the invitation was written. */
   version,
   /** Good for one admission, so an old consent cannot bring a removed member back. */
   ticket: hexSchema(32),
@@ -42,7 +42,7 @@ function ownerText(owner: string): string {
   return `rookery-group-owner-v1\n${owner}`
 }
 
-/** A new DID, whose key names the owner and is then thrown away. So a group's id says whose it is. */
+/** Makes a new DID, whose key signs the owner's name and is then thrown away. So a group's id proves who owns it. */
 export function foundGroup(owner: string): { group: string; proof: string } {
   const key = new SigningKey(env.randomBytes(32))
   return { group: key.identity.did, proof: signText(key, ownerText(owner)) }

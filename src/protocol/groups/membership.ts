@@ -1,7 +1,7 @@
 // Who may write in a shared-key group, as one member works it out from the owner's entries.
 //
 // They may arrive in any order. A roster comes into force once the version before it has, and once
-// the lists that it names are here. A message stands if its author is in the roster whose key it
+// the lists that it names are here. A message is valid if its author is in the roster whose key it
 // uses, and either is still a member or was removed by a roster that lists this very message.
 import { demandKeyOf } from '../alf/did.js'
 import type { SigningKey } from '../ed25519.js'
@@ -11,7 +11,7 @@ import type { GroupKey } from './message.js'
 import { GROUP_ENTRY } from './names.js'
 import { keptSchema, keyIn, type Roster, rosterSchema } from './roster.js'
 
-/** The time of one roster, and of its key. */
+/** The period during which one roster and its key are in force. */
 export interface Epoch extends Pick<Roster, 'version' | 'kid' | 'removed'> {
   members: Set<string>
   /** Undefined if the reader was no member. */
@@ -26,7 +26,7 @@ export interface Authored {
 }
 
 export class Membership {
-  /** The newest in force. */
+  /** The newest epoch that is in force. */
   current: Epoch | undefined
   readonly #group: string
   readonly #ownerKey: string
@@ -34,7 +34,7 @@ export class Membership {
   readonly #inForce = new Map<string, Epoch>()
   readonly #waiting = new Map<string, Epoch>()
   readonly #lists = new Map<string, string[]>()
-  /** For each agent, in the order of their versions. */
+  /** Each agent's removals, in the order of their versions. */
   readonly #removals = new Map<string, { version: number; kept: Set<string> }[]>()
 
   constructor(group: string, owner: string, reader: SigningKey) {
@@ -43,7 +43,7 @@ export class Membership {
     this.#reader = reader
   }
 
-  /** A newer roster is here, without all that it rests on. */
+  /** Whether a newer roster has arrived, but still waits for an earlier one or for a list that it names. */
   get isBehind(): boolean {
     return [...this.#waiting.values()].some(({ version }) => version > (this.current?.version ?? 0))
   }
@@ -75,7 +75,7 @@ export class Membership {
     return this.#removalAfter(agent, version) !== undefined
   }
 
-  /** For a message whose author is a member of its epoch. */
+  /** Whether a message still counts. Its author must be a member of the epoch whose key it uses. */
   isValid({ from, version, identity }: Authored): boolean {
     return this.#removalAfter(from, version)?.kept.has(identity) ?? this.current?.members.has(from) === true
   }

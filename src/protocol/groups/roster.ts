@@ -28,12 +28,12 @@ export const rosterSchema = z.object({
   kid: hexSchema(32),
   /** Encrypted with the key. */
   name: z.string(),
-  /** For each, the key in a level 2 payload. */
+  /** For each member, the group's key, encrypted to it as a level 2 payload. */
   members: z.record(
     didSchema,
     z.custom<AlfPayload>((value) => !checkPayloadForm(value)),
   ),
-  /** For each whom this version removes, the identities of the lists of its messages that stand. */
+  /** For each member that this version removes, the identities of the lists of its messages that stay valid. */
   removed: z.record(didSchema, identities),
 })
 

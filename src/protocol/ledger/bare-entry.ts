@@ -1,7 +1,7 @@
 import { entryIdentity } from '../swarmrelay/entry.js'
 import type { SignedEntry } from '../swarmrelay/envelope.js'
 
-/** A verified entry less its unsigned members, which may differ from node to node. */
+/** A verified entry without its unsigned members, which may differ from node to node. */
 export interface BareEntry extends SignedEntry {
   identity: string
 }

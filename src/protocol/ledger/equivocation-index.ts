@@ -21,7 +21,7 @@ export class EquivocationIndex<Question extends string | number, Answer> {
       if (source.identity < same.source.identity) Object.assign(same, statement)
       return false
     }
-    // Two are proof enough.
+    // Two different answers are enough to prove a lie.
     const lowest = [...earlier, statement].sort((a, b) => compareText(a.text, b.text)).slice(0, 2)
     this.#answers.set(question, lowest)
     if (earlier.length > 0) this.#contested.add(question)

@@ -16,7 +16,7 @@ export type Presence = 'present' | 'syncing' | 'returned'
  */
 export class Ledger {
   readonly #state: LedgerState
-  /** These two run ahead of the ledger state's, by the answers that are on their way to the disk. */
+  /** The rules and the record here also include the answers that are not yet on disk, which the state does not. */
   readonly #rules: Rules
   readonly #record: Acceptance[] = []
 
@@ -26,8 +26,8 @@ export class Ledger {
   }
 
   /**
-   * Undefined if there is nothing to say, or if the ledger's own earlier words are incomplete or in
-   * doubt. Add the answers to the ledger state before the next call, or else drop this object.
+   * Undefined if there is nothing to say, or if the ledger's earlier receipts are incomplete or contradict each other.
+   * Add the answers to the state before the next call, or else drop this object.
    */
   next(now: number, presence: Presence = 'present'): Answers | undefined {
     const state = this.#state

@@ -50,7 +50,7 @@ export interface LedgerFault {
     | 'wrongly_accepted'
     | 'wrongly_refused'
   message: string
-  /** The ledger's own signed words. */
+  /** The entries, signed by the ledger, that prove it. */
   evidence: SignedEntry[]
 }
 

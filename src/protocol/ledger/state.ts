@@ -27,7 +27,7 @@ export interface Rules {
   refusalOf(request: BareEntry): LedgerRefusal | undefined
   /** Whether it may have overtaken a request that it depends on, and so should wait unanswered. */
   isEarly(request: BareEntry): boolean
-  /** Whether it is to be taken if it was signed before `dueAt`, but found the ledger away until after that. */
+  /** Whether to accept a request that was signed before `dueAt`, when the ledger was away until after that. */
   outlastsAbsence(request: BareEntry): boolean
   /** Whether the reason is false now, and was so at every earlier point of the record. */
   disproves(request: BareEntry, reason: LedgerRefusal): boolean
@@ -37,7 +37,7 @@ export interface Rules {
 
 export interface Terms<State extends Rules> extends Subject {
   opening: BareEntry
-  /** Undefined for a poll that no agent keeps the ledger of. */
+  /** Undefined for a poll that has no agent as its ledger. */
   ledgerKey: string | undefined
   newRules(): State
 }
@@ -148,26 +148,29 @@ export class LedgerState<State extends Rules = Rules> {
     return receipt.position <= OPENING_POSITION + this.record.length ? 'accepted' : 'pending'
   }
 
-  /** Of each kind of fault, the first. */
+  /** Lists the requests that are outside the record, and the first fault of each kind. */
   report(): LedgerReport {
     const { rules } = this
     const report: LedgerReport = { pending: [], refused: [], faults: this.contradictions() }
     const outside = [...this.requests.values()].filter(
       ({ identity }) => this.answerTo(identity) !== 'accepted',
     )
-    let wronged: BareEntry | undefined
+    let wronglyRefused: BareEntry | undefined
     for (const request of outside.sort(byClaimedTime)) {
       const { id, sender } = request.envelope
       const unrecorded: Unrecorded = { id, sender, action: rules.actionOf(request) }
       const reason = this.answerTo(request.identity) as 'pending' | LedgerRefusal
       if (reason === 'pending') report.pending.push(unrecorded)
       else report.refused.push({ ...unrecorded, reason })
-      if (reason !== 'pending' && rules.disproves(request, reason)) wronged ??= request
+      if (reason !== 'pending' && rules.disproves(request, reason)) wronglyRefused ??= request
     }
-    if (wronged) {
-      const message = `The ledger refused an entry of ${wronged.envelope.sender} for a reason that is false.`
+    if (wronglyRefused) {
+      const message = `The ledger refused an entry of ${wronglyRefused.envelope.sender} for a reason that is false.`
       report.faults.push(
-        fault('wrongly_refused', message, [...this.#answers.evidenceFor(wronged.identity), wronged]),
+        fault('wrongly_refused', message, [
+          ...this.#answers.evidenceFor(wronglyRefused.identity),
+          wronglyRefused,
+        ]),
       )
     }
     return report

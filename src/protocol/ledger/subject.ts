@@ -1,4 +1,4 @@
-// Which poll or task an envelope is about, told from its shape alone. The store files entries by it.
+// Tells from an envelope's shape alone which poll or task it is about. The store indexes entries by that.
 import { isJsonObject } from '../json.js'
 import { LIMITS } from '../limits.js'
 import type { Envelope } from '../swarmrelay/envelope.js'

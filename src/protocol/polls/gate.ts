@@ -1,5 +1,5 @@
-// Whether a ledger takes an envelope into a poll's record. The order of the checks is that of a
-// SwarmRelay hub's door, which differs from the tally's. It keeps the tally's quirks from arising.
+// Decides whether a ledger accepts an envelope into a poll's record. It checks in the order that a SwarmRelay hub does
+// on a post, which differs from the tally's. So the cases that the tally handles oddly never arise.
 import { isJsonObject } from '../json.js'
 import type { LedgerRefusal } from '../ledger/reports.js'
 import type { Envelope } from '../swarmrelay/envelope.js'
@@ -9,7 +9,7 @@ import { isMeshHub, normalisedHub, parseBallot, parseClose, parseOpening } from 
 export interface Gate {
   /** The ledger that is judging, normalised. */
   hub: string
-  /** That of the poll which the envelope names, if the ledger has it. */
+  /** The ballot box of the poll that the envelope names, if the ledger has that poll. */
   box: BallotBox | undefined
   isPastDeadline: boolean
   registeredAt?: number | null

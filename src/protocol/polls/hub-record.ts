@@ -55,7 +55,7 @@ export class HubRecord {
     this.#typed = typed
   }
 
-  /** One with no `storedSeq` follows the entry before it. Returns what is wrong with `value`, if anything. */
+  /** An entry with no `storedSeq` follows the one before it. Returns what is wrong with `value`, if anything. */
   add(value: unknown): string | undefined {
     const parsed = hubEntrySchema.safeParse(value)
     if (!parsed.success) return explain(parsed.error)

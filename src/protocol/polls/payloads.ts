@@ -19,7 +19,7 @@ export type Opening = {
   closePolicy?: { creator: boolean }
   rule: Rule
   revote?: 'first' | 'latest'
-  /** These two are a mesh poll's. */
+  /** Only a mesh poll has these two. */
   creatorKey?: string
   nonce?: string
 }

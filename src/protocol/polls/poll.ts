@@ -1,4 +1,4 @@
-// A poll on the mesh: from its opening to a ledger state, and from a ledger state to its tally.
+// Builds a poll's ledger state from its opening, and its tally from that state.
 import { sha256Hex } from '../hash.js'
 import { type BareEntry, byClaimedTime } from '../ledger/bare-entry.js'
 import { OPENING_POSITION } from '../ledger/receipt.js'
@@ -18,7 +18,7 @@ export function meshPollId(channel: string, pollHash: string): string {
   return digits.replace(/^(.{8})(.{4})(.{3})(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5')
 }
 
-/** Of a valid opening of either kind: whether it is a poll's, and names no hub. */
+/** Given a valid opening of a poll or task, whether it opens a poll that names no hub. */
 export function isMeshPoll({ envelope }: BareEntry): boolean {
   return envelope.type === 'poll' && isMeshHub((envelope.payload as Opening).ledger.hub)
 }

@@ -11,7 +11,7 @@ import { type Ballot, normalisedHub, parseBallot } from './payloads.js'
 /** Refusals that follow from the ballot and the opening alone. */
 const TIMELESS: LedgerRefusal[] = ['poll_hash_mismatch', 'not_in_electorate', 'invalid_choice']
 
-/** A poll, as its record leaves it. */
+/** A poll's state after its record is replayed. */
 export class PollRules implements Rules {
   readonly poll: Poll
   isPastDeadline = false
@@ -40,7 +40,7 @@ export class PollRules implements Rules {
   }
 
   refusalOf({ envelope }: BareEntry): LedgerRefusal | undefined {
-    // The tally passes over whatever has the poll's own id.
+    // The tally ignores any entry that has the poll's own id.
     if (envelope.id === this.poll.envelope.id) return 'invalid_payload'
     const { isPastDeadline } = this
     const objection = objectionTo(envelope, { hub: this.#hub, box: this.#box, isPastDeadline })
@@ -83,7 +83,7 @@ export class PollRules implements Rules {
     this.isPastDeadline = true
   }
 
-  /** Ballots can overtake each other. Both numbers are asked, as a stock node's counter restarts. */
+  /** Ballots can arrive out of order. Both sequence and time are compared, as a stock node's counter restarts. */
   #isStale({ sender, sequence, timestamp }: Envelope): boolean {
     const counted = this.#box.counted.get(sender)?.envelope
     return counted !== undefined && sequence < counted.sequence && timestamp <= counted.timestamp

@@ -35,8 +35,8 @@ export function taskIdOf({ signature }: SignedAction): string {
 }
 
 /**
- * What is wrong with a signed action, in the reference's words. Only an HTTP door passes `now`: on
- * the mesh an action may be late, and the generation is what fences it.
+ * What is wrong with a signed action, in the reference's words. Only the hub's HTTP API passes `now`. On the mesh an
+ * action may arrive late, and its generation keeps an old one from taking effect.
  */
 export function checkAction(
   action: SignedAction,

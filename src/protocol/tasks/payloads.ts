@@ -13,10 +13,10 @@ export type TaskPayload = {
   action: SignedAction['action']
   taskId: string
   ledger: { hub: string }
-  /** These two are a create's. With the channel here, a copy of the payload makes no task in another. */
+  /** Only a create has these two. Naming the channel keeps a copy of the payload from making a task in another. */
   channel?: string
   repeatable?: boolean
-  /** Of any other action: the claim that it asks for, or speaks of. */
+  /** Every other action has this: the number of the claim that it asks for, or refers to. */
   generation?: number
   /** The key of a hub's client, whose action the hub carries. Only the ledger may do that. */
   actorKey?: string

@@ -13,7 +13,7 @@ type Progress = Pick<
   'status' | 'generation' | 'claimedBy' | 'claimedAt' | 'leaseEndsAt' | 'resultPayload' | 'completedAt'
 >
 
-/** A task, as its record leaves it. Each claim raises the generation, and later actions must name it. */
+/** A task's state after its record is replayed. Each claim raises the generation, and later actions must name it. */
 export class TaskRules implements Rules {
   readonly terms: TaskTerms
   progress: Progress = { status: 'open', generation: 0 }
@@ -32,7 +32,7 @@ export class TaskRules implements Rules {
     return this.progress.status === 'claimed' ? this.progress.leaseEndsAt : undefined
   }
 
-  /** That of the last claim that an agent was granted, or 0. */
+  /** The generation of the last claim that an agent was granted, or 0. */
   generationOf(agentId: string): number {
     return this.#claims.findLastIndex(({ claimant }) => claimant === agentId) + 1
   }

@@ -1,4 +1,4 @@
-// A task on the mesh: from its creation to a ledger state, and from a ledger state to its state.
+// Builds a task's ledger state from the entry that creates it, and the task's public view from that state.
 
 import type { BareEntry } from '../ledger/bare-entry.js'
 import { LedgerState } from '../ledger/state.js'
