@@ -1,20 +1,20 @@
 // Inflicts faults, and undoes each when its time is up.
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
-import type { Cast } from './cast.js'
-import { loseUnflushed } from './journals.js'
-import type { Machine } from './machine.js'
+import { Random } from '../simulator/random.js'
+import type { Cluster } from './cluster.js'
 import type { Fault } from './plan.js'
-import { Random } from './random.js'
+import { loseUnflushed } from './real/journals.js'
+import type { Machine } from './real/machine.js'
 
 /** About as long as a node takes to open its store and take up its work. */
 const START_MS = 400
 
 export interface Setting {
   seed: number
-  cast: Cast
+  cluster: Cluster
   /** Resolves as a node acknowledges something, which is the worst moment for it to die. */
-  lastWords(index: number): Promise<void>
+  writeSomething(index: number): Promise<void>
   onFault(fault: Fault): void
 }
 
@@ -46,18 +46,18 @@ export class Faults {
   }
 
   async #inflict(fault: Fault, number: number): Promise<void> {
-    const { seed, cast, onFault } = this.#setting
+    const { seed, cluster, onFault } = this.#setting
     onFault(fault)
     if (fault.kind === 'partition') return this.#partition(fault)
     const striking = fault.nodes.map((index) =>
-      this.#strike(cast.machine(index), fault, new Random(seed, 'fault', number, index)),
+      this.#strike(cluster.machine(index), fault, new Random(seed, 'fault', number, index)),
     )
     await Promise.allSettled(striking)
     await Promise.all(striking)
   }
 
   async #partition({ nodes, forMs }: Fault): Promise<void> {
-    const { machines } = this.#setting.cast
+    const { machines } = this.#setting.cluster
     for (const machine of machines) {
       const across = machines.filter(({ index }) => nodes.includes(index) !== nodes.includes(machine.index))
       machine.impose({ cutOff: across.map(({ identity }) => identity.peerId) })
@@ -80,7 +80,7 @@ export class Faults {
       await delay(forMs)
       await machine.start({ listen: ['/ip4/127.0.0.1/tcp/0'] })
     } else {
-      await this.#setting.lastWords(machine.index)
+      await this.#setting.writeSomething(machine.index)
       await (kind === 'kill' ? machine.end('SIGKILL') : this.#cutPower(machine, random))
       if (kind === 'cut-at-start') {
         await machine.launch({}, 'loaded')

@@ -55,7 +55,7 @@ export class History {
   /** Results that were accepted. */
   readonly results: { task: string; result: string }[] = []
   /** Crashes, hangs, and errors that no fault excuses. */
-  readonly mishaps: string[] = []
+  readonly errors: string[] = []
 
   constructor(nodes: number) {
     this.read = Array.from({ length: nodes }, () => ({}))
@@ -63,7 +63,7 @@ export class History {
 }
 
 /** All that one node holds. */
-export interface Holdings {
+export interface NodeState {
   did: string
   feeds: Feeds
   digests: Record<string, string>

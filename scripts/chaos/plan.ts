@@ -1,5 +1,5 @@
 // Mutex a seed into faults.
-import { Random } from './random.js'
+import { Random } from '../simulator/random.js'
 
 export const FAULT_KINDS = [
   'kill',

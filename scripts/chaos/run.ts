@@ -1,22 +1,22 @@
 // One run: agents work while faults strike, all is healed, and the nodes are judged.
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Rookery } from '../../dist/index.js'
-import { type Agent, attempt, keepUp } from './agent.js'
-import { Cast } from './cast.js'
+import { Random } from '../simulator/random.js'
+import { type Agent, attempt, repeat } from './agent.js'
 import { judge, type Violation } from './checks/judge.js'
+import { Cluster } from './cluster.js'
 import { Faults } from './faults.js'
-import { chatting, mailing, posting, rekeying } from './habits/messages.js'
-import { closingPolls, voting } from './habits/polls.js'
-import { reading } from './habits/reading.js'
-import { working } from './habits/tasks.js'
 import { History, NAME_START } from './history.js'
-import { holdingsOf } from './holdings.js'
-import { Machine } from './machine.js'
-import type { Sabotage } from './node/sabotage.js'
+import { stateOf } from './node-state.js'
 import { type Fault, planFaults, type Scenario } from './plan.js'
-import { Random } from './random.js'
+import { Machine } from './real/machine.js'
+import type { Sabotage } from './sabotage.js'
+import { chatting, mailing, posting, rekeying } from './workload/messages.js'
+import { closingPolls, voting } from './workload/polls.js'
+import { reading } from './workload/reading.js'
+import { working } from './workload/tasks.js'
 
-const HABITS = [posting, mailing, chatting, rekeying, voting, working, reading]
+const ACTIVITIES = [posting, mailing, chatting, rekeying, voting, working, reading]
 const LOOK_EVERY_MS = 1000
 
 export interface RunOptions extends Scenario {
@@ -39,66 +39,71 @@ export interface Outcome {
 export async function runChaos(options: RunOptions): Promise<Outcome> {
   const { seed, nodes, dir, sabotage, patienceMs, onFault } = options
   const history = new History(nodes)
-  const cast = new Cast(
+  const cluster = new Cluster(
     Array.from(
       { length: nodes },
-      (_, index) => new Machine(index, dir, sabotage, (m) => history.mishaps.push(m)),
+      (_, index) => new Machine(index, dir, sabotage, (m) => history.errors.push(m)),
     ),
   )
   let names = 0
   const agentFor = (index: number, ...role: (string | number)[]): Agent => ({
     index,
-    cast,
+    cluster,
     history,
     random: new Random(seed, index, ...role),
     newName: () => `${NAME_START}${++names}`,
   })
-  const lastWords = (index: number): Promise<void> => {
+  const writeSomething = (index: number): Promise<void> => {
     const agent = agentFor(index, 'last words', names)
     return attempt(agent.random.pick([posting, mailing, chatting]), agent)
   }
-  const faults = new Faults({ seed, cast, lastWords, onFault })
+  const faults = new Faults({ seed, cluster, writeSomething, onFault })
   const over = new AbortController()
   // A paused process would not notice that its parent has gone.
   const killAll = (): void => {
-    for (const machine of cast.machines) machine.signal('SIGKILL')
+    for (const machine of cluster.machines) machine.signal('SIGKILL')
   }
   process.on('exit', killAll)
   try {
-    await cast.assemble()
-    const busy = cast.everyone.flatMap((index) =>
-      HABITS.map((habit, number) => keepUp(habit, agentFor(index, number), over.signal)),
+    await cluster.start()
+    const busy = cluster.everyone.flatMap((index) =>
+      ACTIVITIES.map((activity, number) => repeat(activity, agentFor(index, number), over.signal)),
     )
     await faults.inflict(planFaults(options))
     const healedAt = performance.now()
     over.abort()
-    const agents = cast.everyone.map((index) => agentFor(index, 'closing'))
+    const agents = cluster.everyone.map((index) => agentFor(index, 'closing'))
     const violations = await within(
       2 * patienceMs,
-      Promise.all(busy).then(() => settle(cast, history, agents, healedAt + patienceMs)),
+      Promise.all(busy).then(() => settle(cluster, history, agents, healedAt + patienceMs)),
     )
     return { history, violations, lostBytes: faults.lostBytes, settlingMs: performance.now() - healedAt }
   } catch (error) {
-    const violations = [...new Set(history.mishaps), String(error)].map((message) => ({
-      check: 'noMishap',
+    const violations = [...new Set(history.errors), String(error)].map((message) => ({
+      check: 'noUnexpectedError',
       message,
-      isLasting: true,
+      isPermanent: true,
     }))
     return { history, violations, lostBytes: faults.lostBytes, settlingMs: 0 }
   } finally {
     over.abort()
-    await Promise.all(cast.machines.map((machine) => machine.end('SIGKILL')))
+    await Promise.all(cluster.machines.map((machine) => machine.end('SIGKILL')))
     process.off('exit', killAll)
   }
 }
 
 /** Looks again until all is well, something is wrong for good, or the time is up. */
-async function settle(cast: Cast, history: History, agents: Agent[], until: number): Promise<Violation[]> {
+async function settle(
+  cluster: Cluster,
+  history: History,
+  agents: Agent[],
+  until: number,
+): Promise<Violation[]> {
   for (;;) {
     await Promise.all(agents.map((agent) => attempt(closingPolls, agent)))
-    const holdings = cast.machines.map(({ node, index }) => holdingsOf(node as Rookery, cast.feedsOf(index)))
-    const violations = judge(history, await Promise.all(holdings))
-    const isOver = violations.some(({ isLasting }) => isLasting) || performance.now() > until
+    const states = cluster.machines.map(({ node, index }) => stateOf(node as Rookery, cluster.feedsOf(index)))
+    const violations = judge(history, await Promise.all(states))
+    const isOver = violations.some(({ isPermanent }) => isPermanent) || performance.now() > until
     if (violations.length === 0 || isOver) return violations
     await delay(LOOK_EVERY_MS)
   }

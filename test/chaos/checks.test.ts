@@ -72,8 +72,8 @@ it('passes a good run', () => {
 })
 
 const BAD_RUNS = {
-  noMishap: {
-    'a crash': ({ history }) => history.mishaps.push('node 0 ended by itself (1)'),
+  noUnexpectedError: {
+    'a crash': ({ history }) => history.errors.push('node 0 ended by itself (1)'),
   },
   keptByAuthor: {
     'a post that its author lost': ({ a }) => a.feeds.general.shift(),

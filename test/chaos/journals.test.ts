@@ -1,9 +1,9 @@
 import { join } from 'node:path'
 import { Level } from 'level'
 import { expect, it } from 'vitest'
-import { loseUnflushed } from '../../scripts/chaos/journals.js'
-import { watchDisk } from '../../scripts/chaos/node/disk.js'
-import { Random } from '../../scripts/chaos/random.js'
+import { loseUnflushed } from '../../scripts/chaos/real/journals.js'
+import { watchDisk } from '../../scripts/chaos/real/node/disk.js'
+import { Random } from '../../scripts/simulator/random.js'
 import { range, scratch } from '../support/fixtures.js'
 
 watchDisk()

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { ROOT, run } from '../support/cli.js'
 import { scratch } from '../support/fixtures.js'
 
-const SHORT = ['--import', 'tsx', 'scripts/chaos/main.ts', '--seed', '1', '--nodes', '3']
+const SHORT = ['--import', 'tsx', 'scripts/chaos/real/main.ts', '--seed', '1', '--nodes', '3']
 
 const chaos = (...args) =>
   run(process.execPath, [...SHORT, ...args], { cwd: ROOT, env: { ...process.env, TMPDIR: scratch() } })

@@ -1,4 +1,4 @@
-import type { History, Holdings } from '../history.js'
+import type { History, NodeState } from '../history.js'
 import { noContradiction, oneLiveClaim, talliesAgree, tasksAgree } from './ledgers.js'
 import {
   deliveredOnce,
@@ -9,19 +9,19 @@ import {
   stableCursors,
 } from './messages.js'
 
-type Check = (history: History, nodes: Holdings[]) => Iterable<string>
+type Check = (history: History, nodes: NodeState[]) => Iterable<string>
 
 export interface Violation {
   check: string
   message: string
   /** No amount of waiting would mend it. */
-  isLasting: boolean
+  isPermanent: boolean
 }
 
-const noMishap: Check = ({ mishaps }) => new Set(mishaps)
+const noUnexpectedError: Check = ({ errors }) => new Set(errors)
 
 const ALWAYS: Record<string, Check> = {
-  noMishap,
+  noUnexpectedError,
   keptByAuthor,
   stableCursors,
   deliveredOnce,
@@ -36,8 +36,8 @@ const IN_THE_END: Record<string, Check> = {
   tasksAgree,
 }
 
-export function judge(history: History, nodes: Holdings[]): Violation[] {
+export function judge(history: History, nodes: NodeState[]): Violation[] {
   return Object.entries({ ...ALWAYS, ...IN_THE_END }).flatMap(([check, find]) =>
-    [...find(history, nodes)].map((message) => ({ check, message, isLasting: check in ALWAYS })),
+    [...find(history, nodes)].map((message) => ({ check, message, isPermanent: check in ALWAYS })),
   )
 }

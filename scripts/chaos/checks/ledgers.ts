@@ -1,9 +1,9 @@
 // Checks on polls and tasks. Each yields what it finds wrong.
 import { isDeepStrictEqual } from 'node:util'
-import type { History, Holdings } from '../history.js'
+import type { History, NodeState } from '../history.js'
 
 /** A ledger or voter that forgot its own words would contradict them. */
-export function* noContradiction({ finals }: History, nodes: Holdings[]): Generator<string> {
+export function* noContradiction({ finals }: History, nodes: NodeState[]): Generator<string> {
   for (const [index, { tallies, tasks }] of nodes.entries()) {
     for (const { pollId, faults, equivocations } of tallies) {
       for (const { kind } of faults) yield `node ${index} finds ${kind} in poll ${pollId}`
@@ -33,7 +33,7 @@ export function* oneLiveClaim({ grants, releases }: History): Generator<string> 
   }
 }
 
-export function* talliesAgree({ polls, counted, finals }: History, nodes: Holdings[]): Generator<string> {
+export function* talliesAgree({ polls, counted, finals }: History, nodes: NodeState[]): Generator<string> {
   for (const { id, ledger } of polls) {
     const tallies = nodes.map((node) => node.tallies.find(({ pollId }) => pollId === id))
     const mustBeFinal = ledger !== null || finals.some(({ pollId }) => pollId === id)
@@ -51,7 +51,7 @@ export function* talliesAgree({ polls, counted, finals }: History, nodes: Holdin
   }
 }
 
-export function* tasksAgree({ tasks, grants, results }: History, nodes: Holdings[]): Generator<string> {
+export function* tasksAgree({ tasks, grants, results }: History, nodes: NodeState[]): Generator<string> {
   for (const { id } of tasks) {
     const copies = nodes.map((node) => node.tasks.find((task) => task.id === id))
     const granted = Math.max(

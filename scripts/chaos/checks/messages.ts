@@ -1,13 +1,13 @@
 // Checks on posts, ballots, mail and group messages. Each yields what it finds wrong.
 import { sha256Hex } from '../../../dist/protocol/hash.js'
-import type { Feed, Feeds, History, Holdings, Item, Sent } from '../history.js'
+import type { Feed, Feeds, History, Item, NodeState, Sent } from '../history.js'
 
 const entriesOf = (feeds: Feeds = {}): [Feed, Item[]][] => Object.entries(feeds) as [Feed, Item[]][]
 
 /** An author still has what it acknowledged, and in the same place, so not merely by the grace of its peers. */
-export function* keptByAuthor({ sent }: History, nodes: Holdings[]): Generator<string> {
+export function* keptByAuthor({ sent }: History, nodes: NodeState[]): Generator<string> {
   for (const { name, from, feed, cursor, mail } of sent) {
-    const { feeds, outbox } = nodes[from] as Holdings
+    const { feeds, outbox } = nodes[from] as NodeState
     const isKept = mail
       ? outbox.some(({ id }) => id === mail.id)
       : feeds[feed]?.some((item) => item.name === name && item.cursor === (cursor ?? item.cursor))
@@ -16,7 +16,7 @@ export function* keptByAuthor({ sent }: History, nodes: Holdings[]): Generator<s
 }
 
 /** What a reader was handed is still there under the same cursors, and it was spared nothing before them. */
-export function* stableCursors({ read }: History, nodes: Holdings[]): Generator<string> {
+export function* stableCursors({ read }: History, nodes: NodeState[]): Generator<string> {
   for (const [index, { feeds }] of nodes.entries()) {
     for (const [feed, items] of entriesOf(read[index])) {
       const changed = items.find(({ cursor, name }, place) => {
@@ -29,7 +29,7 @@ export function* stableCursors({ read }: History, nodes: Holdings[]): Generator<
   }
 }
 
-export function* deliveredOnce(_: History, nodes: Holdings[]): Generator<string> {
+export function* deliveredOnce(_: History, nodes: NodeState[]): Generator<string> {
   for (const [index, { feeds, reusedSequences }] of nodes.entries()) {
     if (reusedSequences > 0)
       yield `node ${index} holds ${reusedSequences} sequence numbers that were used twice`
@@ -44,7 +44,7 @@ export function* deliveredOnce(_: History, nodes: Holdings[]): Generator<string>
 }
 
 /** No mail is left waiting, and none fails, whatever the clocks said. */
-export function* mailSettled(_: History, nodes: Holdings[]): Generator<string> {
+export function* mailSettled(_: History, nodes: NodeState[]): Generator<string> {
   for (const [from, { outbox }] of nodes.entries()) {
     for (const { id, to: did, state, reason } of outbox) {
       const to = nodes.findIndex((node) => node.did === did)
@@ -55,7 +55,7 @@ export function* mailSettled(_: History, nodes: Holdings[]): Generator<string> {
 }
 
 /** A mail is excused if its sender was told that it failed, and a relay's copy if the relay was. */
-function hasBounced({ from, mail }: Sent, to: number, nodes: Holdings[]): boolean {
+function hasBounced({ from, mail }: Sent, to: number, nodes: NodeState[]): boolean {
   if (!mail) return false
   const hasFailed = (sender: number, id: string): boolean =>
     nodes[sender]?.outbox.some((sent) => sent.id === id && sent.state === 'failed') === true
@@ -64,7 +64,7 @@ function hasBounced({ from, mail }: Sent, to: number, nodes: Holdings[]): boolea
 }
 
 /** Mail and group messages also reach the recipient's inbox. */
-export function* deliveredToAll({ sent }: History, nodes: Holdings[]): Generator<string> {
+export function* deliveredToAll({ sent }: History, nodes: NodeState[]): Generator<string> {
   for (const [index, { feeds }] of nodes.entries()) {
     const held = new Set(
       entriesOf(feeds).flatMap(([feed, items]) => items.map(({ name }) => `${feed} ${name}`)),
@@ -79,7 +79,7 @@ export function* deliveredToAll({ sent }: History, nodes: Holdings[]): Generator
   }
 }
 
-export function* digestsAgree(_: History, nodes: Holdings[]): Generator<string> {
+export function* digestsAgree(_: History, nodes: NodeState[]): Generator<string> {
   for (const channel of new Set(nodes.flatMap(({ digests }) => Object.keys(digests)))) {
     const digests = new Set(nodes.flatMap(({ digests }) => digests[channel] ?? []))
     if (digests.size > 1) yield `#${channel} has ${digests.size} different digests`

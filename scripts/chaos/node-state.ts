@@ -1,6 +1,6 @@
 // Reads what a node holds, through the library as any agent would.
 import type { InboxItem, Json, Rookery, RookeryError } from '../../dist/index.js'
-import { type Feed, type Holdings, type Item, NAME_START } from './history.js'
+import { type Feed, type Item, NAME_START, type NodeState } from './history.js'
 
 const isName = (content: Json): content is string =>
   typeof content === 'string' && content.startsWith(NAME_START)
@@ -39,7 +39,7 @@ function noneIfLost(error: RookeryError): Item[] {
   throw error
 }
 
-export async function holdingsOf(node: Rookery, feeds: Feed[]): Promise<Holdings> {
+export async function stateOf(node: Rookery, feeds: Feed[]): Promise<NodeState> {
   const read = await Promise.all(
     feeds.map(async (feed) => [feed, await readFeed(node, feed, 0).catch(noneIfLost)]),
   )

@@ -3,25 +3,25 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Group, Rookery } from '../../dist/index.js'
 import { CHANNELS, type Feed } from './history.js'
-import type { Machine } from './machine.js'
+import type { Machine } from './real/machine.js'
 
 /** Each group is named for its mode. */
 const MODES = ['shared-key', 'trusted-relay'] as const
 const SET_UP_MS = 60_000
 
-export class Cast {
+export class Cluster {
   readonly machines: Machine[]
   readonly everyone: number[]
   /** All but the relay, which would pass any mail on to its group. They are the shared-key group's members. */
-  readonly regulars: number[]
+  readonly allButRelay: number[]
   readonly relay: number
   /** A time by which every store had been made. */
-  assembledAt = 0
+  startedAt = 0
 
   constructor(machines: Machine[]) {
     this.machines = machines
     this.everyone = [...machines.keys()]
-    this.regulars = this.everyone.slice(0, -1)
+    this.allButRelay = this.everyone.slice(0, -1)
     this.relay = machines.length - 1
   }
 
@@ -34,7 +34,7 @@ export class Cast {
   }
 
   membersOf(mode: Group['mode']): number[] {
-    return mode === 'shared-key' ? this.regulars : this.everyone
+    return mode === 'shared-key' ? this.allButRelay : this.everyone
   }
 
   groupsOf(index: number): Group['mode'][] {
@@ -46,12 +46,12 @@ export class Cast {
   }
 
   /** Starts the nodes, and forms the groups. */
-  async assemble(): Promise<void> {
+  async start(): Promise<void> {
     const join = [...CHANNELS]
     const first = await this.machine(0).start({ join })
     const others = this.machines.slice(1).map((machine) => machine.start({ join, peers: first.addresses }))
     const nodes = [first, ...(await Promise.all(others))]
-    this.assembledAt = Date.now()
+    this.startedAt = Date.now()
     const forming = MODES.map((mode) => {
       const members = this.membersOf(mode).map((index) => nodes[index] as Rookery)
       return formGroup(mode, nodes[mode === 'shared-key' ? 0 : this.relay] as Rookery, members)

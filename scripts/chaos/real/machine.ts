@@ -2,14 +2,14 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { closeSync, mkdirSync, openSync } from 'node:fs'
 import { devNull } from 'node:os'
 import { join } from 'node:path'
-import { type Identity, Rookery, type StartOptions } from '../../dist/index.js'
+import { type Identity, Rookery, type StartOptions } from '../../../dist/index.js'
+import type { Sabotage } from '../sabotage.js'
 import type { Conditions, Launch, Stage } from './node/main.js'
-import type { Sabotage } from './node/sabotage.js'
 
 /** Starting or stopping for longer than this is a hang. */
 const HANG_MS = 90_000
 /** The product comes first, since it loads twice as fast without the TypeScript loader. */
-const PRELOADS = ['../../dist/runtime/run.js', 'tsx/esm']
+const PRELOADS = ['../../../dist/runtime/run.js', 'tsx/esm']
 
 /** One home, and the process that runs its node. */
 export class Machine {
@@ -21,7 +21,7 @@ export class Machine {
   identity!: Identity
   readonly #conditions: Conditions = { clockErrorMs: 0, cutOff: [] }
   readonly #sabotage: Sabotage | undefined
-  readonly #onMishap: (message: string) => void
+  readonly #onError: (message: string) => void
   #child: ChildProcess | undefined
   #exited: Promise<unknown> = Promise.resolve()
   #isEnding = false
@@ -30,12 +30,12 @@ export class Machine {
     index: number,
     dir: string,
     sabotage: Sabotage | undefined,
-    onMishap: (message: string) => void,
+    onError: (message: string) => void,
   ) {
     this.index = index
     this.home = join(dir, `node-${index}`)
     this.#sabotage = sabotage
-    this.#onMishap = (message): void => onMishap(`node ${index} ${message}`)
+    this.#onError = (message): void => onError(`node ${index} ${message}`)
     mkdirSync(this.home, { mode: 0o700 })
   }
 
@@ -63,7 +63,7 @@ export class Machine {
     this.#child = child
     this.#isEnding = false
     this.#exited = new Promise((resolve) => child.on('exit', (code, signal) => resolve(signal ?? code))).then(
-      (cause) => this.#isEnding || this.#onMishap(`ended by itself (${cause})`),
+      (cause) => this.#isEnding || this.#onError(`ended by itself (${cause})`),
     )
     const reached = new Promise<void>((resolve, reject) => {
       child.on('message', (stage) => stage === until && resolve())
@@ -93,7 +93,7 @@ export class Machine {
 
   async #unlessHung(verb: string, work: Promise<unknown>): Promise<void> {
     const timer = setTimeout(() => {
-      this.#onMishap(`did not ${verb} in ${HANG_MS} ms`)
+      this.#onError(`did not ${verb} in ${HANG_MS} ms`)
       this.signal('SIGKILL')
     }, HANG_MS)
     await work.finally(() => clearTimeout(timer))

@@ -1,9 +1,9 @@
 // The process of one node: the built product, with a disk, a clock and a network that the run controls.
-import { Rookery, type StartOptions } from '../../../dist/index.js'
-import { Mesh } from '../../../dist/mesh/mesh.js'
+import { Rookery, type StartOptions } from '../../../../dist/index.js'
+import { Mesh } from '../../../../dist/mesh/mesh.js'
+import { SABOTAGE, type Sabotage } from '../../sabotage.js'
 import { skewClock } from './clock.js'
 import { watchDisk } from './disk.js'
-import { SABOTAGE, type Sabotage } from './sabotage.js'
 
 /** They hold from the start, and a message changes them. */
 export interface Conditions {

@@ -1,9 +1,9 @@
 // Ways to break a node on purpose, which show that the checks can fail.
-import { MailInbox } from '../../../dist/features/mail/inbox.js'
-import { TaskRules } from '../../../dist/protocol/tasks/rules.js'
-import { ChannelLog } from '../../../dist/store/channel-log.js'
-import { CommitWatermark } from '../../../dist/store/commit-watermark.js'
-import { aroundWrites } from './disk.js'
+import { MailInbox } from '../../dist/features/mail/inbox.js'
+import { TaskRules } from '../../dist/protocol/tasks/rules.js'
+import { ChannelLog } from '../../dist/store/channel-log.js'
+import { CommitWatermark } from '../../dist/store/commit-watermark.js'
+import { aroundWrites } from './real/node/disk.js'
 
 export const SABOTAGE = {
   /** The store never flushes, and has no watermark that would notice. Only a power cut shows it. */

@@ -1,6 +1,6 @@
 // Offering tasks, racing to claim them, and finishing, releasing or abandoning the work.
 import type { Rookery } from '../../../dist/index.js'
-import type { Agent, Habit } from '../agent.js'
+import type { Activity, Agent } from '../agent.js'
 
 /** The shortest that there is. A clock that jumps ends it sooner. */
 const LEASE_MS = 60_000
@@ -31,7 +31,7 @@ async function finish(node: Rookery, task: string, generation: number, agent: Ag
   }
 }
 
-export const working: Habit = {
+export const working: Activity = {
   pauseMs: 600,
   refusals: [
     'timeout',

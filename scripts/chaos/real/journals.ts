@@ -2,7 +2,7 @@
 // is dead, the rest is cut off. LevelDB flushes its other files before it relies on them.
 import { appendFileSync, readdirSync, readFileSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
-import type { Random } from './random.js'
+import type { Random } from '../../simulator/random.js'
 
 const notesOf = (store: string): string => `${store}.flushed`
 

@@ -3,10 +3,10 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Command, InvalidArgumentError, Option } from 'commander'
-import { SABOTAGE, type Sabotage } from './node/sabotage.js'
-import { FAULT_KINDS, type Scenario } from './plan.js'
-import { describeFault, describeOutcome } from './report.js'
-import { runChaos } from './run.js'
+import { FAULT_KINDS, type Scenario } from '../plan.js'
+import { describeFault, describeOutcome } from '../report.js'
+import { runChaos } from '../run.js'
+import { SABOTAGE, type Sabotage } from '../sabotage.js'
 
 function wholeNumber(least: number, most: number): (text: string) => number {
   return (text): number => {
