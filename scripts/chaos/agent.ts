@@ -1,6 +1,7 @@
 // What the activities of a node's agent have in common.
-import { setTimeout as delay } from 'node:timers/promises'
-import { type ErrorCode, type Rookery, RookeryError } from '../../dist/index.js'
+import { sleep } from '../../dist/core/env.js'
+import type { ErrorCode, Rookery } from '../../dist/index.js'
+import { RookeryError } from '../../dist/protocol/errors.js'
 import type { Random } from '../simulator/random.js'
 import type { Cluster } from './cluster.js'
 import type { History } from './history.js'
@@ -10,6 +11,8 @@ export interface Agent {
   cluster: Cluster
   history: History
   random: Random
+  /** Multiplies the pauses of its activities. */
+  slowdown: number
   /** A text that no other call gives. */
   newName(): string
 }
@@ -22,7 +25,7 @@ export interface Activity {
   act(node: Rookery, agent: Agent): Promise<void>
 }
 
-/** A call that fails promises nothing. But a reason that neither a fault nor the activity explains is a mishap. */
+/** A call that fails promises nothing. An error that neither a fault nor the activity explains fails the run. */
 export async function attempt({ act, refusals }: Activity, agent: Agent): Promise<void> {
   const { node } = agent.cluster.machine(agent.index)
   if (!node) return
@@ -35,6 +38,6 @@ export async function attempt({ act, refusals }: Activity, agent: Agent): Promis
 export async function repeat(activity: Activity, agent: Agent, over: AbortSignal): Promise<void> {
   while (!over.aborted) {
     await attempt(activity, agent)
-    await delay(agent.random.between(0, 2 * activity.pauseMs))
+    await sleep(agent.random.between(0, 2 * activity.pauseMs * agent.slowdown), over).catch(() => {})
   }
 }

@@ -1,9 +1,9 @@
 // Who does what. Node 0 is everyone's first peer, and owns the shared-key group. The last node is the
 // trusted relay of the other group, and the guest whose comings and goings change the first one's key.
-import { setTimeout as delay } from 'node:timers/promises'
+import { env, sleep } from '../../dist/core/env.js'
 import type { Group, Rookery } from '../../dist/index.js'
 import { CHANNELS, type Feed } from './history.js'
-import type { Machine } from './real/machine.js'
+import type { Machine } from './world.js'
 
 /** Each group is named for its mode. */
 const MODES = ['shared-key', 'trusted-relay'] as const
@@ -17,6 +17,7 @@ export class Cluster {
   readonly relay: number
   /** A time by which every store had been made. */
   startedAt = 0
+  #dids: string[] = []
 
   constructor(machines: Machine[]) {
     this.machines = machines
@@ -30,7 +31,7 @@ export class Cluster {
   }
 
   didOf(index: number): string {
-    return this.machine(index).identity.did
+    return this.#dids[index] as string
   }
 
   membersOf(mode: Group['mode']): number[] {
@@ -51,7 +52,8 @@ export class Cluster {
     const first = await this.machine(0).start({ join })
     const others = this.machines.slice(1).map((machine) => machine.start({ join, peers: first.addresses }))
     const nodes = [first, ...(await Promise.all(others))]
-    this.startedAt = Date.now()
+    this.startedAt = env.now()
+    this.#dids = nodes.map(({ identity }) => identity.did)
     const forming = MODES.map((mode) => {
       const members = this.membersOf(mode).map((index) => nodes[index] as Rookery)
       return formGroup(mode, nodes[mode === 'shared-key' ? 0 : this.relay] as Rookery, members)
@@ -72,7 +74,12 @@ async function formGroup(mode: Group['mode'], owner: Rookery, members: Rookery[]
   await Promise.all(members.filter((member) => member !== owner).map(admit))
   // A member cannot read what another writes under an older key than its own first.
   const { version } = await owner.groups.show(mode)
-  const signal = AbortSignal.timeout(SET_UP_MS)
-  for (const member of members)
-    while ((await member.groups.show(mode)).version < version) await delay(50, undefined, { signal })
+  const deadline = env.monotonic() + SET_UP_MS
+  for (const member of members) {
+    while ((await member.groups.show(mode)).version < version) {
+      if (env.monotonic() > deadline)
+        throw new Error(`${member.home} did not get the key of the ${mode} group`)
+      await sleep(50)
+    }
+  }
 }

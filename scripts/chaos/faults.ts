@@ -1,44 +1,42 @@
 // Inflicts faults, and undoes each when its time is up.
-import { join } from 'node:path'
-import { setTimeout as delay } from 'node:timers/promises'
+import { sleep } from '../../dist/core/env.js'
 import { Random } from '../simulator/random.js'
-import type { Cluster } from './cluster.js'
-import type { Fault } from './plan.js'
-import { loseUnflushed } from './real/journals.js'
-import type { Machine } from './real/machine.js'
+import { type Fault, isNetworkFault } from './plan.js'
+import type { Machine, World } from './world.js'
 
-/** About as long as a node takes to open its store and take up its work. */
-const START_MS = 400
-
-export interface Setting {
+export interface FaultParts {
   seed: number
-  cluster: Cluster
+  world: World
   /** Resolves as a node acknowledges something, which is the worst moment for it to die. */
   writeSomething(index: number): Promise<void>
   onFault(fault: Fault): void
 }
 
-export class Faults {
-  /** What power cuts have taken from journals. */
-  lostBytes = 0
-  readonly #setting: Setting
-  /** The end of the last fault on each process, on each clock, and on the network. */
-  readonly #turns = new Map<string, Promise<unknown>>()
+/** What a fault occupies while it lasts: one property of the network, or some nodes' clocks or processes. */
+function targetsOf({ kind, nodes }: Fault): string[] {
+  if (isNetworkFault(kind)) return [kind]
+  return nodes.map((node) => `${kind === 'clock' ? 'clock' : 'process'} ${node}`)
+}
 
-  constructor(setting: Setting) {
-    this.#setting = setting
+export class Faults {
+  /** The sum of what power cuts have lost. */
+  unflushed = 0
+  readonly #parts: FaultParts
+  /** The end of the last fault on each target. */
+  readonly #ends = new Map<string, Promise<unknown>>()
+
+  constructor(parts: FaultParts) {
+    this.#parts = parts
   }
 
-  /** Resolves once all are undone. Faults overlap, but one that needs what another holds waits for it. */
+  /** Resolves once all are undone. Faults overlap, but those with the same target come one after another. */
   async inflict(plan: Fault[]): Promise<void> {
     const inflicting = plan.map(async (fault, number) => {
-      await delay(fault.atMs)
-      const { kind, nodes } = fault
-      const needs = kind === 'partition' ? [kind] : nodes.map((node) => `${kind === 'clock'} ${node}`)
-      const undone = Promise.all(needs.map((need) => this.#turns.get(need))).then(() =>
-        this.#inflict(fault, number),
-      )
-      for (const need of needs) this.#turns.set(need, undone)
+      await sleep(fault.atMs)
+      const targets = targetsOf(fault)
+      const free = Promise.all(targets.map((target) => this.#ends.get(target)))
+      const undone = free.then(() => this.#inflict(fault, number))
+      for (const target of targets) this.#ends.set(target, undone)
       await undone
     })
     await Promise.allSettled(inflicting)
@@ -46,53 +44,47 @@ export class Faults {
   }
 
   async #inflict(fault: Fault, number: number): Promise<void> {
-    const { seed, cluster, onFault } = this.#setting
+    const { seed, world, onFault } = this.#parts
     onFault(fault)
-    if (fault.kind === 'partition') return this.#partition(fault)
+    if (isNetworkFault(fault.kind)) {
+      const heal = world.disturb(fault.kind, fault.nodes, new Random(seed, 'fault', number))
+      await sleep(fault.forMs)
+      return heal()
+    }
     const striking = fault.nodes.map((index) =>
-      this.#strike(cluster.machine(index), fault, new Random(seed, 'fault', number, index)),
+      this.#strike(index, fault, new Random(seed, 'fault', number, index)),
     )
     await Promise.allSettled(striking)
     await Promise.all(striking)
   }
 
-  async #partition({ nodes, forMs }: Fault): Promise<void> {
-    const { machines } = this.#setting.cluster
-    for (const machine of machines) {
-      const across = machines.filter(({ index }) => nodes.includes(index) !== nodes.includes(machine.index))
-      machine.impose({ cutOff: across.map(({ identity }) => identity.peerId) })
-    }
-    await delay(forMs)
-    for (const machine of machines) machine.impose({ cutOff: [] })
-  }
-
-  async #strike(machine: Machine, { kind, forMs, clockErrorMs }: Fault, random: Random): Promise<void> {
+  async #strike(index: number, { kind, forMs, clockErrorMs }: Fault, random: Random): Promise<void> {
+    const machine = this.#parts.world.machines[index] as Machine
     if (kind === 'clock') {
-      machine.impose({ clockErrorMs })
-      await delay(forMs)
-      machine.impose({ clockErrorMs: 0 })
+      machine.setClockError(clockErrorMs)
+      await sleep(forMs)
+      machine.setClockError(0)
     } else if (kind === 'pause') {
-      machine.signal('SIGSTOP')
-      await delay(forMs)
-      machine.signal('SIGCONT')
+      machine.pause()
+      await sleep(forMs)
+      machine.resume()
     } else if (kind === 'move') {
-      await machine.end(random.pick(['SIGTERM', 'SIGKILL']))
-      await delay(forMs)
+      await (random.oneIn(2) ? machine.stop() : machine.kill())
+      await sleep(forMs)
       await machine.start({ listen: ['/ip4/127.0.0.1/tcp/0'] })
     } else {
-      await this.#setting.writeSomething(machine.index)
-      await (kind === 'kill' ? machine.end('SIGKILL') : this.#cutPower(machine, random))
+      await this.#parts.writeSomething(index)
+      await (kind === 'kill' ? machine.kill() : this.#cutPower(machine, random))
       if (kind === 'cut-at-start') {
-        await machine.launch({}, 'loaded')
-        await delay(random.between(0, START_MS))
+        await machine.startPartly(random)
         await this.#cutPower(machine, random)
-      } else await delay(forMs)
+      } else await sleep(forMs)
       await machine.start()
     }
   }
 
   async #cutPower(machine: Machine, random: Random): Promise<void> {
-    await machine.end('SIGKILL')
-    this.lostBytes += loseUnflushed(join(machine.home, 'store'), random)
+    const lost = await machine.cutPower(random)
+    this.unflushed += lost
   }
 }

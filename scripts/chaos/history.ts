@@ -54,10 +54,13 @@ export class History {
   readonly releases: Pick<Grant, 'task' | 'generation'>[] = []
   /** Results that were accepted. */
   readonly results: { task: string; result: string }[] = []
+  /** How often the guest was removed from the shared-key group, which changes its key. */
+  rekeys = 0
   /** Crashes, hangs, and errors that no fault excuses. */
-  readonly errors: string[] = []
+  readonly errors: string[]
 
-  constructor(nodes: number) {
+  constructor(nodes: number, errors: string[] = []) {
+    this.errors = errors
     this.read = Array.from({ length: nodes }, () => ({}))
   }
 }

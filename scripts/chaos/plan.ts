@@ -1,6 +1,7 @@
-// Mutex a seed into faults.
+// Turns a seed into faults.
 import { Random } from '../simulator/random.js'
 
+/** Those that real processes can be given. */
 export const FAULT_KINDS = [
   'kill',
   'power-cut',
@@ -11,7 +12,16 @@ export const FAULT_KINDS = [
   'partition',
   'clock',
 ] as const
-export type FaultKind = (typeof FAULT_KINDS)[number]
+/** A delay also reorders gossip, and messages that take different connections. */
+export const SIMULATED_FAULT_KINDS = [...FAULT_KINDS, 'delay', 'gossip-loss', 'frame-loss'] as const
+const NETWORK_FAULT_KINDS = ['partition', 'delay', 'gossip-loss', 'frame-loss'] as const
+
+export type FaultKind = (typeof SIMULATED_FAULT_KINDS)[number]
+export type NetworkFaultKind = (typeof NETWORK_FAULT_KINDS)[number]
+
+export function isNetworkFault(kind: FaultKind): kind is NetworkFaultKind {
+  return NETWORK_FAULT_KINDS.some((each) => each === kind)
+}
 
 const FAULT_EVERY_MS = 3000
 /** Within a lease, past a lease, past what mail allows, and a whole day. */
@@ -21,6 +31,8 @@ export interface Scenario {
   seed: number
   nodes: number
   seconds: number
+  /** Multiplies the pauses between faults, and between the acts of agents. */
+  slowdown: number
   faults: readonly FaultKind[]
 }
 
@@ -33,10 +45,10 @@ export interface Fault {
   clockErrorMs: number
 }
 
-/** Kinds are dealt from a shuffled pack, so every run has each. A blackout is slow, and beside others comes once. */
-export function planFaults({ seed, nodes, seconds, faults }: Scenario): Fault[] {
+/** Every run has each kind of fault. A blackout is slow, so it comes only once unless it is the only kind. */
+export function planFaults({ seed, nodes, seconds, slowdown, faults }: Scenario): Fault[] {
   const random = new Random(seed, 'plan')
-  const count = Math.max(faults.length, Math.round((seconds * 1000) / FAULT_EVERY_MS))
+  const count = Math.max(faults.length, Math.round((seconds * 1000) / (FAULT_EVERY_MS * slowdown)))
   const quick = faults.filter((kind) => kind !== 'blackout')
   const kinds = [...faults]
   while (kinds.length < count) kinds.push(...random.shuffled(quick.length > 0 ? quick : faults))
@@ -44,15 +56,15 @@ export function planFaults({ seed, nodes, seconds, faults }: Scenario): Fault[] 
   const everyone = [...Array(nodes).keys()]
 
   const victimsOf = (kind: FaultKind): number[] => {
-    if (kind === 'blackout') return everyone
     if (kind === 'partition') return random.shuffled(everyone).slice(0, random.between(1, nodes >> 1))
+    if (kind === 'blackout' || isNetworkFault(kind)) return everyone
     // If all moved at once, none would have an address that leads to another.
     return [random.between(kind === 'move' ? 1 : 0, nodes - 1)]
   }
   return random.shuffled(kinds.slice(0, count)).map((kind, index) => ({
     kind,
     atMs: (index + 1) * slotMs + random.between(0, slotMs),
-    forMs: random.between(slotMs >> 2, slotMs * (kind === 'partition' || kind === 'clock' ? 5 : 2)),
+    forMs: random.between(slotMs >> 2, slotMs * (isNetworkFault(kind) || kind === 'clock' ? 5 : 2)),
     nodes: victimsOf(kind),
     clockErrorMs: kind === 'clock' ? random.pick(CLOCK_ERRORS_MS) * random.pick([1, -1]) : 0,
   }))

@@ -7,13 +7,15 @@ export interface Conditions {
   delayMs: number
   /** The share of gossip messages that are lost. */
   gossipLoss: number
+  /** The share of all other messages that are lost. Each loss breaks its connection, as it would with TCP. */
+  frameLoss: number
   /** A node notices within this time that a connection has broken. */
   noticeMs: number
 }
 
 export class Internet {
   readonly scheduler: Scheduler
-  readonly conditions: Conditions = { delayMs: 10, gossipLoss: 0, noticeMs: 10 }
+  readonly conditions: Conditions = { delayMs: 10, gossipLoss: 0, frameLoss: 0, noticeMs: 10 }
   /** The nodes that are listening, by peer id. */
   readonly nodes = new Map<string, SimulatedNetwork>()
   readonly #connections = new Set<Connection>()
@@ -89,10 +91,11 @@ export class Connection {
 
   /** `deliver` runs in the other end's process, after all that was sent before it. */
   send(from: SimulatedNetwork, deliver: () => void): void {
-    const { time } = this.#internet.scheduler
-    const at = Math.max(time + this.#internet.latency(), this.#lastArrivals.get(from) ?? 0)
+    const { scheduler, conditions } = this.#internet
+    const at = Math.max(scheduler.time + this.#internet.latency(), this.#lastArrivals.get(from) ?? 0)
+    const isLost = conditions.frameLoss > 0 && scheduler.random.fraction() < conditions.frameLoss
     this.#lastArrivals.set(from, at)
-    this.#deliverAt(at, from, deliver)
+    this.#deliverAt(at, from, isLost ? (): void => this.#internet.close(this) : deliver)
   }
 
   /** The same for gossip, which may be lost or overtaken. */

@@ -4,6 +4,7 @@
 import { createHash } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
 import type { Env, Timer } from '../../dist/core/env.js'
+import { EventQueue } from './event-queue.js'
 import { Random } from './random.js'
 
 /** The time of day at which every run begins. */
@@ -43,8 +44,7 @@ export class Scheduler {
   /** The process of the test, which is outside every node. */
   readonly outside = new Process('outside', { errorMs: 0 })
   current = this.outside
-  /** The next event comes last. Those of one time run in the order in which they were scheduled. */
-  readonly #events: Event[] = []
+  readonly #events = new EventQueue<Event>()
   readonly #trace = createHash('sha256')
   #waits = 0
   #isRunning = false
@@ -87,13 +87,7 @@ export class Scheduler {
   /** Returns a function that cancels the event. */
   schedule(process: Process, delayMs: number, run: () => void): () => void {
     const event: Event = { at: this.time + delayMs, process, run }
-    let [low, high] = [0, this.#events.length]
-    while (low < high) {
-      const middle = (low + high) >> 1
-      if ((this.#events[middle] as Event).at > event.at) low = middle + 1
-      else high = middle
-    }
-    this.#events.splice(low, 0, event)
+    this.#events.add(event)
     return (): void => {
       event.run = undefined
     }
@@ -138,7 +132,7 @@ export class Scheduler {
 
   /** Runs the next event. Returns whether there was one. */
   #step(): boolean {
-    for (let event = this.#events.pop(); event; event = this.#events.pop()) {
+    for (let event = this.#events.take(); event; event = this.#events.take()) {
       const { at, process, run } = event
       if (!run || process.isDead) continue
       this.time = at
@@ -148,7 +142,12 @@ export class Scheduler {
       }
       this.record(`${at} ${process.name}\n`)
       this.current = process
-      run()
+      try {
+        run()
+      } catch (error) {
+        // It is reported as an unhandled error, and time goes on, so that nothing waits for ever.
+        void Promise.reject(error)
+      }
       return true
     }
     return false

@@ -2,7 +2,8 @@ import { expect, it } from 'vitest'
 import { FAULT_KINDS, planFaults } from '../../scripts/chaos/plan.js'
 import { range } from '../support/fixtures.js'
 
-const planOf = (seed, seconds = 60) => planFaults({ seed, nodes: 5, seconds, faults: FAULT_KINDS })
+const planOf = (seed, seconds = 60) =>
+  planFaults({ seed, nodes: 5, seconds, slowdown: 1, faults: FAULT_KINDS })
 
 it('makes the same faults from the same seed, and others from another', () => {
   expect(planOf(1)).toEqual(planOf(1))

@@ -2,17 +2,23 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { closeSync, mkdirSync, openSync } from 'node:fs'
 import { devNull } from 'node:os'
 import { join } from 'node:path'
+import { sleep } from '../../../dist/core/env.js'
 import { type Identity, Rookery, type StartOptions } from '../../../dist/index.js'
+import type { Random } from '../../simulator/random.js'
 import type { Sabotage } from '../sabotage.js'
+import type { Machine } from '../world.js'
+import { loseUnflushed } from './journals.js'
 import type { Conditions, Launch, Stage } from './node/main.js'
 
 /** Starting or stopping for longer than this is a hang. */
 const HANG_MS = 90_000
+/** About as long as a node takes to open its store and take up its work. */
+const START_MS = 400
 /** The product comes first, since it loads twice as fast without the TypeScript loader. */
 const PRELOADS = ['../../../dist/runtime/run.js', 'tsx/esm']
 
 /** One home, and the process that runs its node. */
-export class Machine {
+export class RealMachine implements Machine {
   readonly index: number
   readonly home: string
   /** Undefined while the node is down. */
@@ -40,14 +46,44 @@ export class Machine {
   }
 
   async start(options: StartOptions = {}): Promise<Rookery> {
-    await this.launch(options, 'running')
+    await this.#launch(options, 'running')
     this.node = await Rookery.connect({ home: this.home })
     this.identity = this.node.identity
     return this.node
   }
 
+  async startPartly(random: Random): Promise<void> {
+    await this.#launch({}, 'loaded')
+    await sleep(random.between(0, START_MS))
+  }
+
+  stop(): Promise<void> {
+    return this.#end('SIGTERM')
+  }
+
+  kill(): Promise<void> {
+    return this.#end('SIGKILL')
+  }
+
+  async cutPower(random: Random): Promise<number> {
+    await this.kill()
+    return loseUnflushed(join(this.home, 'store'), random)
+  }
+
+  pause(): void {
+    this.signal('SIGSTOP')
+  }
+
+  resume(): void {
+    this.signal('SIGCONT')
+  }
+
+  setClockError(clockErrorMs: number): void {
+    this.impose({ clockErrorMs })
+  }
+
   /** Rejects if the process ends before it gets that far. */
-  launch(options: StartOptions, until: Stage): Promise<void> {
+  #launch(options: StartOptions, until: Stage): Promise<void> {
     const launch: Launch = {
       options: { home: this.home, listen: [], ...options },
       conditions: this.#conditions,
@@ -72,7 +108,7 @@ export class Machine {
     return this.#unlessHung('start', reached)
   }
 
-  async end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+  async #end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
     const { node } = this
     this.node = undefined
     this.#isEnding = true

@@ -42,14 +42,16 @@ export const chatting: Activity = {
 export const rekeying: Activity = {
   pauseMs: 1500,
   refusals: ['busy', 'not_member', 'invalid_input'],
-  async act(node, { index, cluster }): Promise<void> {
+  async act(node, { index, cluster, history }): Promise<void> {
     const guest = cluster.didOf(cluster.relay)
     const group = (await node.groups.list()).find(({ mode }) => mode === 'shared-key')
     if (!group) return
     if (index === cluster.relay && group.state === 'invited')
       await node.groups.accept(group.id, { waitMs: 0 })
     if (index !== 0) return
-    if (group.members.includes(guest)) await node.groups.remove(group.id, guest)
-    else await node.groups.invite(group.id, guest, { waitMs: 0 })
+    if (group.members.includes(guest)) {
+      await node.groups.remove(group.id, guest)
+      history.rekeys++
+    } else await node.groups.invite(group.id, guest, { waitMs: 0 })
   },
 }

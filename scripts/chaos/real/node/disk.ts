@@ -20,7 +20,7 @@ export interface Engine extends Record<'_put' | '_del' | '_batch' | '_clear', Wr
 const engine = Level.prototype as unknown as Engine
 
 /** Has `around` make each write, however it was asked for. */
-export function aroundWrites(
+function aroundWrites(
   around: (write: (sync: boolean) => Promise<void>, sync: boolean, store: string) => Promise<void>,
 ): void {
   const call = (write: Write, args: unknown[], store: string): Promise<void> => {

@@ -1,0 +1,41 @@
+import type { NetworkFaultKind } from '../plan.js'
+import type { RunOptions } from '../run.js'
+import type { World } from '../world.js'
+import { RealMachine } from './machine.js'
+
+/** Node processes on loopback, with their homes in one folder. */
+export class RealWorld implements World {
+  readonly machines: RealMachine[]
+  readonly errors: string[] = []
+
+  constructor(dir: string, { nodes, sabotage }: RunOptions) {
+    this.machines = Array.from(
+      { length: nodes },
+      (_, index) => new RealMachine(index, dir, sabotage, (message) => this.errors.push(message)),
+    )
+    process.on('exit', this.#killAll)
+  }
+
+  disturb(kind: NetworkFaultKind, side: number[]): () => void {
+    if (kind !== 'partition') throw new Error(`Only the simulator can inflict ${kind}.`)
+    for (const machine of this.machines) {
+      const across = this.machines.filter(
+        ({ index }) => side.includes(index) !== side.includes(machine.index),
+      )
+      machine.impose({ cutOff: across.map(({ identity }) => identity.peerId) })
+    }
+    return (): void => {
+      for (const machine of this.machines) machine.impose({ cutOff: [] })
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.machines.map((machine) => machine.kill()))
+    process.off('exit', this.#killAll)
+  }
+
+  /** A paused process would not notice that its parent has gone. */
+  readonly #killAll = (): void => {
+    for (const machine of this.machines) machine.signal('SIGKILL')
+  }
+}

@@ -1,0 +1,61 @@
+// `npm run simulate -- --seeds 1000`, or `-- --seed N` to replay one. docs/faults.md has the method.
+import { fork } from 'node:child_process'
+import { once } from 'node:events'
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import { chaosCommand, wholeNumber } from '../options.js'
+import { type Counts, describeCounts, describeOutcome } from '../report.js'
+import type { RunOptions } from '../run.js'
+import { DEFAULTS, type SeedResult, simulateChaos } from './run.js'
+
+/** A run makes much short-lived garbage, and V8 collects less often in a larger space. */
+const YOUNG_HEAP = '--max-semi-space-size=64'
+
+const { seeds, jobs, verbose, ...options } = chaosCommand('npm run simulate --', DEFAULTS)
+  .option('--seeds <n>', 'how many seeds to run, counting up', wholeNumber(1, 1_000_000), 1)
+  .option('--jobs <n>', 'how many processes share the seeds', wholeNumber(1, 256), availableParallelism())
+  .option('--verbose', "print the faults and the nodes' logs, and use only one process")
+  .parse()
+  .opts<RunOptions & { seeds: number; jobs: number; verbose?: true }>()
+
+/** Shared by the workers. Each takes the next seed when it is free. */
+const queue = Array.from({ length: seeds }, (_, index) => options.seed + index).values()
+const totals: Counts = {}
+const failed: number[] = []
+
+function report({ seed, counts, violations, settlingMs, traceHash }: SeedResult): void {
+  console.log(
+    `Seed ${seed} (trace ${traceHash.slice(0, 16)}) ${describeOutcome(counts, violations, settlingMs)}`,
+  )
+  for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count
+  if (violations.length > 0) failed.push(seed)
+}
+
+async function runHere(): Promise<void> {
+  for (const seed of queue) report(await simulateChaos({ ...options, seed }, verbose && console.error))
+}
+
+async function runInWorker(): Promise<void> {
+  const worker = fork(join(import.meta.dirname, 'worker.ts'), { execArgv: [...process.execArgv, YOUNG_HEAP] })
+  let current: number | undefined
+  worker.on('exit', (code) => {
+    if (code !== 0) throw new Error(`The process that ran seed ${current} has died.`)
+  })
+  await once(worker, 'message')
+  for (current of queue) {
+    worker.send({ ...options, seed: current })
+    const [result] = await once(worker, 'message')
+    report(result)
+  }
+  worker.disconnect()
+}
+
+const workers = verbose ? 1 : Math.min(jobs, seeds)
+await (workers === 1 ? runHere() : Promise.all(Array.from({ length: workers }, runInWorker)))
+
+if (seeds > 1)
+  console.log(`${seeds - failed.length} of ${seeds} seeds passed, with ${describeCounts(totals)}.`)
+if (failed.length > 0) {
+  console.log(`Failed: ${failed.sort((a, b) => a - b).join(', ')}. Replay one with --seed N --verbose.`)
+  process.exitCode = 1
+}
