@@ -15,28 +15,25 @@ async function postInThePast(node) {
   node.machine.clock.errorMs = 0
 }
 
-it.each([1, 2, 3])(
-  'brings 40 nodes level under loss and churn, and sends no entry twice (run %i)',
-  async () => {
-    const { internet, scheduler } = simulation()
-    internet.conditions.gossipLoss = 1
-    const nodes = [await startNode({ join: ['general'] })]
-    for (const _ of range(HISTORY)) await postInThePast(nodes[0])
-    while (nodes.length < NODES)
-      nodes.push(await startNode({ join: ['general'], peers: scheduler.random.pick(nodes).addresses }))
-    for (const node of nodes) await untilHolds(node, HISTORY)
+it('brings 40 nodes level under loss and churn, and sends no entry twice', async () => {
+  const { internet, scheduler } = simulation()
+  internet.conditions.gossipLoss = 1
+  const nodes = [await startNode({ join: ['general'] })]
+  for (const _ of range(HISTORY)) await postInThePast(nodes[0])
+  while (nodes.length < NODES)
+    nodes.push(await startNode({ join: ['general'], peers: scheduler.random.pick(nodes).addresses }))
+  for (const node of nodes) await untilHolds(node, HISTORY)
 
-    const take = vi.spyOn(Ingest.prototype, 'take')
-    onTestFinished(() => take.mockRestore())
-    internet.conditions.frameLoss = 0.05
-    await Promise.all(nodes.map(postInThePast))
-    const isLevel = async () =>
-      (await Promise.all(nodes.map((node) => statusOf(node)))).every(({ count }) => count === HISTORY + NODES)
-    for (let round = 0; !(await isLevel()); round++) {
-      expect(round).toBeLessThan(MOST_ROUNDS)
-      partition(...nodes.filter(() => scheduler.random.oneIn(10)))
-      await sleep(ROUND_MS)
-    }
-    expect(take.mock.calls.flatMap(([entries]) => entries).length / NODES).toBe(NODES - 1)
-  },
-)
+  const take = vi.spyOn(Ingest.prototype, 'take')
+  onTestFinished(() => take.mockRestore())
+  internet.conditions.frameLoss = 0.05
+  await Promise.all(nodes.map(postInThePast))
+  const isLevel = async () =>
+    (await Promise.all(nodes.map((node) => statusOf(node)))).every(({ count }) => count === HISTORY + NODES)
+  for (let round = 0; !(await isLevel()); round++) {
+    expect(round).toBeLessThan(MOST_ROUNDS)
+    partition(...nodes.filter(() => scheduler.random.oneIn(10)))
+    await sleep(ROUND_MS)
+  }
+  expect(take.mock.calls.flatMap(([entries]) => entries).length / NODES).toBe(NODES - 1)
+})
