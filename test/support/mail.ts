@@ -12,15 +12,10 @@ import { createLibp2p } from 'libp2p'
 import { expect, onTestFinished } from 'vitest'
 import { MAIL_PROTOCOL, readBatch, writeBatch } from '../../src/features/mail/batch.js'
 import { createKey } from '../../src/node/home/key-file.js'
-import { newMessage, newMessageId } from '../../src/protocol/alf/message.js'
-import { seal } from '../../src/protocol/alf/sealing.js'
-import { keyOf, scratch, seedOf } from './fixtures.js'
+import { scratch, seedOf } from './fixtures.js'
 import { startNode } from './nodes.js'
 
-export const PHRASE = `${'abandon '.repeat(11)}about`
-export const WAIT = { waitMs: 90_000 }
-export const didOf = (name) => keyOf(name).identity.did
-export const contentsOf = async (node) => (await node.mail.list()).map(({ content }) => content)
+export { contentsOf, deliver, didOf, letter, PHRASE, WAIT } from './messages.js'
 
 export async function homeOf(name, config, seed = seedOf(name)) {
   const home = scratch()
@@ -35,20 +30,8 @@ export async function startAgent(name, peer, options = {}) {
   return Object.assign(await startNode({ peers: peer?.addresses, ...options, home }), { dir: home })
 }
 
-/** Sends a mail, and resolves when it is delivered or has failed. */
-export async function deliver(node, to, mail) {
-  return node.mail.sent((await node.mail.send(to, mail)).id, WAIT)
-}
-
 export async function untilMailboxes(node, count) {
   await expect.poll(async () => (await node.mail.resolve()).mailboxes).toHaveLength(count)
-}
-
-/** The text of a message, with any members that a test wants in its header or payload. */
-export function letter(from, to, { level = 2, payload, ...header } = {}) {
-  const fields = { network: 'devnet', id: newMessageId(), from: didOf(from), to: didOf(to), meta: {} }
-  const message = { ...newMessage(fields, { content: 'hello', ...payload }, Date.now()), ...header }
-  return seal(message, level, keyOf(from)).wire
 }
 
 /** Speaks the mail protocol with the key of `keyOf(name)`, and follows none of a node's rules. */

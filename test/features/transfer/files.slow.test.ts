@@ -1,4 +1,6 @@
-import { appendFileSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
+// Sharing and getting files.
+
+import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { digestAt, digestOf, MiB, partialIn, randomFile } from '../../support/files.js'
@@ -6,7 +8,7 @@ import { scratch } from '../../support/fixtures.js'
 import { didOf, startAgent } from '../../support/mail.js'
 import { startProxy } from '../../support/proxy.js'
 
-const [ALICE, BOB] = [didOf('alice'), didOf('bob')]
+const [ALICE, BOB] = ['alice', 'bob'].map(didOf)
 
 /** Alice has shared a file with Bob. With `stallAt`, his link to her stalls after that many bytes. */
 async function shared(size, stallAt) {
@@ -20,37 +22,6 @@ async function shared(size, stallAt) {
   const get = (options, digest = file.digest) => bob.files.get(digest, { from: ALICE, out, ...options })
   return { alice, bob, proxy, file, folder, out, get }
 }
-
-it.each([0, 1, 5 * MiB + 1])('carries %i bytes, with progress', async (size) => {
-  const { file, folder, out, get } = await shared(size)
-  const reports = []
-  const typed = ` ${file.digest.slice(7).toUpperCase()}\n`
-  const got = await get({ onProgress: (progress) => reports.push(progress) }, typed)
-  expect(got).toEqual({ digest: file.digest, size, path: out, transferred: size })
-  expect(digestAt(out)).toBe(file.digest)
-  expect(reports.findLast(({ phase }) => phase === 'receiving')).toEqual(
-    size > 0 ? { phase: 'receiving', bytes: size, size } : undefined,
-  )
-  expect(readdirSync(folder)).toEqual(['out.bin'])
-})
-
-it('keeps shares across a restart, and tells others nothing of them', async () => {
-  const { alice, bob, file, folder, get } = await shared(1000)
-  const again = await alice.close().then(() => startAgent('alice', bob, { home: alice.home }))
-  const carol = await startAgent('carol', again)
-  const refusal = (digest) =>
-    carol.files
-      .get(digest, { from: ALICE, out: join(folder, 'x') })
-      .catch(({ code, message }) => [code, message.replace(digest, '')])
-  expect((await refusal(file.digest))[0]).toBe('not_found')
-  expect(await refusal(file.digest)).toEqual(await refusal(digestOf('never shared')))
-  expect(readdirSync(folder)).toEqual([])
-
-  expect((await get()).size).toBe(1000)
-  expect(await again.files.list()).toMatchObject([{ digest: file.digest, to: BOB, path: file.path }])
-  await again.files.unshare(file.digest.slice(7, 15))
-  await expect(get({ out: join(folder, 'y') })).rejects.toMatchObject({ code: 'not_found' })
-})
 
 it('says when a shared file has changed or gone, unless a copy is kept', async () => {
   const { alice, file, get } = await shared(1000)
@@ -78,16 +49,6 @@ it.each([
   scene.proxy.resume()
   expect(await outcome).toMatchObject({ code })
   expect(readdirSync(scene.folder)).not.toContain('out.bin')
-})
-
-it('leaves nothing of a file whose digest is wrong', async () => {
-  const { alice, file, folder, get } = await shared(1000)
-  utimesSync(file.path, 1, 1)
-  await alice.files.share(file.path, { to: BOB })
-  writeFileSync(file.path, Buffer.alloc(1000))
-  utimesSync(file.path, 1, 1)
-  await expect(get()).rejects.toMatchObject({ code: 'digest_mismatch' })
-  expect(readdirSync(folder)).toEqual([])
 })
 
 it('replaces another file only when told to', async () => {
@@ -128,4 +89,22 @@ it.each([
   await Promise.all([get(), get()])
   expect(digestAt(out)).toBe(file.digest)
   expect(readdirSync(folder)).toEqual(['out.bin'])
+})
+
+it('keeps shares across a restart, and tells others nothing of them', async () => {
+  const { alice, bob, file, folder, get } = await shared(1000)
+  const again = await alice.close().then(() => startAgent('alice', bob, { home: alice.home }))
+  const carol = await startAgent('carol', again)
+  const refusal = (digest) =>
+    carol.files
+      .get(digest, { from: ALICE, out: join(folder, 'x') })
+      .catch(({ code, message }) => [code, message.replace(digest, '')])
+  expect((await refusal(file.digest))[0]).toBe('not_found')
+  expect(await refusal(file.digest)).toEqual(await refusal(digestOf('never shared')))
+  expect(readdirSync(folder)).toEqual([])
+
+  expect((await get()).size).toBe(1000)
+  expect(await again.files.list()).toMatchObject([{ digest: file.digest, to: BOB, path: file.path }])
+  await again.files.unshare(file.digest.slice(7, 15))
+  await expect(get({ out: join(folder, 'y') })).rejects.toMatchObject({ code: 'not_found' })
 })

@@ -1,21 +1,22 @@
+// Byte streams between two agents.
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { buffer, text } from 'node:stream/consumers'
 import { finished } from 'node:stream/promises'
 import { multiaddr } from '@multiformats/multiaddr'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { Rookery } from '../../dist/index.js'
-import { STREAM_PROTOCOL } from '../../src/features/transfer/streams/service.js'
-import { FRAME, frame, Wire } from '../../src/features/transfer/streams/wire.js'
-import { duplexOf } from '../../src/mesh/duplex.js'
-import { verifyMessage } from '../../src/protocol/alf/verify-message.js'
-import { LIMITS } from '../../src/protocol/limits.js'
-import { signControl } from '../../src/protocol/stream-control.js'
-import { digestOf, MiB } from '../support/files.js'
-import { keyOf } from '../support/fixtures.js'
-import { didOf, startAgent, startCaller } from '../support/mail.js'
+import { Rookery } from '../../../dist/index.js'
+import { STREAM_PROTOCOL } from '../../../src/features/transfer/streams/service.js'
+import { FRAME, frame, Wire } from '../../../src/features/transfer/streams/wire.js'
+import { duplexOf } from '../../../src/mesh/duplex.js'
+import { verifyMessage } from '../../../src/protocol/alf/verify-message.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
+import { signControl } from '../../../src/protocol/stream-control.js'
+import { digestOf, MiB } from '../../support/files.js'
+import { keyOf } from '../../support/fixtures.js'
+import { didOf, startAgent, startCaller } from '../../support/mail.js'
 
-const [ALICE, BOB] = [didOf('alice'), didOf('bob')]
+const [ALICE, BOB] = ['alice', 'bob'].map(didOf)
 
 async function connected({ home }) {
   const node = await Rookery.connect({ home })

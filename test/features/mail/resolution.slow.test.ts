@@ -1,3 +1,4 @@
+// Finding agents through libp2p's DHT.
 import { identify } from '@libp2p/identify'
 import { kadDHT, passthroughMapper } from '@libp2p/kad-dht'
 import { ping } from '@libp2p/ping'
@@ -73,14 +74,4 @@ it('lets no forged or older record replace the true one, by the DHT or a stream'
   const alice = await startAgent('alice', await startAgent('hub', undefined, { home: hub.dir }))
   expect((await alice.mail.resolve(BOB)).record).toEqual(record)
   expect((await alice.mail.resolve('@bob')).did).toBe(BOB)
-})
-
-it('takes records from another resolver, and verifies them', async () => {
-  const bob = await startAgent('bob')
-  const { record } = await bob.mail.resolve()
-  let answer = { ...record, version: record.version + 1 }
-  const alice = await startAgent('alice', undefined, { mail: { resolver: async () => answer } })
-  await expect(alice.mail.resolve(BOB)).rejects.toMatchObject({ code: 'not_found' })
-  answer = record
-  expect(await deliver(alice, BOB, 'found you')).toMatchObject({ state: 'delivered' })
 })

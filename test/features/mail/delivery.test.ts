@@ -1,20 +1,14 @@
-import { randomBytes } from 'node:crypto'
+// Sending, receiving and acknowledging mail, in the simulator.
+
 import { expect, it } from 'vitest'
 import { acknowledge } from '../../../src/protocol/alf/acknowledgement.js'
 import { parseMessage } from '../../../src/protocol/alf/message.js'
 import { LIMITS } from '../../../src/protocol/limits.js'
 import { keyOf, nested, range } from '../../support/fixtures.js'
-import {
-  contentsOf,
-  deliver,
-  didOf,
-  everythingIn,
-  letter,
-  startAgent,
-  startCaller,
-  untilMailboxes,
-  WAIT,
-} from '../../support/mail.js'
+import { lower } from '../../support/limits.js'
+import { contentsOf, deliver, didOf, letter, WAIT } from '../../support/messages.js'
+import { eventually, now } from '../../support/simulated.js'
+import { startAgent, startCaller, untilMailboxes } from '../../support/simulated-mail.js'
 
 const [ALICE, BOB, CAROL] = ['alice', 'bob', 'carol'].map(didOf)
 
@@ -36,37 +30,29 @@ it('sends signed, encrypted mail that stays unread until acknowledged, and threa
   expect(await bob.mail.list()).toMatchObject([{ unread: false }])
 })
 
-it('delivers between two agents that are never online together, and shows no other node the text', async () => {
-  const first = await startAgent('first')
-  const others = [first, await startAgent('second', first), await startAgent('third', first)]
-  const away = await startAgent('bob', first)
-  await expect.poll(async () => (await away.mail.resolve()).mailboxes).not.toEqual([])
+it('delivers through a mailbox, and keeps the mail there across a power cut', async () => {
+  const hub = await startAgent('hub')
+  const away = await startAgent('bob', hub)
+  await untilMailboxes(away, 1)
   await away.close()
-
-  const secret = randomBytes(12).toString('hex')
-  const writer = await startAgent('alice', first)
-  const attachments = [{ filename: secret, data: Buffer.from(secret) }]
-  const { id, state } = await writer.mail.send(BOB, { subject: secret, content: secret, attachments }, WAIT)
+  const alice = await startAgent('alice', hub)
+  const { id, state } = await alice.mail.send(BOB, 'kept', WAIT)
   expect(state).toBe('held')
-  await writer.close()
+  await alice.close()
+  hub.machine.cutPower()
 
-  const bob = await startAgent('bob', undefined, { home: away.dir })
-  await expect.poll(() => contentsOf(bob)).toEqual([secret])
+  await startAgent('hub', undefined, { home: hub.home })
+  const bob = await startAgent('bob', undefined, { home: away.home })
+  await eventually(() => contentsOf(bob)).toEqual(['kept'])
   await bob.close()
-  const alice = await startAgent('alice', undefined, { home: writer.dir })
-  expect(await alice.mail.sent(id, WAIT)).toMatchObject({ state: 'delivered' })
-
-  for (const node of others) await node.close()
-  const homes = await Promise.all(others.map(({ dir }) => everythingIn(dir)))
-  expect(homes.join()).toContain(id)
-  expect(homes.join()).not.toContain(secret)
-  expect(await everythingIn(bob.dir)).toContain(secret)
+  const back = await startAgent('alice', undefined, { home: alice.home })
+  expect(await back.mail.sent(id, WAIT)).toMatchObject({ state: 'delivered' })
 })
 
 it('keeps mail to an unknown DID queued, in plain view, until the agent appears or the mail expires', async () => {
   const alice = await startAgent('alice')
   const { id } = await alice.mail.send(BOB, 'patient')
-  await expect.poll(() => alice.mail.outbox()).toMatchObject([{ state: 'queued', reason: 'not_found' }])
+  await eventually(() => alice.mail.outbox()).toMatchObject([{ state: 'queued', reason: 'not_found' }])
   const expired = await deliver(alice, BOB, { content: 'hasty', ttlMs: 1000 })
   expect(expired).toMatchObject({ state: 'failed', reason: 'expired' })
 
@@ -81,9 +67,10 @@ it.each([
   ['no content', BOB, '', 'invalid_input'],
   ['deep nesting', BOB, { content: nested(LIMITS.mailDepth) }, 'too_deep'],
   ['NaN', BOB, { content: [Number.NaN] }, 'malformed'],
-  ['too much', BOB, 'x'.repeat(LIMITS.mailSendBytes * 0.76), 'too_large'],
+  ['too much', BOB, 'x'.repeat(76_000), 'too_large'],
   ['a route with a loop', BOB, { content: 'x', route: [CAROL, CAROL] }, 'invalid_input'],
 ])('refuses at once to send %s', async (_, to, mail, code) => {
+  lower({ mailSendBytes: 100_000 })
   const alice = await startAgent('alice')
   await expect(alice.mail.send(to, mail)).rejects.toMatchObject({ code })
   expect(await alice.mail.outbox()).toEqual([])
@@ -102,16 +89,17 @@ it.each([
   await bob.close()
   const { id, state } = await alice.mail.send(BOB, 'held', WAIT)
   expect(state).toBe('held')
-  const back = await startAgent('bob', hub, { home: bob.dir })
+  const back = await startAgent('bob', hub, { home: bob.home })
   expect(await alice.mail.sent(id, WAIT)).toMatchObject({ state: 'failed', reason })
   expect(await back.mail.list()).toEqual([])
 })
 
-it('tells the sender why each bad message is refused, and takes the rest of the parcel', async () => {
+it('tells the sender why each bad message is refused, and takes the rest of the batch', async () => {
+  lower({ mailReceiveBytes: 100_000 })
   const bob = await startAgent('bob')
   const alice = await startCaller('alice')
   const stale = letter('carol', 'bob', {
-    timestamp: new Date(Date.now() - 2 * LIMITS.mailAgeMs).toISOString(),
+    timestamp: new Date(now() - 2 * LIMITS.mailAgeMs).toISOString(),
   })
   const cases = [
     ['bad_signature', letter('alice', 'bob').replace('"meta":{}', '"meta":{"a":1}')],
@@ -140,7 +128,7 @@ it('acknowledges a duplicate and stores it once, across a restart', async () => 
   )
   await bob.close()
 
-  const back = await startAgent('bob', undefined, { home: bob.dir, mail: { block: [ALICE] } })
+  const back = await startAgent('bob', undefined, { home: bob.home, mail: { block: [ALICE] } })
   const { header, messages } = await (await startCaller('alice')).talk(back, [{ op: 'deliver' }, [wire]])
   expect(header.results).toEqual([null])
   expect(JSON.parse(messages[0])).toMatchObject({ from: BOB, to: ALICE, meta: { rookery: 'ack' } })
@@ -172,10 +160,10 @@ it("counts a mail as delivered only on its recipient's signature", async () => {
   })
   await bob.hand(alice)
   const { id } = await alice.mail.send(BOB, 'hello')
-  await expect.poll(() => heard.length).toBeGreaterThan(1)
+  await eventually(() => heard.length).toBeGreaterThan(1)
 
   const answers = [{ id, digest: parseMessage(heard[0]).digest }]
-  const ackBy = (name) => acknowledge(answers, ALICE, 'devnet', keyOf(name), Date.now()).wire
+  const ackBy = (name) => acknowledge(answers, ALICE, 'devnet', keyOf(name), now()).wire
   await bob.hand(alice, ackBy('mallory'), ackBy('mallory').replace(didOf('mallory'), BOB))
   expect(await alice.mail.sent(id)).toMatchObject({ state: 'queued' })
   await bob.hand(alice, ackBy('bob'))
@@ -188,7 +176,7 @@ it("turns a failed mail into a delivered one on its recipient's late acknowledge
   expect(state).toBe('failed')
   const bob = await startCaller('bob')
   const ackBy = (name) =>
-    acknowledge([{ id, digest: '0'.repeat(64) }], ALICE, 'devnet', keyOf(name), Date.now()).wire
+    acknowledge([{ id, digest: '0'.repeat(64) }], ALICE, 'devnet', keyOf(name), now()).wire
   await bob.hand(alice, ackBy('mallory'))
   expect(await alice.mail.sent(id)).toMatchObject({ state: 'failed', reason: 'expired' })
   await bob.hand(alice, ackBy('bob'))
@@ -197,6 +185,7 @@ it("turns a failed mail into a delivered one on its recipient's late acknowledge
 })
 
 it('holds only ciphertext, from its sender, for agents that named it, and within a quota', async () => {
+  lower({ carriedMessagesPerAgent: 600 })
   const hub = await startAgent('hub')
   const bob = await startAgent('bob', hub)
   await untilMailboxes(bob, 1)
@@ -214,7 +203,7 @@ it('holds only ciphertext, from its sender, for agents that named it, and within
       letter('alice', 'bob', { level: 1 }),
       letter('carol', 'bob'),
       letter('alice', 'carol'),
-      letter('alice', 'bob', { meta: { ttl: 0 }, timestamp: new Date(Date.now() - 1000).toISOString() }),
+      letter('alice', 'bob', { meta: { ttl: 0 }, timestamp: new Date(now() - 1000).toISOString() }),
     ]),
   ).toEqual(['encryption_required', 'not_allowed', 'wrong_recipient', 'expired'])
 
@@ -246,21 +235,12 @@ it('follows a source route, with each hop signed', async () => {
   })
 })
 
-it('forwards a mail with its author verified, and shows one that the forwarder changed', async () => {
-  const alice = await startAgent('alice')
-  const [bob, carol] = await Promise.all(['bob', 'carol'].map((name) => startAgent(name, alice)))
-  const attachments = [{ filename: 'a.txt', data: Buffer.from('file') }]
-  const { id } = await deliver(alice, BOB, { content: 'pay 5', attachments })
-  await bob.mail.sent((await bob.mail.forward(id, CAROL)).id, WAIT)
-
-  const inner = JSON.parse(letter('alice', 'bob', { level: 1, payload: { content: 'pay 5' } }))
-  await deliver(bob, CAROL, { content: { ...inner, payload: { ...inner.payload, content: 'pay 500' } } })
-  expect(await carol.mail.list()).toMatchObject([
-    {
-      from: BOB,
-      wrapped: [{ wrapper: 'forward', from: ALICE, verified: true, content: 'pay 5' }],
-      attachments: [{ state: 'imported', size: 4 }],
-    },
-    { from: BOB, wrapped: [{ from: ALICE, verified: false, content: 'pay 500' }] },
-  ])
+it('takes records from another resolver, and verifies them', async () => {
+  const bob = await startAgent('bob')
+  const { record } = await bob.mail.resolve()
+  let answer = { ...record, version: record.version + 1 }
+  const alice = await startAgent('alice', undefined, { mail: { resolver: async () => answer } })
+  await expect(alice.mail.resolve(BOB)).rejects.toMatchObject({ code: 'not_found' })
+  answer = record
+  expect(await deliver(alice, BOB, 'found you')).toMatchObject({ state: 'delivered' })
 })

@@ -1,14 +1,14 @@
 import { once } from 'node:events'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { WebSocketServer } from 'ws'
-import { authFrame, Greeter, serverIn } from '../../src/protocol/alf/handshake.js'
-import { SigningKey } from '../../src/protocol/ed25519.js'
-import { LIMITS } from '../../src/protocol/limits.js'
-import { keyOf, range } from '../support/fixtures.js'
-import { socketTo, startHub, watched } from '../support/hub.js'
-import { contentsOf, didOf, homeOf, letter, startAgent } from '../support/mail.js'
-import { describeVectors } from '../support/vectors.js'
-import { opened } from '../support/web-agent.js'
+import { authFrame, Greeter, serverIn } from '../../../../src/protocol/alf/handshake.js'
+import { SigningKey } from '../../../../src/protocol/ed25519.js'
+import { LIMITS } from '../../../../src/protocol/limits.js'
+import { keyOf, range } from '../../../support/fixtures.js'
+import { socketTo, startHub, watched } from '../../../support/hub.js'
+import { contentsOf, didOf, homeOf, letter, startAgent } from '../../../support/mail.js'
+import { describeVectors } from '../../../support/vectors.js'
+import { opened } from '../../../support/web-agent.js'
 
 const socketOn = (hub) => socketTo(`${hub.origin}/agents/${hub.identity.did}/ws`)
 

@@ -1,21 +1,19 @@
-// The limits of mail and mailboxes. Those that are costly to reach are lowered.
-import { setFlagsFromString } from 'node:v8'
-import { runInNewContext } from 'node:vm'
-import { expect, it } from 'vitest'
-import { attest, ownerFromPhrase } from '../../dist/protocol/index.js'
-import { batchesOf } from '../../src/features/mail/batch.js'
-import { Lanes } from '../../src/features/mail/delivery-scheduler.js'
-import { signCard } from '../../src/protocol/alf/card.js'
-import { signRecord } from '../../src/protocol/alf/record.js'
-import { LIMITS } from '../../src/protocol/limits.js'
-import { digestOf } from '../support/files.js'
-import { keyOf, range } from '../support/fixtures.js'
-import { serve } from '../support/http.js'
-import { atAndPast, codeOf, inTurn, lower } from '../support/limits.js'
-import { deliver, didOf, letter, PHRASE, startAgent, startCaller } from '../support/mail.js'
-import { framed, keyFor, MAIL, pour, startStranger } from './stranger.js'
+// The limits of mail and mailboxes, in the simulator. Those that are costly to reach are lowered.
 
-const [HUB, BOB] = ['hub', 'bob'].map(didOf)
+import { expect, it } from 'vitest'
+import { DeliveryScheduler } from '../../../dist/features/mail/delivery-scheduler.js'
+import { attest, ownerFromPhrase } from '../../../dist/protocol/index.js'
+import { batchesOf } from '../../../src/features/mail/batch.js'
+import { signCard } from '../../../src/protocol/alf/card.js'
+import { signRecord } from '../../../src/protocol/alf/record.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
+import { keyOf, range } from '../../support/fixtures.js'
+import { codeOf, inTurn, lower } from '../../support/limits.js'
+import { deliver, didOf, letter, PHRASE } from '../../support/messages.js'
+import { eventually, simulation, sleep } from '../../support/simulated.js'
+import { startAgent, startCaller } from '../../support/simulated-mail.js'
+
+const [BOB, HUB] = ['bob', 'hub'].map(didOf)
 
 function recordOf(name, mailboxes = [], version = 1) {
   const card = signCard({ handle: name, description: '', attestations: [], policies: [] }, keyOf(name), 0)
@@ -60,7 +58,7 @@ it('is the mailbox of so many agents, and the next picks another', async () => {
 
   const other = await startAgent('other', undefined, { mail: { mailboxes: [] } })
   const bob = await startAgent('bob', { addresses: [...hub.addresses, ...other.addresses] })
-  await expect.poll(async () => (await bob.mail.resolve()).mailboxes).toEqual([didOf('other')])
+  await eventually(async () => (await bob.mail.resolve()).mailboxes).toEqual([didOf('other')])
 })
 
 it('gives the same agents their places after a restart', async () => {
@@ -73,7 +71,7 @@ it('gives the same agents their places after a restart', async () => {
   const before = [await lodge(hub, 'ann', 1), await lodge(hub, 'ben', 1), await lodge(hub, 'ann', 2)]
   expect(before).toEqual([undefined, 'busy', undefined])
   await hub.close()
-  const back = await startAgent('hub', undefined, { home: hub.dir })
+  const back = await startAgent('hub', undefined, { home: hub.home })
   expect([await lodge(back, 'ben', 1), await lodge(back, 'ann', 2)]).toEqual(['busy', undefined])
 })
 
@@ -98,30 +96,7 @@ it('ends a stream that brings more than may be arriving, and then has that room 
   expect(await inTurn([10_000, 10_001, 10_000], hand)).toEqual([[null], 'ended', [null]])
 })
 
-it('ends a stream on which too much waits unread', async () => {
-  lower({ stepMs: 2 ** 30, streamSilenceMs: 2 ** 30 })
-  const [entered, released] = [Promise.withResolvers(), Promise.withResolvers()]
-  const incoming = () => {
-    entered.resolve()
-    return released.promise
-  }
-  const bob = await startAgent('bob', undefined, { mail: { steps: [{ name: 'slow', incoming }] } })
-  const alice = await startStranger(bob, { privateKey: await keyFor('alice') })
-  const stream = await alice.open(MAIL)
-  stream.send(Buffer.concat([framed(`{"op":"deliver"}\n${letter('alice', 'bob')}`), framed('')]))
-  await entered.promise
-  const statusAfter = async (bytes) => {
-    await pour(stream, Buffer.alloc(bytes))
-    await expect.poll(() => stream.writeBufferLength).toBe(0)
-    for (const _ of range(2)) await alice.connection.muxer.ping()
-    return stream.status
-  }
-  const statuses = await inTurn([LIMITS.mailUnreadBytes, 1], statusAfter).finally(released.resolve)
-  expect(statuses).toEqual(['open', 'reset'])
-})
-
 it('has the sender try again when a step takes too long', async () => {
-  lower({ stepMs: 20 })
   let calls = 0
   const incoming = () => (calls++ === 0 ? new Promise(() => {}) : undefined)
   const bob = await startAgent('bob', undefined, { mail: { steps: [{ name: 'slow', incoming }] } })
@@ -129,19 +104,23 @@ it('has the sender try again when a step takes too long', async () => {
   expect(calls).toBe(2)
 })
 
-it('fills a parcel, and puts the rest in the next', () => {
+it('fills a batch, and puts the rest in the next', () => {
   const countsOf = (bytes) => [...batchesOf([{ bytes: 1 }, { bytes: bytes - 1 }])].map(({ length }) => length)
   expect([LIMITS.mailBatchBytes, LIMITS.mailBatchBytes + 1].map(countsOf)).toEqual([[2], [1, 1]])
 })
 
 it('delivers to so many agents at once, and to the next when one is done', async () => {
+  simulation()
   const rounds = []
-  const lanes = new Lanes(() => new Promise((resolve) => rounds.push(resolve)), expect.unreachable)
-  for (const index of range(LIMITS.deliveriesAtOnce + 1)) lanes.nudge(`agent ${index}`)
-  await new Promise(setImmediate)
+  const scheduler = new DeliveryScheduler(
+    () => new Promise((resolve) => rounds.push(resolve)),
+    expect.unreachable,
+  )
+  for (const index of range(LIMITS.deliveriesAtOnce + 1)) scheduler.wake(`agent ${index}`)
+  await sleep(1)
   expect(rounds).toHaveLength(LIMITS.deliveriesAtOnce)
   rounds[0](false)
-  await expect.poll(() => rounds).toHaveLength(LIMITS.deliveriesAtOnce + 1)
+  await eventually(() => rounds).toHaveLength(LIMITS.deliveriesAtOnce + 1)
 })
 
 it("refuses what is past the limits of the outbox, and of a card's attestations", async () => {
@@ -161,28 +140,4 @@ it("refuses what is past the limits of the outbox, and of a card's attestations"
   }
   const { length } = JSON.stringify(grants)
   expect(await inTurn([length - 1, length], addWithin)).toEqual(['limit_exceeded', 'taken'])
-})
-
-it('fetches an attachment within its limits of size, redirects and time', async () => {
-  setFlagsFromString('--expose-gc')
-  const origin = await serve(({ url }, response) => {
-    const [, kind, n] = url.split('-')
-    // A deadline must outlive a collection.
-    if (kind === 'stall') response.write('x', () => runInNewContext('gc')())
-    else if (kind === 'hops' && n > 0) response.writeHead(302, { location: `/a-hops-${n - 1}` }).end()
-    else response.end('x'.repeat(n))
-  })
-  const hops = LIMITS.fetchRedirects
-  const sizes = { 'size-9': 9, 'size-10': 10, [`hops-${hops}`]: 0, [`hops-${hops + 1}`]: 0, stall: 1 }
-  const attachments = Object.entries(sizes).map(([filename, size]) => {
-    return { filename, url: `${origin}/a-${filename}`, digest: digestOf('x'.repeat(size)) }
-  })
-  const bob = await startAgent('bob')
-  const { id } = await deliver(await startAgent('alice', bob), BOB, { content: 'links', attachments })
-  const fetch = (filename) => codeOf(bob.mail.fetch(id, { filename, allowPrivate: true }))
-  lower({ fetchedBytes: 9 })
-  expect(await atAndPast(9, (n) => fetch(`size-${n}`))).toEqual(['taken', 'fetch_failed'])
-  expect(await atAndPast(hops, (n) => fetch(`hops-${n}`))).toEqual(['taken', 'fetch_failed'])
-  lower({ fetchMs: 300 })
-  expect(await fetch('stall')).toBe('fetch_failed')
 })

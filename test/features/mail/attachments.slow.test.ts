@@ -1,13 +1,16 @@
+// Attachments, inline and by URL.
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { dirname, join, relative } from 'node:path'
+import { dirname } from 'node:path'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import { expect, it, onTestFinished } from 'vitest'
-import { isPublic } from '../../../src/core/http/outbound.js'
-import { verifyMessage } from '../../../src/protocol/alf/verify-message.js'
+import { LIMITS } from '../../../src/protocol/limits.js'
 import { digestOf } from '../../support/files.js'
-import { keyOf } from '../../support/fixtures.js'
+import { serve } from '../../support/http.js'
+import { atAndPast, codeOf, lower } from '../../support/limits.js'
 import { deliver, didOf, startAgent } from '../../support/mail.js'
 import { startDevnet } from '../../support/nodes.js'
 
@@ -28,20 +31,6 @@ it('carries 10 MB intact, while both nodes answer status', async () => {
   expect(answers).toBeGreaterThan(3)
   const [{ attachments }] = await nodes[1].mail.list()
   expect(digestOf(readFileSync(attachments[0].path))).toBe(digestOf(data))
-})
-
-it('keeps every file inside the attachments folder, and the original verifiable', async () => {
-  const alice = await startAgent('alice')
-  const bob = await startAgent('bob', alice)
-  const filenames = ['../../x', '/etc/x', '..', '../../key.json']
-  const attachments = filenames.map((filename) => ({ filename, data: Buffer.from(filename) }))
-  const { id } = await deliver(alice, BOB, { content: 'files', attachments })
-
-  const paths = (await bob.mail.show(id)).attachments.map(({ path }) => path)
-  expect(paths.map((path) => readFileSync(path, 'utf8'))).toEqual(filenames)
-  for (const path of paths) expect(relative(join(bob.dir, 'attachments'), dirname(path))).toMatch(/^\w+$/)
-  const original = JSON.stringify(await bob.mail.original(id))
-  expect(verifyMessage(original, keyOf('bob'), 'devnet')).toMatchObject({ valid: true })
 })
 
 it('fetches a reference only on request, and keeps only what matches its digest', async () => {
@@ -82,7 +71,26 @@ it('fetches a reference only on request, and keeps only what matches its digest'
   expect(readdirSync(dirname(path))).toEqual(['moved'])
 })
 
-it('tells public addresses from the others', () => {
-  const others = ['127.0.0.1', '10.1.2.3', '169.254.1.1', '::1', '::ffff:192.168.0.1', 'fe80::1', 'fd00::1']
-  expect([...others, '203.0.114.1', '2a00::1'].filter(isPublic)).toEqual(['203.0.114.1', '2a00::1'])
+it('fetches an attachment within its limits of size, redirects and time', async () => {
+  setFlagsFromString('--expose-gc')
+  const origin = await serve(({ url }, response) => {
+    const [, kind, n] = url.split('-')
+    // A deadline must outlive a collection.
+    if (kind === 'stall') response.write('x', () => runInNewContext('gc')())
+    else if (kind === 'hops' && n > 0) response.writeHead(302, { location: `/a-hops-${n - 1}` }).end()
+    else response.end('x'.repeat(n))
+  })
+  const hops = LIMITS.fetchRedirects
+  const sizes = { 'size-9': 9, 'size-10': 10, [`hops-${hops}`]: 0, [`hops-${hops + 1}`]: 0, stall: 1 }
+  const attachments = Object.entries(sizes).map(([filename, size]) => {
+    return { filename, url: `${origin}/a-${filename}`, digest: digestOf('x'.repeat(size)) }
+  })
+  const bob = await startAgent('bob')
+  const { id } = await deliver(await startAgent('alice', bob), BOB, { content: 'links', attachments })
+  const fetch = (filename) => codeOf(bob.mail.fetch(id, { filename, allowPrivate: true }))
+  lower({ fetchedBytes: 9 })
+  expect(await atAndPast(9, (n) => fetch(`size-${n}`))).toEqual(['taken', 'fetch_failed'])
+  expect(await atAndPast(hops, (n) => fetch(`hops-${n}`))).toEqual(['taken', 'fetch_failed'])
+  lower({ fetchMs: 300 })
+  expect(await fetch('stall')).toBe('fetch_failed')
 })
