@@ -50,7 +50,7 @@ export class Agents {
     return /^agent_[0-9a-f]{16}$/.test(name) ? name : (await this.identityOf(typed)).agentId
   }
 
-  /** What agents call themselves, by DID, as far as their cards are here. A default handle says nothing. */
+  /** The handle and description of each agent in the directory, by DID. Those with a default handle are left out. */
   named(): Record<string, { handle: string; description: string }> {
     const cards = this.#parts.directory.all().map(({ record: { did, card } }) => ({ did, card }))
     return Object.fromEntries(
@@ -60,7 +60,7 @@ export class Agents {
     )
   }
 
-  /** Anyone can take any handle, so only contacts are known by theirs, and two with one handle are both named. */
+  /** Anyone can take any handle, so only contacts are found by theirs. It is an error if two have the same one. */
   async #withHandle(name: string): Promise<Identity[] | undefined> {
     const handle = name.toLowerCase().replace(/^@/, '')
     const { key, directory } = this.#parts

@@ -15,7 +15,7 @@ interface Stored {
   seenAt: number
   /** This agent has resolved it, or exchanged mail with it. Only then does its handle name it. */
   isContact?: boolean
-  /** It has a place at this node's mailbox. */
+  /** This node is its mailbox. */
   isClient?: boolean
 }
 
@@ -33,7 +33,7 @@ export class Directory implements RecordStore {
   readonly #isPublic: boolean
   /** In the order in which they were last seen, the oldest first. */
   readonly #listings = new Map<string, Listing>()
-  /** Anyone can name this node as a mailbox. These are the agents that got a place. */
+  /** The agents whose mailbox this node has agreed to be. Anyone can ask, so their number is limited. */
   readonly #clients = new Set<string>()
   #onNewRecord: (record: AgentRecord) => void = () => {}
 
@@ -107,7 +107,7 @@ export class Directory implements RecordStore {
     return this.get(did)?.record.mailboxes.some((mailbox) => mailbox.did === this.#self) ?? false
   }
 
-  /** Whether that agent is a client, which it becomes if its record asks for that and there is a place. */
+  /** Makes an agent a client if its record names this node and there is room. Returns whether it is one. */
   admit(did: string): boolean {
     const wasClient = this.#clients.has(did)
     if (!this.isNamedBy(did)) this.#clients.delete(did)
@@ -127,7 +127,7 @@ export class Directory implements RecordStore {
     this.#write(listing.record.did)
   }
 
-  /** A record can be fetched again, and a store that fails is reported by whatever needs it. */
+  /** Ignores a failure: the record can be fetched again, and other writers report a failing store. */
   #write(did: string): void {
     const { text, seenAt, isContact, isTransient } = this.#listings.get(did) as Listing
     const isClient = this.#clients.has(did) || undefined

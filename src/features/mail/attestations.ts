@@ -14,7 +14,7 @@ import type { Change, Records } from '../../store/records.js'
 
 const GRANTS = 'grants'
 
-/** What others have said of this agent, and the revocations that it has heard of. */
+/** The attestations that others have issued about this agent, and the revocations that it knows of. */
 export class Attestations {
   readonly #did: string
   readonly #facts: Records<Grant[]>
@@ -31,7 +31,7 @@ export class Attestations {
     this.#grants = this.#facts.get(GRANTS) ?? []
   }
 
-  /** Those that are neither expired nor revoked. */
+  /** The grants that are neither expired nor revoked. */
   live(): Grant[] {
     return this.#grants.filter(
       ({ attestation: { issuer, signature, expires_at } }) =>
@@ -117,7 +117,7 @@ export class Attestations {
     return revoked
   }
 
-  /** It is kept for good. */
+  /** The write that records a revocation. A revocation is never removed. */
   revoking({ issuer, signature }: Revoked): Change {
     return this.#revoked.putting(nameOf(issuer, signature), true)
   }

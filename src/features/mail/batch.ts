@@ -1,4 +1,4 @@
-// What passes on a mail stream. A batch is a JSON header and some messages, one a line. It is sent
+// The framing of the mail protocol. A batch is a JSON header and some messages, one a line. It is sent
 // in frames of bounded size, with an empty frame after the last.
 
 import { z } from 'zod'
@@ -20,7 +20,7 @@ const LARGEST_BATCH = LIMITS.mailReceiveBytes + 4 * LIMITS.mailBatchBytes
 
 const headerSchema = z.object({
   op: z.enum(['records', 'lodge', 'deliver', 'hold']).optional(),
-  /** Offered to the reader's directory. */
+  /** Agents' records, which the receiver offers to its directory. */
   records: z.array(z.string()).max(LIMITS.mailBatchRecords).optional(),
   /** The agent whose record is asked for, or for whom the messages are. */
   to: z.string().optional(),

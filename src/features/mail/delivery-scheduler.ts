@@ -14,7 +14,7 @@ export type Round = (did: string, isRetry: boolean) => Promise<boolean>
 export class DeliveryScheduler {
   readonly #round: Round
   readonly #warn: (message: string) => void
-  /** The agents whose turn it is, oldest first, and whether for a retry. */
+  /** The agents that are due for a round, oldest first. The value says whether the round is a retry. */
   readonly #ready = new Map<string, boolean>()
   readonly #running = new Set<string>()
   readonly #retries = new Map<string, { backoff: Backoff; timer?: Timer }>()
@@ -26,12 +26,12 @@ export class DeliveryScheduler {
     this.#warn = warn
   }
 
-  /** There is something new for this agent. */
+  /** Schedules a round for the new mail to this agent. */
   wake(did: string): void {
     this.#schedule(did, false)
   }
 
-  /** Something has changed, so all is tried at once, and the backoff starts over. */
+  /** Tries all the mail to this agent at once, and resets the backoff. */
   retryNow(did: string): void {
     this.#retries.get(did)?.backoff.reset()
     this.#schedule(did, true)

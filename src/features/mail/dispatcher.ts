@@ -42,7 +42,7 @@ export class Dispatcher {
     this.#parts = parts
   }
 
-  /** `peer` brought them: on the mesh, unless `web` is given. Resolves once all that was taken is on disk. */
+  /** `peer` sent these over the mesh, or over HTTP if `web` is given. Resolves once the accepted ones are on disk. */
   async take(peer: string, wires: (string | Received)[], web?: WebArrival): Promise<Batch> {
     const pending: Promise<Outcome>[] = []
     for (const [index, wire] of wires.entries()) {
@@ -82,7 +82,7 @@ export class Dispatcher {
     return ingress.admit(received, web ?? { isTimely: this.#vouchesForTime(peer, message.from) })
   }
 
-  /** A mail's sender and this agent's mailboxes each drop it when it expires by their own clock. */
+  /** Whether this peer is trusted to have dropped expired mail. Its sender and this agent's mailboxes are. */
   #vouchesForTime(peer: string, sender: string): boolean {
     const { directory, key } = this.#parts
     const mailboxes = directory.get(key.identity.did)?.record.mailboxes ?? []
@@ -118,7 +118,7 @@ export class Dispatcher {
     return refuse('busy', 'it cannot store mail just now')
   }
 
-  /** Only a sender that is on the line, or has signed, is answered: else a forger could aim bounces at anyone. */
+  /** Only a sender that is connected, or has signed, is answered. Otherwise a forger could aim bounces at anyone. */
   #isAnswerOwed(received: Received, refusal: MailRefusal | null, peer: string, web?: WebArrival): boolean {
     const { message } = received
     const isForUs = message.to === this.#parts.key.identity.did

@@ -1,4 +1,4 @@
-// The way out: custom steps, then the owner's proof and the recipient's policies, then sealing.
+// Prepares outgoing mail. It runs the custom steps, adds what the recipient's card demands, and seals the message.
 
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
@@ -27,7 +27,7 @@ export interface Letter extends Omit<MailDraft, 'attachments'> {
   id?: string
   attachments?: (AlfAttachment | AttachedFile)[]
   parent?: { id: string; threadId: string }
-  /** It is heard even by an agent that asks for an owner. */
+  /** A revocation is accepted even by an agent that takes mail only from agents with an owner. */
   isRevocation?: boolean
 }
 
@@ -115,8 +115,8 @@ export class Egress {
 
   /** Whether the recipient's card, fetched anew, asks for something that a waiting mail lacks. */
   async isOutdated(item: Outgoing): Promise<boolean> {
-    if (!this.#lackOf(item)) await this.#refreshCard(item.to, env.now())
-    return this.#lackOf(item) !== undefined
+    if (!this.#unmetDemands(item)) await this.#refreshCard(item.to, env.now())
+    return this.#unmetDemands(item) !== undefined
   }
 
   /** Makes a waiting mail meet its recipient's card, or fails it if it cannot. */
@@ -125,10 +125,10 @@ export class Egress {
     const { directory, key, outbox, attestations } = this.#parts
     if (!own) return
     directory.markContact(to)
-    if (this.#objectionTo(item)) await this.#refreshCard(to, own.sent.sentAt)
-    const objection = this.#objectionTo(item)
+    if (this.#whyUnsendable(item)) await this.#refreshCard(to, own.sent.sentAt)
+    const objection = this.#whyUnsendable(item)
     if (objection) return outbox.finish(item, { reason: 'policy_unmet', message: objection })
-    const demands = this.#lackOf(item)
+    const demands = this.#unmetDemands(item)
     if (!demands) return
 
     const needsOwner = demands.owner
@@ -154,16 +154,16 @@ export class Egress {
     await outbox.queue.update(item, { digest, level, own: { ...current, ...met, earlier } }, wire)
   }
 
-  /** Undefined if the mail meets the card. `owner` is set only if that is still to be met. */
-  #lackOf({ own, to, level }: Outgoing): Demands | undefined {
+  /** The demands of the recipient's card, if the mail fails one. `owner` is true only if that demand is unmet. */
+  #unmetDemands({ own, to, level }: Outgoing): Demands | undefined {
     const demands = demandsOf(this.#parts.addresses.cardOf(to))
     const owner = demands.owner && !own?.hasOwner
     const isMet = !owner && demands.level <= level && demands.stampBits <= (own?.stampBits ?? 0)
     return isMet ? undefined : { ...demands, owner }
   }
 
-  #objectionTo(item: Outgoing): string | undefined {
-    const { owner, stampBits = 0 } = this.#lackOf(item) ?? {}
+  #whyUnsendable(item: Outgoing): string | undefined {
+    const { owner, stampBits = 0 } = this.#unmetDemands(item) ?? {}
     if (owner && !this.#parts.attestations.isOwned)
       return `${item.to} takes mail only from agents with an owner, and this one has none.`
     return stampBits > LIMITS.mintedBits
@@ -171,7 +171,7 @@ export class Egress {
       : undefined
   }
 
-  /** Unless it was seen after `since`. */
+  /** Fetches an agent's card again, unless it was seen after `since`. */
   async #refreshCard(did: string, since: number): Promise<void> {
     const { finder, addresses } = this.#parts
     if ((this.#parts.directory.get(did)?.seenAt ?? 0) <= since) await finder.refresh(did)

@@ -23,7 +23,7 @@ export class HashcashWorker {
     stopping.addEventListener('abort', () => void this.#worker?.terminate())
   }
 
-  /** One at a time. */
+  /** Stamps are minted one at a time. */
   mint(postage: Postage): Promise<string> {
     return this.#mutex.run(async () => {
       this.#stopping.throwIfAborted()

@@ -14,14 +14,14 @@ import type { Mail } from './reports.js'
 
 export type StoredMail = Omit<Mail, 'unread' | 'attachments'> & { attachments: StoredAttachment[] }
 
-/** What makes two messages the same. An unsigned one has a name apart, so that it cannot shut out a signed one. */
+/** The key by which duplicates are found. An unsigned message has its own, so it cannot block a signed one. */
 export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: boolean): string {
   return `${id}\0${JSON.stringify([from, isSigned])}`
 }
 
 type Parts = Pick<MailParts, 'key' | 'store' | 'home' | 'changes' | 'files'>
 
-/** The mail that has arrived, with each original as it came. No name is ever forgotten. */
+/** The mail that has arrived, and the original text of each. A duplicate is recognised however late it comes. */
 export class MailInbox {
   readonly #parts: Parts
   readonly #mails: Records<StoredMail>

@@ -1,4 +1,5 @@
-// The one way in for mail, whatever carried it: tier 1, the standard steps, the custom ones, the inbox.
+// All incoming mail passes through here, whatever its transport. Its address, signature and encryption are checked,
+// then the standard and custom steps run, and then it is stored in the inbox.
 
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
@@ -22,7 +23,7 @@ import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
 import { visibleFieldsOf } from './visible-fields.js'
 
-/** The message has its place in the inbox, or had one already. `stored` resolves when it is on disk. */
+/** The message was accepted, now or earlier. `stored` resolves when it is on disk. */
 export interface Admitted {
   stored: Promise<void>
 }
@@ -38,7 +39,7 @@ type Parts = Pick<Core, 'key' | 'store' | 'home' | 'directory' | 'finder' | 'alf
 export class Ingress {
   readonly #parts: Parts
   readonly #standard: StandardSteps
-  /** The messages that are on their way to the disk, by name. Each resolves however it ends. */
+  /** The messages that are being checked or stored, by name. These promises never reject. */
   readonly #underWay = new Map<string, Promise<unknown>>()
 
   constructor(parts: Parts) {
@@ -46,7 +47,7 @@ export class Ingress {
     this.#standard = new StandardSteps(parts)
   }
 
-  /** A duplicate is admitted again, whatever its age and whatever is demanded by now, and not stored twice. */
+  /** A duplicate is accepted without further checks, so that its sender stops retrying. It is not stored twice. */
   async admit(received: Received, arrival: Arrival): Promise<Admitted | MailRefusal> {
     const { message } = received
     const { key, alfNetwork: network, settings, inbox } = this.#parts
@@ -131,7 +132,7 @@ export class Ingress {
     return record?.card ?? addresses.senderCard(message, caller, isAccepted)
   }
 
-  /** An issuer on whom this agent relies is heard whoever brings its word, though the mail is not kept. */
+  /** Applies revocations by issuers that this agent relies on, even from a mail that it would refuse. */
   #applyRevocations(opened: Opened): Admitted | undefined {
     const { attestations, presence, settings, store } = this.#parts
     const issuers = [...settings.current.owners, ...attestations.own().map(({ issuer }) => issuer)]
@@ -186,7 +187,7 @@ export class Ingress {
     return { stored: revoked.length > 0 ? stored.then(() => presence.update()) : stored }
   }
 
-  /** A parent that is unknown stands for its thread. */
+  /** The thread of a parent. If the parent is unknown, its id is used as the thread's. */
   async #threadOf(parentId: string | null | undefined): Promise<string | undefined> {
     if (!parentId) return undefined
     return (

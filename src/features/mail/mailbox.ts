@@ -1,5 +1,5 @@
-// Holds ciphertext for the agents whose records name this node. Nobody can ask for it: it is handed
-// over on a connection to its recipient, whose key Noise has proved.
+// Holds encrypted mail for agents that are away, if their records name this node as a mailbox. There is no request
+// to fetch it. It is delivered when its recipient connects, since the connection proves that agent's key.
 
 import { jittered } from '../../core/async/retry.js'
 import type { Core } from '../../core/core.js'
@@ -53,7 +53,7 @@ export class Mailbox {
     if (this.#queue.has(did)) this.#scheduler.retryNow(did)
   }
 
-  /** Why this node is not that agent's mailbox, if it is not. */
+  /** A refusal, unless this node is the mailbox of that agent. */
   refusalFor(did: string): MailRefusal | undefined {
     const { directory, settings } = this.#parts
     if (!settings.current.carry) return refuse('not_allowed', 'it holds no mail for others')
@@ -91,7 +91,7 @@ export class Mailbox {
     await Promise.all(this.#queue.expired(now).map((item) => this.#queue.remove(item)))
   }
 
-  /** Publishes, soon, the records of those of its agents that are away, unless it did so in the last hour. */
+  /** Soon publishes the records of its clients that are away, except those that it published in the last hour. */
   republish(): void {
     if (this.#parts.stopping.aborted) return
     this.#republishTimer ??= env.setTimeout(() => void this.#publishAll(), jittered(AFTER_DISCONNECT_MS))

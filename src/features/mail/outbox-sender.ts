@@ -37,7 +37,7 @@ export class OutboxSender {
     }
   }
 
-  /** For an agent that has connected, or has a new record. By default, for all. */
+  /** Retries the mail to these agents at once, as when one has connected. By default, it retries all mail. */
   retryNow(stops: string[] = this.#parts.outbox.queue.stops()): void {
     for (const stop of stops) if (this.#parts.outbox.queue.has(stop)) this.#scheduler.retryNow(stop)
   }
@@ -96,7 +96,7 @@ export class OutboxSender {
     const answer = await (stop === key.identity.did
       ? dispatcher.take(stop, wires)
       : client.ask(stop, header, wires))
-    // The newer record that came with a stale answer has hurried the next round.
+    // A stale answer comes with the recipient's newer record, which has already scheduled another round.
     if (!answer || answer.header.stale) return answer !== undefined
 
     for (const received of answer.messages.map(parseMessage)) {
@@ -130,7 +130,7 @@ export class OutboxSender {
     await Promise.all([...new Set(held.flat())].map((item) => outbox.taken(item)))
   }
 
-  /** Resolves to those that the mailbox has on disk. */
+  /** Resolves to the items that the mailbox has on disk. */
   async #depositAt(
     { did, addresses }: AgentRecord['mailboxes'][number],
     header: Header,
@@ -173,7 +173,7 @@ export class OutboxSender {
     }
   }
 
-  /** Those that are still to be sent, once each meets its recipient's policies. */
+  /** Makes each item meet its recipient's policies, and returns those that are still in the queue. */
   async #conforming(items: Outgoing[]): Promise<Outgoing[]> {
     const relayed = items.filter(({ own, to, stop }) => own && to !== stop).map(({ to }) => to)
     for (const to of new Set(relayed)) await this.#parts.finder.recordOf(to)

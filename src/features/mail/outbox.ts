@@ -1,4 +1,4 @@
-// What this node has yet to get rid of: its own mail, its acknowledgements, and what it relays.
+// The messages that this node has yet to deliver: its own mail, its acknowledgements, and what it relays.
 import { type Wait, Waiter } from '../../core/async/waiter.js'
 import type { Answer } from '../../protocol/alf/acknowledgement.js'
 import { isAboutTime, isPassing, type MailRefusal } from '../../protocol/alf/refusal.js'
@@ -16,7 +16,7 @@ export interface Outgoing extends Waiting {
   /** The final recipient. */
   to: string
   level: Level
-  /** Only this agent's own mail has it. That stays until it is acknowledged; the rest until it is taken. */
+  /** Set for this agent's own mail, which stays until it is acknowledged. Others stay until the next stop has them. */
   own?: {
     sent: SentMail
     serial: number
@@ -27,17 +27,17 @@ export interface Outgoing extends Waiting {
     /** The digests that it had before it was sealed anew. */
     earlier?: string[]
   }
-  /** Whose quota it counts against. Only what is relayed has it, and a relay's notices. */
+  /** Whose quota it counts against. Set only for relayed messages, and for a relay's notices. */
   depositor?: string
   /** The IP address from which its sender left it at an alias. A bounce may go back there. */
   senderAddress?: string
-  /** It is this node's own word as a relay. */
+  /** This node wrote it as a relay, such as a bounce or the grant of an alias. */
   isNotice?: boolean
 }
 
 type Cause = Required<Pick<SentMail, 'reason' | 'message'>>
 
-/** Refusals that a sender may meet, once it has seen the recipient's present card. */
+/** Refusals that the sender can fix by sealing the mail again for the recipient's current card. */
 const FIXABLE: Cause['reason'][] = [
   'pow_required',
   'encryption_required',
@@ -60,7 +60,7 @@ export class Outbox {
   readonly deferred = new WeakSet<Outgoing>()
   readonly #sent: Records<SentMail>
   readonly #serials: Records<number>
-  /** What each mail last waited for. It is not worth a write. */
+  /** Why each mail was not delivered at the last try. This is kept only in memory. */
   readonly #obstacles = new Map<string, Cause>()
   /** It is notified with a mail's id when its new state is on disk. */
   readonly #changes = new Waiter()
@@ -95,7 +95,7 @@ export class Outbox {
     await this.queue.add({ ...label, key: id, to, expiresAt, own }, wire, also)
   }
 
-  /** As it is on disk. */
+  /** The state of a sent mail, as it is on disk. */
   get(id: string): SentMail | undefined {
     const serial = this.#serials.get(id)
     const sent = serial === undefined ? undefined : this.#sent.get(numberKey(serial))
@@ -135,7 +135,7 @@ export class Outbox {
       if (own?.sent.state === 'queued' && this.queue.get(key)) this.#obstacles.set(key, { reason, message })
   }
 
-  /** A mailbox, a relay or the recipient has it. */
+  /** Records that a mailbox, a relay or the recipient has stored the message. */
   async taken(item: Outgoing): Promise<void> {
     if (!item.own) return this.queue.remove(item)
     if (item.own.sent.state === 'held') return
@@ -145,12 +145,12 @@ export class Outbox {
     this.#changes.notify(item.key)
   }
 
-  /** With no cause, it was delivered. */
+  /** Removes the message. It has failed if `cause` is given, and was delivered otherwise. */
   finish(item: Outgoing, cause?: Cause): Promise<void> {
     return this.#end(item, { state: cause ? 'failed' : 'delivered', ...cause })
   }
 
-  /** A URL or a socket took it. `also` is written with that. */
+  /** Records that a URL or a socket accepted the message. `also` is written in the same transaction. */
   handedOver(item: Outgoing, transport: SentMail['transport'], also: Change[]): Promise<void> {
     return this.#end(item, { state: 'delivered', transport }, also)
   }
@@ -202,7 +202,7 @@ export class Outbox {
     this.#changes.notify(item.key)
   }
 
-  /** A second mailbox can bring a copy of a mail that was refused, when the recipient would take it. */
+  /** Marks a failed mail as delivered. That happens if another mailbox brings a copy, and the recipient accepts it. */
   async #arrivedAfterAll(id: string, signer: string): Promise<void> {
     const failed = this.get(id)
     if (failed?.state !== 'failed' || failed.to !== signer) return

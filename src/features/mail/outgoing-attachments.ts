@@ -17,7 +17,7 @@ const BASE64_GROWTH = 4 / 3
 /** For the header, the signatures, and what steps add. */
 const SPARE_BYTES = 16_384
 
-/** A file whose way of travelling is still open. `source` is its path, or its bytes. */
+/** A file that will be sent either inline or by reference. `source` is its path, or its bytes. */
 export type AttachedFile = Pick<AlfAttachment, 'filename' | 'content_type'> & { source: string | Buffer }
 
 /** A mail's attachments, ready to be sealed. */
@@ -46,7 +46,7 @@ export class OutgoingAttachments {
     { textBytes, isOnMesh }: { textBytes: number; isOnMesh: boolean },
     watch: Watch,
   ): Promise<PreparedAttachments> {
-    // With no other way, whatever might fit at some level is tried.
+    // A recipient outside the mesh cannot fetch a reference, so anything that might fit goes inline.
     const room = isOnMesh
       ? (LIMITS.mailSendBytes / ENCRYPTED_GROWTH - textBytes - SPARE_BYTES) / BASE64_GROWTH
       : LIMITS.mailSendBytes / BASE64_GROWTH
@@ -93,7 +93,7 @@ export class OutgoingAttachments {
     for (const { draft } of copies) await this.#shares.discard(draft)
   }
 
-  /** At the start, when a share without its mail can only be left from a crash. */
+  /** Call it at the start. It withdraws any share whose mail a crash kept from being stored. */
   async resume(): Promise<void> {
     const shares = this.#shares.all()
     await this.#shares.withdraw(shares.filter(({ mailId }) => mailId && !this.#parts.outbox.get(mailId)))
@@ -101,7 +101,7 @@ export class OutgoingAttachments {
     this.sweep()
   }
 
-  /** Withdraws what has expired, or belongs to a mail that was refused. One that timed out may have arrived. */
+  /** Withdraws the shares that have expired, and those of refused mail. A mail that timed out may have arrived. */
   sweep(): void {
     const isSpent = ({ mailId, expiresAt }: Share): boolean => {
       const { state, reason } = (mailId && this.#parts.outbox.get(mailId)) || {}
@@ -141,7 +141,7 @@ function isFile(attachment: AlfAttachment | AttachedFile): attachment is Attache
   return 'source' in attachment
 }
 
-/** Those that are left over when the smallest have filled `room`. */
+/** The files that are left over once the smallest have filled `room`. */
 async function exceeding(files: AttachedFile[], room: number): Promise<AttachedFile[]> {
   const sized = await Promise.all(
     files.map(async (file) => {

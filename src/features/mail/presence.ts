@@ -36,7 +36,7 @@ export class Presence {
   /** The mailboxes that it picked, with when each was last connected. */
   readonly #picked = new Map<string, number>()
   readonly #declined = new Set<string>()
-  /** The version that each mailbox is known to have. */
+  /** The version of this agent's record that each mailbox is known to have. */
   readonly #mailboxVersions = new Map<string, number>()
   #published = { version: -1, at: 0 }
   readonly #updating = new Mutex()
@@ -65,14 +65,14 @@ export class Presence {
     return [...this.#peers.keys()]
   }
 
-  /** Once the mesh listens. */
+  /** Call it once the mesh listens. */
   start(): void {
     this.update()
     this.#parts.network.onAddresses(() => this.update())
     this.#reviewTimer = env.setInterval(() => this.#review(), REVIEW_MS)
   }
 
-  /** Waits briefly for the mailboxes among the peers that are connected to have the record. */
+  /** Waits briefly until the connected mailboxes have the newest record. */
   async settle(): Promise<void> {
     const idle = async (): Promise<void> => {
       while (!this.#updating.isIdle) await this.#updating.untilDone()
@@ -103,7 +103,7 @@ export class Presence {
     if (version !== this.#signed) this.#parts.twin.report(version)
   }
 
-  /** Signs a new record if anything in it has changed, and sees to it that it gets out. */
+  /** Signs a new record if anything in it has changed, and sends it to the mailboxes and the DHT. */
   update(): void {
     if (this.#parts.stopping.aborted) return
     this.#sign()
@@ -155,7 +155,7 @@ export class Presence {
     if (isOwn && isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
 
     const card = isCardCurrent ? last.card : signCard(onCard, key, env.now())
-    // From the clock, so that it also rises past what a wiped home has forgotten.
+    // The version is the time, so that it still rises after the home has been wiped.
     const version = Math.max(env.now(), (last?.version ?? 0) + 1)
     this.#signed = version
     directory.offer(JSON.stringify(signRecord({ version, card, addresses, mailboxes }, key)))
@@ -187,7 +187,7 @@ export class Presence {
     this.update()
   }
 
-  /** A mailbox hands mail only to an agent that is connected to it. */
+  /** Dials any mailbox that is not connected, since a mailbox delivers only to connected agents. */
   #review(): void {
     for (const { did, addresses } of this.record.mailboxes) {
       if (!this.#peers.has(did)) void this.#parts.finder.reach(did, addresses)
@@ -195,7 +195,7 @@ export class Presence {
     void this.checkRecord().then(() => this.update())
   }
 
-  /** Asks a peer for this agent's record, which is newer there if a twin has signed one. It does not reject. */
+  /** Asks a peer for this agent's record, to learn whether another home has signed a newer one. It never rejects. */
   async checkRecord(): Promise<void> {
     const { peers } = this
     const peer = this.record.mailboxes.find(({ did }) => peers.includes(did))?.did ?? peers[0]

@@ -65,7 +65,7 @@ export class ProtocolHandler {
     const records = recordsOf(directory, [to])
     if (op === 'records') return only({ records, now: env.now() })
     if (op === 'lodge') {
-      // Ours has our addresses. The peer's is newer than it knows, if its home was rebuilt.
+      // The peer needs our record for its addresses. If its home was rebuilt, we may also have a newer one of its own.
       const both = recordsOf(directory, [key.identity.did, peer])
       return only({ records: both, refusal: mailbox.refusalFor(peer) })
     }

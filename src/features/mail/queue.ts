@@ -3,7 +3,7 @@ import type { Store } from '../../store/store.js'
 
 /** A message that waits on disk for its next stop. */
 export interface Waiting {
-  /** Its name in the queue. */
+  /** Its unique name in the queue. */
   key: string
   /** The DID of whoever takes it next. */
   stop: string
@@ -21,7 +21,7 @@ export class Queue<Item extends Waiting> {
   readonly #wires: Records<string>
   readonly #byStop = new Map<string, Map<string, Item>>()
   readonly #byKey = new Map<string, Item>()
-  /** For each item that is not yet on disk. */
+  /** The pending write of each item that is not yet on disk. */
   readonly #flushing = new Map<string, Promise<void>>()
   readonly #onChange: (item: Item, sign: 1 | -1) => void
   #onAdded: (item: Item) => void = () => {}
@@ -72,12 +72,12 @@ export class Queue<Item extends Waiting> {
   expired(now: number): Item[] {
     if (now <= this.#soonestExpiry) return []
     const items = [...this.#byKey.values()]
-    // With those that have expired, as their removal may be refused.
+    // Expired items are counted too, since the store may refuse to remove them now.
     this.#soonestExpiry = items.reduce((soonest, { expiresAt }) => Math.min(soonest, expiresAt), Infinity)
     return items.filter(({ expiresAt }) => expiresAt < now)
   }
 
-  /** Those that are still in the queue. */
+  /** Reads the text of each of these items that is still in the queue. */
   async withWires(items: Item[]): Promise<{ item: Item; wire: string }[]> {
     const wires = await this.#wires.getMany(items.map(({ key }) => key))
     return items.flatMap((item, index) => (wires[index] === undefined ? [] : { item, wire: wires[index] }))
@@ -88,7 +88,7 @@ export class Queue<Item extends Waiting> {
     this.#onAdded = listener
   }
 
-  /** Resolves once it is on disk, with `also`, or an item with its key is. */
+  /** Resolves once the item and `also` are on disk. If its key is already queued, nothing is added. */
   async add(fields: Omit<Item, 'order' | 'bytes'>, wire: string, also: Change[] = []): Promise<void> {
     const { key } = fields
     if (this.#byKey.has(key)) return this.#flushing.get(key)

@@ -9,7 +9,7 @@ export interface Load {
   bytes: number
 }
 
-/** What a node carries as a mailbox and as a relay. One depositor can fill only half of an agent's share. */
+/** Limits what a node holds as a mailbox and as a relay. One depositor can fill only half of an agent's share. */
 export class MailboxQuota {
   readonly #used = new Map<string, { messages: number; bytes: number }>()
 

@@ -1,4 +1,4 @@
-// What a node tells of mail. These types are public.
+// What a node reports about mail. These types are public.
 import type { Inspected } from '../../protocol/alf/attestation.js'
 import type { MailRefusalReason } from '../../protocol/alf/refusal.js'
 import type { AgentRecord, Card } from '../../protocol/alf/types.js'
@@ -24,11 +24,11 @@ export interface WrappedMail {
   from: string
   /** `from` wrote this. Otherwise it is only the wrapper's word. */
   verified: boolean
-  /** So are its id and its recipient. */
+  /** `from` also signed its id and its recipient. */
   headerVerified: boolean
   subject: string | null
   threadId: string | null
-  /** Null but for the innermost. */
+  /** Null except in the innermost message. */
   content: Json
 }
 
@@ -59,7 +59,7 @@ export interface Mail {
   hops: { did: string; verified: boolean }[]
   /** Outermost first. */
   wrapped: WrappedMail[]
-  /** With those of the innermost wrapped message. */
+  /** This includes the attachments of the innermost wrapped message. */
   attachments: Attachment[]
   /** The policies that the sender's card promises, and this message does not meet. */
   brokenPromises: string[]

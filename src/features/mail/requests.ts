@@ -1,4 +1,4 @@
-// What the owner asks of mail, where that takes more than one of its parts.
+// Mail operations that involve several components, such as resolve, reply and forward.
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import type { AgentRecord, AlfMessage } from '../../protocol/alf/types.js'
@@ -74,7 +74,7 @@ export function wrapperFor(
   return { content: asContent(message), meta: { wrapper }, subject: mail.subject ?? undefined }
 }
 
-/** Honours a revocation here, and mails it to its subject and to `others`. */
+/** Applies a revocation on this node, and mails it to its subject and to `others`. */
 export async function spreadRevocation(
   { attestations, presence, egress }: MailService,
   revocation: Json,

@@ -39,7 +39,7 @@ import { changed, LiveSettings } from './settings.js'
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
 const SWEEP_MS = 600_000
-/** An agent that reads its mail and leaves at once still gets its acknowledgements out in this time. */
+/** How long a stopping node waits for its last acknowledgements to be sent. */
 const LAST_ROUND_MS = 2000
 
 export class MailService {
@@ -143,7 +143,7 @@ export class MailService {
     })
   }
 
-  /** Once the mesh listens. */
+  /** Call it once the mesh listens. */
   start(): void {
     this.presence.start()
     this.#sender.retryNow()

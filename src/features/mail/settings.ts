@@ -32,7 +32,7 @@ const settingsSchema = z
   })
   .partial()
 
-/** `steps` and `locked` are the owner's alone: nothing but an edit of the file changes them. */
+/** Only an edit of the file can change `steps` and `locked`. */
 export const mailConfigSchema = settingsSchema.extend({
   steps: z.array(z.string()).optional(),
   locked: z.array(z.string().trim().toLowerCase()).optional(),
@@ -115,12 +115,12 @@ export function refuseIfLocked({ locked }: MailConfig, step: string): void {
   )
 }
 
-/** Anyone can write an allowed name on an unsigned message. */
+/** Whether the lists let this sender through. `allow` needs a signature, since anyone can write any name. */
 export function isListed({ allow, block }: MailSettings, from: string, isSigned: boolean): boolean {
   return allow.length > 0 ? isSigned && allow.includes(from) : !block.includes(from)
 }
 
-/** What the card says is what the node enforces. */
+/** The policies for this agent's card. They are the ones that the node enforces. */
 export function policiesOf({ config, current: settings }: LiveSettings, hasOwner: boolean): Policy[] {
   const term = (isRequired: boolean): string => (isRequired ? 'required' : 'optional')
   const alwaysEncrypts = settings.level === 2 && config.locked?.includes('encryption') === true

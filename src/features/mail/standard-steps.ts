@@ -1,4 +1,4 @@
-// Tier 2, on the way in. Each step can be locked, or replaced by a custom one with its name.
+// The built-in checks of incoming mail. Each step can be locked, or replaced by a custom one with its name.
 
 import { RateLimiter } from '../../core/async/rate-limiter.js'
 import { env } from '../../core/env.js'
@@ -46,7 +46,7 @@ export class StandardSteps {
     )
   }
 
-  /** To be written with the mail. */
+  /** The writes that mark a stamp as spent. Commit them with the mail. */
   changesFor(message: AlfMessage, name: string): Change[] {
     return this.#stampIsAsked() ? [this.#spent.putting(String(message.meta?.pow), name)] : []
   }

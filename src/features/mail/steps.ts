@@ -1,4 +1,4 @@
-// Tier 3: the owner's own steps, from the configuration file and the library.
+// The owner's custom steps, from the configuration file and the library.
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { unlessLate } from '../../core/async/deadline.js'

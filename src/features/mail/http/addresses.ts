@@ -1,4 +1,4 @@
-// Where agents take mail over HTTP. The owner's word is followed anywhere. A URL from a peer may lead
+// Where agents take mail over HTTP. A URL from the owner may lead anywhere. A URL from a peer may lead
 // only to a public address, or back to that peer.
 
 import { env } from '../../../core/env.js'
@@ -12,10 +12,10 @@ import type { Change, Records } from '../../../store/records.js'
 import type { MailParts } from '../parts.js'
 import { call, type Target } from './call.js'
 
-/** How long a card, or the lack of one, is believed. */
+/** How long a fetched card, or the failure to fetch one, is cached. */
 const CARD_MS = 3_600_000
 
-/** Who is on the line. `address` is left out if a proxy or a web page may be speaking for another. */
+/** The HTTP client. `address` is left out if a proxy or a web page may be acting for someone else. */
 export interface Caller {
   address?: string
   isOnSocket?: boolean
@@ -73,13 +73,13 @@ export class WebAddresses {
     await this.#rows.put(did, { ...row, given: url, earlier: row?.given })
   }
 
-  /** For a given URL at which there is no inbox. The one before it counts again. */
+  /** Forgets a URL from the owner at which there is no inbox, and goes back to the one before it. */
   async withdraw(did: string, url: URL): Promise<void> {
     const { given, earlier, ...rest } = this.#rows.get(did) ?? {}
     if (given && new URL(given).href === url.href) await this.#rows.put(did, { ...rest, given: earlier })
   }
 
-  /** For a message whose signature is checked. */
+  /** The writes that remember a message's `reply_to`. Check its signature first. */
   learning({ from, reply_to, timestamp, transit }: AlfMessage, caller: Caller): Change[] {
     const hasHops = Array.isArray((transit as { route?: unknown } | null | undefined)?.route)
     const claim = claimOf(reply_to, hasHops ? {} : caller)
@@ -90,7 +90,7 @@ export class WebAddresses {
     return [this.#rows.putting(from, { ...row, signed: { ...claim, at, isOnSocket: caller.isOnSocket } })]
   }
 
-  /** In the order in which to try them. An agent that has a record on the mesh is answered there. */
+  /** An agent's URLs, in the order in which to try them. A URL that it gave itself is skipped if it is on the mesh. */
   targetsOf(did: string): Target[] {
     const { given, signed, listed } = this.#rows.get(did) ?? {}
     const claim = signed ?? (given ? undefined : listed)

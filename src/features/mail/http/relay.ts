@@ -59,7 +59,7 @@ export class AlfRelay {
     return this.#parts.settings.current.alfRelay
   }
 
-  /** For the card. */
+  /** The policies that it adds to this agent's card. */
   get policies(): Policy[] {
     return this.isOffered ? [aliasPolicy(this.#salt)] : []
   }
@@ -141,7 +141,7 @@ export class AlfRelay {
     return true
   }
 
-  /** Strangers cause these, so they count against what is carried, and not against the owner's outbox. */
+  /** Queues a notice. Strangers cause these, so they count against the relay's quota and not the owner's outbox. */
   async #notify(to: string, payload: Omit<AlfPayload, 'sent_at'>, level: Level): Promise<void> {
     const { key, alfNetwork: network, outbox, quota } = this.#parts
     const from = key.identity.did

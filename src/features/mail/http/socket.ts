@@ -32,7 +32,7 @@ export class MailSocket {
   isProven: boolean
   /** Whether it takes other agents' messages as they are. */
   takesRelayed = false
-  /** The digests of what it was shown while it was unproven. */
+  /** The digests of the messages that it was sent before it proved its key. */
   readonly shown = new Set<string>()
   readonly closed: Promise<void>
   readonly #socket: WebSocket
@@ -98,7 +98,7 @@ export class MailSocket {
     this.#socket.close(code, reason)
   }
 
-  /** Nothing more is read while there is work in hand. */
+  /** Runs work in the order of the frames. The socket is paused until the queue is empty. */
   #enqueue(work: () => unknown): void {
     if (this.#waiting++ === 0) this.#socket.pause()
     this.#mutex

@@ -23,7 +23,7 @@ export const SOCKET_OPTIONS = {
 type Parts = Pick<MailParts, 'key' | 'alfNetwork' | 'stopping' | 'settings' | 'dispatcher'>
 
 export class Sockets {
-  /** Hears when an agent can be reached in a new way. */
+  /** Called when an agent can be reached in a new way. */
   onReachable: (did: string) => void = () => {}
   readonly #parts: Parts
   readonly #greeter: Greeter

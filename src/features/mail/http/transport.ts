@@ -85,7 +85,7 @@ export class HttpTransport {
     return Boolean(directory.get(did)) || sockets.of(did).length > 0 || addresses.wroteOnSocket(did)
   }
 
-  /** Acknowledgements are Rookery's own, and go by the mesh alone. A relay passes nothing on twice. */
+  /** Reads the items to send. Acknowledgements travel only on the mesh, and nothing is relayed twice. */
   async #load(items: Outgoing[]): Promise<Loaded[]> {
     const { outbox, addresses } = this.#parts
     const messages: Loaded[] = []

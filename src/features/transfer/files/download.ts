@@ -24,7 +24,7 @@ export interface DownloadRequest {
   maxBytes?: number
 }
 
-/** Has the holder lend the file for as long as `use` takes. It throws `unreachable` if the link fails. */
+/** Opens the shared file for as long as `use` takes. It throws `unreachable` if the connection fails. */
 export type WithSource = (use: (source: Source) => Promise<void>) => Promise<void>
 
 /** `reader` is in the name, since two nodes may get one file into one folder. */

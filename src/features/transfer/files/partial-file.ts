@@ -69,7 +69,7 @@ export class PartialFile {
     return digest
   }
 
-  /** An empty one is not worth keeping, unless it is the whole file. */
+  /** Closes the file, and removes it if it is empty and incomplete. */
   async close(isComplete: boolean): Promise<void> {
     await this.#hasher.stop()
     await this.#handle.close()

@@ -1,4 +1,4 @@
-// What a node tells of files. These types are public.
+// What a node reports about files. These types are public.
 
 export interface FileInfo {
   /** `sha256:` and 64 hex digits. */
@@ -12,7 +12,7 @@ export interface ReceivedFile extends FileInfo {
   transferred: number
 }
 
-/** One agent's leave to get one file. */
+/** Permission for one agent to download one file. */
 export interface FileShare extends FileInfo {
   to: string
   /** In epoch milliseconds. */
@@ -29,7 +29,7 @@ export interface FileProgress {
   size: number
 }
 
-/** What long work on a file is given. */
+/** Lets the caller cancel long work on a file, and follow its progress. */
 export interface Watch {
   signal: AbortSignal
   onProgress(progress: FileProgress): void

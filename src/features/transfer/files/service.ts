@@ -21,7 +21,7 @@ export class FileService {
   readonly shares: Shares
   readonly #parts: Parts
   readonly #did: string
-  /** By the path of their partial files. None rejects. */
+  /** The downloads that are running, by the path of their partial files. These promises never reject. */
   readonly #downloads = new Map<string, Promise<unknown>>()
 
   constructor(parts: Parts) {

@@ -29,7 +29,7 @@ export class Shares {
   readonly #store: Store
   readonly #records: Records<Share>
   readonly #shares = new Map<string, Share>()
-  /** So that a copy is never removed between its arrival and its share's. */
+  /** Keeps a new copy from being removed as unused before its share is stored. */
   readonly #changing = new Mutex()
 
   constructor(home: string, store: Store) {

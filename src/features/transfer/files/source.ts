@@ -3,7 +3,7 @@ import { LIMITS } from '../../../protocol/limits.js'
 import { LocalFile } from './local-file.js'
 import type { Share, Shares } from './shares.js'
 
-/** A file that an agent has been let read, on this node or another. */
+/** A shared file that can be read, on this node or another. */
 export interface Source {
   size: number
   /** Yields the file from `offset` to its end. A piece is a list of chunks, valid until the next is asked for. */
@@ -28,7 +28,7 @@ export function refusalOf(code: FileRefusal, holder: string, digest: string): Ro
 }
 
 /**
- * Lends `reader` a file that `holder`, this agent, has shared with it. Each piece is checked as it is
+ * Opens for `reader` a file that `holder`, this agent, has shared with it. Each piece is checked as it is
  * read, so nothing leaves that was written to the file later, or after its share was withdrawn.
  * @throws {RookeryError} `not_found` or `file_changed`.
  */

@@ -3,7 +3,7 @@ import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { Session } from './session.js'
 
-/** The streams from some agents that a program has yet to take. They have no credit, and so hold no data. */
+/** Queues incoming streams until the program accepts them. They have no credit yet, and so hold no data. */
 export class Listener {
   readonly allowed: string[]
   readonly #backlog: Session[] = []

@@ -19,7 +19,7 @@ export const STREAM_PROTOCOL: DuplexProtocol = {
 }
 
 const RETRY_MS = 250
-/** What may be different at the next attempt. */
+/** The error codes after which another attempt may succeed. */
 const TRANSIENT: unknown[] = ['unreachable', 'not_allowed', 'busy']
 
 type Parts = Pick<Core, 'key' | 'network' | 'alfNetwork' | 'finder'>

@@ -7,7 +7,7 @@ import { LIMITS } from '../../../protocol/limits.js'
 const HEADER_BYTES = 5
 
 export const FRAME = {
-  /** The first each way, which says whether there is to be a stream. */
+  /** The first frame in each direction, which requests, accepts or rejects the stream. */
   greeting: 0,
   data: 1,
   /** How much more its sender will take, in 32 bits. */
