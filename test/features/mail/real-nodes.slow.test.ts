@@ -21,7 +21,7 @@ import {
   WAIT,
 } from '../../support/mail.js'
 
-const [ALICE, BOB] = ['alice', 'bob'].map(didOf)
+const [ALICE, BOB, CAROL] = ['alice', 'bob', 'carol'].map(didOf)
 
 it('delivers between two agents that are never online together, and shows no other node the text', async () => {
   const first = await startAgent('first')
@@ -146,5 +146,24 @@ it('refuses a mail that is past the true limits of size, as it is sent and as it
   expect(await (await startCaller('alice')).hand(bob, large, letter('alice', 'bob'))).toEqual([
     'too_large',
     null,
+  ])
+})
+
+it('forwards a mail with its author verified, and shows one that the forwarder changed', async () => {
+  const alice = await startAgent('alice')
+  const [bob, carol] = await Promise.all(['bob', 'carol'].map((name) => startAgent(name, alice)))
+  const attachments = [{ filename: 'a.txt', data: Buffer.from('file') }]
+  const { id } = await deliver(alice, BOB, { content: 'pay 5', attachments })
+  await bob.mail.sent((await bob.mail.forward(id, CAROL)).id, WAIT)
+
+  const inner = JSON.parse(letter('alice', 'bob', { level: 1, payload: { content: 'pay 5' } }))
+  await deliver(bob, CAROL, { content: { ...inner, payload: { ...inner.payload, content: 'pay 500' } } })
+  expect(await carol.mail.list()).toMatchObject([
+    {
+      from: BOB,
+      wrapped: [{ wrapper: 'forward', from: ALICE, verified: true, content: 'pay 5' }],
+      attachments: [{ state: 'imported', size: 4 }],
+    },
+    { from: BOB, wrapped: [{ from: ALICE, verified: false, content: 'pay 500' }] },
   ])
 })

@@ -12,26 +12,7 @@ import { call, startHub } from '../../support/hub.js'
 import { contentsOf, deliver, didOf, letter, startAgent, WAIT } from '../../support/mail.js'
 import { startWebAgent } from '../../support/web-agent.js'
 
-const [ALICE, BOB, CAROL] = ['alice', 'bob', 'carol'].map(didOf)
-
-it('forwards a mail with its author verified, and shows one that the forwarder changed', async () => {
-  const alice = await startAgent('alice')
-  const [bob, carol] = await Promise.all(['bob', 'carol'].map((name) => startAgent(name, alice)))
-  const attachments = [{ filename: 'a.txt', data: Buffer.from('file') }]
-  const { id } = await deliver(alice, BOB, { content: 'pay 5', attachments })
-  await bob.mail.sent((await bob.mail.forward(id, CAROL)).id, WAIT)
-
-  const inner = JSON.parse(letter('alice', 'bob', { level: 1, payload: { content: 'pay 5' } }))
-  await deliver(bob, CAROL, { content: { ...inner, payload: { ...inner.payload, content: 'pay 500' } } })
-  expect(await carol.mail.list()).toMatchObject([
-    {
-      from: BOB,
-      wrapped: [{ wrapper: 'forward', from: ALICE, verified: true, content: 'pay 5' }],
-      attachments: [{ state: 'imported', size: 4 }],
-    },
-    { from: BOB, wrapped: [{ from: ALICE, verified: false, content: 'pay 500' }] },
-  ])
-})
+const BOB = didOf('bob')
 
 it("meets a card's demands for a stamp and encryption, even ones made since it last looked", async () => {
   const alice = await startAgent('alice')

@@ -1,6 +1,6 @@
 // Sharing and getting files.
 
-import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { appendFileSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { digestAt, digestOf, MiB, partialIn, randomFile } from '../../support/files.js'
@@ -107,4 +107,27 @@ it('keeps shares across a restart, and tells others nothing of them', async () =
   expect(await again.files.list()).toMatchObject([{ digest: file.digest, to: BOB, path: file.path }])
   await again.files.unshare(file.digest.slice(7, 15))
   await expect(get({ out: join(folder, 'y') })).rejects.toMatchObject({ code: 'not_found' })
+})
+
+it.each([0, 1, 5 * MiB + 1])('carries %i bytes, with progress', async (size) => {
+  const { file, folder, out, get } = await shared(size)
+  const reports = []
+  const typed = ` ${file.digest.slice(7).toUpperCase()}\n`
+  const got = await get({ onProgress: (progress) => reports.push(progress) }, typed)
+  expect(got).toEqual({ digest: file.digest, size, path: out, transferred: size })
+  expect(digestAt(out)).toBe(file.digest)
+  expect(reports.findLast(({ phase }) => phase === 'receiving')).toEqual(
+    size > 0 ? { phase: 'receiving', bytes: size, size } : undefined,
+  )
+  expect(readdirSync(folder)).toEqual(['out.bin'])
+})
+
+it('leaves nothing of a file whose digest is wrong', async () => {
+  const { alice, file, folder, get } = await shared(1000)
+  utimesSync(file.path, 1, 1)
+  await alice.files.share(file.path, { to: BOB })
+  writeFileSync(file.path, Buffer.alloc(1000))
+  utimesSync(file.path, 1, 1)
+  await expect(get()).rejects.toMatchObject({ code: 'digest_mismatch' })
+  expect(readdirSync(folder)).toEqual([])
 })
