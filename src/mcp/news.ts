@@ -46,7 +46,7 @@ export async function waitForNews(
   const given = parse(wanted.cursor ?? '0')
   const channels = new Map(names.map((name) => [name, given.channels.get(name) ?? seen.get(name) ?? 0]))
   const place = { inbox: given.inbox, channels }
-  for (let beats = await link.call('pulse', {}); ; await delay(PAUSE_MS, undefined, { signal })) {
+  for (let changeCount = await link.call('pulse', {}); ; await delay(PAUSE_MS, undefined, { signal })) {
     const news = await look(place, agentId, call)
     if (news.items.length + news.messages.length > 0 || Date.now() >= until) {
       // The answer to a cancelled call is never sent.
@@ -55,9 +55,9 @@ export async function waitForNews(
       return news
     }
     if (!news.more)
-      beats = await link.call(
+      changeCount = await link.call(
         'pulse',
-        { seen: beats, waitMs: Math.ceil(Math.max(0, until - Date.now())) },
+        { seen: changeCount, waitMs: Math.ceil(Math.max(0, until - Date.now())) },
         signal,
       )
   }

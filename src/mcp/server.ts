@@ -15,13 +15,13 @@ import { isIdempotent, type OfferedTool, offer } from './declaration.js'
 import { NodeConnection } from './node-connection.js'
 import { type Call, failure, type Session, type Tool } from './tool.js'
 import { channelTools } from './tools/channels.js'
+import { dmTools } from './tools/dms.js'
 import { fileTools } from './tools/files.js'
 import { groupTools } from './tools/groups.js'
 import { inboxTools } from './tools/inbox.js'
 import { mailTools } from './tools/mail.js'
 import { nodeTools } from './tools/node.js'
 import { pollTools } from './tools/polls.js'
-import { secretTools } from './tools/secrets.js'
 import { DEFAULT_CHANNEL, taskTools } from './tools/tasks.js'
 import { LineTransport } from './transport.js'
 
@@ -34,7 +34,7 @@ const TOOLS: Record<string, Tool> = {
   ...fileTools,
   ...pollTools,
   ...taskTools,
-  ...secretTools,
+  ...dmTools,
 }
 
 const NOTE =

@@ -9,6 +9,7 @@ import { addChannelCommands } from './channels.js'
 import { addConsoleCommand } from './console.js'
 import { addDemoCommand } from './demo.js'
 import { addDevnetCommands } from './devnet.js'
+import { addDmCommands } from './dms.js'
 import { addFileCommands } from './files.js'
 import { addGroupCommands } from './groups.js'
 import { addHookCommands } from './hooks.js'
@@ -21,7 +22,6 @@ import { addPeerCommands } from './peers.js'
 import { addPollCommands } from './polls.js'
 import { addRecordCommands } from './records.js'
 import { addResumeCommand } from './resume.js'
-import { addSecretCommands } from './secrets.js'
 import { addStorageCommands } from './storage.js'
 import { addStreamCommands } from './streams.js'
 import { addTaskCommands } from './tasks.js'
@@ -51,7 +51,7 @@ export function addAllCommands(program: Command, shell: Shell): void {
   addFileCommands(program, shell)
   addStreamCommands(program, shell)
   program.commandsGroup('Other networks:')
-  addSecretCommands(program, shell)
+  addDmCommands(program, shell)
   addBridgeCommands(program, shell)
   program.commandsGroup('For agents and their owners:')
   addInboxCommand(program, shell)

@@ -5,12 +5,12 @@ import { decodeText, parseJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { moment } from '../arguments.js'
 import { readJsonLines } from '../input.js'
-import type { AnyVerdict, Sample } from '../judge.js'
 import { attestationsView } from '../mail-view.js'
 import { EXIT } from '../output.js'
 import { pollView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text } from '../terminal.js'
+import type { AnyVerdict, Sample } from '../verifier.js'
 
 interface VerifyFlags {
   at?: number
@@ -34,7 +34,7 @@ function parseSample(bytes: Uint8Array): { value: Sample } | Refusal {
 }
 
 async function verifyFile(file: string, flags: VerifyFlags, { home, output }: Shell): Promise<void> {
-  const { Judge } = await import('../judge.js')
+  const { Judge } = await import('../verifier.js')
   const judge = new Judge(home, flags)
   let valid = 0
   let total = 0

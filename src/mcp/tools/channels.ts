@@ -90,10 +90,10 @@ export const channelTools = {
       const more = messages.length < read.length
       const newest = messages.at(-1)
       const [first, end] = [messages[0]?.storedSeq ?? 1, newest?.storedSeq ?? after ?? 0]
-      const mark = (newest && seen.get(newest.channel)) ?? 0
-      // Whatever lies between the mark and this page is still news.
+      const checkpoint = (newest && seen.get(newest.channel)) ?? 0
+      // Whatever lies between the checkpoint and this page is still news.
       const previous = after ?? read.at(-messages.length - 1)?.storedSeq ?? 0
-      if (newest && previous <= mark) seen.set(newest.channel, Math.max(mark, end))
+      if (newest && previous <= checkpoint) seen.set(newest.channel, Math.max(checkpoint, end))
       return { messages, more, next: after === undefined ? { before: first } : { after: end } }
     },
   }),

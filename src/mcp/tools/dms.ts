@@ -61,7 +61,7 @@ function keyOf({ channelSlug, channelKeyHex }: z.output<z.ZodObject<typeof vault
   throw new RookeryError('invalid_key', 'That key is not the key of that vault.')
 }
 
-export const secretTools = {
+export const dmTools = {
   create_private_vault: tool({
     description:
       'Makes an encrypted channel. Whoever has its key can read and write it. The node does not keep the key.',

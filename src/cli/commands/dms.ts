@@ -16,7 +16,7 @@ interface PayloadFlags {
   payload?: { value: unknown }
 }
 
-export function addSecretCommands(program: Command, shell: Shell): void {
+export function addDmCommands(program: Command, shell: Shell): void {
   const { output } = shell
   const write = (act: (node: Rookery) => Promise<Secret>): Promise<void> =>
     shell.withNode(async (node) => {
