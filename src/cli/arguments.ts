@@ -58,7 +58,7 @@ export function jsonValue(text: string): { value: unknown } {
   return json
 }
 
-/** Of a command that takes either its last argument or a flag of JSON, the one that was given. */
+/** For a command that takes either text or a flag with JSON. Returns whichever was given. */
 export function textOrJson(text: Json | undefined, json: { value: unknown } | undefined, flag: string): Json {
   if ((text === undefined) === (json === undefined))
     throw new RookeryError('invalid_input', `Give either TEXT or ${flag}.`)

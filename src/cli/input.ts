@@ -49,7 +49,7 @@ export async function* readJsonLines(file: string, reading: Reading = {}): Async
   const whole = Buffer.concat(held.flatMap(({ bytes }) => [bytes as Buffer, Buffer.from('\n')]))
   const json = jsonIn(whole)
   if (Array.isArray(json)) throw notLines(file)
-  // Where an opening brace is followed by whole values, it is only a bad line.
+  // If whole JSON values follow the opening brace, it was just a bad line, and not the start of a long object.
   const areLines =
     json === undefined && held.slice(1).some((each) => isJsonObject(jsonIn(each.bytes as Buffer)))
   yield areLines ? held.map(parseLine) : [parseLine({ line: held[0]?.line ?? 1, bytes: whole })]

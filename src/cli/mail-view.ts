@@ -14,7 +14,7 @@ const COLOUR_OF_STATE = { queued: 'yellow', held: 'cyan', delivered: 'green', fa
 
 type Row = [string, Text]
 
-/** The finding comes first, so that no name can pass for one. */
+/** The result of verification comes first, so that a sender cannot fake it with its name. */
 function authorView(from: string, verified: boolean): Text {
   return joined([verified ? styled('green', 'verified') : styled('red', 'UNVERIFIED'), from], ' ')
 }

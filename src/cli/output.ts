@@ -44,7 +44,7 @@ export class Output {
     this.#report({ warning: { message } }, joined([styled('yellow', 'warning: ', process.stderr), message]))
   }
 
-  /** News on stderr, from a command whose stdout is not its own. */
+  /** Prints on stderr, for a command whose stdout carries the bytes of a stream. */
   tell(value: object, forPeople: Text): void {
     this.#report(value, forPeople)
   }
@@ -58,7 +58,7 @@ export class Output {
     this.#fail({ ...error, line }, `line ${line}: ${error.code}: `, exitCode)
   }
 
-  /** The worst status stands. */
+  /** Sets the exit status, unless a higher one is set already. */
   exitWith(exitCode: number): void {
     process.exitCode = Math.max(Number(process.exitCode ?? 0), exitCode)
   }

@@ -1,13 +1,17 @@
 import { connectTo } from '../control/client.js'
 import type { Link } from '../control/link.js'
 import { resolveHome } from '../core/home/paths.js'
+import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
 import type { Rookery } from '../runtime/rookery.js'
 import { Output } from './output.js'
+import type { Text } from './terminal.js'
 
 interface GlobalOptions {
   home?: string
   json?: boolean
 }
+
+type View<Name extends OperationName> = (result: ResultOf<Name>) => Text[]
 
 /** What every command is given. The options are read late, because they may come last on the line. */
 export class Shell {
@@ -21,6 +25,22 @@ export class Shell {
 
   get home(): string {
     return resolveHome(this.#options().home)
+  }
+
+  /** Calls one operation and prints its result: as JSON under `--json`, and otherwise as `view` words it. */
+  show<Name extends OperationName>(name: Name, input: InputOf<Name>, view: View<Name>): Promise<void> {
+    return this.withLink(async (link) => {
+      const result = await link.call(name, input)
+      await this.output.show(result, () => view(result))
+    })
+  }
+
+  /** The same for an operation that gives an array. Under `--json`, each item gets a line. */
+  list<Name extends OperationName>(name: Name, input: InputOf<Name>, view: View<Name>): Promise<void> {
+    return this.withLink(async (link) => {
+      const items = await link.call(name, input)
+      await this.output.list(items as unknown[], () => view(items))
+    })
   }
 
   /** Connects to the home's running node for as long as `use` takes. */

@@ -6,22 +6,7 @@ import { LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { byteSize, repeated, repeatedOrNot } from './arguments.js'
 import type { Output } from './output.js'
 
-export interface StartFlags
-  extends Pick<
-    StartOptions,
-    | 'listen'
-    | 'join'
-    | 'lan'
-    | 'relay'
-    | 'swarmKey'
-    | 'public'
-    | 'network'
-    | 'http'
-    | 'httpOrigin'
-    | 'metrics'
-    | 'quota'
-    | 'logLevel'
-  > {
+export interface StartFlags extends Omit<StartOptions, 'announce' | 'peers' | 'mail'> {
   alfRelay?: boolean
   announce?: string[] | false
   peer?: string[]
@@ -70,24 +55,15 @@ export function addStartFlags(command: Command): Command {
     .option('--log-level <level>', `how much goes into node.log: ${LOG_LEVELS.join(', ')} (default: info)`)
 }
 
-export function startOptionsOf(flags: StartFlags, output: Output): StartOptions {
-  const { listen, peer: peers, join, lan, network, http, httpOrigin, alfRelay, metrics, logLevel } = flags
+export function startOptionsOf(
+  { announce, peer, alfRelay, ...same }: StartFlags,
+  output: Output,
+): StartOptions {
   return {
-    listen,
-    announce: flags.announce === false ? [] : flags.announce,
-    peers,
-    join,
-    lan,
-    relay: flags.relay,
-    swarmKey: flags.swarmKey,
-    public: flags.public,
-    network,
-    http,
-    httpOrigin,
+    ...same,
+    announce: announce === false ? [] : announce,
+    peers: peer,
     mail: { alfRelay },
-    metrics,
-    quota: flags.quota,
-    logLevel,
     onWarning: (message) => output.warn(message),
   }
 }

@@ -1,4 +1,4 @@
-// Tells what a value is by its shape, and has the verifier for that judge it.
+// Recognises an entry, a poll bundle, an ALF message or a card by its shape, and verifies it.
 
 import { readConfig } from '../node/home/config.js'
 import { demandKey } from '../node/home/key-file.js'
@@ -19,7 +19,7 @@ export interface Sample {
   text: string
 }
 
-export class Judge {
+export class Verifier {
   readonly #home: string
   readonly #flags: { at?: number; network?: string }
   #recipient: Promise<[SigningKey, string]> | undefined

@@ -58,7 +58,7 @@ export function statusView(status: Status): Text[] {
   return [...summary, '', ...channelsView(status.channels), ...bridges]
 }
 
-/** What `up` gives as warnings. */
+/** The troubles that `up` warns of, for `status` to show too. */
 export function alarmsView({ home, twin, copied, held }: Status): Text[] {
   const waiting =
     held && `${counted(held, 'poll or task gets', 'polls and tasks get')} no answers from this home.`

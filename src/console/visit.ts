@@ -25,7 +25,7 @@ export interface Page {
   section?: string
   /** The script replaces each element that has `data-live` and an id. Text fields stay outside those. */
   body: Html
-  /** For a page that shows what this node does not hear of. */
+  /** For a page that must poll, because this node is not told when what it shows changes. */
   refreshMs?: number
 }
 

@@ -73,7 +73,7 @@ class SocketLink implements Link {
     this.#demandOpen()
     if (!socket) throw new RookeryError('not_running', 'The node has stopped.')
     const id = ++this.#lastId
-    // So that it ends with the link, as a call does.
+    // If the link ends first, this closes the new connection too.
     this.#waiting.set(id, () => socket.destroy())
     return attachTo(socket, { id, name, input, attach: true }, signal).finally(() => this.#waiting.delete(id))
   }

@@ -13,7 +13,7 @@ import { makePrivate, notYours, type SocketAddress, sendLine, socketOf } from '.
 
 const RETRY_MS = 50
 
-/** What a missing socket gives, or one at which nothing listens any more. */
+/** The errors that mean that the socket is missing, or that nothing listens on it any more. */
 const ABSENT: unknown[] = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE']
 
 /**

@@ -19,7 +19,7 @@ export class ControlListener {
   readonly #warn: (message: string) => void
   readonly #secret = newSecret()
   readonly #lockInode: bigint | undefined
-  /** The socket's file as it was made, and the same with its mode and its folder's. */
+  /** Two fingerprints of the socket as it was made: of the file alone, and of the file with its and its folder's modes. */
   #made: string | undefined
   #expected: string | undefined
   #lastWarning: string | undefined
@@ -113,7 +113,7 @@ export class ControlListener {
 function claimFolder({ home, path, folder }: SocketAddress): void {
   if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 })
   if (makePrivate(folder)) return
-  // Under /tmp, another user's folder is theirs to keep. In the home, it is what `chown -R` left.
+  // Under /tmp, a folder that another user owns is left alone. In the home, such a folder is a leftover of `chown -R`.
   if (folder !== pathIn(home, 'run') || !lstatSync(folder).isDirectory()) throw notYours(folder)
   try {
     if (existsSync(path)) rmSync(path)

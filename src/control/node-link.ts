@@ -28,7 +28,7 @@ class RunningCall implements Call {
     this.notify = notify
   }
 
-  /** Making a signal costs a fifth of a signature, and most operations never ask for one. */
+  /** The signal is made on first use. That takes a fifth as long as signing a post, and most operations need none. */
   get signal(): AbortSignal {
     return this.controller.signal
   }
@@ -107,7 +107,7 @@ export class NodeLink implements Link {
     try {
       return await perform(name, input, this.#host, call)
     } catch (error) {
-      // A read that is under way has the store closed beneath it.
+      // When the node stops, the store is closed under any read that is still running.
       throw this.#closing && codeOf(error) === 'internal' ? stopped() : error
     } finally {
       callerSignal?.removeEventListener('abort', giveUp)
@@ -115,7 +115,7 @@ export class NodeLink implements Link {
     }
   }
 
-  /** The socket goes before the store's lock does, so that it is never a successor's that is removed. */
+  /** The socket is removed while the store is still locked. Any later, it could belong to the next node in this home. */
   async #shutDown(): Promise<void> {
     this.#socket?.stopListening()
     const reason = stopped()
@@ -124,7 +124,7 @@ export class NodeLink implements Link {
     try {
       await this.#host.node.close()
     } finally {
-      // After the reply to `stop` has been written.
+      // Clients are disconnected only after the reply to `stop` has been written.
       env.setImmediate(() => {
         this.#socket?.disconnectClients()
         this.#onClosed()

@@ -11,7 +11,7 @@ const SOCKET_PATH_BYTES = 103
 
 export type Request =
   { id: number; name: string; input: unknown; attach?: true } | { id: number; cancel: true }
-/** Any number with a `notice` may come before the one that answers. */
+/** Replies that carry a `notice`, such as progress, may come before the one with the result or error. */
 export type Reply = { id: number; notice?: unknown; result?: unknown; error?: ErrorReport }
 
 export interface SocketAddress {
@@ -56,7 +56,7 @@ export function notYours(path: string): RookeryError {
   )
 }
 
-/** The lines of one turn leave in one write. */
+/** Lines that are sent in the same turn of the event loop go out in one write. */
 export function sendLine(socket: Socket, line: string): void {
   if (!socket.writable) return
   if (socket.writableCorked === 0) {

@@ -23,7 +23,7 @@ export async function splice(socket: Socket, open: (signal: AbortSignal) => Prom
   }
 
   async function fromClient(): Promise<void> {
-    // It sends nothing before the greeting, so this first read shows only whether it gives up.
+    // The client sends nothing before it has the reply, so this first read only detects that it has given up.
     let next = await wire.read()
     left.abort()
     const session = await opening.catch(() => undefined)

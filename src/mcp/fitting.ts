@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits.js'
 
 /** The rest of a result is its cursor and its note. */
 export const LIST_BYTES = LIMITS.toolResultBytes - 1024
-/** Of a text in a list, and of one that was asked for by itself. */
+/** The most bytes of a text that is shown in a list, and of a text that was asked for by itself. */
 export const PREVIEW_BYTES = 2000
 export const PIECE_BYTES = 12_000
 
@@ -22,7 +22,7 @@ export function fitting<Item>(items: Item[], room = LIST_BYTES): Item[] {
   return end === -1 ? items : items.slice(0, end)
 }
 
-/** Of items that are oldest first, up to `limit` that fit: the first after a cursor, and with none the newest. */
+/** Takes up to `limit` items that fit, from a list that is oldest first: its start if there is a cursor, else its end. */
 export function fittingAfter<Item>(items: Item[], after: number | undefined, limit: number): Item[] {
   return after === undefined
     ? fitting(items.toReversed().slice(0, limit)).reverse()

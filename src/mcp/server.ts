@@ -7,6 +7,7 @@ import {
   ErrorCode as RpcErrorCode,
 } from '@modelcontextprotocol/sdk/types.js'
 import type { Link } from '../control/link.js'
+import { unlessLate } from '../core/async/deadline.js'
 import type { SendLimits } from '../features/budget/budget.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
@@ -77,7 +78,7 @@ export async function serveMcp(
   server.registerCapabilities({ tools: {} })
   server.onerror = (error): void => node.onWarning?.(`Not understood: ${messageOf(error)}`)
   server.setRequestHandler(ListToolsRequestSchema, async () => {
-    await Promise.race([settled, delay(LISTING_WAIT_MS, undefined, { ref: false })])
+    await unlessLate(settled, LISTING_WAIT_MS)
     return { tools: offered.map(({ declaration }) => declaration) }
   })
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
@@ -94,10 +95,8 @@ export async function serveMcp(
     await untilStopped(transport.ended, failed)
     await settled
     await setImmediate()
-    await Promise.race([
-      Promise.all(underWay).then(() => setImmediate()),
-      delay(PARTING_MS, undefined, { ref: false }),
-    ])
+    const answered = Promise.all(underWay).then(() => setImmediate())
+    await unlessLate(answered, PARTING_MS)
     await session
   } finally {
     await server.close()

@@ -14,7 +14,7 @@ import { parentOf } from '../protocol/swarmrelay/references.js'
 import { TASK_STATUSES, type Task } from '../protocol/tasks/reports.js'
 import { clipped, PREVIEW_BYTES, pieceOf } from './fitting.js'
 
-/** Of a title, an option, a name or an id. */
+/** The most bytes that are shown of a title, an option, a name or an id. */
 const LABEL_BYTES = 400
 
 export const author = z.object({

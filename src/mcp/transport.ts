@@ -55,7 +55,7 @@ export class LineTransport implements Transport {
 
   async #receive(line: Buffer): Promise<void> {
     const exact = parseExactJson(line, ARGUMENTS)
-    // What is refused is read again loosely, to learn whom to answer.
+    // A line that is refused is parsed again leniently, to find the id of the request to answer.
     const value: unknown = isRefusal(exact) ? JSON.parse(String(line)) : exact.value
     if (Array.isArray(value)) {
       for (const each of value) await this.#refuse(each, 'Batches are not taken. Send one request a line.')

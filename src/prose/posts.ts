@@ -38,7 +38,7 @@ export function gistOf(envelope: Envelope): string {
   return envelope.type === 'vote' ? 'ballot' : textOf(action ?? 'close')
 }
 
-/** Of a forwarded mail, that of the message inside. */
+/** The text of a mail. For a forwarded mail, it is the text of the message inside. */
 export function mailBodyOf({ wrapped, content }: Mail): string {
   return textOf(wrapped.at(-1)?.content ?? content)
 }

@@ -1,4 +1,4 @@
-// Small turns of phrase that every way in shares. All of it is plain text, which each must still escape.
+// Wording that the command line, MCP and the console share. It is plain text, which each of them must still escape.
 
 const SHORT_ID_LENGTH = 8
 /**

@@ -11,7 +11,7 @@ import { repairStore } from '../store/repair.js'
 import { runNode } from './run.js'
 
 /** The wait for peers ends once nothing has come for this long. */
-const PATIENCE_MS = 5000
+const IDLE_MS = 5000
 
 /** @throws {RookeryError} `no_key`, `already_running`, or whatever stops the node from starting. */
 export async function repairHome(home: string, onWarning?: (message: string) => void): Promise<Repair> {
@@ -40,11 +40,11 @@ async function afterSyncing(home: string, onWarning?: (message: string) => void)
   const link = await runNode(home, { onWarning })
   try {
     let total = 0
-    for (let grewAt = Date.now(); ; await delay(PATIENCE_MS / 100)) {
+    for (let grewAt = Date.now(); ; await delay(IDLE_MS / 100)) {
       const channels = await link.call('channels.list', {})
       const count = channels.reduce((sum, channel) => sum + channel.count, 0)
       if (count > total) [total, grewAt] = [count, Date.now()]
-      if (channels.every(({ lastSync }) => lastSync) || Date.now() - grewAt > PATIENCE_MS) return channels
+      if (channels.every(({ lastSync }) => lastSync) || Date.now() - grewAt > IDLE_MS) return channels
     }
   } finally {
     await link.close()

@@ -78,10 +78,7 @@ export function addAttestationCommands(program: Command, shell: Shell): void {
     .command('remove <id>')
     .description("take one off this agent's card")
     .action((id: string) =>
-      shell.withNode(async ({ mail }) => {
-        const removed = await mail.attestations.remove(id)
-        await output.show(removed, () => [`Removed ${removed.id}.`])
-      }),
+      shell.show('attestations.remove', { id }, (removed) => [`Removed ${removed.id}.`]),
     )
 
   attestation

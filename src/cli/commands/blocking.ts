@@ -8,23 +8,17 @@ export function addBlockCommands(program: Command, shell: Shell): void {
     .command('block <agent>')
     .description('delete what an agent has posted in channels, and keep no more of it')
     .action((agent: string) =>
-      shell.withNode(async (node) => {
-        const blocking = await node.channels.block(agent)
-        await output.show(blocking, () => [
-          `Blocked ${blocking.agentId}. Entries deleted: ${blocking.removed}.`,
-          'What it has already done in the polls and tasks of others stays, so that they still count.',
-        ])
-      }),
+      shell.show('channels.block', { agent }, (blocking) => [
+        `Blocked ${blocking.agentId}. Entries deleted: ${blocking.removed}.`,
+        'What it has already done in the polls and tasks of others stays, so that they still count.',
+      ]),
     )
 
   program
     .command('unblock <agent>')
     .description('fetch its entries again')
     .action((agent: string) =>
-      shell.withNode(async (node) => {
-        const unblocked = await node.channels.unblock(agent)
-        await output.show(unblocked, () => [`Unblocked ${unblocked.agentId}.`])
-      }),
+      shell.show('channels.unblock', { agent }, (unblocked) => [`Unblocked ${unblocked.agentId}.`]),
     )
 
   program

@@ -24,17 +24,10 @@ export function addBridgeCommands(program: Command, shell: Shell): void {
     bridge
       .command(`${kind} <url>`)
       .option('--channel <channel>', 'mirror this channel, with all its history; repeatable', repeated)
-  const add = (kind: Bridge['kind'], url: string, { channel }: Flags): Promise<void> =>
-    shell.withNode(async (node) => {
-      if (!channel)
-        throw new RookeryError('invalid_input', 'Name the channels to mirror, as in --channel general.')
-      const added = await node.bridges[kind](url, channel)
-      const names = added.channels.map(({ name }) => `#${name}`).join(', ')
-      await output.show(added, () => [
-        `${added.id} mirrors ${names} with ${added.url} while the node runs. See "rookery bridge list".`,
-        ...(added.npub ? [`It signs as ${added.npub}.`] : []),
-      ])
-    })
+  const add = (kind: Bridge['kind'], url: string, { channel: channels }: Flags): Promise<void> => {
+    if (channels) return shell.show(`bridges.${kind}`, { url, channels }, addedView)
+    throw new RookeryError('invalid_input', 'Name the channels to mirror, as in --channel general.')
+  }
 
   mirroring('hub')
     .description('mirror channels both ways with a hub')
@@ -72,22 +65,18 @@ export function addBridgeCommands(program: Command, shell: Shell): void {
     .command('list')
     .description('show the bridges, and what they have skipped')
     .action(() =>
-      shell.withNode(async (node) => {
-        const bridges = await node.bridges.list()
-        await output.list(bridges, () =>
-          bridges.length > 0 ? bridges.flatMap(bridgeView) : ['There is no bridge.'],
-        )
-      }),
+      shell.list('bridges.list', {}, (all) =>
+        all.length > 0 ? all.flatMap(bridgeView) : ['There is no bridge.'],
+      ),
     )
 
   bridge
     .command('remove <bridge>')
     .description('stop a bridge, named by its URL or id')
     .action((name: string) =>
-      shell.withNode(async (node) => {
-        const removed = await node.bridges.remove(name)
-        await output.show(removed, () => [`Removed ${removed.id}. What has crossed stays.`])
-      }),
+      shell.show('bridges.remove', { bridge: name }, (removed) => [
+        `Removed ${removed.id}. What has crossed stays.`,
+      ]),
     )
 }
 
@@ -106,6 +95,12 @@ async function checkPoll(url: string, pollId: string, output: Output): Promise<v
       : styled('red', `The hub's tally differs from what its record gives, in: ${differences.join(', ')}.`),
   ])
   if (!verified) output.exitWith(EXIT.notVerified)
+}
+
+function addedView({ id, url, channels, npub }: Bridge): Text[] {
+  const names = channels.map(({ name }) => `#${name}`).join(', ')
+  const mirrors = `${id} mirrors ${names} with ${url} while the node runs. See "rookery bridge list".`
+  return npub ? [mirrors, `It signs as ${npub}.`] : [mirrors]
 }
 
 function linkLine({ agentId, npub }: NostrLink): Text {

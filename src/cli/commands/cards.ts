@@ -24,9 +24,6 @@ export function addCardCommands(program: Command, shell: Shell): void {
     .description("find an agent's card and addresses by its DID, or by the URL of its card")
     .option('--allow-private', 'follow a URL into this machine or a private network')
     .action((agent: string, { allowPrivate }: { allowPrivate?: boolean }) =>
-      shell.withLink(async (link) => {
-        const found = await link.call('mail.resolve', { agent, allowPrivate })
-        await output.show(found, () => resolutionView(found))
-      }),
+      shell.show('mail.resolve', { agent, allowPrivate }, resolutionView),
     )
 }

@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
 import type { Link } from '../../control/link.js'
-import type { ReadOptions, SearchOptions } from '../../core/channels/library.js'
-import { readPages } from '../../core/channels/library.js'
+import { type ReadOptions, readPages, type SearchOptions } from '../../core/channels/library.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { Rookery } from '../../runtime/rookery.js'
 import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
@@ -29,10 +28,9 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     )
     .option('--no-allow', 'undo a remembered --allow')
     .action((name: string, { keep, allow }: { keep?: number | false; allow?: string[] | false }) =>
-      shell.withNode(async (node) => {
-        const channel = await node.channels.join(name, { keepMs: keep, allow })
+      shell.show('channels.join', { channel: name, keepMs: keep, allow }, (channel) => {
         const rules = rulesView(channel)
-        await output.show(channel, () => [`Joined #${channel.name}.${rules && ` It keeps ${rules}.`}`])
+        return [`Joined #${channel.name}.${rules && ` It keeps ${rules}.`}`]
       }),
     )
 
@@ -40,22 +38,16 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .command('leave <channel>')
     .description('stop receiving a channel; what is stored stays')
     .action((name: string) =>
-      shell.withNode(async (node) => {
-        const channel = await node.channels.leave(name)
-        await output.show(channel, () => [`Left #${channel.name}. What is stored can still be read.`])
-      }),
+      shell.show('channels.leave', { channel: name }, (channel) => [
+        `Left #${channel.name}. What is stored can still be read.`,
+      ]),
     )
 
   program
     .command('channels')
     .description('list the joined channels')
     .option('--all', 'also those that were left')
-    .action((options: { all?: boolean }) =>
-      shell.withNode(async (node) => {
-        const channels = await node.channels.list(options)
-        await output.list(channels, () => channelsView(channels))
-      }),
-    )
+    .action((options: { all?: boolean }) => shell.list('channels.list', options, channelsView))
 
   addPostCommand(program, shell)
 
@@ -75,12 +67,9 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .option('--channel <channel>', 'only in this channel')
     .option('--limit <n>', 'at most this many (default: 20)', wholeNumber)
     .action((words: string[], options: SearchOptions) =>
-      shell.withNode(async (node) => {
-        const entries = await node.channels.search(words.join(' '), options)
-        await output.list(entries, () =>
-          entries.length > 0 ? entries.flatMap(entryView) : ['Nothing matches.'],
-        )
-      }),
+      shell.list('channels.search', { ...options, text: words.join(' ') }, (entries) =>
+        entries.length > 0 ? entries.flatMap(entryView) : ['Nothing matches.'],
+      ),
     )
 }
 

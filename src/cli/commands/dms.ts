@@ -1,11 +1,12 @@
 import type { Command } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
+import { asPayload } from '../../core/library/plain-json.js'
 import type { SecretPage } from '../../features/dms/library.js'
-import type { Secret } from '../../features/dms/reports.js'
+import type { Conversation, Secret } from '../../features/dms/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { counted, timeView } from '../../prose/text.js'
 import { RookeryError } from '../../protocol/errors.js'
-import type { Rookery } from '../../runtime/rookery.js'
+import type { Json } from '../../protocol/json.js'
 import { jsonValue, textOrJson, wholeNumber } from '../arguments.js'
 import { readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'
@@ -18,44 +19,20 @@ interface PayloadFlags {
 
 export function addDmCommands(program: Command, shell: Shell): void {
   const { output } = shell
-  const write = (act: (node: Rookery) => Promise<Secret>): Promise<void> =>
-    shell.withNode(async (node) => {
-      const secret = await act(node)
-      await output.show(secret, () => [
-        `Posted to #${secret.channel} as entry ${secret.storedSeq}, encrypted.`,
-      ])
-    })
-  const read = (act: (node: Rookery) => Promise<Secret[]>): Promise<void> =>
-    shell.withNode(async (node) => {
-      const secrets = await act(node)
-      await output.list(secrets, () =>
-        secrets.length > 0 ? secrets.flatMap(secretView) : ['Nothing has arrived yet.'],
-      )
-    })
 
   const dm = program.command('dm').description("SwarmRelay's encrypted direct messages")
   withPayload(dm.command('send <agent> [text]'))
     .description('encrypt a message to an agent')
     .option('--key <hex>', 'its X25519 key, if no signed card or profile gives it; remembered')
     .action((agent: string, text: string | undefined, flags: PayloadFlags & { key?: string }) =>
-      write((node) => node.dms.send(agent, payloadOf(text, flags), { key: flags.key })),
+      shell.show('dms.send', { agent, payload: payloadOf(text, flags), key: flags.key }, postedView),
     )
   withPaging(dm.command('read <agent>'))
     .description('show the conversation with an agent, and receive it from now on')
-    .action((agent: string, page: SecretPage) => read((node) => node.dms.read(agent, page)))
+    .action((agent: string, page: SecretPage) => shell.list('dms.read', { ...page, agent }, secretsView))
   dm.command('list')
     .description('list the conversations')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const all = await node.dms.list()
-        const rows = all.map(({ agentId, channel, count }) => [
-          agentId,
-          `#${channel}`,
-          counted(count, 'entry', 'entries'),
-        ])
-        await output.list(all, () => (all.length > 0 ? table(rows) : ['There is no conversation.']))
-      }),
-    )
+    .action(() => shell.list('dms.list', {}, conversationsView))
 
   const vault = program.command('vault').description("SwarmRelay's channels for whoever has the key")
   vault
@@ -79,13 +56,13 @@ export function addDmCommands(program: Command, shell: Shell): void {
     )
   withPayload(vault.command('post <file> [text]'))
     .description('encrypt a message with the key in a file')
-    .action((file: string, text: string | undefined, flags: PayloadFlags) =>
-      write(async (node) => node.vaults.post(await keyIn(file), payloadOf(text, flags))),
+    .action(async (file: string, text: string | undefined, flags: PayloadFlags) =>
+      shell.show('vaults.post', { key: await keyIn(file), payload: payloadOf(text, flags) }, postedView),
     )
   withPaging(vault.command('read <file>'))
     .description('show a vault, and receive it from now on')
-    .action((file: string, page: SecretPage) =>
-      read(async (node) => node.vaults.read(await keyIn(file), page)),
+    .action(async (file: string, page: SecretPage) =>
+      shell.list('vaults.read', { ...page, key: await keyIn(file) }, secretsView),
     )
 }
 
@@ -99,8 +76,8 @@ function withPaging(command: Command): Command {
     .option('--limit <n>', 'at most this many (default: 50)', wholeNumber)
 }
 
-function payloadOf(text: string | undefined, { payload }: PayloadFlags): unknown {
-  return textOrJson(text === undefined ? undefined : { message: text }, payload, '--payload')
+function payloadOf(text: string | undefined, { payload }: PayloadFlags): Json {
+  return asPayload(textOrJson(text === undefined ? undefined : { message: text }, payload, '--payload'))
 }
 
 async function keyIn(file: string): Promise<string> {
@@ -110,6 +87,19 @@ async function keyIn(file: string): Promise<string> {
     'invalid_key',
     `${file} should hold a vault's key, which is 64 hex digits, and nothing else.`,
   )
+}
+
+function postedView({ channel, storedSeq }: Secret): Text[] {
+  return [`Posted to #${channel} as entry ${storedSeq}, encrypted.`]
+}
+
+function conversationsView(all: Conversation[]): Text[] {
+  const rows = all.map((each) => [each.agentId, `#${each.channel}`, counted(each.count, 'entry', 'entries')])
+  return rows.length > 0 ? table(rows) : ['There is no conversation.']
+}
+
+function secretsView(secrets: Secret[]): Text[] {
+  return secrets.length > 0 ? secrets.flatMap(secretView) : ['Nothing has arrived yet.']
 }
 
 function secretView(secret: Secret): Text[] {

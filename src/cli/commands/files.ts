@@ -66,22 +66,14 @@ export function addFileCommands(program: Command, shell: Shell): void {
   file
     .command('list')
     .description('list what this agent shares, and with whom')
-    .action(() =>
-      shell.withNode(async ({ files }) => {
-        const shares = await files.list()
-        await output.list(shares, () => sharesView(shares))
-      }),
-    )
+    .action(() => shell.list('files.list', {}, sharesView))
 
   file
     .command('unshare <digest> [agent]')
     .description('withdraw a file from one agent, or from all')
     .action((digest: string, agent: string | undefined) =>
-      shell.withNode(async ({ files }) => {
-        const shares = await files.unshare(digest, { agent })
-        await output.list(shares, () => [
-          `Withdrew ${counted(shares.length, 'share')} of ${shares[0]?.digest}.`,
-        ])
-      }),
+      shell.list('files.unshare', { digest, agent }, (shares) => [
+        `Withdrew ${counted(shares.length, 'share')} of ${shares[0]?.digest}.`,
+      ]),
     )
 }

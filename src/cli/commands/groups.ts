@@ -24,10 +24,10 @@ function addMembership(group: Command, shell: Shell): void {
     .description('make a group, with this agent as its owner')
     .option('--trusted-relay', 'make this agent the group, so that ALF agents outside the mesh can take part')
     .action((name: string, { trustedRelay }: { trustedRelay?: boolean }) =>
-      shell.withNode(async ({ groups }) => {
-        const made = await groups.create(name, { mode: trustedRelay ? 'trusted-relay' : 'shared-key' })
-        await output.show(made, () => [...groupView(made), ...(trustedRelay ? ['', RELAY_NOTE] : [])])
-      }),
+      shell.show('groups.create', { name, mode: trustedRelay ? 'trusted-relay' : 'shared-key' }, (made) => [
+        ...groupView(made),
+        ...(trustedRelay ? ['', RELAY_NOTE] : []),
+      ]),
     )
 
   group
@@ -53,51 +53,35 @@ function addMembership(group: Command, shell: Shell): void {
     .description('join a group that this agent is invited to')
     .addOption(waitOption('to be admitted (default: 10s)'))
     .action((name: string, { wait }: { wait?: number }) =>
-      shell.withNode(async ({ groups }) => {
-        const joined = await groups.accept(name, { waitMs: wait })
-        await output.show(joined, () => [...groupView(joined), ...afterAccepting(joined)])
-      }),
+      shell.show('groups.accept', { group: name, waitMs: wait }, (joined) => [
+        ...groupView(joined),
+        ...afterAccepting(joined),
+      ]),
     )
 
   group
     .command('remove <group> <agent>')
     .description('remove a member, or withdraw an invitation')
-    .action((name: string, agent: string) =>
-      shell.withNode(async ({ groups }) => {
-        const changed = await groups.remove(name, agent)
-        await output.show(changed, () => groupView(changed))
-      }),
-    )
+    .action((name: string, agent: string) => shell.show('groups.remove', { group: name, agent }, groupView))
 
   group
     .command('leave <group>')
     .description('leave a group, or decline its invitation')
     .action((name: string) =>
-      shell.withNode(async ({ groups }) => {
-        const left = await groups.leave(name)
-        await output.show(left, () => [`${left.version > 0 ? 'Left' : 'Declined'} ${left.name}.`])
-      }),
+      shell.show('groups.leave', { group: name }, (left) => [
+        `${left.version > 0 ? 'Left' : 'Declined'} ${left.name}.`,
+      ]),
     )
 
   group
     .command('list')
     .description('list the groups and the open invitations')
-    .action(() =>
-      shell.withNode(async ({ groups }) => {
-        const all = await groups.list()
-        await output.list(all, () => groupsView(all))
-      }),
-    )
+    .action(() => shell.list('groups.list', {}, groupsView))
 
   group
     .command('show <group>')
     .description('show a group and its members')
-    .action((name: string) =>
-      shell.withNode(async ({ groups }) => {
-        const shown = await groups.show(name)
-        await output.show(shown, () => groupView(shown))
-      }),
-    )
+    .action((name: string) => shell.show('groups.show', { group: name }, groupView))
 }
 
 function addTalking(group: Command, shell: Shell): void {

@@ -53,16 +53,7 @@ export function addHookCommands(program: Command, shell: Shell): void {
   hook
     .command('list')
     .description('show the hooks, and how they fare')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const hooks = await node.hooks.list()
-        await output.list(hooks, () =>
-          hooks.length > 0
-            ? table(hooks.map(hookRow), ['hook', 'status', 'url', 'wakes on'])
-            : ['There is no hook.'],
-        )
-      }),
-    )
+    .action(() => shell.list('hooks.list', {}, hooksView))
 
   for (const [verb, description, done] of [
     ['renew', 'verify a hook again, which enables a disabled one', 'Verified'],
@@ -71,18 +62,19 @@ export function addHookCommands(program: Command, shell: Shell): void {
     hook
       .command(`${verb} <hook>`)
       .description(description)
-      .action((name: string) =>
-        shell.withNode(async (node) => {
-          const changed = await node.hooks[verb](name)
-          await output.show(changed, () => [`${done} ${changed.hookId}.`])
-        }),
-      )
+      .action((hook: string) => shell.show(`hooks.${verb}`, { hook }, ({ hookId }) => [`${done} ${hookId}.`]))
   }
 }
 
 function filtersOf({ channels, types, mentionsOnly, mail }: Hook): string {
   const where = channels.map((name) => (name === '*' ? 'any channel' : `#${name}`)).join(', ')
   return `${mentionsOnly ? 'mentions' : 'posts'}${types ? ` (${types.join(', ')})` : ''} in ${where}${mail ? ', and mail' : ''}`
+}
+
+function hooksView(hooks: Hook[]): Text[] {
+  return hooks.length > 0
+    ? table(hooks.map(hookRow), ['hook', 'status', 'url', 'wakes on'])
+    : ['There is no hook.']
 }
 
 function hookRow(hook: Hook): Text[] {

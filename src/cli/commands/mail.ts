@@ -2,10 +2,10 @@ import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import type { Mailer } from '../../features/mail/library.js'
-import { inboxPages, outboxPages } from '../../features/mail/library.js'
-import type { AttachmentDraft, MailDraft, MailSettings } from '../../features/mail/options.js'
+import { inboxPages, type Mailer, outboxPages } from '../../features/mail/library.js'
+import type { AttachmentDraft, MailDraft } from '../../features/mail/options.js'
 import type { Mail, SentMail } from '../../features/mail/reports.js'
+import type { FileProgress } from '../../features/transfer/files/reports.js'
 import { type Spool, withSpool } from '../../features/transfer/spool.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
@@ -44,13 +44,10 @@ export function addMailCommands(program: Command, shell: Shell): void {
     .command('settings')
     .description('show the mail settings, or change some')
     .argument('[changes]', 'JSON, such as {"powBits":20}', jsonValue)
-    .action((changes?: { value: Partial<MailSettings> }) =>
-      shell.withNode(async (node) => {
-        const settings = await node.mail.settings(changes?.value)
-        await shell.output.show(settings, () =>
-          fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
-        )
-      }),
+    .action((changes?: { value: unknown }) =>
+      shell.show('mail.settings', { changes: changes?.value }, (settings) =>
+        fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
+      ),
     )
 }
 
@@ -142,12 +139,7 @@ function addReading(mail: Command, shell: Shell): void {
   mail
     .command('ack <id>')
     .description('mark a mail as read')
-    .action((id: string) =>
-      shell.withNode(async ({ mail }) => {
-        const read = await mail.ack(id)
-        await output.show(read, () => [mailLine(read)])
-      }),
-    )
+    .action((id: string) => shell.show('mail.ack', { id }, (read) => [mailLine(read)]))
 
   mail
     .command('fetch <id> [filename]')
@@ -156,13 +148,8 @@ function addReading(mail: Command, shell: Shell): void {
     .action((id: string, filename: string | undefined, options: { allowPrivate?: boolean }) =>
       shell.withNode(async ({ mail }) => {
         output.progress('Fetching…')
-        await show(
-          await mail.fetch(id, {
-            ...options,
-            filename,
-            onProgress: (progress) => output.progress(progressView(progress)),
-          }),
-        )
+        const onProgress = (progress: FileProgress): void => output.progress(progressView(progress))
+        await show(await mail.fetch(id, { ...options, filename, onProgress }))
       }),
     )
 }

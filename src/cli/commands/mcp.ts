@@ -21,12 +21,12 @@ export function addMcpCommand(program: Command, shell: Shell): void {
     .option('--read-only', 'offer only the tools that change nothing')
     .option('--sends-per-hour <n>', 'the most posts, mails, ballots and task steps in an hour', sends, 60)
     .option('--sends-per-day <n>', 'the same in 24 hours', sends, 300)
-  addStartFlags(command).action(async (flags: McpFlags) => {
+  addStartFlags(command).action(async ({ readOnly, sendsPerHour, sendsPerDay, ...flags }: McpFlags) => {
     const { serveMcp } = await import('../../mcp/server.js')
     await serveMcp(shell.home, {
       version: String(program.version()),
-      readOnly: flags.readOnly === true,
-      sendLimits: { perHour: flags.sendsPerHour, perDay: flags.sendsPerDay },
+      readOnly: readOnly === true,
+      sendLimits: { perHour: sendsPerHour, perDay: sendsPerDay },
       node: startOptionsOf(flags, shell.output),
     })
   })

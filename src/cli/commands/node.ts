@@ -40,12 +40,7 @@ export function addNodeCommands(program: Command, shell: Shell): void {
   program
     .command('status')
     .description('show the node, its peers and its channels')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const status = await node.status()
-        await output.show(status, () => [...statusView(status), ...alarmsView(status)])
-      }),
-    )
+    .action(() => shell.show('status', {}, (status) => [...statusView(status), ...alarmsView(status)]))
 
   program
     .command('doctor')

@@ -4,36 +4,23 @@ import type { Shell } from '../shell.js'
 import { styled, type Text, table } from '../terminal.js'
 
 export function addPeerCommands(program: Command, shell: Shell): void {
-  const { output } = shell
-
   program
     .command('peers')
     .description('list the peers that are connected or remembered')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const peers = await node.peers.list()
-        await output.list(peers, () => peersView(peers))
-      }),
-    )
+    .action(() => shell.list('peers.list', {}, peersView))
     .command('forget <peer>')
     .description('hang up on a peer, and stop redialling it')
     .action((name: string) =>
-      shell.withNode(async (node) => {
-        const peer = await node.peers.forget(name)
-        await output.show(peer, () => [`Forgot ${peer.peerId ?? peer.addresses[0]}.`])
-      }),
+      shell.show('peers.forget', { peer: name }, (peer) => [`Forgot ${peer.peerId ?? peer.addresses[0]}.`]),
     )
 
   program
     .command('connect <multiaddr>')
     .description('dial a node, and remember it')
     .action((address: string) =>
-      shell.withNode(async (node) => {
-        const peer = await node.peers.connect(address)
-        await output.show(peer, () => [
-          `Connected to ${peer.peerId}${peer.relayed ? ', through a relay' : ''}.`,
-        ])
-      }),
+      shell.show('peers.connect', { address }, (peer) => [
+        `Connected to ${peer.peerId}${peer.relayed ? ', through a relay' : ''}.`,
+      ]),
     )
 }
 

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander'
 import type { ListOptions } from '../../features/ledger/library.js'
 import type { PollOptions } from '../../features/polls/options.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
-import type { BallotProof, PollSummary, Tally } from '../../protocol/polls/reports.js'
+import type { BallotProof, Tally } from '../../protocol/polls/reports.js'
 import { duration, moment, repeated, waitOption, wholeNumber } from '../arguments.js'
 import { readJsonLines } from '../input.js'
 import { EXIT, type Output } from '../output.js'
@@ -33,7 +33,6 @@ interface Tallied {
 export function addPollCommands(program: Command, shell: Shell): void {
   const { output } = shell
   const poll = program.command('poll').description('open polls, vote, and check the result')
-  const show = (summary: PollSummary): Promise<void> => output.show(summary, () => pollView(summary))
 
   poll
     .command('open <channel> <title>')
@@ -61,16 +60,10 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .option('--creator-close', 'let the creator close it early')
     .option('--ledger <agent>', 'who orders the ballots, or "none" (default: this agent)')
     .action((channel: string, title: string, { option, voter, closes, ...rest }: OpenFlags) =>
-      shell.withNode(async (node) =>
-        show(
-          await node.polls.open(channel, {
-            ...rest,
-            title,
-            options: option,
-            voters: voter,
-            closesInMs: closes,
-          }),
-        ),
+      shell.show(
+        'polls.open',
+        { ...rest, channel, title, options: option, voters: voter, closesInMs: closes },
+        pollView,
       ),
     )
 
@@ -96,7 +89,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .description('close a poll that you opened with --creator-close')
     .addOption(waitOption("for the ledger's answer"))
     .action((id: string, { wait }: { wait?: number }) =>
-      shell.withNode(async (node) => show(await node.polls.close(id, { waitMs: wait }))),
+      shell.show('polls.close', { poll: id, waitMs: wait }, pollView),
     )
 
   poll
@@ -105,12 +98,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .option('--channel <channel>', 'only in this channel')
     .option('--status <status>', 'only open, closed or conflict')
     .option('--limit <n>', 'at most this many (default: 1000)', wholeNumber)
-    .action((options: ListOptions<Tally['status']>) =>
-      shell.withNode(async (node) => {
-        const polls = await node.polls.list(options)
-        await output.list(polls, () => pollsView(polls))
-      }),
-    )
+    .action((options: ListOptions<Tally['status']>) => shell.list('polls.list', options, pollsView))
 
   poll
     .command('tally <poll>')
@@ -125,7 +113,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
       const { record, at, atSeq, prove, wait } = flags
       if (record !== undefined) return showTally(await tallyFile(id, record, flags), flags, output)
       if (at !== undefined) throw new RookeryError('invalid_input', '--at goes with --record.')
-      await shell.withNode(async (_, link) =>
+      await shell.withLink(async (link) =>
         showTally(await link.call('polls.tally', { poll: id, atSeq, prove, waitMs: wait }), flags, output),
       )
     })
@@ -135,9 +123,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .description('print a bundle that "rookery verify" checks with nothing else')
     .action((id: string) => shell.withNode(async (node) => output.json([await node.polls.export(id)])))
 
-  addResumeSubcommand(poll, shell, 'poll', (id) =>
-    shell.withNode(async (node) => show(await node.polls.resume(id))),
-  )
+  addResumeSubcommand(poll, shell, 'poll', (id) => shell.show('polls.resume', { poll: id }, pollView))
 }
 
 /** A line that cannot be read might have been a ballot, so it stops the tally. */

@@ -79,7 +79,7 @@ async function postLines(
           ? ' This line and later ones may or may not be stored: read the channel before resuming.'
           : ''
         output.failLine(line, { ...error, message: error.message + doubt })
-        // Or else a pipe that has fallen silent would keep us waiting.
+        // Stop reading, or a pipe that stays open and sends nothing would keep the command running.
         if (isFatal && file === '-') process.stdin.push(null)
       }
     })

@@ -18,7 +18,7 @@ export function addRecordCommands(program: Command, shell: Shell): void {
     .command('export <channel>')
     .description('print every entry as JSON, one a line')
     .action((channel: string) =>
-      shell.withNode(async (_, link) => {
+      shell.withLink(async (link) => {
         for await (const page of readPages(link, channel, { after: 0 })) {
           if (output.closed.aborted) return
           await output.json(page)

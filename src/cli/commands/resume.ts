@@ -31,9 +31,9 @@ export function addResumeSubcommand(
 }
 
 function resumeAll(shell: Shell, kind?: Resumed['kind']): Promise<void> {
-  return shell.withNode(async (node) => {
-    const resumed = await node.resumeAll({ kind })
-    const lines = resumed.map((each) => `Resumed ${each.kind} ${each.id} in #${each.channel}.`)
-    await shell.output.list(resumed, () => (lines.length > 0 ? lines : ['Nothing was held back.']))
-  })
+  return shell.list('resumeAll', { kind }, (resumed) =>
+    resumed.length > 0
+      ? resumed.map((each) => `Resumed ${each.kind} ${each.id} in #${each.channel}.`)
+      : ['Nothing was held back.'],
+  )
 }

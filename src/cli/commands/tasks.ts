@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander'
-import type { Tasks } from '../../features/tasks/library.js'
+import { asPayload } from '../../core/library/plain-json.js'
 import type { TaskOptions } from '../../features/tasks/options.js'
+import type { InputOf } from '../../node/operations.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import type { Task } from '../../protocol/tasks/reports.js'
 import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
@@ -21,20 +22,12 @@ interface ActFlags {
 }
 
 export function addTaskCommands(program: Command, shell: Shell): void {
-  const { output } = shell
   const task = program.command('task').description('offer work, claim it, and hand in results')
   const answer = (): Option => waitOption("for the ledger's answer")
   const generation = (): Option =>
     new Option('--generation <n>', "the claim that this is about (default: this agent's newest)").argParser(
       wholeNumber,
     )
-
-  function show(act: (tasks: Tasks) => Promise<Task>): Promise<void> {
-    return shell.withNode(async (node) => {
-      const result = await act(node.tasks)
-      await output.show(result, () => taskView(result))
-    })
-  }
 
   task
     .command('create <channel> <title>')
@@ -45,8 +38,10 @@ export function addTaskCommands(program: Command, shell: Shell): void {
     .option('--reward <text>', 'only text: nothing is paid')
     .option('--repeatable', 'when a claim expires, let anyone claim it again')
     .action((channel: string, title: string, { timeout, capability, ...rest }: CreateFlags) =>
-      show((tasks) =>
-        tasks.create(channel, { ...rest, title, timeoutMs: timeout, requiredCapabilities: capability }),
+      shell.show(
+        'tasks.create',
+        { channel, ...rest, title, timeoutMs: timeout, requiredCapabilities: capability },
+        taskView,
       ),
     )
 
@@ -54,7 +49,9 @@ export function addTaskCommands(program: Command, shell: Shell): void {
     .command('claim <task>')
     .description('ask for a task; one claim is granted')
     .addOption(answer())
-    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.claim(id, { waitMs: wait })))
+    .action((id: string, { wait }: ActFlags) =>
+      shell.show('tasks.claim', { task: id, waitMs: wait }, taskView),
+    )
 
   task
     .command('submit <task>')
@@ -63,7 +60,11 @@ export function addTaskCommands(program: Command, shell: Shell): void {
     .addOption(generation())
     .addOption(answer())
     .action((id: string, { result, wait, generation }: ActFlags & { result: { value: unknown } }) =>
-      show((tasks) => tasks.submit(id, result.value, { generation, waitMs: wait })),
+      shell.show(
+        'tasks.submit',
+        { task: id, result: asPayload(result.value, 'submit'), generation, waitMs: wait },
+        taskView,
+      ),
     )
 
   task
@@ -72,20 +73,24 @@ export function addTaskCommands(program: Command, shell: Shell): void {
     .addOption(generation())
     .addOption(answer())
     .action((id: string, { wait, generation }: ActFlags) =>
-      show((tasks) => tasks.release(id, { generation, waitMs: wait })),
+      shell.show('tasks.release', { task: id, generation, waitMs: wait }, taskView),
     )
 
   task
     .command('reopen <task>')
     .description('open your task again after a claim has expired')
     .addOption(answer())
-    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.reopen(id, { waitMs: wait })))
+    .action((id: string, { wait }: ActFlags) =>
+      shell.show('tasks.reopen', { task: id, waitMs: wait }, taskView),
+    )
 
   task
     .command('show <task>')
     .description('show a task, with any refusals')
     .addOption(waitOption('for it to be completed'))
-    .action((id: string, { wait }: ActFlags) => show((tasks) => tasks.show(id, { waitMs: wait })))
+    .action((id: string, { wait }: ActFlags) =>
+      shell.show('tasks.show', { task: id, waitMs: wait }, taskView),
+    )
 
   task
     .command('list')
@@ -94,14 +99,9 @@ export function addTaskCommands(program: Command, shell: Shell): void {
     .option('--status <status>', 'only open, claimed, expired, completed or conflict')
     .option('--capability <name>', 'only those that ask for this')
     .option('--limit <n>', 'at most this many (default: 1000)', wholeNumber)
-    .action((options: Parameters<Tasks['list']>[0]) =>
-      shell.withNode(async (node) => {
-        const tasks = await node.tasks.list(options)
-        await output.list(tasks, () => tasksView(tasks))
-      }),
-    )
+    .action((options: InputOf<'tasks.list'>) => shell.list('tasks.list', options, tasksView))
 
-  addResumeSubcommand(task, shell, 'task', (id) => show((tasks) => tasks.resume(id)))
+  addResumeSubcommand(task, shell, 'task', (id) => shell.show('tasks.resume', { task: id }, taskView))
 }
 
 function taskView(task: Task): Text[] {

@@ -34,8 +34,8 @@ function parseSample(bytes: Uint8Array): { value: Sample } | Refusal {
 }
 
 async function verifyFile(file: string, flags: VerifyFlags, { home, output }: Shell): Promise<void> {
-  const { Judge } = await import('../verifier.js')
-  const judge = new Judge(home, flags)
+  const { Verifier } = await import('../verifier.js')
+  const verifier = new Verifier(home, flags)
   let valid = 0
   let total = 0
   for await (const lines of readJsonLines(file, { lineBytes: LIMITS.verifyLineBytes, parse: parseSample })) {
@@ -45,7 +45,7 @@ async function verifyFile(file: string, flags: VerifyFlags, { home, output }: Sh
         line,
         ...(isRefusal(content)
           ? { valid: false, ...content }
-          : await judge.verdictOn(content.value as Sample)),
+          : await verifier.verdictOn(content.value as Sample)),
       })
     }
     await output.list(verdicts, () => verdicts.flatMap(verdictView))

@@ -17,7 +17,7 @@ function swapIn(fresh: Document): void {
   for (const region of document.querySelectorAll('[data-live]')) {
     const next = fresh.getElementById(region.id)
     if (!next || next.isEqualNode(region)) continue
-    // Whoever moves by keyboard keeps their place.
+    // Keep the focus where it was, for those who use the keyboard.
     const focused = region.contains(document.activeElement) ? document.activeElement?.outerHTML : undefined
     region.replaceWith(next)
     const stops = [...next.querySelectorAll<HTMLElement>('a, button')]

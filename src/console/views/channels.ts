@@ -41,7 +41,7 @@ function writingBox(channel: string, box: Html): Html {
   return card(false, advice ? list([], `Nothing can be posted from here: ${advice}.`) : box)
 }
 
-/** It reaches further back while all that it finds is ballots and receipts. */
+/** Reads earlier pages for as long as it finds only ballots and receipts. */
 async function entriesUpTo(link: Link, channel: string, last: number): Promise<Entry[]> {
   let entries: Entry[] = []
   while (entries.length < MOST_READ && entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2) {

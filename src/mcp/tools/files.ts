@@ -18,7 +18,7 @@ const digest = z.string().describe('SHA-256, as in "sha256:HEX"')
 const file = { digest: z.string(), size: z.int() }
 const share = z.object({ ...file, to: z.string(), path: z.string() })
 
-/** Ends a download before the client's own patience does. */
+/** Ends a download before the MCP client's own timeout would. */
 async function inTime<Result>(
   { signal }: Call,
   download: (signal: AbortSignal, onProgress: (notice: unknown) => void) => Promise<Result>,

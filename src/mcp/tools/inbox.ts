@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { inboxOperations } from '../../features/inbox/operations.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { fitting } from '../fitting.js'
@@ -13,7 +14,7 @@ export const inboxTools = {
     effect: 'reads',
     input: {
       agentId: z.string().describe("This agent's own id, as whoami gives it"),
-      after: z.int().min(0).default(0).describe('The cursor of the last page'),
+      after: inboxOperations['inbox.read'].input.shape.after.describe('The cursor of the last page'),
       limit,
     },
     output: { items: z.array(item), cursor: z.int(), more },

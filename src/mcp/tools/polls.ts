@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { pollsOperations } from '../../features/polls/operations.js'
 import type { PollStanding } from '../../features/polls/polls.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { choiceOf } from '../../protocol/polls/draft.js'
@@ -7,6 +8,7 @@ import { clipped, PIECE_BYTES, pageOf } from '../fitting.js'
 import { label, poll, pollOf, untrusted } from '../shapes.js'
 import { type Call, channel, LEDGER_WAIT_MS, limit, more, offset, tool, unlessPending } from '../tool.js'
 
+const { title, options, description, voters, rule, quorum } = pollsOperations['polls.open'].input.shape
 const named = { channel, pollId: z.string().trim().min(1) }
 
 async function find(
@@ -92,18 +94,14 @@ export const pollTools = {
     effect: 'sends',
     input: {
       channel,
-      title: z.string(),
-      options: z.array(z.string()),
-      description: z.string().optional(),
-      voters: z
-        .array(z.string())
-        .optional()
-        .describe('Agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours'),
-      rule: z
-        .string()
-        .optional()
-        .describe('"plurality" (the default), "majority", or a fraction such as "2/3"'),
-      quorum: z.int().min(1).optional(),
+      title,
+      options,
+      description,
+      voters: voters.describe(
+        'Agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours',
+      ),
+      rule: rule.describe('"plurality" (the default), "majority", or a fraction such as "2/3"'),
+      quorum,
       closesInSeconds: z.int().min(1).optional(),
       creatorClose: z.boolean().default(true).describe('Whether close_poll may end it early'),
     },

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { asPayload } from '../../core/library/plain-json.js'
+import { tasksOperations } from '../../features/tasks/operations.js'
 import { textOf } from '../../prose/posts.js'
 import type { Json } from '../../protocol/json.js'
 import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
@@ -21,6 +22,7 @@ import {
 /** Where SwarmRelay keeps tasks. */
 export const DEFAULT_CHANNEL = 'task-bounties'
 
+const creating = tasksOperations['tasks.create'].input.shape
 const taskId = z.string().trim().min(1)
 const answered = {
   ...task.shape,
@@ -106,13 +108,11 @@ export const taskTools = {
     description: "Offers work, which goes to one claimant. This agent's node must run to grant the claim.",
     effect: 'sends',
     input: {
-      title: z.string(),
-      description: z.string(),
+      ...creating,
       channel: channel.default(DEFAULT_CHANNEL),
-      requiredCapabilities: z.array(z.string()).optional(),
       timeoutMs: z.int().optional().describe('How long a claim lasts; an hour by default'),
-      reward: z.string().optional().describe('Only text'),
-      repeatable: z.boolean().optional().describe('An expired claim opens it again'),
+      reward: creating.reward.describe('Only text'),
+      repeatable: creating.repeatable.describe('An expired claim opens it again'),
     },
     output: task.shape,
     run: async (input, { link }) => taskOf(await link.call('tasks.create', input)),
