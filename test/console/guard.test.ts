@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest'
 import { metricsApp } from '../../src/console/metrics.js'
-import { cliOn } from '../support/cli.js'
 import { payloadsOf } from '../support/fixtures.js'
 import { ask } from '../support/http.js'
 import { startNode } from '../support/nodes.js'
@@ -41,19 +40,6 @@ it('gives back what was typed when a form is refused', async () => {
   )
   expect(status).toBe(400)
   expect(body).toContain('a &lt;long&gt; letter')
-})
-
-it('keeps its address until it is stopped, and then has a new token', async () => {
-  const node = await startNode()
-  const cli = cliOn(node.home)
-  const { url } = await node.openConsole()
-  expect((await cli.json('console')).value).toEqual({ url })
-  await cli('console', '--stop')
-  await expect(ask(url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
-  const second = (await cli.json('console', '--port', new URL(url).port)).value
-  expect([(await ask(url)).status, (await ask(second.url)).status]).toEqual([401, 200])
-  await node.close()
-  await expect(ask(second.url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
 })
 
 it('serves metrics under whichever loopback address they are bound to, and under no other name', async () => {

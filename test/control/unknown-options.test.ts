@@ -1,4 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { connectTo } from '../../dist/control/client.js'
+import { nodeOver } from '../../dist/control/library.js'
 import { Rookery } from '../../dist/index.js'
 import { scratch } from '../support/fixtures.js'
 import { startDevnet, startNode } from '../support/nodes.js'
@@ -77,4 +79,17 @@ it('warns through the process when starting, connecting, restoring, repairing an
     'tasks.list has no option "creator", and ignores it. Known options: channel, status, limit, capability.',
     'RookeryWarning',
   )
+})
+
+it('works with a node of an earlier version, which does not list its operations', async () => {
+  const link = await connectTo((await startNode()).home)
+  const call = link.call.bind(link)
+  link.call = (name, ...rest) => call(name === 'operations' ? 'unheard-of' : name, ...rest)
+  const onWarning = vi.fn()
+  const node = await nodeOver(link, onWarning)
+  onTestFinished(() => node.close())
+  expect((await node.channels.post('general', 1, { type: 'note' })).envelope.type).toBe('note')
+  const waiting = node.inbox.read({ waitMs: 600_000, signal: AbortSignal.abort() })
+  await expect(waiting).rejects.toMatchObject({ code: 'cancelled' })
+  expect(onWarning).not.toHaveBeenCalled()
 })

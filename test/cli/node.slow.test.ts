@@ -4,6 +4,8 @@ import { expect, it } from 'vitest'
 import { x25519PublicKeyOf } from '../../src/protocol/swarmrelay/identity-file.js'
 import { COMMAND, cliOn, run } from '../support/cli.js'
 import { keyOf, scratch, seedOf } from '../support/fixtures.js'
+import { ask } from '../support/http.js'
+import { startNode } from '../support/nodes.js'
 
 const seed = seedOf('alice').toString('hex')
 const { identity } = keyOf('alice')
@@ -146,3 +148,17 @@ it('runs the demo', async () => {
     stdout: expect.stringMatching(/Carol +1002 entries/),
   })
 })
+
+it('keeps the console's address until it is stopped, and then has a new token', async () => {
+  const node = await startNode()
+  const cli = cliOn(node.home)
+  const { url } = await node.openConsole()
+  expect((await cli.json('console')).value).toEqual({ url })
+  await cli('console', '--stop')
+  await expect(ask(url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
+  const second = (await cli.json('console', '--port', new URL(url).port)).value
+  expect([(await ask(url)).status, (await ask(second.url)).status]).toEqual([401, 200])
+  await node.close()
+  await expect(ask(second.url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
+})
+

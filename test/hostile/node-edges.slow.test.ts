@@ -113,9 +113,9 @@ it.each([
   ['connectionsPerAddress', 'http', [LIMITS.connectionsPerAddress + 1]],
   ['gatewayConnections', 'http', [...Array(8).fill(LIMITS.gatewayConnections / 8), 1]],
   ['httpConnections', 'metrics', [LIMITS.httpConnections + 1]],
-])('ends the connection past %s, and only that', async (name, door, counts) => {
-  const node = await startNode({ [door]: '127.0.0.1:0' })
-  const sockets = await idleSockets((await node.status())[door], counts)
+])('ends the connection past %s, and only that', async (name, server, counts) => {
+  const node = await startNode({ [server]: '127.0.0.1:0' })
+  const sockets = await idleSockets((await node.status())[server], counts)
   await expect.poll(() => sockets.at(-1).destroyed).toBe(true)
   expect(sockets.filter(({ destroyed }) => !destroyed)).toHaveLength(LIMITS[name])
 })

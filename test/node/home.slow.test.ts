@@ -3,7 +3,10 @@ import { dirname, join } from 'node:path'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { Rookery } from '../../dist/index.js'
 import { Mesh } from '../../dist/mesh/mesh.js'
+import { createKey } from '../../dist/node/home/key-file.js'
+import { withoutIdentity } from '../../src/protocol/ledger/bare-entry.js'
 import { scratch } from '../support/fixtures.js'
+import { hubOf, openingOf } from '../support/ledger.js'
 import { deliver, didOf, startAgent } from '../support/mail.js'
 import { startNode, untilHolds } from '../support/nodes.js'
 
@@ -52,4 +55,15 @@ it('frees the home although a part fails to stop', async () => {
   onTestFinished(() => failing.mockRestore())
   await expect(node.close()).rejects.toThrow('stuck')
   await untilHolds(await startNode({ home: node.home }), 1)
+})
+
+it('is the ledger of a poll that named it between init and its first start', async () => {
+  const home = scratch()
+  const key = await createKey(home)
+  const poll = openingOf({ hub: hubOf(key), closesInMs: 1 }, { now: Date.now() })
+  // The file system's clock lags a few milliseconds behind.
+  await expect.poll(() => Date.now()).toBeGreaterThan(poll.envelope.timestamp + 20)
+  const node = await startNode({ home })
+  await node.channels.import([withoutIdentity(poll)])
+  expect((await node.polls.tally(poll.envelope.id, { waitMs: 30_000 })).final).toBe(true)
 })

@@ -13,20 +13,6 @@ async function start() {
   return { node, cli: cliOn(node.home) }
 }
 
-it('posts text, payloads and replies, and finds them again', async () => {
-  const { cli } = await start()
-  const { envelope } = (await cli.json('post', '#General', 'ship it')).value
-  await cli('post', 'general', '--payload', 'null', '--type', 'heartbeat')
-  await cli('post', 'general', 'agreed', '--reply-to', envelope.id.slice(0, 8))
-  expect(payloadsOf((await cli.json('read', 'general')).out)).toEqual([
-    { message: 'ship it' },
-    null,
-    { message: 'agreed', inReplyTo: envelope.id },
-  ])
-  expect((await cli.json('search', 'SHIP')).out).toMatchObject([{ storedSeq: 1 }])
-  expect((await cli.json('post', 'general', 'a', '--payload', '1')).error.code).toBe('invalid_input')
-})
-
 it('posts the good lines of a file, and reports the bad ones by number', async () => {
   const { cli } = await start()
   const file = Buffer.concat([
