@@ -8,7 +8,7 @@ import type { GroupStore } from './group-store.js'
 import type { Group, GroupPost } from './reports.js'
 import type { Line, Transcripts } from './transcripts.js'
 
-export interface GroupParts extends NodeParts {
+export interface GroupParts extends Pick<NodeParts, 'key' | 'store' | 'alfNetwork' | 'warn'> {
   channels: Channels
   mail: MailService
   groupStore: GroupStore

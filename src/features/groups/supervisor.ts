@@ -12,6 +12,7 @@ import { SharedKeyGroup } from './shared-key.js'
 import { Transcripts } from './transcripts.js'
 import { TrustedRelayGroup } from './trusted-relay.js'
 
+/** How soon it looks again after a failure, or while a request to leave waits for its author's last messages. */
 const RETRY_MS = 10_000
 
 export class GroupSupervisor {

@@ -148,15 +148,18 @@ export class LedgerState<State extends Rules = Rules> {
     return receipt.position <= OPENING_POSITION + this.record.length ? 'accepted' : 'pending'
   }
 
+  /** The requests that are not in the record, in the order of their claimed times. */
+  get unrecorded(): BareEntry[] {
+    const requests = [...this.requests.values()]
+    return requests.filter(({ identity }) => this.answerTo(identity) !== 'accepted').sort(byClaimedTime)
+  }
+
   /** Lists the requests that are outside the record, and the first fault of each kind. */
   report(): LedgerReport {
     const { rules } = this
     const report: LedgerReport = { pending: [], refused: [], faults: this.contradictions() }
-    const outside = [...this.requests.values()].filter(
-      ({ identity }) => this.answerTo(identity) !== 'accepted',
-    )
     let wronglyRefused: BareEntry | undefined
-    for (const request of outside.sort(byClaimedTime)) {
+    for (const request of this.unrecorded) {
       const { id, sender } = request.envelope
       const unrecorded: Unrecorded = { id, sender, action: rules.actionOf(request) }
       const reason = this.answerTo(request.identity) as 'pending' | LedgerRefusal
@@ -166,12 +169,8 @@ export class LedgerState<State extends Rules = Rules> {
     }
     if (wronglyRefused) {
       const message = `The ledger refused an entry of ${wronglyRefused.envelope.sender} for a reason that is false.`
-      report.faults.push(
-        fault('wrongly_refused', message, [
-          ...this.#answers.evidenceFor(wronglyRefused.identity),
-          wronglyRefused,
-        ]),
-      )
+      const evidence = [...this.#answers.evidenceFor(wronglyRefused.identity), wronglyRefused]
+      report.faults.push(fault('wrongly_refused', message, evidence))
     }
     return report
   }
@@ -183,46 +182,31 @@ export class LedgerState<State extends Rules = Rules> {
     const entry = this.#answers.firstContested()
     const seals = this.#seals.evidenceFor('seal')
     const faults: LedgerFault[] = []
+    const add = (...found: Parameters<typeof fault>): number => faults.push(fault(...found))
     if (this.conflict) {
-      faults.push(
-        fault('opened_twice', 'The ledger opened this twice, on different terms.', [
-          this.terms.opening,
-          this.conflict,
-        ]),
-      )
+      const message = 'The ledger opened this twice, on different terms.'
+      add('opened_twice', message, [this.terms.opening, this.conflict])
     }
     if (position !== undefined) {
       const message = `The ledger gave out position ${position} twice.`
-      faults.push(fault('position_reused', message, this.#positions.evidenceFor(position)))
+      add('position_reused', message, this.#positions.evidenceFor(position))
     }
-    if (entry !== undefined) {
-      faults.push(
-        fault('answered_twice', 'The ledger gave one entry two answers.', this.#answers.evidenceFor(entry)),
-      )
-    }
-    if (seals.length > 1)
-      faults.push(fault('sealed_twice', 'The ledger sealed two different records.', seals))
+    if (entry !== undefined)
+      add('answered_twice', 'The ledger gave one entry two answers.', this.#answers.evidenceFor(entry))
+    if (seals.length > 1) add('sealed_twice', 'The ledger sealed two different records.', seals)
     else if (this.#highestPosition > this.#shortestSeal) {
       const message = `The ledger gave out position ${this.#highestPosition}, which its seal leaves out.`
-      faults.push(
-        fault('receipt_after_seal', message, [
-          ...seals,
-          ...this.#positions.evidenceFor(this.#highestPosition),
-        ]),
-      )
+      add('receipt_after_seal', message, [...seals, ...this.#positions.evidenceFor(this.#highestPosition)])
     }
-    if (sealFits === false) {
-      faults.push(
-        fault(
-          'false_seal',
-          'The ledger sealed another record than its receipts make, or an unfinished one.',
-          seals,
-        ),
+    if (sealFits === false)
+      add(
+        'false_seal',
+        'The ledger sealed another record than its receipts make, or an unfinished one.',
+        seals,
       )
-    }
     if (breach) {
       const message = `The rules forbid what the ledger put at position ${breach.position}.`
-      faults.push(fault('wrongly_accepted', message, this.#positions.evidenceFor(breach.position)))
+      add('wrongly_accepted', message, this.#positions.evidenceFor(breach.position))
     }
     return faults
   }

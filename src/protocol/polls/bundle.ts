@@ -26,13 +26,10 @@ const bundleSchema = z.object({
 /** Equal ledger states give equal bundles. No clock is consulted. */
 export function bundleOf(state: PollState): PollBundle {
   const recorded = state.record.flatMap(({ entry }) => (entry && state.requests.get(entry)) || [])
-  const others = [...state.requests.values()].filter(
-    ({ identity }) => state.answerTo(identity) !== 'accepted',
-  )
   return {
     bundle: 'rookery-poll-v1',
     poll: withoutIdentity(state.terms.opening),
-    ballots: [...recorded, ...others.sort(byClaimedTime)].map(withoutIdentity),
+    ballots: [...recorded, ...state.unrecorded].map(withoutIdentity),
     receipts: [...state.receipts.values()].sort(byClaimedTime).map(withoutIdentity),
     tally: tallyPoll(state).tally,
   }
@@ -48,46 +45,41 @@ export function verifyBundle(value: unknown): BundleVerdict {
   const rebuilt = bundleOf(state)
   const { tally } = rebuilt
   const [fault] = tally.faults
-  if (fault) return { valid: false, reason: 'ledger_fault', message: fault.message }
-  if (tally.status === 'conflict') return { valid: false, reason: 'conflict', message: tally.outcome.reason }
-  if (!state.isWhole || state.lacksRequests) {
-    return {
-      valid: false,
-      reason: 'incomplete_record',
-      message: "a ballot or receipt of the ledger's record is missing",
-    }
-  }
-  if (!sameJson(rebuilt, value)) {
-    return {
-      valid: false,
-      reason: 'tally_mismatch',
-      message: 'the ballots do not give this tally, in this order',
-    }
-  }
+  if (fault) return invalid('ledger_fault', fault.message)
+  if (tally.status === 'conflict') return invalid('conflict', tally.outcome.reason)
+  if (!state.isWhole || state.lacksRequests)
+    return invalid('incomplete_record', "a ballot or receipt of the ledger's record is missing")
+  if (!sameJson(rebuilt, value))
+    return invalid('tally_mismatch', 'the ballots do not give this tally, in this order')
   return { valid: true, ...summaryOf(tally) }
 }
 
-function stateIn(value: unknown): PollState | (BundleVerdict & { valid: false }) {
+type Invalid = BundleVerdict & { valid: false }
+
+function invalid(reason: Invalid['reason'], message: string): Invalid {
+  return { valid: false, reason, message }
+}
+
+function stateIn(value: unknown): PollState | Invalid {
   const parsed = bundleSchema.safeParse(value)
-  if (!parsed.success) return { valid: false, reason: 'malformed', message: explain(parsed.error) }
+  if (!parsed.success) return invalid('malformed', explain(parsed.error))
   const { poll, ballots, receipts } = parsed.data
   const entries: BareEntry[] = []
   for (const [name, values] of Object.entries({ poll: [poll], ballots, receipts })) {
     for (const [index, each] of values.entries()) {
       const entry = proveEntry(each)
-      if (isRefusal(entry))
-        return { valid: false, reason: entry.reason, message: `${name}.${index}: ${entry.message}` }
+      if (isRefusal(entry)) return invalid(entry.reason, `${name}.${index}: ${entry.message}`)
       entries.push(bareEntry(entry))
     }
   }
   const state = openPoll(entries[0] as BareEntry)
-  if (typeof state === 'string') return { valid: false, reason: 'malformed', message: `poll: ${state}` }
-  addWhatConcerns(state, entries)
+  if (typeof state === 'string') return invalid('malformed', `poll: ${state}`)
+  addPollEntries(state, entries)
   return state
 }
 
-/** Adds those of some verified entries that a node would find under the poll. */
-export function addWhatConcerns(state: PollState, entries: BareEntry[]): void {
+/** Adds each of these verified entries that is a request or a receipt of this poll, in its channel. */
+export function addPollEntries(state: PollState, entries: BareEntry[]): void {
   const { id, opening } = state.terms
   for (const entry of entries) {
     const ledgerEntry = ledgerEntryOf(entry.envelope)

@@ -13,7 +13,7 @@ import { explain } from '../schema.js'
 import { canonicalJson } from '../swarmrelay/canonical.js'
 import { proveEntry } from '../swarmrelay/entry.js'
 import { type Envelope, signedText } from '../swarmrelay/envelope.js'
-import { addWhatConcerns } from './bundle.js'
+import { addPollEntries } from './bundle.js'
 import { type Counted, type Cutoff, countRecord, isAbout, type Recorded } from './count.js'
 import { parseOpening } from './payloads.js'
 import { asTally, isMeshPoll, openPoll, tallyPoll } from './poll.js'
@@ -92,7 +92,7 @@ export class HubRecord {
     const sound = openings.map(proveEntry).flatMap((entry) => (isRefusal(entry) ? [] : bareEntry(entry)))
     for (const state of sound.map(openPoll)) {
       if (typeof state === 'string' || !isMeshPoll(state.terms.opening)) continue
-      addWhatConcerns(state, this.#entries.map(proved))
+      addPollEntries(state, this.#entries.map(proved))
       return tallyPoll(state, cutoff)
     }
     return undefined
