@@ -149,7 +149,7 @@ it('runs the demo', async () => {
   })
 })
 
-it('keeps the console's address until it is stopped, and then has a new token', async () => {
+it("keeps the console's address until it is stopped, and then has a new token", async () => {
   const node = await startNode()
   const cli = cliOn(node.home)
   const { url } = await node.openConsole()
@@ -161,4 +161,3 @@ it('keeps the console's address until it is stopped, and then has a new token', 
   await node.close()
   await expect(ask(second.url)).rejects.toMatchObject({ code: 'ECONNREFUSED' })
 })
-

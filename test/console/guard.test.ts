@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { metricsApp } from '../../src/console/metrics.js'
+import { cliOn } from '../support/cli.js'
 import { payloadsOf } from '../support/fixtures.js'
 import { ask } from '../support/http.js'
 import { startNode } from '../support/nodes.js'
