@@ -3,7 +3,7 @@
 import { expect, it } from 'vitest'
 import { groupOf, saidIn } from '../support/groups.js'
 import { hubOf } from '../support/ledger.js'
-import { everythingIn, startAgent } from '../support/mail.js'
+import { everythingIn } from '../support/mail.js'
 import { startNode, startStockPeer } from '../support/nodes.js'
 import { patiently, question, sameFinalTally } from '../support/polls.js'
 
@@ -22,18 +22,14 @@ it('has another agent keep the ledger, and takes the ballot of a stock peer', as
   expect(await sameFinalTally([creator, ledger], pollId)).toMatchObject({ counts: [0, 2] })
 })
 
-it('completes a task, and tells its creator in the inbox', async () => {
-  const creator = await startNode({ join: ['general'] })
-  const worker = await startNode({ peers: creator.addresses, join: ['general'] })
-  const { id } = await creator.tasks.create('general', { title: 'Build', description: 'It all.' })
-  await worker.tasks.claim(id, patiently)
-  expect(await worker.tasks.submit(id, 'done', patiently)).toMatchObject({ status: 'completed' })
-  expect((await creator.inbox.read()).items).toMatchObject([{ task: { id, resultPayload: 'done' } }])
-})
+it('completes a task, and carries a group message and a direct message with no plain text on the disk', async () => {
+  const alice = await startNode({ join: ['general'] })
+  const bob = await startNode({ peers: alice.addresses, join: ['general'] })
+  const task = await alice.tasks.create('general', { title: 'Build', description: 'It all.' })
+  await bob.tasks.claim(task.id, patiently)
+  expect(await bob.tasks.submit(task.id, 'done', patiently)).toMatchObject({ status: 'completed' })
+  expect((await alice.inbox.read()).items).toMatchObject([{ task: { id: task.id, resultPayload: 'done' } }])
 
-it('carries a group message and a direct message, and writes neither to the disk as plain text', async () => {
-  const alice = await startAgent('alice')
-  const bob = await startAgent('bob', alice)
   const { id } = await groupOf([alice, bob])
   await alice.groups.post(id, 'by the old mill')
   await expect.poll(() => saidIn(bob, id)).toEqual(['by the old mill'])

@@ -24,7 +24,7 @@ function membershipOf(entries, reader = bob) {
   return membership
 }
 
-it('comes to the same members and the same verdicts, in whatever order the papers arrive', () => {
+it('comes to the same members and the same verdicts, in whatever order the rosters and lists arrive', () => {
   const kept = verified(owner, { type: 'group_kept', payload: { entries: [hash(1)] } })
   const papers = [
     paper(rosterOf(1, [owner])),

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { newMessage, newMessageId } from '../../../src/protocol/alf/message.js'
 import { sealForGroup } from '../../../src/protocol/groups/message.js'
 import { keyIn, newRoster } from '../../../src/protocol/groups/roster.js'
@@ -7,7 +7,14 @@ import { topicOf } from '../../../src/protocol/swarmrelay/gossip.js'
 import { keyOf, nested, signed } from '../../support/fixtures.js'
 import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
 import { eventually, simulation, statusOf, untilHolds } from '../../support/simulated.js'
-import { didOf, everythingOn, startAgent, startAgents, WAIT } from '../../support/simulated-agents.js'
+import {
+  deliver,
+  didOf,
+  everythingOn,
+  startAgent,
+  startAgents,
+  WAIT,
+} from '../../support/simulated-agents.js'
 
 const entriesOf = (node, { channel }) => node.channels.read(channel, { after: 0 })
 const ofType = (entries, type) => entries.filter(({ envelope }) => envelope.type === type)
@@ -266,4 +273,62 @@ it('admits an agent whose consent arrives while the roster for another is being 
   const back = await startAgent('alice', undefined, { home: owner.home })
   for (const consent of consents) await back.channels.import([consent])
   await untilGroup(back, id, { members: ['alice', 'bob', 'carol'].map(didOf).sort(), invited: [] })
+})
+
+describe('a trusted relay', () => {
+  const mode = 'trusted-relay'
+
+  it('tells the roster again to a member that accepted by mail before it did by command', async () => {
+    const relay = await startAgent('relay')
+    const bob = await startAgent('bob', relay)
+    const { id } = await relay.groups.create('conclave', { mode })
+    await relay.groups.invite(id, didOf('bob'), WAIT)
+    await deliver(bob, id, '/accept')
+    await eventually(() => bob.mail.list()).toHaveLength(2)
+    expect(await bob.groups.accept(id, WAIT)).toMatchObject({ state: 'member' })
+  })
+
+  it('does not fan out a fan-out, so two relays can be members of each other', async () => {
+    const one = await startAgent('one')
+    const two = await startAgent('two', one)
+    const bob = await startAgent('bob', one)
+    const carol = await startAgent('carol', two)
+    const [first, second] = await Promise.all([
+      groupOf([one, bob], { mode }),
+      groupOf([two, carol], { mode }),
+    ])
+    await admit(one, first.id, two)
+    await admit(two, second.id, one)
+    await bob.groups.post(first.id, 'once')
+    await eventually(() => saidIn(two, first.id)).toEqual(['once'])
+    await two.groups.post(second.id, 'marker')
+    await eventually(() => saidIn(carol, second.id)).toEqual(['marker'])
+  })
+
+  it("never shows a member's message as mail, though it comes while the relay's inbox is read", async () => {
+    const held = []
+    const outgoing = ({ payload }) =>
+      payload.meta?.wrapper === 'fanout' ? new Promise((release) => held.push(release)) : undefined
+    const relay = await startAgent('relay', undefined, { mail: { steps: [{ name: 'hold', outgoing }] } })
+    const [bob, carol] = await Promise.all([startAgent('bob', relay), startAgent('carol', relay)])
+    const { id } = await groupOf([relay, bob, carol], { mode })
+    const say = async (text) => bob.mail.sent((await bob.groups.post(id, text)).id, WAIT)
+    const untilHeld = (count) => eventually(() => held).toHaveLength(count)
+
+    // The read waits behind the first fan-out, and does the second itself. The third message comes during that.
+    await say('one')
+    await untilHeld(1)
+    const reading = relay.inbox.read()
+    await say('two')
+    held[0]()
+    await untilHeld(2)
+    await say('three')
+    held[1]()
+    await untilHeld(3)
+    held[2]()
+    const first = await reading
+    const rest = await relay.inbox.read({ after: first.cursor })
+    const shown = [...first.items, ...rest.items].map(({ kind, message }) => message?.content ?? kind)
+    expect(shown).toEqual(['one', 'two', 'three'])
+  })
 })
