@@ -1,7 +1,7 @@
 // Groups of real or simulated nodes.
 import { expect } from 'vitest'
+import { WAIT } from './messages.js'
 import { eventually } from './simulated.js'
-import { WAIT } from './simulated-agents.js'
 
 export const saidIn = async (node, group) => (await node.groups.read(group)).map(({ content }) => content)
 

@@ -9,6 +9,13 @@ export function startAgent(name, peer, options = {}) {
   return startNode({ name, peers: peer?.addresses, ...options })
 }
 
+/** The first is the peer of all the others. */
+export async function startAgents(...names) {
+  const nodes = []
+  for (const name of names) nodes.push(await startAgent(name, nodes[0]))
+  return nodes
+}
+
 export function untilMailboxes(node, count) {
   return eventually(async () => (await node.mail.resolve()).mailboxes).toHaveLength(count)
 }
@@ -48,4 +55,10 @@ export async function startCaller(name) {
         writeBatch(frames, ...answer(await readBatch(frames))),
       ),
   }
+}
+
+/** The log of a stopped node, and every key and value in its store. */
+export async function everythingOn({ disk, log }) {
+  const rows = await simulation().scheduler.drive(disk.open().db.all({}))
+  return [...log, ...rows.flatMap(([key, value]) => [Buffer.from(key, 'hex').toString(), value])].join('\n')
 }

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { conceal, dmChannel } from '../../../src/protocol/swarmrelay/secrecy.js'
 import { keyOf, signed } from '../../support/fixtures.js'
 import { eventually, startNode } from '../../support/simulated.js'
-import { everythingOn, startAgent } from '../../support/simulated-agents.js'
+import { everythingOn, startAgent } from '../../support/simulated-mail.js'
 
 const saidIn = async (reading) => (await reading).map(({ payload }) => payload)
 const sharedBy = (name, otherKey) => keyOf(name).dmKey.agree(Buffer.from(otherKey, 'hex'))

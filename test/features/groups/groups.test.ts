@@ -6,15 +6,9 @@ import { LIMITS } from '../../../src/protocol/limits.js'
 import { topicOf } from '../../../src/protocol/swarmrelay/gossip.js'
 import { keyOf, nested, signed } from '../../support/fixtures.js'
 import { admit, groupOf, saidIn, untilGroup } from '../../support/groups.js'
+import { deliver, didOf, WAIT } from '../../support/messages.js'
 import { eventually, simulation, statusOf, untilHolds } from '../../support/simulated.js'
-import {
-  deliver,
-  didOf,
-  everythingOn,
-  startAgent,
-  startAgents,
-  WAIT,
-} from '../../support/simulated-agents.js'
+import { everythingOn, startAgent, startAgents } from '../../support/simulated-mail.js'
 
 const entriesOf = (node, { channel }) => node.channels.read(channel, { after: 0 })
 const ofType = (entries, type) => entries.filter(({ envelope }) => envelope.type === type)

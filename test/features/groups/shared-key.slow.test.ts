@@ -2,8 +2,9 @@ import { expect, it } from 'vitest'
 import { LIMITS } from '../../../src/protocol/limits.js'
 import { range } from '../../support/fixtures.js'
 import { groupOf, saidIn, untilGroup } from '../../support/groups.js'
+import { didOf } from '../../support/messages.js'
 import { eventually, statusOf } from '../../support/simulated.js'
-import { didOf, startAgents } from '../../support/simulated-agents.js'
+import { startAgents } from '../../support/simulated-mail.js'
 
 it('changes the key when a member leaves, and keeps more of its messages than one list holds', async () => {
   const [alice, bob] = await startAgents('alice', 'bob')

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { keyOf, range, signed } from '../../support/fixtures.js'
+import { deliver, didOf, WAIT } from '../../support/messages.js'
 import { eventually, untilHolds } from '../../support/simulated.js'
-import { deliver, didOf, startAgent, WAIT } from '../../support/simulated-agents.js'
+import { startAgent } from '../../support/simulated-mail.js'
 
 const ALICE = keyOf('alice').identity
 const fromEve = (payload, fields) => signed(keyOf('eve'), { payload, ...fields })
