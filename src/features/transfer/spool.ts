@@ -1,8 +1,9 @@
-import { rm, writeFile } from 'node:fs/promises'
+import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { env } from '../../core/env.js'
 import { pathIn } from '../../core/home/paths.js'
 import { asRookeryError } from '../../protocol/errors.js'
+import { flushFolder } from '../../store/durable-file.js'
 
 /** Puts bytes in a file, and gives its path. */
 export type Spool = (data: Uint8Array | AsyncIterable<Uint8Array>) => Promise<string>
@@ -18,11 +19,15 @@ export async function withSpool<Result>(
   const paths: string[] = []
   try {
     return await use(async (data) => {
-      const path = join(pathIn(home, 'copies'), `${env.randomUUID()}.tmp`)
+      const folder = pathIn(home, 'copies')
+      const path = join(folder, `${env.randomUUID()}.tmp`)
       paths.push(path)
-      await writeFile(path, data, { mode: 0o600 }).catch((error) => {
+      try {
+        if (await mkdir(folder, { recursive: true, mode: 0o700 })) await flushFolder(home)
+        await writeFile(path, data, { mode: 0o600 })
+      } catch (error) {
         throw asRookeryError(error)
-      })
+      }
       return path
     })
   } finally {

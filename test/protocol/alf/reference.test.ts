@@ -99,7 +99,7 @@ describeVectors('alf/cards.json', ({ cases, now }) => {
   })
 })
 
-// Their verdicts are checked on a running node, in test/node/mail/reference.test.ts.
+// Their verdicts are checked on a running node, in test/features/mail/reference.test.ts.
 describeVectors('alf/messages.json', ({ cases, keys }) => {
   it.each(cases.filter((each) => each.message_signed_text && each.signer))(
     'signs the same bytes: $name',
