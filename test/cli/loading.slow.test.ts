@@ -18,14 +18,16 @@ function moduleOf(source) {
   return `data:text/javascript,${encodeURIComponent(source)}`
 }
 
-it.each(['read general', 'mcp'])(
-  'runs "%s" on a running node without loading libp2p or LevelDB',
-  async (command) => {
-    const { home } = await startNode({ join: ['general'] })
-    const args = ['--import', LIST_MODULES, COMMAND, '--home', home, ...command.split(' ')]
-    const { stderr, status } = await run(process.execPath, args)
-    expect(status).toBe(0)
-    expect(stderr).toContain('/dist/control/client.js')
-    expect(stderr.split('\n').filter((url) => /node_modules\/[^/]*(?:libp2p|level)/.test(url))).toEqual([])
-  },
-)
+it.each([
+  ['read general', 'libp2p|level|zod'],
+  ['mcp', 'libp2p|level'],
+])('runs "%s" on a running node without loading %s', async (command, heavy) => {
+  const { home } = await startNode({ join: ['general'] })
+  const args = ['--import', LIST_MODULES, COMMAND, '--home', home, ...command.split(' ')]
+  const { stderr, status } = await run(process.execPath, args)
+  expect(status).toBe(0)
+  expect(stderr).toContain('/dist/control/client.js')
+  expect(stderr.split('\n').filter((url) => new RegExp(`node_modules/[^/]*(?:${heavy})`).test(url))).toEqual(
+    [],
+  )
+})

@@ -6,7 +6,15 @@ import { isSignedBy, signText } from '../alf/signature.js'
 import { SigningKey } from '../ed25519.js'
 import { LIMITS } from '../limits.js'
 import { hexSchema } from '../schema.js'
-import { GROUP_MODES, groupNameSchema } from './names.js'
+import { GROUP_MODES } from './names.js'
+
+export const groupNameSchema = z
+  .string()
+  .trim()
+  .min(1)
+  .max(LIMITS.groupNameLength)
+  .refine((name) => name.isWellFormed() && !/\p{Cc}/u.test(name), 'cannot hold a control character')
+  .refine((name) => !/^(?:did:|z6Mk)/i.test(name), "cannot start as a group's id does")
 
 export const INVITATION_TYPE = 'application/x-rookery-group-invitation+json'
 export const ROSTER_NOTICE_TYPE = 'application/x-rookery-group-roster+json'

@@ -1,7 +1,5 @@
-// What a group's channel and its entries are called.
-import { z } from 'zod'
+// What a group's channel and its entries are called. The command line loads this, so it does without zod.
 import { sha256Hex } from '../hash.js'
-import { LIMITS } from '../limits.js'
 
 export const GROUP_MODES = ['shared-key', 'trusted-relay'] as const
 
@@ -13,14 +11,6 @@ export const GROUP_ENTRY = {
   consent: 'group_consent',
   leave: 'group_leave',
 } as const
-
-export const groupNameSchema = z
-  .string()
-  .trim()
-  .min(1)
-  .max(LIMITS.groupNameLength)
-  .refine((name) => name.isWellFormed() && !/\p{Cc}/u.test(name), 'cannot hold a control character')
-  .refine((name) => !/^(?:did:|z6Mk)/i.test(name), "cannot start as a group's id does")
 
 export function groupChannel(group: string): string {
   return `group-${sha256Hex(group).slice(0, 32)}`
