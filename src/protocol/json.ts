@@ -108,26 +108,31 @@ function isRounded(literal: string, onlySafeIntegers: boolean): boolean {
   return onlySafeIntegers ? !Number.isSafeInteger(number) : String(number) !== literal
 }
 
+export type JsonLimits = Record<
+  'envelopeDepth' | 'envelopeValues' | 'containerEntries' | 'memberNameLength',
+  number
+>
+
 /**
- * Checks that `root`, at depth 0, is plain JSON within the limits of an envelope. An undefined
+ * Checks that `root`, at depth 0, is plain JSON within limits, which are by default those of an envelope. An undefined
  * member counts as absent, as it does for `JSON.stringify`.
  */
-export function checkJson(root: unknown): Refusal | undefined {
+export function checkJson(root: unknown, limits: JsonLimits = LIMITS): Refusal | undefined {
   let values = 0
 
   function visit(value: unknown, depth: number): Refusal | undefined {
-    if (depth > LIMITS.envelopeDepth) {
-      return { reason: 'too_deep', message: `nested more than ${LIMITS.envelopeDepth} levels deep` }
+    if (depth > limits.envelopeDepth) {
+      return { reason: 'too_deep', message: `nested more than ${limits.envelopeDepth} levels deep` }
     }
-    if (++values > LIMITS.envelopeValues) return tooLarge(`${LIMITS.envelopeValues} JSON values`)
+    if (++values > limits.envelopeValues) return tooLarge(`${limits.envelopeValues} JSON values`)
     if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined
     if (typeof value === 'number') return Number.isFinite(value) ? undefined : notJson(String(value))
     if (typeof value !== 'object') return notJson(typeof value)
 
-    const children = Array.isArray(value) ? value : membersOf(value)
+    const children = Array.isArray(value) ? value : membersOf(value, limits)
     if (!Array.isArray(children)) return children
-    if (children.length > LIMITS.containerEntries) {
-      return tooLarge(`${LIMITS.containerEntries} entries in one array or object`)
+    if (children.length > limits.containerEntries) {
+      return tooLarge(`${limits.containerEntries} entries in one array or object`)
     }
     for (const child of children) {
       const refusal = visit(child, depth + 1)
@@ -139,11 +144,11 @@ export function checkJson(root: unknown): Refusal | undefined {
   return visit(root, 0)
 }
 
-function membersOf(object: object): unknown[] | Refusal {
+function membersOf(object: object, limits: JsonLimits): unknown[] | Refusal {
   const kind = Object.prototype.toString.call(object)
   if (kind !== '[object Object]') return notJson(kind.slice('[object '.length, -1))
-  if (Object.keys(object).some((name) => name.length > LIMITS.memberNameLength)) {
-    return tooLarge(`${LIMITS.memberNameLength} characters in a member name`)
+  if (Object.keys(object).some((name) => name.length > limits.memberNameLength)) {
+    return tooLarge(`${limits.memberNameLength} characters in a member name`)
   }
   return Object.values(object).filter((member) => member !== undefined)
 }
