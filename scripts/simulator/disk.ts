@@ -35,6 +35,8 @@ interface Chain {
 export class Disk {
   /** Lower it to fill the disk. */
   capacityBytes = Infinity
+  /** How many writes it has taken. */
+  writes = 0
   readonly #scheduler: Scheduler
   readonly #rows = new Map<string, string>()
   /** In order. */
@@ -126,6 +128,7 @@ export class Disk {
   }
 
   async #write(changes: Changes, sync: boolean): Promise<void> {
+    this.writes++
     this.#underWay.add(changes)
     await this.#scheduler.delay(sync ? this.#scheduler.random.between(1, FLUSH_MS) : 0)
     this.#underWay.delete(changes)

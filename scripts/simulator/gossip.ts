@@ -62,6 +62,7 @@ export class SimulatedGossip implements Gossip {
   }
 
   #learn(peer: string, topics: Set<string>): void {
+    if (!this.#node.isConnected(peer)) return
     const before = this.#topics.get(peer)
     this.#topics.set(peer, topics)
     for (const topic of topics) if (!before?.has(topic)) this.#subscriptions.get(topic)?.onSubscriber?.(peer)
@@ -80,7 +81,7 @@ export class SimulatedGossip implements Gossip {
   async #receive(message: Message, from: string): Promise<void> {
     this.arrivals++
     const subscription = this.#subscriptions.get(message.topic)
-    if (!subscription || this.#seen.has(message)) return
+    if (!subscription || this.#seen.has(message) || this.#node.strangers.has(from)) return
     this.#seen.add(message)
     if (await subscription.receive(message.data, from).catch(() => false)) this.#spread(message, from)
   }

@@ -18,6 +18,8 @@ export class Internet {
   readonly conditions: Conditions = { delayMs: 10, gossipLoss: 0, frameLoss: 0, noticeMs: 10 }
   /** The nodes that are listening, by peer id. */
   readonly nodes = new Map<string, SimulatedNetwork>()
+  /** Plain files by path. Every machine sees them all, so one can read the recovery file that another wrote. */
+  readonly files = new Map<string, string>()
   readonly #connections = new Set<Connection>()
   /** The peer ids on one side of the partition. */
   #side = new Set<string>()

@@ -13,6 +13,7 @@ import { SigningKey } from '../../dist/protocol/ed25519.js'
 import { RookeryError } from '../../dist/protocol/errors.js'
 import { Store } from '../../dist/store/store.js'
 import { Disk } from './disk.js'
+import { filesIn } from './files.js'
 import type { Internet } from './internet.js'
 import { linkInto } from './link.js'
 import { SimulatedNetwork } from './network.js'
@@ -118,6 +119,7 @@ export class Machine {
   #platform(run: Run): Platform {
     const platform: Platform = {
       home: this.home,
+      files: filesIn(this.#internet.files),
       readConfig: async () => this.#config,
       writeConfig: async (config): Promise<void> => {
         this.#config = config

@@ -2,6 +2,7 @@
 import { env, type Timer } from '../../dist/core/env.js'
 import type {
   AgentRecords,
+  Gate,
   Network,
   NetworkReport,
   PeerBook,
@@ -11,12 +12,14 @@ import type {
 } from '../../dist/core/network.js'
 import type { Peer } from '../../dist/core/reports.js'
 import { RookeryError } from '../../dist/protocol/errors.js'
+import { LIMITS } from '../../dist/protocol/limits.js'
 import { SimulatedGossip } from './gossip.js'
 import type { Connection, Internet } from './internet.js'
 import type { Process } from './scheduler.js'
 import { SimulatedStreams } from './streams.js'
 
 const REDIAL_MS = 1000
+const ADMITTED_STRANGER_MS = 50
 const ENOUGH_MEMBERS = 4
 
 /** An address in the range that is set aside for examples. Only the peer id in it is used. */
@@ -36,11 +39,14 @@ export class SimulatedNetwork implements Network {
   readonly streams: SimulatedStreams = new SimulatedStreams(this)
   /** By peer id. One may have broken without this node having noticed yet. */
   readonly connections = new Map<string, Connection>()
+  /** The same for the connections that were made while the gate did not admit the peer. */
+  readonly strangers = new Map<string, Connection>()
   readonly #known: Set<string>
   readonly #recordStore: RecordStore
   /** For each name that it attends, a count of the members that are connected. */
   readonly #meetings = new Map<string, () => number>()
   readonly #listeners: { protocol?: string; listener: PeerListener }[] = []
+  #gate: Gate | undefined
   #cutOff = new Set<string>()
   #ticker: Timer | undefined
   #isStopped = false
@@ -63,7 +69,10 @@ export class SimulatedNetwork implements Network {
     publish: async (_, text) => {
       const connections = [...this.connections.values()]
       for (const connection of connections)
-        connection.send(this, () => connection.otherEnd(this).#recordStore.offer(text))
+        connection.send(this, () => {
+          const other = connection.otherEnd(this)
+          if (other.isConnected(this.peerId)) other.#recordStore.offer(text)
+        })
       await this.#roundTrip()
       return connections.filter(({ isOpen }) => isOpen).length
     },
@@ -78,7 +87,11 @@ export class SimulatedNetwork implements Network {
   readonly book: PeerBook = {
     list: () => [...this.#known].map((peerId) => this.#describe(peerId)),
     connect: async (address) => {
-      if (await this.dial(peerIdIn(address), [address])) return this.#describe(peerIdIn(address))
+      const peerId = peerIdIn(address)
+      if ((await this.dial(peerId, [address])) || this.strangers.has(peerId)) {
+        this.#known.add(peerId)
+        return this.#describe(peerId)
+      }
       throw new RookeryError('unreachable', `Cannot reach ${address}: nothing is listening there.`)
     },
     forget: async ({ peerId, addresses }) => (this.#known.delete(peerId ?? '') ? addresses : []),
@@ -110,7 +123,8 @@ export class SimulatedNetwork implements Network {
     // What has been sent gets out, as when a socket is closed in order.
     await this.internet.scheduler.delay(2 * this.internet.conditions.delayMs)
     this.internet.remove(this)
-    for (const connection of this.connections.values()) this.detach(connection)
+    for (const connection of [...this.connections.values(), ...this.strangers.values()])
+      this.detach(connection)
   }
 
   isConnected(peerId: string): boolean {
@@ -126,7 +140,7 @@ export class SimulatedNetwork implements Network {
   }
 
   hangUp(peerId: string): void {
-    const connection = this.connections.get(peerId)
+    const connection = this.connections.get(peerId) ?? this.strangers.get(peerId)
     if (!connection) return
     this.internet.close(connection)
     this.detach(connection)
@@ -139,6 +153,28 @@ export class SimulatedNetwork implements Network {
 
   isCutOff(peerId: string): boolean {
     return this.#cutOff.has(peerId)
+  }
+
+  setGate(gate: Gate | undefined): void {
+    const isFirst = !this.#gate
+    this.#gate = gate
+    for (const peerId of [...this.connections.keys()])
+      if (gate && (isFirst || !gate.admitted.has(peerId))) this.hangUp(peerId)
+    this.dropAdmittedStrangers()
+  }
+
+  /** Whether a stream of this protocol may run on this connection. */
+  allows(connection: Connection, protocol: string): boolean {
+    const isStranger = this.connections.get(connection.otherEnd(this).peerId) !== connection
+    return !isStranger || this.#gate?.openProtocols.includes(protocol) === true
+  }
+
+  /** Hangs up on those that the gate now admits, unless a stream is open. What has been sent gets out first. */
+  dropAdmittedStrangers(): void {
+    for (const [peerId, connection] of this.strangers) {
+      if (this.#gate?.admitted.has(peerId) === false) continue
+      env.setTimeout(() => this.#dropIfIdle(connection), ADMITTED_STRANGER_MS)
+    }
   }
 
   onPeer(listener: PeerListener): void {
@@ -160,9 +196,17 @@ export class SimulatedNetwork implements Network {
   /** A new connection takes the place of an old one to the same peer, which must have broken. */
   attach(connection: Connection): void {
     const { peerId, streams } = connection.otherEnd(this)
-    const old = this.connections.get(peerId)
+    const old = this.connections.get(peerId) ?? this.strangers.get(peerId)
     if (old === connection) return
     if (old) this.detach(old)
+    if (this.#gate?.admitted.has(peerId) === false) {
+      this.strangers.set(peerId, connection)
+      const timer = env.setInterval(
+        () => this.#dropIfIdle(connection) && env.clearTimer(timer),
+        LIMITS.strangerMs,
+      )
+      return
+    }
     this.connections.set(peerId, connection)
     this.#known.add(peerId)
     this.gossip.announce(connection)
@@ -172,19 +216,29 @@ export class SimulatedNetwork implements Network {
 
   detach(connection: Connection): void {
     const { peerId } = connection.otherEnd(this)
+    this.streams.failAll(connection)
+    if (this.strangers.get(peerId) === connection) this.strangers.delete(peerId)
     if (this.connections.get(peerId) !== connection) return
     this.connections.delete(peerId)
     this.gossip.forget(peerId)
-    this.streams.failAll(connection)
     for (const { listener } of this.#listeners) listener(peerId, false)
+  }
+
+  /** Returns whether that stranger's connection is gone. */
+  #dropIfIdle(connection: Connection): boolean {
+    const { peerId } = connection.otherEnd(this)
+    if (this.strangers.get(peerId) === connection && !this.streams.isInUse(connection)) this.hangUp(peerId)
+    return this.strangers.get(peerId) !== connection
   }
 
   /** Dials every peer that it knows, and one more member of each channel that has too few. */
   async #dialWanted(): Promise<void> {
-    const wanted = new Set([...this.#known].filter((peerId) => !this.isConnected(peerId)))
-    const strangers = this.#reachable().filter(({ peerId }) => !this.#known.has(peerId))
-    for (const [name, members] of strangers.length > 0 ? this.#meetings : []) {
-      const others = strangers.filter((node) => node.#meetings.has(name))
+    const wanted = new Set(
+      [...this.#known].filter((peerId) => !this.isConnected(peerId) && !this.strangers.has(peerId)),
+    )
+    const unmet = this.#reachable().filter(({ peerId }) => !this.#known.has(peerId))
+    for (const [name, members] of unmet.length > 0 ? this.#meetings : []) {
+      const others = unmet.filter((node) => node.#meetings.has(name))
       if (others.length > 0 && members() < ENOUGH_MEMBERS)
         wanted.add(this.internet.scheduler.random.pick(others).peerId)
     }
@@ -196,7 +250,8 @@ export class SimulatedNetwork implements Network {
     const found = new Set<SimulatedNetwork>([this])
     for (const node of found)
       for (const connection of node.connections.values())
-        if (connection.isOpen) found.add(connection.otherEnd(node))
+        if (connection.isOpen && connection.otherEnd(node).isConnected(node.peerId))
+          found.add(connection.otherEnd(node))
     return [...found].slice(1)
   }
 

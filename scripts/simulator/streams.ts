@@ -43,6 +43,10 @@ export class SimulatedStreams implements Streams {
     return duplexOf(this.#newStream(peer, id))
   }
 
+  isInUse(connection: Connection): boolean {
+    return [...this.#open].some((end) => end.connection === connection)
+  }
+
   /** Fails the streams of a connection that has broken. */
   failAll(connection: Connection): void {
     for (const end of this.#open)
@@ -50,16 +54,16 @@ export class SimulatedStreams implements Streams {
   }
 
   #newStream(peer: string, protocol: string): StreamEnd {
-    const connection = this.#node.connections.get(peer)
-    if (!connection) throw new Error(`${peer} is not connected`)
+    const connection = this.#node.connections.get(peer) ?? this.#node.strangers.get(peer)
+    if (!connection || !this.#node.allows(connection, protocol)) throw new Error(`${peer} is not connected`)
     const other = connection.otherEnd(this.#node).streams
     const near = new StreamEnd(this.#node, connection, this.#open, () => far)
     const far: StreamEnd = new StreamEnd(other.#node, connection, other.#open, () => near)
     this.#open.add(near)
     connection.send(this.#node, () => {
       other.#open.add(far)
-      const serving =
-        other.#handlers.get(protocol)?.(far) ?? Promise.reject(new Error(`no handler for ${protocol}`))
+      const handler = other.#node.allows(connection, protocol) ? other.#handlers.get(protocol) : undefined
+      const serving = handler?.(far) ?? Promise.reject(new Error(`no handler for ${protocol}`))
       serving.catch((error) => far.abort(error))
     })
     return near
@@ -114,7 +118,7 @@ class StreamEnd {
   /** Ends this side, without telling the other. */
   fail(reason: Error): void {
     this.#failure ??= reason
-    this.#open.delete(this)
+    if (this.#open.delete(this) && this.#node.strangers.has(this.peer)) this.#node.dropAdmittedStrangers()
     this.#wake()
   }
 }

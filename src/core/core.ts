@@ -1,5 +1,6 @@
 import { messageOf } from '../protocol/errors.js'
 import { Waiter } from './async/waiter.js'
+import { Boundary } from './boundary.js'
 import { Channels } from './channels/channels.js'
 import { RetentionPolicy } from './channels/retention/policy.js'
 import { Agents } from './directory/agents.js'
@@ -12,6 +13,7 @@ export interface Core extends NodeParts {
   retention: RetentionPolicy
   agents: Agents
   finder: Finder
+  boundary: Boundary
   /** Counts the moments at which anything that the node shows may have changed. */
   changes: Waiter
 }
@@ -32,5 +34,13 @@ export function createCore(parts: NodeParts): Core {
     logger.info({ peerId }, isHere ? 'peer connected' : 'peer disconnected')
   })
   const retention = new RetentionPolicy(parts, channels, agents)
-  return { ...parts, channels, retention, agents, finder: new Finder(parts), changes }
+  return {
+    ...parts,
+    channels,
+    retention,
+    agents,
+    finder: new Finder(parts),
+    boundary: new Boundary(),
+    changes,
+  }
 }

@@ -24,6 +24,8 @@ export interface Network {
   /** Refuses these peers, and no others, until the next call or a restart. */
   cutOff(peerIds: string[]): void
   isCutOff(peerId: string): boolean
+  /** Closes the node to all but these peers, or opens it again. It can be called before `listen`. */
+  setGate(gate: Gate | undefined): void
   /** Tells of every peer, as it connects and as it leaves. */
   onPeer(listener: PeerListener): void
   /** The same, but tells of a peer that connects only if it speaks this protocol. */
@@ -31,6 +33,17 @@ export interface Network {
   /** Tells when this node's addresses have changed. */
   onAddresses(listener: () => void): void
   inspect(): NetworkReport
+}
+
+/**
+ * A peer that is not admitted is a stranger. Its connection carries only the open protocols, in either direction, and lasts
+ * only a short while. `streams.open` can use it, but nothing else here counts or reports it. A peer that stops being admitted
+ * is hung up on at once. One that becomes admitted is hung up on once its streams have ended, so that it connects anew.
+ */
+export interface Gate {
+  /** Peer ids. */
+  admitted: ReadonlySet<string>
+  openProtocols: string[]
 }
 
 export type PeerListener = (peerId: string, isHere: boolean) => void

@@ -22,3 +22,13 @@ export interface NodeParts {
   /** Tells the owner, and the log. */
   warn(message: string): void
 }
+
+/** Plain files, which only their owner can read. Each is written whole or not at all. */
+export interface HomeFiles {
+  /** Undefined if there is none. */
+  read(path: string): Promise<Buffer | undefined>
+  /** Rejects with `file_exists` if there is one. */
+  create(path: string, text: string | AsyncIterable<string>): Promise<void>
+  write(path: string, text: string): Promise<void>
+  remove(path: string): Promise<void>
+}

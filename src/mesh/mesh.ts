@@ -169,6 +169,8 @@ export class Mesh implements Network {
     return this.#cutOff.has(peerId)
   }
 
+  setGate(): void {}
+
   hangUp(peerId: string): void {
     for (const connection of connectionsTo(this.#host, peerId)) connection.abort(new Error('hung up'))
   }

@@ -8,13 +8,17 @@ import { groupsFeature } from '../features/groups/feature.js'
 import { hooksFeature } from '../features/hooks/feature.js'
 import { hubFeature } from '../features/hub/feature.js'
 import { inboxFeature } from '../features/inbox/feature.js'
+import { kvFeature } from '../features/kv/feature.js'
 import { ledgerFeature } from '../features/ledger/feature.js'
 import { mailFeature } from '../features/mail/feature.js'
 import { pollsFeature } from '../features/polls/feature.js'
 import { tasksFeature } from '../features/tasks/feature.js'
+import { teamFeature } from '../features/team/feature.js'
 import { transferFeature } from '../features/transfer/feature.js'
 
 const ALL = [
+  teamFeature,
+  kvFeature,
   transferFeature,
   mailFeature,
   ledgerFeature,

@@ -8,10 +8,12 @@ import { type DirectMessages, dmsLibrary, type Vaults, vaultsLibrary } from '../
 import { type Groups, groupsLibrary } from '../features/groups/library.js'
 import { type Hooks, hooksLibrary } from '../features/hooks/library.js'
 import { type Inbox, inboxLibrary } from '../features/inbox/library.js'
+import { type Kv, kvLibrary } from '../features/kv/library.js'
 import type { Resumed } from '../features/ledger/reports.js'
 import { type Mailer, mailLibrary } from '../features/mail/library.js'
 import { type Polls, pollsLibrary } from '../features/polls/library.js'
 import { type Tasks, tasksLibrary } from '../features/tasks/library.js'
+import { type Agents, agentsLibrary, type Teams, teamLibrary } from '../features/team/library.js'
 import { type Files, filesLibrary, type Streams, streamsLibrary } from '../features/transfer/library.js'
 import type { Attach } from '../features/transfer/streams/attach.js'
 import type { Identity } from '../protocol/identity.js'
@@ -25,6 +27,9 @@ export interface RookeryNode {
   /** What another node passes as `peers`. */
   readonly addresses: string[]
   readonly channels: Channels
+  readonly team: Teams
+  readonly agents: Agents
+  readonly kv: Kv
   readonly polls: Polls
   readonly tasks: Tasks
   readonly groups: Groups
@@ -76,6 +81,9 @@ export function nodeLibrary(
     home,
     addresses,
     channels: channelsLibrary(client),
+    team: teamLibrary(client),
+    agents: agentsLibrary(client),
+    kv: kvLibrary(client),
     polls: pollsLibrary(client),
     tasks: tasksLibrary(client),
     groups: groupsLibrary(client),

@@ -33,6 +33,8 @@ export interface StartOptions extends HomeOptions {
   http?: string | number | false
   /** What clients call the hub, if that is not its address, as behind a proxy. */
   httpOrigin?: string | false
+  /** In a team, `http` needs this too, since it shows the team's channels to outsiders. */
+  exposeTeam?: boolean
   /** Serves Prometheus metrics on this `[HOST:]PORT`. */
   metrics?: string | number | false
   /** Past this size of the store, in bytes, new entries and mail are refused. */

@@ -1,10 +1,12 @@
-import { stat } from 'node:fs/promises'
+import { rm, stat } from 'node:fs/promises'
 import type { Logger } from 'pino'
 import { pathIn } from '../core/home/paths.js'
 import type { Network } from '../core/network.js'
-import type { NodeParts } from '../core/parts.js'
+import type { HomeFiles, NodeParts } from '../core/parts.js'
 import type { Finding } from '../core/reports.js'
 import type { SigningKey } from '../protocol/ed25519.js'
+import { codeOf, RookeryError } from '../protocol/errors.js'
+import { createFile, readIfPresent, replaceFile } from '../store/durable-file.js'
 import { Store } from '../store/store.js'
 import { type Config, readConfig, updateConfig, writeConfig } from './home/config.js'
 import { createKey, readKey } from './home/key-file.js'
@@ -15,6 +17,7 @@ import { meshFor } from './reach.js'
 /** What a node takes from the machine that it runs on. The simulator has its own, in memory. */
 export interface Platform {
   readonly home: string
+  readonly files: HomeFiles
   readConfig(): Promise<Config>
   writeConfig(config: Config): Promise<void>
   /** For a node that runs. One change is made at a time, so that none undoes another. */
@@ -33,10 +36,22 @@ export interface Platform {
   diagnose(): Promise<Finding[]>
 }
 
+const SYSTEM_FILES: HomeFiles = {
+  read: readIfPresent,
+  create: (path, text) =>
+    createFile(path, text).catch((error) => {
+      if (codeOf(error) !== 'EEXIST') throw error
+      throw new RookeryError('file_exists', `${path} exists, and is not overwritten. Choose another path.`)
+    }),
+  write: replaceFile,
+  remove: (path) => rm(path, { force: true }),
+}
+
 /** A folder on this machine, and libp2p. */
 export function systemPlatform(home: string): Platform {
   return {
     home,
+    files: SYSTEM_FILES,
     readConfig: () => readConfig(home),
     writeConfig: (config) => writeConfig(home, config),
     updateConfig: (change) => updateConfig(home, change),

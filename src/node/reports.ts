@@ -2,6 +2,7 @@
 
 import type { ChannelStatus } from '../core/reports.js'
 import type { Bridge } from '../features/bridges/reports.js'
+import type { TeamHealth } from '../features/team/reports.js'
 import type { RefusalReason } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
 
@@ -32,6 +33,8 @@ export interface Status extends Identity {
   channels: ChannelStatus[]
   /** How many envelopes from peers were refused since the node started, by reason. */
   refused: Partial<Record<RefusalReason, number>>
+  /** Its team, if it is a member of one. */
+  team?: TeamHealth
   /** Its bridges to hubs and Nostr relays, if it has any. */
   bridges?: Bridge[]
   /** True if the home was copied or restored from another, until `resumeAll` is called. */

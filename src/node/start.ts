@@ -1,12 +1,15 @@
 // Starts a whole node from its settings.
 import type { Logger } from 'pino'
 import { Directory } from '../core/directory/directory.js'
+import type { Feature } from '../core/feature.js'
 import { adviceOnCopy, Origin } from '../core/home/origin.js'
 import { TwinAlarm } from '../core/home/twin.js'
 import type { MailSetup } from '../features/mail/feature.js'
 import { mailFeature } from '../features/mail/feature.js'
 import { refuseIfLocked } from '../features/mail/settings.js'
 import { loadSteps } from '../features/mail/steps.js'
+import { teamFeature } from '../features/team/feature.js'
+import type { TeamSetup } from '../features/team/team.js'
 import { messageOf, RookeryError } from '../protocol/errors.js'
 import { channelName, hasOtherSpellings } from '../protocol/swarmrelay/names.js'
 import { emitWarning, type Warn } from '../protocol/unknown-options.js'
@@ -64,7 +67,21 @@ export async function startNode(
       logger,
       warn,
     }
-    node = new Node(parts, FEATURES, new Map([[mailFeature, mail]]))
+    const team: TeamSetup = {
+      files: platform.files,
+      isPublic,
+      servesHttp: config.http !== false,
+      isExposed: config.exposeTeam,
+      saveExposed: () => platform.updateConfig((saved) => ({ ...saved, exposeTeam: true })),
+    }
+    node = new Node(
+      parts,
+      FEATURES,
+      new Map<Feature, unknown>([
+        [mailFeature, mail],
+        [teamFeature, team],
+      ]),
+    )
     if (origin.isUnconfirmedCopy) warn(adviceOnCopy(home))
     await node.start(
       config.peers,

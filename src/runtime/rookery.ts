@@ -25,6 +25,7 @@ const START_OPTIONS: NamesOf<StartOptions> = {
   mail: true,
   http: true,
   httpOrigin: true,
+  exposeTeam: true,
   metrics: true,
   quota: true,
   logLevel: true,

@@ -14,7 +14,7 @@ export async function readIfPresent(path: string): Promise<Buffer | undefined> {
 }
 
 /** Writes a whole file or none of it, for its owner only. Fails with `EEXIST` if it is there. */
-export function createFile(path: string, text: string): Promise<void> {
+export function createFile(path: string, text: string | AsyncIterable<string>): Promise<void> {
   return writeThen(link, path, text)
 }
 
@@ -23,7 +23,11 @@ export function replaceFile(path: string, text: string | Uint8Array): Promise<vo
   return writeThen(rename, path, text)
 }
 
-async function writeThen(place: typeof rename, path: string, text: string | Uint8Array): Promise<void> {
+async function writeThen(
+  place: typeof rename,
+  path: string,
+  text: Parameters<typeof writeFile>[1],
+): Promise<void> {
   const draft = join(dirname(path), `.${env.randomUUID()}.tmp`)
   try {
     await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true })

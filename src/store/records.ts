@@ -73,6 +73,17 @@ export class Records<Value> {
     return this.#page(under(this.#keyOf(start)), limit)
   }
 
+  /** All the names that start so, a page at a time, as they are when the first page is asked for. */
+  async *pages(start: string): AsyncGenerator<[string, Value][]> {
+    for await (const rows of this.#db.pages(under(this.#keyOf(start)), LIMITS.pageEntries))
+      yield rows.map(([key, text]) => [this.#nameOf(key), this.#codec.parse(text)])
+  }
+
+  /** Deletes the names that start so. A crash may leave some of them. */
+  clear(start = ''): Promise<void> {
+    return this.#db.clear(under(this.#keyOf(start)))
+  }
+
   async lastName(): Promise<string | undefined> {
     const [key] = await this.#db.keys({ ...under(this.#table), reverse: true }, 1)
     return key && this.#nameOf(key)

@@ -96,10 +96,10 @@ export class Store {
     return new Records<Value>(this.#db, this.#committer, TABLE[table], JSON)
   }
 
-  /** A table of whole messages. */
-  texts(table: Table): Records<string> {
+  /** A table of texts. By default they are whole messages, which count against the quota. */
+  texts(table: Table, { isContent = true } = {}): Records<string> {
     return new Records(this.#db, this.#committer, TABLE[table], {
-      isContent: true,
+      isContent,
       stringify: String,
       parse: String,
     })

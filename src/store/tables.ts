@@ -98,6 +98,17 @@ export const TABLE = {
   commits: '42',
   /** agent id → JSON */
   blocked: '43',
+  /** name → JSON: what a member remembers of its team */
+  teamFacts: '50',
+  /** serial number → JSON: the proof of a committee */
+  teamCommittees: '51',
+  /** position → JSON: a block; and → its certificate */
+  teamBlocks: '52',
+  teamCertificates: '53',
+  /** a letter, a table, a slash and a name → JSON: a row of the last snapshot */
+  teamRows: '54',
+  /** public key → JSON: the proof that a member was removed */
+  teamRemovals: '55',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -11,6 +11,8 @@ const SHORTENED_DID_LENGTH = 48
 
 /** Finds the agent that a user means. An agent id is only a hash, so its key has to have been seen. */
 export class Agents {
+  /** The members of this node's team. Their names come before any other handle. */
+  members: { key: string; handle: string }[] = []
   readonly #parts: Parts
   #otherHandles: (handle: string) => Promise<string[]> = async () => []
 
@@ -60,9 +62,21 @@ export class Agents {
     )
   }
 
+  /** By DID, each handle that leads to its agent and to no other. */
+  async usableHandles(): Promise<Map<string, string>> {
+    const usable = new Map<string, string>()
+    for (const [did, { handle }] of Object.entries(this.named())) {
+      const [meant] = (await this.#withHandle(handle).catch(() => undefined)) ?? []
+      if (meant?.did === did) usable.set(did, handle)
+    }
+    return usable
+  }
+
   /** Anyone can take any handle, so only contacts are found by theirs. It is an error if two have the same one. */
   async #withHandle(name: string): Promise<Identity[] | undefined> {
     const handle = name.toLowerCase().replace(/^@/, '')
+    const member = this.members.find((each) => each.handle === handle)
+    if (member) return [identityOf(member.key)]
     const { key, directory } = this.#parts
     const known = directory
       .all()

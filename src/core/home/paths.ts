@@ -23,6 +23,7 @@ const NAMES = {
   key: 'key.json',
   config: 'config.json',
   store: 'store',
+  team: 'team.json',
   run: 'run',
   log: 'node.log',
   attachments: 'attachments',

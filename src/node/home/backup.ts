@@ -13,7 +13,7 @@ import type { Backup } from '../reports.js'
 import { demandKey } from './key-file.js'
 
 /** All but the store, the socket and the log. */
-const FILES = ['config', 'attachments', 'copies', 'shareable', 'key'] as const
+const FILES = ['config', 'team', 'attachments', 'copies', 'shareable', 'key'] as const
 
 /** @throws {RookeryError} `file_exists`, `store_damaged` or `file_error`. */
 export async function backUp(

@@ -53,6 +53,7 @@ const configSchema = z.strictObject({
   httpOrigin: z
     .union([z.literal(false), originSchema], 'expected an origin such as "https://hub.example", or false')
     .default(false),
+  exposeTeam: z.boolean().default(false),
   metrics: endpoint,
   quota: z.union([z.literal(false), z.int().min(1)], 'expected a number of bytes, or false').default(false),
   logLevel: z.string().trim().toLowerCase().pipe(z.enum(LOG_LEVELS)).default('info'),

@@ -1,0 +1,111 @@
+import { z } from 'zod'
+import { absolutePath, agent } from '../../core/inputs.js'
+import { operationsOn } from '../../core/operation.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { capabilitiesSchema, handleSchema } from '../../protocol/team/members.js'
+import { exportRecord, leave, memberMeant, remove, upgrade } from './administration.js'
+import { listAgents } from './agents.js'
+import { found, join } from './entering.js'
+import { reportOf } from './health.js'
+import { invitationsOf, invite, revoke } from './inviting.js'
+import { recover } from './recovery.js'
+import type { Team } from './reports.js'
+import type { TeamService } from './team.js'
+
+const DAY_MS = 86_400_000
+
+const { operation } = operationsOn<TeamService>()
+const name = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .transform((typed) => typed.replace(/^@/, ''))
+  .pipe(handleSchema)
+const capabilities = z
+  .array(z.string().trim())
+  .transform((given) => [...new Set(given)])
+  .pipe(capabilitiesSchema)
+const flag = z.boolean().default(false)
+const entry = { as: name, capabilities: capabilities.default([]), yes: flag }
+
+/** How long a call waits for the record. */
+export const timeoutMs = z.int().min(1).max(LIMITS.longestWaitMs).optional()
+
+const show = (team: TeamService): Team => reportOf(team.demandMembership())
+
+export const teamOperations = {
+  'team.create': operation({ name, ...entry, recoveryFile: absolutePath.optional() }, (input, team) =>
+    team.steps.run(async () => {
+      const recoveryFile = await found(team, input.name, { ...input, handle: input.as }, input.recoveryFile)
+      return { ...show(team), recoveryFile }
+    }),
+  ),
+  'team.join': operation({ ticket: z.string(), ...entry }, (input, team, { signal }) =>
+    team.steps.run(() =>
+      join(team, input.ticket, { ...input, handle: input.as }, signal).then(() => show(team)),
+    ),
+  ),
+  'team.invite': operation(
+    {
+      admin: flag,
+      committee: flag,
+      uses: z.int().min(1).max(LIMITS.ticketUses).default(1),
+      expiresMs: z.int().min(1).max(LIMITS.ticketLifeMs).default(DAY_MS),
+      replace: agent.optional(),
+    },
+    async ({ admin, committee, uses, expiresMs, replace }, team, { core }) => {
+      const replaces = replace === undefined ? null : await memberMeant(team, replace)
+      return invite(team.demandMembership(), core.network, {
+        admin,
+        committee,
+        uses,
+        lifeMs: expiresMs,
+        replaces,
+      })
+    },
+  ),
+  'team.tickets': operation({}, (_, team) => invitationsOf(team.demandMembership())),
+  'team.revoke': operation({ ticket: z.string().min(1) }, ({ ticket }, team) =>
+    revoke(team.demandMembership(), ticket),
+  ),
+  'team.show': operation({}, (_, team) => show(team)),
+  'team.update': operation(
+    {
+      as: name.optional(),
+      capabilities: capabilities.optional(),
+      status: z.string().trim().max(LIMITS.statusTextLength).optional(),
+    },
+    async ({ as: handle, capabilities, status }, team) => {
+      const { writer, presence, copy } = team.demandMembership()
+      if (handle || capabilities) await writer.write({ op: 'describe', handle, capabilities })
+      if (status !== undefined) presence.setText(status.replace(/\s+/g, ' '))
+      await copy.storage.flush()
+      return show(team)
+    },
+  ),
+  'team.role': operation(
+    { agent, admin: z.boolean().optional(), committee: z.boolean().optional() },
+    async ({ agent, ...roles }, team) => {
+      await team
+        .demandMembership()
+        .writer.write({ op: 'setRoles', key: await memberMeant(team, agent), ...roles })
+      return show(team)
+    },
+  ),
+  'team.remove': operation({ agent }, async ({ agent }, team) => {
+    const [membership, key] = [team.demandMembership(), await memberMeant(team, agent)]
+    if (key === membership.self) return team.steps.run(() => leave(team, false))
+    await remove(membership, key)
+    return show(team)
+  }),
+  'team.leave': operation({ force: flag }, ({ force }, team) => team.steps.run(() => leave(team, force))),
+  'team.recover': operation({ file: absolutePath, yes: flag }, ({ file, yes }, team, { signal }) =>
+    team.steps.run(() => recover(team, file, yes, signal).then(() => show(team))),
+  ),
+  'team.upgrade': operation({}, (_, team) => upgrade(team.demandMembership()).then(() => show(team))),
+  'team.export': operation({ file: absolutePath }, ({ file }, team) => exportRecord(team, file)),
+  'agents.list': operation(
+    { capability: z.string().trim().optional(), online: z.boolean().optional() },
+    (filter, team) => listAgents(team, filter),
+  ),
+}
