@@ -54,8 +54,9 @@ export const JSON_FROM_INPUT = { value: undefined }
 export function jsonValue(text: string): { value: unknown } {
   if (text === '-') return JSON_FROM_INPUT
   const json = parseExactJson(Buffer.from(text))
-  if (isRefusal(json)) throw new InvalidArgumentError(`${json.message}.`)
-  return json
+  if (!isRefusal(json)) return json
+  const hint = /^\p{L}/u.test(text) ? ` Text needs double quotes, as in '"hello"'.` : ''
+  throw new InvalidArgumentError(`${json.message}.${hint}`)
 }
 
 /** For a command that takes either text or a flag with JSON. Returns whichever was given. */

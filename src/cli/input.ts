@@ -87,7 +87,7 @@ export async function readSmallFile(
   for await (const chunk of chunksOf(file)) {
     length += chunk.length
     if (length > maxBytes)
-      throw new RookeryError('too_large', `${nameOf(file)} has more than ${maxBytes} bytes.`)
+      throw new RookeryError('too_large', `${nameOfFile(file)} has more than ${maxBytes} bytes.`)
     chunks.push(chunk)
   }
   return Buffer.concat(chunks)
@@ -98,7 +98,7 @@ export async function readTextFile(file: string, maxBytes?: number): Promise<str
   try {
     return decodeText(bytes)
   } catch (error) {
-    throw new RookeryError('malformed', `${nameOf(file)} is ${messageOf(error)}.`)
+    throw new RookeryError('malformed', `${nameOfFile(file)} is ${messageOf(error)}.`)
   }
 }
 
@@ -116,6 +116,6 @@ export async function readInputText(): Promise<string> {
   return text.replaceAll('\r\n', '\n').replace(/(?<!\n)\n+$/, '')
 }
 
-function nameOf(file: string): string {
+export function nameOfFile(file: string): string {
   return file === '-' ? 'Standard input' : file
 }

@@ -6,7 +6,7 @@ import { parseExactJson } from '../protocol/json.js'
 import { JSON_FROM_INPUT, jsonValue } from './arguments.js'
 import { readInputText } from './input.js'
 
-const TEXT_PLACEHOLDERS = ['text', 'title', 'option']
+const TEXT_PLACEHOLDERS = ['text', 'title', 'option', 'ticket']
 /** A command reads these itself. */
 const FILE_PLACEHOLDERS = ['file', 'path']
 const HELP = `

@@ -1,6 +1,6 @@
 // The flags of the commands that start a node.
 
-import { type Command, InvalidArgumentError } from 'commander'
+import { type Command, InvalidArgumentError, Option } from 'commander'
 import { expandPath } from '../core/home/expansion.js'
 import { LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { byteSize, repeated, repeatedOrNot } from './arguments.js'
@@ -19,7 +19,9 @@ function keyPath(text: string): string {
   return expandPath(text, '--swarm-key')
 }
 
-export function addStartFlags(command: Command): Command {
+/** A command that refuses `--public` still takes it, so that it can say why. */
+export function addStartFlags(command: Command, { canBePublic = true } = {}): Command {
+  const publicHelp = 'join the public mesh, for this run only; every joined channel becomes public'
   return command
     .option('--listen <multiaddr>', 'listen here (default: loopback); repeatable', repeated)
     .option(
@@ -36,12 +38,14 @@ export function addStartFlags(command: Command): Command {
     .option('--no-relay', 'undo a remembered --relay')
     .option('--swarm-key <file>', 'connect only with holders of this key', keyPath)
     .option('--no-swarm-key', 'undo a remembered --swarm-key, and so open the node')
-    .option('--public', 'join the public mesh, for this run only; every joined channel becomes public')
+    .addOption(new Option('--public', publicHelp).hideHelp(!canBePublic))
     .option('--network <name>', 'the ALF network of its mail (default: devnet)')
     .option('--http <[host:]port>', "serve a SwarmRelay hub and ALF's routes there (default host: loopback)")
     .option('--no-http', 'undo a remembered --http')
     .option('--http-origin <url>', 'what clients call it, as behind a proxy')
     .option('--no-http-origin', 'undo a remembered --http-origin')
+    .option('--expose-team', "in a team: agree that --http shows the team's channels to outsiders")
+    .option('--no-expose-team', 'undo a remembered --expose-team')
     .option('--alf-relay', 'with --http: give ALF agents aliases, and hold their mail')
     .option('--no-alf-relay', 'undo a remembered --alf-relay')
     .option('--metrics <[host:]port>', 'serve Prometheus metrics there (default host: loopback)')

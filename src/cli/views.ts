@@ -13,6 +13,7 @@ import { parentOf } from '../protocol/swarmrelay/references.js'
 import { MS_OF_UNIT } from './arguments.js'
 import { bridgesSummary } from './bridge-view.js'
 import { sizeView } from './file-view.js'
+import { teamFields } from './team-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
 /** Marks the lines of a body, so that none can pass for another post's heading. */
@@ -53,16 +54,18 @@ export function statusView(status: Status): Text[] {
     ['store', `${sizeView(store.bytes)}${store.quota ? ` of ${sizeView(store.quota)}` : ''}`],
     ['peers', `${status.peers} connected`],
     ...refused,
+    ...(status.team ? teamFields(status.team) : []),
   ])
   const bridges = status.bridges ? ['', ...bridgesSummary(status.bridges)] : []
   return [...summary, '', ...channelsView(status.channels), ...bridges]
 }
 
 /** The troubles that `up` warns of, for `status` to show too. */
-export function alarmsView({ home, twin, copied, held }: Status): Text[] {
+export function alarmsView({ home, twin, copied, held, exclusion }: Status): Text[] {
   const waiting =
     held && `${counted(held, 'poll or task gets', 'polls and tasks get')} no answers from this home.`
   const alarms = [
+    exclusion,
     twin && TWIN_WARNING,
     copied && adviceOnCopy(home),
     waiting && (copied ? waiting : `${waiting} ${commandOn(home, 'doctor')} says what to do.`),

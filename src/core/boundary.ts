@@ -1,7 +1,7 @@
 import { RookeryError } from '../protocol/errors.js'
 
 /** Says in a sentence what would be shown to a team, or cut off by its gate. Undefined if there is nothing. */
-type Consequence = () => string | undefined
+type Consequence = (isOutsider: (did: string) => boolean) => string | undefined
 
 /** The line between a team and everyone else, as the features that reach across it need to know it. */
 export class Boundary {
@@ -13,9 +13,9 @@ export class Boundary {
     this.#consequences.push(consequence)
   }
 
-  /** What would follow if this home entered a team now. */
-  consequences(): string[] {
-    return this.#consequences.flatMap((consequence) => consequence() ?? [])
+  /** What would follow if this home entered a team now. `members` has the DIDs of those that are known to be in it. */
+  consequences(members: string[]): string[] {
+    return this.#consequences.flatMap((consequence) => consequence((did) => !members.includes(did)) ?? [])
   }
 
   /** @throws {RookeryError} `needs_consent` in a team, unless the owner has said yes. */

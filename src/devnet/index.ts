@@ -6,7 +6,7 @@ export type { DevnetOptions }
 export type Devnet = RunningDevnet
 
 export const Devnet = {
-  /** Resolves once every node has a peer. */
+  /** Resolves once every node has a peer, and in a team, once all are online and the seats are taken. */
   start(options: DevnetOptions): Promise<Devnet> {
     return LocalDevnet.start(options)
   },

@@ -9,6 +9,11 @@ export interface DevnetOptions {
   dir?: string
   /** Gives each node a process of its own. That is slower to start, and makes `kill` possible. */
   processes?: boolean
+  /**
+   * Makes the nodes a team of this name, or with `true` one called `devnet`. Node 2 is the member `node-2`, and node 0 is the
+   * admin. The first three hold the seats, or node 0 alone if there are fewer.
+   */
+  team?: boolean | string
 }
 
 export interface ConvergedOptions {

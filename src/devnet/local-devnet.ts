@@ -15,7 +15,13 @@ import { NodeProcess } from '../runtime/spawn.js'
 import type { ConvergedOptions, DevnetOptions, RunningDevnet } from './interface.js'
 import { launchAll, waitUntilNoObstacle } from './launch.js'
 
-const START_OPTIONS: NamesOf<DevnetOptions> = { size: true, join: true, dir: true, processes: true }
+const START_OPTIONS: NamesOf<DevnetOptions> = {
+  size: true,
+  join: true,
+  dir: true,
+  processes: true,
+  team: true,
+}
 const CONVERGED_OPTIONS: NamesOf<ConvergedOptions> = { nodes: true, timeoutMs: true }
 
 /** A devnet whose nodes live no longer than this process. */
@@ -43,7 +49,7 @@ export class LocalDevnet implements RunningDevnet {
       devnet = started
       await launchAll(
         started.#folder,
-        options.join ?? [],
+        options,
         async (index, each) => (await started.#launch(index, each)).addresses,
       )
       return started

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { connectTo, tryConnect } from '../control/client.js'
 import type { Link } from '../control/link.js'
-import { commandOn } from '../core/home/suggestion.js'
+import { refuseIfOutsideSwarm } from '../control/swarm-check.js'
 import type { StartOptions } from '../node/options.js'
-import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { codeOf, messageOf } from '../protocol/errors.js'
 import { NodeProcess } from '../runtime/spawn.js'
 
 /** How long another client's node may take to finish starting or stopping. */
@@ -67,21 +67,10 @@ export class NodeConnection {
       await link.close()
       throw error
     }
-    if (swarmKey) await refuseIfOutside(link, swarmKey).catch(close)
+    if (swarmKey) await refuseIfOutsideSwarm(link, swarmKey).catch(close)
     for (const address of peers)
       link.call('peers.connect', { address }).catch((error) => onWarning?.(messageOf(error)))
     await Promise.all(join.map((channel) => link.call('channels.join', { channel }))).catch(close)
     return link
   }
-}
-
-/** What is meant for a closed swarm must not go out through a node that is open, or in another. */
-async function refuseIfOutside(link: Link, swarmKey: string): Promise<void> {
-  const { fingerprintOf, readSwarmKey } = await import('../node/home/swarm-key.js')
-  const { swarm, home } = await link.call('status', {})
-  if (swarm === fingerprintOf(await readSwarmKey(swarmKey))) return
-  throw new RookeryError(
-    'wrong_swarm_key',
-    `The node that runs in ${home} is not in the swarm of ${swarmKey}. Stop it with ${commandOn(home, 'down')} first.`,
-  )
 }

@@ -35,6 +35,8 @@ export interface Status extends Identity {
   refused: Partial<Record<RefusalReason, number>>
   /** Its team, if it is a member of one. */
   team?: TeamHealth
+  /** Why it talks to nobody, if it has been removed from its team or has lost its copy of the record. */
+  exclusion?: string
   /** Its bridges to hubs and Nostr relays, if it has any. */
   bridges?: Bridge[]
   /** True if the home was copied or restored from another, until `resumeAll` is called. */

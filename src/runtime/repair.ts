@@ -9,6 +9,7 @@ import type { Repair } from '../node/reports.js'
 import { RookeryError } from '../protocol/errors.js'
 import { repairStore } from '../store/repair.js'
 import { runNode } from './run.js'
+import { warnOfLostSeat } from './seat-warning.js'
 
 /** The wait for peers ends once nothing has come for this long. */
 const IDLE_MS = 5000
@@ -24,6 +25,7 @@ export async function repairHome(home: string, onWarning?: (message: string) => 
       `The node is running. Stop it with ${commandOn(home, 'down')} first.`,
     )
 
+  await warnOfLostSeat(home, onWarning)
   const { damagedCopy, damagedTables, channels } = await repairStore(pathIn(home, 'store'))
   const now = damagedCopy === null ? [] : await afterSyncing(home, onWarning)
   return {

@@ -53,12 +53,15 @@ export const Rookery = {
   },
 
   /**
-   * Makes a home from what `backup` wrote.
+   * Makes a home from what `backup` wrote. If that held a seat in a team, `onWarning` first hears what it costs.
    * @throws {RookeryError} `file_exists` unless the home is new or empty.
    */
   async restore(folder: string, options: HomeOptions = {}): Promise<Backup> {
     const { restore } = await import('../node/home/backup.js')
-    return restore(expandPath(folder, 'folder'), homeFor('restore', options)).catch(rethrow)
+    const { warnOfLostSeat } = await import('./seat-warning.js')
+    const [backup, home] = [expandPath(folder, 'folder'), homeFor('restore', options)]
+    await warnOfLostSeat(backup, options.onWarning).catch(rethrow)
+    return restore(backup, home).catch(rethrow)
   },
 
   /**

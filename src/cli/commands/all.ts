@@ -15,6 +15,7 @@ import { addGroupCommands } from './groups.js'
 import { addHookCommands } from './hooks.js'
 import { addIdentityCommands } from './identity.js'
 import { addInboxCommand } from './inbox.js'
+import { addKvCommands } from './kv.js'
 import { addMailCommands } from './mail.js'
 import { addMcpCommand } from './mcp.js'
 import { addNodeCommands } from './node.js'
@@ -25,6 +26,7 @@ import { addResumeCommand } from './resume.js'
 import { addStorageCommands } from './storage.js'
 import { addStreamCommands } from './streams.js'
 import { addTaskCommands } from './tasks.js'
+import { addTeamCommands } from './team.js'
 import { addVerifyCommand } from './verify.js'
 
 export function addAllCommands(program: Command, shell: Shell): void {
@@ -33,6 +35,9 @@ export function addAllCommands(program: Command, shell: Shell): void {
   addNodeCommands(program, shell)
   addPeerCommands(program, shell)
   addStorageCommands(program, shell)
+  program.commandsGroup('Teams:')
+  addTeamCommands(program, shell)
+  addKvCommands(program, shell)
   program.commandsGroup('Channels:')
   addChannelCommands(program, shell)
   addBlockCommands(program, shell)

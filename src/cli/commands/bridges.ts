@@ -10,6 +10,7 @@ import { styled, type Text } from '../terminal.js'
 
 interface Flags {
   channel?: string[]
+  yes?: boolean
   poll?: string
   link?: boolean
   links?: string
@@ -24,8 +25,9 @@ export function addBridgeCommands(program: Command, shell: Shell): void {
     bridge
       .command(`${kind} <url>`)
       .option('--channel <channel>', 'mirror this channel, with all its history; repeatable', repeated)
-  const add = (kind: Bridge['kind'], url: string, { channel: channels }: Flags): Promise<void> => {
-    if (channels) return shell.show(`bridges.${kind}`, { url, channels }, addedView)
+      .option('--yes', 'in a team: agree that outsiders can read those channels')
+  const add = (kind: Bridge['kind'], url: string, { channel: channels, yes }: Flags): Promise<void> => {
+    if (channels) return shell.show(`bridges.${kind}`, { url, channels, yes }, addedView)
     throw new RookeryError('invalid_input', 'Name the channels to mirror, as in --channel general.')
   }
 

@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import type { DevnetFolder, NodeView } from '../../control/devnet-folder.js'
 import { expandPath } from '../../core/home/expansion.js'
 import { commandOnDevnet, shellWord } from '../../core/home/suggestion.js'
+import type { TeamHealth } from '../../features/team/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { untilStopped } from '../../runtime/signals.js'
@@ -14,6 +15,7 @@ import { styled, type Text, table } from '../terminal.js'
 
 interface UpOptions {
   join?: string[]
+  team?: boolean
   detach?: boolean
   processes?: number
 }
@@ -41,6 +43,7 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
     .description('start the nodes')
     .argument('<n>', 'how many', wholeNumber)
     .option('--join <channel>', 'every node joins this channel; repeatable', repeated)
+    .option('--team', 'make them a team, whose members are node-0, node-1 and so on')
     .option(
       '--processes <n>',
       `spread the nodes over this many processes (default: ${PROCESSES_BY_DEFAULT})`,
@@ -72,7 +75,7 @@ export function addDevnetCommands(program: Command, shell: Shell): void {
 }
 
 async function up(dir: string, size: number, options: UpOptions, output: Output): Promise<void> {
-  const { join = [], detach = false, processes: most = PROCESSES_BY_DEFAULT } = options
+  const { join, team, detach = false, processes: most = PROCESSES_BY_DEFAULT } = options
   if (most < 1) throw new RookeryError('invalid_input', '--processes is at least 1.')
   const { NodeProcess } = await import('../../runtime/spawn.js')
   const { DevnetFolder } = await import('../../control/devnet-folder.js')
@@ -80,7 +83,7 @@ async function up(dir: string, size: number, options: UpOptions, output: Output)
   const folder = await DevnetFolder.create(dir, size)
   const processes: NodeProcess[] = []
   try {
-    await launchAll(folder, join, (index, each) => {
+    await launchAll(folder, { join, team }, (index, each) => {
       output.progress(`Starting node ${index + 1} of ${size}…`)
       const child = processes[index % most] ?? new NodeProcess(dir)
       processes[index % most] = child
@@ -111,10 +114,16 @@ async function show(folder: DevnetFolder, output: Output, hints: Text[] = []): P
     side,
     running: status !== undefined,
   }))
+  const team = view.find(({ status }) => status?.team)?.status?.team
   await output.show({ dir: folder.dir, nodes }, () => [
     ...table(view.map(nodeRow), ['node', 'agent', 'pid', 'side', 'peers', 'channels']),
+    ...(team ? ['', teamLine(team)] : []),
     ...hints,
   ])
+}
+
+function teamLine({ name, committee, leader }: TeamHealth): Text {
+  return `They are the team ${name}. Seats: ${committee.join(', ')}. Leader: ${leader ?? 'none'}.`
 }
 
 function nodeRow({ side, status }: NodeView, index: number): Text[] {

@@ -107,7 +107,10 @@ async function doctor(shell: Shell): Promise<void> {
   if (findings.some(({ level }) => level === 'problem')) output.exitWith(EXIT.failed)
 }
 
-function invitation({ addresses, channels, localOnly, swarm }: Status): Text[] {
+function invitation({ addresses, channels, localOnly, swarm, team, exclusion, home }: Status): Text[] {
+  if (exclusion) return [styled('red', exclusion)]
+  if (team)
+    return [`Only members can connect. An admin makes a ticket with ${commandOn(home, 'team invite')}.`]
   if (addresses.length === 0)
     return ['No node can dial this one until it meets a relay. Name one with --peer.']
   const words = [

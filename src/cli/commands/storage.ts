@@ -24,7 +24,10 @@ export function addStorageCommands(program: Command, shell: Shell): void {
     .description('make a home from a backup; the home must be empty')
     .action(async (folder: string) => {
       const { Rookery } = await import('../../runtime/rookery.js')
-      const backup = await Rookery.restore(folder, { home: shell.home })
+      const backup = await Rookery.restore(folder, {
+        home: shell.home,
+        onWarning: (message) => output.warn(message),
+      })
       await output.show(backup, () => [
         `Restored ${backup.agentId} in ${shell.home}, as of ${new Date(backup.takenAt).toISOString()}.`,
         `${commandOn(shell.home, 'up')} starts it, and fetches what has been posted since.`,

@@ -9,7 +9,11 @@ import type { Bridge } from './reports.js'
 export const bridgesFeature = defineFeature({
   needs: { mail: mailFeature },
   operations: bridgesOperations,
-  create: (core, { mail }) => new Bridges(core, () => mail.settings.handle),
+  create(core, { mail }): Bridges {
+    const bridges = new Bridges(core, () => mail.settings.handle)
+    core.boundary.addConsequence(() => bridges.list().map(describeExposure).join(' ') || undefined)
+    return bridges
+  },
   start: (bridges) => bridges.start(),
   stop: (bridges) => bridges.stop(),
   status(service): { bridges?: Bridge[] } {
@@ -18,6 +22,10 @@ export const bridgesFeature = defineFeature({
   },
   diagnose: (bridges) => bridges.list().flatMap(checkBridge),
 })
+
+function describeExposure({ url, channels }: Bridge): string {
+  return `A bridge would go on mirroring ${channels.map(({ name }) => `#${name}`).join(', ')} with ${url}, members' posts included.`
+}
 
 function checkBridge({ url, channels }: Bridge): Finding[] {
   return channels.map(({ name, trouble }) =>

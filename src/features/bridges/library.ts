@@ -2,14 +2,17 @@ import type { Client } from '../../core/library/client.js'
 import type { bridgesOperations } from './operations.js'
 import type { Bridge, NostrLink } from './reports.js'
 
-/** A bridge mirrors channels both ways, with all their history, and is remembered. */
+/**
+ * A bridge mirrors channels both ways, with all their history, and is remembered. In a team that shows them to
+ * outsiders, so `hub` and `nostr` reject with `needs_consent` unless they are given `yes`.
+ */
 export interface Bridges {
   /**
    * Rejects with `unreachable` unless a hub answers, and with `invalid_input` if it cannot serve a channel of
    * such a name. A second call for one URL adds channels.
    */
-  hub(url: string, channels: string[]): Promise<Bridge>
-  nostr(url: string, channels: string[]): Promise<Bridge>
+  hub(url: string, channels: string[], options?: { yes?: boolean }): Promise<Bridge>
+  nostr(url: string, channels: string[], options?: { yes?: boolean }): Promise<Bridge>
   list(): Promise<Bridge[]>
   /** `bridge` is its URL or its id, or a unique prefix. */
   remove(bridge: string): Promise<Bridge>

@@ -23,6 +23,7 @@ export const ledgerFeature = defineFeature({
     const sequencer = new Sequencer(core, states)
     const pinParts = { publicKey, admission, states, assignments: sequencer.assignments }
     core.retention.pruner.exempt((log, floor) => new Pins(pinParts, log, floor))
+    core.boundary.addConsequence(() => describeOpen(sequencer.assignments.open().length))
     return { states, sequencer, client: new LedgerClient(core, states, sequencer) }
   },
   start: ({ sequencer }) => sequencer.start(),
@@ -43,3 +44,9 @@ export const ledgerFeature = defineFeature({
     ],
   ],
 })
+
+function describeOpen(count: number): string | undefined {
+  if (count === 0) return undefined
+  const subjects = count === 1 ? '1 open poll or task' : `${count} open polls or tasks`
+  return `It is the ledger of ${subjects}, in which agents outside the team could no longer take part.`
+}

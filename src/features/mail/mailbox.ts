@@ -61,6 +61,11 @@ export class Mailbox {
     return directory.admit(did) ? undefined : refuse('busy', 'it is the mailbox of too many agents')
   }
 
+  countHeldFor(isMeant: (did: string) => boolean): number {
+    const stops = this.#queue.stops().filter(isMeant)
+    return stops.reduce((sum, stop) => sum + this.#queue.itemsFor(stop).length, 0)
+  }
+
   holds(stop: string, digest: string): boolean {
     return this.#queue.isFlushed(`${stop} ${digest}`)
   }

@@ -13,6 +13,7 @@ import { isRefusedForNow } from '../../store/committer.js'
 import type { FileService } from '../transfer/files/service.js'
 import { Attestations } from './attestations.js'
 import { MAIL_PROTOCOL } from './batch.js'
+import { addMailConsequences } from './consequences.js'
 import { Dispatcher } from './dispatcher.js'
 import { Egress } from './egress.js'
 import type { MailSetup } from './feature.js'
@@ -104,6 +105,7 @@ export class MailService {
     finder.resolver = resolver
     finder.askPeer = (did): Promise<unknown> => client.ask(did, { op: 'records', to: did })
     agents.addHandles((handle) => addresses.didsCalled(handle))
+    addMailConsequences(core.boundary, { ...stored, presence, mailbox: this.#mailbox })
 
     this.client = client
     this.inbox = inbox

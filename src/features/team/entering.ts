@@ -80,7 +80,7 @@ export async function join(
   if (ticket.needsSwarmKey && !core.network.inspect().swarmKey)
     throw new RookeryError(
       'wrong_swarm_key',
-      'This team also has a swarm key. Start this node with its --swarm-key FILE first.',
+      'This team also has a swarm key. Get that file from a member, and start this node with --swarm-key FILE.',
     )
   if (!marker)
     demandConsent(
@@ -153,7 +153,7 @@ function demandConsent({ core, setup }: TeamService, yes: boolean, members: stri
     ...(peers.length > 0
       ? [`It would lose those of its peers that are no members: ${peers.join(', ')}.`]
       : []),
-    ...core.boundary.consequences(),
+    ...core.boundary.consequences(members.map((key) => identityOf(key).did)),
     ...(setup.servesHttp && !setup.isExposed
       ? ["Anyone who reaches its --http can read the team's channels."]
       : []),

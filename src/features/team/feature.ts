@@ -21,7 +21,10 @@ export const teamFeature = defineFeature({
   },
   stop: (team) => team.stop(),
   close: (team) => team.close(),
-  status: ({ membership }): { team?: TeamHealth } => (membership ? { team: healthOf(membership) } : {}),
+  status(team): { team?: TeamHealth; exclusion?: string } {
+    if (team.membership) return { team: healthOf(team.membership) }
+    return team.marker ? { exclusion: team.describeExclusion() } : {}
+  },
   diagnose(team, { home }): Finding[] {
     if (team.membership) return diagnoseTeam(team.membership, home)
     return team.marker ? [{ check: 'team', level: 'problem', message: team.describeExclusion() }] : []

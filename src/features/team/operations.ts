@@ -8,7 +8,7 @@ import { listAgents } from './agents.js'
 import { found, join } from './entering.js'
 import { reportOf } from './health.js'
 import { invitationsOf, invite, revoke } from './inviting.js'
-import { recover } from './recovery.js'
+import { readRecoveryFile, recover } from './recovery.js'
 import type { Team } from './reports.js'
 import type { TeamService } from './team.js'
 
@@ -100,7 +100,19 @@ export const teamOperations = {
   }),
   'team.leave': operation({ force: flag }, ({ force }, team) => team.steps.run(() => leave(team, force))),
   'team.recover': operation({ file: absolutePath, yes: flag }, ({ file, yes }, team, { signal }) =>
-    team.steps.run(() => recover(team, file, yes, signal).then(() => show(team))),
+    team.steps.run(async () => {
+      await recover(team, await readRecoveryFile(team, file), yes, signal)
+      return show(team)
+    }),
+  ),
+  /** For a caller that has read the file itself, as from a pipe, so that the key need not touch this disk. */
+  'team.recoverFromText': operation(
+    { source: z.string(), text: z.string(), yes: flag },
+    ({ source, text, yes }, team, { signal }) =>
+      team.steps.run(async () => {
+        await recover(team, { source, bytes: Buffer.from(text) }, yes, signal)
+        return show(team)
+      }),
   ),
   'team.upgrade': operation({}, (_, team) => upgrade(team.demandMembership()).then(() => show(team))),
   'team.export': operation({ file: absolutePath }, ({ file }, team) => exportRecord(team, file)),

@@ -14,21 +14,31 @@ import type { TeamService } from './team.js'
 /** How long it waits to get the blocks that other members have reported. */
 const CATCH_UP_MS = 10_000
 
+/** A recovery file's bytes, and what to call it in a message. */
+interface RecoveryFile {
+  source: string
+  bytes: Uint8Array
+}
+
+export async function readRecoveryFile({ setup }: TeamService, path: string): Promise<RecoveryFile> {
+  const bytes = await setup.files.read(path)
+  if (bytes) return { source: path, bytes }
+  throw new RookeryError('not_found', `There is no file ${path}.`)
+}
+
 export async function recover(
   team: TeamService,
-  path: string,
+  { source, bytes }: RecoveryFile,
   yes: boolean,
   signal: AbortSignal,
 ): Promise<void> {
   const membership = team.demandMembership()
   const { copy, presence, seat } = membership
-  const bytes = await team.setup.files.read(path)
-  if (!bytes) throw new RookeryError('not_found', `There is no file ${path}.`)
-  const file = parseRecoveryFile(bytes, path)
+  const file = parseRecoveryFile(bytes, source)
   if (file.team !== copy.team || file.key.identity.publicKey !== copy.replica.committees.recoveryKey)
     throw new RookeryError(
       'invalid_key',
-      `${path} does not hold the recovery key of the team ${copy.rules.facts.name}.`,
+      `${source} does not hold the recovery key of the team ${copy.rules.facts.name}.`,
     )
 
   const isNewest = (): boolean =>

@@ -7,6 +7,7 @@ import { LIMITS } from '../limits.js'
 import { type Header, hashOf, type Seat } from '../record/block.js'
 
 const PREFIX = 'rookery1'
+const WORD = new RegExp(`${PREFIX}[a-z2-7]{64,}`, 'i')
 const CHECKSUM_BYTES = 4
 const SHORT_HASH_LENGTH = 32
 
@@ -66,24 +67,31 @@ export function isTicket(pasted: string): boolean {
 }
 
 /**
- * Takes a ticket as it was pasted, even if that was over several lines, in quotes or in capitals.
+ * Takes a ticket as it was pasted, even if that was over several lines, in quotes, in capitals, or among other words.
  * @throws {RookeryError} `invalid_ticket`.
  */
 export function parseTicket(pasted: string): Ticket {
   if (pasted.length > LIMITS.ticketLength) throw mistyped()
-  const word = tidied(pasted)
-  if (!isTicket(word)) {
+  const [word] = WORD.exec(pasted) ?? []
+  if (!word && !isTicket(pasted)) {
     throw new RookeryError(
       'invalid_ticket',
       `That is no ticket, or a mistyped one. A ticket starts with ${PREFIX}, and "rookery team invite" makes one.`,
     )
   }
+  const ticket = decoded(tidied(pasted)) ?? decoded(tidied(word ?? ''))
+  if (!ticket) throw mistyped()
+  return ticket
+}
+
+function decoded(word: string): Ticket | undefined {
+  if (!word.startsWith(PREFIX)) return undefined
   try {
     const whole = Buffer.from(base32nopad.decode(word.slice(PREFIX.length).toUpperCase()))
     const bytes = whole.subarray(0, -CHECKSUM_BYTES)
     if (checksumOf(bytes).equals(whole.subarray(-CHECKSUM_BYTES))) return ticketIn(bytes)
   } catch {}
-  throw mistyped()
+  return undefined
 }
 
 function ticketIn(bytes: Buffer): Ticket {
