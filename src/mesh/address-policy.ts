@@ -1,6 +1,7 @@
 // A node's own addresses, and the order in which it tries those of others.
 import type { CircuitRelayTransportComponents } from '@libp2p/circuit-relay-v2'
-import type { Address, Connection } from '@libp2p/interface'
+import type { Address } from '@libp2p/interface'
+import { peerIdFromString } from '@libp2p/peer-id'
 import { isLoopback, isPrivate } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
 import { byReach, relayIn } from './addresses.js'
@@ -40,8 +41,8 @@ export class AddressPolicy {
 
   #rank(address: Multiaddr): number {
     const relay = relayIn(address)
-    const isToRelay = ({ remotePeer }: Connection): boolean => remotePeer.toString() === relay
-    if (relay) return this.#components.connectionManager.getConnections().some(isToRelay) ? 0 : 3
+    if (relay)
+      return this.#components.connectionManager.getConnections(peerIdFromString(relay)).length > 0 ? 0 : 3
     if (isLoopback(address)) return 4
     return isPrivate(address) ? 2 : 1
   }

@@ -3,7 +3,7 @@ import './with-resolvers.js'
 import { noise } from '@chainsafe/libp2p-noise'
 import type { GossipSub } from '@libp2p/gossipsub'
 import { type Identify, type IdentifyPush, identify, identifyPush } from '@libp2p/identify'
-import type { Libp2p, PeerId, Transport } from '@libp2p/interface'
+import type { Libp2p, MultiaddrConnection, PeerId, Transport } from '@libp2p/interface'
 import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
 import { type Ping, ping } from '@libp2p/ping'
 import { tcp } from '@libp2p/tcp'
@@ -16,6 +16,7 @@ import { Backlog } from './backlog.js'
 import type { SwarmProtector } from './closed-swarm.js'
 import { createDht } from './discovery/dht.js'
 import { lanDiscovery } from './discovery/lan.js'
+import { Gatekeeper } from './gatekeeper.js'
 import { noiseCrypto } from './noise-crypto.js'
 import { BoundedPeerStore } from './patches/bounded-peer-store.js'
 import { privateKeyOf } from './patches/fast-signing.js'
@@ -28,6 +29,7 @@ import { createPubsub, type PubsubComponents } from './pubsub.js'
 import { webSockets } from './websocket.js'
 
 export type Host = Libp2p<{
+  gatekeeper: Gatekeeper
   identify: Identify
   identifyPush: IdentifyPush
   ping: Ping
@@ -52,7 +54,7 @@ export interface HostOptions {
   /** Called for each gossip message that arrives, and for each further copy. */
   onGossip(): void
   /** Called with the addresses of each node that mDNS finds. */
-  onNeighbour(addresses: string[]): void
+  onNeighbour(peerId: string, addresses: string[]): void
 }
 
 /** The host is not yet started. */
@@ -72,6 +74,7 @@ export function createHost({
   const deny = (peer: PeerId): boolean => isCutOff(peer.toString())
   // libp2p makes its transports first, so this is set before anything else uses it.
   let addressPolicy: AddressPolicy
+  let gatekeeper: Gatekeeper
   const circuits = (components: ConstructorParameters<typeof AddressPolicy>[0]): Transport => {
     addressPolicy = new AddressPolicy(components, announce, relay)
     return addressPolicy.slots.transport
@@ -91,7 +94,14 @@ export function createHost({
     peerDiscovery: lan ? [lanDiscovery(onNeighbour)] : [],
     connectionGater: {
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isUndiallable(peer.toString()),
-      denyInboundUpgradedConnection: deny,
+      denyInboundConnection(socket: MultiaddrConnection): boolean {
+        gatekeeper.onAccepted(socket)
+        return false
+      },
+      denyInboundUpgradedConnection(peer: PeerId, socket: MultiaddrConnection): boolean {
+        gatekeeper.onProven(socket)
+        return deny(peer)
+      },
       denyOutboundUpgradedConnection: deny,
       denyInboundRelayedConnection: (via: PeerId): boolean => !addressPolicy.slots.isHeldAt(via),
     },
@@ -113,6 +123,10 @@ export function createHost({
     // Each of its pings opens a stream, and times out after 5 s behind a burst. `patches/yamux.ts` finds dead links instead.
     connectionMonitor: { enabled: false },
     services: {
+      gatekeeper(components: KadDHTComponents): Gatekeeper {
+        gatekeeper = new Gatekeeper(components, addressPolicy.slots)
+        return gatekeeper
+      },
       identify: identify(),
       // By default every node would tell all its peers, a second after it starts, what they already know.
       identifyPush: identifyPush({ runOnSelfUpdate: false, debounce: 100 }),

@@ -1,5 +1,5 @@
 import { unlessLate } from '../core/async/deadline.js'
-import type { Network, NetworkReport, RecordStore } from '../core/network.js'
+import type { Gate, Network, NetworkReport, RecordStore } from '../core/network.js'
 import type { SigningKey } from '../protocol/ed25519.js'
 import { RookeryError } from '../protocol/errors.js'
 import { dialableText, isLocalOnly, obstacleTo } from './addresses.js'
@@ -18,6 +18,7 @@ import { Rendezvous } from './discovery/rendezvous.js'
 import { Gossip } from './gossip.js'
 import { createHost, type Host } from './host.js'
 import { DirectUpgrades } from './nat/direct-upgrades.js'
+import { removeFromRoutingTable } from './patches/kad-dht.js'
 import { Streams } from './streams.js'
 
 /** How long starting waits to hear from the peers in the settings. */
@@ -93,7 +94,7 @@ export class Mesh implements Network {
       isUndiallable: (peerId) => mesh.book.isUndiallable(peerId),
       onGossip: () => mesh.gossip.arrivals++,
       // mDNS repeats itself, so a dial that fails is tried again without our help.
-      onNeighbour: (addresses) => tryDial(host, addresses),
+      onNeighbour: (peerId, addresses) => host.services.gatekeeper.admits(peerId) && tryDial(host, addresses),
     })
     const mesh: Mesh = new Mesh(host, protector, cutOff, options)
     return mesh
@@ -169,10 +170,18 @@ export class Mesh implements Network {
     return this.#cutOff.has(peerId)
   }
 
-  setGate(): void {}
+  setGate(gate: Gate | undefined): void {
+    const { gatekeeper, dht } = this.#host.services
+    if (!gate && !gatekeeper.isClosed) return
+    gatekeeper.set(gate)
+    removeFromRoutingTable(dht, (peerId) => !gate?.admitted.has(peerId))
+    this.book.onGate()
+  }
 
   hangUp(peerId: string): void {
-    for (const connection of connectionsTo(this.#host, peerId)) connection.abort(new Error('hung up'))
+    const asStranger = this.#host.services.gatekeeper.connectionsTo(peerId)
+    for (const connection of [...connectionsTo(this.#host, peerId), ...asStranger])
+      connection.abort(new Error('hung up'))
   }
 
   cutOff(peerIds: string[]): void {

@@ -59,7 +59,10 @@ export class Streams {
   #newStream(peer: string, id: string, signal?: AbortSignal): Promise<Stream> {
     // The newest, because an older one may lead to a process that has died. A relayed one is the last resort.
     const open = connectionsTo(this.#host, peer)
-    const connection = open.findLast(({ direct }) => direct) ?? open.at(-1)
+    const connection =
+      open.findLast(({ direct }) => direct) ??
+      open.at(-1) ??
+      this.#host.services.gatekeeper.connectionsTo(peer).at(-1)
     if (!connection) throw new Error(`${peer} is not connected`)
     // A timer of our own: `AbortSignal.any` lets a signal from `AbortSignal.timeout` be collected unfired.
     const late = new AbortController()

@@ -127,6 +127,9 @@ export const LIMITS = {
   teamHandshakesPerSecond: 50,
   strangerConnections: 32,
   strangerMs: 20_000,
+  strangerStreams: 8,
+  strangerRequests: 64,
+  unprovenConnections: 64,
 
   // Streams and files.
   streamWindowBytes: 2 * MiB,

@@ -16,7 +16,7 @@ import { createHost } from '../../src/mesh/host.js'
 import { explainDial } from '../../src/mesh/patches/dial-errors.js'
 import { privateKeyOf } from '../../src/mesh/patches/fast-signing.js'
 import { GossipWatchdog, meshPeersOf, subscribersByTopic } from '../../src/mesh/patches/gossipsub.js'
-import { routingTableSize } from '../../src/mesh/patches/kad-dht.js'
+import { removeFromRoutingTable, routingTableSize } from '../../src/mesh/patches/kad-dht.js'
 import { unreadMeterOf } from '../../src/mesh/patches/unread-meter.js'
 import { muxer } from '../../src/mesh/patches/yamux.js'
 import { LIMITS } from '../../src/protocol/limits.js'
@@ -353,6 +353,49 @@ describe('relay-server.ts', () => {
     expect(send).toHaveReturnedWith(true)
     await hidden.stop()
     await expect.poll(() => relay.services.relay.load).toEqual({ slots: 0, circuits: 0 })
+  })
+})
+
+describe('strangers.ts', () => {
+  const OPEN = '/test/open/1.0.0'
+
+  it('keeps a connection to the open protocols both ways, and from lists, events and the peer store', async () => {
+    const { host, meet } = await startHost()
+    const events = []
+    for (const type of ['peer:connect', 'peer:disconnect', 'peer:identify'])
+      host.addEventListener(type, () => events.push(type))
+    await host.handle(OPEN, (stream) => stream.close())
+    host.services.gatekeeper.set({ admitted: new Set(), openProtocols: [OPEN] })
+    const stranger = await meet()
+    await stranger.host.handle([OPEN, DHT], (stream) => stream.close())
+
+    await stranger.open(OPEN)
+    await expect(stranger.open(DHT)).rejects.toMatchObject({ name: 'UnsupportedProtocolError' })
+    const [connection] = host.getConnections(stranger.host.peerId)
+    await connection.newStream(OPEN)
+    await expect(connection.newStream(DHT)).rejects.toThrow('is not admitted')
+    expect(host.getConnections()).toEqual([])
+    expect(await host.peerStore.has(stranger.host.peerId)).toBe(false)
+
+    connection.abort(new Error('enough'))
+    await expect.poll(() => host.getConnections(stranger.host.peerId)).toEqual([])
+    expect(events).toEqual([])
+  })
+
+  it('keeps a named relay when the gate closes, for relaying alone', async () => {
+    const { relay, hidden, dialler } = await startRelayed()
+    const { gatekeeper, pubsub, dht, identify } = hidden.services
+    await expect.poll(() => [pubsub.getPeers().length, routingTableSize(dht)]).toEqual([1, 1])
+    gatekeeper.named.add(`${relay.peerId}`)
+    gatekeeper.set({ admitted: new Set([`${dialler.peerId}`]), openProtocols: [] })
+    removeFromRoutingTable(dht, () => true)
+    await expect.poll(() => [pubsub.getPeers().length, routingTableSize(dht)]).toEqual([0, 0])
+    await expect.poll(() => relay.services.pubsub.getPeers()).toEqual([])
+
+    const { protocols } = await identify.identify(hidden.getConnections(relay.peerId)[0])
+    expect(protocols).toEqual([RELAY_V2_HOP_CODEC])
+    await dialler.dial(hidden.getMultiaddrs()[0])
+    await expect.poll(() => hidden.getPeers().map(String)).toEqual([`${dialler.peerId}`])
   })
 })
 

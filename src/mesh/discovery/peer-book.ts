@@ -1,4 +1,4 @@
-import type { IdentifyResult } from '@libp2p/interface'
+import type { Connection, IdentifyResult } from '@libp2p/interface'
 import { multiaddr } from '@multiformats/multiaddr'
 import { Backoff } from '../../core/async/retry.js'
 import type { Peer } from '../../core/reports.js'
@@ -6,8 +6,10 @@ import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { dialable, parseAddress, peerIdIn } from '../addresses.js'
 import { connectedPeers, connectionsTo, tryDial } from '../connections.js'
+import type { Gatekeeper } from '../gatekeeper.js'
 import type { Host } from '../host.js'
 import { explainDial, isKeyMismatch } from '../patches/dial-errors.js'
+import { isStranger } from '../patches/strangers.js'
 import type { Introduction, Introductions } from './introductions.js'
 
 const TICK_MS = 250
@@ -53,9 +55,10 @@ interface Contact extends Omit<PeerRecord, 'peerId'> {
   isTransient?: boolean
 }
 
-/** Remembers peers, and redials them for as long as the node runs. */
+/** Remembers peers, and redials them for as long as the node runs. Of strangers, it keeps only those that the owner named. */
 export class PeerBook {
   readonly #host: Host
+  readonly #gatekeeper: Gatekeeper
   readonly #records: PeerRecords
   readonly #warn: (message: string) => void
   /** Peers that we have met, by peer id. */
@@ -78,6 +81,7 @@ export class PeerBook {
     warn: (message: string) => void,
   ) {
     this.#host = host
+    this.#gatekeeper = host.services.gatekeeper
     this.#records = records
     this.#publicMesh = publicMesh
     this.#bootstrapPeers = new Set(publicMesh.addresses.map((text) => peerIdIn(parseAddress(text))))
@@ -88,6 +92,7 @@ export class PeerBook {
   async load(given: string[]): Promise<void> {
     for (const record of await this.#records.all())
       this.#met.set(record.peerId, { ...newContact(record.peerId), ...record })
+    this.#dropStrangers()
     const { addresses, isJoined } = this.#publicMesh
     for (const text of given) this.#refuseIfPublic(text)
     this.#given = [...given, ...(isJoined ? addresses : [])].map((text) => {
@@ -105,7 +110,8 @@ export class PeerBook {
       if (contact.lastError && !this.#isStopped) {
         this.#warn(`Cannot reach ${contact.addresses[0]}: ${contact.lastError}. It will be tried again.`)
       }
-      if (contact.peerId && !contact.lastError) await this.#askForIntroductions(contact.peerId)
+      if (contact.peerId && !contact.lastError && this.#gatekeeper.admits(contact.peerId))
+        await this.#askForIntroductions(contact.peerId)
     })
     this.#ticker = setInterval(() => this.#dialDue(), TICK_MS)
     this.#dialDue()
@@ -122,14 +128,14 @@ export class PeerBook {
     const address = parseAddress(text)
     this.#refuseIfPublic(text)
     this.#forgotten.delete(peerIdIn(address) ?? '')
-    const { remotePeer } = await this.#host.dial(address).catch((error) => {
+    const connection = await this.#host.dial(address).catch((error) => {
       const cause = explainDial(error)
       const message = `Cannot reach ${address}: ${cause}.`
       throw isKeyMismatch(cause)
         ? new RookeryError('wrong_swarm_key', `${message} Start both with the same --swarm-key FILE.`)
         : new RookeryError('unreachable', message)
     })
-    const peerId = remotePeer.toString()
+    const peerId = connection.remotePeer.toString()
     const contact = this.#upsert(peerId, [
       dialable(address, peerId),
       ...(this.#met.get(peerId)?.addresses ?? []),
@@ -137,8 +143,10 @@ export class PeerBook {
     contact.chosen = true
     contact.isTransient = false
     await this.#save(peerId, contact)
+    await this.#noteNamed(connection)
     void this.#askForIntroductions(peerId)
-    return { peerId, addresses: contact.addresses, connected: true, relayed: this.#isRelayed(peerId) }
+    const relayed = isStranger(connection) ? !connection.direct : this.#isRelayed(peerId)
+    return { peerId, addresses: contact.addresses, connected: true, relayed }
   }
 
   /** Returns the addresses in the settings that led to this peer. */
@@ -148,13 +156,21 @@ export class PeerBook {
     )
     this.#given = this.#given.filter((contact) => !given.includes(contact))
     if (peerId) this.#forgotten.add(peerId)
+    if (peerId) this.#gatekeeper.named.delete(peerId)
     if (peerId && this.#met.delete(peerId)) await this.#records.delete(peerId)
     return given.flatMap((contact) => contact.addresses)
   }
 
   /** Whether this peer must not be dialled, even by the DHT. */
   isUndiallable(peerId: string): boolean {
+    if (this.#gatekeeper.isClosed && this.#gatekeeper.admits(peerId)) return false
     return this.#forgotten.has(peerId) || (this.#bootstrapPeers.has(peerId) && !this.#publicMesh.isJoined)
+  }
+
+  /** Call this when the gate has changed. One that has opened lets the node dial its former members again, as it must to rejoin. */
+  onGate(): void {
+    if (!this.#gatekeeper.isClosed) this.#forgotten.clear()
+    this.#dropStrangers()
   }
 
   /** Drops all backoff, for when the network is known to have changed. */
@@ -175,7 +191,9 @@ export class PeerBook {
       const peer = peers.get(name) ?? {
         peerId: peerId ?? null,
         addresses,
-        connected: false,
+        connected: this.#gatekeeper
+          .connectionsTo(peerId ?? '')
+          .some((each) => this.#gatekeeper.isToNamedRelay(each)),
         relayed: false,
         lastError,
       }
@@ -196,6 +214,22 @@ export class PeerBook {
     return [...this.#given, ...this.#met.values()]
   }
 
+  #dropStrangers(): void {
+    for (const [peerId, { chosen }] of this.#met) {
+      if (chosen || this.#gatekeeper.admits(peerId)) continue
+      this.#met.delete(peerId)
+      this.#records.delete(peerId).catch((error) => this.#warn(messageOf(error)))
+    }
+  }
+
+  /** The owner may have named a stranger because it is a relay. Once it is known to be named, each new connection asks it. */
+  async #noteNamed(connection: Connection): Promise<void> {
+    const peerId = connection.remotePeer.toString()
+    if (this.#gatekeeper.named.has(peerId)) return
+    this.#gatekeeper.named.add(peerId)
+    if (isStranger(connection)) await this.#host.services.identify.identify(connection).catch(() => {})
+  }
+
   #isRelayed(peerId: string): boolean {
     return !connectionsTo(this.#host, peerId).some(({ direct }) => direct)
   }
@@ -203,9 +237,15 @@ export class PeerBook {
   #dialDue(): void {
     const connected = connectedPeers(this.#host)
     for (const contact of this.#contacts()) {
-      if (contact.peerId && connected.has(contact.peerId)) {
+      const { peerId = '', chosen } = contact
+      // A peer that dialled first, or that is named twice, is never dialled for this contact.
+      if (chosen && connected.has(peerId)) this.#gatekeeper.named.add(peerId)
+      const isLinked =
+        connected.has(peerId) ||
+        (this.#gatekeeper.named.has(peerId) && this.#gatekeeper.connectionsTo(peerId).length > 0)
+      if (isLinked) {
         if (Date.now() - contact.lastSeen > STEADY_MS) contact.backoff.reset()
-      } else if (contact.dueAt <= performance.now() && (contact.chosen || connected.size < ENOUGH_PEERS)) {
+      } else if (contact.dueAt <= performance.now() && (chosen || connected.size < ENOUGH_PEERS)) {
         void this.#dial(contact)
       }
     }
@@ -214,10 +254,11 @@ export class PeerBook {
   async #dial(contact: Contact): Promise<void> {
     contact.dueAt = Infinity
     try {
-      const { remotePeer } = await this.#host.dial(contact.addresses.map((address) => multiaddr(address)))
-      contact.peerId = remotePeer.toString()
+      const connection = await this.#host.dial(contact.addresses.map((address) => multiaddr(address)))
+      contact.peerId = connection.remotePeer.toString()
       contact.lastSeen = Date.now()
       contact.lastError = undefined
+      if (contact.chosen) await this.#noteNamed(connection)
     } catch (error) {
       contact.lastError = explainDial(error)
       this.#dialIntroduced(contact)
@@ -229,7 +270,7 @@ export class PeerBook {
   #dialIntroduced({ introduced = [] }: Contact): void {
     if (this.#isStopped || connectedPeers(this.#host).size >= ENOUGH_PEERS) return
     for (const { peerId, addresses } of introduced) {
-      if (!this.#met.has(peerId)) void tryDial(this.#host, addresses)
+      if (!this.#met.has(peerId) && this.#gatekeeper.admits(peerId)) void tryDial(this.#host, addresses)
     }
   }
 
@@ -252,6 +293,7 @@ export class PeerBook {
   /** The address that we dialled comes first: it is known to work, and may be a name or a forwarded port. */
   #onIdentify({ peerId: peer, listenAddrs, connection }: IdentifyResult): void {
     const peerId = peer.toString()
+    if (isStranger(connection) || !this.#gatekeeper.admits(peerId)) return
     const dialled = connection.direction === 'outbound' ? [connection.remoteAddr] : []
     const known = this.#met.get(peerId)
     const addresses = [...dialled, ...listenAddrs].map((address) => dialable(address, peerId))

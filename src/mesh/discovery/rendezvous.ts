@@ -109,7 +109,8 @@ export class Rendezvous {
     await this.#host.contentRouting.provide(cid, { signal })
     const unconnected: PeerId[] = []
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
-      if (!id.equals(this.#host.peerId) && this.#host.getConnections(id).length === 0) unconnected.push(id)
+      if (id.equals(this.#host.peerId) || !this.#host.services.gatekeeper.admits(id.toString())) continue
+      if (this.#host.getConnections(id).length === 0) unconnected.push(id)
     }
     void this.#dialSome([...unconnected], Math.max(1, ENOUGH_MEMBERS - members()))
     // If every peer is a member, they will find any other members, and this node can rest.

@@ -12,6 +12,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { byReach, CIRCUIT, dialable, relayIn } from '../addresses.js'
 import { DHT_PROTOCOL } from '../discovery/dht.js'
 import { createRelayClient, type ReservationStore } from '../patches/relay-client.js'
+import { isStranger } from '../patches/strangers.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 60_000
@@ -42,9 +43,13 @@ export class RelaySlots {
     this.#store = reservations
     if (!areWanted) return
 
-    const { events } = components
+    const { connectionManager, events } = components
     events.addEventListener('peer:identify', ({ detail }) => this.#onIdentify(detail))
-    events.addEventListener('peer:disconnect', ({ detail }) => this.#relays.delete(detail.toString()))
+    // A relay that is a stranger causes no `peer:disconnect`.
+    events.addEventListener('connection:close', ({ detail: { remotePeer } }) => {
+      if (connectionManager.getConnections(remotePeer).some(({ status }) => status === 'open')) return
+      this.#relays.delete(remotePeer.toString())
+    })
     events.addEventListener('stop', () => clearTimeout(this.#retry))
     this.#store.addEventListener('relay:removed', () => {
       this.#notify()
@@ -86,7 +91,8 @@ export class RelaySlots {
   /** Only Rookery's relays will do. Others end a circuit after 128 KiB, which is less than one batch of a sync. */
   #onIdentify({ peerId: peer, protocols, listenAddrs, connection }: IdentifyResult): void {
     const peerId = peer.toString()
-    const isRelay = protocols.includes(RELAY_V2_HOP_CODEC) && protocols.includes(DHT_PROTOCOL)
+    const isRelay =
+      protocols.includes(RELAY_V2_HOP_CODEC) && (protocols.includes(DHT_PROTOCOL) || isStranger(connection))
     if (!isRelay || !connection.direct || connection.status !== 'open') return
     // The address that we dialled comes first: it is known to work, and may be a name or a forwarded port.
     const dialled = this.#components.connectionManager

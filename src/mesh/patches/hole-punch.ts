@@ -20,9 +20,10 @@ import type {
   TypedEventTarget,
   Upgrader,
 } from '@libp2p/interface'
+import { peerIdFromString } from '@libp2p/peer-id'
 import { isLoopback } from '@libp2p/utils'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
-import { dialable, peerIdIn, relayIn } from '../addresses.js'
+import { dialable, relayIn } from '../addresses.js'
 
 /** A plain dial gets this long to succeed first. */
 const HEAD_START_MS = 1000
@@ -137,10 +138,11 @@ class Puncher {
 
   async #probe(relay: string | undefined): Promise<void> {
     const { connectionManager, events } = this.#components
+    if (!relay) return
     const address = connectionManager
-      .getConnections()
+      .getConnections(peerIdFromString(relay))
       .filter(({ direction }) => direction === 'outbound')
-      .find(({ remoteAddr }) => peerIdIn(remoteAddr) === relay && isPunchable(remoteAddr))?.remoteAddr
+      .find(({ remoteAddr }) => isPunchable(remoteAddr))?.remoteAddr
     if (!address) return
     const localPort = randomInt(...PORTS)
     const signal = AbortSignal.timeout(PROBE_MS)

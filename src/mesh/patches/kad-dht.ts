@@ -13,11 +13,21 @@ const DATASTORE_PREFIX = '/dht/record/'
 
 type Datastore = KadDHTComponents['datastore']
 
+type Internals = KadDHT & {
+  routingTable: {
+    size: number
+    kb: { toIterable(): Iterable<{ peerId: PeerId }> }
+    remove(peer: PeerId): Promise<void>
+  }
+}
+
 export function patchDhtComponents(components: KadDHTComponents, recordStore: RecordStore): KadDHTComponents {
   // The DHT pings every peer that an answer mentions, which links each node to all the others.
   // With this ping, its table takes only peers that we have talked to, as Kademlia's does.
   const ping = async (peer: PeerId): Promise<number> => {
-    if (components.connectionManager.getConnections(peer).length === 0) throw new Error('not connected')
+    const connections = components.connectionManager.getConnections()
+    if (!connections.some(({ remotePeer }) => remotePeer.toString() === peer.toString()))
+      throw new Error('not connected')
     return 0
   }
   return Object.create(components, {
@@ -27,7 +37,13 @@ export function patchDhtComponents(components: KadDHTComponents, recordStore: Re
 }
 
 export function routingTableSize(dht: KadDHT): number {
-  return (dht as KadDHT & { routingTable: { size: number } }).routingTable.size
+  return (dht as Internals).routingTable.size
+}
+
+export function removeFromRoutingTable(dht: KadDHT, isUnwanted: (peerId: string) => boolean): void {
+  const { routingTable } = dht as Internals
+  for (const { peerId } of [...routingTable.kb.toIterable()])
+    if (isUnwanted(peerId.toString())) routingTable.remove(peerId).catch(() => {})
 }
 
 /** Agents' records go to the node's own store, which is on disk and keeps the newest. All else stays in `datastore`. */

@@ -21,6 +21,7 @@ import {
   type TypedEventTarget,
 } from '@libp2p/interface'
 import { LIMITS } from '../../protocol/limits.js'
+import { isStranger } from './strangers.js'
 
 export type RelayComponents = CircuitRelayServerComponents & { events: TypedEventTarget<Libp2pEvents> }
 
@@ -34,9 +35,10 @@ export class Relay implements Startable {
     const { connectionManager, events, registrar } = components
     const connectionGater = {
       // A slot is made anew each time, since one that is renewed twice still expires on the first renewal's timer.
+      // A stranger gets none.
       denyInboundRelayReservation: (peer: PeerId): boolean => {
         this.#release(peer)
-        return false
+        return connectionManager.getConnections(peer).every(isStranger)
       },
       denyOutboundRelayedConnection: (): boolean => this.#inbound.size > LIMITS.relayCircuits,
     }
