@@ -61,7 +61,7 @@ export class Gatekeeper {
     if (!gate) return
     for (const connection of this.#components.connectionManager.getConnections()) {
       const isAdmitted = this.admits(connection.remotePeer.toString())
-      if (isFirst && !isAdmitted && this.isToNamedRelay(connection)) this.#restrict(connection)
+      if (isFirst && !isAdmitted && this.isToNamedRelay(connection)) this.#keepForRelaying(connection)
       else if (isFirst || !isAdmitted) connection.abort(new Error('the gate has closed'))
     }
   }
@@ -88,6 +88,13 @@ export class Gatekeeper {
   /** Call this once Noise has proved its peer's key. */
   onProven(socket: MultiaddrConnection): void {
     this.#unproven.delete(socket)
+  }
+
+  #keepForRelaying(connection: Connection): void {
+    this.#restrict(connection)
+    for (const stream of [...connection.streams])
+      if (!this.#allows(connection, stream.protocol, stream.direction))
+        stream.abort(new Error('the gate has closed'))
   }
 
   #restrict(connection: Connection): void {

@@ -51,7 +51,7 @@ export class StrangerFilter {
     }
   }
 
-  /** Makes this a stranger's connection for as long as it lasts, and resets the streams that the policy does not allow. */
+  /** Makes this a stranger's connection for as long as it lasts. The policy applies to each stream that has yet to begin. */
   restrict(connection: Connection, policy: StreamPolicy): void {
     restricted.add(connection)
     const newStream = connection.newStream.bind(connection)
@@ -73,9 +73,6 @@ export class StrangerFilter {
         peerStore: { value: { merge: async (): Promise<void> => {} } },
       }),
     })
-
-    for (const stream of [...connection.streams])
-      if (!policy.allows(stream.protocol, stream.direction)) stream.abort(new Error('the gate has closed'))
     this.#announce(connection.remotePeer)
   }
 
