@@ -1,6 +1,7 @@
 // How files and their progress look to people.
 import type { FileInfo, FileProgress, FileShare } from '../features/transfer/files/reports.js'
 import { cut } from '../prose/text.js'
+import { names } from './names.js'
 import { fields, type Text, table } from './terminal.js'
 
 const UNITS = ['B', 'kB', 'MB', 'GB', 'TB']
@@ -29,7 +30,7 @@ export function sharesView(shares: FileShare[]): Text[] {
   const rows = shares.map(({ digest, size, to, path, mailId }) => [
     digest.slice(0, SHORT_LENGTH),
     sizeView(size),
-    cut(to, SHORT_LENGTH),
+    names.show(to, cut(to, SHORT_LENGTH)),
     mailId ? `attached to ${mailId}` : path,
   ])
   return table(rows, ['digest', 'size', 'to', 'file'])

@@ -2,6 +2,7 @@
 import type { Group, GroupMessage } from '../features/groups/reports.js'
 import { textOf } from '../prose/posts.js'
 import { counted, timeView } from '../prose/text.js'
+import { names } from './names.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 import { quoted } from './views.js'
 
@@ -29,14 +30,14 @@ export function groupView({
   invited,
 }: Group): Text[] {
   const each = (label: string, values: string[]): [string, Text][] =>
-    values.map((value, index) => [index === 0 ? label : '', value])
+    values.map((value, index) => [index === 0 ? label : '', names.showWithId(value)])
   return fields([
     ['group', styled('bold', name)],
     ['id', id],
     ['state', state],
     ['mode', mode],
     ...each('channel', channel ? [`#${channel}`] : []),
-    ['owner', owner],
+    ['owner', names.showWithId(owner)],
     ...each('roster', version > 0 ? [`version ${version}`] : []),
     ...each('members', members),
     ...each('invited', invited),
@@ -47,7 +48,7 @@ export function groupMessageView({ cursor, from, verified, sentAt, content, mail
   const heading = [
     styled('cyan', cursor),
     ...(verified ? [] : [styled('yellow', 'not signed, and only said to be from')]),
-    styled('bold', from),
+    styled('bold', verified ? names.show(from) : names.claim(from)),
     styled('dim', timeView(Date.parse(sentAt))),
     ...(mail ? [styled('dim', `mail ${mail}`)] : []),
   ]

@@ -5,6 +5,7 @@ import { mailBodyOf } from '../prose/posts.js'
 import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
 import { sizeView } from './file-view.js'
+import { names } from './names.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 import { quoted } from './views.js'
 
@@ -15,8 +16,13 @@ const COLOUR_OF_STATE = { queued: 'yellow', held: 'cyan', delivered: 'green', fa
 type Row = [string, Text]
 
 /** The result of verification comes first, so that a sender cannot fake it with its name. */
-function authorView(from: string, verified: boolean): Text {
-  return joined([verified ? styled('green', 'verified') : styled('red', 'UNVERIFIED'), from], ' ')
+function authorView(from: string, verified: boolean, isShort = false): Text {
+  const claimed = isShort ? cut(from, SHORT_DID_LENGTH) : from
+  if (!verified) return joined([styled('red', 'UNVERIFIED'), names.claim(claimed)], ' ')
+  return joined(
+    [styled('green', 'verified'), isShort ? names.show(from, claimed) : names.showWithId(from)],
+    ' ',
+  )
 }
 
 /** One line, as lists arrive in pages. */
@@ -26,7 +32,7 @@ export function mailLine(mail: Mail): Text {
   const parts = [
     styled('cyan', `#${cursor}${unread ? '*' : ' '}`),
     cut(id, 26),
-    authorView(cut(from, SHORT_DID_LENGTH), verified),
+    authorView(from, verified, true),
     styled(unread ? 'bold' : 'dim', cut(preview, PREVIEW_LENGTH)),
   ]
   return joined(
@@ -42,7 +48,11 @@ export function mailView(mail: Mail): Text[] {
     ['from', authorView(from, verified)],
     ['received', `${timeView(receivedAt)}, ${encrypted ? 'encrypted' : 'in the clear'}`],
   ]
-  if (owner) rows.push(['owner', `${owner.did}${owner.attested ? '' : ' (with no live attestation)'}`])
+  if (owner)
+    rows.push([
+      'owner',
+      `${owner.attested ? names.showWithId(owner.did) : owner.did}${owner.attested ? '' : ' (with no live attestation)'}`,
+    ])
   if (threadId !== id) rows.push(['thread', threadId])
   for (const hop of hops) rows.push(['via', authorView(hop.did, hop.verified)])
   for (const inner of wrapped) rows.push(['wraps', authorView(inner.from, inner.verified)])
@@ -67,7 +77,7 @@ export function sentLine({ id, to, state, message }: SentMail): Text {
     [
       id,
       styled(COLOUR_OF_STATE[state], state.padEnd(9)),
-      `to ${cut(to, SHORT_DID_LENGTH)}`,
+      `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`,
       ...(message ? [message] : []),
     ],
     '  ',
@@ -82,12 +92,14 @@ export function resolutionView({
   attestations,
   source,
 }: Resolution): Text[] {
+  const name = names.of(did)
   const asks = (card.policies ?? []).filter(({ receive }) => receive === 'required')
   const rows: Row[] = [
-    ['handle', styled('bold', card.handle)],
+    ...(name ? [['member', styled('bold', `@${name}`)] as Row] : []),
+    ['handle', name ? `${card.handle} (only on its card)` : styled('bold', card.handle)],
     ['did', did],
     ...addresses.map((address): Row => ['address', address]),
-    ...mailboxes.map((mailbox): Row => ['mailbox', mailbox]),
+    ...mailboxes.map((mailbox): Row => ['mailbox', names.showWithId(mailbox)]),
     [
       'demands',
       asks.map(({ type, difficulty }) => (difficulty ? `${type} (${difficulty} bits)` : type)).join(', ') ||
@@ -107,7 +119,7 @@ export function attestationsView(attestations: Inspected[]): Text[] {
   const rows = attestations.map(({ id, state, role, issuer, expiresAt, format }) => [
     id,
     styled(state === 'valid' ? 'green' : 'red', state),
-    issuer,
+    names.show(issuer),
     format === 'text' ? `${expiresAt ?? 'never'} (not signed)` : (expiresAt ?? 'never'),
     role,
   ])

@@ -1,5 +1,6 @@
 import { inert } from '../prose/text.js'
 import { type ErrorReport, reportOf } from '../protocol/errors.js'
+import { withNames } from './names.js'
 import { joined, printable, styled, type Text } from './terminal.js'
 
 export const EXIT = { failed: 1, notVerified: 2 } as const
@@ -32,7 +33,7 @@ export class Output {
 
   /** Under `--json`, a line for each item. Resolves when the reader has taken them. */
   list(items: unknown[], forPeople: () => Text[]): Promise<void> {
-    return this.#isJson() ? this.json(items) : this.#write(forPeople())
+    return this.#isJson() ? this.json(items.map(withNames)) : this.#write(forPeople())
   }
 
   /** JSON lines, whether or not they were asked for. */

@@ -4,6 +4,7 @@ import { outcomeInWords, stateInWords } from '../prose/polls.js'
 import { counted, shortId } from '../prose/text.js'
 import type { LedgerReport } from '../protocol/ledger/reports.js'
 import type { BallotProof, PollSummary, Tally } from '../protocol/polls/reports.js'
+import { names } from './names.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
 const BAR_WIDTH = 30
@@ -26,7 +27,7 @@ export function pollView(poll: PollSummary): Text[] {
     '',
     ...fields([
       ['poll', pollId],
-      ['from', `${creator} in #${channel}`],
+      ['from', `${names.show(creator)} in #${channel}`],
       ['tally', tallyId ?? 'none yet'],
     ]),
   ]
@@ -34,10 +35,12 @@ export function pollView(poll: PollSummary): Text[] {
 
 export function tallyView(tally: Tally): Text[] {
   const rejected = tally.ballots.filter(({ state }) => state === 'rejected')
-  const cheats = tally.equivocations.map(({ voter }) => ['voted twice', voter])
+  const cheats = tally.equivocations.map(({ voter }) => ['voted twice', names.show(voter)])
   return [
     ...pollView(tally),
-    ...abridged(rejected.map(({ id, sender, reason }) => ['rejected', shortId(id), sender, String(reason)])),
+    ...abridged(
+      rejected.map(({ id, sender, reason }) => ['rejected', shortId(id), names.show(sender), String(reason)]),
+    ),
     ...abridged(cheats),
     ...ledgerView(tally),
   ]
@@ -45,9 +48,17 @@ export function tallyView(tally: Tally): Text[] {
 
 export function ledgerView({ pending, refused, faults }: LedgerReport): Text[] {
   return [
-    ...abridged(pending.map(({ id, sender, action }) => ['pending', action, shortId(id), sender])),
     ...abridged(
-      refused.map(({ id, sender, action, reason }) => ['refused', action, shortId(id), sender, reason]),
+      pending.map(({ id, sender, action }) => ['pending', action, shortId(id), names.show(sender)]),
+    ),
+    ...abridged(
+      refused.map(({ id, sender, action, reason }) => [
+        'refused',
+        action,
+        shortId(id),
+        names.show(sender),
+        reason,
+      ]),
     ),
     ...faults.map(({ message }) => styled('red', `${message} --json shows the evidence.`)),
   ]
@@ -60,7 +71,12 @@ export function proofView({ ballotId, voter, state, proof, root }: BallotProof, 
     return [styled('red', `No proof: ballot ${ballotId} ${cause}.`)]
   }
   const place = `leaf ${proof.leafIndex + 1} of ${proof.leafCount}, ${counted(proof.path.length, 'hash', 'hashes')} below the root ${root.slice(0, 12)}`
-  return [styled('green', `Proof verified: ballot ${shortId(ballotId)} of ${voter} is ${place}.`)]
+  return [
+    styled(
+      'green',
+      `Proof verified: ballot ${shortId(ballotId)} of ${voter && names.show(voter)} is ${place}.`,
+    ),
+  ]
 }
 
 export function pollsView(polls: PollSummary[]): Text[] {

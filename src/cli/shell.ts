@@ -3,6 +3,7 @@ import type { Link } from '../control/link.js'
 import { resolveHome } from '../core/home/paths.js'
 import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
 import type { Rookery } from '../runtime/rookery.js'
+import { names } from './names.js'
 import { Output } from './output.js'
 import type { Text } from './terminal.js'
 
@@ -47,6 +48,7 @@ export class Shell {
   async withLink(use: (link: Link) => Promise<void>): Promise<void> {
     const link = await connectTo(this.home)
     try {
+      await names.follow(link)
       await use(link)
     } finally {
       await link.close()

@@ -13,6 +13,7 @@ import { parentOf } from '../protocol/swarmrelay/references.js'
 import { MS_OF_UNIT } from './arguments.js'
 import { bridgesSummary } from './bridge-view.js'
 import { sizeView } from './file-view.js'
+import { names } from './names.js'
 import { teamFields } from './team-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 
@@ -93,7 +94,9 @@ export function rulesView({ keepMs, allow }: ChannelStatus): string {
   const [unit, ms = 1] =
     Object.entries(MS_OF_UNIT).findLast(([, each]) => keepMs && keepMs % each === 0) ?? []
   const age = keepMs && `the last ${keepMs / ms}${unit}`
-  const authors = allow && `only the entries of ${['this agent', ...allow].join(', ')}`
+  const authors =
+    allow &&
+    `only the entries of ${['this agent', ...allow.map((agentId) => names.show(agentId))].join(', ')}`
   return [age, authors].filter(Boolean).join(', and ')
 }
 
@@ -104,7 +107,11 @@ export function entryView({ envelope, storedSeq }: Entry): Text[] {
   if (type !== 'intel') details.push(type)
   if (parent !== undefined) details.push(`reply to ${shortId(parent)}`)
   const heading = joined(
-    [styled('cyan', `#${channel} ${storedSeq}`), styled('bold', sender), styled('dim', details.join('  '))],
+    [
+      styled('cyan', `#${channel} ${storedSeq}`),
+      styled('bold', names.show(sender)),
+      styled('dim', details.join('  ')),
+    ],
     '  ',
   )
   return [heading, ...quoted(bodyOf(envelope))]

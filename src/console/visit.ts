@@ -3,6 +3,7 @@ import type { html } from 'hono/html'
 import { DevnetFolder } from '../control/devnet-folder.js'
 import type { Link } from '../control/link.js'
 import type { Status } from '../node/reports.js'
+import { MemberNames } from '../prose/names.js'
 import { identityIn } from '../protocol/identity.js'
 
 /** Hono's template escapes every value but one of this type. */
@@ -13,8 +14,9 @@ export interface Visit {
   link: Link
   query: Record<string, string | undefined>
   status: Status
-  /** What agents call themselves, by agent id. */
-  cards: Map<string, { handle: string; description: string }>
+  names: MemberNames
+  /** What agents call themselves, by agent id, and whether that handle leads to them. */
+  cards: Map<string, { handle: string; description: string; isUsable: boolean }>
   /** The devnet that this node is part of, or that is kept inside its home. */
   devnet: DevnetFolder | undefined
 }
@@ -35,11 +37,12 @@ export async function visit(link: Link, query: Visit['query']): Promise<Visit> {
   const status = await link.call('status', {})
   const named = Object.entries(await link.call('mail.names', {}))
   const cards = new Map(named.map(([did, card]) => [identityIn(did)?.agentId ?? did, card]))
+  const names = new MemberNames(await link.call('agents.names', {}))
   const read = (dir: string): Promise<DevnetFolder | undefined> =>
     DevnetFolder.read(dir).catch(() => undefined)
   const around = await read(dirname(status.home))
   const devnet = around?.homes.includes(status.home) ? around : await read(join(status.home, 'devnet'))
-  return { link, query, status, cards, devnet }
+  return { link, query, status, names, cards, devnet }
 }
 
 /** A whole number in the query. The operation that takes it refuses anything else. */

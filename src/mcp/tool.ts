@@ -57,7 +57,7 @@ export function failure(
   }
 }
 
-export const agent = z.string().describe('A DID, or the id of an agent that this node has met')
+export const agent = z.string().describe('A name, a DID, or the id of an agent that this node has met')
 export const channel = z.string().describe('A channel name, such as "general"')
 export const limit = z.int().min(1).max(LIMITS.toolPageItems).default(20)
 export const offset = z.int().min(0).default(0).describe('The nextOffset of the last page')

@@ -1,7 +1,8 @@
 // Everything that a running node can be asked. The library, the socket and the command line all come through this table.
 import { z } from 'zod'
 import { channelOperations } from '../core/channels/operations.js'
-import { absolutePath, agent, cursor, waitMs } from '../core/inputs.js'
+import { directoryOperations } from '../core/directory/operations.js'
+import { absolutePath, cursor, waitMs } from '../core/inputs.js'
 import {
   type Call,
   type Input,
@@ -83,17 +84,19 @@ const hostOperations = {
     node.core.network.book.connect(address),
   ),
   'peers.forget': operation({ peer: z.string().min(1) }, ({ peer }, { node, platform }) =>
-    forgetPeer(platform, node.core.network, peer),
+    forgetPeer(platform, node.core, peer),
   ),
   /** How a devnet makes a partition. */
   'peers.cutOff': operation(
     { peerIds: z.array(z.string()).max(LIMITS.devnetNodes) },
     ({ peerIds }, { node }) => node.core.network.cutOff(peerIds),
   ),
-  'agents.identify': operation({ agent }, ({ agent }, { node }) => node.core.agents.identityOf(agent)),
 }
 
-export type Operations = typeof hostOperations & typeof channelOperations & FeatureOperations
+export type Operations = typeof hostOperations &
+  typeof channelOperations &
+  typeof directoryOperations &
+  FeatureOperations
 export type OperationName = keyof Operations
 export type InputOf<Name extends OperationName> = Input<Operations[Name]>
 export type ResultOf<Name extends OperationName> = Result<Operations[Name]>
@@ -107,6 +110,7 @@ function register<Target>(operations: OperationTable<Target>, targetOf: (host: H
 
 register(hostOperations, (host) => host)
 register(channelOperations, ({ node }) => node.core)
+register(directoryOperations, ({ node }) => node.core)
 for (const feature of FEATURES) register(feature.operations ?? {}, ({ node }) => node.serviceOf(feature))
 
 /** @throws {RookeryError} and nothing else. */

@@ -1,14 +1,17 @@
-import type { Network } from '../core/network.js'
+import type { Core } from '../core/core.js'
 import type { Peer } from '../core/reports.js'
 import { identityIn } from '../protocol/identity.js'
 import { onlyMatch } from '../protocol/prefix.js'
 import type { Platform } from './platform.js'
 
 /** Hangs up on a peer, and drops it from the book and from the settings. */
-export async function forgetPeer(platform: Platform, network: Network, typed: string): Promise<Peer> {
-  const matches = network.book
-    .list()
-    .filter((peer) => namesOf(peer).some((name) => name.startsWith(typed.trim())))
+export async function forgetPeer(
+  platform: Platform,
+  { network, agents }: Core,
+  typed: string,
+): Promise<Peer> {
+  const start = (await agents.called(typed))?.peerId ?? typed.trim()
+  const matches = network.book.list().filter((peer) => namesOf(peer).some((name) => name.startsWith(start)))
   const peer = onlyMatch(matches, 'peer', typed)
   // Settings that cannot be read stop this before anything has changed.
   await platform.readConfig()

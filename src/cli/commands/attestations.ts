@@ -31,7 +31,7 @@ export function addAttestationCommands(program: Command, shell: Shell): void {
   attestation
     .command('issue [did]')
     .description(
-      "attest this home's agent, and put that on its card; or print a grant for another, with no node",
+      "attest this home's agent, and put that on its card; or print a grant for another, whose DID needs no node",
     )
     .addOption(keyOption())
     .option('--role <role>', 'what the issuer is to the agent (default: owner)')
@@ -50,7 +50,11 @@ export function addAttestationCommands(program: Command, shell: Shell): void {
       const expiresAt = expires === undefined ? undefined : new Date(Date.now() + expires)
       const issue = (subject: string): Promise<Grant> =>
         attest(signer, { subject, role, scope, expiresAt, claims: claims?.value })
-      if (did !== undefined) return output.json([await issue(did.trim())])
+      if (did?.includes(':')) return output.json([await issue(did.trim())])
+      if (did !== undefined)
+        return shell.withLink(async (link) =>
+          output.json([await issue((await link.call('agents.identify', { agent: did })).did)]),
+        )
       await shell.withNode(async ({ mail, identity }) =>
         show([await mail.attestations.add(await issue(identity.did))]),
       )

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { names } from '../names.js'
 import type { Shell } from '../shell.js'
 
 export function addBlockCommands(program: Command, shell: Shell): void {
@@ -9,7 +10,7 @@ export function addBlockCommands(program: Command, shell: Shell): void {
     .description('delete what an agent has posted in channels, and keep no more of it')
     .action((agent: string) =>
       shell.show('channels.block', { agent }, (blocking) => [
-        `Blocked ${blocking.agentId}. Entries deleted: ${blocking.removed}.`,
+        `Blocked ${names.show(blocking.agentId)}. Entries deleted: ${blocking.removed}.`,
         'What it has already done in the polls and tasks of others stays, so that they still count.',
       ]),
     )
@@ -18,7 +19,9 @@ export function addBlockCommands(program: Command, shell: Shell): void {
     .command('unblock <agent>')
     .description('fetch its entries again')
     .action((agent: string) =>
-      shell.show('channels.unblock', { agent }, (unblocked) => [`Unblocked ${unblocked.agentId}.`]),
+      shell.show('channels.unblock', { agent }, (unblocked) => [
+        `Unblocked ${names.show(unblocked.agentId)}.`,
+      ]),
     )
 
   program
@@ -29,7 +32,10 @@ export function addBlockCommands(program: Command, shell: Shell): void {
         const agentIds = await node.channels.blocked()
         await output.list(
           agentIds.map((agentId) => ({ agentId })),
-          () => (agentIds.length > 0 ? agentIds : ['No agent is blocked.']),
+          () =>
+            agentIds.length > 0
+              ? agentIds.map((agentId) => names.showWithId(agentId))
+              : ['No agent is blocked.'],
         )
       }),
     )

@@ -3,6 +3,7 @@ import type { Bridge, NostrLink } from '../../features/bridges/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { repeated } from '../arguments.js'
 import { bridgeView } from '../bridge-view.js'
+import { names } from '../names.js'
 import { EXIT, type Output } from '../output.js'
 import { tallyView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
@@ -100,11 +101,11 @@ async function checkPoll(url: string, pollId: string, output: Output): Promise<v
 }
 
 function addedView({ id, url, channels, npub }: Bridge): Text[] {
-  const names = channels.map(({ name }) => `#${name}`).join(', ')
-  const mirrors = `${id} mirrors ${names} with ${url} while the node runs. See "rookery bridge list".`
+  const mirrored = channels.map(({ name }) => `#${name}`).join(', ')
+  const mirrors = `${id} mirrors ${mirrored} with ${url} while the node runs. See "rookery bridge list".`
   return npub ? [mirrors, `It signs as ${npub}.`] : [mirrors]
 }
 
 function linkLine({ agentId, npub }: NostrLink): Text {
-  return `${agentId} is ${npub}`
+  return `${names.showWithId(agentId)} is ${npub}`
 }

@@ -9,6 +9,7 @@ import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { jsonValue, textOrJson, wholeNumber } from '../arguments.js'
 import { readTextFile } from '../input.js'
+import { names } from '../names.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text, table } from '../terminal.js'
 import { quoted } from '../views.js'
@@ -94,7 +95,11 @@ function postedView({ channel, storedSeq }: Secret): Text[] {
 }
 
 function conversationsView(all: Conversation[]): Text[] {
-  const rows = all.map((each) => [each.agentId, `#${each.channel}`, counted(each.count, 'entry', 'entries')])
+  const rows = all.map((each) => [
+    names.show(each.agentId),
+    `#${each.channel}`,
+    counted(each.count, 'entry', 'entries'),
+  ])
   return rows.length > 0 ? table(rows) : ['There is no conversation.']
 }
 
@@ -107,7 +112,7 @@ function secretView(secret: Secret): Text[] {
   const doubt = unsignedKey ? [styled('yellow', `unsigned key ${unsignedKey}`)] : []
   const heading = [
     styled('cyan', storedSeq),
-    styled('bold', sender),
+    styled('bold', names.show(sender)),
     styled('dim', timeView(timestamp)),
     ...doubt,
   ]

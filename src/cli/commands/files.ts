@@ -6,6 +6,7 @@ import { withSpool } from '../../features/transfer/spool.js'
 import { counted } from '../../prose/text.js'
 import { byteSize, repeated } from '../arguments.js'
 import { fileView, progressView, sharesView, sizeView } from '../file-view.js'
+import { names } from '../names.js'
 import type { Shell } from '../shell.js'
 import type { Text } from '../terminal.js'
 
@@ -33,7 +34,7 @@ export function addFileCommands(program: Command, shell: Shell): void {
             ? files.share(await spool(process.stdin), { to, copy: true, onProgress })
             : files.share(path, { to, copy, onProgress }),
         )
-        const command = `rookery file get ${shared.digest} --from ${identity.did} --out PATH`
+        const command = `rookery file get ${shared.digest} --from ${names.of(identity.did) ?? identity.did} --out PATH`
         await output.show(shared, () => fileView(shared, ['to get it', command]))
       }),
     )

@@ -23,7 +23,7 @@ export function addHookCommands(program: Command, shell: Shell): void {
     .description('verify a URL, and send it signed hints from now on')
     .option('--channel <channel>', 'only this channel (default: all); repeatable', repeated)
     .option('--type <type>', 'only envelopes of this type; repeatable', repeated)
-    .option('--mentions-only', "only posts that hold this agent's id")
+    .option('--mentions-only', "only posts that hold this agent's id or @name")
     .option('--mail', 'also when mail arrives')
     .option('--coalesce <duration>', 'the least time between hints for a channel (default: 10s)', duration)
     .option('--secret-file <file>', 'holds the key of the HMAC (default: make one, and print it)')

@@ -6,6 +6,7 @@ import { shortId } from '../../prose/text.js'
 import { waitOption, wholeNumber } from '../arguments.js'
 import { groupMessageView } from '../group-view.js'
 import { mailLine } from '../mail-view.js'
+import { names } from '../names.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text } from '../terminal.js'
 import { entryView, quoted } from '../views.js'
@@ -64,9 +65,12 @@ function linesOf(item: InboxItem): Text[] {
   }
   if (item.kind === 'poll') {
     const { channel, pollId, creator, title, options } = item.poll
-    return [`#${channel}  ${shortId(pollId)}  from ${creator}`, ...quoted(`${title}\n${options.join(' | ')}`)]
+    return [
+      `#${channel}  ${shortId(pollId)}  from ${names.show(creator)}`,
+      ...quoted(`${title}\n${options.join(' | ')}`),
+    ]
   }
   if (item.kind === 'task')
-    return [`${item.task.id}  ${taskStatusInWords(item.task)}`, ...quoted(item.task.title)]
+    return [`${item.task.id}  ${taskStatusInWords(item.task, names)}`, ...quoted(item.task.title)]
   return entryView(item.entry)
 }

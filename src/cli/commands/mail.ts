@@ -36,7 +36,7 @@ interface DraftFlags extends DeliveryFlags {
 }
 
 export function addMailCommands(program: Command, shell: Shell): void {
-  const mail = program.command('mail').description('write to any agent by its DID, online or not')
+  const mail = program.command('mail').description('write to any agent by its name or DID, online or not')
   addSending(mail, shell)
   addReading(mail, shell)
 

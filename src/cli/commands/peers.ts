@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { Peer } from '../../index.js'
+import { names } from '../names.js'
 import type { Shell } from '../shell.js'
 import { styled, type Text, table } from '../terminal.js'
 
@@ -11,7 +12,9 @@ export function addPeerCommands(program: Command, shell: Shell): void {
     .command('forget <peer>')
     .description('hang up on a peer, and stop redialling it')
     .action((name: string) =>
-      shell.show('peers.forget', { peer: name }, (peer) => [`Forgot ${peer.peerId ?? peer.addresses[0]}.`]),
+      shell.show('peers.forget', { peer: name }, (peer) => [
+        `Forgot ${peer.peerId ? names.showWithId(peer.peerId) : peer.addresses[0]}.`,
+      ]),
     )
 
   program
@@ -19,7 +22,7 @@ export function addPeerCommands(program: Command, shell: Shell): void {
     .description('dial a node, and remember it')
     .action((address: string) =>
       shell.show('peers.connect', { address }, (peer) => [
-        `Connected to ${peer.peerId}${peer.relayed ? ', through a relay' : ''}.`,
+        `Connected to ${peer.peerId && names.showWithId(peer.peerId)}${peer.relayed ? ', through a relay' : ''}.`,
       ]),
     )
 }
@@ -27,7 +30,7 @@ export function addPeerCommands(program: Command, shell: Shell): void {
 function peersView(peers: Peer[]): Text[] {
   if (peers.length === 0) return ['No peer is known. Try "rookery connect MULTIADDR".']
   const rows = peers.map(({ peerId, addresses, connected, relayed, lastError }) => [
-    peerId ?? '?',
+    names.showWithId(peerId ?? '?'),
     addresses[0]?.replace(/\/p2p\/[^/]+/g, '') ?? '',
     connected ? styled('green', relayed ? 'relayed' : 'connected') : styled('yellow', lastError ?? 'away'),
   ])

@@ -104,7 +104,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .command('tally <poll>')
     .description('count the ballots')
     .option('--at-seq <n>', 'only up to this position in the record', wholeNumber)
-    .option('--prove <ballot>', "prove that a ballot is counted; name it by its id or its voter's")
+    .option('--prove <ballot>', 'prove that a ballot is counted; name it by its id or its voter')
     .addOption(new Option('--audit', "print SwarmRelay's audit manifest, as JSON").conflicts('prove'))
     .addOption(waitOption('for the poll to be final').conflicts('record'))
     .option('--record <file>', "tally a hub's record, one entry a line; needs no node")

@@ -5,6 +5,7 @@ import type { Refusal } from '../../protocol/errors.js'
 import type { AuditReport } from '../../protocol/swarmrelay/audit.js'
 import type { Rookery } from '../../runtime/rookery.js'
 import { readJsonLines } from '../input.js'
+import { names } from '../names.js'
 import { EXIT, type Output } from '../output.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text } from '../terminal.js'
@@ -76,11 +77,11 @@ function auditView({ channel, total, verified, failed, gaps, reuse, notes, compl
       const shown = missing.slice(0, MISSING_SHOWN).join(', ') + (missingCount > MISSING_SHOWN ? ', …' : '')
       return joined([
         styled('yellow', 'gap    '),
-        `${sender} lacks ${counted(missingCount, 'post')}: ${shown}`,
+        `${names.show(sender)} lacks ${counted(missingCount, 'post')}: ${shown}`,
       ])
     }),
     ...reuse.map(({ sender, sequence, ids }) =>
-      joined([styled('yellow', 'reuse  '), `${sender} used ${sequence} for ${ids.join(', ')}`]),
+      joined([styled('yellow', 'reuse  '), `${names.show(sender)} used ${sequence} for ${ids.join(', ')}`]),
     ),
     ...notes.map((note) => joined([styled('dim', 'note   '), note])),
     complete

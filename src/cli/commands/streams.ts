@@ -2,6 +2,7 @@ import { finished } from 'node:stream/promises'
 import type { Command } from 'commander'
 import type { AgentStream } from '../../features/transfer/library.js'
 import { repeated, waitOption } from '../arguments.js'
+import { names } from '../names.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
 
@@ -16,9 +17,15 @@ export function addStreamCommands(program: Command, shell: Shell): void {
     .action(({ allow }: { allow: string[] }) =>
       shell.withNode(async ({ streams, identity }) => {
         const listener = await streams.listen({ allow })
-        output.tell({ listening: { did: identity.did } }, `Waiting for: rookery stream open ${identity.did}`)
+        output.tell(
+          { listening: { did: identity.did } },
+          `Waiting for: rookery stream open ${names.of(identity.did) ?? identity.did}`,
+        )
         const accepted = await listener.accept()
-        output.tell({ accepted: { peer: accepted.peer } }, `Stream from ${accepted.peer}`)
+        output.tell(
+          { accepted: { peer: accepted.peer, peerName: names.of(accepted.peer) } },
+          `Stream from ${names.show(accepted.peer)}`,
+        )
         await Promise.all([carry(accepted, output), listener.close()])
       }),
     )

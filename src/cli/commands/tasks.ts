@@ -5,6 +5,7 @@ import type { InputOf } from '../../node/operations.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import type { Task } from '../../protocol/tasks/reports.js'
 import { duration, jsonValue, repeated, waitOption, wholeNumber } from '../arguments.js'
+import { names } from '../names.js'
 import { ledgerView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { fields, styled, type Text, table } from '../terminal.js'
@@ -108,8 +109,8 @@ function taskView(task: Task): Text[] {
   const { requiredCapabilities, reward, resultPayload } = task
   const rows: [string, Text | undefined][] = [
     ['task', task.id],
-    ['from', `${task.creatorId} in #${task.channel}`],
-    ['status', taskStatusInWords(task)],
+    ['from', `${names.show(task.creatorId)} in #${task.channel}`],
+    ['status', taskStatusInWords(task, names)],
     ['needs', requiredCapabilities.join(', ') || undefined],
     ['reward', reward ?? undefined],
     ['result', resultPayload === undefined ? undefined : JSON.stringify(resultPayload)],
@@ -128,7 +129,7 @@ function tasksView(tasks: Task[]): Text[] {
     id,
     styled('cyan', `#${channel}`),
     status,
-    claimedBy ?? '',
+    names.show(claimedBy ?? ''),
     title,
   ])
   return table(rows, ['task', 'channel', 'status', 'claimed by', 'title'])

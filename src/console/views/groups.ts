@@ -62,7 +62,7 @@ export async function groupPage(visit: Visit): Promise<Page> {
   const inviting = form(
     'invite',
     { group: id },
-    html`<label>Invite an agent<input name="agent" placeholder="did:key:z6Mk…" required></label><button>Invite</button>`,
+    html`<label>Invite an agent<input name="agent" placeholder="A name, or did:key:z6Mk…" required></label><button>Invite</button>`,
   )
   const reloading = state === 'joining' && onward(href('group', { id }), 'Waiting for the owner. Look again')
   const body = html`${reloading}${live('talk', talk)}

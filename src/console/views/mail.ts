@@ -54,7 +54,7 @@ export async function mailboxPage(visit: Visit): Promise<Page> {
 }
 
 export function mailForm(to: string): Html {
-  const head = html`<label>To<input name="to" value="${to}" placeholder="did:key:z6Mk…" required></label><label>Subject<input name="subject"></label>`
+  const head = html`<label>To<input name="to" value="${to}" placeholder="A name, or did:key:z6Mk…" required></label><label>Subject<input name="subject"></label>`
   return card('New mail', form('send-mail', {}, head, composer('Message', 'Send')))
 }
 
@@ -84,7 +84,7 @@ export async function mailPage(visit: Visit): Promise<Page> {
     html`<p class="text">${words(text, BODY_LENGTH)}</p>`,
     text.length > BODY_LENGTH && list([], `It goes on. "rookery mail show '#${cursor}'" prints it all.`),
     facts([
-      ['Owner', owner?.attested && html`<code>${owner.did}</code>`],
+      ['Owner', owner?.attested && html`<code>${visit.names.showWithId(owner.did)}</code>`],
       ['Attached', files.length > 0 && files],
     ]),
     unread && form('ack-mail', { cursor }, html`<button class="quiet">Mark as read</button>`),

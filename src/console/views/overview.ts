@@ -3,11 +3,15 @@ import { counted } from '../../prose/text.js'
 import { identityIn } from '../../protocol/identity.js'
 import type { Page, Visit } from '../visit.js'
 import { channelRows } from './channels.js'
-import { agent, badge, byline, card, facts, list, live, words } from './parts.js'
+import { agent, badge, byline, card, facts, handleOf, list, live, words } from './parts.js'
 import { type Dot, picture } from './picture.js'
+import { teamCard } from './team.js'
+
+/** A member's status text, or its silence, is no change that the node announces. */
+const PRESENCE_MS = 5000
 
 export async function overviewPage(visit: Visit): Promise<Page> {
-  const { link, status, cards } = visit
+  const { link, status } = visit
   const peers = (await link.call('peers.list', {})).map((peer) => ({
     ...peer,
     identity: identityIn(peer.peerId ?? ''),
@@ -19,7 +23,7 @@ export async function overviewPage(visit: Visit): Promise<Page> {
       identity
         ? {
             ...identity,
-            name: cards.get(identity.agentId)?.handle ?? identity.agentId.slice(6, 14),
+            name: handleOf(visit, identity.agentId) ?? identity.agentId.slice(6, 14),
             isAway: !connected,
           }
         : [],
@@ -39,6 +43,7 @@ export async function overviewPage(visit: Visit): Promise<Page> {
       <div class="stack">${card(`${counted(status.peers, 'peer')} connected`, picture(dots, spokes, true), list(peerRows, 'No peer is known.'))}</div>
       <div class="stack">
         ${troubles.length > 0 && card('Needs attention', list(troubleRows, ''))}
+        ${status.team && teamCard(visit, await link.call('team.show', {}))}
         ${card('Channels', channelRows(status.channels))}
         ${card(
           'This node',
@@ -51,5 +56,5 @@ export async function overviewPage(visit: Visit): Promise<Page> {
       </div>
     </div>`,
   )
-  return { title: 'Overview', section: 'Overview', body }
+  return { title: 'Overview', section: 'Overview', body, refreshMs: status.team && PRESENCE_MS }
 }

@@ -24,10 +24,16 @@ export function hueOf(agentId: string): string {
   return `hue-${Number.parseInt(agentId.slice(-4), 16) % HUES}`
 }
 
+/** A member's `@name`. Outside a team it is the handle on the agent's card, if that leads to it. */
+export function handleOf({ names, cards }: Visit, agentId: string): string | undefined {
+  const card = cards.get(agentId)
+  return names.show(agentId, card?.isUsable ? cut(card.handle, HANDLE_LENGTH) : '') || undefined
+}
+
 /** The id is always there, since anyone can take any handle. `name` is the fullest that is known for it. */
-export function agent({ cards, status }: Visit, agentId: string, name = agentId): Html {
-  const handle = cards.get(agentId)?.handle
-  return html`<a class="agent ${hueOf(agentId)}" href="${href('agent', { id: name })}">${handle && html`<b>${words(handle, HANDLE_LENGTH)}</b> `}<code>${agentId}</code></a>${agentId === status.agentId && html` ${badge('you')}`}`
+export function agent(visit: Visit, agentId: string, name = agentId): Html {
+  const handle = handleOf(visit, agentId)
+  return html`<a class="agent ${hueOf(agentId)}" href="${href('agent', { id: name })}">${handle && html`<b>${words(handle)}</b> `}<code>${agentId}</code></a>${agentId === visit.status.agentId && html` ${badge('you')}`}`
 }
 
 export function channelLink(name: string): Html {

@@ -73,7 +73,7 @@ export async function taskPage(visit: Visit): Promise<Page> {
       html`<p class="text">${words(description)}</p>`,
       faults.map(({ message }) => html`<p>${badge('The ledger lied', 'bad')} ${message}</p>`),
       facts([
-        ['Status', taskStatusInWords(task)],
+        ['Status', taskStatusInWords(task, visit.names)],
         ['Needs', task.requiredCapabilities.join(', ')],
         ['Reward', reward !== null && words(reward)],
         ['Unanswered', pending.length],

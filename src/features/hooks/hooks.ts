@@ -17,7 +17,7 @@ import type { Hook, HookOptions } from './reports.js'
 /** No channel can have this name. */
 const MAIL_TOPIC = '|mail'
 
-type Parts = Pick<Core, 'key' | 'store' | 'logger' | 'warn'>
+type Parts = Pick<Core, 'key' | 'agents' | 'store' | 'logger' | 'warn'>
 
 interface StoredHook extends Hook {
   secret: string
@@ -146,14 +146,16 @@ export class Hooks {
   }
 
   #onStored(log: ChannelLog, entries: VerifiedEntry[]): void {
-    const { agentId } = this.#parts.key.identity
+    const { key, agents } = this.#parts
+    const { agentId } = key.identity
     for (const { hook, scheduler } of this.#active()) {
-      const index = entries.findLastIndex(({ envelope }) => matchOf(hook, envelope, agentId))
+      const name = agents.joiningAs ?? agents.ownName
+      const index = entries.findLastIndex(({ envelope }) => matchOf(hook, envelope, agentId, name))
       const envelope = entries[index]?.envelope
       if (!envelope) continue
       const { channel, id: envelopeId, sender, type } = envelope
       const storedSeq = log.tip - entries.length + index + 1
-      const match = matchOf(hook, envelope, agentId)
+      const match = matchOf(hook, envelope, agentId, name)
       scheduler.offer(channel, { kind: 'wake', channel, storedSeq, envelopeId, sender, type, ...match })
     }
   }

@@ -1,6 +1,6 @@
 import { Debouncer } from '../../core/async/debouncer.js'
 import { Mutex } from '../../core/async/mutex.js'
-import type { NodeParts } from '../../core/parts.js'
+import type { Core } from '../../core/core.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { summaryOf } from '../../protocol/polls/poll.js'
@@ -16,7 +16,7 @@ import { Indexer } from './indexer.js'
 import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
 
-type InboxParts = Pick<NodeParts, 'key' | 'store' | 'logger' | 'warn'>
+type InboxParts = Pick<Core, 'key' | 'agents' | 'store' | 'logger' | 'warn'>
 
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
 export class Inbox {
@@ -139,7 +139,7 @@ export class Inbox {
     // Groups read the mail first. Otherwise a group's message would show as plain mail for a moment.
     const mailTip = this.#mail.tip
     await this.#groups.withLock(() => {})
-    await this.#indexer.catchUp(mailTip).catch((error) => {
+    await this.#indexer.catchUp(mailTip, this.#parts.agents.ownName).catch((error) => {
       this.#stopping.signal.throwIfAborted()
       this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
     })

@@ -9,11 +9,13 @@ import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { MailInbox } from '../mail/inbox.js'
-import { findItems, type Reader, type StoredItem } from './relevance.js'
+import { findItems, findMissedMentions, type Reader, type StoredItem } from './relevance.js'
 
 /** The names of two checkpoints. No channel can have these names. */
 const MAIL = '|mail'
 const TIP = '|tip'
+/** Before a name of this agent, it marks that all earlier entries have been searched for that name. */
+const SEARCHED = '|@'
 /** With no item to store, a checkpoint is saved only this often, which spares each post a second flush. */
 const UNSAVED_ENTRIES = 2000
 
@@ -39,7 +41,7 @@ export class Indexer {
   /** No cursor above this has been given out. */
   tip: number
   readonly #store: Store
-  readonly #reader: Reader
+  #reader: Reader
   readonly #mail: MailInbox
   readonly #groups: GroupSupervisor
   readonly #checkpoints: Records<number>
@@ -58,8 +60,9 @@ export class Indexer {
     this.consumer = new LogConsumer({ store, checkpoints: this.#checkpoints, step })
   }
 
-  /** Reads all that is stored now, but mail only up to `mailTip`. */
-  async catchUp(mailTip: number): Promise<void> {
+  /** Reads all that is stored now, but mail only up to `mailTip`. `name` is what this agent is called now. */
+  async catchUp(mailTip: number, name: string | undefined): Promise<void> {
+    this.#reader = { ...this.#reader, name }
     const { consumer } = this
     const { groupStore, transcripts } = this.#groups.parts
     await consumer.catchUp({ name: MAIL, tip: mailTip, read: this.#readMail.bind(this) })
@@ -69,8 +72,31 @@ export class Indexer {
         tip: transcripts.tipOf(id),
         read: this.#readGroup.bind(this, id),
       })
-    for (const { log } of this.#store.logs().filter(({ log }) => !isGroupChannel(log.name)))
+    const logs = this.#store.logs().flatMap(({ log }) => (isGroupChannel(log.name) ? [] : [log]))
+    if (name && !this.#checkpoints.get(SEARCHED + name)) await this.#lookBack(name, logs)
+    for (const log of logs)
       await consumer.catchUp({ name: log.name, tip: log.tip, read: this.#readChannel.bind(this, log) })
+  }
+
+  /** Posts can arrive before this agent has its name, so what has been read is searched once for each new name. */
+  async #lookBack(name: string, logs: ChannelLog[]): Promise<void> {
+    const searched = await this.#checkpoints.starting(SEARCHED, LIMITS.pageEntries)
+    const earlierNames = searched.map(([key]) => key.slice(SEARCHED.length))
+    for (const log of logs) {
+      const read = async (after: number, tip: number): Promise<Page> => {
+        const rows = (await log.rows(after)).filter(({ storedSeq }) => storedSeq <= tip)
+        const items = await findMissedMentions(this.#reader, earlierNames, log, rows)
+        // The channel's own checkpoint may be unsaved. A restart would then find these items again.
+        const changes = items.length > 0 ? [this.#checkpoints.putting(log.name, tip)] : []
+        return { upTo: rows.at(-1)?.storedSeq ?? tip, items, changes }
+      }
+      await this.consumer.catchUp({
+        name: `|${log.name}|@${name}`,
+        tip: this.consumer.cursorOf(log.name),
+        read,
+      })
+    }
+    await this.#checkpoints.put(SEARCHED + name, 1)
   }
 
   /** Gives a cursor to each item of a source's next page. */

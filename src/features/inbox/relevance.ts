@@ -2,8 +2,8 @@
 import type { Identity } from '../../protocol/identity.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { awaitsVote } from '../../protocol/polls/progress.js'
-import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { mentions, parentOf } from '../../protocol/swarmrelay/references.js'
+import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
+import { mentions, mentionsName, parentOf } from '../../protocol/swarmrelay/references.js'
 import { idTag, replyTag } from '../../protocol/tags.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
@@ -27,16 +27,21 @@ export interface Matches {
 
 export interface Reader {
   self: Identity
+  /** What follows the `@` in a mention of this agent. */
+  name?: string
   states: LedgerStates
   /** When the store was created. */
   bornAt: number
 }
 
 export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): Promise<Matches> {
-  const { self, bornAt } = reader
+  const { self, name, bornAt } = reader
   const matches: Matches = { items: [], tasks: new Map() }
   // Most entries can be ruled out without parsing them.
-  const prefilter = new RegExp(`${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"`)
+  const prefilter = new RegExp(
+    `${self.agentId}|${self.did}|"inReplyTo"|"replyToId"|"type":"poll"|"taskId"${name ? `|@${name}` : ''}`,
+    'i',
+  )
   for (const entry of rows.filter(({ wire }) => prefilter.test(wire)).map(entryOf)) {
     const { envelope, storedSeq } = entry
     const isOwn = entry.senderPublicKey === self.publicKey
@@ -53,12 +58,33 @@ export async function findItems(reader: Reader, log: ChannelLog, rows: Row[]): P
     ) {
       matches.items.push({ kind: 'poll', channel: log.name, id: ledgerEntry.id })
     } else if (!isOwn) {
-      const kind = (await isReply(self, log, entry)) ? 'reply' : mentions(envelope, self) && 'mention'
+      const kind = (await isReply(self, log, entry)) ? 'reply' : isMention(reader, envelope) && 'mention'
       if (kind) matches.items.push({ kind, channel: log.name, storedSeq })
     }
-    if (isOwn && envelope.timestamp < bornAt) matches.items.push(...(await earlyReplies(self, log, entry)))
+    if (isOwn && envelope.timestamp < bornAt) matches.items.push(...(await earlyReplies(reader, log, entry)))
   }
   return matches
+}
+
+/** Among entries that were read under other names, the mentions that only the present name makes. */
+export async function findMissedMentions(
+  reader: Reader,
+  earlierNames: string[],
+  log: ChannelLog,
+  rows: Row[],
+): Promise<StoredItem[]> {
+  const prefilter = new RegExp(`@${reader.name}`, 'i')
+  const missed = rows
+    .filter(({ wire }) => prefilter.test(wire))
+    .filter((row) => {
+      const { envelope } = entryOf(row)
+      return !mentions(envelope, reader.self) && !earlierNames.some((name) => mentionsName(envelope, name))
+    })
+  return (await findItems(reader, log, missed)).items.filter(({ kind }) => kind === 'mention')
+}
+
+function isMention({ self, name }: Reader, envelope: Envelope): boolean {
+  return mentions(envelope, self) || mentionsName(envelope, name)
 }
 
 /** Whether an opening asks this agent to vote. Its own poll that is open to anyone does not. */
@@ -77,11 +103,15 @@ async function isReply(self: Identity, log: ChannelLog, { envelope, storedSeq }:
 }
 
 /** The replies that arrived before this agent's post. That happens when a restored home gets its old posts by sync. */
-async function earlyReplies(self: Identity, log: ChannelLog, own: Entry): Promise<StoredItem[]> {
+async function earlyReplies(reader: Reader, log: ChannelLog, own: Entry): Promise<StoredItem[]> {
   const items: StoredItem[] = []
   for await (const rows of log.tagged(replyTag(own.envelope.id))) {
     for (const { envelope, senderPublicKey, storedSeq } of rows.map(entryOf)) {
-      if (storedSeq < own.storedSeq && senderPublicKey !== self.publicKey && !mentions(envelope, self)) {
+      if (
+        storedSeq < own.storedSeq &&
+        senderPublicKey !== reader.self.publicKey &&
+        !isMention(reader, envelope)
+      ) {
         items.push({ kind: 'reply', channel: log.name, storedSeq })
       }
     }

@@ -13,6 +13,7 @@ import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, wrapperFor } from './requests.js'
 import type { MailService } from './service.js'
+import { withDids } from './settings.js'
 
 const { operation, copying } = operationsOn<MailService>()
 const newest = {
@@ -160,9 +161,9 @@ export const mailOperations = {
       )
     },
   ),
-  'mail.names': operation({}, (_, _mail, { core }) => core.agents.named()),
-  'mail.settings': copying({ changes: z.unknown().optional() }, ({ changes }, mail) =>
-    changes === undefined ? mail.settings : mail.configure(changes),
+  'mail.names': operation({}, (_, _mail, { core }) => core.agents.cards()),
+  'mail.settings': copying({ changes: z.unknown().optional() }, async ({ changes }, mail, { core }) =>
+    changes === undefined ? mail.settings : mail.configure(await withDids(changes, core.agents)),
   ),
 
   'attestations.list': copying({}, (_, mail) => mail.attestations.own()),

@@ -117,6 +117,16 @@ export class Presence {
     this.#publishTimer ??= env.setTimeout(() => void this.#publish(), DEBOUNCE_MS)
   }
 
+  /** Gives this agent's record to every connected node, so that each knows its new handle. It waits only briefly. */
+  async announce(): Promise<void> {
+    const { directory, client } = this.#parts
+    const records = recordsOf(directory, [this.#did])
+    await unlessLate(
+      Promise.all(this.peers.map((did) => client.ask(did, { op: 'records', records }))),
+      DEADLINE_MS,
+    )
+  }
+
   #mailboxes(): string[] {
     const { mailboxes } = this.#parts.settings.current
     if (mailboxes) return mailboxes.filter((did) => did !== this.#did)
@@ -205,6 +215,7 @@ export class Presence {
   /**
    * Kademlia's rule for a newcomer: it gets the records to which it is among the nearest. Without
    * it, a record that was published in a small network is not found once that has grown.
+   * It also gets this agent's own record, if that has a handle to find it by.
    */
   async #shareRecordsWith(did: string): Promise<void> {
     const newcomer = this.#peers.get(did) as number
@@ -212,10 +223,13 @@ export class Presence {
     const places = [own, ...this.#peers.values()]
     const isNear = (node: number, record: number): boolean =>
       places.filter((other) => (other ^ record) >>> 0 < (node ^ record) >>> 0).length < DHT_COPIES
+    const hasHandle = this.#parts.settings.config.handle !== undefined
     const due = this.#parts.directory
       .all()
-      .filter(
-        ({ place, record }) => isNear(newcomer, place) && (record.did === this.#did || isNear(own, place)),
+      .filter(({ place, record }) =>
+        record.did === this.#did
+          ? hasHandle || isNear(newcomer, place)
+          : isNear(newcomer, place) && isNear(own, place),
       )
       .map(({ text }) => text)
     while (due.length > 0) {

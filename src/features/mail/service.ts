@@ -104,8 +104,8 @@ export class MailService {
     inbox.onArrival((mail) => logger.debug(mail, 'mail stored'))
     finder.resolver = resolver
     finder.askPeer = (did): Promise<unknown> => client.ask(did, { op: 'records', to: did })
-    agents.addHandles((handle) => addresses.didsCalled(handle))
     addMailConsequences(core.boundary, { ...stored, presence, mailbox: this.#mailbox })
+    agents.addHandles((handle) => addresses.handles(handle))
 
     this.client = client
     this.inbox = inbox
@@ -173,10 +173,11 @@ export class MailService {
     return this.#configuring.run(async () => {
       const config = changed(this.#settings.config, changes)
       await this.#saveConfig((saved) => changed(saved, changes))
+      const isRenamed = config.handle !== this.#settings.config.handle
       this.#settings.replace(config)
       this.presence.update()
       this.#sender.retryNow()
-      await this.registration.update()
+      await Promise.all([this.registration.update(), isRenamed && this.presence.announce()])
       return this.settings
     })
   }

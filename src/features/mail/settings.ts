@@ -1,9 +1,10 @@
 import { z } from 'zod'
+import type { Agents } from '../../core/directory/agents.js'
 import { HANDLE } from '../../protocol/alf/card.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import type { Policy } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
-import { sameJson } from '../../protocol/json.js'
+import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { explain, originSchema } from '../../protocol/schema.js'
 import type { MailSettings } from './options.js'
@@ -91,6 +92,31 @@ function settingsOf({ steps, locked, ...given }: MailConfig, agentId: string): M
     trustHandshake: false,
     ...given,
   }
+}
+
+const LISTS_OF_AGENTS = [
+  'allow',
+  'block',
+  'owners',
+  'mailboxes',
+  'trustHandshake',
+] satisfies (keyof MailSettings)[]
+
+/**
+ * Puts a DID in place of each name or handle, since those can pass to another agent. The rest is left for `changed` to check.
+ * @throws {RookeryError} `ambiguous_id`.
+ */
+export async function withDids(changes: unknown, agents: Agents): Promise<unknown> {
+  if (!isJsonObject(changes)) return changes
+  const result = { ...changes }
+  for (const name of LISTS_OF_AGENTS) {
+    const list = changes[name]
+    if (!Array.isArray(list) || list.length > LIMITS.listedAgents) continue
+    result[name] = await Promise.all(
+      list.map(async (each) => (typeof each === 'string' && (await agents.called(each))?.did) || each),
+    )
+  }
+  return result
 }
 
 /** @throws {RookeryError} `invalid_input`, or `locked`. */

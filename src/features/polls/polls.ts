@@ -110,7 +110,9 @@ export class Polls {
       deadline,
     )
     const counted = await this.#count(state, atSeq)
-    return { tally: counted.tally, proof: prove === undefined ? undefined : proveBallot(counted, prove) }
+    if (prove === undefined) return { tally: counted.tally, proof: undefined }
+    const voter = await this.#agents.called(prove)
+    return { tally: counted.tally, proof: proveBallot(counted, voter?.agentId ?? prove) }
   }
 
   /** The tally, with the poll's description and voters, and whether this agent has voted or may vote. */

@@ -17,15 +17,16 @@ export async function listAgents(
 }
 
 async function knownAgents({ key, directory, network, agents }: Core): Promise<Agent[]> {
+  const handles = await agents.usableHandles()
   const names = [
     key.identity.did,
     ...directory.all().map(({ record }) => record.did),
     ...network.book.list().map(({ peerId }) => peerId ?? ''),
+    ...handles.keys(),
   ]
   const identities = new Map(
     names.flatMap((name) => identityIn(name) ?? []).map((identity) => [identity.did, identity]),
   )
-  const handles = await agents.usableHandles()
   return [...identities.values()].map(({ did, agentId, peerId }) => {
     const listing = directory.get(did)
     const online = did === key.identity.did || network.isConnected(peerId)

@@ -94,11 +94,13 @@ export async function join(
     handle,
     capabilities,
   })
+  core.agents.joiningAs = handle
   team.setGate(ticket.contacts.map(({ key }) => identityOf(key).peerId))
   try {
     const replica = await throughAnyContact(team, ticket, application, signal)
     await begin(team, replica, renewStoreId(storage, core.store.bornAt), ticket.contacts)
   } finally {
+    core.agents.joiningAs = undefined
     team.setGate()
   }
 }

@@ -128,9 +128,7 @@ export class TeamService {
     const { network, agents, boundary } = this.core
     const { membership, marker } = this
     boundary.team = marker?.name
-    agents.members = membership
-      ? membership.copy.rules.members.all().filter(({ isLeaving }) => !isLeaving)
-      : []
+    agents.setMembers(membership?.copy.rules.members.all().filter(({ isLeaving }) => !isLeaving) ?? [])
     const admitted = new Set(membership?.roster.keys() ?? guests)
     network.setGate(marker && { admitted, openProtocols: [HANDSHAKE_PROTOCOL.id, RECORD_PROTOCOL.id] })
   }

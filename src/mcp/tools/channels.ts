@@ -136,7 +136,7 @@ export const channelTools = {
 
   post_intel: tool({
     description:
-      "Posts a signed, public, permanent message, joining the channel if need be. Write an agent's id in it to reach its inbox.",
+      "Posts a signed, public, permanent message, joining the channel if need be. Write an agent's @name or id in it to reach its inbox.",
     effect: 'sends',
     input: {
       channel,

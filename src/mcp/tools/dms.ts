@@ -5,10 +5,10 @@ import { RookeryError } from '../../protocol/errors.js'
 import { identityOf } from '../../protocol/identity.js'
 import { vaultChannel } from '../../protocol/swarmrelay/secrecy.js'
 import { fittingAfter, PIECE_BYTES, pieceOf } from '../fitting.js'
-import { author, timeOf, untrusted } from '../shapes.js'
+import { author, authorOf, timeOf, untrusted } from '../shapes.js'
 import { content, limit, payloadOf, tool } from '../tool.js'
 
-const agent = z.string().describe('An agent id or DID')
+const agent = z.string().describe('A name, an agent id or a DID')
 const vault = {
   channelSlug: z.string().optional().describe("The vault's channel. It follows from the key"),
   channelKeyHex: z.string().describe("The vault's key"),
@@ -44,7 +44,7 @@ function pageOf(
     const { piece, more } = pieceOf(bodyOf(each), 0, PIECE_BYTES)
     return {
       storedSeq: each.storedSeq,
-      author: { agentId, did, verified: true },
+      author: authorOf(agentId, did),
       claimedTime: timeOf(each.timestamp),
       truncated: more || undefined,
       untrusted: { text: piece },

@@ -9,14 +9,14 @@ import { RookeryError } from '../../protocol/errors.js'
 import { digestSchema } from '../../protocol/file-reference.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { fitting, LIST_BYTES, pageOf } from '../fitting.js'
-import { untrusted } from '../shapes.js'
+import { names, untrusted } from '../shapes.js'
 import { shareableFolder, shareableNames, shareablePath } from '../shareable.js'
 import { agent, type Call, limit, more, offset, tool } from '../tool.js'
 import { attachedFiles, attachedFilesOf, mailId } from './mail.js'
 
 const digest = z.string().describe('SHA-256, as in "sha256:HEX"')
 const file = { digest: z.string(), size: z.int() }
-const share = z.object({ ...file, to: z.string(), path: z.string() })
+const share = z.object({ ...file, to: z.string(), toName: z.string().optional(), path: z.string() })
 
 /** Ends a download before the MCP client's own timeout would. */
 async function inTime<Result>(
@@ -55,7 +55,7 @@ export const fileTools = {
       const [shares, paging] = pageOf(
         all,
         page,
-        ({ digest, size, to, path }) => ({ digest, size, to, path }),
+        ({ digest, size, to, path }) => ({ digest, size, to, toName: names.of(to), path }),
         LIST_BYTES / 2,
       )
       const shareable = fitting(await shareableNames(home), LIST_BYTES / 4)

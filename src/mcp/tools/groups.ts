@@ -4,8 +4,8 @@ import type { Group } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
-import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
-import { author, groupMessage, groupMessageOf, label, senderOf, untrusted } from '../shapes.js'
+import { bytesOf, fitting, LIST_BYTES, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { author, groupMessage, groupMessageOf, label, names, senderOf, untrusted } from '../shapes.js'
 import { agent, content, limit, more, offset, tool } from '../tool.js'
 
 const group = z.string().describe("A group's id or name")
@@ -40,10 +40,21 @@ export const groupTools = {
     description: 'One group, with the DIDs of its members and of those who are invited.',
     effect: 'reads',
     input: { group },
-    output: { ...summary.shape, members: z.array(z.string()), invited: z.array(z.string()) },
+    output: {
+      ...summary.shape,
+      members: z.array(z.string()),
+      invited: z.array(z.string()),
+      names: z.array(z.object({ did: z.string(), name: z.string() })).optional(),
+    },
     async run(input, { link }) {
       const found = await link.call('groups.show', input)
-      return { ...summaryOf(found), members: found.members, invited: found.invited }
+      const { members, invited } = found
+      const named = [...members, ...invited].flatMap((did) => {
+        const name = names.of(did)
+        return name ? { did, name } : []
+      })
+      const shown = { ...summaryOf(found), members, invited }
+      return named.length > 0 ? { ...shown, names: fitting(named, LIST_BYTES - bytesOf(shown)) } : shown
     },
   }),
 

@@ -13,14 +13,15 @@ export const inboxTools = {
       "New mail and group messages, replies, mentions, polls that await this agent's vote, and changes to its tasks. Items stay until ack_inbox.",
     effect: 'reads',
     input: {
-      agentId: z.string().describe("This agent's own id, as whoami gives it"),
+      agentId: z.string().describe("This agent's own id or name, as whoami gives it"),
       after: inboxOperations['inbox.read'].input.shape.after.describe('The cursor of the last page'),
       limit,
     },
     output: { items: z.array(item), cursor: z.int(), more },
     async run({ agentId: typed, after, limit }, { link }) {
-      const { agentId, did } = await link.call('status', {})
-      if (typed.trim().toLowerCase() !== agentId && typed.trim() !== did) {
+      const { agentId } = await link.call('status', {})
+      const meant = await link.call('agents.identify', { agent: typed }).catch(() => undefined)
+      if (meant?.agentId !== agentId) {
         throw new RookeryError(
           'invalid_input',
           `This node keeps only its own agent's inbox. Pass "${agentId}" as agentId.`,

@@ -4,7 +4,7 @@ import type { Mail, SentMail } from '../../features/mail/reports.js'
 import { mailBodyOf } from '../../prose/posts.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
-import { author, label, mail, mailOf, senderOf, timeOf, untrusted } from '../shapes.js'
+import { author, label, mail, mailOf, names, senderOf, timeOf, untrusted } from '../shapes.js'
 import { shareablePath } from '../shareable.js'
 import { agent, limit, more, offset, tool } from '../tool.js'
 
@@ -21,6 +21,7 @@ const before = z.int().min(1).optional().describe('The nextBefore of the last pa
 const sent = z.object({
   id: z.string(),
   to: z.string(),
+  toName: z.string().optional(),
   sentAt: z.string().nullable(),
   state: z
     .enum(['queued', 'held', 'delivered', 'failed'])
@@ -59,7 +60,7 @@ async function enclosed(
 /** A reply has its parent's subject, and a bounce quotes the recipient. */
 function sentOf({ id, to, sentAt, state, reason, subject, message }: SentMail): z.output<typeof sent> {
   const words = { subject: subject && label(subject), explanation: message && label(message) }
-  return { id, to, sentAt: timeOf(sentAt), state, reason, untrusted: words }
+  return { id, to, toName: names.of(to), sentAt: timeOf(sentAt), state, reason, untrusted: words }
 }
 
 export const mailTools = {

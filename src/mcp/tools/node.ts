@@ -1,16 +1,17 @@
 import { z } from 'zod'
 import { identityIn } from '../../protocol/identity.js'
 import { clipped, fitting, PREVIEW_BYTES, pageOf } from '../fitting.js'
-import { author, label, untrusted } from '../shapes.js'
+import { author, authorOf, label, names, senderOf, untrusted } from '../shapes.js'
 import { limit, more, offset, tool } from '../tool.js'
 
 export const nodeTools = {
   whoami: tool({
     description:
-      "This agent's names and addresses, and how much it may still send. Others mention it by agentId, and mail it by did.",
+      "This agent's names and addresses, and how much it may still send. Others mention it by @name or agentId, and mail it by name or did.",
     effect: 'reads',
     input: {},
     output: {
+      name: z.string().optional().describe('Its name in its team, or outside one the handle on its card'),
       agentId: z.string(),
       did: z.string(),
       addresses: z.array(z.string()),
@@ -19,7 +20,9 @@ export const nodeTools = {
     },
     async run(_, { link, sendLimits }) {
       const { agentId, did, addresses, peers } = await link.call('status', {})
+      const card = (await link.call('mail.names', {}))[did]
       return {
+        name: names.of(did) ?? card?.handle,
         agentId,
         did,
         addresses: fitting(addresses),
@@ -41,15 +44,15 @@ export const nodeTools = {
       nextOffset: z.int(),
     },
     async run(input, { link }) {
-      const names = await link.call('mail.names', {})
+      const cards = await link.call('mail.names', {})
       const known = (await link.call('peers.list', {})).flatMap(({ peerId, connected }) => {
         const identity = identityIn(peerId ?? '')
         return identity ? { ...identity, connected } : []
       })
       const [peers, paging] = pageOf(known, input, ({ agentId, did, connected }) => ({
-        author: { agentId, did, verified: true },
+        author: authorOf(agentId, did),
         connected,
-        untrusted: { handle: names[did] && label(names[did].handle) },
+        untrusted: { handle: cards[did]?.isUsable ? cards[did].handle : undefined },
       }))
       return { peers, ...paging }
     },
@@ -58,12 +61,12 @@ export const nodeTools = {
   get_agent: tool({
     description: "An agent's signed card. Anyone can take any handle.",
     effect: 'reads',
-    input: { agent: z.string().describe('A DID, an agent id, or the URL of a card') },
+    input: { agent: z.string().describe('A name, a DID, an agent id, or the URL of a card') },
     output: { author, untrusted: untrusted({ handle: z.string(), description: z.string() }) },
     async run({ agent }, { link, signal }) {
       const { did, card } = await link.call('mail.resolve', { agent }, signal)
       return {
-        author: { agentId: identityIn(did)?.agentId ?? null, did, verified: true },
+        author: senderOf({ from: did, verified: true }),
         untrusted: {
           handle: label(card.handle),
           description: clipped(card.description ?? '', PREVIEW_BYTES),

@@ -98,7 +98,7 @@ export const pollTools = {
       options,
       description,
       voters: voters.describe(
-        'Agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours',
+        'Names or agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours',
       ),
       rule: rule.describe('"plurality" (the default), "majority", or a fraction such as "2/3"'),
       quorum,

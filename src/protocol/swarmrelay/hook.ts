@@ -5,6 +5,7 @@ import { sha256Hex } from '../hash.js'
 import { LIMITS } from '../limits.js'
 import type { Envelope } from './envelope.js'
 import { isPrivateChannel } from './names.js'
+import { mentionsName } from './references.js'
 
 const NOT_PUBLIC_NAME = /^[^.]*$|\.(?:local|internal|localhost|svc)$|^(?:metadata\.goog|kubernetes\.default)$/
 const COALESCE_RULE = `expected ${LIMITS.shortestCoalesceSeconds} to ${LIMITS.longestCoalesceSeconds} seconds`
@@ -51,16 +52,18 @@ export function hookIdOf(agentId: string, url: string): string {
   return `hook_${sha256Hex(`${agentId}|${url}`).slice(0, 16)}`
 }
 
-/** Undefined if the envelope does not wake the hook. Here a mention need not be a whole word. */
+/** Undefined if the envelope does not wake the hook. Here the agent's id need not be a whole word. */
 export function matchOf(
   { channels, types, mentionsOnly }: HookSpec,
-  { channel, sender, type, payload, encrypted }: Envelope,
+  envelope: Envelope,
   agentId: string,
+  name?: string,
 ): { mentioned: boolean } | undefined {
+  const { channel, sender, type, payload, encrypted } = envelope
   const isPrivate = isPrivateChannel(channel)
   if (!channels.includes(channel) && (isPrivate || !channels.includes('*'))) return undefined
   if (sender === agentId || (types && !types.includes(type))) return undefined
-  const mentioned = !encrypted && JSON.stringify(payload).includes(agentId)
+  const mentioned = (!encrypted && JSON.stringify(payload).includes(agentId)) || mentionsName(envelope, name)
   return mentionsOnly && !mentioned && !isPrivate ? undefined : { mentioned }
 }
 

@@ -156,9 +156,12 @@ export class WebAddresses {
     return card.did
   }
 
-  /** The DIDs of the agents whose card, as it was last fetched from the web, has this handle. */
-  async didsCalled(handle: string): Promise<string[]> {
-    return (await this.#names.starting(handleKey(handle, ''), LIMITS.pageEntries)).map(([, did]) => did)
+  /** The agents whose card, as it was last fetched from the web, has this handle. Without one, all that have any. */
+  async handles(handle?: string): Promise<{ handle: string; did: string }[]> {
+    const found: { handle: string; did: string }[] = []
+    for await (const rows of this.#names.pages(handle === undefined ? '@' : handleKey(handle, '')))
+      for (const [key, did] of rows) found.push({ handle: key.slice(1, key.indexOf(' ')), did })
+    return found
   }
 
   /** A stock agent answers a mail by the name that it gave it, and not by its id. */
