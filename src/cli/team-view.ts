@@ -6,7 +6,7 @@ import { fields, joined, styled, type Text, table } from './terminal.js'
 export function teamFields(team: TeamHealth): [string, Text][] {
   const { name, handle, leader, committee, survives, position, lag, epoch } = team
   const recoveries = epoch > 0 ? `, after ${counted(epoch, 'recovery', 'recoveries')}` : ''
-  const margin = survives > 0 ? `survives the loss of ${survives}` : 'survives no loss'
+  const margin = survives > 0 ? `survives the loss of ${survives}` : 'none to spare'
   return [
     ['team', joined([styled('bold', name), `, as ${handle}`])],
     ['leader', leader ?? styled('red', 'none, so nothing can be written')],
