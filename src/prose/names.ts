@@ -40,7 +40,10 @@ export class MemberNames {
         resolve()
       }
       // A node of an earlier version has no names, and the caller's own call reports any other failure.
-      link.call('agents.names', { follow: true }, undefined, onNotice).catch(() => resolve())
+      link
+        .call('agents.names', { follow: true }, undefined, onNotice)
+        .catch(() => {})
+        .then(() => resolve())
     })
     this.#followed = { link, hasNames }
     return hasNames

@@ -167,10 +167,11 @@ it('takes and shows names over MCP, and in the console', async () => {
   const page = async (path) => (await ask(url + path)).body
   await expect.poll(() => page('')).toContain('&lt;b&gt;busy')
   expect(await page('')).toMatch(/Team <bdi>acme.*@alice.*leader.*online.*@bob.*online/s)
-  for (const path of ['inbox', 'channel?name=general', 'mailbox', `task?id=${taskId}`, `poll?id=${pollId}`]) {
+  for (const path of ['inbox', 'channel?name=general', 'mailbox', 'tasks', `poll?id=${pollId}`]) {
     expect(await page(path), path).toContain(`<bdi>@bob</bdi></b> <code>${agentId}`)
     expect(await page(path), path).not.toContain('<bdi>alice')
   }
+  expect(await page(`task?id=${taskId}`)).toContain('claimed by @bob')
   expect(await page('agent?id=@Bob')).toContain(did)
   const sent = await ask(`${url}send-mail`, { origin: new URL(url).origin }, { to: '@Bob', text: 'By hand' })
   expect(sent.status).toBe(303)
