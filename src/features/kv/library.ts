@@ -1,7 +1,7 @@
 // The library's shared values.
 import { type Client, withOptions } from '../../core/library/client.js'
 import { following } from '../../core/library/following.js'
-import { jsonTextOf } from '../../protocol/team/json-bounds.js'
+import { jsonTextOf } from '../../protocol/team/json-text.js'
 import type { kvOperations } from './operations.js'
 import type { KvChange, KvEntry } from './reports.js'
 

@@ -2,7 +2,7 @@
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { jsonTextOf } from '../../protocol/team/json-bounds.js'
+import { jsonTextOf } from '../../protocol/team/json-text.js'
 import type { Change } from '../../protocol/team/values.js'
 import type { Patience } from '../team/record/writer.js'
 import type { TeamService } from '../team/team.js'

@@ -1,8 +1,16 @@
 // Users' JSON is held in the state as text, which is compact, and cannot be altered by whoever reads it.
 import { z } from 'zod'
-import { checkJson } from '../json.js'
+import { RookeryError } from '../errors.js'
+import { checkJson, type JsonLimits } from '../json.js'
 import { LIMITS } from '../limits.js'
-import { SHAPE } from './json-bounds.js'
+
+/** The size bounds the rest. */
+const SHAPE: JsonLimits = {
+  envelopeDepth: LIMITS.teamValueDepth,
+  envelopeValues: LIMITS.teamValueBytes,
+  containerEntries: LIMITS.teamValueBytes,
+  memberNameLength: LIMITS.teamValueBytes,
+}
 
 export const jsonTextSchema = z.string().refine((text) => {
   try {
@@ -11,3 +19,12 @@ export const jsonTextSchema = z.string().refine((text) => {
     return false
   }
 })
+
+/** @throws {RookeryError} `malformed`, `too_deep` or `too_large`, with `what` in its message. */
+export function jsonTextOf(value: unknown, what: string): string {
+  const refusal = checkJson(value, SHAPE)
+  if (refusal) throw new RookeryError(refusal.reason, `${what}: ${refusal.message}`)
+  const text = JSON.stringify(value)
+  if (Buffer.byteLength(text) <= LIMITS.teamValueBytes) return text
+  throw new RookeryError('too_large', `${what}: more than ${LIMITS.teamValueBytes} bytes of JSON`)
+}
