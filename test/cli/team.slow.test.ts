@@ -31,7 +31,7 @@ it('goes from nothing to a team of two in three commands, and removes one again'
 
   const { stdout, stderr } = await lead('team', 'invite')
   expect(stderr).toMatch(/work only on this machine.*--lan/)
-  const [, ticket] = /rookery team join (\w+) --as NAME/.exec(stdout)
+  const [, ticket] = /rookery team join (\w+) --as NAME --home OTHER_HOME --join general\n/.exec(stdout)
   const words = ticket.match(/.{1,60}/g)
   const joined = await bob.json('team', 'join', ...words, '--as', 'bob', '--capability', 'review')
   expect(joined).toMatchObject({

@@ -2,12 +2,14 @@ import { mkdtemp, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Command } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
-import { commandOn } from '../../core/home/suggestion.js'
+import { commandOn, shellWord } from '../../core/home/suggestion.js'
 import type { InviteOptions } from '../../features/team/library.js'
 import type { Ticket } from '../../features/team/reports.js'
 import type { Status } from '../../node/reports.js'
 import { counted, timeView } from '../../prose/text.js'
 import { RookeryError } from '../../protocol/errors.js'
+import { isGroupChannel } from '../../protocol/groups/names.js'
+import { isPrivateChannel } from '../../protocol/swarmrelay/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { duration, repeated, repeatedOrNot, wholeNumber } from '../arguments.js'
 import { nameOfFile, readJsonLines, readTextFile } from '../input.js'
@@ -119,16 +121,17 @@ function addEntryCommands(team: Command, shell: Shell): void {
   })
 }
 
-function invitationView(ticket: Ticket, { swarm }: Status): Text[] {
+function invitationView(ticket: Ticket, { swarm, channels }: Status): Text[] {
   const { id, usesLeft, expiresAt, localOnly, committee, replaces } = ticket
-  const words = ['rookery team join', ticket.ticket, '--as', replaces ?? 'NAME']
+  const words = ['rookery', 'team', 'join', ticket.ticket, '--as', replaces ?? 'NAME']
   if (localOnly) words.push('--home', 'OTHER_HOME')
   if (swarm) words.push('--swarm-key', 'KEY_FILE')
+  for (const { name } of channels) if (!isPrivateChannel(name) && !isGroupChannel(name)) words.push('--join', name)
   const grants = grantsOf(ticket) && ` (${grantsOf(ticket)})`
   return [
     'Run this for the agent that is to join:',
     '',
-    styled('bold', `  ${words.join(' ')}`),
+    styled('bold', `  ${words.map(shellWord).join(' ')}`),
     '',
     `Ticket ${id}${grants} is good for ${counted(usesLeft, 'agent')} until ${timeView(expiresAt)}. Whoever has it can join, so pass it on in private.`,
     ...(committee && !localOnly
