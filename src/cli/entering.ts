@@ -87,7 +87,8 @@ async function onNewNode<Name extends Way>(
   const child = new NodeProcess(home)
   let link: Link | undefined
   try {
-    await child.start(home, options)
+    // Otherwise --lan or --listen would show the home's channels to strangers until it is in the team.
+    await child.start(home, { ...options, startsClosed: !undo.isNewHome })
     link = await connectTo(home)
     const report = await link.call(way, { ...input, yes })
     await joinChannels(link, join)

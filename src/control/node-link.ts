@@ -10,7 +10,7 @@ import {
   type ResultOf,
   type Servers,
 } from '../node/operations.js'
-import type { StartOptions } from '../node/options.js'
+import type { LaunchOptions } from '../node/options.js'
 import type { Platform } from '../node/platform.js'
 import { startNode } from '../node/start.js'
 import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
@@ -54,7 +54,7 @@ export class NodeLink implements Link {
     })
   }
 
-  async start(platform: Platform, options: StartOptions): Promise<void> {
+  async start(platform: Platform, options: LaunchOptions): Promise<void> {
     const servers = this.#servers
     const starting = startNode(platform, options, async (node, { metrics, http, httpOrigin }) => {
       this.#host = { node, platform, servers, stop: () => this.close() }

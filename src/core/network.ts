@@ -44,6 +44,8 @@ export interface Gate {
   /** Peer ids. */
   admitted: ReadonlySet<string>
   openProtocols: string[]
+  /** The node has yet to enter its team, and may never. So it forgets none of the peers that it knows. */
+  isProvisional?: boolean
 }
 
 export type PeerListener = (peerId: string, isHere: boolean) => void

@@ -50,6 +50,10 @@ export class Gatekeeper {
     return this.#gate !== undefined
   }
 
+  get isProvisional(): boolean {
+    return this.#gate?.isProvisional === true
+  }
+
   admits(peerId: string): boolean {
     return this.#gate?.admitted.has(peerId) ?? true
   }

@@ -46,3 +46,9 @@ export interface StartOptions extends HomeOptions {
   /** Hears of unknown options, and of trouble that the node works around. By default it goes to `process.emitWarning`. */
   onWarning?: (message: string) => void
 }
+
+/** @internal */
+export interface LaunchOptions extends StartOptions {
+  /** For a node that is about to enter a team: it is closed to strangers from the start. */
+  startsClosed?: boolean
+}

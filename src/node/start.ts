@@ -16,7 +16,7 @@ import { emitWarning, type Warn } from '../protocol/unknown-options.js'
 import { FEATURES } from './features.js'
 import { type Config, overridden } from './home/config.js'
 import { Node } from './node.js'
-import type { StartOptions } from './options.js'
+import type { LaunchOptions } from './options.js'
 import type { Platform } from './platform.js'
 
 const PUBLIC_WARNING =
@@ -25,7 +25,7 @@ const PUBLIC_WARNING =
 /** `open` starts the caller's servers. Settings are remembered only once those run too. */
 export async function startNode(
   platform: Platform,
-  options: StartOptions,
+  options: LaunchOptions,
   open: (node: Node, config: Config) => Promise<void>,
 ): Promise<Node> {
   const { home } = platform
@@ -70,6 +70,7 @@ export async function startNode(
     const team: TeamSetup = {
       files: platform.files,
       isPublic,
+      startsClosed: options.startsClosed === true,
       servesHttp: config.http !== false,
       isExposed: config.exposeTeam,
       saveExposed: () => platform.updateConfig((saved) => ({ ...saved, exposeTeam: true })),

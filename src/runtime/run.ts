@@ -3,13 +3,13 @@ import type { Link } from '../control/link.js'
 import { NodeLink } from '../control/node-link.js'
 import { ControlServer } from '../control/server.js'
 import { commandOn } from '../core/home/suggestion.js'
-import type { StartOptions } from '../node/options.js'
+import type { LaunchOptions } from '../node/options.js'
 import { systemPlatform } from '../node/platform.js'
 import { asRookeryError, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { HttpServers } from './http-servers.js'
 
 /** Runs a node in this process, with its control socket and whatever it is asked to serve over HTTP. */
-export async function runNode(home: string, options: StartOptions): Promise<Link> {
+export async function runNode(home: string, options: LaunchOptions): Promise<Link> {
   const socket = new ControlServer((...request) => link.perform(...request))
   const link: NodeLink = new NodeLink((own) => new HttpServers(own), socket)
   let unreachable: unknown

@@ -2,10 +2,10 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { closeSync, mkdirSync, openSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { pathIn } from '../core/home/paths.js'
-import type { StartOptions } from '../node/options.js'
+import type { LaunchOptions } from '../node/options.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
 
-export type Order = { home: string; options: Omit<StartOptions, 'onWarning'> } | 'detach'
+export type Order = { home: string; options: Omit<LaunchOptions, 'onWarning'> } | 'detach'
 export type News = { home: string } & ({ warning: string } | { error: ErrorReport } | { addresses: string[] })
 
 /** A child process that runs nodes. It ends with its last node, or with this process unless it was detached. */
@@ -34,7 +34,7 @@ export class NodeProcess {
   }
 
   /** Resolves to the node's addresses once its socket answers. `onWarning` hears only of its start. */
-  start(home: string, { onWarning, ...options }: StartOptions): Promise<string[]> {
+  start(home: string, { onWarning, ...options }: LaunchOptions): Promise<string[]> {
     return new Promise((resolve, reject) => {
       const listen = (news: News): void => {
         if (news.home !== home) return

@@ -94,6 +94,24 @@ it('stops the node that a failed join started, and takes back its settings', asy
   expect(joined.err).toMatchObject([{ warning: { message: expect.stringContaining('kept its settings') } }])
 })
 
+it('shows a used home to no outsider while it asks for consent, and joins with --yes', async () => {
+  const [{ node }, bob, outsider] = [await startLead(), newCli(), await startNode({ join: ['general'] })]
+  const used = await startNode({ home: bob.home })
+  await outsider.peers.connect(used.addresses[0])
+  await expect.poll(async () => (await used.peers.list())[0]?.addresses).toHaveLength(1)
+  await outsider.channels.leave('general')
+  await used.channels.post('general', 'private')
+  await used.close()
+  await outsider.channels.join('general')
+  const args = ['team', 'join', (await node.team.invite()).ticket, '--as', 'bob']
+  const { error } = await bob.json(...args)
+  expect(error.message).toMatch(new RegExp(`#general.*${outsider.identity.agentId}.*--yes`))
+  expect((await bob.json(...args, '--yes')).value).toMatchObject({ handle: 'bob', leader: 'lead' })
+  await node.channels.join('general')
+  await expect.poll(() => node.channels.read('general')).toHaveLength(1)
+  expect(await outsider.channels.read('general')).toEqual([])
+})
+
 it('puts, gets, lists, watches and deletes values', async () => {
   const lead = await startLead()
   const watched = createInterface(lead.launch('kv', 'watch', 'a/', '--after', '0', '--json').stdout)[

@@ -9,8 +9,8 @@ import type { Status } from '../../node/reports.js'
 import { counted, timeView } from '../../prose/text.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
-import { isPrivateChannel } from '../../protocol/swarmrelay/names.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { isPrivateChannel } from '../../protocol/swarmrelay/names.js'
 import { duration, repeated, repeatedOrNot, wholeNumber } from '../arguments.js'
 import { nameOfFile, readJsonLines, readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'
@@ -126,7 +126,8 @@ function invitationView(ticket: Ticket, { swarm, channels }: Status): Text[] {
   const words = ['rookery', 'team', 'join', ticket.ticket, '--as', replaces ?? 'NAME']
   if (localOnly) words.push('--home', 'OTHER_HOME')
   if (swarm) words.push('--swarm-key', 'KEY_FILE')
-  for (const { name } of channels) if (!isPrivateChannel(name) && !isGroupChannel(name)) words.push('--join', name)
+  for (const { name } of channels)
+    if (!isPrivateChannel(name) && !isGroupChannel(name)) words.push('--join', name)
   const grants = grantsOf(ticket) && ` (${grantsOf(ticket)})`
   return [
     'Run this for the agent that is to join:',

@@ -210,7 +210,7 @@ async function throughAnyContact(
     failure ??
     new RookeryError(
       'unreachable',
-      `No member of the team answers at the ticket's addresses (${addresses || 'it has none'}). If those are of another machine, start a member there with --lan, --listen or a relay, and invite again.`,
+      `No member of the team answers at the ticket's addresses (${addresses || 'it has none'}). Check that one is running. On another machine it needs --lan, --listen or a relay, and then a new ticket.`,
     )
   )
 }

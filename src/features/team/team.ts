@@ -21,6 +21,8 @@ import { reportRollbacks } from './recovery.js'
 export interface TeamSetup {
   files: HomeFiles
   isPublic: boolean
+  /** The node was started in order to enter a team, so it admits no stranger meanwhile. */
+  startsClosed: boolean
   servesHttp: boolean
   /** The owner has agreed that `--http` shows the team's channels to outsiders. */
   isExposed: boolean
@@ -43,10 +45,12 @@ export class TeamService {
   readonly onMembership: ((membership: Membership) => void)[] = []
   readonly #markerWrites = new Mutex()
   #savedMarker: string | undefined
+  #staysClosed: boolean
 
   constructor(core: Core, setup: TeamSetup) {
     this.core = core
     this.setup = setup
+    this.#staysClosed = setup.startsClosed
     this.storage = new RecordStorage(core.store)
   }
 
@@ -119,6 +123,7 @@ export class TeamService {
     // They would refuse it for ever.
     for (const peer of network.book.list()) await network.book.forget(peer)
     this.marker = undefined
+    this.#staysClosed = false
     await this.#saveMarker()
     this.setGate()
   }
@@ -130,7 +135,10 @@ export class TeamService {
     boundary.team = marker?.name
     agents.setMembers(membership?.copy.rules.members.all().filter(({ isLeaving }) => !isLeaving) ?? [])
     const admitted = new Set(membership?.roster.keys() ?? guests)
-    network.setGate(marker && { admitted, openProtocols: [HANDSHAKE_PROTOCOL.id, RECORD_PROTOCOL.id] })
+    const openProtocols = [HANDSHAKE_PROTOCOL.id, RECORD_PROTOCOL.id]
+    network.setGate(
+      marker || this.#staysClosed ? { admitted, openProtocols, isProvisional: !marker } : undefined,
+    )
   }
 
   async stop(): Promise<void> {

@@ -215,6 +215,7 @@ export class PeerBook {
   }
 
   #dropStrangers(): void {
+    if (this.#gatekeeper.isProvisional) return
     for (const [peerId, { chosen }] of this.#met) {
       if (chosen || this.#gatekeeper.admits(peerId)) continue
       this.#met.delete(peerId)
