@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import { catchUp, holders, meanwhile } from './catch-up.js'
 import { crowd } from './crowd.js'
+import { failover } from './failover.js'
 import { type Figure, HEADING, lineOf, RUNS } from './figures.js'
 import { files } from './files.js'
 import { besideStock, burst, latency, mesh } from './gossip.js'
@@ -21,6 +22,7 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['command', command],
   ['crowd', crowd],
   ['tally', tally],
+  ['failover', failover],
   ['mail', mail],
   ['resolution', resolution],
   ['files', files],

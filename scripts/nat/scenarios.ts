@@ -136,8 +136,88 @@ async function onOneNetwork(): Promise<void> {
   await Promise.all([erin.stop(), frank.stop()])
 }
 
+/** Each member writes a value, which the next one reads. */
+async function showTakingPart(...members: Rookery[]): Promise<void> {
+  for (const [index, member] of members.entries()) {
+    await member.kv.put('turn', index, { timeoutMs: TIMEOUT_MS })
+    assert.equal((await members[(index + 1) % members.length].kv.get('turn'))?.value, index)
+  }
+  await show('each writes to the record, and all see each other online', async () => {
+    const lists = await Promise.all(members.map((member) => member.agents.list({ online: true })))
+    return lists.every(({ length }) => length === members.length)
+  })
+}
+
+async function joinTeam(admin: Rookery, joiner: Rookery, handle: string): Promise<void> {
+  await joiner.team.join((await admin.team.invite()).ticket, { as: handle })
+}
+
+async function inTeamThroughRelay(): Promise<void> {
+  console.log('A team behind strict NAT. Its relay is no member, and only the founder has named it.')
+  const relay = await startRelay()
+  const [grace, heidi] = await Promise.all([
+    up(
+      new House(6, { ports: 'random' }).addMachine('grace'),
+      '--peer',
+      `/ip4/${server.ip}/tcp/4001`,
+      ...GENERAL,
+    ),
+    up(new House(7, { ports: 'random' }).addMachine('heidi'), ...GENERAL),
+  ])
+  await grace.team.create('acme', { as: 'grace' })
+  await joinTeam(grace, heidi, 'heidi')
+  await show('Heidi joins with the ticket alone', async () => (await linkOf(heidi, grace)) === 'relayed')
+  await showTakingPart(grace, heidi)
+  await showPost("Heidi's post reaches Grace", heidi, grace)
+  await Promise.all([relay, grace, heidi].map((node) => node.stop()))
+}
+
+async function inTeamThroughMember(): Promise<void> {
+  console.log(
+    'A team whose founder is a relay. Nobody has named it. Ivan is behind strict NAT, and the others behind home routers.',
+  )
+  const relay = await startRelay()
+  await relay.team.create('acme', { as: 'relay' })
+  const [ivan, judy, karl] = await Promise.all(
+    ['ivan', 'judy', 'karl'].map((name, index) =>
+      up(new House(8 + index, { ports: index === 0 ? 'random' : 'kept' }).addMachine(name), ...GENERAL),
+    ),
+  )
+  for (const [as, node] of Object.entries({ ivan, judy, karl })) await joinTeam(relay, node, as)
+  await show(
+    'each joins by ticket, and gets a slot by itself',
+    async () => (await relay.status()).relay?.slots === 3,
+  )
+  await showTakingPart(relay, ivan, judy, karl)
+  await show('Ivan reaches Judy through the relay', async () => (await linkOf(ivan, judy)) === 'relayed')
+  await showPost("Ivan's post reaches Judy", ivan, judy)
+  await show('Judy and Karl punch a hole', async () => (await linkOf(judy, karl)) === 'direct')
+  await Promise.all([relay, ivan, judy, karl].map((node) => node.stop()))
+}
+
+async function inTeamOnOneNetwork(): Promise<void> {
+  console.log('A team on one network, with --lan. A neighbour has --lan too, and is no member.')
+  const house = new House(11, { ports: 'kept' })
+  const start = (name: string): Promise<Rookery> => up(house.addMachine(name), '--lan', ...GENERAL)
+  const lena = await start('lena')
+  await lena.team.create('acme', { as: 'lena' })
+  const mike = await start('mike')
+  await joinTeam(lena, mike, 'mike')
+  const neighbour = await start('nina')
+  await showTakingPart(lena, mike)
+  await showPost("Lena's post reaches Mike", lena, mike)
+  await until('the neighbour has dialled Lena', async () => (await linkOf(neighbour, lena)) === 'direct')
+  assert.deepEqual([await neighbour.channels.read('general'), await linkOf(lena, neighbour)], [[], 'none'])
+  console.log('  ok  the neighbour finds them, and gets nothing')
+  await Promise.all([lena, mike, neighbour].map((node) => node.stop()))
+}
+
 const server = buildInternet()
 await rookery(server, 'swarm-key', KEY)
 await throughRelay()
 await throughHole()
 await onOneNetwork()
+await inTeamThroughRelay()
+await inTeamOnOneNetwork()
+// Last, because it leaves the server's home in a team.
+await inTeamThroughMember()
