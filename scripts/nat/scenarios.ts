@@ -177,7 +177,7 @@ async function inTeamThroughMember(): Promise<void> {
     'A team whose founder is a relay. Nobody has named it. Ivan is behind strict NAT, and the others behind home routers.',
   )
   const relay = await startRelay()
-  await relay.team.create('acme', { as: 'relay' })
+  await relay.team.create('acme', { as: 'relay', yes: true })
   const [ivan, judy, karl] = await Promise.all(
     ['ivan', 'judy', 'karl'].map((name, index) =>
       up(new House(8 + index, { ports: index === 0 ? 'random' : 'kept' }).addMachine(name), ...GENERAL),
@@ -201,15 +201,24 @@ async function inTeamOnOneNetwork(): Promise<void> {
   const start = (name: string): Promise<Rookery> => up(house.addMachine(name), '--lan', ...GENERAL)
   const lena = await start('lena')
   await lena.team.create('acme', { as: 'lena' })
-  const mike = await start('mike')
-  await joinTeam(lena, mike, 'mike')
-  const neighbour = await start('nina')
-  await showTakingPart(lena, mike)
-  await showPost("Lena's post reaches Mike", lena, mike)
+  const members = [lena]
+  // A ticket names three members, so the last to join has found one more than that.
+  for (const name of ['mike', 'nina', 'olga', 'paul']) {
+    const joiner = await start(name)
+    await until(
+      'the joiner has found every member',
+      async () => (await joiner.status()).peers === members.length,
+    )
+    await joinTeam(lena, joiner, name)
+    members.push(joiner)
+  }
+  const neighbour = await start('quinn')
+  await showTakingPart(...members)
+  await showPost("Lena's post reaches Mike", lena, members[1])
   await until('the neighbour has dialled Lena', async () => (await linkOf(neighbour, lena)) === 'direct')
   assert.deepEqual([await neighbour.channels.read('general'), await linkOf(lena, neighbour)], [[], 'none'])
   console.log('  ok  the neighbour finds them, and gets nothing')
-  await Promise.all([lena, mike, neighbour].map((node) => node.stop()))
+  await Promise.all([...members, neighbour].map((node) => node.stop()))
 }
 
 const server = buildInternet()

@@ -4,7 +4,7 @@ import { startNode } from './nodes.js'
 
 /** The first founds the team. The first `seats` of them hold seats when this resolves. */
 export async function formTeam(nodes, handles, seats = 1) {
-  const { recoveryFile } = await nodes[0].team.create('acme', { as: handles[0] })
+  const { recoveryFile } = await nodes[0].team.create('acme', { as: handles[0], yes: true })
   for (const [index, node] of nodes.entries())
     if (index > 0) await admit(nodes[0], node, handles[index], { committee: index < seats })
   for (const node of nodes) {

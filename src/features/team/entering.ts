@@ -139,9 +139,11 @@ function demandConsent({ core, setup }: TeamService, yes: boolean, members: stri
       'A node in the public mesh cannot be in a team. Start it without --public, or use another --home.',
     )
   const channels = core.channels.list(false).flatMap(({ name, count }) => (count > 0 ? name : []))
-  // A relay that is not a member still serves, and a peer that has never answered is no loss.
+  // A relay that is not a member still serves, and a peer that has never answered is no loss. Nor is one that has given no
+  // address: that is how a team's members look to a joiner that has found them by mDNS.
   const peers = core.network.book
     .list()
+    .filter(({ addresses }) => addresses.length > 0)
     .flatMap(({ peerId }) => identityIn(peerId ?? '') ?? [])
     .flatMap(({ publicKey, peerId, agentId }) =>
       members.includes(publicKey) || core.network.addresses.join().includes(`${peerId}/p2p-circuit`)
@@ -206,11 +208,14 @@ async function throughAnyContact(
     await sleep(backoff.nextMs(), signal)
   }
   const addresses = contacts.flatMap((contact) => contact.addresses).join(', ')
+  const aside = network.inspect().swarmKey
+    ? ' Nor would it answer if the team has another swarm key, or none.'
+    : ''
   throw (
     failure ??
     new RookeryError(
       'unreachable',
-      `No member of the team answers at the ticket's addresses (${addresses || 'it has none'}). Check that one is running. On another machine it needs --lan, --listen or a relay, and then a new ticket.`,
+      `No member of the team answers at the ticket's addresses (${addresses || 'it has none'}). Check that one is running. On another machine it needs --lan, --listen or a relay, and then a new ticket.${aside}`,
     )
   )
 }

@@ -28,7 +28,6 @@ export const HANDSHAKE_PROTOCOL: StreamProtocol = {
 
 const GREETING_BYTES = 16_384
 const EACH_STRANGER = { most: 10, perMs: 1000 }
-const ALL_STRANGERS = { most: LIMITS.teamHandshakesPerSecond, perMs: 1000 }
 /** A stranger's record is read by one stream at a time, and for no longer than this. */
 const CATCH_UP_MS = 600_000
 
@@ -99,8 +98,7 @@ export class HandshakeServer {
 
   async #answer(key: string, { application, has }: Greeting): Promise<Answer> {
     const { copy, follower } = this.#parts
-    const now = env.monotonic()
-    if (this.#rates.take(EACH_STRANGER, now, key) > 0 || this.#rates.take(ALL_STRANGERS, now) > 0)
+    if (!this.#takeTurn(key, application))
       return { refusal: { code: 'busy', message: 'That member is busy. Try again.' } }
     if (application) return this.#admit(key, application).then(() => ({ isAdmitted: true }), refusalOf)
     if (!has || copy.rules.members.get(key)) return {}
@@ -114,6 +112,17 @@ export class HandshakeServer {
       this.#isCatchingUp = false
     }
     return copy.rules.members.get(key) ? {} : { notice: noticeFor(copy, key, has) }
+  }
+
+  /** Members, and those who apply with each usable ticket, are counted apart. So other strangers cannot use up their turns. */
+  #takeTurn(key: string, application: Application | undefined): boolean {
+    const { rules, time } = this.#parts.copy
+    const now = env.monotonic()
+    if (this.#rates.take(EACH_STRANGER, now, key) > 0) return false
+    if (rules.members.get(key)) return true
+    const group =
+      application && !rules.invitations.refusalOf(application, time) ? `ticket ${application.ticket}` : ''
+    return this.#rates.take({ most: LIMITS.teamHandshakesPerSecond, perMs: 1000 }, now, group) === 0
   }
 
   /** An application that the rules would refuse is not written, so that a stranger cannot make the team write. */

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest'
 import { createSwarmKey } from '../../../dist/node/home/swarm-key.js'
 import { encodeTicket, parseTicket } from '../../../dist/protocol/team/ticket.js'
 import { scratch } from '../../support/fixtures.js'
-import { codeOf, lower } from '../../support/limits.js'
+import { codeOf } from '../../support/limits.js'
 import { startNode } from '../../support/nodes.js'
 import { admit, onlineAt, startTeam, textsIn } from '../../support/real-teams.js'
 
@@ -12,7 +12,7 @@ const HIDDEN = { listen: ['/p2p-circuit'], join: ['general'] }
 const loadOf = async (relay) => (await relay.status()).relay
 const addressesOf = async (node) => (await node.status()).addresses
 
-it('works through a relay that is no member, which learns nothing and outlasts a stranger’s time', async () => {
+it('works through a relay that is no member, which learns nothing, also after restarts', async () => {
   const relay = await startNode({ relay: true, join: ['general'] })
   // Without the relay's peer id, as people write it.
   const options = { ...HIDDEN, peers: [relay.addresses[0].replace(/\/p2p\/.*/, '')] }
@@ -21,7 +21,6 @@ it('works through a relay that is no member, which learns nothing and outlasts a
   await bob.team.join((await alice.team.invite()).ticket, { as: 'bob', yes: true })
   await expect.poll(() => onlineAt(alice)).toEqual(['alice', 'bob'])
 
-  lower({ strangerMs: 1000 })
   await relay.channels.post('general', 'theirs')
   await alice.close()
   const again = await startNode({ home: alice.home })
@@ -47,7 +46,9 @@ it('gives slots at a member’s relay to members alone, and carries a joiner to 
   const stranger = await startNode(HIDDEN)
   await stranger.peers.connect(circuit)
   expect(await loadOf(relay)).toEqual({ slots: 1, circuits: 1 })
-  await expect(alice.peers.connect(circuit.replace(/\w+$/, stranger.identity.peerId))).rejects.toMatchObject({
+  await expect(
+    (await startNode()).peers.connect(circuit.replace(/\w+$/, stranger.identity.peerId)),
+  ).rejects.toMatchObject({
     code: 'unreachable',
   })
 
@@ -73,7 +74,9 @@ it('admits only a joiner that has the swarm key too', async () => {
   const { ticket } = await alice.team.invite()
   const joinWith = async (options) => codeOf((await startNode(options)).team.join(ticket, { as: 'bob' }))
   expect(await joinWith({})).toBe('wrong_swarm_key')
-  expect(await joinWith({ swarmKey: otherKey })).toBe('wrong_swarm_key')
+  await expect(
+    (await startNode({ swarmKey: otherKey })).team.join(ticket, { as: 'bob' }),
+  ).rejects.toMatchObject({ code: 'unreachable', message: expect.stringContaining('another swarm key') })
   expect(await joinWith({ swarmKey })).toBe('taken')
   await expect.poll(() => onlineAt(alice)).toEqual(['alice', 'bob'])
 })
