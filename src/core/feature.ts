@@ -2,12 +2,20 @@ import type { Core } from './core.js'
 import type { OperationTable } from './operation.js'
 import type { Finding } from './reports.js'
 
-/** A name that ends in `_total` is a counter. A reading is one value, or a value for each value of one label. */
+/** A name that ends in `_total` is a counter. A reading is one value, a value for each value of one label, or a list of series. */
 export type Metric = [
   name: string,
   help: string,
-  reading: number | [label: string, values: Record<string, number>],
+  reading:
+    | number
+    | [label: string, values: Record<string, number>]
+    | { labelNames: string[]; series: Series[] },
 ]
+
+export interface Series {
+  labels: Record<string, string>
+  value: number
+}
 
 /** The service of each feature that another needs, under the same names. */
 type Services<Needs> = { [Name in keyof Needs]: Needs[Name] extends Feature<infer Service> ? Service : never }

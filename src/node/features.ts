@@ -10,6 +10,7 @@ import { hubFeature } from '../features/hub/feature.js'
 import { inboxFeature } from '../features/inbox/feature.js'
 import { kvFeature } from '../features/kv/feature.js'
 import { ledgerFeature } from '../features/ledger/feature.js'
+import { locksFeature } from '../features/locks/feature.js'
 import { mailFeature } from '../features/mail/feature.js'
 import { pollsFeature } from '../features/polls/feature.js'
 import { tasksFeature } from '../features/tasks/feature.js'
@@ -19,6 +20,7 @@ import { transferFeature } from '../features/transfer/feature.js'
 const ALL = [
   teamFeature,
   kvFeature,
+  locksFeature,
   transferFeature,
   mailFeature,
   ledgerFeature,

@@ -10,6 +10,7 @@ import { type Hooks, hooksLibrary } from '../features/hooks/library.js'
 import { type Inbox, inboxLibrary } from '../features/inbox/library.js'
 import { type Kv, kvLibrary } from '../features/kv/library.js'
 import type { Resumed } from '../features/ledger/reports.js'
+import { type Locks, locksLibrary } from '../features/locks/library.js'
 import { type Mailer, mailLibrary } from '../features/mail/library.js'
 import { type Polls, pollsLibrary } from '../features/polls/library.js'
 import { type Tasks, tasksLibrary } from '../features/tasks/library.js'
@@ -30,6 +31,7 @@ export interface RookeryNode {
   readonly team: Teams
   readonly agents: Agents
   readonly kv: Kv
+  readonly locks: Locks
   readonly polls: Polls
   readonly tasks: Tasks
   readonly groups: Groups
@@ -84,6 +86,7 @@ export function nodeLibrary(
     team: teamLibrary(client),
     agents: agentsLibrary(client),
     kv: kvLibrary(client),
+    locks: locksLibrary(client),
     polls: pollsLibrary(client),
     tasks: tasksLibrary(client),
     groups: groupsLibrary(client),

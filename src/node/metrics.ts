@@ -1,4 +1,4 @@
-import type { Metric } from '../core/feature.js'
+import type { Metric, Series } from '../core/feature.js'
 import type { Node } from './node.js'
 
 /** The node's figures in Prometheus's text format. A name that ends in `_total` is a counter. */
@@ -6,13 +6,22 @@ export async function metricsOf(node: Node): Promise<string> {
   const { Counter, Gauge, Registry } = await import('prom-client')
   const registry = new Registry()
   for (const [name, help, reading] of readingsOf(node)) {
-    const isLabelled = typeof reading !== 'number'
-    const options = { name, help, labelNames: isLabelled ? [reading[0]] : [], registers: [registry] }
+    const { labelNames, series } = seriesOf(reading)
+    const options = { name, help, labelNames, registers: [registry] }
     const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options)
-    if (!isLabelled) metric.inc(reading)
-    else for (const [label, value] of Object.entries(reading[1])) metric.inc({ [reading[0]]: label }, value)
+    for (const { labels, value } of series) metric.inc(labels, value)
   }
   return registry.metrics()
+}
+
+function seriesOf(reading: Metric[2]): { labelNames: string[]; series: Series[] } {
+  if (typeof reading === 'number') return { labelNames: [], series: [{ labels: {}, value: reading }] }
+  if (!Array.isArray(reading)) return reading
+  const [label, values] = reading
+  return {
+    labelNames: [label],
+    series: Object.entries(values).map(([each, value]) => ({ labels: { [label]: each }, value })),
+  }
 }
 
 function readingsOf(node: Node): Metric[] {

@@ -32,11 +32,13 @@ export interface Client<Table extends OperationTable> extends Caller<Table> {
   ): (...args: Arguments<Input<Table[Name]>, NoInfer<Positional>>) => Promise<Result<Table[Name]>>
   /** Aborts when the program closes its handle on the node. */
   closing: AbortSignal
+  /** Has `close` and `stop` wait a moment for this first. */
+  beforeClose(work: () => Promise<void>): void
   warn: Warn | undefined
 }
 
 type Method = (...args: never[]) => unknown
-type ObjectsIn<Value> = Exclude<Extract<Value, object>, readonly unknown[]>
+type ObjectsIn<Value> = Exclude<Extract<Value, object>, readonly unknown[] | Method>
 /** For each argument that is an object, by its position, exactly the names of its members. */
 type OptionsByPosition<Args> = {
   [At in keyof Args & `${number}` as [ObjectsIn<Args[At]>] extends [never] ? never : At]: NamesOf<

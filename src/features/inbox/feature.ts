@@ -2,13 +2,15 @@ import { defineFeature } from '../../core/feature.js'
 import { groupsFeature } from '../groups/feature.js'
 import { ledgerFeature } from '../ledger/feature.js'
 import { mailFeature } from '../mail/feature.js'
+import { tasksFeature } from '../tasks/feature.js'
 import { Inbox } from './inbox.js'
 import { inboxOperations } from './operations.js'
 
 /** One list of all that concerns this agent: mail, group messages, replies, mentions, polls and tasks. */
 export const inboxFeature = defineFeature({
-  needs: { ledger: ledgerFeature, mail: mailFeature, groups: groupsFeature },
+  needs: { ledger: ledgerFeature, mail: mailFeature, groups: groupsFeature, tasks: tasksFeature },
   operations: inboxOperations,
-  create: (core, { ledger, mail, groups }) => new Inbox(core, ledger.states, mail.inbox, groups.supervisor),
+  create: (core, { ledger, mail, groups, tasks }) =>
+    new Inbox(core, ledger.states, mail.inbox, groups.supervisor, tasks.endings),
   stop: (inbox) => inbox.stop(),
 })

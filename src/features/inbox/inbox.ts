@@ -12,6 +12,7 @@ import { messageAt } from '../groups/reading.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { LedgerStates } from '../ledger/states.js'
 import type { MailInbox } from '../mail/inbox.js'
+import type { Endings } from '../tasks/endings.js'
 import { Indexer } from './indexer.js'
 import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
@@ -24,6 +25,7 @@ export class Inbox {
   readonly #states: LedgerStates
   readonly #mail: MailInbox
   readonly #groups: GroupSupervisor
+  readonly #endings: Endings
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
   readonly #mutex = new Mutex()
@@ -35,9 +37,16 @@ export class Inbox {
     }),
   )
 
-  constructor(parts: InboxParts, states: LedgerStates, mail: MailInbox, groups: GroupSupervisor) {
+  constructor(
+    parts: InboxParts,
+    states: LedgerStates,
+    mail: MailInbox,
+    groups: GroupSupervisor,
+    endings: Endings,
+  ) {
     const { store, key } = parts
     this.#groups = groups
+    this.#endings = endings
     this.#parts = parts
     this.#states = states
     this.#mail = mail
@@ -110,6 +119,10 @@ export class Inbox {
       const groupName = this.#groups.parts.groupStore.get(stored.group)?.name ?? ''
       return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }
+    if (stored.kind === 'teamTask') {
+      const task = this.#endings.taskAt(stored)
+      return task && { cursor, kind: 'task', task }
+    }
     const log = this.#parts.store.log(stored.channel) as ChannelLog
     if ('storedSeq' in stored) {
       const [entry] = await log.entriesAt([stored.storedSeq])
@@ -139,10 +152,12 @@ export class Inbox {
     // Groups read the mail first. Otherwise a group's message would show as plain mail for a moment.
     const mailTip = this.#mail.tip
     await this.#groups.withLock(() => {})
-    await this.#indexer.catchUp(mailTip, this.#parts.agents.ownName).catch((error) => {
-      this.#stopping.signal.throwIfAborted()
-      this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
-    })
+    await this.#indexer
+      .catchUp(mailTip, this.#parts.agents.ownName, this.#endings.sources())
+      .catch((error) => {
+        this.#stopping.signal.throwIfAborted()
+        this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
+      })
   }
 
   #withLock<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -9,6 +9,7 @@ import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { MailInbox } from '../mail/inbox.js'
+import type { EndingSource } from '../tasks/endings.js'
 import { findItems, findMissedMentions, type Reader, type StoredItem } from './relevance.js'
 
 /** The names of two checkpoints. No channel can have these names. */
@@ -61,7 +62,7 @@ export class Indexer {
   }
 
   /** Reads all that is stored now, but mail only up to `mailTip`. `name` is what this agent is called now. */
-  async catchUp(mailTip: number, name: string | undefined): Promise<void> {
+  async catchUp(mailTip: number, name: string | undefined, endings: EndingSource[]): Promise<void> {
     this.#reader = { ...this.#reader, name }
     const { consumer } = this
     const { groupStore, transcripts } = this.#groups.parts
@@ -72,6 +73,13 @@ export class Indexer {
         tip: transcripts.tipOf(id),
         read: this.#readGroup.bind(this, id),
       })
+    for (const source of endings) {
+      const read = async (after: number): Promise<Page> => {
+        const { upTo, ends } = source.read(after)
+        return { upTo, items: ends.map((end) => ({ kind: 'teamTask', ...end })) }
+      }
+      await consumer.catchUp({ ...source, read })
+    }
     const logs = this.#store.logs().flatMap(({ log }) => (isGroupChannel(log.name) ? [] : [log]))
     if (name && !this.#checkpoints.get(SEARCHED + name)) await this.#lookBack(name, logs)
     for (const log of logs)

@@ -8,6 +8,7 @@ import { idTag, replyTag } from '../../protocol/tags.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { LedgerStates } from '../ledger/states.js'
+import type { TaskEnd } from '../tasks/endings.js'
 
 /** How many entries with one id are checked. A copier comes after the real author, so the first few are enough. */
 const SAME_ID_ENTRIES = 8
@@ -18,6 +19,7 @@ export type StoredItem =
   | { kind: 'group'; group: string; groupCursor: number }
   | { kind: 'reply' | 'mention'; channel: string; storedSeq: number }
   | { kind: 'poll' | 'task'; channel: string; id: string }
+  | ({ kind: 'teamTask' } & TaskEnd)
 
 export interface Matches {
   items: StoredItem[]

@@ -1,7 +1,7 @@
 // The library's shared values.
 import { type Client, withOptions } from '../../core/library/client.js'
 import { following } from '../../core/library/following.js'
-import { jsonTextOf } from '../../protocol/team/json-text.js'
+import { plainValue } from '../../protocol/team/json-text.js'
 import type { kvOperations } from './operations.js'
 import type { KvChange, KvEntry } from './reports.js'
 
@@ -33,7 +33,7 @@ export interface Kv {
 export function kvLibrary({ call, method, closing }: Client<typeof kvOperations>): Kv {
   return {
     put: method('kv.put', ['key', 'value'], ({ value }) => ({
-      value: JSON.parse(jsonTextOf(value, 'value')),
+      value: plainValue(value, 'value'),
     })),
     get: method('kv.get', ['key']),
     delete: method('kv.delete', ['key']),

@@ -1,45 +1,166 @@
 import { z } from 'zod'
+import { env } from '../../core/env.js'
 import { id, json, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
+import { RookeryError } from '../../protocol/errors.js'
+import { LIMITS } from '../../protocol/limits.js'
 import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
+import { jsonTextOf } from '../../protocol/team/json-text.js'
+import { leaseMsSchema, ownerSchema as owner } from '../../protocol/team/leases.js'
 import { channel, deadlineOf, limit } from '../ledger/operations.js'
+import { RENEWED_LEASE_MS } from '../team/holding.js'
 import type { Tasks } from './tasks.js'
 
-const { copying } = operationsOn<Tasks>()
+const { operation, copying } = operationsOn<Tasks>()
 const text = z.string()
 const generation = z.int().min(1).optional()
+const leaseMs = leaseMsSchema.optional()
+const asked = {
+  channel: text,
+  capabilities: z.array(text).max(LIMITS.profileCapabilities).optional(),
+  leaseMs,
+  owner,
+}
+const holder = { task: id, generation, owner }
+
+/** A call on a team's task waits for the certificate anyway, so `waitMs` can only make it wait longer. */
+function timeoutOf({ waitMs = 0 }: { waitMs?: number }): number {
+  return Math.max(waitMs, LIMITS.teamWriteMs)
+}
+
+function progressText(progress: unknown): string | undefined {
+  const text = progress === undefined ? undefined : jsonTextOf(progress, 'progress')
+  if (Buffer.byteLength(text ?? '') <= LIMITS.taskProgressBytes) return text
+  throw new RookeryError('too_large', `progress: more than ${LIMITS.taskProgressBytes} bytes of JSON`)
+}
+
+/** A team's task is made anew for each call, but one with a ledger is kept in memory. */
+const copied = async <Result>(result: Promise<Result>): Promise<Result> => structuredClone(await result)
 
 export const tasksOperations = {
-  'tasks.create': copying(
+  'tasks.create': operation(
     {
       channel: text,
       title: text,
-      description: text,
+      description: text.optional(),
       requiredCapabilities: z.array(text).optional(),
       timeoutMs: z.number().optional(),
       reward: text.optional(),
       repeatable: z.boolean().optional(),
+      input: z.unknown().optional(),
+      key: text.optional(),
+      after: z.array(id).max(LIMITS.taskDependencies).optional(),
+      priority: z.int().optional(),
+      delayMs: z.number().optional(),
+      maxAttempts: z.number().optional(),
+      backoffMs: z.number().optional(),
     },
-    ({ channel, ...options }, tasks, { core }) => tasks.create(core.channels.nameOf(channel), options),
+    ({ channel, ...options }, tasks, { core }) => {
+      const created = tasks.create(core.channels.nameOf(channel), options)
+      return tasks.team.marker ? created : copied(created)
+    },
   ),
-  'tasks.claim': copying({ task: id, waitMs }, (input, tasks, call) =>
-    tasks.act(input.task, { action: 'claim' }, deadlineOf(input, call)),
+  'tasks.claim': copying({ task: id, owner, waitMs }, (input, tasks, call) => {
+    const deadline = deadlineOf(input, call)
+    return tasks.on(
+      input.task,
+      deadline,
+      (queue, id) => queue.claim(id, input.owner, call.signal, timeoutOf(input)),
+      () => tasks.ledger.act(input.task, { action: 'claim' }, deadline),
+    )
+  }),
+  'tasks.next': copying({ ...asked, waitMs }, ({ waitMs = 0, ...asked }, tasks, { signal }) =>
+    tasks.next(asked, waitMs, signal),
   ),
-  'tasks.submit': copying({ task: id, result: json, generation, waitMs }, (input, tasks, call) =>
-    tasks.act(input.task, { ...input, action: 'submit' }, deadlineOf(input, call)),
+  'tasks.submit': operation({ ...holder, result: json, waitMs }, (input, tasks, call) => {
+    const [{ task, generation, owner }, deadline] = [input, deadlineOf(input, call)]
+    return tasks.on(
+      task,
+      deadline,
+      (queue, id) =>
+        queue.act(
+          { op: 'submit', id, generation, owner, result: jsonTextOf(input.result, 'result') },
+          timeoutOf(input),
+        ),
+      () => copied(tasks.ledger.act(task, { ...input, action: 'submit' }, deadline)),
+    )
+  }),
+  /** `unused` is for a worker that was stopped before it began. */
+  'tasks.release': copying({ ...holder, waitMs, unused: z.boolean().optional() }, (input, tasks, call) => {
+    const [{ task, generation, owner, unused: isUnused }, deadline] = [input, deadlineOf(input, call)]
+    return tasks.on(
+      task,
+      deadline,
+      (queue, id) => queue.act({ op: 'release', id, generation, owner, isUnused }, timeoutOf(input)),
+      () => tasks.ledger.act(task, { ...input, action: 'release' }, deadline),
+    )
+  }),
+  'tasks.reopen': copying({ task: id, waitMs }, (input, tasks, call) => {
+    const deadline = deadlineOf(input, call)
+    return tasks.on(
+      input.task,
+      deadline,
+      (queue, id) => queue.act({ op: 'retry', id }, timeoutOf(input)),
+      () => tasks.ledger.act(input.task, { action: 'reopen' }, deadline),
+    )
+  }),
+  'tasks.renew': operation(
+    { ...holder, leaseMs, progress: z.unknown().optional() },
+    ({ task, progress, ...input }, tasks, { signal }) =>
+      tasks.onTeamTask(task, signal, (queue, id) =>
+        queue.act({ op: 'renew', id, ...input, progress: progressText(progress) }),
+      ),
   ),
-  'tasks.release': copying({ task: id, generation, waitMs }, (input, tasks, call) =>
-    tasks.act(input.task, { ...input, action: 'release' }, deadlineOf(input, call)),
+  'tasks.fail': operation(
+    { ...holder, error: text, retry: z.boolean().default(true) },
+    ({ task, error, retry, ...input }, tasks, { signal }) =>
+      tasks.onTeamTask(task, signal, (queue, id) =>
+        queue.act({
+          op: 'fail',
+          id,
+          ...input,
+          error: error.slice(0, LIMITS.taskErrorLength).toWellFormed(),
+          isFinal: !retry,
+        }),
+      ),
   ),
-  'tasks.reopen': copying({ task: id, waitMs }, (input, tasks, call) =>
-    tasks.act(input.task, { action: 'reopen' }, deadlineOf(input, call)),
+  'tasks.cancel': operation({ task: id }, ({ task }, tasks, { signal }) =>
+    tasks.onTeamTask(task, signal, (queue, id) => queue.act({ op: 'cancel', id })),
   ),
-  'tasks.show': copying({ task: id, waitMs }, (input, tasks, call) =>
-    tasks.show(input.task, deadlineOf(input, call)),
+  'tasks.retry': operation({ task: id }, ({ task }, tasks, { signal }) =>
+    tasks.onTeamTask(task, signal, (queue, id) => queue.act({ op: 'retry', id })),
   ),
+  'tasks.show': copying({ task: id, waitMs }, (input, tasks, call) => {
+    const deadline = deadlineOf(input, call)
+    const { until, signal } = deadline
+    return tasks.on(
+      input.task,
+      deadline,
+      async (queue, id) => {
+        if (until === undefined || (await queue.untilEnded(id, { ms: until - env.now(), signal })))
+          return queue.view(id)
+        throw new RookeryError('timeout', `The wait is over, and ${id} is still ${queue.view(id).status}.`)
+      },
+      () => tasks.ledger.show(input.task, deadline),
+    )
+  }),
   'tasks.list': copying(
     { channel, status: z.enum(TASK_STATUSES).optional(), limit, capability: text.optional() },
     (input, tasks) => tasks.list(input),
   ),
-  'tasks.resume': copying({ task: id }, ({ task }, tasks) => tasks.resume(task)),
+  'tasks.stats': operation({ channel }, ({ channel }, tasks) => tasks.stats(channel)),
+  'tasks.resume': copying({ task: id }, ({ task }, tasks) => tasks.ledger.resume(task)),
+
+  // The steps of `tasks.work`. Only the wait is ever cancelled, so a worker that stops cannot lose a claim on its way.
+  'tasks.untilReady': operation(asked, (asked, tasks, { signal }) =>
+    tasks.untilReady(asked, Infinity, signal),
+  ),
+  'tasks.take': operation(asked, (asked, tasks, { signal }) =>
+    tasks.team.marker
+      ? tasks.take({ ...asked, leaseMs: asked.leaseMs ?? RENEWED_LEASE_MS }, signal)
+      : copied(tasks.take(asked, signal)),
+  ),
+  'tasks.giveUp': copying({ task: id }, async ({ task }, { ledger, ledgerQueue }, { signal }) =>
+    ledgerQueue.giveUp(await ledger.show(task, { until: undefined, signal }), signal),
+  ),
 }

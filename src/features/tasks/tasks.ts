@@ -1,139 +1,161 @@
+// Tasks, wherever they are kept. In a team, new ones go into its record, and those from before keep their ledger.
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
-import type { SigningKey } from '../../protocol/ed25519.js'
 import { codeOf, RookeryError } from '../../protocol/errors.js'
-import { checkJson, type Json } from '../../protocol/json.js'
-import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
-import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
-import { meshHub } from '../../protocol/ledger/subject.js'
-import { cleanText } from '../../protocol/polls/payloads.js'
-import { type Action, NO_TASK_YET, signAction } from '../../protocol/tasks/action.js'
-import { parseFields, unwrapAction, wrapAction } from '../../protocol/tasks/payloads.js'
-import type { Task, TaskStatus } from '../../protocol/tasks/reports.js'
-import { type TaskState, taskOf } from '../../protocol/tasks/task.js'
-import type { Deadline, LedgerClient, Listing } from '../ledger/client.js'
+import { LIMITS } from '../../protocol/limits.js'
+import type { QueueStats, Task } from '../../protocol/tasks/reports.js'
+import type { Deadline, LedgerClient } from '../ledger/client.js'
+import type { Membership } from '../team/membership.js'
+import type { TeamService } from '../team/team.js'
+import { Endings } from './endings.js'
+import { LedgerQueue } from './ledger-queue.js'
+import { LedgerTasks } from './ledger-tasks.js'
 import type { TaskOptions } from './options.js'
+import { type Taken, TeamQueue, type Wanted } from './team-queue.js'
+import { countRows, emptyStats, type Filter, listRows } from './team-reading.js'
 
-const HOUR_MS = 3_600_000
-const NOUNS = { claim: 'claim', submit: 'result', release: 'release', reopen: 'reopening' } as const
+const TEAM_OPTIONS = ['input', 'key', 'after', 'priority', 'delayMs', 'maxAttempts', 'backoffMs'] as const
 
-export interface Act {
-  action: Exclude<Action['action'], 'create'>
-  result?: Json
-  generation?: number
-}
+/** What a worker asks for, before its member's capabilities are filled in. */
+export type Asked = Omit<Wanted, 'capabilities'> & { capabilities?: string[] }
 
 export class Tasks {
-  readonly #key: SigningKey
-  readonly #ledger: LedgerClient
-  #lastCreatedAt = 0
+  readonly ledger: LedgerTasks
+  readonly ledgerQueue: LedgerQueue
+  readonly team: TeamService
+  readonly endings: Endings
+  readonly #core: Core
+  readonly #queues = new WeakMap<Membership, TeamQueue>()
 
-  constructor(key: SigningKey, ledger: LedgerClient) {
-    this.#key = key
-    this.#ledger = ledger
+  constructor(core: Core, ledger: LedgerClient, team: TeamService) {
+    this.#core = core
+    this.team = team
+    this.endings = new Endings(team)
+    this.ledger = new LedgerTasks(core.key, ledger)
+    this.ledgerQueue = new LedgerQueue(core, this.ledger)
   }
 
-  async create(channel: string, options: TaskOptions): Promise<Task> {
-    const {
-      description,
-      requiredCapabilities = [],
-      timeoutMs = HOUR_MS,
-      reward = null,
-      repeatable = false,
-    } = options
-    const fields = parseFields({
-      title: cleanText(options.title),
-      description,
-      requiredCapabilities,
-      timeoutMs,
-      reward,
-    })
-    if (typeof fields === 'string')
-      throw new RookeryError('invalid_input', `Cannot create this task: ${fields}.`)
-    // The id comes from the signature, so two equal tasks of one millisecond would be one.
-    this.#lastCreatedAt = Math.max(env.now(), this.#lastCreatedAt + 1)
-    const create = {
-      action: 'create',
-      taskId: NO_TASK_YET,
-      timestamp: this.#lastCreatedAt,
-      payload: fields,
-    } as const
-    const payload = wrapAction(signAction(create, this.#key), meshHub(this.#key.identity.publicKey), {
-      channel,
-      repeatable,
-    })
-    await this.#ledger.open({ channel, type: 'task', payload }, true)
-    return taskOf(await this.#ledger.find('task', payload.taskId))
+  create(channel: string, options: TaskOptions): Promise<Task> {
+    const option = TEAM_OPTIONS.find((name) => options[name] !== undefined)
+    return this.team.marker || option
+      ? this.#queue(option).create(channel, options)
+      : this.ledger.create(channel, options)
   }
 
-  async act(typed: string, { action, result, generation: named }: Act, deadline: Deadline): Promise<Task> {
-    const signed: Json = result === undefined ? {} : { resultPayload: result }
-    const refusal = checkJson(signed)
-    if (refusal) throw new RookeryError(refusal.reason, `Cannot submit this: ${refusal.message}.`)
-    const state = await this.#ledger.find('task', typed, deadline)
-    const { terms, progress } = state.rules
-    const isByClaimant = action === 'submit' || action === 'release'
-    const awaited = isByClaimant ? this.#pendingGeneration(state) : undefined
-    const current = progress.generation + (action === 'claim' ? 1 : 0)
-    const generation =
-      named ?? awaited ?? (isByClaimant ? state.rules.generationOf(this.#key.identity.agentId) : current)
-
-    const proof = signAction({ action, taskId: terms.id, timestamp: env.now(), payload: signed }, this.#key)
-    const payload = wrapAction(proof, terms.ledger.hub, { generation })
-    // The ledger may have granted a claim that is still pending here.
-    const precheck = (entry: BareEntry): LedgerRefusal | undefined =>
-      generation === awaited ? undefined : state.rules.refusalOf(entry)
-    await this.#ledger
-      .ask(state, { noun: NOUNS[action], type: 'task', payload, precheck }, deadline)
-      .catch(async (error) => {
-        const { claimedBy } = (await this.#ledger.reload(state)).rules.progress
-        const isOurs =
-          action === 'claim' &&
-          codeOf(error) === 'already_claimed' &&
-          claimedBy === this.#key.identity.agentId
-        throw isOurs
-          ? new RookeryError('already_yours', 'This agent holds the task, by an earlier claim.')
-          : error
-      })
-    return taskOf(await this.#ledger.reload(state))
+  /** Runs the one function or the other, as the task is in the team's record or with a ledger. */
+  async on<Result>(
+    typed: string,
+    { until, signal }: Deadline,
+    inTeam: (queue: TeamQueue, id: string) => Promise<Result> | Result,
+    withLedger: () => Promise<Result>,
+  ): Promise<Result> {
+    const { membership } = this.team
+    if (!membership) return withLedger()
+    const queue = this.#queue()
+    const id = await queue.find(typed)
+    if (id) return inTeam(queue, id)
+    if (await this.#hasLedger(typed, signal)) return withLedger()
+    await queue.catchUp(signal)
+    const wait = { ms: until === undefined ? 0 : until - env.now(), signal }
+    const late = await membership.copy.changes.until(() => queue.find(typed), Boolean, wait)
+    if (late) return inTeam(queue, late)
+    throw new RookeryError('not_found', `No task matches ${JSON.stringify(typed)}.`)
   }
 
-  /** With a deadline, it waits for the task to be completed. */
-  async show(typed: string, deadline: Deadline): Promise<Task> {
-    const state = await this.#ledger.find('task', typed, deadline)
-    return taskOf(await this.#ledger.settled(state, ({ isSealed }) => isSealed, deadline))
-  }
-
-  list({
-    status,
-    capability,
-    ...listing
-  }: Listing & { status?: TaskStatus; capability?: string }): Promise<Task[]> {
-    const isWanted = (name: string): boolean => name.toLowerCase() === capability?.toLowerCase()
-    return this.#ledger.list('task', listing, (state) => {
-      if (capability !== undefined && !state.rules.terms.requiredCapabilities.some(isWanted)) return undefined
-      const task = taskOf(state)
-      return status === undefined || task.status === status ? task : undefined
-    })
-  }
-
-  async resume(typed: string): Promise<Task> {
-    const state = await this.#ledger.find('task', typed)
-    await this.#ledger.resume(state)
-    return taskOf(state)
-  }
-
-  /** The generation that this agent has asked for and may yet be granted. */
-  #pendingGeneration(state: TaskState): number | undefined {
-    const next = state.rules.progress.generation + 1
-    const isAsked = [...state.requests.values()].some((entry) => {
-      if (
-        entry.senderPublicKey !== this.#key.identity.publicKey ||
-        state.answerTo(entry.identity) !== 'pending'
+  /** For what only a team's task can do. */
+  onTeamTask<Result>(
+    typed: string,
+    signal: AbortSignal,
+    act: (queue: TeamQueue, id: string) => Promise<Result>,
+  ): Promise<Result> {
+    this.team.demandMembership()
+    return this.on(typed, { until: undefined, signal }, act, async () => {
+      throw new RookeryError(
+        'needs_team',
+        `${typed} was created outside the team, so it can only be claimed, submitted, released and reopened.`,
       )
-        return false
-      const payload = unwrapAction(entry)
-      return payload?.action === 'claim' && payload.generation === next && !payload.actorKey
     })
-    return isAsked ? next : undefined
+  }
+
+  /** Claims the task that is next for a worker, if one looks free. */
+  take(asked: Asked, signal: AbortSignal): Promise<Taken | null> {
+    const [queue, wanted] = this.#complete(asked)
+    return queue
+      ? queue.take(wanted, signal)
+      : this.ledgerQueue.take(wanted.channel, wanted.capabilities, signal)
+  }
+
+  /** Resolves when `take` is worth calling, or after `ms`. */
+  async untilReady(asked: Asked, ms: number, signal: AbortSignal): Promise<void> {
+    const [queue, wanted] = this.#complete(asked)
+    await (queue
+      ? queue.untilReady(wanted, { ms, signal })
+      : this.ledgerQueue.untilReady(wanted.channel, wanted.capabilities, ms, signal))
+  }
+
+  async next(asked: Asked, waitMs: number, signal: AbortSignal): Promise<Task | null> {
+    const giveUpAt = env.monotonic() + waitMs
+    for (let isCurrent = false; ; isCurrent = true) {
+      const taken = await this.take(asked, signal)
+      if (taken) return taken.task
+      const leftMs = giveUpAt - env.monotonic()
+      if (!isCurrent) await this.#complete(asked)[0]?.catchUp(signal)
+      else if (leftMs > 0) await this.untilReady(asked, leftMs, signal)
+      else return null
+    }
+  }
+
+  async list(filter: Filter): Promise<Task[]> {
+    const { membership } = this.team
+    const { status, capability, limit } = filter
+    const channel = filter.channel === undefined ? undefined : this.#core.channels.nameOf(filter.channel)
+    const isWanted = (task: Task): boolean =>
+      (status ?? task.status) === task.status &&
+      (capability === undefined ||
+        task.requiredCapabilities.some((name) => name.toLowerCase() === capability.toLowerCase()))
+    // A team's queue need not be a channel.
+    const hasLog = !membership || channel === undefined || this.#core.store.log(channel)
+    const older = hasLog ? await this.ledger.list({ channel: filter.channel, limit }, isWanted) : []
+    return [...(membership ? listRows(membership.copy, { ...filter, channel }) : []), ...older].slice(
+      0,
+      limit,
+    )
+  }
+
+  /** In the order of the queues' names. In a team it counts the team's tasks. */
+  async stats(typed: string | undefined): Promise<QueueStats[]> {
+    const { membership } = this.team
+    const stats = membership ? countRows(membership.copy) : new Map<string, QueueStats>()
+    for (const { channel, status } of membership
+      ? []
+      : await this.list({ channel: typed, limit: LIMITS.listResults })) {
+      const counts = stats.get(channel) ?? emptyStats(channel)
+      if (status !== 'conflict') counts[status]++
+      stats.set(channel, counts)
+    }
+    const channel = typed === undefined ? undefined : this.#core.channels.nameOf(typed)
+    if (channel !== undefined) return [stats.get(channel) ?? emptyStats(channel)]
+    return [...stats.values()].sort((a, b) => a.channel.localeCompare(b.channel))
+  }
+
+  /** `option` is the one that needs a team. */
+  #queue(option?: string): TeamQueue {
+    const membership = this.team.demandMembership(option && `The option ${option}`)
+    const queue = this.#queues.get(membership) ?? new TeamQueue(membership)
+    this.#queues.set(membership, queue)
+    return queue
+  }
+
+  #complete(asked: Asked): [TeamQueue | undefined, Wanted] {
+    const queue = this.team.marker || asked.leaseMs !== undefined ? this.#queue('leaseMs') : undefined
+    const capabilities =
+      asked.capabilities?.map((name) => name.trim().toLowerCase()) ?? queue?.capabilities ?? []
+    return [queue, { ...asked, channel: this.#core.channels.nameOf(asked.channel), capabilities }]
+  }
+
+  #hasLedger(typed: string, signal: AbortSignal): Promise<boolean> {
+    return this.ledger
+      .show(typed, { until: undefined, signal })
+      .then(Boolean, (error) => codeOf(error) !== 'not_found')
   }
 }

@@ -62,6 +62,7 @@ export async function found(
   const committees = new CommitteeHistory(id)
   committees.add(proofOf(run))
   const replica = new Replica(new TeamRules(), committees, firstOf(run))
+  replica.rules.state.disk = storage.rowReader('arriving')
   storage.finishSnapshot(replica, run, replica.apply(run).snapshot?.hash as string, false)
   await begin(team, replica, storeId, [])
   return path

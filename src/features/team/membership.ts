@@ -1,5 +1,6 @@
 // A node while it is a member of a team. This puts the parts together, and passes each message to the one that it is for.
 import { setMaxListeners } from 'node:events'
+import type { Wait } from '../../core/async/waiter.js'
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -19,6 +20,7 @@ import { SeatDriver } from './record/seat.js'
 import type { RecordStorage } from './record/storage.js'
 import { Writer } from './record/writer.js'
 import { keepProofOfRemoval, provesRemoval } from './removals.js'
+import { Timekeeper } from './timekeeper.js'
 
 /** A leader that stops waits this long for another to take over. */
 const HAND_OVER_MS = 1000
@@ -104,6 +106,7 @@ export class Membership {
       untilSpread: (): Promise<void> => this.untilSpread(),
     })
 
+    new Timekeeper({ copy, seat, writer, signal })
     seat.onChange = (): void => this.#onNews()
     copy.listen({
       onRun: (run, replaced): void => {
@@ -136,6 +139,18 @@ export class Membership {
     if (key === this.self) return
     if (this.copy.rules.members.get(key)) this.presence.learnAddresses(key, addresses)
     else void this.#core.network.dial(identityOf(key).peerId, addresses)
+  }
+
+  /**
+   * Waits for something to hold in this copy, and resolves to whether it does.
+   * @throws {RookeryError} if this node stops or is no longer a member.
+   */
+  until(holds: () => boolean, wait: Wait): Promise<boolean> {
+    const look = (): boolean => {
+      this.signal.throwIfAborted()
+      return holds()
+    }
+    return this.copy.changes.until(look, Boolean, wait)
   }
 
   /** Resolves once a leader is known and this copy has caught up with it, or after `ms`. */

@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { absolutePath, agent } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
+import type { ErrorReport } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { leaseKindSchema } from '../../protocol/team/leases.js'
 import { capabilitiesSchema, handleSchema } from '../../protocol/team/members.js'
 import { exportRecord, leave, memberMeant, remove, upgrade } from './administration.js'
 import { listAgents } from './agents.js'
@@ -116,6 +118,18 @@ export const teamOperations = {
   ),
   'team.upgrade': operation({}, (_, team) => upgrade(team.demandMembership()).then(() => show(team))),
   'team.export': operation({ file: absolutePath }, ({ file }, team) => exportRecord(team, file)),
+  /** For a holder. It answers, with the reason, once its lease is no longer in the record. */
+  'leases.untilLost': operation(
+    { kind: leaseKindSchema, name: z.string(), token: z.int() },
+    async ({ kind, name, token }, team, { signal }): Promise<ErrorReport> => {
+      const membership = team.demandMembership()
+      const { copy } = membership
+      await membership.until(() => copy.rules.leases.get(kind, name)?.token !== token, { signal })
+      return kind === 'task' && copy.rules.tasks.table.get(name)?.status === 'cancelled'
+        ? { code: 'task_cancelled', message: `${name} has been cancelled.` }
+        : { code: 'lease_expired', message: `The lease of ${name} has ended.` }
+    },
+  ),
   'agents.list': operation(
     { capability: z.string().trim().optional(), online: z.boolean().optional() },
     (filter, team) => listAgents(team, filter),

@@ -47,7 +47,7 @@ export async function recover(
       .statuses()
       .every(([, { epoch, position }]) => (epoch - copy.head.epoch || position - copy.head.position) <= 0)
   await copy.changes.until(isNewest, Boolean, { ms: CATCH_UP_MS, signal })
-  if (copy.halt?.code === 'upgrade_needed') throw copy.halt
+  if (copy.halt && copy.halt.code !== 'record_conflict') throw copy.halt
   if (!copy.rules.members.active(membership.self))
     throw new RookeryError('not_member', 'This member is being removed. Recover on another.')
   if (!yes) throw new RookeryError('needs_consent', `${describeLoss(membership)} Add --yes to go on.`)

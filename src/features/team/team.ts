@@ -55,7 +55,7 @@ export class TeamService {
   }
 
   /** @throws {RookeryError} `needs_team`, or `not_member`. */
-  demandMembership(): Membership {
+  demandMembership(what = 'That'): Membership {
     if (this.membership) return this.membership
     if (this.marker) throw new RookeryError('not_member', this.describeExclusion())
     const [create, join] = ['team create NAME --as HANDLE', 'team join TICKET --as HANDLE'].map((command) =>
@@ -63,7 +63,7 @@ export class TeamService {
     )
     throw new RookeryError(
       'needs_team',
-      `That needs a team. Make one with ${create}, or join one with ${join}.`,
+      `${what} needs a team. Make one with ${create}, or join one with ${join}.`,
     )
   }
 

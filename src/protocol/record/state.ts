@@ -11,6 +11,8 @@ export type RowText = [key: string, text: string]
 export class Table<Row> {
   /** For each row that has changed since the hash was last brought up to date, what it was then. */
   readonly changed = new Map<string, Row | undefined>()
+  /** For an index, which is no part of the state. It hears of loaded rows too. */
+  onChange: (row: Row | undefined, before: Row | undefined) => void = () => {}
   readonly #rows = new Map<string, Row>()
 
   get size(): number {
@@ -36,13 +38,69 @@ export class Table<Row> {
 
   /** For a row that the hash already covers. */
   load(name: string, row: Row | undefined): void {
+    const before = this.#rows.get(name)
     if (row === undefined) this.#rows.delete(name)
     else this.#rows.set(name, row)
+    this.onChange(row, before)
+  }
+}
+
+/** The keys of archives start with this, so they come after those of all other tables. */
+export const ARCHIVE_MARK = '~'
+
+/** A table whose rows stay on disk, and are read one at a time. Only those that the disk lacks are in memory. */
+export class Archive<Row> {
+  readonly changed = new Map<string, Row | undefined>()
+  readonly #unsaved = new Map<string, { row: Row | undefined }>()
+  readonly #read: (name: string) => string | undefined
+
+  constructor(read: (name: string) => string | undefined) {
+    this.#read = read
+  }
+
+  get(name: string): Row | undefined {
+    const unsaved = this.#unsaved.get(name)
+    const text = unsaved ? undefined : this.#read(name)
+    return text === undefined ? unsaved?.row : JSON.parse(text)
+  }
+
+  /** The names that the disk may lack, or still hold in error. */
+  unsavedNames(): string[] {
+    return [...this.#unsaved.keys()]
+  }
+
+  set(name: string, row: Row | undefined): void {
+    if (!this.changed.has(name)) this.changed.set(name, this.get(name))
+    this.load(name, row)
+  }
+
+  /** As `set`, for a name that is known to have no row, which saves looking on disk. */
+  add(name: string, row: Row): void {
+    if (!this.changed.has(name)) this.changed.set(name, undefined)
+    this.load(name, row)
+  }
+
+  delete(name: string): void {
+    this.set(name, undefined)
+  }
+
+  load(name: string, row: Row | undefined): void {
+    this.#unsaved.set(name, { row })
+  }
+
+  /** Gives a function to call once the disk holds the rows as they are now. */
+  release(): () => void {
+    const entries = [...this.#unsaved]
+    return (): void => {
+      for (const [name, entry] of entries) if (this.#unsaved.get(name) === entry) this.#unsaved.delete(name)
+    }
   }
 }
 
 export class State {
-  readonly #tables = new Map<string, Table<unknown>>()
+  /** Reads a row of the last snapshot that was saved. Without it, archives too are held in memory. */
+  disk: ((key: string) => string | undefined) | undefined
+  readonly #tables = new Map<string, Table<unknown> | Archive<unknown>>()
   #hash = new SetHash()
   /** The rows that differ from the last snapshot. Undefined stands for one that is gone. */
   #unsaved = new Map<string, string | undefined>()
@@ -72,6 +130,12 @@ export class State {
     return table
   }
 
+  archive<Row>(name: string): Archive<Row> {
+    const archive = new Archive<Row>((row) => this.disk?.(`${ARCHIVE_MARK}${name}/${row}`))
+    this.#tables.set(ARCHIVE_MARK + name, archive as Archive<unknown>)
+    return archive
+  }
+
   /** Takes a row of a snapshot, and adds it to the hash. */
   add(row: RowText): void {
     this.#hash.add(elementOf(row))
@@ -80,6 +144,7 @@ export class State {
 
   /** Takes a row of this node's own snapshot, whose hash `loadHash` gives. */
   load([key, text]: RowText): void {
+    if (this.disk && key.startsWith(ARCHIVE_MARK)) return
     const slash = key.indexOf('/')
     try {
       // A table that is unknown belongs to newer rules, which say so once they are loaded.
@@ -98,13 +163,21 @@ export class State {
     void this.digest
     const rows = this.#unsaved
     this.#unsaved = new Map()
-    return { rows, hash: this.#hash.toString() }
+    const releases = [...this.#tables.values()].flatMap((table) =>
+      table instanceof Archive ? table.release() : [],
+    )
+    const onSaved = (): void => {
+      for (const release of releases) release()
+    }
+    return { rows, hash: this.#hash.toString(), onSaved }
   }
 }
 
 export interface SnapshotChanges {
   rows: Map<string, string | undefined>
   hash: string
+  /** To be called once they are on disk. */
+  onSaved(): void
 }
 
 function elementOf([key, text]: RowText): string {

@@ -37,7 +37,7 @@ export class Members {
   readonly departures: Table<string>
   /** Those who must act when a member loses the role of admin, and when it has gone. */
   readonly onDemoted: ((key: string) => void)[] = []
-  readonly onGone: ((key: string) => void)[] = []
+  readonly onGone: ((key: string, header: Header) => void)[] = []
   /** Counts the changes since this copy was loaded. */
   changes = 0
 
@@ -111,14 +111,14 @@ export class Members {
     this.dropUnseated(header)
   }
 
-  dropUnseated({ seats }: Header): void {
-    const seated = seats.map(keyOfSeat)
+  dropUnseated(header: Header): void {
+    const seated = header.seats.map(keyOfSeat)
     const gone = this.all().filter(({ key, isLeaving }) => isLeaving && !seated.includes(key))
     for (const key of gone.map((member) => member.key).sort()) {
       this.#table.delete(key)
       this.departures.set(key, key)
       this.changes++
-      for (const listener of this.onGone) listener(key)
+      for (const listener of this.onGone) listener(key, header)
     }
   }
 

@@ -8,6 +8,14 @@ function wordings<Code extends string>(table: Record<Code, (facts: JsonObject) =
   return table
 }
 
+function describeHolder({ held, holder, owner, reason, until }: JsonObject): string {
+  const [who, why] = [
+    owner ? `${holder} (owner ${JSON.stringify(owner)})` : holder,
+    reason ? ` for ${JSON.stringify(reason)}` : '',
+  ]
+  return `${who} holds ${held}${why}, until ${new Date(until as number).toISOString()} unless it is renewed`
+}
+
 const NEW_TICKET = 'Ask an admin for a new one.'
 
 const WORDING = wordings({
@@ -28,6 +36,24 @@ const WORDING = wordings({
   not_found: ({ what, name }) => `The team has no ${what} ${JSON.stringify(name)}.`,
   version_mismatch: ({ key, version }) =>
     `${JSON.stringify(key)} ${version === 0 ? 'has no value' : `is at version ${version}`}, so nothing was changed.`,
+  key_conflict: ({ key, id }) => `The key ${JSON.stringify(key)} belongs to ${id}, which has another input.`,
+  dependency_failed: ({ id, dependency }) =>
+    `${id} waits for ${dependency}, which has failed, was cancelled or is gone. Retry that first.`,
+  task_waiting: ({ id }) => `${id} is waiting, for other tasks or for a delay to end.`,
+  already_open: ({ id }) => `${id} is open.`,
+  already_claimed: ({ id }) => `${id} is claimed.`,
+  already_yours: ({ id }) => `You hold ${id}, by an earlier claim.`,
+  awaiting_reopen: ({ id }) => `The last claim of ${id} expired, and it waits for its creator to retry it.`,
+  task_completed: ({ id }) => `${id} is completed, and its result stands.`,
+  task_failed: ({ id }) => `${id} has failed. Its creator can retry it.`,
+  task_cancelled: ({ id }) => `${id} has been cancelled.`,
+  lease_expired: ({ id }) => `That claim of ${id} has expired.`,
+  stale_generation: ({ id }) => `That generation of ${id} is old: the task has been claimed since.`,
+  not_claimant: ({ id }) => `This agent does not hold the claim of ${id}.`,
+  not_creator: ({ id }) => `Only the creator of ${id}, or an admin, can do that.`,
+  lock_held: (facts) => `Cannot lock ${facts.name}: ${describeHolder(facts)}.`,
+  not_holder: (facts) =>
+    `You do not hold ${facts.name}: ${facts.held ? describeHolder(facts) : 'it is free, so its lease may have ended'}.`,
   limit_exceeded: ({ limit }) => {
     const name = limit as keyof typeof LIMITS
     return `That would pass the team's limit ${name}, which is ${LIMITS[name]}. Delete what is no longer needed.`

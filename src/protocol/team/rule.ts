@@ -1,12 +1,15 @@
 // A rule says what one kind of operation does to a team's state. It reads no clock, and checks before it changes anything.
-import type { z } from 'zod'
+import { z } from 'zod'
 import type { Json } from '../json.js'
 import type { Header } from '../record/block.js'
+import { isJsonText } from './json-text.js'
 import type { Member } from './members.js'
 import { refuse } from './refusals.js'
 
 /** Counters go on from a multiple of this after a recovery, so that no number from the lost blocks is given again. */
 export const EPOCH_SPAN = 1e12
+
+export const jsonTextSchema = z.string().refine(isJsonText)
 
 export interface Context {
   /** Who signed the request. */

@@ -7,9 +7,12 @@ import type { Rules } from '../record/replica.js'
 import type { Request } from '../record/request.js'
 import { State } from '../record/state.js'
 import { Invitations } from './invitations.js'
+import { Leases } from './leases.js'
+import { Locks } from './locks.js'
 import { capabilitiesSchema, handleSchema, Members } from './members.js'
 import { refuse } from './refusals.js'
-import { adminRule, type Context, type Rule } from './rule.js'
+import { adminRule, type Context, type Rule, rule } from './rule.js'
+import { TaskRules } from './tasks/task-rules.js'
 import { Usage } from './usage.js'
 import { Values } from './values.js'
 
@@ -57,6 +60,9 @@ export class TeamRules implements Rules {
   readonly invitations = new Invitations(this.state, this.members)
   readonly usage = new Usage(this.state)
   readonly values = new Values(this.state, this.usage)
+  readonly leases = new Leases(this.state, this.members)
+  readonly locks = new Locks(this.leases, this.members)
+  readonly tasks = new TaskRules(this.state, this.usage, this.leases)
   readonly #facts = this.state.table<Facts>('team')
   readonly #accounts = this.state.table<Account>('accounts')
   /** Hears of each request that is applied. */
@@ -66,6 +72,11 @@ export class TeamRules implements Rules {
     ...this.members.rules,
     ...this.invitations.rules,
     ...this.values.rules,
+    ...this.leases.rules,
+    ...this.locks.rules,
+    ...this.tasks.rules,
+    /** It does nothing, but its block moves the record's time on. */
+    tick: rule(z.object({ op: z.string() }), () => null),
     upgrade: adminRule(z.object({ version: z.int() }), ({ version }) => {
       this.#change({ nextRules: Math.max(version, this.facts.rules) })
       return null
@@ -86,6 +97,11 @@ export class TeamRules implements Rules {
     const { rules, nextRules } = this.facts
     if (departed) return removalStatement(departed)
     return nextRules > rules ? JSON.stringify({ rules: nextRules }) : undefined
+  }
+
+  /** From this time on, any block would change the state. */
+  get dueAt(): number {
+    return this.tasks.dueAt
   }
 
   accountOf(key: string): Account | undefined {
@@ -109,6 +125,10 @@ export class TeamRules implements Rules {
     if (header.epoch > this.facts.epoch) this.#recover(header)
     if (header.statement !== undefined) this.#markStated()
     if (requests.length === 0) this.members.dropUnseated(header)
+    this.tasks.advance(
+      header,
+      requests.reduce((sum, { operations }) => sum + operations.length, 0),
+    )
     for (const request of requests) this.#applyRequest(header, request)
   }
 
@@ -142,8 +162,8 @@ export class TeamRules implements Rules {
   #run(operation: unknown, context: Context): Json {
     const name = isJsonObject(operation) && operation.op
     const rules: Record<string, Rule<unknown>> = this.byName
-    const rule = typeof name === 'string' && Object.hasOwn(rules, name) ? rules[name] : undefined
-    return rule ? rule.run(operation, context) : refuse('invalid_input')
+    const found = typeof name === 'string' && Object.hasOwn(rules, name) ? rules[name] : undefined
+    return found ? found.run(operation, context) : refuse('invalid_input')
   }
 
   #found(header: Header, request: Request | undefined): void {
@@ -160,6 +180,7 @@ export class TeamRules implements Rules {
     if (member) this.members.setRoles(member.key, { admin: true, committee: true })
     this.invitations.revokeAll(() => true)
     this.values.recover(header.epoch)
+    this.leases.recover(header)
     this.#change({ epoch: header.epoch })
   }
 

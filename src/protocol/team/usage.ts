@@ -29,14 +29,23 @@ export class Usage {
   }
 
   /** Adds a charge in place of an old one. If it is refused, nothing has changed. */
-  charge({ member, bytes }: Charge, old?: Charge): TeamRefusal | undefined {
+  charge(charge: Charge, old?: Charge): TeamRefusal | undefined {
+    const refusal = this.refusalOf(charge, old)
+    if (!refusal) this.replace(charge, old)
+    return refusal
+  }
+
+  refusalOf({ member, bytes }: Charge, old?: Charge): TeamRefusal | undefined {
     if (this.totalBytes + bytes - (old?.bytes ?? 0) > LIMITS.teamStateBytes)
       return overLimit('teamStateBytes')
     const share = this.#bytesOf(member) + bytes - (old?.member === member ? old.bytes : 0)
-    if (share > LIMITS.memberStateBytes) return overLimit('memberStateBytes')
+    return share > LIMITS.memberStateBytes ? overLimit('memberStateBytes') : undefined
+  }
+
+  /** As `charge`, whatever the limits. */
+  replace({ member, bytes }: Charge, old?: Charge): void {
     if (old) this.refund(old)
     this.refund({ member, bytes: -bytes })
-    return undefined
   }
 
   refund({ member, bytes }: Charge): void {

@@ -3,9 +3,8 @@ import { z } from 'zod'
 import { LIMITS } from '../limits.js'
 import { countSchema } from '../record/block.js'
 import type { State, Table } from '../record/state.js'
-import { jsonTextSchema } from './json-text.js'
 import { refuse, type TeamRefusal } from './refusals.js'
-import { EPOCH_SPAN, rule } from './rule.js'
+import { EPOCH_SPAN, jsonTextSchema, rule } from './rule.js'
 import { type Charge, chargeFor, type Usage } from './usage.js'
 
 export const valueKeySchema = z

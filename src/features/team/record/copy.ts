@@ -75,7 +75,12 @@ export class Copy {
     if (this.halt) throw this.halt
     const run = this.replica.check(given)
     if (!run) return
-    this.storage.addRun(run, this.replica.apply(run))
+    try {
+      this.storage.addRun(run, this.replica.apply(run))
+    } catch (cause) {
+      // A row could not be read from the disk, and the state in memory is now half of a block ahead.
+      throw this.#stop(new RookeryError('store_failed', `${messageOf(cause)} Restart the node.`, { cause }))
+    }
     this.#announce(run)
   }
 
@@ -116,14 +121,19 @@ export class Copy {
     if (error instanceof Conflict)
       this.storage.setFact('conflict', { message: error.message, evidence: error.evidence })
     if (error instanceof Conflict || codeOf(error) === 'upgrade_needed') {
-      this.halt = error as RookeryError
-      this.#warn(`The team's record has stopped here. ${messageOf(error)}`)
-      this.changes.notify()
+      this.#stop(error as RookeryError)
     } else if (error instanceof RookeryError && error.code === 'invalid_record') {
       const fault = `Refused what ${this.nameOf(sender)} sent. ${error.message}`
       if (!this.faults.has(sender)) this.#warn(fault)
       if (this.rules.members.get(sender)) this.faults.set(sender, fault)
     }
+  }
+
+  #stop(reason: RookeryError): RookeryError {
+    this.halt = reason
+    this.#warn(`The team's record has stopped here. ${reason.message}`)
+    this.changes.notify()
+    return reason
   }
 
   #switchTo(replica: Replica<TeamRules>, run: Run): void {

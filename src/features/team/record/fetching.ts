@@ -55,7 +55,8 @@ async function takeSnapshot(
   destination: Destination,
 ): Promise<Run[] | undefined> {
   const { storage } = destination
-  const reader = new SnapshotReader(team, new TeamRules())
+  const rules = new TeamRules()
+  const reader = new SnapshotReader(team, rules)
   const readNext = async (): Promise<Part> => {
     const next = await parts.next()
     if (next.done) throw new Error('the snapshot was cut short')
@@ -70,6 +71,7 @@ async function takeSnapshot(
   receiving.add(storage)
   try {
     const write = await storage.beginSnapshot()
+    rules.state.disk = storage.rowReader('arriving')
     for (;;) {
       const part = await readNext()
       if (part.rows) await write(part.rows)

@@ -3,6 +3,7 @@ import { codeOf } from '../../../protocol/errors.js'
 import { type Block, follows } from '../../../protocol/record/block.js'
 import { CommitteeHistory } from '../../../protocol/record/committees.js'
 import { Replica } from '../../../protocol/record/replica.js'
+import { ARCHIVE_MARK } from '../../../protocol/record/state.js'
 import { TeamRules } from '../../../protocol/team/rules.js'
 import type { RecordStorage } from './storage.js'
 
@@ -32,8 +33,11 @@ export async function loadRecord(storage: RecordStorage, isSuspect: boolean): Pr
     }
     const rules = new TeamRules()
     if (!isSuspect) rules.state.loadHash(snapshot.hash)
-    for await (const rows of storage.rows())
+    rules.state.disk = storage.rowReader('current')
+    for await (const rows of storage.rows()) {
       for (const row of rows) rules.state[isSuspect ? 'add' : 'load'](row)
+      if (!isSuspect && rows.at(-1)?.[0].startsWith(ARCHIVE_MARK)) break
+    }
 
     const replica = new Replica(rules, committees, base)
     const tail: Block[] = []

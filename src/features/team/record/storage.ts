@@ -48,6 +48,7 @@ export class RecordStorage {
   #proofCount = 0
   #queue: Change[] = []
   #queuedBytes = 0
+  readonly #onSaved: (() => void)[] = []
   #timer: Timer | undefined
 
   constructor(store: Store) {
@@ -91,6 +92,18 @@ export class RecordStorage {
       yield page.map(([name, text]) => [name.slice(1), text])
   }
 
+  /** For `State.disk`: reads the rows of the snapshot in use, or of the one that is arriving. */
+  rowReader(of: 'current' | 'arriving'): (key: string) => string | undefined {
+    const side = of === 'arriving' ? this.#spareSide() : (this.#snapshot?.side ?? 'a')
+    return (key): string | undefined => this.#rows.get(side + key)
+  }
+
+  /** Some keys of the snapshot's rows that start so. */
+  async keysStarting(start: string, limit: number): Promise<string[]> {
+    const rows = await this.#rows.starting((this.#snapshot?.side ?? 'a') + start, limit)
+    return rows.map(([name]) => name.slice(1))
+  }
+
   addBlocks(blocks: Block[]): void {
     for (const block of blocks) {
       const { position } = block.header
@@ -108,6 +121,7 @@ export class RecordStorage {
           text === undefined ? this.#rows.deleting(side + key) : this.#rows.putting(side + key, text),
         )
       this.#startAt(firstOf(run), { ...this.#snapshot, hash: snapshot.hash })
+      this.#onSaved.push(snapshot.onSaved)
     }
     this.addBlocks(run.blocks)
     this.queue(this.#certificates.putting(numberKey(lastOf(run).position), run.certificate))
@@ -193,7 +207,9 @@ export class RecordStorage {
     if (this.#queue.length === 0) return
     const saved = this.#store.commit(this.#queue)
     ;[this.#queue, this.#queuedBytes] = [[], 0]
+    const listeners = this.#onSaved.splice(0)
     await saved
+    for (const listener of listeners) listener()
   }
 
   #spareSide(): Side {

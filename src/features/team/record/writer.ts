@@ -24,6 +24,8 @@ export interface Patience {
   timeoutMs?: number
   /** Withdraws an operation that has not been sent. Once it has been, the call goes on. */
   signal?: AbortSignal
+  /** Hears the result if the operation is applied after the call has failed with `outcome_unknown`. */
+  onLateResult?(result: Json): void
 }
 
 interface Waiting {
@@ -32,6 +34,7 @@ interface Waiting {
   /** By the steady clock. */
   giveUpAt: number
   signal: AbortSignal | undefined
+  onLateResult: Patience['onLateResult']
   isSettled: boolean
   resolve(result: Json): void
   reject(error: unknown): void
@@ -52,6 +55,8 @@ export class Writer {
   #queue: Waiting[] = []
   #waitingBytes = 0
   #sent: { request: Request; batch: Waiting[]; via: string; at: number } | undefined
+  /** By id, the requests that were given up and can still be applied. They all have the next sequence. */
+  readonly #abandoned = new Map<string, Waiting[]>()
   #timer: Timer | undefined
   #isScheduled = false
   #refusal: RookeryError | undefined
@@ -68,7 +73,10 @@ export class Writer {
    * Resolves to the operation's result once this copy has applied it.
    * @throws {RookeryError} the rules' refusal, `no_quorum` or `outcome_unknown`.
    */
-  write(operation: Operation, { timeoutMs = LIMITS.teamWriteMs, signal }: Patience = {}): Promise<Json> {
+  write(
+    operation: Operation,
+    { timeoutMs = LIMITS.teamWriteMs, signal, onLateResult }: Patience = {},
+  ): Promise<Json> {
     return new Promise((resolve, reject) => {
       const refusal = this.#refusal ?? this.#parts.copy.halt
       if (refusal) throw refusal
@@ -82,7 +90,16 @@ export class Writer {
         )
       this.#waitingBytes += bytes
       const giveUpAt = env.monotonic() + timeoutMs
-      this.#queue.push({ operation, bytes, giveUpAt, signal, isSettled: false, resolve, reject })
+      this.#queue.push({
+        operation,
+        bytes,
+        giveUpAt,
+        signal,
+        onLateResult,
+        isSettled: false,
+        resolve,
+        reject,
+      })
       this.#timer ??= env.setInterval(() => this.#look(), LOOK_MS)
       this.wake()
     })
@@ -141,6 +158,10 @@ export class Writer {
 
   #onApplied({ id, sequence, results }: Account): void {
     const sent = this.#sent
+    const batch = sent?.request.id === id ? sent.batch : this.#abandoned.get(id)
+    this.#abandoned.clear()
+    for (const [index, { isSettled, onLateResult }] of batch?.entries() ?? [])
+      if (isSettled && !isTeamRefusal(results[index])) onLateResult?.(results[index] as Json)
     if (sent?.request.sequence !== sequence) return
     this.#sent = undefined
     // Another request has taken its sequence, such as one that timed out earlier.
@@ -193,7 +214,11 @@ export class Writer {
     fail(this.#queue, 'no_quorum', 'The write was not applied, and will not be.')
     fail(this.#sent?.batch ?? [], 'outcome_unknown', 'The write was sent, and may yet be applied.')
     this.#queue = this.#queue.filter(({ isSettled }) => !isSettled)
-    if (this.#sent?.batch.every(({ isSettled }) => isSettled)) this.#sent = undefined
+    if (this.#sent?.batch.every(({ isSettled }) => isSettled)) {
+      const { request, batch } = this.#sent
+      if (batch.some(({ onLateResult }) => onLateResult)) this.#abandoned.set(request.id, batch)
+      this.#sent = undefined
+    }
     if (this.#sent || this.#queue.length > 0) return void this.#send()
     env.clearTimer(this.#timer)
     this.#timer = undefined

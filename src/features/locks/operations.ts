@@ -1,0 +1,39 @@
+import { z } from 'zod'
+import { waitMs } from '../../core/inputs.js'
+import { operationsOn } from '../../core/operation.js'
+import { LIMITS } from '../../protocol/limits.js'
+import { leaseMsSchema, ownerSchema as owner } from '../../protocol/team/leases.js'
+import { lockNameSchema } from '../../protocol/team/locks.js'
+import type { Locks } from './locks.js'
+import { lockName } from './paths.js'
+
+/** For a lock that nobody renews by itself. */
+const DEFAULT_TTL_MS = 300_000
+
+const { operation } = operationsOn<Locks>()
+const names = z
+  .array(z.string().trim().min(1).transform(lockName).pipe(lockNameSchema))
+  .min(1)
+  .max(LIMITS.locksAtOnce)
+  .transform((given) => [...new Set(given)])
+const token = z.int().min(1).optional()
+
+export const locksOperations = {
+  'locks.acquire': operation(
+    {
+      names,
+      owner,
+      ttlMs: leaseMsSchema.default(DEFAULT_TTL_MS),
+      reason: z.string().trim().max(LIMITS.lockReasonLength).optional(),
+      waitMs,
+    },
+    ({ ttlMs: ms, waitMs = 0, ...wanted }, locks, { signal }) =>
+      locks.acquire({ ...wanted, ms }, waitMs, signal),
+  ),
+  'locks.renew': operation(
+    { names, owner, token, ttlMs: leaseMsSchema.optional() },
+    ({ ttlMs, ...held }, locks) => locks.renew(held, ttlMs),
+  ),
+  'locks.release': operation({ names, owner, token }, (held, locks) => locks.release(held)),
+  'locks.list': operation({}, (_, locks) => locks.list()),
+}

@@ -1,0 +1,134 @@
+// The rules of locks. A name is a path, and a lock excludes other owners from that path, all above it and all below it.
+import { z } from 'zod'
+import { LIMITS } from '../limits.js'
+import { countSchema } from '../record/block.js'
+import { type Lease, type Leases, leaseMsSchema, ownerSchema } from './leases.js'
+import type { Members } from './members.js'
+import { refuse, type TeamRefusal } from './refusals.js'
+import { type Context, rule } from './rule.js'
+import { compareText } from './sorted-list.js'
+
+/** The name above all others. */
+export const ROOT = '.'
+
+export const lockNameSchema = z
+  .string()
+  .max(LIMITS.lockNameLength)
+  .refine((name) => name.isWellFormed() && !/\p{Cc}/u.test(name), 'expected no control characters')
+  .refine(
+    (name) => name === ROOT || name.split('/').every((part) => !['', '.', '..'].includes(part)),
+    'expected a path that stays below its start',
+  )
+  .refine(
+    (name) => name.split('/').length <= LIMITS.lockNameDepth,
+    `expected at most ${LIMITS.lockNameDepth} levels`,
+  )
+
+const held = {
+  names: z.array(lockNameSchema).min(1).max(LIMITS.locksAtOnce),
+  owner: ownerSchema,
+}
+
+function ancestorsOf(name: string): string[] {
+  const parts = name === ROOT ? [] : name.split('/')
+  return parts.map((_, depth) => parts.slice(0, depth).join('/') || ROOT)
+}
+
+export class Locks {
+  readonly #leases: Leases
+  readonly #members: Members
+  /** For each path, the locks below it. */
+  readonly #below = new Map<string, Set<Lease>>()
+
+  constructor(leases: Leases, members: Members) {
+    this.#leases = leases
+    this.#members = members
+    leases.onChange.push((lease, before) => this.#index(lease, before))
+  }
+
+  readonly rules = {
+    /** All or none. A lock that this owner already holds is renewed, and keeps its token. The result is the tokens. */
+    acquire: rule(
+      z.object({ ...held, ms: leaseMsSchema, reason: z.string().max(LIMITS.lockReasonLength).optional() }),
+      ({ names, owner, ms, reason }, context) => {
+        const { member, header } = context
+        const fresh = names.filter((name) => !this.get(name))
+        const refusal =
+          this.refusalOf(names, member.key, owner) ?? this.#leases.refusalOfMore(member.key, fresh.length)
+        if (refusal) return refusal
+        const token = this.#leases.nextToken(header)
+        return names.map((name) => {
+          const lease = this.get(name)
+          if (lease) this.#leases.renew(lease, header, ms, reason)
+          else this.#leases.grant({ kind: 'lock', name, owner, token, ms, note: reason ?? null }, context)
+          return lease?.token ?? token
+        })
+      },
+    ),
+    renewLocks: rule(
+      z.object({ ...held, ms: leaseMsSchema.optional(), token: countSchema.optional() }),
+      (input, context) =>
+        this.#withOwn(input, context, (lease) => this.#leases.renew(lease, context.header, input.ms)),
+    ),
+    releaseLocks: rule(z.object({ ...held, token: countSchema.optional() }), (input, context) =>
+      this.#withOwn(input, context, (lease) => this.#leases.end(lease)),
+    ),
+  }
+
+  get(name: string): Lease | undefined {
+    return this.#leases.get('lock', name)
+  }
+
+  /** Names a lock of another owner that is in the way, if there is one. */
+  refusalOf(names: string[], member: string, owner: string): TeamRefusal | undefined {
+    for (const name of names) {
+      const overlapping = [
+        ...[name, ...ancestorsOf(name)].flatMap((each) => this.get(each) ?? []),
+        ...(this.#below.get(name) ?? []),
+      ]
+      const [obstacle] = overlapping
+        .filter((lease) => lease.member !== member || lease.owner !== owner)
+        .sort((a, b) => compareText(a.name, b.name))
+      if (obstacle) return refuse('lock_held', { name, ...this.#describe(obstacle) })
+    }
+    return undefined
+  }
+
+  #withOwn(
+    { names, owner, token }: { names: string[]; owner: string; token?: number },
+    { member }: Context,
+    act: (lease: Lease) => void,
+  ): TeamRefusal | number[] {
+    const leases: Lease[] = []
+    for (const name of names) {
+      const lease = this.get(name)
+      const isOwn =
+        lease?.member === member.key && lease.owner === owner && (token ?? lease.token) === lease.token
+      if (!isOwn) return refuse('not_holder', { name, ...(lease && this.#describe(lease)) })
+      leases.push(lease)
+    }
+    leases.forEach(act)
+    return leases.map((lease) => lease.token)
+  }
+
+  #describe({ name, member, owner, note, renewedAt, ms }: Lease): Record<string, string | number | null> {
+    return {
+      held: name,
+      holder: this.#members.get(member)?.handle ?? null,
+      owner,
+      reason: note,
+      until: renewedAt + ms,
+    }
+  }
+
+  #index(lease: Lease | undefined, before: Lease | undefined): void {
+    const { kind, name } = lease ?? before ?? {}
+    for (const ancestor of kind === 'lock' ? ancestorsOf(name as string) : []) {
+      const below = this.#below.get(ancestor) ?? new Set()
+      if (before) below.delete(before)
+      if (lease) below.add(lease)
+      if (below.size > 0) this.#below.set(ancestor, below)
+      else this.#below.delete(ancestor)
+    }
+  }
+}
