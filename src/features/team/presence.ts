@@ -201,8 +201,7 @@ export class Presence {
     const { self, copy } = this.#parts
     const { leader, origin, position = 0 } = this.statusOf(via) ?? {}
     if (!leader || origin !== copy.origin || leader.key === self) return undefined
-    const mayLead =
-      copy.rules.members.get(leader.key)?.committee || copy.head.seats.map(keyOfSeat).includes(leader.key)
+    const mayLead = copy.head.seats.map(keyOfSeat).includes(leader.key)
     // Hearsay counts only where this member cannot ask the leader itself.
     if (!mayLead || (via !== leader.key && this.statusOf(leader.key))) return undefined
     const time = Math.floor(leader.time + env.monotonic() - this.#contact(via).heardAt)

@@ -138,6 +138,8 @@ export class Raft {
 
   /** The caller has checked the block of an append, and has called `advance` with its certificate if it could. */
   step(from: Seat, message: RaftMessage): void {
+    // The sender may hold a seat in a block that has not come here yet (4.1). That is no reason to leave a working leader.
+    if (!this.seats.includes(from) && this.#leader?.seat !== from && this.#hasLeader()) return
     if (message.type === 'requestVote') return void this.#onRequestVote(from, message)
     const isProspective = message.type === 'vote' && message.isPreVote && message.isGranted
     if (message.term > this.term && !isProspective) this.#follow(message.term)
@@ -244,10 +246,8 @@ export class Raft {
   }
 
   #onRequestVote(from: Seat, { term, kind, lastTerm, lastPosition }: MessageOf<'requestVote'>): void {
-    const heardAt = this.#leader?.heardAt ?? -Infinity
-    const hasLeader = this.role === 'leader' || this.#options.now() - heardAt < ELECTION_MS
     // A seat that is cut off from a working leader must not depose it (4.2.3).
-    if (hasLeader && kind !== 'handOver') return
+    if (this.#hasLeader() && kind !== 'handOver') return
     const isPreVote = kind === 'preVote'
     if (!isPreVote && term > this.term) this.#follow(term)
     const isUpToDate = (lastTerm - this.last.term || lastPosition - this.last.position) >= 0
@@ -293,7 +293,8 @@ export class Raft {
   }
 
   #onAppend(from: Seat, { term, round, last, block }: MessageOf<'append'>): void {
-    if (term < this.term) return void this.#refuseAppend(from, round)
+    // The answer bears the newer term, in which the sender may lead again, and count its rounds afresh.
+    if (term < this.term) return void this.#refuseAppend(from, 0)
     const isNews = block || this.#leader?.round !== round || this.#leader.isAhead
     this.#follow(term)
     if (block) this.#take(block)
@@ -366,6 +367,10 @@ export class Raft {
 
   #hasQuorum(agrees: (seat: Seat) => boolean): boolean {
     return isQuorum(this.#head.header, this.last, agrees)
+  }
+
+  #hasLeader(): boolean {
+    return this.role === 'leader' || this.#options.now() - (this.#leader?.heardAt ?? -Infinity) < ELECTION_MS
   }
 
   #isAlive(seat: Seat): boolean {
