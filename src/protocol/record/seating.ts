@@ -7,7 +7,7 @@ import { majorityOf } from './certificate.js'
 export interface Candidate {
   key: string
   isEligible: boolean
-  /** The seat that its present store would hold. Undefined if it has not been heard. */
+  /** The seat that its present store would hold. Undefined if that is not known. */
   seat: Seat | undefined
   isOnline: boolean
   /** It has been silent for so long that a standby may take its seat. */
@@ -34,10 +34,17 @@ export function nextSeating(seats: Seat[], leader: Seat, candidates: Candidate[]
   }
 
   const without = (seat: Seat): Seat[] => seats.filter((other) => other !== seat)
+  // One that has been removed or demoted goes first, since as one of the last two it could stop the record.
+  const mayStay = (seat: Seat): number => Number(isRightful(seat, holderOf(seat)))
   const leaving = seats
     .filter((seat) => !wanted.includes(seat))
-    .filter((seat) => seats.length > wanted.length || !isRightful(seat, holderOf(seat)))
-    .sort((a, b) => Number(a === leader) - Number(b === leader) || Number(isOnline(a)) - Number(isOnline(b)))
+    .filter((seat) => seats.length > wanted.length || !mayStay(seat))
+    .sort(
+      (a, b) =>
+        mayStay(a) - mayStay(b) ||
+        Number(a === leader) - Number(b === leader) ||
+        Number(isOnline(a)) - Number(isOnline(b)),
+    )
     .find((seat) => canWork(without(seat)))
   if (!leaving) return undefined
   return leaving === leader ? { handOverTo: wanted } : { seats: without(leaving) }
