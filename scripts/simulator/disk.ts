@@ -6,10 +6,10 @@ import type { Volume } from '../../dist/store/volume.js'
 import type { Scheduler } from './scheduler.js'
 
 const READ_MS = 1
-const FLUSH_MS = 8
+export const FLUSH_MS = 8
 
 /** A key with no value is deleted. */
-type Changes = [key: string, value: string | undefined][]
+export type Changes = [key: string, value: string | undefined][]
 
 interface Level {
   getSync(key: string): string | undefined
@@ -37,6 +37,10 @@ export class Disk {
   capacityBytes = Infinity
   /** How many writes it has taken. */
   writes = 0
+  /** A flush takes from a millisecond up to this. */
+  flushMs = FLUSH_MS
+  /** Hears of each write as it takes effect. */
+  onWrite: (changes: Changes) => void = () => {}
   readonly #scheduler: Scheduler
   readonly #rows = new Map<string, string>()
   /** In order. */
@@ -53,7 +57,9 @@ export class Disk {
   }
 
   open(): Volume {
-    this.#birth ??= { at: env.now(), until: env.now(), isCopy: false }
+    this.#birth ??= { at: env.now(), until: env.now(), isCopy: this.#rows.size > 0 }
+    // LevelDB moves what its journal holds into a flushed table as it opens.
+    this.#unflushed = []
     const volume: Volume = {
       location: 'the simulated store',
       db: new Database(this.#level()),
@@ -67,11 +73,26 @@ export class Disk {
     return volume
   }
 
+  /** As a backup does. With `keepsBirth` it is like an image of the whole machine, which a node cannot tell from its store. */
+  copy({ keepsBirth = false } = {}): Disk {
+    const copy = new Disk(this.#scheduler)
+    copy.#apply([...this.#rows])
+    if (keepsBirth) copy.#birth = this.#birth
+    return copy
+  }
+
+  /** What the worst power cut would leave under this key. */
+  durable(key: string): string | undefined {
+    const [undo] = this.#unflushed.flat().filter(([changed]) => changed === key)
+    return undo ? undo[1] : this.#rows.get(key)
+  }
+
   /** The process has died. A write that was under way may or may not have reached the operating system. */
   interrupt(): void {
     for (const changes of this.#underWay) {
       if (this.#scheduler.random.oneIn(2)) break
       this.#unflushed.push(this.#apply(changes))
+      this.onWrite(changes)
     }
     this.#underWay.clear()
   }
@@ -130,10 +151,11 @@ export class Disk {
   async #write(changes: Changes, sync: boolean): Promise<void> {
     this.writes++
     this.#underWay.add(changes)
-    await this.#scheduler.delay(sync ? this.#scheduler.random.between(1, FLUSH_MS) : 0)
+    await this.#scheduler.delay(sync ? this.#scheduler.random.between(1, this.flushMs) : 0)
     this.#underWay.delete(changes)
     this.#unflushed.push(this.#apply(changes))
     if (sync) this.#unflushed = []
+    this.onWrite(changes)
     // A value starts with a checksum of itself and its key.
     this.#scheduler.record(changes.map(([key, value]) => value?.slice(0, 8) ?? key).join())
   }

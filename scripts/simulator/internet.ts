@@ -13,6 +13,14 @@ export interface Conditions {
   noticeMs: number
 }
 
+/** One frame of a stream, as it is sent. The nodes are named by their peer ids. */
+export interface SentFrame {
+  from: string
+  to: string
+  protocol: string
+  data: Buffer
+}
+
 export class Internet {
   readonly scheduler: Scheduler
   readonly conditions: Conditions = { delayMs: 10, gossipLoss: 0, frameLoss: 0, noticeMs: 10 }
@@ -20,7 +28,10 @@ export class Internet {
   readonly nodes = new Map<string, SimulatedNetwork>()
   /** Plain files by path. Every machine sees them all, so one can read the recovery file that another wrote. */
   readonly files = new Map<string, string>()
+  onFrame: (frame: SentFrame) => void = () => {}
   readonly #connections = new Set<Connection>()
+  /** What the first of these peers send to the second does not arrive. */
+  #stalled = { from: new Set<string>(), to: new Set<string>() }
   /** The peer ids on one side of the partition. */
   #side = new Set<string>()
 
@@ -38,6 +49,19 @@ export class Internet {
     for (const connection of this.#connections) if (!this.canReach(...connection.ends)) this.close(connection)
   }
 
+  /**
+   * A partition in one direction. As with TCP, no connection can be made across it, and one that exists stays open,
+   * carries the other direction, and delivers what was held up once the way is free. Empty lists free it.
+   */
+  stall(from: string[], to: string[]): void {
+    this.#stalled = { from: new Set(from), to: new Set(to) }
+    for (const connection of this.#connections) connection.release()
+  }
+
+  isStalled(from: SimulatedNetwork, to: SimulatedNetwork): boolean {
+    return this.#stalled.from.has(from.peerId) && this.#stalled.to.has(to.peerId)
+  }
+
   canReach(a: SimulatedNetwork, b: SimulatedNetwork): boolean {
     const isRefused = a.isCutOff(b.peerId) || b.isCutOff(a.peerId)
     return !isRefused && this.#side.has(a.peerId) === this.#side.has(b.peerId)
@@ -48,6 +72,7 @@ export class Internet {
     const target = this.nodes.get(peerId)
     if (!target || target === dialler || this.nodes.get(dialler.peerId) !== dialler) return undefined
     if (!this.canReach(dialler, target)) return undefined
+    if (this.isStalled(dialler, target) || this.isStalled(target, dialler)) return undefined
     const existing = [...this.#connections].find(
       ({ ends }) => ends.includes(dialler) && ends.includes(target),
     )
@@ -81,6 +106,8 @@ export class Connection {
   readonly #internet: Internet
   /** When the last message from each end arrives. */
   readonly #lastArrivals = new Map<SimulatedNetwork, number>()
+  /** The deliveries from each end that a partition in one direction has held up, oldest first. */
+  readonly #held = new Map<SimulatedNetwork, (() => void)[]>()
 
   constructor(internet: Internet, ends: [SimulatedNetwork, SimulatedNetwork]) {
     this.#internet = internet
@@ -108,10 +135,26 @@ export class Connection {
     this.#deliverAt(earliest + this.#internet.latency(), from, deliver)
   }
 
+  /** Delivers what was held up, unless the way is still stalled. */
+  release(): void {
+    for (const [from, held] of this.#held) {
+      const to = this.otherEnd(from)
+      this.#internet.scheduler.schedule(to.process, this.#internet.latency(), () => {
+        if (this.#internet.isStalled(from, to) || this.#held.get(from) !== held) return
+        this.#held.delete(from)
+        for (const deliver of held) if (this.isOpen) deliver()
+      })
+    }
+  }
+
   #deliverAt(at: number, from: SimulatedNetwork, deliver: () => void): void {
     const { scheduler } = this.#internet
-    scheduler.schedule(this.otherEnd(from).process, at - scheduler.time, () => {
-      if (this.isOpen) deliver()
+    const to = this.otherEnd(from)
+    scheduler.schedule(to.process, at - scheduler.time, () => {
+      if (this.#internet.isStalled(from, to) && !this.#held.has(from)) this.#held.set(from, [])
+      const held = this.#held.get(from)
+      if (held) held.push(deliver)
+      else if (this.isOpen) deliver()
     })
   }
 }

@@ -5,6 +5,10 @@ import { Internet } from './internet.js'
 import { Machine } from './machine.js'
 import { Scheduler } from './scheduler.js'
 
+function peerIdsOf(machines: Machine[]): string[] {
+  return machines.flatMap(({ key }) => key?.identity.peerId ?? [])
+}
+
 export class Simulation {
   readonly scheduler: Scheduler
   readonly internet: Internet
@@ -31,7 +35,12 @@ export class Simulation {
 
   /** Separates these machines, which must have started once, from the others. An empty list heals the network. */
   partition(side: Machine[]): void {
-    this.internet.partition(side.flatMap(({ key }) => key?.identity.peerId ?? []))
+    this.internet.partition(peerIdsOf(side))
+  }
+
+  /** Holds up what the first machines send to the second, and nothing else. Empty lists heal that. */
+  stall(from: Machine[], to: Machine[]): void {
+    this.internet.stall(peerIdsOf(from), peerIdsOf(to))
   }
 
   /** Stops time for good, and puts the system's clock and generator back. */

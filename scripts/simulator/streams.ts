@@ -109,6 +109,11 @@ class StreamEnd {
     })
   }
 
+  writeFrame(protocol: string, data: Buffer): void {
+    this.write(data)
+    this.#node.internet.onFrame({ from: this.#node.peerId, to: this.peer, protocol, data })
+  }
+
   abort(reason: Error): void {
     if (!this.#failure)
       this.connection.send(this.#node, () => this.#other().fail(new Error('the stream was reset')))
@@ -125,7 +130,7 @@ class StreamEnd {
 
 async function converse<Result>(
   end: StreamEnd,
-  { frameBytes }: StreamProtocol,
+  { id, frameBytes }: StreamProtocol,
   talk: (frames: Frames) => Promise<Result>,
   caller?: AbortSignal,
 ): Promise<Result> {
@@ -149,7 +154,7 @@ async function converse<Result>(
       readChunks: async () => [await read()],
       async write(data): Promise<void> {
         silence.refresh()
-        end.write(Buffer.from(data))
+        end.writeFrame(id, Buffer.from(data))
       },
       abort: (reason) => end.abort(reason),
     })
