@@ -6,10 +6,11 @@ import type { Random } from '../simulator/random.js'
 import type { Cluster } from './cluster.js'
 import type { History } from './history.js'
 
-export interface Agent {
+/** What an agent has in any run. */
+export interface Caller {
   index: number
-  cluster: Cluster
-  history: History
+  cluster: Pick<Cluster, 'machine'>
+  history: Pick<History, 'errors'>
   random: Random
   /** Multiplies the pauses of its activities. */
   slowdown: number
@@ -17,16 +18,24 @@ export interface Agent {
   newName(): string
 }
 
+export interface Agent extends Caller {
+  cluster: Cluster
+  history: History
+}
+
 /** Something that an agent does again and again. */
-export interface Activity {
+export interface Activity<Who extends Caller = Agent> {
   pauseMs: number
   /** The refusals that honest use can meet. */
   refusals: ErrorCode[]
-  act(node: Rookery, agent: Agent): Promise<void>
+  act(node: Rookery, agent: Who): Promise<void>
 }
 
 /** A call that fails promises nothing. An error that neither a fault nor the activity explains fails the run. */
-export async function attempt({ act, refusals }: Activity, agent: Agent): Promise<void> {
+export async function attempt<Who extends Caller>(
+  { act, refusals }: Activity<Who>,
+  agent: Who,
+): Promise<void> {
   const { node } = agent.cluster.machine(agent.index)
   if (!node) return
   await act(node, agent).catch((error) => {
@@ -35,7 +44,11 @@ export async function attempt({ act, refusals }: Activity, agent: Agent): Promis
   })
 }
 
-export async function repeat(activity: Activity, agent: Agent, over: AbortSignal): Promise<void> {
+export async function repeat<Who extends Caller>(
+  activity: Activity<Who>,
+  agent: Who,
+  over: AbortSignal,
+): Promise<void> {
   while (!over.aborted) {
     await attempt(activity, agent)
     await sleep(agent.random.between(0, 2 * activity.pauseMs * agent.slowdown), over).catch(() => {})

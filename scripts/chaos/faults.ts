@@ -1,7 +1,7 @@
 // Inflicts faults, and undoes each when its time is up.
 import { sleep } from '../../dist/core/env.js'
 import { Random } from '../simulator/random.js'
-import { type Fault, isNetworkFault } from './plan.js'
+import { type Fault, isDisturbance, isRosterFault } from './plan.js'
 import type { Machine, World } from './world.js'
 
 export interface FaultParts {
@@ -10,11 +10,17 @@ export interface FaultParts {
   /** Resolves as a node acknowledges something, which is the worst moment for it to die. */
   writeSomething(index: number): Promise<void>
   onFault(fault: Fault): void
+  /** Inflicts and undoes a fault of a team's roster. */
+  strikeRoster?(fault: Fault, exclusively: Exclusively): Promise<void>
 }
 
-/** What a fault occupies while it lasts: one property of the network, or some nodes' clocks or processes. */
+/** Does some work once no other fault has this node's process, and keeps other faults from that meanwhile. */
+export type Exclusively = (index: number, work: () => Promise<void>) => Promise<void>
+
+/** What a fault occupies while it lasts: one property of the network or the disks, a team's roster, or some nodes' clocks or processes. */
 function targetsOf({ kind, nodes }: Fault): string[] {
-  if (isNetworkFault(kind)) return [kind]
+  if (isDisturbance(kind)) return [kind]
+  if (isRosterFault(kind)) return ['roster']
   return nodes.map((node) => `${kind === 'clock' ? 'clock' : 'process'} ${node}`)
 }
 
@@ -33,20 +39,24 @@ export class Faults {
   async inflict(plan: Fault[]): Promise<void> {
     const inflicting = plan.map(async (fault, number) => {
       await sleep(fault.atMs)
-      const targets = targetsOf(fault)
-      const free = Promise.all(targets.map((target) => this.#ends.get(target)))
-      const undone = free.then(() => this.#inflict(fault, number))
-      for (const target of targets) this.#ends.set(target, undone)
-      await undone
+      await this.#occupy(targetsOf(fault), () => this.#inflict(fault, number))
     })
     await Promise.allSettled(inflicting)
     await Promise.all(inflicting)
   }
 
+  #occupy(targets: string[], work: () => Promise<void>): Promise<void> {
+    const done = Promise.all(targets.map((target) => this.#ends.get(target))).then(work)
+    for (const target of targets) this.#ends.set(target, done)
+    return done
+  }
+
   async #inflict(fault: Fault, number: number): Promise<void> {
-    const { seed, world, onFault } = this.#parts
+    const { seed, world, onFault, strikeRoster } = this.#parts
     onFault(fault)
-    if (isNetworkFault(fault.kind)) {
+    if (isRosterFault(fault.kind))
+      return strikeRoster?.(fault, (index, work) => this.#occupy([`process ${index}`], work))
+    if (isDisturbance(fault.kind)) {
       const heal = world.disturb(fault.kind, fault.nodes, new Random(seed, 'fault', number))
       await sleep(fault.forMs)
       return heal()

@@ -10,7 +10,11 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
   }
 }
 
-export function chaosCommand(name: string, defaults: Omit<RunOptions, 'seed'>): Command {
+export function chaosCommand(
+  name: string,
+  defaults: Partial<RunOptions> & Pick<RunOptions, 'faults'>,
+  sabotages: object = SABOTAGE,
+): Command {
   const { nodes, seconds, slowdown, patience, faults } = defaults
   return new Command(name)
     .option('--seed <n>', 'what the faults and the work follow from', wholeNumber(0, 2 ** 32), 1)
@@ -24,5 +28,5 @@ export function chaosCommand(name: string, defaults: Omit<RunOptions, 'seed'>): 
       patience,
     )
     .addOption(new Option('--faults <kinds...>', 'which to inflict').choices(faults).default(faults, 'all'))
-    .addOption(new Option('--sabotage <kind>', 'break the nodes on purpose').choices(Object.keys(SABOTAGE)))
+    .addOption(new Option('--sabotage <kind>', 'break the nodes on purpose').choices(Object.keys(sabotages)))
 }

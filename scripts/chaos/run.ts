@@ -106,7 +106,7 @@ async function settle(
   }
 }
 
-async function unlessHung<Result>(ms: number, work: Promise<Result>): Promise<Result> {
+export async function unlessHung<Result>(ms: number, work: Promise<Result>): Promise<Result> {
   const done = await unlessLate(
     work.then((result) => ({ result })),
     ms,

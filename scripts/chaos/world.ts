@@ -2,7 +2,7 @@
 // The rest of this folder serves both. It takes its time from `env`, which the simulator replaces.
 import type { Rookery, StartOptions } from '../../dist/index.js'
 import type { Random } from '../simulator/random.js'
-import type { NetworkFaultKind } from './plan.js'
+import type { Disturbance } from './plan.js'
 
 export interface Machine {
   /** Undefined while the node is down. */
@@ -24,6 +24,6 @@ export interface World {
   readonly machines: Machine[]
   /** What went wrong with the nodes themselves, such as a crash that nobody caused. */
   readonly errors: string[]
-  /** Starts a fault of the network, and returns a function that ends it. `side` is one side of a partition. */
-  disturb(kind: NetworkFaultKind, side: number[], random: Random): () => void
+  /** Starts a fault of the network or the disks, and returns a function that ends it. `side` is one side of a partition, or the nodes whose disks are meant. */
+  disturb(kind: Disturbance, side: number[], random: Random): () => void
 }

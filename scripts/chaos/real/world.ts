@@ -1,4 +1,4 @@
-import type { NetworkFaultKind } from '../plan.js'
+import type { Disturbance } from '../plan.js'
 import type { RunOptions } from '../run.js'
 import type { World } from '../world.js'
 import { RealMachine } from './machine.js'
@@ -16,7 +16,7 @@ export class RealWorld implements World {
     process.on('exit', this.#killAll)
   }
 
-  disturb(kind: NetworkFaultKind, side: number[]): () => void {
+  disturb(kind: Disturbance, side: number[]): () => void {
     if (kind !== 'partition') throw new Error(`Only the simulator can inflict ${kind}.`)
     for (const machine of this.machines) {
       const across = this.machines.filter(

@@ -1,25 +1,33 @@
-// `npm run simulate -- --seeds 1000`, or `-- --seed N` to replay one. docs/faults.md has the method.
+// `npm run simulate -- --seeds 1000`, or `-- --seed N` to replay one. `--team` runs a team. docs/faults.md has the method.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { chaosCommand, wholeNumber } from '../options.js'
 import { type Counts, describeCounts, describeOutcome } from '../report.js'
-import type { RunOptions } from '../run.js'
-import { DEFAULTS, type SeedResult, simulateChaos } from './run.js'
+import { TEAM_DEFAULTS } from '../team/run.js'
+import { TEAM_SABOTAGE } from '../team/sabotage.js'
+import { type Job, runJob } from './job.js'
+import { DEFAULTS, type SeedResult } from './run.js'
 
 /** A run makes much short-lived garbage, and V8 collects less often in a larger space. */
 const YOUNG_HEAP = '--max-semi-space-size=64'
 
-const { seeds, jobs, verbose, ...options } = chaosCommand('npm run simulate --', DEFAULTS)
+const command = process.argv.includes('--team')
+  ? chaosCommand('npm run simulate --', TEAM_DEFAULTS, TEAM_SABOTAGE)
+  : chaosCommand('npm run simulate --', DEFAULTS)
+const { seeds, jobs, ...options } = command
+  .option('--team', "run a team's record, with its own faults, checks and sabotages")
   .option('--seeds <n>', 'how many seeds to run, counting up', wholeNumber(1, 1_000_000), 1)
   .option('--jobs <n>', 'how many processes share the seeds', wholeNumber(1, 256), availableParallelism())
   .option('--verbose', "print the faults and the nodes' logs, and use only one process")
   .parse()
-  .opts<RunOptions & { seeds: number; jobs: number; verbose?: true }>()
+  .opts<Job & { seeds: number; jobs: number }>()
 
 /** Shared by the workers. Each takes the next seed when it is free. */
 const queue = Array.from({ length: seeds }, (_, index) => options.seed + index).values()
+/** A team's sabotage rewrites modules as they load, which takes a new process. */
+const rewrites = options.team && options.sabotage ? [options.sabotage] : []
 const totals: Counts = {}
 const failed: number[] = []
 
@@ -32,11 +40,13 @@ function report({ seed, counts, violations, settlingMs, traceHash }: SeedResult)
 }
 
 async function runHere(): Promise<void> {
-  for (const seed of queue) report(await simulateChaos({ ...options, seed }, verbose && console.error))
+  for (const seed of queue) report(await runJob({ ...options, seed }))
 }
 
 async function runInWorker(): Promise<void> {
-  const worker = fork(join(import.meta.dirname, 'worker.ts'), { execArgv: [...process.execArgv, YOUNG_HEAP] })
+  const worker = fork(join(import.meta.dirname, 'worker.ts'), rewrites, {
+    execArgv: [...process.execArgv, YOUNG_HEAP],
+  })
   let current: number | undefined
   worker.on('exit', (code) => {
     if (code !== 0) throw new Error(`The process that ran seed ${current} has died.`)
@@ -50,8 +60,9 @@ async function runInWorker(): Promise<void> {
   worker.disconnect()
 }
 
-const workers = verbose ? 1 : Math.min(jobs, seeds)
-await (workers === 1 ? runHere() : Promise.all(Array.from({ length: workers }, runInWorker)))
+const workers = options.verbose ? 1 : Math.min(jobs, seeds)
+if (workers === 1 && rewrites.length === 0) await runHere()
+else await Promise.all(Array.from({ length: workers }, runInWorker))
 
 if (seeds > 1)
   console.log(`${seeds - failed.length} of ${seeds} seeds passed, with ${describeCounts(totals)}.`)

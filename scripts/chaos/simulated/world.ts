@@ -1,10 +1,11 @@
 import { sleep } from '../../../dist/core/env.js'
 import type { Rookery, StartOptions } from '../../../dist/index.js'
+import { FLUSH_MS } from '../../simulator/disk.js'
 import type { Conditions } from '../../simulator/internet.js'
 import type { Machine as Computer } from '../../simulator/machine.js'
 import type { Random } from '../../simulator/random.js'
 import type { Simulation } from '../../simulator/simulation.js'
-import type { NetworkFaultKind } from '../plan.js'
+import type { Disturbance } from '../plan.js'
 import type { Machine, World } from '../world.js'
 
 /** About as long as a simulated node takes to start. */
@@ -24,12 +25,24 @@ export class SimulatedWorld implements World {
     internet.conditions.noticeMs = scheduler.random.pick([10, 1000, 20_000])
   }
 
-  disturb(kind: NetworkFaultKind, side: number[], random: Random): () => void {
+  disturb(kind: Disturbance, side: number[], random: Random): () => void {
     if (kind === 'delay') return this.#worsen('delayMs', random.pick([200, 1000, 3000]))
     if (kind === 'gossip-loss') return this.#worsen('gossipLoss', random.pick([0.2, 0.5, 1]))
     if (kind === 'frame-loss') return this.#worsen('frameLoss', random.pick([0.005, 0.02, 0.05]))
-    this.#simulation.partition(this.#simulation.machines.filter((_, index) => side.includes(index)))
+    const struck = this.#simulation.machines.filter((_, index) => side.includes(index))
+    if (kind === 'slow-disk') return slowDisks(struck, random.pick([100, 1000, 4000]))
+    if (kind === 'one-way') return this.#stall(struck, random)
+    this.#simulation.partition(struck)
     return (): void => this.#simulation.partition([])
+  }
+
+  /** Sometimes only one of the others is on the far side, and the rest reach both sides. */
+  #stall(side: Computer[], random: Random): () => void {
+    const others = this.#simulation.machines.filter((machine) => !side.includes(machine))
+    const far = random.oneIn(3) ? [random.pick(others)] : others
+    if (random.oneIn(2)) this.#simulation.stall(side, far)
+    else this.#simulation.stall(far, side)
+    return (): void => this.#simulation.stall([], [])
   }
 
   #worsen(condition: keyof Conditions, value: number): () => void {
@@ -39,6 +52,14 @@ export class SimulatedWorld implements World {
     return (): void => {
       conditions[condition] = usual
     }
+  }
+}
+
+function slowDisks(computers: Computer[], flushMs: number): () => void {
+  const disks = computers.map(({ disk }) => disk)
+  for (const disk of disks) disk.flushMs = flushMs
+  return (): void => {
+    for (const disk of disks) disk.flushMs = FLUSH_MS
   }
 }
 
