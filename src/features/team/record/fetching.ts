@@ -36,13 +36,13 @@ export async function takeRecord(
   const { storage } = destination
   const runs = new RunReader()
   for (let next = await parts.next(); !next.done; next = await parts.next()) {
+    if (storage.queuedBytes > LIMITS.commitBytes) await storage.flush()
     const isSnapshot = next.value.committees !== undefined
     const received = isSnapshot
       ? await takeSnapshot(next.value, parts, runs, team, destination)
       : runs.read(next.value)
     if (!received) return
     for (const run of received) destination.accept(run)
-    if (storage.queuedBytes > LIMITS.commitBytes) await storage.flush()
   }
 }
 

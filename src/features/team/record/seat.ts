@@ -3,7 +3,9 @@
 import { env, type Timer } from '../../../core/env.js'
 import type { NodeParts } from '../../../core/parts.js'
 import { messageOf } from '../../../protocol/errors.js'
+import { LIMITS } from '../../../protocol/limits.js'
 import { type Block, hashOf, keyOfSeat, type Seat } from '../../../protocol/record/block.js'
+import { isSignedBy } from '../../../protocol/record/certificate.js'
 import { type Certified, type HardState, Raft } from '../../../protocol/record/raft.js'
 import type { MessageOf } from '../../../protocol/record/raft-messages.js'
 import { lastOf, type Run } from '../../../protocol/record/replica.js'
@@ -64,6 +66,8 @@ export class SeatDriver {
     // A member that is eligible may hold a seat in a block that has not come here yet.
     const mayHoldSeat = copy.rules.members.get(key)?.committee || this.raft.seats.includes(from)
     if (!mayHoldSeat || epoch !== copy.head.epoch || copy.halt) return
+    // A seat whose disk is full falls silent, before more is waiting than the store would ever take at once.
+    if (copy.storage.queuedBytes > LIMITS.unflushedBytes / 4) return
     try {
       if (message.type === 'append' && message.term >= this.raft.term) this.#checkAppend(message)
       this.raft.step(from, message)
@@ -133,7 +137,7 @@ export class SeatDriver {
   }
 
   /** Applies what the leader's certificate covers, and checks its new block before Raft may sign that. */
-  #checkAppend({ head, block, last }: MessageOf<'append'>): void {
+  #checkAppend({ head, block }: MessageOf<'append'>): void {
     const { copy } = this.#parts
     const header = head.position > copy.head.position ? this.raft.headerAt(head.position) : undefined
     if (header && hashOf(header) === head.hash) {
@@ -145,7 +149,7 @@ export class SeatDriver {
       }
     }
     this.#isBehind = head.position > copy.head.position
-    const previous = this.raft.headerAt(last.position - 1)
+    const previous = block && this.raft.headerAt(block.header.position - 1)
     if (block && previous && hashOf(previous) === block.header.previous) copy.replica.vet(block, previous)
   }
 
@@ -158,10 +162,13 @@ export class SeatDriver {
     const { raft } = this
     const header = lastOf(run)
     const held = raft.headerAt(header.position)
+    // Anyone who passes a certificate on can add to it, so the signature must be checked.
+    const isForgotten =
+      (!held || hashOf(held) !== hashOf(header)) && isSignedBy(header, raft.seat, run.certificate[raft.seat])
     if (replacedEpoch !== undefined && replacedEpoch !== header.epoch) {
       copy.storage.setFact('hardState', NEW_EPOCH)
       this.raft = this.#newRaft(NEW_EPOCH, [])
-    } else if (raft.seat in run.certificate && (!held || hashOf(held) !== hashOf(header))) {
+    } else if (isForgotten) {
       warn(
         'This member has signed a block that its store does not hold, so it gives up its seat until it is seated anew.',
       )
