@@ -40,19 +40,24 @@ export class Follower {
     this.#parts = parts
   }
 
-  /** Runs until the signal aborts, and then rejects. */
-  async run(): Promise<never> {
+  /**
+   * Runs until the signal aborts, and then rejects. Any member can claim to have news, and then send none. So such
+   * claims are looked into beside the leader's blocks, and cannot hold those up.
+   */
+  run(): Promise<unknown> {
+    return Promise.all([this.#follow(() => this.#liveSource()), this.#follow(() => this.#sourceOfNews())])
+  }
+
+  async #follow(choose: () => Source | undefined): Promise<never> {
     const { presence, signal } = this.#parts
     const backoff = new Backoff(20, 2000)
     for (;;) {
-      const source = (await presence.changes.until(() => this.#choose(), Boolean, { signal })) as Source
+      const source = (await presence.changes.until(choose, Boolean, { signal })) as Source
       if (source.status) this.#tried.add(source.status)
       const ended = new AbortController()
       const { via } = presence.route ?? {}
       const isOutdone = (): boolean =>
-        !presence.statusOf(source.key) ||
-        presence.route?.via !== via ||
-        (source.isLive && this.#choose()?.isLive !== true)
+        !presence.statusOf(source.key) || presence.route?.via !== via || (source.isLive && !choose())
       const end = (): void => ended.abort(new Error('another source is better'))
       presence.changes.until(isOutdone, Boolean, { signal: ended.signal }).then(end, end)
 
@@ -85,8 +90,15 @@ export class Follower {
     }
   }
 
-  #choose(): Source | undefined {
+  #liveSource(): Source | undefined {
     const { copy, presence, seat } = this.#parts
+    const via = presence.route?.via
+    const isWanted = via && presence.statusOf(via) && !seat.isFed && !copy.halt && !this.#shunned.has(via)
+    return isWanted ? { key: via, isLive: true } : undefined
+  }
+
+  #sourceOfNews(): Source | undefined {
+    const { copy, presence } = this.#parts
     const untried = presence
       .statuses()
       .filter(([key, status]) => !this.#tried.has(status) && !this.#shunned.has(key))
@@ -100,10 +112,7 @@ export class Follower {
       const ours = copy.replica.headerAt(position)
       return origin !== copy.origin || (ours && hashOf(ours) !== hash)
     })
-    if (differing) return sourceOf(differing)
-    const via = presence.route?.via
-    if (via && presence.statusOf(via) && !seat.isFed && !this.#shunned.has(via))
-      return { key: via, isLive: true }
+    if (differing || this.#liveSource()) return sourceOf(differing)
     return sourceOf(peers.find(([, { position }]) => position > copy.head.position))
   }
 }

@@ -93,9 +93,11 @@ export class Proposer {
     const { seat } = this.#seat.raft
     if (key === keyOfSeat(seat)) return { seat, isOnline: true, isLost: false, isCaughtUp: true }
     const { store, heardAt = -Infinity, lag = Infinity } = this.#presence.contactOf(key) ?? {}
+    const isOnline = this.#presence.statusOf(key)?.origin === this.#copy.origin
     return {
-      seat: store && `${key}.${store}`,
-      isOnline: this.#presence.statusOf(key)?.origin === this.#copy.origin,
+      // One that is away may have been seated with a newer store than the one that was last heard of here.
+      seat: isOnline && store ? `${key}.${store}` : undefined,
+      isOnline,
       isLost: env.monotonic() - Math.max(heardAt, this.#leadingSince ?? 0) > LOST_MS,
       isCaughtUp: lag <= CAUGHT_UP_BLOCKS,
     }

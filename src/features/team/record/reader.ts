@@ -26,6 +26,8 @@ export class Reader {
   /** For each question that is open, the leader's answer once it has come. */
   readonly #answers = new Map<string, number | undefined>()
   readonly #answered = new Waiter()
+  /** How many questions each other member has open here. */
+  readonly #open = new Map<string, number>()
 
   constructor(parts: Parts) {
     this.#parts = parts
@@ -51,9 +53,11 @@ export class Reader {
   /** Answers another member's question, or puts it to the leader for that member. */
   async answer(member: string, id: string, isPassedOn: boolean): Promise<void> {
     const { seat, links, copy } = this.#parts
-    if ((isPassedOn && !seat.isLeader) || this.#answers.size >= LIMITS.openReads) return
+    if ((isPassedOn && !seat.isLeader) || (this.#open.get(member) ?? 0) >= LIMITS.openReads) return
+    this.#count(member, 1)
     const { epoch } = copy.head
     const position = await this.#askLeader(env.monotonic() + 4 * ASK_AGAIN_MS, true).catch(() => undefined)
+    this.#count(member, -1)
     if (position !== undefined) links.send(member, { type: 'position', id, epoch, position })
   }
 
@@ -61,6 +65,12 @@ export class Reader {
     if (!this.#answers.has(id) || epoch !== this.#parts.copy.head.epoch) return
     this.#answers.set(id, position)
     this.#answered.notify(id)
+  }
+
+  #count(member: string, change: number): void {
+    const count = (this.#open.get(member) ?? 0) + change
+    if (count > 0) this.#open.set(member, count)
+    else this.#open.delete(member)
   }
 
   async #askLeader(giveUpAt: number, isPassedOn: boolean, signal?: AbortSignal): Promise<number | undefined> {
