@@ -122,6 +122,25 @@ const orders = {
     return now() - startedAt
   },
 
+  /** Founds a team, and writes `count` values of about 100 bytes to `keys` keys in turn. */
+  async foundTeam(count: number, keys: number): Promise<void> {
+    const { team, kv } = rookery as Rookery
+    await team.create('bench', { as: 'founder' })
+    let written = 0
+    await repeat(count, () => kv.put(`key/${written++ % keys}`, `${written}`.padStart(100, '0')))
+  },
+
+  invite: async (): Promise<string> => (await (rookery as Rookery).team.invite()).ticket,
+
+  /** Gives the time that joining took, and how many keys it then has. */
+  async joinTeam(ticket: string): Promise<{ ms: number; keys: number }> {
+    const { team, kv, identity } = rookery as Rookery
+    const startedAt = now()
+    await team.join(ticket, { as: identity.publicKey.slice(0, 12) })
+    const ms = now() - startedAt
+    return { ms, keys: (await kv.list()).length }
+  },
+
   async pace(count: number, perSecond: number): Promise<void> {
     const post = poster()
     const startedAt = now()

@@ -6,6 +6,7 @@ import { failover } from './failover.js'
 import { type Figure, HEADING, lineOf, RUNS } from './figures.js'
 import { files } from './files.js'
 import { besideStock, burst, latency, mesh } from './gossip.js'
+import { join } from './join.js'
 import { mail, resolution } from './mail.js'
 import { tally } from './polls.js'
 import { command, scale } from './scale.js'
@@ -26,6 +27,7 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['mail', mail],
   ['resolution', resolution],
   ['files', files],
+  ['join', join],
 ])
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]
