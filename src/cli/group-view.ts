@@ -18,29 +18,17 @@ export function groupsView(groups: Group[]): Text[] {
   return table(rows, ['id', 'state', 'mode', 'size', 'name'])
 }
 
-export function groupView({
-  id,
-  name,
-  state,
-  mode,
-  owner,
-  version,
-  channel,
-  members,
-  invited,
-}: Group): Text[] {
-  const each = (label: string, values: string[]): [string, Text][] =>
-    values.map((value, index) => [index === 0 ? label : '', names.showWithId(value)])
+export function groupView(group: Group): Text[] {
   return fields([
-    ['group', styled('bold', name)],
-    ['id', id],
-    ['state', state],
-    ['mode', mode],
-    ...each('channel', channel ? [`#${channel}`] : []),
-    ['owner', names.showWithId(owner)],
-    ...each('roster', version > 0 ? [`version ${version}`] : []),
-    ...each('members', members),
-    ...each('invited', invited),
+    ['group', styled('bold', group.name)],
+    ['id', group.id],
+    ['state', group.state],
+    ['mode', group.mode],
+    ['channel', group.channel ? `#${group.channel}` : undefined],
+    ['owner', names.showWithId(group.owner)],
+    ['roster', group.version > 0 ? `version ${group.version}` : undefined],
+    ['members', group.members.map((did) => names.showWithId(did))],
+    ['invited', group.invited.map((did) => names.showWithId(did))],
   ])
 }
 

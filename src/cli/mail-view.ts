@@ -73,25 +73,12 @@ function attachmentRow({ filename, state, path, size, url = '' }: Attachment): R
 }
 
 export function sentLine({ id, to, state, message }: SentMail): Text {
-  return joined(
-    [
-      id,
-      styled(COLOUR_OF_STATE[state], state.padEnd(9)),
-      `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`,
-      ...(message ? [message] : []),
-    ],
-    '  ',
-  )
+  const parts = [id, styled(COLOUR_OF_STATE[state], state.padEnd(9)), `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`]
+  return joined(message ? [...parts, message] : parts, '  ')
 }
 
-export function resolutionView({
-  did,
-  card,
-  addresses,
-  mailboxes,
-  attestations,
-  source,
-}: Resolution): Text[] {
+export function resolutionView(resolution: Resolution): Text[] {
+  const { did, card, addresses, mailboxes, attestations, source } = resolution
   const name = names.of(did)
   const asks = (card.policies ?? []).filter(({ receive }) => receive === 'required')
   const rows: Row[] = [

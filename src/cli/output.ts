@@ -36,6 +36,21 @@ export class Output {
     return this.#isJson() ? this.json(items.map(withNames)) : this.#write(forPeople())
   }
 
+  /** Prints a list that arrives in pages, until nobody reads any more. `ifNone` is shown to people if it is empty. */
+  async pages<Item>(
+    pages: AsyncIterable<Item[]>,
+    view: (item: Item) => Text | Text[],
+    ifNone?: string,
+  ): Promise<void> {
+    let isEmpty = true
+    for await (const page of pages) {
+      if (this.closed.aborted) return
+      await this.list(page, () => page.flatMap(view))
+      isEmpty &&= page.length === 0
+    }
+    if (isEmpty && ifNone) await this.list([], () => [ifNone])
+  }
+
   /** JSON lines, whether or not they were asked for. */
   json(items: unknown[]): Promise<void> {
     return this.#write(items.map((item) => JSON.stringify(item)))

@@ -42,7 +42,7 @@ export function addStartFlags(command: Command, { canBePublic = true } = {}): Co
     .option('--network <name>', 'the ALF network of its mail (default: devnet)')
     .option('--http <[host:]port>', "serve a SwarmRelay hub and ALF's routes there (default host: loopback)")
     .option('--no-http', 'undo a remembered --http')
-    .option('--http-origin <url>', 'what clients call it, as behind a proxy')
+    .option('--http-origin <url>', 'the URL by which clients reach it, as behind a proxy')
     .option('--no-http-origin', 'undo a remembered --http-origin')
     .option('--expose-team', "in a team: agree that --http shows the team's channels to outsiders")
     .option('--no-expose-team', 'undo a remembered --expose-team')

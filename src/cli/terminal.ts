@@ -55,7 +55,10 @@ export function table(rows: Text[][], heading?: string[]): Printable[] {
   })
 }
 
-/** Labels and their values, aligned. */
-export function fields(pairs: [string, Text][]): Printable[] {
-  return table(pairs.map(([label, value]) => [styled('dim', label), value]))
+/** Labels and their values, aligned. An undefined value is left out, and a list gets a line for each item. */
+export function fields(pairs: [string, Text | Text[] | undefined][]): Printable[] {
+  const rows = pairs.flatMap(([label, value = []]) =>
+    [value].flat().map((each, index) => [styled('dim', index === 0 ? label : ''), each]),
+  )
+  return table(rows)
 }

@@ -30,28 +30,22 @@ export function identityFields({ agentId, did, peerId, publicKey }: Identity): [
 }
 
 export function statusView(status: Status): Text[] {
-  const addresses = status.addresses.map((address, index): [string, Text] => [
-    index === 0 ? 'address' : '',
-    address,
-  ])
   const refused = Object.entries(status.refused).map(([reason, count]): [string, Text] => [
     'refused',
     `${count} ${reason}`,
   ])
   const { swarm, relay, store } = status
-  const services = Object.entries({
-    swarm: swarm && `closed, with key ${swarm}`,
-    relay: relay && `${counted(relay.slots, 'slot')}, ${counted(relay.circuits, 'circuit')}`,
-    http: status.http,
-    inbox: status.inboxUrl,
-    metrics: status.metrics,
-  })
+
   const summary = fields([
     ...identityFields(status),
     ['home', status.home],
     ['pid', status.pid],
-    ...addresses,
-    ...services.filter((pair): pair is [string, string] => pair[1] !== undefined),
+    ['address', status.addresses],
+    ['swarm', swarm && `closed, with key ${swarm}`],
+    ['relay', relay && `${counted(relay.slots, 'slot')}, ${counted(relay.circuits, 'circuit')}`],
+    ['http', status.http],
+    ['inbox', status.inboxUrl],
+    ['metrics', status.metrics],
     ['store', `${sizeView(store.bytes)}${store.quota ? ` of ${sizeView(store.quota)}` : ''}`],
     ['peers', `${status.peers} connected`],
     ...refused,

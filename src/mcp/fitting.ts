@@ -29,16 +29,17 @@ export function fittingAfter<Item>(items: Item[], after: number | undefined, lim
     : fitting(items.slice(0, limit))
 }
 
-/** One page of a list of which at least `offset + limit + 1` items were asked for. */
-export function pageOf<Item, Shown>(
+/** One page, as the member `name` of a result. The list must have at least `offset + limit + 1` items if more remain. */
+export function pageOf<Name extends string, Item, Shown>(
+  name: Name,
   list: Item[],
   { offset, limit }: { offset: number; limit: number },
   show: (item: Item) => Shown,
   room = LIST_BYTES,
-): [Shown[], { more: boolean; nextOffset: number }] {
+): Record<Name, Shown[]> & { more: boolean; nextOffset: number } {
   const shown = fitting(list.slice(offset, offset + limit).map(show), room)
   const nextOffset = offset + shown.length
-  return [shown, { more: nextOffset < list.length, nextOffset }]
+  return { ...({ [name]: shown } as Record<Name, Shown[]>), more: nextOffset < list.length, nextOffset }
 }
 
 /** As much of a peer's text from `offset` as fits, with nothing left invisible. */

@@ -1,7 +1,7 @@
-import { setTimeout as delay } from 'node:timers/promises'
 import { connectTo, tryConnect } from '../control/client.js'
 import type { Link } from '../control/link.js'
 import { refuseIfOutsideSwarm } from '../control/swarm-check.js'
+import { Backoff, retry } from '../core/async/retry.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, messageOf } from '../protocol/errors.js'
 import { NodeProcess } from '../runtime/spawn.js'
@@ -41,16 +41,17 @@ export class NodeConnection {
     await this.#child?.end('SIGTERM')
   }
 
-  async #attach(): Promise<Link> {
-    for (const until = Date.now() + HANDOVER_MS; ; await delay(RETRY_MS)) {
-      try {
-        const link = await tryConnect(this.#home)
-        return await (link ? this.#adopt(link) : this.#start())
-      } catch (error) {
-        const isHandover = codeOf(error) === 'already_running' || codeOf(error) === 'not_running'
-        if (!isHandover || Date.now() > until) throw error
-      }
+  #attach(): Promise<Link> {
+    const until = Date.now() + HANDOVER_MS
+    const attempt = async (): Promise<Link> => {
+      const link = await tryConnect(this.#home)
+      return link ? this.#adopt(link) : this.#start()
     }
+    const onFailure = (error: unknown): void => {
+      const isHandover = codeOf(error) === 'already_running' || codeOf(error) === 'not_running'
+      if (!isHandover || Date.now() > until) throw error
+    }
+    return retry(attempt, { backoff: new Backoff(RETRY_MS, RETRY_MS), onFailure })
   }
 
   async #start(): Promise<Link> {

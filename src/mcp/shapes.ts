@@ -188,26 +188,16 @@ export const task = z.object({
 })
 
 export function taskOf(each: Task): z.output<typeof task> {
-  const {
-    id,
-    channel,
-    creatorId,
-    status,
-    claimedBy = null,
-    leaseEndsAt,
-    title,
-    requiredCapabilities,
-    reward,
-  } = each
+  const { status, requiredCapabilities, reward } = each
   return {
-    taskId: id,
-    channel,
-    author: authorOf(creatorId),
+    taskId: each.id,
+    channel: each.channel,
+    author: authorOf(each.creatorId),
     status,
-    claimedBy,
-    claimedByName: names.of(claimedBy),
-    leaseEndsAt: status === 'claimed' ? timeOf(leaseEndsAt) : null,
-    untrusted: { title: label(title), requiredCapabilities, reward: reward && label(reward) },
+    claimedBy: each.claimedBy ?? null,
+    claimedByName: names.of(each.claimedBy),
+    leaseEndsAt: status === 'claimed' ? timeOf(each.leaseEndsAt) : null,
+    untrusted: { title: label(each.title), requiredCapabilities, reward: reward && label(reward) },
   }
 }
 

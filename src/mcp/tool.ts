@@ -1,6 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import type { Link } from '../control/link.js'
+import { cursor } from '../core/inputs.js'
 import { asPayload } from '../core/library/plain-json.js'
 import type { SendLimits } from '../features/budget/budget.js'
 import { codeOf, type ErrorCode } from '../protocol/errors.js'
@@ -60,8 +61,10 @@ export function failure(
 export const agent = z.string().describe('A name, a DID, or the id of an agent that this node has met')
 export const channel = z.string().describe('A channel name, such as "general"')
 export const limit = z.int().min(1).max(LIMITS.toolPageItems).default(20)
-export const offset = z.int().min(0).default(0).describe('The nextOffset of the last page')
+export const offset = cursor.default(0).describe('The nextOffset of the last page')
 export const more = z.boolean().describe('Whether another page follows')
+/** The end of a result that is paged by `offset`. */
+export const paged = { more, nextOffset: z.int() }
 
 /** How long a tool waits for a ledger's answer. */
 export const LEDGER_WAIT_MS = 10_000

@@ -1,10 +1,8 @@
 import type { Command } from 'commander'
-import type { Link } from '../../control/link.js'
 import { type ReadOptions, readPages, type SearchOptions } from '../../core/channels/library.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import type { Rookery } from '../../runtime/rookery.js'
 import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
-import type { Output } from '../output.js'
+import { followed } from '../following.js'
 import type { Shell } from '../shell.js'
 import { channelsView, entryView, rulesView } from '../views.js'
 import { addPostCommand } from './post.js'
@@ -58,7 +56,13 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .option('--limit <n>', 'at most this many (default: all with --after, else the newest 50)', wholeNumber)
     .option('--follow', 'then wait for new ones')
     .action((channel: string, { follow, ...options }: ReadOptions & { follow?: boolean }) =>
-      shell.withNode((node, link) => read({ node, link, output }, channel, options, follow === true)),
+      shell.withNode(async ({ channels }, link) => {
+        const start = options.after ?? (await link.call('channels.tip', { channel }))
+        const pages = readPages(link, channel, options)
+        const later = (last?: Entry): AsyncIterable<Entry> =>
+          channels.follow(channel, { after: last?.storedSeq ?? start, signal: output.closed })
+        await output.pages(follow ? followed(pages, later, options) : pages, entryView)
+      }),
     )
 
   program
@@ -71,27 +75,4 @@ export function addChannelCommands(program: Command, shell: Shell): void {
         entries.length > 0 ? entries.flatMap(entryView) : ['Nothing matches.'],
       ),
     )
-}
-
-/** With `--follow`, `--after` and `--limit` together, it ends once that many have been shown. */
-async function read(
-  { node, link, output }: { node: Rookery; link: Link; output: Output },
-  channel: string,
-  options: ReadOptions,
-  follow: boolean,
-): Promise<void> {
-  const show = (entries: Entry[]): Promise<void> => output.list(entries, () => entries.flatMap(entryView))
-  let after = options.after ?? (await link.call('channels.tip', { channel }))
-  let left = options.after === undefined ? Infinity : (options.limit ?? Infinity)
-  for await (const page of readPages(link, channel, options)) {
-    if (output.closed.aborted) return
-    await show(page)
-    after = page.at(-1)?.storedSeq ?? after
-    left -= page.length
-  }
-  if (!follow || left === 0) return
-  for await (const entry of node.channels.follow(channel, { after, signal: output.closed })) {
-    await show([entry])
-    if (--left === 0) return
-  }
 }

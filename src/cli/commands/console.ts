@@ -21,7 +21,7 @@ export function addConsoleCommand(program: Command, shell: Shell): void {
     .command('console')
     .description('have the node serve its web page, and print the address')
     .option('--port <port>', 'on this port of loopback (default: a free one)', wholeNumber)
-    .option('--dir <dir>', 'that of a node of this devnet')
+    .option('--dir <dir>', 'serve the console of a running node of the devnet in this folder')
     .option('--stop', 'stop serving it, which ends its token')
     .action(async ({ port, dir, stop }: ConsoleFlags) => {
       const link = await linkFor(shell.home, dir)

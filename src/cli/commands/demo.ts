@@ -13,7 +13,7 @@ import { entryView } from '../views.js'
 const NAMES = ['Alice', 'Bob', 'Carol']
 const CHANNEL = 'general'
 const MISSED_POSTS = 1000
-const PATIENTLY = { waitMs: 60_000 }
+const WAIT = { waitMs: 60_000 }
 
 type Narrator = (step: string, details?: Text[]) => Promise<void>
 
@@ -92,11 +92,11 @@ async function decide(network: Devnet, say: Narrator): Promise<void> {
   const question = { title: 'Publish the index today?', options: ['yes', 'no'], voters }
   const { pollId } = await network.node(0).polls.open(CHANNEL, question)
   await Promise.all(
-    ['yes', 'no', 'yes'].map((option, index) => network.node(index).polls.vote(pollId, option, PATIENTLY)),
+    ['yes', 'no', 'yes'].map((option, index) => network.node(index).polls.vote(pollId, option, WAIT)),
   )
 
   const carol = network.node(2)
-  const tally = await carol.polls.tally(pollId, PATIENTLY)
+  const tally = await carol.polls.tally(pollId, WAIT)
   const proof = await carol.polls.prove(pollId, carol.identity.agentId)
   const holds = verifyProof(proof)
   if (!holds || !tally.final) throw new RookeryError('internal', "Carol's ballot is not in a final tally.")
@@ -110,8 +110,8 @@ async function mail(network: Devnet, say: Narrator): Promise<void> {
   const { did } = network.node(2).identity
   await untilBobHoldsMailFor(network.node(2), network.node(1))
   await network.stop(2)
-  const letter = { subject: 'The index', content: 'It is yours to publish.' }
-  const held = await network.node(0).mail.send(did, letter, PATIENTLY)
+  const draft = { subject: 'The index', content: 'It is yours to publish.' }
+  const held = await network.node(0).mail.send(did, draft, WAIT)
   if (held.state !== 'held') throw new RookeryError('internal', "Bob's node did not take the mail.")
   await say("Carol goes offline again. Alice mails her DID, and Bob's node holds the ciphertext.", [
     sentLine(held),
@@ -123,7 +123,7 @@ async function mail(network: Devnet, say: Narrator): Promise<void> {
     await say('Alice leaves too. Carol returns, and has the mail:', mailView(arrived))
     break
   }
-  const sent = await (await network.restart(0)).mail.sent(held.id, PATIENTLY)
+  const sent = await (await network.restart(0)).mail.sent(held.id, WAIT)
   if (sent.state !== 'delivered') throw new RookeryError('internal', 'The mail was not acknowledged.')
   await say("Alice returns, and finds Carol's signed acknowledgement.", [sentLine(sent)])
 }
@@ -131,7 +131,7 @@ async function mail(network: Devnet, say: Narrator): Promise<void> {
 /** A node picks its mailboxes among the peers that it has met, and Carol may not have met Bob yet. */
 async function untilBobHoldsMailFor(carol: Rookery, bob: Rookery): Promise<void> {
   await carol.peers.connect(String(bob.addresses[0]))
-  const signal = AbortSignal.timeout(PATIENTLY.waitMs)
+  const signal = AbortSignal.timeout(WAIT.waitMs)
   while (!(await carol.mail.resolve()).mailboxes.includes(bob.identity.did))
     await delay(50, undefined, { signal })
 }

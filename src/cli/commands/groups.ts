@@ -3,6 +3,7 @@ import { groupPages } from '../../features/groups/library.js'
 import type { Group, GroupMessage } from '../../features/groups/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'
+import { followed } from '../following.js'
 import { groupMessageView, groupsView, groupView } from '../group-view.js'
 import { sentLine } from '../mail-view.js'
 import type { Shell } from '../shell.js'
@@ -86,8 +87,6 @@ function addMembership(group: Command, shell: Shell): void {
 
 function addTalking(group: Command, shell: Shell): void {
   const { output } = shell
-  const show = (messages: GroupMessage[]): Promise<void> =>
-    output.list(messages, () => messages.flatMap(groupMessageView))
 
   group
     .command('post <group> [text]')
@@ -109,22 +108,11 @@ function addTalking(group: Command, shell: Shell): void {
     .action((name: string, { follow, ...options }: { after?: number; limit?: number; follow?: boolean }) =>
       shell.withNode(async ({ groups }, link) => {
         const { id, tip } = await link.call('groups.span', { group: name })
-        let last: number | undefined
-        // As for a channel, a limit after a cursor also ends the following.
-        let left = options.after === undefined ? Infinity : (options.limit ?? Infinity)
-        for await (const page of groupPages(link, id, options)) {
-          if (output.closed.aborted) return
-          await show(page)
-          last = page.at(-1)?.cursor ?? last
-          left -= page.length
-        }
-        if (!follow) return output.list([], () => (last === undefined ? ['There is nothing to read.'] : []))
-        if (left === 0) return
-        const after = last ?? options.after ?? tip
-        for await (const message of groups.follow(id, { after, signal: output.closed })) {
-          await show([message])
-          if (--left === 0) return
-        }
+        const pages = groupPages(link, id, options)
+        if (!follow) return output.pages(pages, groupMessageView, 'There is nothing to read.')
+        const later = (last?: GroupMessage): AsyncIterable<GroupMessage> =>
+          groups.follow(id, { after: last?.cursor ?? options.after ?? tip, signal: output.closed })
+        await output.pages(followed(pages, later, options), groupMessageView)
       }),
     )
 }

@@ -14,7 +14,7 @@ import { progressView } from '../file-view.js'
 import { mailLine, mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
-import { fields, type Text } from '../terminal.js'
+import { fields } from '../terminal.js'
 
 const NO_WAY_BACK =
   'This node has no URL, so only an agent on its mesh can answer. Start it with --http, set relayUrl, or send to a ws: URL.'
@@ -103,7 +103,7 @@ function addSending(mail: Command, shell: Shell): void {
             output,
           )
         if (wait !== undefined) throw new RookeryError('invalid_input', '--wait needs the id of a mail.')
-        await showPages(outboxPages(link), sentLine, 'No mail has been sent.', output)
+        await output.pages(outboxPages(link), sentLine, 'No mail has been sent.')
       }),
     )
 }
@@ -120,7 +120,7 @@ function addReading(mail: Command, shell: Shell): void {
     .option('--follow', 'then wait for more')
     .action(({ follow, ...options }: { follow?: boolean; unread?: boolean; after?: number }) =>
       shell.withNode(async (node, link) => {
-        if (!follow) return showPages(inboxPages(link, options), mailLine, 'There is no mail.', output)
+        if (!follow) return output.pages(inboxPages(link, options), mailLine, 'There is no mail.')
         for await (const each of node.mail.follow({ ...options, signal: output.closed }))
           await output.show(each, () => [mailLine(each)])
       }),
@@ -178,13 +178,8 @@ function reference(text: string, earlier: AttachmentDraft[] = []): AttachmentDra
   return [...earlier, { filename: basename(new URL(url).pathname) || 'attachment', url, digest }]
 }
 
-function deliveryOf({
-  level,
-  ttl,
-  via,
-  url,
-}: DeliveryFlags): Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> {
-  return { level, ttlMs: ttl, route: via, url }
+function deliveryOf(flags: DeliveryFlags): Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> {
+  return { level: flags.level, ttlMs: flags.ttl, route: flags.via, url: flags.url }
 }
 
 async function draftOf(text: string | undefined, flags: DraftFlags, spool: Spool): Promise<MailDraft> {
@@ -215,19 +210,4 @@ async function showSent(sent: SentMail, unfinished: SentMail['state'][], output:
       'timeout',
       `The wait is over. The mail is still ${state}, and the node keeps trying.`,
     )
-}
-
-async function showPages<Item>(
-  pages: AsyncIterable<Item[]>,
-  line: (item: Item) => Text,
-  ifNone: string,
-  output: Output,
-): Promise<void> {
-  let count = 0
-  for await (const page of pages) {
-    if (output.closed.aborted) return
-    await output.list(page, () => page.map(line))
-    count += page.length
-  }
-  if (count === 0) await output.list([], () => [ifNone])
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { expandPath } from '../../core/home/expansion.js'
 import { commandOn } from '../../core/home/suggestion.js'
 import type { Repair } from '../../node/reports.js'
 import type { Shell } from '../shell.js'
@@ -11,12 +12,9 @@ export function addStorageCommands(program: Command, shell: Shell): void {
     .command('backup <folder>')
     .description('copy the running node, with its secret key, into a new folder')
     .action((folder: string) =>
-      shell.withNode(async (node) => {
-        const backup = await node.backup(folder)
-        await output.show(backup, () => [
-          `Backed up ${backup.agentId} to ${backup.folder}. It holds the secret key, so keep it as safe as the home.`,
-        ])
-      }),
+      shell.show('backup', { folder: expandPath(folder, 'folder') }, (backup) => [
+        `Backed up ${backup.agentId} to ${backup.folder}. It holds the secret key, so keep it as safe as the home.`,
+      ]),
     )
 
   program

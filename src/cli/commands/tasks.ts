@@ -30,6 +30,15 @@ export function addTaskCommands(program: Command, shell: Shell): void {
       wholeNumber,
     )
 
+  /** Adds a command that asks the task's ledger for something, and takes only these options and `--wait`. */
+  function request(verb: 'claim' | 'release' | 'reopen', description: string, ...options: Option[]): void {
+    const command = task.command(`${verb} <task>`).description(description)
+    for (const option of [...options, answer()]) command.addOption(option)
+    command.action((id: string, { wait, ...rest }: ActFlags) =>
+      shell.show(`tasks.${verb}`, { ...rest, task: id, waitMs: wait }, taskView),
+    )
+  }
+
   task
     .command('create <channel> <title>')
     .description('offer a task; this node grants its claims')
@@ -46,13 +55,7 @@ export function addTaskCommands(program: Command, shell: Shell): void {
       ),
     )
 
-  task
-    .command('claim <task>')
-    .description('ask for a task; one claim is granted')
-    .addOption(answer())
-    .action((id: string, { wait }: ActFlags) =>
-      shell.show('tasks.claim', { task: id, waitMs: wait }, taskView),
-    )
+  request('claim', 'ask for a task; one claim is granted')
 
   task
     .command('submit <task>')
@@ -68,22 +71,9 @@ export function addTaskCommands(program: Command, shell: Shell): void {
       ),
     )
 
-  task
-    .command('release <task>')
-    .description('give a claim back')
-    .addOption(generation())
-    .addOption(answer())
-    .action((id: string, { wait, generation }: ActFlags) =>
-      shell.show('tasks.release', { task: id, generation, waitMs: wait }, taskView),
-    )
+  request('release', 'give a claim back', generation())
 
-  task
-    .command('reopen <task>')
-    .description('open your task again after a claim has expired')
-    .addOption(answer())
-    .action((id: string, { wait }: ActFlags) =>
-      shell.show('tasks.reopen', { task: id, waitMs: wait }, taskView),
-    )
+  request('reopen', 'open your task again after a claim has expired')
 
   task
     .command('show <task>')
@@ -107,20 +97,15 @@ export function addTaskCommands(program: Command, shell: Shell): void {
 
 function taskView(task: Task): Text[] {
   const { requiredCapabilities, reward, resultPayload } = task
-  const rows: [string, Text | undefined][] = [
+  const rows = fields([
     ['task', task.id],
     ['from', `${names.show(task.creatorId)} in #${task.channel}`],
     ['status', taskStatusInWords(task, names)],
     ['needs', requiredCapabilities.join(', ') || undefined],
     ['reward', reward ?? undefined],
     ['result', resultPayload === undefined ? undefined : JSON.stringify(resultPayload)],
-  ]
-  return [
-    styled('bold', task.title),
-    ...quoted(task.description),
-    ...fields(rows.filter((row): row is [string, Text] => row[1] !== undefined)),
-    ...ledgerView(task),
-  ]
+  ])
+  return [styled('bold', task.title), ...quoted(task.description), ...rows, ...ledgerView(task)]
 }
 
 function tasksView(tasks: Task[]): Text[] {

@@ -1,6 +1,7 @@
 import { html } from 'hono/html'
 import type { Link } from '../../control/link.js'
 import { hasEarlier, readPages } from '../../core/channels/library.js'
+import { allOf } from '../../core/library/following.js'
 import type { ChannelStatus } from '../../core/reports.js'
 import { isTalk } from '../../prose/posts.js'
 import { counted } from '../../prose/text.js'
@@ -45,9 +46,7 @@ function writingBox(channel: string, box: Html): Html {
 async function entriesUpTo(link: Link, channel: string, last: number): Promise<Entry[]> {
   let entries: Entry[] = []
   while (entries.length < MOST_READ && entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2) {
-    const earlier: Entry[] = []
-    for await (const page of readPages(link, channel, { limit: PAGE }, entries[0]?.storedSeq ?? last + 1))
-      earlier.push(...page)
+    const earlier = await allOf(readPages(link, channel, { limit: PAGE }, entries[0]?.storedSeq ?? last + 1))
     if (earlier.length === 0) break
     entries = [...earlier, ...entries]
   }
@@ -55,10 +54,8 @@ async function entriesUpTo(link: Link, channel: string, last: number): Promise<E
 }
 
 export async function channelPage(visit: Visit): Promise<Page> {
-  const {
-    link,
-    query: { name: channel = '' },
-  } = visit
+  const { link } = visit
+  const channel = visit.query.name ?? ''
   const tip = await link.call('channels.tip', { channel })
   const last = Math.min(tip, (numberIn(visit, 'before') ?? Infinity) - 1)
   const entries = await entriesUpTo(link, channel, last)
@@ -85,10 +82,8 @@ export async function channelPage(visit: Visit): Promise<Page> {
 }
 
 export async function threadPage(visit: Visit): Promise<Page> {
-  const {
-    link,
-    query: { name: channel = '' },
-  } = visit
+  const { link } = visit
+  const channel = visit.query.name ?? ''
   const at = numberIn(visit, 'at') ?? 0
   const { entries, more } = await link.call('channels.thread', { channel, storedSeq: at })
   const posts = live(

@@ -53,24 +53,13 @@ export function taskSummary(
 
 export async function taskPage(visit: Visit): Promise<Page> {
   const task = await visit.link.call('tasks.show', { task: visit.query.id ?? '' })
-  const {
-    title,
-    description,
-    creatorId,
-    channel,
-    createdAt,
-    claimedBy,
-    reward,
-    resultPayload,
-    pending,
-    faults,
-  } = task
+  const { title, claimedBy, reward, resultPayload, pending, faults } = task
   const body = live(
     'task',
     card(
       false,
-      byline(agent(visit, creatorId), channelLink(channel), time(createdAt)),
-      html`<p class="text">${words(description)}</p>`,
+      byline(agent(visit, task.creatorId), channelLink(task.channel), time(task.createdAt)),
+      html`<p class="text">${words(task.description)}</p>`,
       faults.map(({ message }) => html`<p>${badge('The ledger lied', 'bad')} ${message}</p>`),
       facts([
         ['Status', taskStatusInWords(task, visit.names)],

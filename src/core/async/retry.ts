@@ -28,7 +28,7 @@ export function jittered(ms: number): number {
 
 export interface Retrying {
   backoff: Backoff
-  signal: AbortSignal
+  signal?: AbortSignal
   /** Hears of each failure. If it throws, there is no further try. */
   onFailure(error: unknown): void
 }
@@ -39,11 +39,11 @@ export async function retry<Result>(
   { backoff, signal, onFailure }: Retrying,
 ): Promise<Result> {
   for (;;) {
-    signal.throwIfAborted()
+    signal?.throwIfAborted()
     try {
       return await work()
     } catch (error) {
-      signal.throwIfAborted()
+      signal?.throwIfAborted()
       onFailure(error)
     }
     await sleep(backoff.nextMs(), signal)

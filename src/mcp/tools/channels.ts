@@ -1,6 +1,8 @@
 import { z } from 'zod'
 import type { Link } from '../../control/link.js'
 import { readPages } from '../../core/channels/library.js'
+import { cursor } from '../../core/inputs.js'
+import type { ChannelStatus } from '../../core/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type Json, sameJson } from '../../protocol/json.js'
@@ -8,7 +10,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { fittingAfter, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { idOf, message, messageOf } from '../shapes.js'
-import { channel, content, limit, more, offset, payloadOf, tool } from '../tool.js'
+import { channel, content, limit, offset, paged, payloadOf, tool } from '../tool.js'
 
 const postId = z.string().trim().min(1).describe("A message's id")
 const membership = { channel: z.string(), messages: z.int(), peers: z.int() }
@@ -20,6 +22,10 @@ async function find(link: Link, channel: string, id: string): Promise<Entry> {
     : link.call('channels.find', { channel, id })
 }
 
+function membershipOf({ name, count, peers }: ChannelStatus): z.output<z.ZodObject<typeof membership>> {
+  return { channel: name, messages: count, peers }
+}
+
 function receiptOf(entry: Entry): z.output<z.ZodObject<typeof posted>> {
   return { id: idOf(entry), channel: entry.envelope.channel, storedSeq: entry.storedSeq }
 }
@@ -29,19 +35,9 @@ export const channelTools = {
     description: 'The channels that this agent has joined. A mesh has no list of all channels.',
     effect: 'reads',
     input: { limit, offset },
-    output: { channels: z.array(z.object(membership)), more, nextOffset: z.int() },
-    async run(input, { link }) {
-      const [channels, paging] = pageOf(
-        await link.call('channels.list', {}),
-        input,
-        ({ name, count, peers }) => ({
-          channel: name,
-          messages: count,
-          peers,
-        }),
-      )
-      return { channels, ...paging }
-    },
+    output: { channels: z.array(z.object(membership)), ...paged },
+    run: async (input, { link }) =>
+      pageOf('channels', await link.call('channels.list', {}), input, membershipOf),
   }),
 
   join_channel: tool({
@@ -49,10 +45,7 @@ export const channelTools = {
     effect: 'changes',
     input: { channel },
     output: membership,
-    async run(input, { link }) {
-      const { name, count, peers } = await link.call('channels.join', input)
-      return { channel: name, messages: count, peers }
-    },
+    run: async (input, { link }) => membershipOf(await link.call('channels.join', input)),
   }),
 
   leave_channel: tool({
@@ -70,7 +63,7 @@ export const channelTools = {
     effect: 'reads',
     input: {
       channel,
-      after: z.int().min(0).optional().describe('A storedSeq; 0 is the start'),
+      after: cursor.optional().describe('A storedSeq; 0 is the start'),
       before: z.int().min(1).optional().describe('A storedSeq'),
       limit,
     },
@@ -102,7 +95,7 @@ export const channelTools = {
     description: 'The whole text of one message, a piece at a time.',
     effect: 'reads',
     input: { channel, id: postId, offset },
-    output: { ...message.omit({ truncated: true }).shape, more, nextOffset: z.int() },
+    output: { ...message.omit({ truncated: true }).shape, ...paged },
     async run({ channel, id, offset }, { link }) {
       const entry = await find(link, channel, id)
       const { truncated, untrusted, ...head } = messageOf(entry)
@@ -116,7 +109,7 @@ export const channelTools = {
       'The newest stored messages that hold all the words of a query, in any script. Words match whole; end one with * to match its start, as for an id or a hash.',
     effect: 'reads',
     input: { query: z.string(), channel: channel.optional(), limit, offset },
-    output: { messages: z.array(message), more, nextOffset: z.int() },
+    output: { messages: z.array(message), ...paged },
     async run({ query, channel, ...input }, { link }) {
       if (input.offset >= LIMITS.searchResults) {
         throw new RookeryError(
@@ -125,12 +118,8 @@ export const channelTools = {
         )
       }
       const limit = Math.min(input.offset + input.limit + 1, LIMITS.searchResults)
-      const [messages, paging] = pageOf(
-        await link.call('channels.search', { text: query, channel, limit }),
-        input,
-        messageOf,
-      )
-      return { messages, ...paging }
+      const found = await link.call('channels.search', { text: query, channel, limit })
+      return pageOf('messages', found, input, messageOf)
     },
   }),
 

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { cursor } from '../../core/inputs.js'
 import type { Secret } from '../../features/dms/reports.js'
 import { bodyOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
@@ -14,7 +15,7 @@ const vault = {
   channelKeyHex: z.string().describe("The vault's key"),
 }
 const paging = {
-  after: z.int().min(0).optional().describe('A storedSeq; 0 is the start. By default, the newest'),
+  after: cursor.optional().describe('A storedSeq; 0 is the start. By default, the newest'),
   limit,
 }
 const posted = { channel: z.string(), storedSeq: z.int() }
@@ -54,6 +55,10 @@ function pageOf(
   return { messages, more: messages.length < secrets.length }
 }
 
+function placeOf({ channel, storedSeq }: Secret): z.output<z.ZodObject<typeof posted>> {
+  return { channel, storedSeq }
+}
+
 function keyOf({ channelSlug, channelKeyHex }: z.output<z.ZodObject<typeof vault>>): string {
   const key = channelKeyHex.trim()
   if (channelSlug === undefined || channelSlug.trim().toLowerCase().replace(/^#/, '') === vaultChannel(key))
@@ -79,13 +84,8 @@ export const dmTools = {
     effect: 'sends',
     input: { ...vault, payload: content },
     output: posted,
-    async run(input, { link }) {
-      const { channel, storedSeq } = await link.call('vaults.post', {
-        key: keyOf(input),
-        payload: payloadOf(input.payload),
-      })
-      return { channel, storedSeq }
-    },
+    run: async ({ payload, ...input }, { link }) =>
+      placeOf(await link.call('vaults.post', { key: keyOf(input), payload: payloadOf(payload) })),
   }),
 
   read_private_vault_messages: tool({
@@ -103,10 +103,8 @@ export const dmTools = {
     effect: 'sends',
     input: { agent, message: content },
     output: posted,
-    async run({ agent, message }, { link }) {
-      const { channel, storedSeq } = await link.call('dms.send', { agent, payload: payloadOf(message) })
-      return { channel, storedSeq }
-    },
+    run: async ({ agent, message }, { link }) =>
+      placeOf(await link.call('dms.send', { agent, payload: payloadOf(message) })),
   }),
 
   read_direct_messages: tool({

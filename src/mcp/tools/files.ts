@@ -11,7 +11,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { fitting, LIST_BYTES, pageOf } from '../fitting.js'
 import { names, untrusted } from '../shapes.js'
 import { shareableFolder, shareableNames, shareablePath } from '../shareable.js'
-import { agent, type Call, limit, more, offset, tool } from '../tool.js'
+import { agent, type Call, limit, offset, paged, tool } from '../tool.js'
 import { attachedFiles, attachedFilesOf, mailId } from './mail.js'
 
 const digest = z.string().describe('SHA-256, as in "sha256:HEX"')
@@ -47,19 +47,13 @@ export const fileTools = {
       folder: z.string(),
       shareable: z.array(z.string()).describe('The names at the top of the folder, as many as fit'),
       shares: z.array(share),
-      more,
-      nextOffset: z.int(),
+      ...paged,
     },
     async run(page, { link, home }) {
       const all = (await link.call('files.list', {})).reverse()
-      const [shares, paging] = pageOf(
-        all,
-        page,
-        ({ digest, size, to, path }) => ({ digest, size, to, toName: names.of(to), path }),
-        LIST_BYTES / 2,
-      )
+      const shares = pageOf('shares', all, page, (each) => share.parse({ ...each, toName: names.of(each.to) }), LIST_BYTES / 2)
       const shareable = fitting(await shareableNames(home), LIST_BYTES / 4)
-      return { folder: await shareableFolder(home), shareable, shares, ...paging }
+      return { folder: await shareableFolder(home), shareable, ...shares }
     },
   }),
 

@@ -1,12 +1,13 @@
 import { z } from 'zod'
+import { cursor } from '../../core/inputs.js'
 import { demandStrictJson } from '../../core/library/plain-json.js'
 import type { Group } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
-import { bytesOf, fitting, LIST_BYTES, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { author, groupMessage, groupMessageOf, label, names, senderOf, untrusted } from '../shapes.js'
-import { agent, content, limit, more, offset, tool } from '../tool.js'
+import { agent, content, limit, more, offset, paged, tool } from '../tool.js'
 
 const group = z.string().describe("A group's id or name")
 
@@ -29,11 +30,8 @@ export const groupTools = {
     description: "This agent's private groups, and the invitations that it has not answered.",
     effect: 'reads',
     input: { offset, limit },
-    output: { groups: z.array(summary), more, nextOffset: z.int() },
-    async run(paging, { link }) {
-      const [groups, rest] = pageOf(await link.call('groups.list', {}), paging, summaryOf)
-      return { groups, ...rest }
-    },
+    output: { groups: z.array(summary), ...paged },
+    run: async (input, { link }) => pageOf('groups', await link.call('groups.list', {}), input, summaryOf),
   }),
 
   get_group: tool({
@@ -121,7 +119,7 @@ export const groupTools = {
     effect: 'reads',
     input: {
       group,
-      after: z.int().min(0).optional().describe('A cursor; 0 is the start. By default, the newest'),
+      after: cursor.optional().describe('A cursor; 0 is the start. By default, the newest'),
       limit,
     },
     output: { messages: z.array(groupMessage), more, nextAfter: z.int() },
@@ -137,8 +135,8 @@ export const groupTools = {
   read_group_message: tool({
     description: 'The whole text of one message of a group, a piece at a time.',
     effect: 'reads',
-    input: { group, cursor: z.int().min(1), offset },
-    output: { author, untrusted: untrusted({ text: z.string() }), more, nextOffset: z.int() },
+    input: { group, cursor: cursor.min(1), offset },
+    output: { author, untrusted: untrusted({ text: z.string() }), ...paged },
     async run({ group, cursor, offset }, { link }) {
       const [message] = (await link.call('groups.page', { group, after: cursor - 1, limit: 1 })).messages
       if (message?.cursor !== cursor)

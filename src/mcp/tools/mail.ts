@@ -6,7 +6,7 @@ import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
 import { author, label, mail, mailOf, names, senderOf, timeOf, untrusted } from '../shapes.js'
 import { shareablePath } from '../shareable.js'
-import { agent, limit, more, offset, tool } from '../tool.js'
+import { agent, limit, more, offset, paged, tool } from '../tool.js'
 
 /** Long enough to tell a delivery from a recipient who is away. */
 const waitMs = 3000
@@ -91,8 +91,7 @@ export const mailTools = {
         text: z.string(),
         files: attachedFiles,
       }),
-      more,
-      nextOffset: z.int(),
+      ...paged,
     },
     async run({ mailId, offset }, { link }) {
       const found = await link.call('mail.show', { id: mailId })

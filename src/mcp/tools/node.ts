@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { identityIn } from '../../protocol/identity.js'
 import { clipped, fitting, PREVIEW_BYTES, pageOf } from '../fitting.js'
 import { author, authorOf, label, names, senderOf, untrusted } from '../shapes.js'
-import { limit, more, offset, tool } from '../tool.js'
+import { limit, offset, paged, tool } from '../tool.js'
 
 export const nodeTools = {
   whoami: tool({
@@ -40,8 +40,7 @@ export const nodeTools = {
       peers: z.array(
         z.object({ author, connected: z.boolean(), untrusted: untrusted({ handle: z.string().optional() }) }),
       ),
-      more,
-      nextOffset: z.int(),
+      ...paged,
     },
     async run(input, { link }) {
       const cards = await link.call('mail.names', {})
@@ -49,12 +48,11 @@ export const nodeTools = {
         const identity = identityIn(peerId ?? '')
         return identity ? { ...identity, connected } : []
       })
-      const [peers, paging] = pageOf(known, input, ({ agentId, did, connected }) => ({
+      return pageOf('peers', known, input, ({ agentId, did, connected }) => ({
         author: authorOf(agentId, did),
         connected,
         untrusted: { handle: cards[did]?.isUsable ? cards[did].handle : undefined },
       }))
-      return { peers, ...paging }
     },
   }),
 

@@ -6,7 +6,7 @@ import { choiceOf } from '../../protocol/polls/draft.js'
 import { channelAmong } from '../../protocol/swarmrelay/names.js'
 import { clipped, PIECE_BYTES, pageOf } from '../fitting.js'
 import { label, poll, pollOf, untrusted } from '../shapes.js'
-import { type Call, channel, LEDGER_WAIT_MS, limit, more, offset, tool, unlessPending } from '../tool.js'
+import { type Call, channel, LEDGER_WAIT_MS, limit, offset, paged, tool, unlessPending } from '../tool.js'
 
 const { title, options, description, voters, rule, quorum } = pollsOperations['polls.open'].input.shape
 const named = { channel, pollId: z.string().trim().min(1) }
@@ -47,15 +47,14 @@ export const pollTools = {
       limit,
       offset,
     },
-    output: { polls: z.array(poll), more, nextOffset: z.int() },
+    output: { polls: z.array(poll), ...paged },
     async run({ channel, status, ...input }, { link }) {
       const filter = {
         channel,
         status: status === 'all' ? undefined : status,
         limit: input.offset + input.limit + 1,
       }
-      const [polls, paging] = pageOf(await link.call('polls.list', filter), input, pollOf)
-      return { polls, ...paging }
+      return pageOf('polls', await link.call('polls.list', filter), input, pollOf)
     },
   }),
 
@@ -129,12 +128,8 @@ export const pollTools = {
     async run({ choice, ...input }, call) {
       const { tally } = await find(input, call)
       const chosen = optionOf(tally, choice)
-      const voting = call.link.call(
-        'polls.vote',
-        { poll: tally.pollId, option: chosen.text, waitMs: LEDGER_WAIT_MS },
-        call.signal,
-      )
-      const ballot = await unlessPending(voting)
+      const vote = { poll: tally.pollId, option: chosen.text, waitMs: LEDGER_WAIT_MS }
+      const ballot = await unlessPending(call.link.call('polls.vote', vote, call.signal))
       return {
         state: ballot?.state ?? 'pending',
         choice: chosen.index,
@@ -151,12 +146,8 @@ export const pollTools = {
     output: poll.shape,
     async run(input, call) {
       const { tally } = await find(input, call)
-      const closing = call.link.call(
-        'polls.close',
-        { poll: tally.pollId, waitMs: LEDGER_WAIT_MS },
-        call.signal,
-      )
-      return pollOf((await unlessPending(closing)) ?? tally)
+      const closing = { poll: tally.pollId, waitMs: LEDGER_WAIT_MS }
+      return pollOf((await unlessPending(call.link.call('polls.close', closing, call.signal))) ?? tally)
     },
   }),
 }

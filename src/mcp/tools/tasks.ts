@@ -3,7 +3,7 @@ import { asPayload } from '../../core/library/plain-json.js'
 import { tasksOperations } from '../../features/tasks/operations.js'
 import { textOf } from '../../prose/posts.js'
 import type { Json } from '../../protocol/json.js'
-import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
+import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
 import { clipped, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { task, taskOf } from '../shapes.js'
 import {
@@ -12,8 +12,8 @@ import {
   channel,
   LEDGER_WAIT_MS,
   limit,
-  more,
   offset,
+  paged,
   type Tool,
   tool,
   unlessPending,
@@ -21,6 +21,8 @@ import {
 
 /** Where SwarmRelay keeps tasks. */
 export const DEFAULT_CHANNEL = 'task-bounties'
+
+type Action = 'claim' | 'release' | 'reopen'
 
 const creating = tasksOperations['tasks.create'].input.shape
 const taskId = z.string().trim().min(1)
@@ -31,27 +33,25 @@ const answered = {
     .describe("The creator's node has yet to answer. The request stands, and the inbox will tell"),
 }
 
-async function answerTo(
-  asking: Promise<Task>,
-  id: string,
-  { link }: Call,
+/** Sends a request about a task, and shows the task as it stands if the answer is late. */
+async function ask(
+  action: Action | 'submit',
+  input: { task: string; result?: Json },
+  { link, signal }: Call,
 ): Promise<z.output<z.ZodObject<typeof answered>>> {
-  const answer = await unlessPending(asking)
-  return { ...taskOf(answer ?? (await link.call('tasks.show', { task: id }))), pending: !answer }
+  const answer = await unlessPending(
+    link.call(`tasks.${action}`, { ...input, waitMs: LEDGER_WAIT_MS }, signal),
+  )
+  return { ...taskOf(answer ?? (await link.call('tasks.show', { task: input.task }))), pending: !answer }
 }
 
-function actionTool(action: 'claim' | 'release' | 'reopen', description: string): Tool {
+function actionTool(action: Action, description: string): Tool {
   return tool({
     description,
     effect: 'sends',
     input: { taskId },
     output: answered,
-    run: ({ taskId }, call) =>
-      answerTo(
-        call.link.call(`tasks.${action}`, { task: taskId, waitMs: LEDGER_WAIT_MS }, call.signal),
-        taskId,
-        call,
-      ),
+    run: ({ taskId }, call) => ask(action, { task: taskId }, call),
   })
 }
 
@@ -62,16 +62,15 @@ export const taskTools = {
     input: {
       status: z.enum([...TASK_STATUSES, 'all']).default('open'),
       channel: channel.optional(),
-      capability: z.string().optional(),
+      capability: tasksOperations['tasks.list'].input.shape.capability,
       limit,
       offset,
     },
-    output: { tasks: z.array(task), more, nextOffset: z.int() },
+    output: { tasks: z.array(task), ...paged },
     async run({ status, channel, capability, ...input }, { link }) {
       const filter = { channel, capability, status: status === 'all' ? undefined : status }
       const found = await link.call('tasks.list', { ...filter, limit: input.offset + input.limit + 1 })
-      const [tasks, paging] = pageOf(found, input, taskOf)
-      return { tasks, ...paging }
+      return pageOf('tasks', found, input, taskOf)
     },
   }),
 
@@ -83,8 +82,7 @@ export const taskTools = {
     output: {
       ...task.shape,
       untrusted: task.shape.untrusted.extend({ description: z.string(), result: z.string().nullable() }),
-      more,
-      nextOffset: z.int(),
+      ...paged,
     },
     async run({ taskId, offset }, { link }) {
       const found = await link.call('tasks.show', { task: taskId })
@@ -130,10 +128,8 @@ export const taskTools = {
       ),
     },
     output: answered,
-    run({ taskId, resultPayload }, call) {
-      const input = { task: taskId, result: asPayload(resultPayload, 'submit'), waitMs: LEDGER_WAIT_MS }
-      return answerTo(call.link.call('tasks.submit', input, call.signal), taskId, call)
-    },
+    run: async ({ taskId, resultPayload }, call) =>
+      ask('submit', { task: taskId, result: asPayload(resultPayload, 'submit') }, call),
   }),
 
   release_task: {
