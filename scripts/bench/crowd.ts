@@ -13,7 +13,7 @@ const NODES = 100
 const POST_MS = 1000
 /** For the nodes to find each other, and for gossip's mesh to form. */
 const SETTLE_MS = 20_000
-const PATIENCE_MS = 300_000
+const TIMEOUT_MS = 300_000
 
 interface Outcome {
   latencies: number[]
@@ -25,7 +25,7 @@ async function hearOthers(node: Rookery): Promise<number[]> {
   const latencies: number[] = []
   for await (const { envelope } of node.channels.follow(CHANNEL, {
     after: 0,
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   })) {
     if (envelope.sender === node.identity.agentId) continue
     if (latencies.push(now() - Number((envelope.payload as { sentAt: string }).sentAt)) === NODES - 1)

@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import type { Kind, Orders } from './actor.js'
 
 /** An order that takes longer has lost an envelope, and the run does not count. */
-const PATIENCE_MS = 300_000
+const TIMEOUT_MS = 300_000
 
 export type Adopt = (child: ChildProcess) => ChildProcess
 
@@ -26,7 +26,7 @@ export async function withChildren<Result>(use: (adopt: Adopt) => Promise<Result
 }
 
 export async function answerOf<Answer>(child: ChildProcess): Promise<Answer> {
-  return (await once(child, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) }))[0]
+  return (await once(child, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) }))[0]
 }
 
 export class Actor {

@@ -96,8 +96,10 @@ export class DevnetFolder {
 
   /** For each node, the peer ids of those that it is connected to. */
   async links(): Promise<string[][]> {
-    const books = await this.#onEach((link) => link.call('peers.list', {}))
-    return books.map((peers = []) => peers.flatMap(({ peerId, connected }) => (connected && peerId) || []))
+    const peerLists = await this.#onEach((link) => link.call('peers.list', {}))
+    return peerLists.map((peers = []) =>
+      peers.flatMap(({ peerId, connected }) => (connected && peerId) || []),
+    )
   }
 
   /** Nodes in no group make one more. With no groups, the network is cut in half. */

@@ -84,7 +84,7 @@ export class NodeLink implements Link {
 
   async attach(name: StreamOperation, input: object, signal?: AbortSignal): Promise<Attached> {
     const session = (await this.perform(name, input, signal)) as ResultOf<StreamOperation>
-    return { conduit: session, peer: session.peer }
+    return { transport: session, peer: session.peer }
   }
 
   close(): Promise<void> {

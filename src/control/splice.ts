@@ -45,7 +45,7 @@ export async function attachTo(socket: Socket, request: Request, signal?: AbortS
   const first = await wire.read()
   signal?.removeEventListener('abort', giveUp)
   const greeting: Greeting | undefined = first && JSON.parse(String(first.body))
-  if (greeting && 'peer' in greeting) return { conduit: wire, peer: greeting.peer }
+  if (greeting && 'peer' in greeting) return { transport: wire, peer: greeting.peer }
   socket.destroy()
   if (greeting) throw new RookeryError(greeting.error.code, greeting.error.message)
   throw signal?.aborted

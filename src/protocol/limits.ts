@@ -177,7 +177,7 @@ export const LIMITS = {
   syncRanges: 64,
   syncDepth: 24,
   syncsAtOnce: 8,
-  syncPatienceMs: 2000,
+  syncStallMs: 2000,
   syncTurnMs: 10_000,
   streamsPerProtocol: 128,
   streamsPerConnection: 1000,

@@ -88,7 +88,7 @@ export const TABLE = {
   /** DID and cursor → JSON: where a group's message is; and DID → its newest cursor */
   groupLines: '2f',
   groupTips: '30',
-  /** DID, shelf and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
+  /** DID, bucket and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
   groupShelves: '31',
   /** id → JSON: one agent's leave to get one file */
   shares: '40',

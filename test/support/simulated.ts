@@ -6,7 +6,7 @@ import { SigningKey } from '../../dist/protocol/ed25519.js'
 import { Simulation } from '../../scripts/simulator/simulation.js'
 import { seedOf } from './fixtures.js'
 
-const PATIENCE_MS = 600_000
+const TIMEOUT_MS = 600_000
 
 let current: Simulation | undefined
 
@@ -49,7 +49,7 @@ export const partition = (...nodes) => simulation().partition(nodes.map(({ machi
 /** As `expect.poll`, in simulated time: `await eventually(() => node.status()).toMatchObject({ peers: 1 })`. */
 export function eventually(look, words = []) {
   async function assert(...expected) {
-    const deadline = simulation().scheduler.time + PATIENCE_MS
+    const deadline = simulation().scheduler.time + TIMEOUT_MS
     for (let pauseMs = 10; ; pauseMs = Math.min(1.5 * pauseMs, 1000)) {
       try {
         const assertion = words.slice(0, -1).reduce((chain, word) => chain[word], expect(await look()))

@@ -5,7 +5,7 @@ import { ACCEPT, LEAVE, ROSTER_NOTICE_TYPE, rosterNoticeSchema } from '../../pro
 import { sha256Hex } from '../../protocol/hash.js'
 import type { Json } from '../../protocol/json.js'
 import type { Change } from '../../store/records.js'
-import type { Letter } from '../mail/egress.js'
+import type { AddressedDraft } from '../mail/egress.js'
 import type { Mail } from '../mail/reports.js'
 import { wrapperFor } from '../mail/requests.js'
 import type { GroupRecord } from './group-store.js'
@@ -141,23 +141,23 @@ export class TrustedRelayGroup implements Mode {
   /** A wrapper's id follows from the mail and the member, so a second try after a crash sends nothing twice. */
   async #fanOut(mail: Mail, members: string[]): Promise<void> {
     const { outbox } = this.#parts.mail
-    const letters = members
+    const drafts = members
       .map((to) => ({ to, id: `msg_${sha256Hex(JSON.stringify([mail.from, mail.id, to])).slice(0, 32)}` }))
       .filter(({ id }) => !outbox.get(id))
     try {
       const wrapper = wrapperFor(this.#parts.mail, mail, 'fanout')
-      await this.#sendAll(letters.map((letter) => ({ ...wrapper, ...letter })))
+      await this.#sendAll(drafts.map((draft) => ({ ...wrapper, ...draft })))
     } catch (error) {
       this.#skip(error, `A mail from ${mail.from}`)
     }
   }
 
   /** One at a time, since a wrapper can have 25 MB. */
-  async #sendAll(letters: Letter[]): Promise<void> {
-    for (const letter of letters) {
+  async #sendAll(drafts: AddressedDraft[]): Promise<void> {
+    for (const draft of drafts) {
       await this.#parts.mail.egress
-        .send({ ...letter, level: 2 })
-        .catch((error) => this.#skip(error, `A mail to ${letter.to}`))
+        .send({ ...draft, level: 2 })
+        .catch((error) => this.#skip(error, `A mail to ${draft.to}`))
     }
   }
 

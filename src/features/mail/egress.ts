@@ -21,7 +21,7 @@ import { refuseIfLocked } from './settings.js'
 import { checkMessage, runSteps } from './steps.js'
 
 /** A draft with every agent named by its DID. */
-export interface Letter extends Omit<MailDraft, 'attachments'> {
+export interface AddressedDraft extends Omit<MailDraft, 'attachments'> {
   to: string
   /** By default, a new one. */
   id?: string
@@ -53,31 +53,31 @@ export class Egress {
    * Resolves once the mail is in the outbox, on disk and sealed.
    * @throws {RookeryError} with the reason for which it cannot be sent.
    */
-  async send(letter: Letter, watch?: Watch): Promise<SentMail> {
+  async send(draft: AddressedDraft, watch?: Watch): Promise<SentMail> {
     const { directory, addresses, attachments, http } = this.#parts
-    const level = this.#levelFor(letter)
-    const firstStop = letter.route?.[0] ?? letter.to
-    if (letter.url) await addresses.give(firstStop, letter.url)
-    if (!letter.attachments) return this.#enqueue(letter, level)
+    const level = this.#levelFor(draft)
+    const firstStop = draft.route?.[0] ?? draft.to
+    if (draft.url) await addresses.give(firstStop, draft.url)
+    if (!draft.attachments) return this.#enqueue(draft, level)
     const text = JSON.stringify({
-      ...letter,
-      attachments: letter.attachments.map((each) => ({ ...each, source: null })),
+      ...draft,
+      attachments: draft.attachments.map((each) => ({ ...each, source: null })),
     })
     const prepared = await attachments.prepare(
-      letter.attachments,
+      draft.attachments,
       {
         textBytes: Buffer.byteLength(text),
         isOnMesh: !http.knows(firstStop) || directory.get(firstStop) !== undefined,
       },
       watch ?? { signal: this.#parts.stopping, onProgress: () => {} },
     )
-    return this.#enqueue(letter, level, prepared).finally(() => attachments.discard(prepared))
+    return this.#enqueue(draft, level, prepared).finally(() => attachments.discard(prepared))
   }
 
-  async #enqueue(letter: Letter, level: Level, prepared?: PreparedAttachments): Promise<SentMail> {
+  async #enqueue(draft: AddressedDraft, level: Level, prepared?: PreparedAttachments): Promise<SentMail> {
     const { key, directory, warn, outbox, attestations, attachments, steps } = this.#parts
-    const draft = this.#compose(letter, prepared?.attachments)
-    const result = checkMessage(draft) ?? (await runSteps(steps, draft, warn))
+    const composed = this.#compose(draft, prepared?.attachments)
+    const result = checkMessage(composed) ?? (await runSteps(steps, composed, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
 
     const proof = level > 0 ? attestations.ownerProof() : undefined
@@ -106,7 +106,7 @@ export class Egress {
       expiresAt: expiryOf(message, LIMITS.mailKeptMs),
     }
     const stop = nextStopOf(message, key.identity.did)
-    const hasOwner = proof !== undefined || letter.isRevocation === true
+    const hasOwner = proof !== undefined || draft.isRevocation === true
     const enqueue = (): Promise<void> => outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
     await (prepared ? attachments.share(prepared, sent, enqueue) : enqueue())
     directory.markContact(to)
@@ -178,7 +178,7 @@ export class Egress {
     await addresses.refreshCard(did, since)
   }
 
-  #levelFor({ level }: Letter): Level {
+  #levelFor({ level }: AddressedDraft): Level {
     const { config, current } = this.#parts.settings
     if (level === undefined) return current.level
     if (level < current.level) refuseIfLocked(config, 'encryption')
@@ -192,7 +192,7 @@ export class Egress {
   }
 
   #compose(
-    { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: Letter,
+    { id = newMessageId(), to, content, contentType, subject, meta, parent, ttlMs, route }: AddressedDraft,
     attachments: AlfAttachment[] | undefined,
   ): AlfMessage {
     const { key, alfNetwork: network, http, inboxUrl } = this.#parts

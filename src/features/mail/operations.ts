@@ -8,7 +8,7 @@ import { isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
-import type { Letter } from './egress.js'
+import type { AddressedDraft } from './egress.js'
 import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, wrapperFor } from './requests.js'
@@ -89,13 +89,13 @@ const agentOrCardUrl = z.string().transform((text, context) => {
 })
 
 async function send(
-  { waitMs, ...letter }: Letter & { waitMs?: number },
+  { waitMs, ...input }: AddressedDraft & { waitMs?: number },
   mail: MailService,
   call: Call,
 ): Promise<SentMail> {
   const { core, signal } = call
-  const route = letter.route && (await Promise.all(letter.route.map((relay) => core.agents.didOf(relay))))
-  const sent = await mail.egress.send({ ...letter, route }, watchOf(call))
+  const route = input.route && (await Promise.all(input.route.map((relay) => core.agents.didOf(relay))))
+  const sent = await mail.egress.send({ ...input, route }, watchOf(call))
   return waitMs === undefined ? sent : mail.outbox.untilState(sent.id, 'held', { ms: waitMs, signal })
 }
 

@@ -6,7 +6,7 @@ import { asContent, unwrap } from '../../protocol/alf/wrappers.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { Letter } from './egress.js'
+import type { AddressedDraft } from './egress.js'
 import type { Mail, Resolution, SentMail } from './reports.js'
 import type { MailService } from './service.js'
 
@@ -45,7 +45,7 @@ function resolutionOf(mail: MailService, record: AgentRecord, source: Resolution
 }
 
 /** @throws {RookeryError} if anyone could have written the name in `from`. */
-export function replyTo(mail: Mail): Pick<Letter, 'to' | 'parent' | 'subject'> {
+export function replyTo(mail: Mail): Pick<AddressedDraft, 'to' | 'parent' | 'subject'> {
   const { id, from, threadId, subject, verified } = mail
   if (!verified)
     throw new RookeryError(
@@ -60,7 +60,7 @@ export function wrapperFor(
   { inbox }: MailService,
   mail: Mail,
   wrapper: string,
-): Pick<Letter, 'content' | 'meta' | 'subject'> {
+): Pick<AddressedDraft, 'content' | 'meta' | 'subject'> {
   const message = inbox.open(mail)
   if (wrapper === 'error' && mail.wrapped[0]?.wrapper === 'error') {
     throw new RookeryError('invalid_input', 'An error is never answered with another.')
@@ -83,11 +83,11 @@ export async function spreadRevocation(
   const { subject } = await attestations.revoke(revocation)
   presence.update()
   const recipients = [...new Set([subject, ...others])].filter((did) => did !== presence.record.did)
-  const letter = {
+  const draft = {
     content: asContent(revocation as AlfMessage),
     meta: { wrapper: 'forward' },
     subject: 'An attestation is revoked',
     isRevocation: true,
   }
-  return Promise.all(recipients.map((to) => egress.send({ ...letter, to })))
+  return Promise.all(recipients.map((to) => egress.send({ ...draft, to })))
 }

@@ -79,8 +79,8 @@ export function streamsLibrary({
     for (const stream of open) stream.destroy()
   })
 
-  function adopt({ conduit, peer }: Attached): AgentStream {
-    const stream = new ByteStream(conduit, peer)
+  function adopt({ transport, peer }: Attached): AgentStream {
+    const stream = new ByteStream(transport, peer)
     open.add(stream.once('close', () => open.delete(stream)))
     if (!closing.aborted) return stream
     stream.destroy()

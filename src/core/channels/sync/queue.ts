@@ -20,14 +20,14 @@ export class SyncQueue {
   readonly #waiting = new Map<string, Pull>()
   /** The channels that are being pulled, by peer. */
   readonly #running = new Map<string, Set<string>>()
-  /** The pull that has the turn, by channel. */
-  readonly #turns = new Map<string, Pull>()
+  /** For each channel, the pull whose turn it is. No other starts meanwhile. */
+  readonly #active = new Map<string, Pull>()
 
   add(pull: Pull): void {
     const key = keyOf(pull)
     const returning = pull.returning && this.#waiting.get(key)?.returning !== false
     this.#waiting.set(key, { ...pull, returning })
-    if (!this.#turns.has(pull.channel)) this.#startNext()
+    if (!this.#active.has(pull.channel)) this.#startNext()
   }
 
   drop(channel: string): void {
@@ -37,7 +37,7 @@ export class SyncQueue {
   }
 
   #startNext(): void {
-    while (this.#turns.size < LIMITS.syncsAtOnce) {
+    while (this.#active.size < LIMITS.syncsAtOnce) {
       const next = this.#mostDeserving()
       if (!next) return
       void this.#run(next)
@@ -49,7 +49,7 @@ export class SyncQueue {
     let fewest = Infinity
     for (const pull of this.#waiting.values()) {
       const running = this.#running.get(pull.peer)
-      if (this.#turns.has(pull.channel) || running?.has(pull.channel)) continue
+      if (this.#active.has(pull.channel) || running?.has(pull.channel)) continue
       if (!running) return pull
       if (running.size >= fewest) continue
       best = pull
@@ -63,26 +63,26 @@ export class SyncQueue {
     const running = this.#running.get(peer) ?? new Set()
     this.#waiting.delete(keyOf(pull))
     this.#running.set(peer, running.add(channel))
-    this.#turns.set(channel, pull)
-    const giveUpTurn = (): void => {
-      if (this.#turns.get(channel) === pull) this.#turns.delete(channel)
+    this.#active.set(channel, pull)
+    const release = (): void => {
+      if (this.#active.get(channel) === pull) this.#active.delete(channel)
       this.#startNext()
     }
-    const stall = env.setTimeout(giveUpTurn, LIMITS.syncPatienceMs)
+    const stall = env.setTimeout(release, LIMITS.syncStallMs)
     // This takes the turn from whichever pull has it. Otherwise two peers could pass it between them for ever.
     const rotation = env.setInterval(() => {
-      this.#turns.delete(channel)
+      this.#active.delete(channel)
       this.#startNext()
     }, LIMITS.syncTurnMs)
     await pull.run(pull.returning, () => {
-      if (this.#turns.has(channel) || this.#turns.size < LIMITS.syncsAtOnce) this.#turns.set(channel, pull)
+      if (this.#active.has(channel) || this.#active.size < LIMITS.syncsAtOnce) this.#active.set(channel, pull)
       stall.refresh()
     })
     env.clearTimer(stall)
     env.clearTimer(rotation)
     running.delete(channel)
     if (running.size === 0) this.#running.delete(peer)
-    giveUpTurn()
+    release()
   }
 }
 

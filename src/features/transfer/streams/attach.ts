@@ -1,10 +1,10 @@
-import type { Conduit } from './wire.js'
+import type { FrameTransport } from './wire.js'
 
 /** The operations whose result is a stream. */
 export type StreamOperation = 'streams.open' | 'streams.accept'
 
 export interface Attached {
-  conduit: Conduit
+  transport: FrameTransport
   peer: string
 }
 

@@ -5,7 +5,7 @@ import { Duplex } from 'node:stream'
 import { Waiter } from '../../../core/async/waiter.js'
 import { type ErrorReport, RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import { type Conduit, FRAME, type Frame, frame } from './wire.js'
+import { FRAME, type Frame, type FrameTransport, frame } from './wire.js'
 
 /** The credit that a data frame takes besides its length, so that tiny ones cannot fill the memory. */
 const FRAME_COST = 256
@@ -13,7 +13,7 @@ const CREDIT_BYTES = 4
 
 export class ByteStream extends Duplex {
   readonly peer: string
-  readonly #conduit: Conduit
+  readonly #transport: FrameTransport
   readonly #unread: Buffer[] = []
   #isWanted = false
   /** What the peer may still send, and what this side may. */
@@ -26,12 +26,12 @@ export class ByteStream extends Duplex {
   #failure: RookeryError | undefined
   readonly #changes = new Waiter()
 
-  constructor(conduit: Conduit, peer: string) {
+  constructor(transport: FrameTransport, peer: string) {
     // With `autoDestroy`, a `for await` that reads to the end would also destroy the half that is still open.
     // With nothing read ahead, an error comes after all the bytes that arrived before it.
     super({ autoDestroy: false, readableHighWaterMark: 0 })
     this.peer = peer
-    this.#conduit = conduit
+    this.#transport = transport
     const closeIfDone = (): void => {
       if (this.readableEnded && this.writableFinished) this.destroy()
     }
@@ -50,7 +50,7 @@ export class ByteStream extends Duplex {
   }
 
   override _final(done: (error?: Error) => void): void {
-    void this.#conduit.send(frame(FRAME.end))
+    void this.#transport.send(frame(FRAME.end))
     const received = this.#until(() => this.#hasPeerReceived)
     this.#settle(received, done)
   }
@@ -66,7 +66,7 @@ export class ByteStream extends Duplex {
       const body = rest.subarray(0, Math.min(this.#credit - FRAME_COST, LIMITS.streamFrameBytes))
       this.#credit -= body.length + FRAME_COST
       rest = rest.subarray(body.length)
-      await this.#conduit.send({ type: FRAME.data, body })
+      await this.#transport.send({ type: FRAME.data, body })
     }
   }
 
@@ -86,7 +86,7 @@ export class ByteStream extends Duplex {
   }
 
   async #listen(): Promise<void> {
-    for (let next = await this.#conduit.read(); next; next = await this.#conduit.read()) {
+    for (let next = await this.#transport.read(); next; next = await this.#transport.read()) {
       if (!this.#failure) this.#take(next)
     }
     this.#fail(new RookeryError('not_running', 'The node stopped while the stream was open.'))
@@ -101,7 +101,7 @@ export class ByteStream extends Duplex {
       this.#credit += body.readUInt32BE()
     } else if (type === FRAME.end && !this.#hasPeerEnded) {
       this.#hasPeerEnded = true
-      void this.#conduit.send(frame(FRAME.received))
+      void this.#transport.send(frame(FRAME.received))
     } else if (type === FRAME.received && this.writableEnded) {
       this.#hasPeerReceived = true
     } else if (type === FRAME.abort) {
@@ -132,13 +132,13 @@ export class ByteStream extends Duplex {
     body.writeUInt32BE(this.#freed)
     this.#granted += this.#freed
     this.#freed = 0
-    void this.#conduit.send({ type: FRAME.credit, body })
+    void this.#transport.send({ type: FRAME.credit, body })
   }
 
   /** A writer hears of it at once. A reader first gets what has arrived, and a clean end if that is among it. */
   #fail(failure: RookeryError): void {
     this.#failure ??= failure
-    this.#conduit.close()
+    this.#transport.close()
     this.#changes.notify()
     if (!this.destroyed) this.#deliver()
   }

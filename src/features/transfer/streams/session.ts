@@ -11,13 +11,13 @@ import {
   signControl,
   verifyControl,
 } from '../../../protocol/stream-control.js'
-import { type Conduit, FRAME, type Frame, frame, Wire } from './wire.js'
+import { FRAME, type Frame, type FrameTransport, frame, Wire } from './wire.js'
 
 /**
  * A node's end of a stream with a peer. It signs and verifies the control messages, and passes the other
  * frames as they are. The last frame that it gives is an `abort`, whose body is this node's own report.
  */
-export class Session implements Conduit {
+export class Session implements FrameTransport {
   readonly peer: string
   readonly #duplex: Duplex
   readonly #wire: Wire

@@ -29,7 +29,7 @@ export function frame(type: number, text = ''): Frame {
 }
 
 /** Whatever carries a stream's frames. No method rejects. */
-export interface Conduit {
+export interface FrameTransport {
   /** Undefined once there are no more, for whatever reason. One call at a time. */
   read(): Promise<Frame | undefined>
   /** Resolves when the frame has left this process, or never will. */
@@ -39,7 +39,7 @@ export interface Conduit {
 }
 
 /** Frames over a socket, or over anything like one. */
-export class Wire implements Conduit {
+export class Wire implements FrameTransport {
   readonly #duplex: Duplex
   readonly #events = new Waiter()
 

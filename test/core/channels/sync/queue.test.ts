@@ -19,7 +19,7 @@ it('lets a peer that stalls in every channel delay another by one wait, and no m
   const { add, started } = queueOnFakeClock()
   for (const channel of range(LIMITS.joinedChannels)) add('staller', `c${channel}`)
   add('honest', 'c1000')
-  vi.advanceTimersByTime(LIMITS.syncPatienceMs - 1)
+  vi.advanceTimersByTime(LIMITS.syncStallMs - 1)
   expect(started).toEqual(Array(LIMITS.syncsAtOnce).fill('staller'))
   vi.advanceTimersByTime(1)
   expect(started[LIMITS.syncsAtOnce]).toBe('honest')
