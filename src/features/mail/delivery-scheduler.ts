@@ -1,3 +1,4 @@
+import { RateLimiter } from '../../core/async/rate-limiter.js'
 import { Backoff } from '../../core/async/retry.js'
 import { Waiter } from '../../core/async/waiter.js'
 import { env, nextTurn, type Timer } from '../../core/env.js'
@@ -6,6 +7,11 @@ import { LIMITS } from '../../protocol/limits.js'
 
 const FIRST_PAUSE_MS = 1000
 const LONGEST_PAUSE_MS = 120_000
+/**
+ * How often one agent's backoff may be cut short. A retry dials, and a new connection asks for a retry,
+ * so without this bound a link that keeps breaking would be retried with no pause at all.
+ */
+const EARLY_RETRIES = { most: 10, perMs: 10_000 }
 
 /** Resolves to whether anything is left to try again. With `isRetry` false, only what is new need be tried. */
 export type Round = (did: string, isRetry: boolean) => Promise<boolean>
@@ -18,6 +24,9 @@ export class DeliveryScheduler {
   readonly #ready = new Map<string, boolean>()
   readonly #running = new Set<string>()
   readonly #retries = new Map<string, { backoff: Backoff; timer?: Timer }>()
+  readonly #earlyRetries = new RateLimiter(EARLY_RETRIES.perMs)
+  /** The timer of each early retry that waits until the rate allows it. */
+  readonly #postponed = new Map<string, Timer>()
   readonly #roundEnded = new Waiter()
   #isStopped = false
 
@@ -31,8 +40,18 @@ export class DeliveryScheduler {
     this.#schedule(did, false)
   }
 
-  /** Tries all the mail to this agent at once, and resets the backoff. */
+  /** Tries all the mail to this agent at once, and resets the backoff. If it is called too often, it acts a little later. */
   retryNow(did: string): void {
+    if (this.#isStopped || this.#postponed.has(did)) return
+    const waitMs = this.#earlyRetries.take(EARLY_RETRIES, env.monotonic(), did)
+    if (waitMs > 0) {
+      const resume = (): void => {
+        this.#postponed.delete(did)
+        this.retryNow(did)
+      }
+      this.#postponed.set(did, env.setTimeout(resume, Math.ceil(waitMs)))
+      return
+    }
     this.#retries.get(did)?.backoff.reset()
     this.#schedule(did, true)
   }
@@ -45,6 +64,7 @@ export class DeliveryScheduler {
   stop(): void {
     this.#isStopped = true
     for (const { timer } of this.#retries.values()) env.clearTimer(timer)
+    for (const timer of this.#postponed.values()) env.clearTimer(timer)
   }
 
   #schedule(did: string, isRetry: boolean): void {
