@@ -1,5 +1,4 @@
 // Rebuilds a home's store, and runs its node for long enough to fetch what was lost.
-import { setTimeout as delay } from 'node:timers/promises'
 import { tryConnect } from '../control/client.js'
 import { pathIn } from '../core/home/paths.js'
 import { commandOn } from '../core/home/suggestion.js'
@@ -41,8 +40,8 @@ export async function repairHome(home: string, onWarning?: (message: string) => 
 async function afterSyncing(home: string, onWarning?: (message: string) => void): Promise<ChannelStatus[]> {
   const link = await runNode(home, { onWarning })
   try {
-    let total = 0
-    for (let grewAt = Date.now(); ; await delay(IDLE_MS / 100)) {
+    let [total, grewAt] = [0, Date.now()]
+    for (let seen = 0; ; seen = await link.call('pulse', { seen, waitMs: IDLE_MS / 10 })) {
       const channels = await link.call('channels.list', {})
       const count = channels.reduce((sum, channel) => sum + channel.count, 0)
       if (count > total) [total, grewAt] = [count, Date.now()]

@@ -20,3 +20,27 @@ export class Mutex {
     await this.#last
   }
 }
+
+/** A mutex for each key, which is kept only while it has work. */
+export class KeyedMutex {
+  readonly #mutexes = new Map<string, Mutex>()
+
+  /** How many keys have work. */
+  get size(): number {
+    return this.#mutexes.size
+  }
+
+  isBusy(key: string): boolean {
+    return this.#mutexes.has(key)
+  }
+
+  run<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
+    const mutex = this.#mutexes.get(key) ?? new Mutex()
+    this.#mutexes.set(key, mutex)
+    return mutex.run(work).finally(() => mutex.isIdle && this.#mutexes.delete(key))
+  }
+
+  async untilDone(): Promise<void> {
+    await Promise.all([...this.#mutexes.values()].map((mutex) => mutex.untilDone()))
+  }
+}

@@ -7,7 +7,7 @@ import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { topicOf } from '../../protocol/swarmrelay/gossip.js'
 import { channelAmong, hasOtherSpellings } from '../../protocol/swarmrelay/names.js'
 import type { ChannelLog } from '../../store/channel-log.js'
-import { Mutex } from '../async/mutex.js'
+import { KeyedMutex } from '../async/mutex.js'
 import { env } from '../env.js'
 import type { ChannelStatus } from '../reports.js'
 import { parentId } from './reading.js'
@@ -38,7 +38,7 @@ export class Channels {
   readonly #joined = new Map<string, { replica: Replica; saved: Promise<void> }>()
   readonly #refusals: Partial<Record<RefusalReason, number>> = {}
   /** For each channel in which posts are waiting, their queue. */
-  readonly #waitingPosts = new Map<string, Mutex>()
+  readonly #waitingPosts = new KeyedMutex()
   #onJoined: (log: ChannelLog) => void = () => {}
   #beforeLeaving: (name: string) => Promise<void> = async () => {}
   #isClosed = false
@@ -185,19 +185,17 @@ export class Channels {
     const { replyTo } = post
     const channel = this.nameOf(post.channel)
     const isSyncDue = this.#isFirstSyncDue(channel)
-    const waiting = this.#waitingPosts.get(channel)
-    if (replyTo === undefined && !waiting && !isSyncDue) return this.#append(channel, post)
+    const isQueued = this.#waitingPosts.isBusy(channel)
+    if (replyTo === undefined && !isQueued && !isSyncDue) return this.#append(channel, post)
 
-    const queue = waiting ?? new Mutex()
-    this.#waitingPosts.set(channel, queue)
     // The next post may be signed as soon as this one is, so the write is awaited outside the queue.
-    const signed = queue.run(async () => {
+    const signed = this.#waitingPosts.run(channel, async () => {
       if (isSyncDue) await this.replicaOf(channel).puller.untilFirstSync()
       const replyToId =
         replyTo === undefined ? undefined : await parentId(this.#parts.store.log(channel), replyTo)
       return { stored: this.#append(channel, post, replyToId) }
     })
-    return (await signed.finally(() => queue.isIdle && this.#waitingPosts.delete(channel))).stored
+    return (await signed).stored
   }
 
   #isFirstSyncDue(channel: string): boolean {

@@ -1,6 +1,7 @@
 // All incoming mail passes through here, whatever its transport. Its address, signature and encryption are checked,
 // then the standard and custom steps run, and then it is stored in the inbox.
 
+import { KeyedMutex } from '../../core/async/mutex.js'
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { provenOwnerOf } from '../../protocol/alf/attestation.js'
@@ -39,8 +40,8 @@ type Parts = Pick<Core, 'key' | 'store' | 'home' | 'directory' | 'finder' | 'alf
 export class Ingress {
   readonly #parts: Parts
   readonly #standard: StandardSteps
-  /** The messages that are being checked or stored, by name. These promises never reject. */
-  readonly #underWay = new Map<string, Promise<unknown>>()
+  /** The messages that are being checked or stored, by name. */
+  readonly #underWay = new KeyedMutex()
 
   constructor(parts: Parts) {
     this.#parts = parts
@@ -59,13 +60,16 @@ export class Ingress {
     if (isRefusal(header)) return header
 
     const name = nameOf(message, header.isSigned)
-    while (this.#underWay.has(name)) await this.#underWay.get(name)
-    if (inbox.has(name)) return { stored: Promise.resolve() }
-    const admitting = this.#admitNew(received, name, header.isSigned, arrival)
-    const ended = admitting.then((result) => (isRefusal(result) ? undefined : result.stored)).catch(() => {})
-    const forgotten = ended.finally(() => this.#underWay.delete(name))
-    this.#underWay.set(name, forgotten)
-    return admitting
+    return new Promise((resolve, reject) => {
+      const admitOnce = async (): Promise<void> => {
+        if (inbox.has(name)) return resolve({ stored: Promise.resolve() })
+        const result = await this.#admitNew(received, name, header.isSigned, arrival)
+        resolve(result)
+        // The caller goes on, but a copy of this message must wait until it is on disk.
+        if (!isRefusal(result)) await result.stored
+      }
+      this.#underWay.run(name, admitOnce).catch(reject)
+    })
   }
 
   async #admitNew(

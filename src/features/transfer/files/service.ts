@@ -1,6 +1,7 @@
 // Serves this agent's shared files, and gets those of others.
 
 import { unlessAborted } from '../../../core/async/deadline.js'
+import { KeyedMutex } from '../../../core/async/mutex.js'
 import type { Core } from '../../../core/core.js'
 import type { Frames } from '../../../core/network.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
@@ -21,8 +22,8 @@ export class FileService {
   readonly shares: Shares
   readonly #parts: Parts
   readonly #did: string
-  /** The downloads that are running, by the path of their partial files. These promises never reject. */
-  readonly #downloads = new Map<string, Promise<unknown>>()
+  /** The downloads that are running, by the path of their partial files. */
+  readonly #downloads = new KeyedMutex()
 
   constructor(parts: Parts) {
     this.#parts = parts
@@ -42,15 +43,14 @@ export class FileService {
   /** A second call for the same file and place waits for the first. */
   async get(request: DownloadRequest, watch: Watch): Promise<ReceivedFile> {
     const path = partialPathOf(request, this.#did)
-    for (let earlier = this.#downloads.get(path); earlier; earlier = this.#downloads.get(path))
-      await unlessAborted(earlier, watch.signal)
-    watch.signal.throwIfAborted()
-    if (this.#downloads.size >= LIMITS.fileDownloads)
+    const mustWait = this.#downloads.isBusy(path)
+    if (!mustWait && this.#downloads.size >= LIMITS.fileDownloads)
       throw new RookeryError('busy', `${LIMITS.fileDownloads} files are on their way. Wait for one of them.`)
-    const getting = new Download(request, path, this.#sourceFor(request, watch.signal), watch).run()
-    const forget = (): boolean => this.#downloads.delete(path)
-    this.#downloads.set(path, getting.then(forget, forget))
-    return getting
+    const getting = this.#downloads.run(path, () => {
+      watch.signal.throwIfAborted()
+      return new Download(request, path, this.#sourceFor(request, watch.signal), watch).run()
+    })
+    return mustWait ? unlessAborted(getting, watch.signal) : getting
   }
 
   /** Tells the sender of an attachment that its copy can go. If this is lost, the share expires. */
@@ -63,7 +63,7 @@ export class FileService {
 
   /** Its callers have been cancelled by now. This waits until their files are closed. */
   async stop(): Promise<void> {
-    await Promise.all(this.#downloads.values())
+    await this.#downloads.untilDone()
   }
 
   #sourceFor({ from, digest }: DownloadRequest, signal: AbortSignal): WithSource {
