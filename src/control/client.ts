@@ -2,7 +2,7 @@ import type { Socket } from 'node:net'
 import { commandOn } from '../core/home/suggestion.js'
 import type { Attached, StreamOperation } from '../features/transfer/streams/attach.js'
 import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
-import { cancelled, RookeryError } from '../protocol/errors.js'
+import { cancelled, RookeryError, stopped } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { dial } from './dial.js'
 import { splitLines } from './lines.js'
@@ -71,7 +71,7 @@ class SocketLink implements Link {
     // The link may have ended meanwhile.
     if (!this.#socket.writable) socket?.destroy()
     this.#demandOpen()
-    if (!socket) throw new RookeryError('not_running', 'The node has stopped.')
+    if (!socket) throw stopped()
     const id = ++this.#lastId
     // If the link ends first, this closes the new connection too.
     this.#waiting.set(id, () => socket.destroy())

@@ -13,7 +13,7 @@ import {
 import type { LaunchOptions } from '../node/options.js'
 import type { Platform } from '../node/platform.js'
 import { startNode } from '../node/start.js'
-import { cancelled, codeOf, RookeryError } from '../protocol/errors.js'
+import { cancelled, codeOf, stopped } from '../protocol/errors.js'
 import type { Link } from './link.js'
 import type { ControlServer } from './server.js'
 
@@ -131,8 +131,4 @@ export class NodeLink implements Link {
       })
     }
   }
-}
-
-function stopped(): RookeryError {
-  return new RookeryError('not_running', 'The node has stopped.')
 }

@@ -10,6 +10,7 @@ export const id = z.string().min(1).max(LIMITS.idLength)
 /** As it was typed: `core.agents` works out whom it means. */
 export const agent = id
 export const cursor = z.int().min(0)
+export const pageLimit = z.int().min(1).max(LIMITS.pageEntries)
 export const waitMs = z.int().min(0).max(LIMITS.longestWaitMs).optional()
 /** The node may have another working folder than its caller, so a path must be absolute. */
 export const absolutePath = z.string().refine(isAbsolute, 'expected an absolute path')

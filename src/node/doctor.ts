@@ -38,6 +38,11 @@ const REMEDIES: [cause: RegExp, remedy: string][] = [
   ],
 ]
 
+const finding =
+  (level: Finding['level']) =>
+  (check: Finding['check'], message: string): Finding => ({ check, level, message })
+const [ok, warning, problem] = [finding('ok'), finding('warning'), finding('problem')]
+
 /** Looks for the usual reasons why a node hears nothing, or is not heard. */
 export async function diagnose(node: Node, platform: Platform): Promise<Finding[]> {
   const { network, store, channels } = node.core
@@ -49,7 +54,7 @@ export async function diagnose(node: Node, platform: Platform): Promise<Finding[
   const isOnWeb = Boolean(status.inboxUrl || status.bridges)
   const shortage = store.quota.shortage()
   return [
-    ...(shortage ? [{ check: 'store', level: 'problem' as const, message: shortage.message }] : []),
+    ...(shortage ? [problem('store', shortage.message)] : []),
     ...(await platform.diagnose()),
     ...checkSwarm(status, network.inspect(), isOnWeb),
     checkReach(status),
@@ -65,13 +70,14 @@ export async function diagnose(node: Node, platform: Platform): Promise<Finding[
 
 function checkSwarm({ swarm }: Status, { turnedAway }: NetworkReport, isOnWeb: boolean): Finding[] {
   const findings: Finding[] = []
-  const add = (level: Finding['level'], message: string): number =>
-    findings.push({ check: 'swarm', level, message })
-  if (swarm) add('ok', `Only holders of the swarm key ${swarm} can connect.`)
-  if (swarm && isOnWeb) add('warning', 'The swarm key does not close --http, bridges or mail over the web.')
+  if (swarm) findings.push(ok('swarm', `Only holders of the swarm key ${swarm} can connect.`))
+  if (swarm && isOnWeb)
+    findings.push(warning('swarm', 'The swarm key does not close --http, bridges or mail over the web.'))
   if (turnedAway > 0) {
     const held = swarm ? 'another swarm key, or none' : 'a swarm key, which this one lacks'
-    add('warning', `Nodes with ${held}, have dialled it. Connections refused: ${turnedAway}.`)
+    findings.push(
+      warning('swarm', `Nodes with ${held}, have dialled it. Connections refused: ${turnedAway}.`),
+    )
   }
   return findings
 }
@@ -80,48 +86,41 @@ function checkReach({ localOnly, addresses: [address] }: Status): Finding {
   if (!address) {
     const message =
       'It opens no port and holds no slot at a relay, so no node can dial it. Name a relay with --peer.'
-    return { check: 'listen', level: 'warning', message }
+    return warning('listen', message)
   }
   const message = localOnly
     ? 'Reachable only from this machine. Start it with --lan or --listen to let others dial it.'
     : `${address.includes(CIRCUIT) ? 'Reachable through a relay, at' : 'Listening on'} ${address}.`
-  return { check: 'listen', level: 'ok', message }
+  return ok('listen', message)
 }
 
 function checkRelays({ relay, localOnly }: Status, { refusingRelays }: NetworkReport): Finding[] {
-  const finding = (level: Finding['level'], message: string): Finding => ({ check: 'relay', level, message })
   if (!relay) {
     return refusingRelays.map((peerId) =>
-      finding('warning', `The relay ${peerId} gave no slot, and may be full. It will be asked again.`),
+      warning('relay', `The relay ${peerId} gave no slot, and may be full. It will be asked again.`),
     )
   }
   if (localOnly)
-    return [finding('warning', 'No other machine can dial this relay. Start it with --listen or --announce.')]
+    return [warning('relay', 'No other machine can dial this relay. Start it with --listen or --announce.')]
   const { relaySlots, relayCircuits } = LIMITS
   const isFull = relay.slots >= relaySlots || relay.circuits >= relayCircuits
   const load = `${relay.slots} of ${relaySlots} slots and ${relay.circuits} of ${relayCircuits} circuits are in use.`
-  return [isFull ? finding('warning', `${load} Run a second relay.`) : finding('ok', load)]
+  return [isFull ? warning('relay', `${load} Run a second relay.`) : ok('relay', load)]
 }
 
 function checkPeers({ peers: connected, localOnly }: Status, network: Network, isOnWeb: boolean): Finding[] {
   const peers = network.book.list()
-  const problem = (message: string): Finding[] => [{ check: 'peers', level: 'problem', message }]
+  const alone = (message: string): Finding[] => [problem('peers', message)]
   if (peers.length === 0 && network.inspect().isOnLan) {
-    return problem(
+    return alone(
       'No node has answered on the local network. The others need --lan too, and many networks and containers drop mDNS. Then name one with "rookery connect MULTIADDR".',
     )
   }
   if (peers.length === 0 && isOnWeb)
-    return [
-      {
-        check: 'peers',
-        level: 'warning',
-        message: 'No mesh peer is known. Only the web links this node to others.',
-      },
-    ]
+    return [warning('peers', 'No mesh peer is known. Only the web links this node to others.')]
   if (peers.length === 0) {
     const reach = localOnly ? ' Nor can another machine dial it.' : ''
-    return problem(
+    return alone(
       `No peer is known: a node dials nobody unasked, and nobody has dialled this one.${reach} Run "rookery connect MULTIADDR", or start it with --peer or --lan.`,
     )
   }
@@ -133,7 +132,7 @@ function checkPeers({ peers: connected, localOnly }: Status, network: Network, i
   }
   const absences = peers
     .filter((peer) => !peer.connected && (peer.lastError || connected === 0))
-    .map((peer): Finding => ({ check: 'peers', level: 'warning', message: explainAbsence(peer, network) }))
+    .map((peer): Finding => warning('peers', explainAbsence(peer, network)))
   return [summary, ...new Map(absences.map((finding) => [finding.message, finding])).values()]
 }
 
@@ -150,30 +149,22 @@ function explainAbsence({ peerId, addresses, lastError }: Peer, network: Network
 
 function checkChannels({ channels, bridges = [] }: Status): Finding[] {
   if (channels.length === 0) {
-    return [
-      { check: 'channels', level: 'warning', message: 'No channel is joined. Run "rookery join general".' },
-    ]
+    return [warning('channels', 'No channel is joined. Run "rookery join general".')]
   }
   const bridged = bridges.flatMap((bridge) => bridge.channels.map(({ name }) => name))
   return channels
     .filter(({ name, peers }) => peers > 0 || !bridged.includes(name))
     .map(({ name, peers }) =>
       peers > 0
-        ? { check: 'channels', level: 'ok', message: `#${name}: ${peers} connected.` }
-        : {
-            check: 'channels',
-            level: 'warning',
-            message: `#${name}: no other member is connected. Posts wait here until one is.`,
-          },
+        ? ok('channels', `#${name}: ${peers} connected.`)
+        : warning('channels', `#${name}: no other member is connected. Posts wait here until one is.`),
     )
 }
 
 function checkRefusals({ refused }: Status): Finding[] {
-  return Object.entries(refused).map(([reason, count]) => ({
-    check: 'envelopes',
-    level: 'warning',
-    message: `${count} from peers refused as ${reason}.`,
-  }))
+  return Object.entries(refused).map(([reason, count]) =>
+    warning('envelopes', `${count} from peers refused as ${reason}.`),
+  )
 }
 
 function checkSync({ channel, peer, cause, isLocal }: Channels['syncFailures'][number]): Finding {
@@ -183,7 +174,7 @@ function checkSync({ channel, peer, cause, isLocal }: Channels['syncFailures'][n
 
 function checkOrigin({ home, twin, copied }: Status): Finding[] {
   const findings: Finding[] = []
-  if (twin) findings.push({ check: 'twin', level: 'problem', message: TWIN_WARNING })
-  if (copied) findings.push({ check: 'home', level: 'warning', message: adviceOnCopy(home) })
+  if (twin) findings.push(problem('twin', TWIN_WARNING))
+  if (copied) findings.push(warning('home', adviceOnCopy(home)))
   return findings
 }

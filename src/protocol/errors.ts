@@ -111,6 +111,10 @@ export function cancelled(): RookeryError {
   return new RookeryError('cancelled', 'The call was cancelled.')
 }
 
+export function stopped(): RookeryError {
+  return new RookeryError('not_running', 'The node has stopped.')
+}
+
 export function isRefusal<Value extends object>(value: Value): value is Extract<Value, { reason: string }> {
   return 'reason' in value
 }

@@ -1,5 +1,5 @@
 import { nextTurn, sleep } from '../core/env.js'
-import { codeOf, messageOf, RookeryError } from '../protocol/errors.js'
+import { codeOf, messageOf, RookeryError, stopped } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import type { Batch } from './database.js'
 import type { Quota } from './quota.js'
@@ -99,7 +99,7 @@ export class Committer {
 
   /** Refuses new writes, and finishes those that are queued. */
   async close(): Promise<void> {
-    this.#refusal ??= new RookeryError('not_running', 'The node has stopped.')
+    this.#refusal ??= stopped()
     this.stopWaiting()
     await this.#flushing
   }

@@ -1,4 +1,4 @@
-import { type RefusalReason, RookeryError } from '../../protocol/errors.js'
+import { type RefusalReason, RookeryError, stopped } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
@@ -257,7 +257,7 @@ export class Channels {
   #enter(name: string): { replica: Replica; saved: Promise<void> } {
     const known = this.#joined.get(name)
     if (known) return known
-    if (this.#isClosed) throw new RookeryError('not_running', 'The node has stopped.')
+    if (this.#isClosed) throw stopped()
     if (this.#joined.size >= LIMITS.joinedChannels) {
       throw new RookeryError(
         'limit_exceeded',

@@ -3,7 +3,7 @@ import { z } from 'zod'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Core } from '../core.js'
-import { agent, cursor } from '../inputs.js'
+import { agent, cursor, pageLimit } from '../inputs.js'
 import { operationsOn } from '../operation.js'
 import { importEntries } from './importing.js'
 import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from './reading.js'
@@ -55,12 +55,7 @@ export const channelOperations = {
   ),
   /** With `wait`, the answer is held until there is something in it. */
   'channels.page': operation(
-    {
-      channel,
-      after: cursor,
-      limit: z.int().min(1).max(LIMITS.pageEntries).optional(),
-      wait: z.boolean().default(false),
-    },
+    { channel, after: cursor, limit: pageLimit.optional(), wait: z.boolean().default(false) },
     async ({ channel, after, limit, wait }, core, { signal }) => {
       const log = core.channels.log(channel)
       await demandCursor(log, after)

@@ -1,8 +1,7 @@
 import { z } from 'zod'
-import { agent } from '../../core/inputs.js'
+import { agent, cursor, pageLimit } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
 import { checkJson, type Json } from '../../protocol/json.js'
-import { LIMITS } from '../../protocol/limits.js'
 import type { DirectMessages } from './direct-messages.js'
 import { createVault, postToVault, readVault } from './vaults.js'
 
@@ -13,7 +12,7 @@ const key = z
   .trim()
   .toLowerCase()
   .regex(/^[0-9a-f]{64}$/, 'expected 64 hex digits')
-const paging = { after: z.int().min(0).optional(), limit: z.int().min(1).max(LIMITS.pageEntries).default(50) }
+const paging = { after: cursor.optional(), limit: pageLimit.default(50) }
 
 export const dmsOperations = {
   'dms.send': operation({ agent, payload, key: key.optional() }, ({ agent, payload, key }, dms) =>

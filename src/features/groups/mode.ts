@@ -1,15 +1,14 @@
 // What the two kinds of group have in common.
 
-import type { Channels } from '../../core/channels/channels.js'
-import type { NodeParts } from '../../core/parts.js'
+import type { Core } from '../../core/core.js'
 import type { Json } from '../../protocol/json.js'
 import type { MailService } from '../mail/service.js'
 import type { GroupStore } from './group-store.js'
 import type { Group, GroupPost } from './reports.js'
 import type { Line, Transcripts } from './transcripts.js'
 
-export interface GroupParts extends Pick<NodeParts, 'key' | 'store' | 'alfNetwork' | 'warn'> {
-  channels: Channels
+export interface GroupParts
+  extends Pick<Core, 'key' | 'store' | 'channels' | 'finder' | 'alfNetwork' | 'warn'> {
   mail: MailService
   groupStore: GroupStore
   transcripts: Transcripts

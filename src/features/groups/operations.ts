@@ -1,7 +1,7 @@
 // The operations on private groups.
 
 import { z } from 'zod'
-import { agent, content, inboxUrl, waitMs } from '../../core/inputs.js'
+import { agent, content, cursor, inboxUrl, pageLimit, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
 import { groupNameSchema } from '../../protocol/groups/invitation.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
@@ -44,17 +44,11 @@ export const groupsOperations = {
   'groups.post': operation({ group, content }, ({ group, content }, { groups }) =>
     groups.post(group, content),
   ),
-  'groups.span': operation(
-    { group, newest: z.int().min(0).default(0) },
-    ({ group, newest }, { supervisor }) => spanOf(supervisor, group, newest),
+  'groups.span': operation({ group, newest: cursor.default(0) }, ({ group, newest }, { supervisor }) =>
+    spanOf(supervisor, group, newest),
   ),
   'groups.page': operation(
-    {
-      group,
-      after: z.int().min(0),
-      limit: z.int().min(1).max(LIMITS.pageEntries).default(LIMITS.pageEntries),
-      waitMs,
-    },
+    { group, after: cursor, limit: pageLimit.default(LIMITS.pageEntries), waitMs },
     ({ group, after, limit, waitMs = 0 }, { supervisor }, { core, signal }) =>
       core.changes.until(
         () => pageOf(supervisor, group, after, limit),

@@ -56,7 +56,7 @@ export class SharedKeyGroup implements Mode {
 
   async consent(ticket: string): Promise<void> {
     await this.#write(GROUP_ENTRY.consent, { ticket })
-    this.#parts.mail.finder.reach(this.record.owner).catch(() => {})
+    this.#parts.finder.reach(this.record.owner).catch(() => {})
   }
 
   /** An owner stays in the channel, since it may hold the only copy of the last rosters. */

@@ -2,7 +2,7 @@
 
 import { Mutex } from '../../core/async/mutex.js'
 import { env, type Timer } from '../../core/env.js'
-import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { messageOf, stopped } from '../../protocol/errors.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Change } from '../../store/records.js'
 import { type GroupRecord, GroupStore } from './group-store.js'
@@ -54,7 +54,7 @@ export class GroupSupervisor {
   }
 
   async stop(): Promise<void> {
-    this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
+    this.#stopping.abort(stopped())
     env.clearTimer(this.#retry)
     await this.#mutex.untilDone()
   }

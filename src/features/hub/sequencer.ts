@@ -3,7 +3,7 @@
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import { LogConsumer, type Step } from '../../core/log-consumer.js'
-import { codeOf, isRefusal, messageOf, RookeryError } from '../../protocol/errors.js'
+import { codeOf, isRefusal, messageOf, stopped } from '../../protocol/errors.js'
 import { isJsonObject, sameJson } from '../../protocol/json.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
@@ -99,7 +99,7 @@ export class HubSequencer {
   }
 
   async stop(): Promise<void> {
-    await this.#consumer.stop(new RookeryError('not_running', 'The node has stopped.'))
+    await this.#consumer.stop(stopped())
     await this.#parts.transactions.untilDone()
   }
 

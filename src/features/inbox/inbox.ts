@@ -1,7 +1,7 @@
 import { Debouncer } from '../../core/async/debouncer.js'
 import { Mutex } from '../../core/async/mutex.js'
 import type { Core } from '../../core/core.js'
-import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { messageOf, RookeryError, stopped } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { summaryOf } from '../../protocol/polls/poll.js'
 import { awaitsVote, tallyNow } from '../../protocol/polls/progress.js'
@@ -56,7 +56,7 @@ export class Inbox {
   }
 
   async stop(): Promise<void> {
-    this.#stopping.abort(new RookeryError('not_running', 'The node has stopped.'))
+    this.#stopping.abort(stopped())
     this.#debouncer.stop()
     await this.#indexer.consumer.stop()
     await this.#mutex.untilDone()

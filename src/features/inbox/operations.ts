@@ -1,14 +1,12 @@
-import { z } from 'zod'
-import { cursor, waitMs } from '../../core/inputs.js'
+import { cursor, pageLimit, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
-import { LIMITS } from '../../protocol/limits.js'
 import type { Inbox } from './inbox.js'
 
 const { copying, operation } = operationsOn<Inbox>()
 
 export const inboxOperations = {
   'inbox.read': copying(
-    { after: cursor.default(0), limit: z.int().min(1).max(LIMITS.pageEntries).default(50), waitMs },
+    { after: cursor.default(0), limit: pageLimit.default(50), waitMs },
     ({ after, limit, waitMs = 0 }, inbox, { core, signal }) =>
       core.changes.until(
         () => inbox.read(after, limit),

@@ -1,7 +1,17 @@
 // The operations on mail, cards and attestations.
 
 import { z } from 'zod'
-import { absolutePath, agent, content, cursor, id, inboxUrl, json, waitMs } from '../../core/inputs.js'
+import {
+  absolutePath,
+  agent,
+  content,
+  cursor,
+  id,
+  inboxUrl,
+  json,
+  pageLimit,
+  waitMs,
+} from '../../core/inputs.js'
 import { type Call, operationsOn } from '../../core/operation.js'
 import type { AlfAttachment } from '../../protocol/alf/types.js'
 import { isJsonObject, type JsonObject } from '../../protocol/json.js'
@@ -16,28 +26,22 @@ import type { MailService } from './service.js'
 import { withDids } from './settings.js'
 
 const { operation, copying } = operationsOn<MailService>()
-const newest = {
-  before: cursor.default(Number.MAX_SAFE_INTEGER),
-  limit: z.int().min(1).max(LIMITS.pageEntries),
-}
+const newest = { before: cursor.default(Number.MAX_SAFE_INTEGER), limit: pageLimit }
 const file = { filename: z.string().min(1), contentType: z.string().default('application/octet-stream') }
+
+function attachedFile(
+  names: { filename: string; contentType: string },
+  source: AttachedFile['source'],
+): AttachedFile {
+  return { filename: names.filename, content_type: names.contentType, source }
+}
 
 const attachment = z.union(
   [
-    z.object({ ...file, data: z.string() }).transform(
-      ({ filename, contentType, data }): AttachedFile => ({
-        filename,
-        content_type: contentType,
-        source: Buffer.from(data, 'base64'),
-      }),
-    ),
-    z.object({ ...file, path: absolutePath }).transform(
-      ({ filename, contentType, path }): AttachedFile => ({
-        filename,
-        content_type: contentType,
-        source: path,
-      }),
-    ),
+    z
+      .object({ ...file, data: z.string() })
+      .transform((each) => attachedFile(each, Buffer.from(each.data, 'base64'))),
+    z.object({ ...file, path: absolutePath }).transform((each) => attachedFile(each, each.path)),
     z
       .object({
         ...file,
@@ -110,15 +114,8 @@ export const mailOperations = {
   'mail.forward': operation(
     { ...delivery, id, to: agent, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
     async ({ id, to, wrapper, ...input }, mail, call) => {
-      return send(
-        {
-          ...input,
-          ...wrapperFor(mail, await mail.inbox.find(id), wrapper),
-          to: await call.core.agents.didOf(to),
-        },
-        mail,
-        call,
-      )
+      const wrapped = wrapperFor(mail, await mail.inbox.find(id), wrapper)
+      return send({ ...input, ...wrapped, to: await call.core.agents.didOf(to) }, mail, call)
     },
   ),
   'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, mail, { signal }) => {
@@ -142,10 +139,7 @@ export const mailOperations = {
   'mail.ack': operation({ id }, async ({ id }, mail) => mail.inbox.markRead(await mail.inbox.find(id))),
   'mail.fetch': operation(
     { id, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
-    async ({ id, ...wanted }, mail, call) => {
-      const { inbox } = mail
-      return inbox.fetch(await inbox.find(id), wanted, watchOf(call))
-    },
+    async ({ id, ...wanted }, { inbox }, call) => inbox.fetch(await inbox.find(id), wanted, watchOf(call)),
   ),
 
   /** By default, this agent. */
@@ -154,11 +148,8 @@ export const mailOperations = {
     async ({ agent, allowPrivate }, mail, { core }) => {
       if (agent instanceof URL)
         return resolveAgent(core, mail, await mail.addresses.resolve(agent, allowPrivate), true)
-      return resolveAgent(
-        core,
-        mail,
-        agent === undefined ? mail.presence.record.did : await core.agents.didOf(agent),
-      )
+      const did = agent === undefined ? mail.presence.record.did : await core.agents.didOf(agent)
+      return resolveAgent(core, mail, did)
     },
   ),
   'mail.names': operation({}, (_, _mail, { core }) => core.agents.cards()),

@@ -20,16 +20,16 @@ type Parts = Pick<Core, 'key' | 'directory' | 'finder' | 'warn'> &
   Pick<MailParts, 'client' | 'outbox' | 'egress' | 'dispatcher' | 'addresses' | 'http'>
 
 export class OutboxSender {
+  readonly scheduler: DeliveryScheduler
   readonly #parts: Parts
-  readonly #scheduler: DeliveryScheduler
   readonly #tried = new WeakSet<Outgoing>()
   readonly #missedAt = new Map<string, number>()
 
   constructor(parts: Parts) {
     this.#parts = parts
     const { outbox, egress, warn } = parts
-    this.#scheduler = new DeliveryScheduler((stop, isRetry) => this.#round(stop, isRetry), warn)
-    outbox.queue.onAdded(({ stop }) => this.#scheduler.wake(stop))
+    this.scheduler = new DeliveryScheduler((stop, isRetry) => this.#round(stop, isRetry), warn)
+    outbox.queue.onAdded(({ stop }) => this.scheduler.wake(stop))
     outbox.canReseal = async (item): Promise<boolean> => {
       const isOutdated = await egress.isOutdated(item)
       if (isOutdated) this.retryNow([item.stop])
@@ -39,15 +39,7 @@ export class OutboxSender {
 
   /** Retries the mail to these agents at once, as when one has connected. By default, it retries all mail. */
   retryNow(stops: string[] = this.#parts.outbox.queue.stops()): void {
-    for (const stop of stops) if (this.#parts.outbox.queue.has(stop)) this.#scheduler.retryNow(stop)
-  }
-
-  untilIdle(): Promise<void> {
-    return this.#scheduler.untilIdle()
-  }
-
-  stop(): void {
-    this.#scheduler.stop()
+    for (const stop of stops) if (this.#parts.outbox.queue.has(stop)) this.scheduler.retryNow(stop)
   }
 
   async #round(stop: string, isRetry: boolean): Promise<boolean> {

@@ -4,7 +4,6 @@ import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../../core/async/deadline.js'
 import { Mutex } from '../../core/async/mutex.js'
 import type { Core } from '../../core/core.js'
-import type { Finder } from '../../core/directory/finder.js'
 import { env, type Timer } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
 import { messageOf } from '../../protocol/errors.js'
@@ -30,7 +29,6 @@ import type { MailSettings } from './options.js'
 import { Outbox } from './outbox.js'
 import { OutboxSender } from './outbox-sender.js'
 import { OutgoingAttachments } from './outgoing-attachments.js'
-
 import { Presence } from './presence.js'
 import { ProtocolClient } from './protocol-client.js'
 import { ProtocolHandler } from './protocol-handler.js'
@@ -48,7 +46,6 @@ export class MailService {
   readonly inbox: MailInbox
   readonly outbox: Outbox
   readonly egress: Egress
-  readonly finder: Finder
   readonly attestations: Attestations
   readonly presence: Presence
   readonly addresses: WebAddresses
@@ -110,7 +107,6 @@ export class MailService {
     this.client = client
     this.inbox = inbox
     this.outbox = outbox
-    this.finder = finder
     this.attestations = attestations
     this.addresses = addresses
     this.presence = presence
@@ -160,11 +156,11 @@ export class MailService {
 
   async stop(): Promise<void> {
     for (const timer of this.#timers) env.clearTimer(timer)
-    const lastRound = this.#handler.untilTaken().then(() => this.#sender.untilIdle())
+    const lastRound = this.#handler.untilTaken().then(() => this.#sender.scheduler.untilIdle())
     await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
     this.presence.stop()
-    this.#sender.stop()
+    this.#sender.scheduler.stop()
     this.#mailbox.stop()
   }
 

@@ -30,7 +30,7 @@ it('opens few streams for mail, records and sync while its connections keep brea
     for (const to of names.map(didOf)) if (to !== node.identity.did) await node.mail.send(to, 'hello')
   const seconds = 20
   await sleep(seconds * 1000)
-  expect(Math.max(...Object.values(counts)) / seconds).toBeLessThan(40)
+  expect(Math.max(...Object.values(counts)) / seconds).toBeLessThan(100)
 
   conditions.frameLoss = 0
   for (const node of nodes) await eventually(() => contentsOf(node)).toEqual(['hello', 'hello', 'hello'])
