@@ -24,7 +24,7 @@ export const TABLE = {
   facts: '0a',
   /** channel, kind and id → JSON: the polls and tasks whose ledger this agent is */
   duties: '0b',
-  /** channel → the storedSeq up to which the ledger has attended to it */
+  /** channel → the storedSeq up to which the ledger's sequencer has read it */
   clerked: '0c',
   /** DID → JSON: the agent's newest record */
   directory: '0d',
@@ -90,7 +90,7 @@ export const TABLE = {
   groupTips: '30',
   /** DID, bucket and storedSeq → that storedSeq: a group's rosters, and the messages that wait for theirs */
   groupShelves: '31',
-  /** id → JSON: one agent's leave to get one file */
+  /** id → JSON: permission for one agent to download one file */
   shares: '40',
   /** (the channel alone) → how many storedSeqs hold no entry, and how many keys are tombstones */
   absences: '41',

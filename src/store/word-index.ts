@@ -1,5 +1,5 @@
 // Which entries hold each word. A key for every word of every entry would cost more than the entry
-// itself, so this index follows the log in blocks, with one key for each word of a block. The mark
+// itself, so this index follows the log in blocks, with one key for each word of a block. The checkpoint
 // of how far the index reaches is written after its block, so a crash only means writing that again.
 
 import { env, nextTurn, sleep } from '../core/env.js'
@@ -18,9 +18,9 @@ import { WordTable } from './word-table.js'
 const FIRST_SHARE = 1 / 128
 
 /**
- * The version of the rules in `protocol/words.ts`, which is written with each mark. An index with another
+ * The version of the rules in `protocol/words.ts`, which is written with each checkpoint. An index with another
  * version, or none, counts as empty and is built again. That is its whole migration, and a crash or a
- * backup at any point of it leaves a mark that is true.
+ * backup at any point of it leaves a correct checkpoint.
  */
 const VERSION = 2
 
@@ -33,7 +33,7 @@ const STEP_ENTRIES = 128
 const STEP_CANDIDATES = 32
 /** Indexing holds a live post up for no longer than this. */
 const SLICE_MS = 0.5
-/** Between slices, unless a search is waiting. A post takes many turns, and must not meet a slice in each. */
+/** The pause between slices of indexing, unless a search is waiting. Without it, a post would wait at each of its steps. */
 const REST_MS = 2
 /** About a slice's worth. */
 const BATCH_KEYS = 200
