@@ -73,7 +73,11 @@ function attachmentRow({ filename, state, path, size, url = '' }: Attachment): R
 }
 
 export function sentLine({ id, to, state, message }: SentMail): Text {
-  const parts = [id, styled(COLOUR_OF_STATE[state], state.padEnd(9)), `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`]
+  const parts = [
+    id,
+    styled(COLOUR_OF_STATE[state], state.padEnd(9)),
+    `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`,
+  ]
   return joined(message ? [...parts, message] : parts, '  ')
 }
 

@@ -6,7 +6,7 @@ import { pathIn } from '../../core/home/paths.js'
 import { commandOn } from '../../core/home/suggestion.js'
 import type { Frames } from '../../core/network.js'
 import type { HomeFiles } from '../../core/parts.js'
-import { messageOf, RookeryError } from '../../protocol/errors.js'
+import { messageOf, RookeryError, stopped } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { HANDSHAKE_PROTOCOL } from './handshake.js'
 import { LINK_PROTOCOL } from './links.js'
@@ -143,7 +143,7 @@ export class TeamService {
 
   async stop(): Promise<void> {
     await this.membership?.handOver()
-    this.membership?.stop(new RookeryError('not_running', 'The node has stopped.'))
+    this.membership?.stop(stopped())
   }
 
   async close(): Promise<void> {

@@ -51,7 +51,13 @@ export const fileTools = {
     },
     async run(page, { link, home }) {
       const all = (await link.call('files.list', {})).reverse()
-      const shares = pageOf('shares', all, page, (each) => share.parse({ ...each, toName: names.of(each.to) }), LIST_BYTES / 2)
+      const shares = pageOf(
+        'shares',
+        all,
+        page,
+        (each) => share.parse({ ...each, toName: names.of(each.to) }),
+        LIST_BYTES / 2,
+      )
       const shareable = fitting(await shareableNames(home), LIST_BYTES / 4)
       return { folder: await shareableFolder(home), shareable, ...shares }
     },

@@ -5,7 +5,7 @@ import type { Group } from '../../features/groups/reports.js'
 import { textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
-import { fitting, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { bytesOf, fitting, LIST_BYTES, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { author, groupMessage, groupMessageOf, label, names, senderOf, untrusted } from '../shapes.js'
 import { agent, content, limit, more, offset, paged, tool } from '../tool.js'
 
