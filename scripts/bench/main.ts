@@ -9,6 +9,7 @@ import { besideStock, burst, latency, mesh } from './gossip.js'
 import { join } from './join.js'
 import { mail, resolution } from './mail.js'
 import { tally } from './polls.js'
+import { queue, queueScale, workers } from './queue/measures.js'
 import { command, scale } from './scale.js'
 
 const MEASURES = new Map<string, () => Promise<Figure[]>>([
@@ -27,6 +28,9 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['mail', mail],
   ['resolution', resolution],
   ['files', files],
+  ['queue', queue],
+  ['queue-scale', queueScale],
+  ['workers', workers],
   ['join', join],
 ])
 

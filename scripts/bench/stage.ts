@@ -29,7 +29,7 @@ export async function answerOf<Answer>(child: ChildProcess): Promise<Answer> {
   return (await once(child, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) }))[0]
 }
 
-export class Actor {
+export class Actor<Known extends Record<string, (...args: never[]) => unknown> = Orders> {
   readonly #child: ChildProcess
 
   constructor(child: ChildProcess) {
@@ -37,12 +37,12 @@ export class Actor {
   }
 
   /** One order at a time. */
-  async do<Name extends keyof Orders>(
+  async do<Name extends keyof Known>(
     name: Name,
-    ...args: Parameters<Orders[Name]>
-  ): Promise<Awaited<ReturnType<Orders[Name]>>> {
+    ...args: Parameters<Known[Name]>
+  ): Promise<Awaited<ReturnType<Known[Name]>>> {
     this.#child.send([name, ...args])
-    return (await answerOf<{ result: Awaited<ReturnType<Orders[Name]>> }>(this.#child)).result
+    return (await answerOf<{ result: Awaited<ReturnType<Known[Name]>> }>(this.#child)).result
   }
 }
 

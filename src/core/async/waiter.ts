@@ -22,6 +22,11 @@ export class Waiter {
     for (const wake of this.#sleepers.get(undefined) ?? []) wake()
   }
 
+  /** Wakes everyone, whatever key they wait for. */
+  notifyAll(): void {
+    for (const key of this.#sleepers.keys()) this.notify(key)
+  }
+
   /** Looks again after each change, until what it sees will do or the time is up. Resolves to the last look. */
   async until<Sight>(
     look: () => Sight | Promise<Sight>,

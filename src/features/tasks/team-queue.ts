@@ -1,5 +1,5 @@
 // A team's work queue, as one member uses it. The rules are in `protocol/team/tasks/`.
-import type { Wait } from '../../core/async/waiter.js'
+import { type Wait, Waiter } from '../../core/async/waiter.js'
 import { env } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
@@ -38,9 +38,19 @@ export class TeamQueue {
   readonly #team: Membership
   /** For each queue and set of capabilities, how many tasks this node is asking for. It never asks for more than look free. */
   readonly #asking = new Map<string, number>()
+  /** By id, so that a block wakes only those who wait for its own tasks. */
+  readonly #ends = new Waiter()
 
   constructor(membership: Membership) {
     this.#team = membership
+    const { copy, signal } = membership
+    const watch = (): void => {
+      copy.rules.tasks.table.onEnded = (id): void => this.#ends.notify(id)
+      this.#ends.notifyAll()
+    }
+    watch()
+    copy.listen({ onRun: (_, replaced) => replaced && watch() })
+    signal.addEventListener('abort', watch)
   }
 
   /** This member's own, in lower case. */
@@ -79,7 +89,11 @@ export class TeamQueue {
 
   /** Resolves to whether it has ended by the end of the wait. */
   untilEnded(id: string, wait: Wait): Promise<boolean> {
-    return this.#team.until(() => isEnded(this.#row(id).status), wait)
+    const hasEnded = (): boolean => {
+      this.#team.signal.throwIfAborted()
+      return isEnded(this.#row(id).status)
+    }
+    return this.#ends.until(hasEnded, Boolean, { ...wait, key: id })
   }
 
   /** Runs an operation on one task, and gives the task as it then is. */

@@ -24,6 +24,8 @@ export class TaskTable {
   readonly index = new LiveIndex()
   readonly lists: EndedLists
   readonly specs: Archive<Spec>
+  /** Hears of each task that ends. */
+  onEnded: (id: string) => void = () => {}
   readonly #live: Table<TaskRow>
   readonly #ended: Archive<TaskRow>
   /** By queue and idempotency key, a task's id. */
@@ -115,6 +117,7 @@ export class TaskTable {
     if (isEnded(row.status)) {
       if (!isEnded(before.status)) this.#usage.refund(chargeOf(before))
       this.#live.delete(row.id)
+      this.onEnded(row.id)
       return this.#list(row, time, true)
     }
     const old = isEnded(before.status) ? undefined : chargeOf(before)
