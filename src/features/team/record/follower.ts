@@ -78,15 +78,22 @@ export class Follower {
       has: { epoch, origin: copy.origin, position: Math.min(position, theirs - 1) },
       isLive,
     }
+    // With `AbortSignal.any`, Node would keep something of every fetch for as long as the membership lasts.
+    const either = new AbortController()
+    const end = (): void => either.abort(signal.reason ?? ended.reason)
+    for (const each of [signal, ended]) each.addEventListener('abort', end)
+    if (signal.aborted || ended.aborted) end()
     try {
       const talk: Parameters<Streams['open']>[2] = (frames) => fetchRecord(frames, ask, copy)
-      await streams.open(identityOf(key).peerId, RECORD_PROTOCOL, talk, AbortSignal.any([signal, ended]))
+      await streams.open(identityOf(key).peerId, RECORD_PROTOCOL, talk, either.signal)
     } catch (error) {
       copy.blame(key, error)
       if (codeOf(error) !== 'invalid_record' || !presence.statusOf(key)) return
       this.#shunned.add(key)
       const forgive = (): void => void this.#shunned.delete(key)
       sleep(SHUN_MS, signal).then(forgive, forgive)
+    } finally {
+      for (const each of [signal, ended]) each.removeEventListener('abort', end)
     }
   }
 
