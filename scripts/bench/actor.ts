@@ -122,12 +122,15 @@ const orders = {
     return now() - startedAt
   },
 
-  /** Founds a team, and writes `count` values of about 100 bytes to `keys` keys in turn. */
-  async foundTeam(count: number, keys: number): Promise<void> {
-    const { team, kv } = rookery as Rookery
-    await team.create('bench', { as: 'founder' })
+  async foundTeam(): Promise<void> {
+    await (rookery as Rookery).team.create('bench', { as: 'founder' })
+  },
+
+  /** Writes `count` values of 100 characters, to `keys` keys in turn. */
+  async putValues(count: number, keys: number): Promise<void> {
+    const { kv } = rookery as Rookery
     let written = 0
-    await repeat(count, () => kv.put(`key/${written++ % keys}`, `${written}`.padStart(100, '0')))
+    await repeat(count, () => kv.put(`key/${written++ % keys}`, `${now()}`.padStart(100, '0')))
   },
 
   invite: async (): Promise<string> => (await (rookery as Rookery).team.invite()).ticket,

@@ -10,6 +10,12 @@ interface Cost {
   kB: number
 }
 
+/** An order has limited time, so the writes are given in steps. */
+async function foundWithHistory(founder: Actor, writes: number): Promise<void> {
+  await founder.do('foundTeam')
+  for (let done = 0; done < writes; done += SHORT) await founder.do('putValues', SHORT, KEYS)
+}
+
 function joinThrough(founder: Actor): Promise<Cost> {
   return withActors(['rookery'], async (joiner) => {
     const { ms, keys } = await joiner.do('joinTeam', await founder.do('invite'))
@@ -20,8 +26,8 @@ function joinThrough(founder: Actor): Promise<Cost> {
 
 export function join(): Promise<Figure[]> {
   return withActors(['rookery', 'rookery'], async (old, young) => {
-    await old.do('foundTeam', LONG, KEYS)
-    await young.do('foundTeam', SHORT, KEYS)
+    await foundWithHistory(old, LONG)
+    await foundWithHistory(young, SHORT)
     const [long, short] = await alternate(
       () => joinThrough(old),
       () => joinThrough(young),
