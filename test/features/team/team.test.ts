@@ -150,7 +150,7 @@ describe('roles', () => {
       committee: ['bob'],
       members: [{ handle: 'bob' }],
     })
-    await alice.team.create('next', { as: 'alice' })
+    await alice.team.create('next', { as: 'alice', yes: true })
   })
 })
 
