@@ -46,13 +46,19 @@ export class HeldLocks {
 
   async release(names: string[], owner: string): Promise<Lock[]> {
     // Its holder is done with it, so it is no longer renewed even if this call fails.
-    for (const typed of names) {
+    const holds = names.flatMap((typed) => {
       const name = lockName(String(typed).trim())
       const hold = this.#holdOn({ name, owner })
       hold?.end()
       if (hold) this.#held.delete(name)
+      return hold ?? []
+    })
+    try {
+      return await this.#client.call('locks.release', { names, owner })
+    } catch (error) {
+      for (const hold of holds) hold.abort(error)
+      throw error
     }
-    return this.#client.call('locks.release', { names, owner })
   }
 
   #holdOn({ name, owner }: Pick<Lock, 'name' | 'owner'>): Hold | undefined {

@@ -36,8 +36,9 @@ export interface Locks {
     work: (lock: { token: number; signal: AbortSignal }) => Result | Promise<Result>,
     options?: LockOptions,
   ): Promise<Result>
-  /** This and `release` reject with `not_holder`, and change nothing, unless the owner holds them all. */
+  /** This and `release` reject with `not_holder`, and change nothing in the record, unless the owner holds them all. */
   renew(names: string | string[], options?: { owner?: string; ttlMs?: number }): Promise<Lock[]>
+  /** Even if it fails, these locks are no longer renewed. Their `signal` then aborts. */
   release(names: string | string[], options?: { owner?: string }): Promise<Lock[]>
   /** From this member's copy. */
   list(): Promise<Lock[]>

@@ -3,12 +3,14 @@ import type { Source } from '../../core/log-consumer.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Task } from '../../protocol/tasks/reports.js'
 import { shortKey } from '../../protocol/team/tasks/ended-lists.js'
+import type { EndedStatus } from '../../protocol/team/tasks/rows.js'
 import type { TeamService } from '../team/team.js'
 import { viewOf } from './team-view.js'
 
 /** One end of a task. If the task is retried, it is no longer news. */
 export interface TaskEnd {
   id: string
+  status: EndedStatus
   place: number
 }
 
@@ -39,7 +41,8 @@ export class Endings {
         const ends: TaskEnd[] = []
         for (let place = from; place <= upTo; place++) {
           const ending = copy.rules.tasks.table.lists.at(list, place)
-          if (ending?.creator === shortKey(self) && ending.at >= since) ends.push({ id: ending.id, place })
+          if (ending?.creator === shortKey(self) && ending.at >= since)
+            ends.push({ id: ending.id, status: list.status, place })
         }
         return { upTo, ends }
       },
@@ -47,11 +50,11 @@ export class Endings {
   }
 
   /** Undefined if it has been retried or dropped since. */
-  taskAt({ id, place }: TaskEnd): Task | undefined {
+  taskAt({ id, status, place }: TaskEnd): Task | undefined {
     const copy = this.#team.membership?.copy
     const row = copy?.rules.tasks.table.get(id)
-    const isCurrent =
-      row && (row.status === 'completed' || copy?.rules.tasks.table.lists.at(row, place)?.id === id)
+    // A task is completed only once, but may be moved in its list after that.
+    const isCurrent = row?.status === status && (status === 'completed' || row.place === place)
     return copy && isCurrent ? viewOf(copy, row) : undefined
   }
 }

@@ -7,7 +7,12 @@ import { newOwner } from '../team/holding.js'
 import type { NextOptions, TaskHandler, TaskOptions, WorkOptions } from './options.js'
 import { type WorkClient, Worker } from './worker.js'
 
-export interface ClaimantOptions extends WaitOptions {
+export interface OwnerOptions {
+  /** In a team, a claim has an owner, by default this client. An owner that is named acts only on its own claims. */
+  owner?: string
+}
+
+export interface ClaimantOptions extends WaitOptions, OwnerOptions {
   /** The claim that this speaks of. By default this agent's newest: name it if several workers share the node. */
   generation?: number
 }
@@ -21,7 +26,7 @@ export interface Tasks {
   /** Outside a team, this node is the task's ledger: it has to run for a claim to be granted or to expire. */
   create(channel: string, task: TaskOptions): Promise<Task>
   /** Outside a team, pass `waitMs`, and start work only once that resolves: of simultaneous claims, one is granted. */
-  claim(task: string, options?: WaitOptions): Promise<Task>
+  claim(task: string, options?: WaitOptions & OwnerOptions): Promise<Task>
   /** `result` is any JSON value. */
   submit(task: string, result: unknown, options?: ClaimantOptions): Promise<Task>
   /** Gives a claim back, which opens the task to anyone. It costs no attempt. */
@@ -40,11 +45,17 @@ export interface Tasks {
    */
   work(channel: string, handler: TaskHandler, options?: WorkOptions): Promise<void>
   /** Claims the open task with the highest priority, and of those the oldest. Null if there is none within `waitMs`. */
-  next(channel: string, options?: NextOptions & WaitOptions): Promise<Task | null>
+  next(channel: string, options?: NextOptions & WaitOptions & OwnerOptions): Promise<Task | null>
   /** Starts the lease of a claim again. */
-  renew(task: string, options?: { generation?: number; leaseMs?: number; progress?: unknown }): Promise<Task>
+  renew(
+    task: string,
+    options?: OwnerOptions & { generation?: number; leaseMs?: number; progress?: unknown },
+  ): Promise<Task>
   /** Ends an attempt. The task is tried again after a pause if it has attempts left, unless `retry` is false. */
-  fail(task: string, options: { error: string; retry?: boolean; generation?: number }): Promise<Task>
+  fail(
+    task: string,
+    options: OwnerOptions & { error: string; retry?: boolean; generation?: number },
+  ): Promise<Task>
   /** For its creator or an admin, as `retry` is. Its worker is aborted, and the tasks that wait for it fail. */
   cancel(task: string): Promise<Task>
   /** Gives a failed, cancelled or expired task all its attempts again, and revives those that failed because of it. */

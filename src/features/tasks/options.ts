@@ -45,7 +45,10 @@ export interface WorkContext {
   results: Record<string, Json>
 }
 
-/** What it returns is the task's result. What it throws fails the attempt, and for good if the error has `retry: false`. */
+/**
+ * What it returns is the task's result. What it throws fails the attempt, and for good if the error has `retry: false`.
+ * Once `signal` has aborted, a handler that throws or returns nothing has only stopped.
+ */
 export type TaskHandler = (task: Task, context: WorkContext) => unknown
 
 export interface WorkOptions extends NextOptions {

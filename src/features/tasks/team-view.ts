@@ -1,7 +1,9 @@
 // A team's task as callers see it.
 import { agentIdOf } from '../../protocol/identity.js'
 import type { Task, TaskAttempt } from '../../protocol/tasks/reports.js'
+import { standingOf } from '../../protocol/team/tasks/dependencies.js'
 import { type Attempt, leaseMsOf, maxAttemptsOf, type TaskRow } from '../../protocol/team/tasks/rows.js'
+import type { TaskTable } from '../../protocol/team/tasks/task-table.js'
 import type { Copy } from '../team/record/copy.js'
 
 export function viewOf(copy: Copy, row: TaskRow): Task {
@@ -47,9 +49,16 @@ export function viewOf(copy: Copy, row: TaskRow): Task {
   if (progress !== null) task.progress = JSON.parse(progress)
   if (status === 'failed')
     task.error = row.failedBy
-      ? `It depends on ${row.failedBy}, which has failed or was cancelled.`
+      ? `It depends on ${failedDependencyOf(tasks.table, row)}, which has failed or was cancelled.`
       : (last?.error ?? 'Its last lease expired.')
   return task
+}
+
+/** The one that failed it may have been retried since. */
+function failedDependencyOf(table: TaskTable, row: TaskRow): string | null {
+  const status = table.get(row.failedBy as string)?.status ?? 'failed'
+  if (status === 'failed' || status === 'cancelled') return row.failedBy
+  return standingOf(table, row, 0).failedBy ?? row.failedBy
 }
 
 function attemptOf(

@@ -1,5 +1,6 @@
 // `tasks.work`: the loop that takes tasks and runs a handler on each. It runs in the caller's process.
 import { setMaxListeners } from 'node:events'
+import { inspect } from 'node:util'
 import { Backoff } from '../../core/async/retry.js'
 import { sleep } from '../../core/env.js'
 import type { Client } from '../../core/library/client.js'
@@ -11,6 +12,7 @@ import { plainValue } from '../../protocol/team/json-text.js'
 import { emitWarning } from '../../protocol/unknown-options.js'
 import { Hold, isPassing, RENEWED_LEASE_MS } from '../team/holding.js'
 import type { teamOperations } from '../team/operations.js'
+import { NotStarted } from './not-started.js'
 import type { tasksOperations } from './operations.js'
 import type { TaskHandler, WorkOptions } from './options.js'
 import { ProgressReporter } from './progress-reporter.js'
@@ -76,15 +78,15 @@ export class Worker {
     try {
       for (let taken = await this.#take(); taken; taken = await this.#take()) {
         const { task } = taken
-        if (this.#stopping.signal.aborted) {
-          const claim = { task: task.id, generation: task.generation, unused: true }
-          return void (await this.#persist(
-            () => this.#client.call('tasks.release', claim),
-            () => false,
-          ).catch(() => {}))
-        }
+        if (this.#stopping.signal.aborted) return await this.#giveBack(task)
         const hold = this.#hold(taken)
         const outcome = await this.#attempt(taken, hold)
+        if ('error' in outcome && outcome.error instanceof NotStarted) {
+          this.#stopping.abort()
+          this.#letGo(hold)
+          await this.#giveBack(task)
+          throw outcome.error
+        }
         // It is not awaited, so that the result and the next claim go in one request.
         const report = this.#report(task, outcome, hold).finally(() => reports.delete(report))
         reports.add(report)
@@ -111,6 +113,16 @@ export class Worker {
     return null
   }
 
+  /** If this fails, the lease runs out. */
+  async #giveBack({ id, generation }: Task): Promise<void> {
+    await this.#client.call('tasks.release', { task: id, generation, unused: true }).catch(() => {})
+  }
+
+  #letGo(hold: Hold): void {
+    hold.end()
+    this.#holds.delete(hold)
+  }
+
   #hold({ task, leaseLeftMs }: Taken): Hold {
     const { id, generation } = task
     const renew = (): Promise<Task> => this.#client.call('tasks.renew', { task: id, generation })
@@ -135,7 +147,7 @@ export class Worker {
             })
           : Promise.resolve(),
       (error) =>
-        codeOf(error) === 'too_large' || codeOf(error) === 'malformed'
+        ['too_large', 'too_deep', 'malformed'].includes(codeOf(error) as string)
           ? this.#warn(`The progress of ${task.id} was not saved: ${messageOf(error)}`)
           : undefined,
     )
@@ -145,7 +157,10 @@ export class Worker {
         progress: (value: unknown): Promise<void> => progress.report(value),
         results,
       }
-      const result = plainValue((await this.#handler({ ...task }, context)) ?? null, 'The result')
+      const returned = await this.#handler({ ...task }, context)
+      // A handler that was told to stop, and returns nothing, has probably not done the work.
+      if (returned === undefined) hold.signal.throwIfAborted()
+      const result = plainValue(returned ?? null, 'The result')
       const refusal = isInTeam(task)
         ? undefined
         : checkJson({ proof: { payload: { resultPayload: result } } })
@@ -153,6 +168,7 @@ export class Worker {
     } catch (error) {
       return { error }
     } finally {
+      hold.finishUse()
       progress.finish()
     }
   }
@@ -167,20 +183,19 @@ export class Worker {
       if (hold.signal.aborted) return call('tasks.show', { task: task.id })
       if (!isInTeam(task)) return call('tasks.giveUp', { task: task.id })
       const retry = (outcome.error as { retry?: unknown } | null)?.retry !== false
-      return call('tasks.fail', { ...claim, error: messageOf(outcome.error), retry })
+      return call('tasks.fail', { ...claim, error: textOfThrown(outcome.error), retry })
     }
     if ('error' in outcome && !isInTeam(task))
-      this.#warn(`${task.id} has failed: ${messageOf(outcome.error)}`)
+      this.#warn(`${task.id} has failed: ${textOfThrown(outcome.error)}`)
     // A ledger keeps what it was sent until it answers.
     const isWanted = (): boolean =>
-      isInTeam(task) && !closing.aborted && !(this.#stopping.signal.aborted && hold.signal.aborted)
+      isInTeam(task) && !closing.aborted && !(this.#stopping.signal.aborted && hold.isEnded)
     const finished = await this.#persist(send, isWanted).catch((error) => {
       if (!closing.aborted && codeOf(error) !== 'task_cancelled')
         this.#warn(`The outcome of ${task.id} was not accepted: ${messageOf(error)}`)
       return call('tasks.show', { task: task.id }).catch(() => undefined)
     })
-    hold.end()
-    this.#holds.delete(hold)
+    this.#letGo(hold)
     try {
       if (finished) this.#options.onFinished?.(finished)
     } catch (error) {
@@ -203,6 +218,12 @@ export class Worker {
   #warn(message: string): void {
     ;(this.#client.warn ?? emitWarning)(message)
   }
+}
+
+/** A handler may throw anything. */
+function textOfThrown(thrown: unknown): string {
+  const text = (thrown as { message?: unknown } | null)?.message || thrown
+  return typeof text === 'string' ? text : inspect(text)
 }
 
 function isInTeam({ attempts }: Task): boolean {

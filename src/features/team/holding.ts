@@ -3,6 +3,7 @@
 import { env, type Timer } from '../../core/env.js'
 import type { Caller } from '../../core/library/client.js'
 import { codeOf, RookeryError } from '../../protocol/errors.js'
+import { CLIENT_PREFIX } from '../../protocol/team/owners.js'
 import type { teamOperations } from './operations.js'
 
 /** The lease of a worker, and of a lock that the library holds. A holder that dies is replaced after about this long. */
@@ -18,7 +19,7 @@ export function isPassing(error: unknown): boolean {
 
 /** Names a library client, which is the owner of what it claims and locks. */
 export function newOwner(): string {
-  return `client-${env.randomBytes(4).toString('hex')}`
+  return CLIENT_PREFIX + env.randomBytes(4).toString('hex')
 }
 
 export interface HoldTerms {
@@ -40,6 +41,7 @@ export class Hold {
   #timer: Timer | undefined
   #endTimer: Timer | undefined
   #isEnded = false
+  #isInUse = true
 
   constructor(link: Caller<typeof teamOperations>, terms: HoldTerms) {
     this.#link = link
@@ -51,6 +53,21 @@ export class Hold {
   /** Aborts when the lease is lost, or may be. */
   get signal(): AbortSignal {
     return this.#lost.signal
+  }
+
+  /** Whether it is no longer renewed. */
+  get isEnded(): boolean {
+    return this.#isEnded
+  }
+
+  /** The work is over. The lease is still renewed until `end`, but `signal` no longer aborts. */
+  finishUse(): void {
+    this.#isInUse = false
+  }
+
+  /** Aborts `signal`, even after `end`. */
+  abort(reason: unknown): void {
+    if (this.#isInUse) this.#lost.abort(reason)
   }
 
   /** For when the lease has been given another length by other means. */
@@ -68,7 +85,7 @@ export class Hold {
     env.clearTimer(this.#timer)
     env.clearTimer(this.#endTimer)
     this.#watching?.abort()
-    if (reason) this.#lost.abort(reason)
+    if (reason) this.abort(reason)
   }
 
   #watch(): void {

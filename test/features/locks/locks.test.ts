@@ -46,6 +46,14 @@ it('lets one at a time through, with tokens that only rise', async () => {
   expect(await members[0].kv.get('x').then(() => namesIn(members[0]))).toEqual([])
 })
 
+it('tells its holder when a refused release has ended its renewal', async () => {
+  const [alice] = await startTeam(['alice'])
+  const [kept, released] = await alice.locks.acquire(['a', 'b'])
+  await alice.locks.release('b')
+  expect(await codeOf(alice.locks.release(['a', 'b']))).toBe('not_holder')
+  expect([kept.signal.aborted, released.signal.aborted]).toEqual([true, false])
+})
+
 it('is renewed by the library through an election, and released when that closes', async () => {
   const members = await startTeam(['a', 'b', 'c', 'holder'])
   const { signal } = await members[3].locks.acquire('db')

@@ -164,6 +164,43 @@ describe('the queue', () => {
     })
   })
 
+  it('keeps a named owner from another owner’s claim, and lets a restarted client finish its own', async () => {
+    const [lead] = await startTeam(['lead'])
+    const { id } = await lead.tasks.create('ci', { title: 'Deploy' })
+    await lead.tasks.next('ci', { owner: 'one' })
+    expect([
+      await codeOf(lead.tasks.claim(id, { owner: 'two' })),
+      await codeOf(lead.tasks.submit(id, 'theirs', { owner: 'two' })),
+      await codeOf(lead.tasks.release(id, { owner: 'two' })),
+      await codeOf(lead.tasks.release(id, { owner: 'one' })),
+    ]).toEqual(['already_claimed', 'not_claimant', 'not_claimant', 'ok'])
+    await lead.tasks.next('ci')
+    await lead.close()
+    expect(await codeOf((await startNode({ home: lead.home })).tasks.submit(id, 'done'))).toBe('ok')
+  })
+
+  it('names the dependency that is still failed, once another has been retried', async () => {
+    const [lead] = await startTeam(['lead'])
+    const [one, two] = await Promise.all(['one', 'two'].map((title) => lead.tasks.create('ci', { title })))
+    const { id } = await lead.tasks.create('ci', { title: 'both', after: [one.id, two.id] })
+    await lead.tasks.cancel(one.id)
+    await lead.tasks.cancel(two.id)
+    await lead.tasks.retry(one.id)
+    expect((await lead.tasks.show(id)).error).toContain(two.id)
+  })
+
+  it('gives one inbox item for a task that failed, was retried and is completed', async () => {
+    const [lead] = await startTeam(['lead'])
+    const { id } = await lead.tasks.create('ci', { title: 'Flaky' })
+    await lead.tasks.next('ci')
+    await lead.tasks.fail(id, { error: 'boom' })
+    expect((await lead.inbox.read()).items).toMatchObject([{ task: { status: 'failed' } }])
+    await lead.tasks.retry(id)
+    await lead.tasks.next('ci')
+    await lead.tasks.submit(id, 'done')
+    expect((await lead.inbox.read()).items).toMatchObject([{ task: { status: 'completed' } }])
+  })
+
   it('gives back a grant whose caller has gone, at no cost', async () => {
     const [lead, bob] = await startTeam(['lead', 'bob'])
     const { id } = await lead.tasks.create('ci', { title: 'Deploy' })
@@ -300,6 +337,38 @@ describe('a worker', () => {
     await lead.tasks.next('ci', { waitMs: 60_000 })
     expect(aborts).toEqual(['task_cancelled', 'lease_expired'])
     await stop()
+  })
+
+  it('does not complete a task whose handler gave up because it was told to', async () => {
+    const [lead, bob] = await startTeam(['lead', 'bob'])
+    const { id } = await lead.tasks.create('ci', { title: 'Long' })
+    const stop = startWorker(bob, async (_, { signal }) => void (await pause(1e9, signal)))
+    await sleep(1000)
+    lead.machine.pause()
+    await sleep(30_000)
+    lead.machine.resume()
+    expect(await lead.tasks.show(id, { waitMs: 60_000 })).toMatchObject({ status: 'expired' })
+    await stop()
+  })
+
+  it('reports a failure after an outage that outlasted its lease, and does not abort a handler that has ended', async () => {
+    const [lead, bob] = await startTeam(['lead', 'bob'])
+    const { id } = await lead.tasks.create('ci', { title: 'Once' })
+    let wasAborted = false
+    const stop = startWorker(bob, async (_, { signal }) => {
+      signal.addEventListener('abort', () => {
+        wasAborted = true
+      })
+      await pause(12_000)
+      throw { message: 'boom' }
+    })
+    await sleep(1000)
+    lead.machine.pause()
+    await sleep(120_000)
+    lead.machine.resume()
+    expect(await lead.tasks.show(id, { waitMs: 60_000 })).toMatchObject({ status: 'failed', error: 'boom' })
+    await stop()
+    expect(wasAborted).toBe(false)
   })
 
   it('loses no claim to an outage, and hands its result in afterwards', async () => {

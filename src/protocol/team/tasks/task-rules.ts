@@ -5,6 +5,7 @@ import { LIMITS } from '../../limits.js'
 import { countSchema, type Header } from '../../record/block.js'
 import type { State } from '../../record/state.js'
 import { type Lease, type Leases, leaseMsSchema, ownerSchema } from '../leases.js'
+import { isChosenOwner } from '../owners.js'
 import { refuse, type TeamRefusal } from '../refusals.js'
 import { type Context, EPOCH_SPAN, jsonTextSchema, type Rule, rule } from '../rule.js'
 import type { Usage } from '../usage.js'
@@ -225,7 +226,8 @@ export class TaskRules {
       const own = row.attempts.filter(
         (each) => each.member === member.key && (generation ?? each.generation) === each.generation,
       )
-      const attempt = own.findLast((each) => each.owner === owner) ?? own.at(-1)
+      const attempt =
+        own.findLast((each) => each.owner === owner) ?? (isChosenOwner(owner) ? undefined : own.at(-1))
       if (attempt?.outcome === 'running') act(row, this.#leases.get('task', row.id) as Lease, input, header)
       else if (!attempt || !isRepeat?.(row, attempt, input)) return refusalOfClaim(row, attempt, generation)
       return null
