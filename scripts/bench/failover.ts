@@ -51,6 +51,8 @@ function lose(signal: NodeJS.Signals): Promise<{ writeMs: number; offlineMs: num
       const writeMs = now() - startedAt
       await until(async () => (await other.node.agents.list({ online: true })).length === 2)
       const offlineMs = now() - startedAt
+      // A frozen process would never close its end of the socket.
+      leader.child.kill('SIGKILL')
       await Promise.all(seats.map(({ node }) => node.close()))
       return { writeMs, offlineMs }
     }),
