@@ -29,6 +29,7 @@ export function pollView(poll: PollSummary): Text[] {
       ['poll', pollId],
       ['from', `${names.show(creator)} in #${channel}`],
       ['tally', tallyId ?? 'none yet'],
+      ['ledger', poll.order === 'team' ? poll.ledger.hub : undefined],
     ]),
   ]
 }

@@ -8,7 +8,8 @@ import { type MessageVerdict, verifyMessage } from '../protocol/alf/verify-messa
 import type { SigningKey } from '../protocol/ed25519.js'
 import { isRefusal } from '../protocol/errors.js'
 import { isJsonObject } from '../protocol/json.js'
-import { type BundleVerdict, verifyBundle } from '../protocol/polls/bundle.js'
+import { verifyBundle } from '../protocol/polls/bundle.js'
+import type { BundleVerdict } from '../protocol/polls/reports.js'
 import { type Verdict, verifyEntry } from '../protocol/swarmrelay/verify.js'
 
 export type AnyVerdict = Verdict | BundleVerdict | CardVerdict | MessageVerdict

@@ -203,7 +203,7 @@ export function taskOf(each: Task): z.output<typeof task> {
 
 export const item = z.object({
   cursor: z.int(),
-  kind: z.enum(['mail', 'group', 'reply', 'mention', 'poll', 'task']),
+  kind: z.enum(['mail', 'group', 'reply', 'mention', 'poll', 'pollEnd', 'task']),
   mail: mail.optional(),
   groupMessage: groupMessage.optional(),
   message: message.optional(),
@@ -215,7 +215,7 @@ export function itemOf(each: InboxItem): z.output<typeof item> {
   const { cursor, kind } = each
   if (each.kind === 'mail') return { cursor, kind, mail: mailOf(each.mail) }
   if (each.kind === 'group') return { cursor, kind, groupMessage: groupMessageOf(each.message) }
-  if (each.kind === 'poll') return { cursor, kind, poll: pollOf(each.poll) }
+  if (each.kind === 'poll' || each.kind === 'pollEnd') return { cursor, kind, poll: pollOf(each.poll) }
   if (each.kind === 'task') return { cursor, kind, task: taskOf(each.task) }
   return { cursor, kind, message: messageOf(each.entry) }
 }

@@ -109,6 +109,10 @@ export const TABLE = {
   teamRows: '54',
   /** public key → JSON: the proof that a member was removed */
   teamRemovals: '55',
+  /** a poll and what happened to it → true: the inbox has had an item for that */
+  toldPolls: '56',
+  /** channel → the storedSeq up to which a poll's end is no news */
+  pollFloors: '57',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -14,3 +14,12 @@ export async function sameFinalTally(nodes, pollId) {
     expect({ tallyId, final }).toEqual({ tallyId: first.tallyId, final: true })
   return first
 }
+
+export const titlesOf = async (node, filter) => (await node.polls.list(filter)).map(({ title }) => title)
+
+/** Opens a poll, and has each of the voters say yes. */
+export async function decide(creator, voters, terms = {}) {
+  const { pollId } = await creator.polls.open('plans', { ...question, ...terms })
+  for (const voter of voters) await voter.polls.vote(pollId, 'yes')
+  return pollId
+}

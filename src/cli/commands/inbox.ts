@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { commandOn } from '../../core/home/suggestion.js'
 import type { InboxItem } from '../../features/inbox/reports.js'
+import { outcomeInWords } from '../../prose/polls.js'
 import { taskStatusInWords } from '../../prose/tasks.js'
 import { shortId } from '../../prose/text.js'
 import { waitOption, wholeNumber } from '../arguments.js'
@@ -24,7 +25,7 @@ export function addInboxCommand(program: Command, shell: Shell): void {
   program
     .command('inbox')
     .description(
-      'show new mail and group messages, replies, mentions, polls to vote on, and changes to tasks',
+      'show new mail and group messages, replies, mentions, polls to vote on or that have ended, and changes to tasks',
     )
     .option('--ack <cursor>', 'first clear the items up to this one', wholeNumber)
     .option('--after <cursor>', 'only the items after this one', wholeNumber)
@@ -63,11 +64,11 @@ function linesOf(item: InboxItem): Text[] {
     const [heading = '', ...body] = groupMessageView(item.message)
     return [joined([styled('cyan', item.groupName), heading], ' '), ...body]
   }
-  if (item.kind === 'poll') {
+  if (item.kind === 'poll' || item.kind === 'pollEnd') {
     const { channel, pollId, creator, title, options } = item.poll
     return [
       `#${channel}  ${shortId(pollId)}  from ${names.show(creator)}`,
-      ...quoted(`${title}\n${options.join(' | ')}`),
+      ...quoted(`${title}\n${item.kind === 'poll' ? options.join(' | ') : outcomeInWords(item.poll)}`),
     ]
   }
   if (item.kind === 'task')

@@ -41,7 +41,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .option('--description <text>', 'more about the question')
     .option(
       '--voter <agent>',
-      'who may vote; repeatable (default: any key, so the result is advisory)',
+      "who may vote; repeatable (default: the team's members, or else any key, so the result is advisory)",
       repeated,
     )
     .option('--rule <rule>', 'plurality, majority, or a fraction such as 2/3 (default: plurality)')
@@ -58,7 +58,7 @@ export function addPollCommands(program: Command, shell: Shell): void {
       ]),
     )
     .option('--creator-close', 'let the creator close it early')
-    .option('--ledger <agent>', 'who orders the ballots, or "none" (default: this agent)')
+    .option('--ledger <agent>', 'who orders the ballots, or "none" (default: the team, or else this agent)')
     .action((channel: string, title: string, { option, voter, closes, ...rest }: OpenFlags) =>
       shell.show(
         'polls.open',

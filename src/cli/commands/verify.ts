@@ -105,7 +105,10 @@ async function verifyRecord(lines: AsyncIterable<unknown>, output: Output): Prom
 function verdictView(verdict: LineVerdict): Text[] {
   const line = `line ${verdict.line}: `
   if (!verdict.valid) return [joined([line, styled('red', verdict.reason), `: ${verdict.message}`])]
-  if ('pollId' in verdict) return [...pollView(verdict), '']
+  if ('pollId' in verdict) {
+    const advice = "Compare the ledger with the team's id that you know, since anyone can found a team."
+    return [...pollView(verdict), ...(verdict.order === 'team' ? [advice] : []), '']
+  }
   if ('handle' in verdict)
     return [`${line}the card of ${verdict.did}`, ...attestationsView(verdict.attestations)]
   if (!('wrapped' in verdict)) return []

@@ -28,6 +28,7 @@ export async function inboxPage(visit: Visit): Promise<Page> {
 }
 
 function kindOf(item: InboxItem): string {
+  if (item.kind === 'pollEnd') return 'poll ended'
   return item.kind === 'task' ? `task ${item.task.status}` : item.kind
 }
 
@@ -41,7 +42,7 @@ function summaryOf(visit: Visit, item: InboxItem): Html {
       html`<a href="${href('group', { id: message.group })}">${words(groupName)}</a>`,
     )
   }
-  if (item.kind === 'poll') return pollSummary(visit, item.poll)
+  if (item.kind === 'poll' || item.kind === 'pollEnd') return pollSummary(visit, item.poll)
   if (item.kind === 'task') return taskSummary(visit, item.task)
   return post(visit, item.entry, false, channelLink(item.entry.envelope.channel))
 }

@@ -1,5 +1,6 @@
 import { messageOf, type Refusal } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { namesTeam } from '../../protocol/polls/payloads.js'
 import { type CheckedEntry, checkEntry } from '../../protocol/swarmrelay/entry.js'
 import { type TopicKind, topicOf, unpackGossip } from '../../protocol/swarmrelay/gossip.js'
 import type { ChannelLog } from '../../store/channel-log.js'
@@ -112,7 +113,9 @@ export class Replica implements Pulled {
       const { timestamp } = entry.envelope
       if (
         entry.senderPublicKey === key.identity.publicKey &&
-        timestamp >= admission.highestFloorOf(this.log.name)
+        timestamp >= admission.highestFloorOf(this.log.name) &&
+        // Anyone can bring this node an entry that it signed for its team's record, and never stored here.
+        !namesTeam(entry.envelope.payload)
       )
         twin.report(timestamp)
     }

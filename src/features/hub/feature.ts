@@ -8,7 +8,7 @@ export const hubFeature = defineFeature({
   needs: { ledger: ledgerFeature, polls: pollsFeature },
   create(core, { ledger, polls }): Hub {
     const hub = new Hub(core, ledger.client, ledger.states)
-    polls.countAtHub = (opening, atSeq): ReturnType<Hub['tallyOf']> => hub.tallyOf(opening, atSeq)
+    polls.ledger.countAtHub = (opening, atSeq): ReturnType<Hub['tallyOf']> => hub.tallyOf(opening, atSeq)
     return hub
   },
   stop: (hub) => hub.stop(),

@@ -12,8 +12,7 @@ import { messageAt } from '../groups/reading.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { LedgerStates } from '../ledger/states.js'
 import type { MailInbox } from '../mail/inbox.js'
-import type { Endings } from '../tasks/endings.js'
-import { Indexer } from './indexer.js'
+import { Indexer, type TeamNews } from './indexer.js'
 import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
 
@@ -25,7 +24,7 @@ export class Inbox {
   readonly #states: LedgerStates
   readonly #mail: MailInbox
   readonly #groups: GroupSupervisor
-  readonly #endings: Endings
+  readonly #team: TeamNews
   readonly #indexer: Indexer
   readonly #stopping = new AbortController()
   readonly #mutex = new Mutex()
@@ -42,17 +41,24 @@ export class Inbox {
     states: LedgerStates,
     mail: MailInbox,
     groups: GroupSupervisor,
-    endings: Endings,
+    team: TeamNews,
   ) {
     const { store, key } = parts
     this.#groups = groups
-    this.#endings = endings
+    this.#team = team
     this.#parts = parts
     this.#states = states
     this.#mail = mail
     this.#indexer = new Indexer(store, { self: key.identity, states, bornAt: store.bornAt }, mail, groups)
     store.onStored((_, { length }) => this.#debouncer.grew(length))
     mail.onArrival(() => this.#debouncer.grew(1))
+  }
+
+  /** A store that takes no writes must still open. The polls that ended before the next start may then go untold. */
+  async load(): Promise<void> {
+    await this.#indexer.polls
+      .begin()
+      .catch((error) => this.#parts.logger.warn({ cause: messageOf(error) }, 'inbox not prepared'))
   }
 
   async stop(): Promise<void> {
@@ -120,8 +126,12 @@ export class Inbox {
       return isNews ? { cursor, kind: 'group', groupName, message } : undefined
     }
     if (stored.kind === 'teamTask') {
-      const task = this.#endings.taskAt(stored)
+      const task = this.#team.tasks.taskAt(stored)
       return task && { cursor, kind: 'task', task }
+    }
+    if (stored.kind === 'teamPoll') {
+      const poll = this.#team.polls.pollOf(stored)
+      return poll && { cursor, kind: stored.sealedIn === null ? 'poll' : 'pollEnd', poll }
     }
     const log = this.#parts.store.log(stored.channel) as ChannelLog
     if ('storedSeq' in stored) {
@@ -133,8 +143,8 @@ export class Inbox {
       return state && { cursor, kind: 'task', task: taskOf(state) }
     }
     const [state] = await this.#states.get(log, { kind: 'poll', id: stored.id })
-    if (!state || !awaitsVote(state, this.#parts.key.identity)) return undefined
-    return { cursor, kind: 'poll', poll: summaryOf(tallyNow(state)) }
+    if (!state || (stored.kind === 'poll' && !awaitsVote(state, this.#parts.key.identity))) return undefined
+    return { cursor, kind: stored.kind, poll: summaryOf(tallyNow(state)) }
   }
 
   #refuseIfAhead(cursor: number): void {
@@ -152,12 +162,10 @@ export class Inbox {
     // Groups read the mail first. Otherwise a group's message would show as plain mail for a moment.
     const mailTip = this.#mail.tip
     await this.#groups.withLock(() => {})
-    await this.#indexer
-      .catchUp(mailTip, this.#parts.agents.ownName, this.#endings.sources())
-      .catch((error) => {
-        this.#stopping.signal.throwIfAborted()
-        this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
-      })
+    await this.#indexer.catchUp(mailTip, this.#parts.agents.ownName, this.#team).catch((error) => {
+      this.#stopping.signal.throwIfAborted()
+      this.#parts.warn(`The inbox is not up to date: ${messageOf(error)}`)
+    })
   }
 
   #withLock<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -9,7 +9,9 @@ import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { GroupSupervisor } from '../groups/supervisor.js'
 import type { MailInbox } from '../mail/inbox.js'
-import type { EndingSource } from '../tasks/endings.js'
+import type { PollNotices } from '../polls/notices.js'
+import type { Endings } from '../tasks/endings.js'
+import { PollNews } from './poll-news.js'
 import { findItems, findMissedMentions, type Reader, type StoredItem } from './relevance.js'
 
 /** The names of two checkpoints. No channel can have these names. */
@@ -26,6 +28,12 @@ interface Watch {
   cursor?: number
 }
 
+/** What a team's record has for the inbox. */
+export interface TeamNews {
+  tasks: Endings
+  polls: PollNotices
+}
+
 interface Page {
   upTo: number
   items: StoredItem[]
@@ -39,6 +47,7 @@ interface ItemSource extends Source {
 export class Indexer {
   readonly consumer: LogConsumer<ItemSource>
   readonly items: Records<StoredItem>
+  readonly polls: PollNews
   /** No cursor above this has been given out. */
   tip: number
   readonly #store: Store
@@ -54,6 +63,7 @@ export class Indexer {
     this.#reader = reader
     this.#mail = mail
     this.items = store.records('notices')
+    this.polls = new PollNews(store)
     this.#checkpoints = store.records('noticed')
     this.#watches = store.records('watchedTasks')
     this.tip = Math.max(this.#checkpoints.get(TIP) ?? 0, store.cursorFloor)
@@ -62,7 +72,7 @@ export class Indexer {
   }
 
   /** Reads all that is stored now, but mail only up to `mailTip`. `name` is what this agent is called now. */
-  async catchUp(mailTip: number, name: string | undefined, endings: EndingSource[]): Promise<void> {
+  async catchUp(mailTip: number, name: string | undefined, team: TeamNews): Promise<void> {
     this.#reader = { ...this.#reader, name }
     const { consumer } = this
     const { groupStore, transcripts } = this.#groups.parts
@@ -73,10 +83,17 @@ export class Indexer {
         tip: transcripts.tipOf(id),
         read: this.#readGroup.bind(this, id),
       })
-    for (const source of endings) {
+    for (const source of team.tasks.sources()) {
       const read = async (after: number): Promise<Page> => {
         const { upTo, ends } = source.read(after)
         return { upTo, items: ends.map((end) => ({ kind: 'teamTask', ...end })) }
+      }
+      await consumer.catchUp({ ...source, read })
+    }
+    for (const source of team.polls.sources()) {
+      const read = async (after: number): Promise<Page> => {
+        const { upTo, notices } = source.read(after)
+        return { upTo, ...this.polls.inTeam(notices) }
       }
       await consumer.catchUp({ ...source, read })
     }
@@ -135,8 +152,9 @@ export class Indexer {
 
   async #readChannel(log: ChannelLog, after: number, tip: number): Promise<Page> {
     const rows = await log.rows(after)
-    const { items, tasks } = await findItems(this.#reader, log, rows)
-    const changes: Change[] = []
+    const { items, tasks, polls } = await findItems(this.#reader, log, rows)
+    const { items: ends, changes } = await this.polls.inChannel(this.#reader, log, polls)
+    items.push(...ends)
     for (const [id, isOwn] of tasks) {
       const name = `${log.name}|${id}`
       const watch = this.#watches.get(name)

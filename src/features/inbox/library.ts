@@ -2,7 +2,7 @@ import type { Client } from '../../core/library/client.js'
 import type { inboxOperations } from './operations.js'
 import type { InboxPage } from './reports.js'
 
-/** New mail and group messages, replies, mentions, polls that await this agent's vote, and changes to its tasks. */
+/** New mail and group messages, replies, mentions, polls that await this agent's vote or have ended, and changes to its tasks. */
 export interface Inbox {
   /** Reading moves nothing on. With `waitMs`, an empty page is held back that long. `limit` is 50 by default. */
   read(options?: {

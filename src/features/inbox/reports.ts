@@ -5,12 +5,13 @@ import type { Task } from '../../protocol/tasks/reports.js'
 import type { GroupMessage } from '../groups/reports.js'
 import type { Mail } from '../mail/reports.js'
 
-/** Something that concerns this agent. A poll or task is given as it stands now. */
+/** Something that concerns this agent. A poll or task is given as it stands now. A `poll` awaits its vote, and a `pollEnd` has ended. */
 export type InboxItem = { cursor: number } & (
   | { kind: 'mail'; mail: Mail }
   | { kind: 'group'; groupName: string; message: GroupMessage }
   | { kind: 'reply' | 'mention'; entry: Entry }
   | { kind: 'poll'; poll: PollSummary }
+  | { kind: 'pollEnd'; poll: PollSummary }
   | { kind: 'task'; task: Task }
 )
 

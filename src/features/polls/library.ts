@@ -10,7 +10,10 @@ export interface TallyOptions extends WaitOptions {
   atSeq?: number
 }
 
-/** A refusal rejects, with its reason as the `code`. Without `waitMs`, only one that is known at once does. */
+/**
+ * A refusal rejects, with its reason as the `code`. Without `waitMs`, only one that is known at once does. A write to
+ * a team's poll always waits for the answer.
+ */
 export interface Polls {
   open(channel: string, poll: PollOptions): Promise<PollSummary>
   /** `option` is the option's text. */
@@ -21,7 +24,7 @@ export interface Polls {
   tally(poll: string, options?: TallyOptions): Promise<Tally>
   /** `ballot` is a ballot's id, or its voter's agent id. `verifyProof` checks the result. */
   prove(poll: string, ballot: string, options?: TallyOptions): Promise<BallotProof>
-  /** `verifyBundle` checks the result, with nothing else. */
+  /** `verifyBundle` checks the result, with nothing else. A team's poll must be final first. */
   export(poll: string): Promise<PollBundle>
   /** Newest first. */
   list(options?: ListOptions<Tally['status']>): Promise<PollSummary[]>

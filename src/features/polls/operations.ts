@@ -38,10 +38,10 @@ export const pollsOperations = {
   'polls.show': copying({ poll: id, waitMs }, (input, polls, call) =>
     polls.show(input.poll, deadlineOf(input, call)),
   ),
-  'polls.export': copying({ poll: id }, ({ poll }, polls) => polls.export(poll)),
+  'polls.export': copying({ poll: id }, ({ poll }, polls, { signal }) => polls.export(poll, signal)),
   'polls.list': copying(
     { channel, status: z.enum(['open', 'closed', 'conflict']).optional(), limit },
     (input, polls) => polls.list(input),
   ),
-  'polls.resume': copying({ poll: id }, ({ poll }, polls) => polls.resume(poll)),
+  'polls.resume': copying({ poll: id }, ({ poll }, polls, { signal }) => polls.resume(poll, signal)),
 }

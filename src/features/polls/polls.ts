@@ -1,24 +1,23 @@
-import type { Agents } from '../../core/directory/agents.js'
+// Polls, wherever they are kept. In a team, a new one goes into its record unless it names another ledger.
+import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
-import { RookeryError } from '../../protocol/errors.js'
-import { sha256Hex } from '../../protocol/hash.js'
-import type { Identity } from '../../protocol/identity.js'
-import type { BareEntry } from '../../protocol/ledger/bare-entry.js'
-import type { LedgerRefusal } from '../../protocol/ledger/reports.js'
-import { meshHub } from '../../protocol/ledger/subject.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { bundleOf } from '../../protocol/polls/bundle.js'
 import type { Counted } from '../../protocol/polls/count.js'
-import { choiceOf, draftOpening } from '../../protocol/polls/draft.js'
-import { type Ballot, type Close, NO_LEDGER } from '../../protocol/polls/payloads.js'
-import { isMeshPoll, meshPollId, type PollState, summaryOf, tallyPoll } from '../../protocol/polls/poll.js'
-import { hasVoted, isSettled, isVoter, tallyNow } from '../../protocol/polls/progress.js'
+import { isMeshPoll, type PollState } from '../../protocol/polls/poll.js'
+import { hasVoted, isVoter } from '../../protocol/polls/progress.js'
 import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
-import { canonicalJson } from '../../protocol/swarmrelay/canonical.js'
-import type { Envelope } from '../../protocol/swarmrelay/envelope.js'
-import type { Deadline, LedgerClient, Listing } from '../ledger/client.js'
+import { TeamPoll } from '../../protocol/polls/team-poll.js'
+import { onlyMatch } from '../../protocol/prefix.js'
+import type { Deadline, LedgerClient } from '../ledger/client.js'
+import type { TeamService } from '../team/team.js'
+import { LedgerPolls } from './ledger-polls.js'
+import { PollNotices } from './notices.js'
 import type { CastBallot, PollOptions } from './options.js'
+import { RecordPolls } from './record-polls.js'
+import { Sealer } from './sealer.js'
+import { type Filter, idsStarting, listRows } from './team-reading.js'
 
 export interface PollStanding {
   tally: Tally
@@ -29,73 +28,45 @@ export interface PollStanding {
   mayVote: boolean
 }
 
-export class Polls {
-  /** Set by a hub in this node. It counts a poll that is in the hub's record, and gives undefined for any other. */
-  countAtHub: ((opening: Envelope, atSeq?: number) => Promise<Counted<Tally> | undefined>) | undefined
-  readonly #self: Identity
-  readonly #ledger: LedgerClient
-  readonly #agents: Agents
-  /** The polls with no ledger in which a ballot is on its way to the disk. */
-  readonly #voting = new Set<string>()
+/** The id of a poll in the team's record, or the state of one that has another ledger. */
+type Found = string | PollState
 
-  constructor(self: Identity, ledger: LedgerClient, agents: Agents) {
-    this.#self = self
-    this.#ledger = ledger
-    this.#agents = agents
+export class Polls {
+  readonly ledger: LedgerPolls
+  readonly notices: PollNotices
+  readonly #core: Core
+  readonly #client: LedgerClient
+  readonly #team: TeamService
+
+  constructor(core: Core, client: LedgerClient, team: TeamService) {
+    this.#core = core
+    this.#client = client
+    this.#team = team
+    this.ledger = new LedgerPolls(core.key.identity, client, core.agents)
+    this.notices = new PollNotices(team)
+    team.onMembership.push((membership) => new Sealer(membership))
   }
 
   async open(channel: string, options: Omit<PollOptions, 'rule'> & { rule?: string }): Promise<PollSummary> {
-    const creatorKey = this.#self.publicKey
-    const hub = await this.#hubOf(options.ledger ?? creatorKey)
-    const voters =
-      options.voters && (await Promise.all(options.voters.map((voter) => this.#agents.agentIdOf(voter))))
+    const { agents, key } = this.#core
+    const voters = options.voters && (await Promise.all(options.voters.map((each) => agents.agentIdOf(each))))
     const nonce = env.randomBytes(16).toString('hex')
-    const payload = draftOpening({ ...options, voters, hub, creatorKey, nonce }, env.now())
-    const id = meshPollId(channel, sha256Hex(canonicalJson(payload)))
-    await this.#ledger.open({ channel, type: 'poll', payload, id }, hub === meshHub(creatorKey))
-    return summaryOf(tallyNow(await this.#ledger.find('poll', id)))
+    const draft = { ...options, voters, nonce, creatorKey: key.identity.publicKey }
+    return this.#team.marker && options.ledger === undefined
+      ? this.#record().open(channel, draft)
+      : this.ledger.open(channel, draft, options.ledger)
   }
 
   async vote(typed: string, option: string, deadline: Deadline): Promise<CastBallot> {
-    let state = await this.#ledger.find('poll', typed, deadline)
-    const { envelope, opening } = state.rules.poll
-    const pollId = envelope.id
-    const payload: Ballot = { pollId, pollHash: envelope.checksum, choice: choiceOf(opening, option) }
-    const isLedgerFree = opening.ledger.hub === NO_LEDGER
-    // With no ledger to refuse it, a second ballot would stand as proof that this agent cheats.
-    if (isLedgerFree) {
-      await this.#ledger.syncIfRestored(state, deadline)
-      state = await this.#ledger.reload(state)
-    }
-    const isRepeat = isLedgerFree && this.#voting.has(pollId)
-    const precheck = (entry: BareEntry): LedgerRefusal | undefined =>
-      isRepeat || (isLedgerFree && hasVoted(state, this.#self))
-        ? 'already_voted'
-        : state.rules.refusalOf(entry)
-    if (isLedgerFree) this.#voting.add(pollId)
-    try {
-      const { entry, isAccepted } = await this.#ledger.ask(
-        state,
-        { noun: 'ballot', type: 'vote', payload, precheck },
-        deadline,
-      )
-      const ballotId = entry.envelope.id
-      const isCounted =
-        isAccepted ||
-        isLedgerFree ||
-        (await this.#atOwnHub(state))?.tally.ballots.some(({ id }) => id === ballotId)
-      return { pollId, ballotId, state: isCounted ? 'counted' : 'pending' }
-    } finally {
-      if (!isRepeat) this.#voting.delete(pollId)
-    }
+    const poll = await this.#find(typed, deadline)
+    return typeof poll === 'string'
+      ? this.#record().vote(poll, option, deadline)
+      : this.ledger.vote(poll, option, deadline)
   }
 
   async close(typed: string, deadline: Deadline): Promise<PollSummary> {
-    const state = await this.#ledger.find('poll', typed, deadline)
-    const { id: pollId, checksum: pollHash } = state.rules.poll.envelope
-    const payload: Close = { kind: 'close', pollId, pollHash }
-    await this.#ledger.ask(state, { noun: 'close', type: 'poll', payload }, deadline)
-    return summaryOf((await this.#count(await this.#ledger.reload(state))).tally)
+    const poll = await this.#find(typed, deadline)
+    return typeof poll === 'string' ? this.#record().close(poll, deadline) : this.ledger.close(poll, deadline)
   }
 
   /** With a deadline, it waits for the poll to be final. */
@@ -104,37 +75,29 @@ export class Polls {
     { atSeq, prove }: { atSeq?: number; prove?: string },
     deadline: Deadline,
   ): Promise<{ tally: Tally; proof?: BallotProof }> {
-    const state = await this.#ledger.settled(
-      await this.#ledger.find('poll', typed, deadline),
-      isSettled,
-      deadline,
-    )
-    const counted = await this.#count(state, atSeq)
+    const counted = await this.#count(await this.#find(typed, deadline), atSeq, deadline)
     if (prove === undefined) return { tally: counted.tally, proof: undefined }
-    const voter = await this.#agents.called(prove)
+    const voter = await this.#core.agents.called(prove)
     return { tally: counted.tally, proof: proveBallot(counted, voter?.agentId ?? prove) }
   }
 
   /** The tally, with the poll's description and voters, and whether this agent has voted or may vote. */
   async show(typed: string, deadline: Deadline): Promise<PollStanding> {
-    const state = await this.#ledger.find('poll', typed, deadline)
-    const { description = null, electorate, revote } = state.rules.poll.opening
-    const { tally } = await this.#count(state)
-    const voted = hasVoted(state, this.#self)
-    const mayVote = tally.status === 'open' && isVoter(state, this.#self) && (!voted || revote === 'latest')
+    const { identity } = this.#core.key
+    const found = await this.#find(typed, deadline)
+    const { tally } = await this.#count(found, undefined, { ...deadline, until: undefined })
+    const poll = typeof found === 'string' ? this.#record().pollOf(found) : found
+    const { description = null, electorate, revote } = poll.rules.poll.opening
+    const voted = poll instanceof TeamPoll ? poll.ballotsOf(identity.agentId) > 0 : hasVoted(poll, identity)
+    const mayVote = tally.status === 'open' && isVoter(poll, identity) && (!voted || revote === 'latest')
     const voters = electorate.type === 'list' ? electorate.agentIds : null
     return { tally, description, voters, hasVoted: voted, mayVote }
   }
 
-  async export(typed: string): Promise<PollBundle> {
-    const state = await this.#ledger.find('poll', typed)
-    const isInDoubt = state.contradictions().length > 0
-    if (!isInDoubt && (!state.isWhole || state.lacksRequests)) {
-      const message =
-        "This node lacks part of the poll's record, so a bundle would not verify. Try again once it has synced."
-      throw new RookeryError('incomplete_record', message)
-    }
-    const bundle = bundleOf(state)
+  async export(typed: string, signal: AbortSignal): Promise<PollBundle> {
+    const poll = await this.#find(typed, { until: undefined, signal })
+    const bundle =
+      typeof poll === 'string' ? await this.#record().export(poll, signal) : this.ledger.export(poll)
     if (Buffer.byteLength(JSON.stringify(bundle)) <= LIMITS.verifyLineBytes) return bundle
     throw new RookeryError(
       'too_large',
@@ -142,29 +105,68 @@ export class Polls {
     )
   }
 
-  list({ status, ...listing }: Listing & { status?: Tally['status'] }): Promise<PollSummary[]> {
-    return this.#ledger.list('poll', listing, async (state) => {
-      const { tally } = await this.#count(state)
-      return status === undefined || tally.status === status ? summaryOf(tally) : undefined
+  async list(filter: Filter): Promise<PollSummary[]> {
+    const { membership } = this.#team
+    const channel = filter.channel === undefined ? undefined : this.#core.channels.nameOf(filter.channel)
+    // A member need not have joined the channel of a team's poll.
+    const hasLog = !membership || channel === undefined || this.#core.store.log(channel)
+    const listed = [
+      ...(membership ? await listRows(membership.copy, { ...filter, channel }) : []),
+      ...(hasLog ? await this.ledger.list(filter) : []),
+    ]
+    return listed
+      .sort((a, b) => b.openedAt - a.openedAt)
+      .slice(0, filter.limit)
+      .map(({ poll }) => poll)
+  }
+
+  async resume(typed: string, signal: AbortSignal): Promise<PollSummary> {
+    const poll = await this.#find(typed, { until: undefined, signal })
+    if (typeof poll !== 'string') return this.ledger.resume(poll)
+    throw new RookeryError(
+      'not_ledger',
+      `The team is the ledger of poll ${poll}, so there is nothing to resume.`,
+    )
+  }
+
+  #record(): RecordPolls {
+    return new RecordPolls(this.#core, this.#team.demandMembership())
+  }
+
+  #count(poll: Found, atSeq: number | undefined, deadline: Deadline): Promise<Counted<Tally>> {
+    return typeof poll === 'string'
+      ? this.#record().count(poll, atSeq, deadline)
+      : this.ledger.count(poll, atSeq, deadline)
+  }
+
+  /**
+   * With a deadline, it waits for the poll to arrive.
+   * @throws {RookeryError} `not_found` or `ambiguous_id`.
+   */
+  async #find(typed: string, deadline: Deadline): Promise<Found> {
+    if (!this.#team.membership) return this.#client.find('poll', typed, deadline)
+    const { until = 0, signal } = deadline
+    let matches = await this.#matching(typed)
+    if (matches.length === 0) {
+      await this.#record().catchUp(signal)
+      const wait = { ms: until - env.now(), signal }
+      matches = await this.#core.changes.until(
+        () => this.#matching(typed),
+        ({ length }) => length > 0,
+        wait,
+      )
+    }
+    return onlyMatch(matches, 'poll', typed)
+  }
+
+  async #matching(typed: string): Promise<Found[]> {
+    const start = typed.trim().toLowerCase()
+    const ids = await idsStarting(this.#team.demandMembership().copy, start)
+    if (ids.includes(start)) return ids
+    const state = await this.#client.find('poll', typed).catch((error) => {
+      if (codeOf(error) !== 'not_found') throw error
     })
-  }
-
-  async resume(typed: string): Promise<PollSummary> {
-    const state = await this.#ledger.find('poll', typed)
-    await this.#ledger.resume(state)
-    return summaryOf(tallyNow(state))
-  }
-
-  async #count(state: PollState, atSeq?: number): Promise<Counted<Tally>> {
-    return (await this.#atOwnHub(state, atSeq)) ?? tallyPoll(state, { atSeq, now: env.now() })
-  }
-
-  async #atOwnHub({ terms: { opening } }: PollState, atSeq?: number): Promise<Counted<Tally> | undefined> {
-    return isMeshPoll(opening) ? undefined : this.countAtHub?.(opening.envelope, atSeq)
-  }
-
-  async #hubOf(ledger: string): Promise<string> {
-    if (ledger.trim().toLowerCase() === 'none') return NO_LEDGER
-    return meshHub((await this.#agents.identityOf(ledger)).publicKey)
+    // Anyone can give a hub's poll any id, so one must not stand in the way of the team's.
+    return state && (ids.length === 0 || isMeshPoll(state.terms.opening)) ? [...ids, state] : ids
   }
 }

@@ -5,7 +5,7 @@ import type { Header } from '../../protocol/record/block.js'
 import { proofSchema } from '../../protocol/record/certificate.js'
 import { CommitteeHistory } from '../../protocol/record/committees.js'
 import { firstOf, proofOf, type Run } from '../../protocol/record/replica.js'
-import { removalStatement } from '../../protocol/team/rules.js'
+import { removalStatement } from '../../protocol/team/statements.js'
 import type { Copy } from './record/copy.js'
 
 export const noticeSchema = z.object({

@@ -10,7 +10,7 @@ import { limit, more, tool } from '../tool.js'
 export const inboxTools = {
   read_inbox: tool({
     description:
-      "New mail and group messages, replies, mentions, polls that await this agent's vote, and changes to its tasks. Items stay until ack_inbox.",
+      "New mail and group messages, replies, mentions, polls that await this agent's vote or have ended, and changes to its tasks. Items stay until ack_inbox.",
     effect: 'reads',
     input: {
       agentId: z.string().describe("This agent's own id or name, as whoami gives it"),

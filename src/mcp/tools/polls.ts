@@ -89,7 +89,8 @@ export const pollTools = {
   }),
 
   open_poll: tool({
-    description: "Opens a poll. This agent's node orders the ballots, so it must run until the poll ends.",
+    description:
+      "Opens a poll. Outside a team, this agent's node orders the ballots, so it must run until the poll ends.",
     effect: 'sends',
     input: {
       channel,
@@ -97,7 +98,7 @@ export const pollTools = {
       options,
       description,
       voters: voters.describe(
-        'Names or agent ids. It closes when all have voted. Without them anyone may vote, for 24 hours',
+        'Names or agent ids. It closes when all have voted. Without them every member of the team, or else anyone, may vote for 24 hours',
       ),
       rule: rule.describe('"plurality" (the default), "majority", or a fraction such as "2/3"'),
       quorum,

@@ -1,20 +1,14 @@
 import { z } from 'zod'
-import { isRefusal, type RefusalReason } from '../errors.js'
-import { sameJson } from '../json.js'
+import { isRefusal } from '../errors.js'
+import { isJsonObject, sameJson } from '../json.js'
 import { type BareEntry, bareEntry, byClaimedTime, withoutIdentity } from '../ledger/bare-entry.js'
 import { ledgerEntryOf } from '../ledger/subject.js'
 import { explain } from '../schema.js'
 import { proveEntry } from '../swarmrelay/entry.js'
+import { namesTeam } from './payloads.js'
 import { openPoll, type PollState, summaryOf, tallyPoll } from './poll.js'
-import type { PollBundle, PollSummary } from './reports.js'
-
-export type BundleVerdict =
-  | ({ valid: true } & PollSummary)
-  | {
-      valid: false
-      reason: RefusalReason | 'incomplete_record' | 'tally_mismatch' | 'ledger_fault' | 'conflict'
-      message: string
-    }
+import type { BundleVerdict, PollBundle } from './reports.js'
+import { verifyTeamBundle } from './team-bundle.js'
 
 const bundleSchema = z.object({
   bundle: z.literal('rookery-poll-v1'),
@@ -40,6 +34,7 @@ export function bundleOf(state: PollState): PollBundle {
  * bundle. A valid one may be of a poll that is not over, so read `final` too. It never throws.
  */
 export function verifyBundle(value: unknown): BundleVerdict {
+  if (isJsonObject(value) && 'seal' in value) return verifyTeamBundle(value)
   const state = stateIn(value)
   if ('valid' in state) return state
   const rebuilt = bundleOf(state)
@@ -72,7 +67,9 @@ function stateIn(value: unknown): PollState | Invalid {
       entries.push(bareEntry(entry))
     }
   }
-  const state = openPoll(entries[0] as BareEntry)
+  const opening = entries[0] as BareEntry
+  if (namesTeam(opening.envelope.payload)) return invalid('incomplete_record', "the team's seal is missing")
+  const state = openPoll(opening)
   if (typeof state === 'string') return invalid('malformed', `poll: ${state}`)
   addPollEntries(state, entries)
   return state

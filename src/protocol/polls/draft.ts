@@ -1,9 +1,10 @@
 // From what a user says about a poll to its opening, and from an option's text to its index.
 import { RookeryError } from '../errors.js'
 import { marginOf } from './ledger-free.js'
-import { cleanText, NO_LEDGER, type Opening, parseOpening, type Rule } from './payloads.js'
+import { cleanText, NO_LEDGER, namesTeam, type Opening, parseOpening, type Rule } from './payloads.js'
 
-const DAY_MS = 24 * 60 * 60_000
+/** How long a poll stays open if it lists no voters. */
+export const DEFAULT_OPEN_MS = 24 * 60 * 60_000
 
 export interface PollDraft {
   title: string
@@ -25,7 +26,7 @@ export interface PollDraft {
 export function draftOpening(draft: PollDraft, now: number): Opening {
   const { hub, creatorKey, nonce, description, quorum, revote = 'first' } = draft
   const voters = draft.voters && [...new Set(draft.voters)]
-  const closesInMs = draft.closesInMs ?? (voters ? undefined : DAY_MS)
+  const closesInMs = draft.closesInMs ?? (voters ? undefined : DEFAULT_OPEN_MS)
   const opening: Opening = {
     kind: 'open',
     title: cleanText(draft.title),
@@ -43,7 +44,7 @@ export function draftOpening(draft: PollDraft, now: number): Opening {
   }
   const isQuorumOutOfReach = (quorum ?? 0) > (voters?.length ?? Infinity)
   const problem = [
-    parseOpening(opening, 'mesh'),
+    parseOpening(opening, namesTeam(opening) ? 'team' : 'mesh'),
     hub === NO_LEDGER && marginOf(opening),
     isQuorumOutOfReach && 'the quorum is larger than the list of voters',
   ].find((result) => typeof result === 'string')

@@ -19,9 +19,11 @@ export type Opening = {
   closePolicy?: { creator: boolean }
   rule: Rule
   revote?: 'first' | 'latest'
-  /** Only a mesh poll has these two. */
+  /** A hub's poll has neither of these two. */
   creatorKey?: string
   nonce?: string
+  /** Only a team's poll has it: the position of the newest block that its creator had. */
+  openedAfter?: number
 }
 
 export type Ballot = { pollId: string; pollHash: string; choice: number }
@@ -45,6 +47,21 @@ export function isMeshHub(hub: unknown): boolean {
   return hub === NO_LEDGER || (typeof hub === 'string' && ledgerKeyOf(hub) !== undefined)
 }
 
+/** `ledger.hub`, for a team. */
+export function teamHub(team: string): string {
+  return `team:${team}`
+}
+
+/** Undefined unless `hub` names a team. */
+export function teamOfHub(hub: unknown): string | undefined {
+  return typeof hub === 'string' ? /^team:([0-9a-f]{64})$/.exec(hub)?.[1] : undefined
+}
+
+/** Whether the payload of an opening, a ballot or a close, which need not be valid, names a team as its ledger. */
+export function namesTeam(payload: Json): boolean {
+  return teamOfHub(membersOf(membersOf(payload).ledger).hub) !== undefined
+}
+
 function membersOf(value: Json | undefined): JsonObject {
   return isJsonObject(value) ? value : {}
 }
@@ -61,16 +78,16 @@ function isListOf(value: unknown, most: number): value is Json[] {
   return Array.isArray(value) && value.length >= 2 && value.length <= most
 }
 
-/** The opening, or the first thing wrong with it. A hub takes no mesh poll. */
-export function parseOpening(payload: Json, judge: 'hub' | 'mesh'): Opening | string {
+/** The opening, or the first thing wrong with it. A hub takes no mesh poll, and only a team takes a team's. */
+export function parseOpening(payload: Json, judge: 'hub' | 'mesh' | 'team'): Opening | string {
   if (!isJsonObject(payload)) return 'payload required'
   if (payload.kind !== 'open') return 'kind must be "open"'
-  const { hub } = membersOf(payload.ledger)
-  const isHub = (typeof hub === 'string' && HUB_ORIGIN.test(hub)) || (judge === 'mesh' && isMeshHub(hub))
   const isListed = membersOf(payload.electorate).type === 'list'
+  // What is normalised depends on the version of Unicode, on which a team's members need not agree.
+  const isClean = (text: string): boolean => judge === 'team' || text === cleanText(text)
   return (
-    checkQuestion(payload) ??
-    (isHub ? undefined : 'ledger.hub must be an https origin (http only for localhost relays)') ??
+    checkQuestion(payload, isClean) ??
+    checkLedger(payload, judge) ??
     checkElectorate(payload) ??
     checkClosing(payload, isListed) ??
     checkRule(payload, isListed) ??
@@ -78,19 +95,29 @@ export function parseOpening(payload: Json, judge: 'hub' | 'mesh'): Opening | st
   )
 }
 
-function checkQuestion({ title, description = '', options }: JsonObject): string | undefined {
+function checkLedger(payload: JsonObject, judge: 'hub' | 'mesh' | 'team'): string | undefined {
+  if (judge === 'team') return namesTeam(payload) ? undefined : 'ledger.hub must name a team'
+  const { hub } = membersOf(payload.ledger)
+  const isHub = (typeof hub === 'string' && HUB_ORIGIN.test(hub)) || (judge === 'mesh' && isMeshHub(hub))
+  return isHub ? undefined : 'ledger.hub must be an https origin (http only for localhost relays)'
+}
+
+function checkQuestion(
+  { title, description = '', options }: JsonObject,
+  isClean: (text: string) => boolean,
+): string | undefined {
   const { pollTextLength: longest, pollDescriptionLength, pollOptions } = LIMITS
   if (!isText(title, 1, longest)) return `title required, up to ${longest} characters`
-  if (title !== cleanText(title)) return 'title must be NFKC-normalized and trimmed'
+  if (!isClean(title)) return 'title must be NFKC-normalized and trimmed'
   if (!isText(description, 0, pollDescriptionLength)) {
     return `description must be a string up to ${pollDescriptionLength} characters`
   }
-  if (description !== cleanText(description)) return 'description must be NFKC-normalized and trimmed'
+  if (!isClean(description)) return 'description must be NFKC-normalized and trimmed'
   if (!isListOf(options, pollOptions)) return `options must have 2 to ${pollOptions} entries`
   for (const option of options) {
     if (!isText(option, 1, longest))
       return `each option must be a non-empty string up to ${longest} characters`
-    if (option !== cleanText(option)) return 'options must be NFKC-normalized and trimmed'
+    if (!isClean(option)) return 'options must be NFKC-normalized and trimmed'
   }
   return new Set(options).size < options.length ? 'options must be distinct' : undefined
 }

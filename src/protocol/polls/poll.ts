@@ -23,18 +23,25 @@ export function isMeshPoll({ envelope }: BareEntry): boolean {
   return envelope.type === 'poll' && isMeshHub((envelope.payload as Opening).ledger.hub)
 }
 
+/** Checks what ties the id of a mesh poll, or a team's, to its creator and its terms. */
+export function faultOfOrigin(
+  { envelope, senderPublicKey }: BareEntry,
+  opening: Opening,
+): string | undefined {
+  if (opening.creatorKey !== senderPublicKey) return "creatorKey must be the sender's key"
+  const isOwnId = envelope.id === meshPollId(envelope.channel, envelope.checksum)
+  return isOwnId ? undefined : 'the id must follow from the payload'
+}
+
 /** An empty ledger state for the poll that a verified entry opens, or why it opens none. */
 export function openPoll(entry: BareEntry): PollState | string {
-  const { envelope, senderPublicKey } = entry
+  const { envelope } = entry
   if (envelope.type !== 'poll') return 'the type must be "poll"'
   const opening = parseOpening(envelope.payload, 'mesh')
   if (typeof opening === 'string') return opening
   const { hub } = opening.ledger
-  if (isMeshHub(hub)) {
-    if (opening.creatorKey !== senderPublicKey) return "creatorKey must be the sender's key"
-    if (envelope.id !== meshPollId(envelope.channel, envelope.checksum))
-      return 'the id must follow from the payload'
-  }
+  const fault = isMeshHub(hub) && faultOfOrigin(entry, opening)
+  if (fault) return fault
   const margin = hub === NO_LEDGER ? marginOf(opening) : undefined
   if (typeof margin === 'string') return margin
 

@@ -14,7 +14,7 @@ export function hasVoted(state: PollState, { publicKey }: Identity): boolean {
   })
 }
 
-export function isVoter({ rules }: PollState, { agentId }: Identity): boolean {
+export function isVoter({ rules }: Pick<PollState, 'rules'>, { agentId }: Identity): boolean {
   const { electorate } = rules.poll.opening
   return electorate.type === 'open' || electorate.agentIds.includes(agentId)
 }

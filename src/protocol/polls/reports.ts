@@ -1,4 +1,5 @@
 // What a poll comes to. These types are public.
+import type { RefusalReason } from '../errors.js'
 import type { LedgerReport } from '../ledger/reports.js'
 import type { InclusionProof } from '../merkle.js'
 import type { SignedEntry } from '../swarmrelay/envelope.js'
@@ -57,7 +58,7 @@ export interface Tally extends Count, LedgerReport {
   /** The outcome and `tallyId` can no longer change, unless someone is caught lying. */
   final: boolean
   /** Where the ballots' order comes from. `unordered` is a hub's poll, seen without the hub's record. */
-  order: 'receipts' | 'hub' | 'none' | 'unordered'
+  order: 'receipts' | 'hub' | 'none' | 'unordered' | 'team'
   /** Anyone could have voted, with as many keys as they liked. */
   advisory: boolean
   /** With no ledger: the voters who signed for more than one option. */
@@ -88,5 +89,21 @@ export interface PollBundle {
   /** Closes too. Those in the record come first, in its order. */
   ballots: SignedEntry[]
   receipts: SignedEntry[]
+  /** A team's poll has this in place of receipts: the proof of the block that seals it, and those of the committees. */
+  seal?: { committees: object[]; proof: object }
   tally: Tally
 }
+
+export type BundleVerdict =
+  | ({ valid: true } & PollSummary)
+  | {
+      valid: false
+      reason:
+        | RefusalReason
+        | 'incomplete_record'
+        | 'tally_mismatch'
+        | 'ledger_fault'
+        | 'conflict'
+        | 'invalid_record'
+      message: string
+    }

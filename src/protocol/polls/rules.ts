@@ -73,7 +73,7 @@ export class PollRules implements Rules {
     )
   }
 
-  accept({ envelope }: BareEntry, { position }: Acceptance): void {
+  accept({ envelope }: BareEntry, { position }: Pick<Acceptance, 'position'>): void {
     this.#accepted++
     if (envelope.type === 'poll') this.#box.closure = { by: 'creator', atSeq: position }
     else this.#box.cast({ envelope, ballot: envelope.payload as Ballot, storedSeq: position })

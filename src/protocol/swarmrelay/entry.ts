@@ -59,6 +59,13 @@ const entrySchema = z.object({
   senderPublicKey: hexSchema(64),
 })
 
+/** What has a lower case depends on the version of Unicode, so this one refuses only ASCII's capitals, and controls. */
+const recordedEntrySchema = entrySchema.extend({
+  envelope: entrySchema.shape.envelope.extend({
+    channel: signableField(LIMITS.channelLength).regex(/^[ -@[-~\xa0-\uffff]+$/, 'not lower case'),
+  }),
+})
+
 /** Entries come in runs from one author. */
 let lastAuthor = { publicKey: '', agentId: '' }
 
@@ -76,7 +83,11 @@ export function entryIdentity(envelope: Envelope): string {
 
 /** Checks shape, limits, checksum and sender, in that order. */
 export function checkEntry(value: unknown): CheckedEntry | Refusal {
-  const parsed = entrySchema.safeParse(value)
+  return checkAgainst(entrySchema, value)
+}
+
+function checkAgainst(schema: typeof entrySchema, value: unknown): CheckedEntry | Refusal {
+  const parsed = schema.safeParse(value)
   if (!parsed.success) return refusalOf(parsed.error)
   const { envelope, senderPublicKey } = parsed.data
   const refusal = checkJson((value as SignedEntry).envelope) ?? checkEncryption(envelope)
@@ -168,6 +179,12 @@ export function checkSignature(
 /** Both steps at once. */
 export function proveEntry(value: unknown): VerifiedEntry | Refusal {
   const checked = checkEntry(value)
+  return isRefusal(checked) ? checked : checkSignature(checked)
+}
+
+/** As `proveEntry`, for an entry in a team's record. Its answer is the same under every version of Node. */
+export function proveRecordedEntry(value: unknown): VerifiedEntry | Refusal {
+  const checked = checkAgainst(recordedEntrySchema, value)
   return isRefusal(checked) ? checked : checkSignature(checked)
 }
 

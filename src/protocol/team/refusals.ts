@@ -1,6 +1,7 @@
 // Why the rules refuse an operation. The state holds only a code and some facts, so that the words can change.
 import { RookeryError } from '../errors.js'
 import { isJsonObject, type Json, type JsonObject } from '../json.js'
+import { LEDGER_REFUSALS } from '../ledger/reports.js'
 import { LIMITS } from '../limits.js'
 
 /** Keeps the names of the codes in the table's type. */
@@ -18,7 +19,35 @@ function describeHolder({ held, holder, owner, reason, until }: JsonObject): str
 
 const NEW_TICKET = 'Ask an admin for a new one.'
 
+/** The refusals of a poll's entry that a team shares with every other ledger. */
+const POLL_REFUSALS = [
+  'invalid_payload',
+  'poll_hash_mismatch',
+  'poll_closed',
+  'not_in_electorate',
+  'invalid_choice',
+  'already_voted',
+  'stale_ballot',
+  'invalid_close',
+] as const
+
+type PollRefusal = (typeof POLL_REFUSALS)[number]
+
+export function isPollRefusal(reason: string): reason is PollRefusal {
+  return POLL_REFUSALS.includes(reason as PollRefusal)
+}
+
+const POLL_WORDING = Object.fromEntries(
+  POLL_REFUSALS.map((reason) => [
+    reason,
+    ({ noun }: JsonObject): string => `The ${noun} is refused: ${LEDGER_REFUSALS[reason]}.`,
+  ]),
+) as Record<PollRefusal, (facts: JsonObject) => string>
+
 const WORDING = wordings({
+  ...POLL_WORDING,
+  record_full: () =>
+    `The ballot is refused: a poll takes ${LIMITS.ballotsPerVoter} ballots of one voter, and ${LIMITS.recordLength} in all.`,
   invalid_input: () =>
     'The team\'s rules do not know that operation. An admin may need to run "rookery team upgrade".',
   not_admin: () => 'Only an admin of the team can do that.',

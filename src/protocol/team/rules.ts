@@ -10,8 +10,10 @@ import { Invitations } from './invitations.js'
 import { Leases } from './leases.js'
 import { Locks } from './locks.js'
 import { capabilitiesSchema, handleSchema, Members } from './members.js'
+import { TeamPolls } from './polls/team-polls.js'
 import { refuse } from './refusals.js'
 import { adminRule, type Context, type Rule, rule } from './rule.js'
+import { dueRemoval, type Statement } from './statements.js'
 import { TaskRules } from './tasks/task-rules.js'
 import { Usage } from './usage.js'
 import { Values } from './values.js'
@@ -50,10 +52,6 @@ export type Operation = {
 
 const FACTS = 'facts'
 
-export function removalStatement(key: string): string {
-  return JSON.stringify({ removed: key })
-}
-
 export class TeamRules implements Rules {
   readonly state = new State()
   readonly members = new Members(this.state)
@@ -63,6 +61,7 @@ export class TeamRules implements Rules {
   readonly leases = new Leases(this.state, this.members)
   readonly locks = new Locks(this.leases, this.members)
   readonly tasks = new TaskRules(this.state, this.usage, this.leases)
+  readonly polls = new TeamPolls(this.state, this.usage, this.members)
   readonly #facts = this.state.table<Facts>('team')
   readonly #accounts = this.state.table<Account>('accounts')
   /** Hears of each request that is applied. */
@@ -75,6 +74,7 @@ export class TeamRules implements Rules {
     ...this.leases.rules,
     ...this.locks.rules,
     ...this.tasks.rules,
+    ...this.polls.rules,
     /** It does nothing, but its block moves the record's time on. */
     tick: rule(z.object({ op: z.string() }), () => null),
     upgrade: adminRule(z.object({ version: z.int() }), ({ version }) => {
@@ -93,15 +93,12 @@ export class TeamRules implements Rules {
 
   /** The statement that the leader should put in a block now, if any. */
   get dueStatement(): string | undefined {
-    const [departed] = this.members.departures.all().sort()
-    const { rules, nextRules } = this.facts
-    if (departed) return removalStatement(departed)
-    return nextRules > rules ? JSON.stringify({ rules: nextRules }) : undefined
+    return this.#dueStatement()?.text
   }
 
   /** From this time on, any block would change the state. */
   get dueAt(): number {
-    return this.tasks.dueAt
+    return Math.min(this.tasks.dueAt, this.polls.dueAt)
   }
 
   accountOf(key: string): Account | undefined {
@@ -112,23 +109,24 @@ export class TeamRules implements Rules {
     const { statement, position, seats } = header
     demandRules(this.facts.rules)
     if (position === 0) return
-    if (statement !== undefined && statement !== this.dueStatement)
+    const due = statement === undefined ? undefined : this.#dueStatement()
+    if (statement !== due?.text)
       throw invalidRecord(`The statement in block ${position} does not follow from the state.`)
-    if (statement !== undefined && this.members.departures.size === 0) demandRules(this.facts.nextRules)
+    if (due?.needsRules) demandRules(due.needsRules)
     const added = seats.filter((seat) => previous && !previous.seats.includes(seat))
     if (!added.every((seat) => this.members.get(keyOfSeat(seat))?.committee))
       throw invalidRecord(`Block ${position} gives a seat to a key that is not eligible.`)
   }
 
   apply(header: Header, requests: Request[]): void {
+    this.polls.committees.note(header)
     if (header.position === 0) return void this.#found(header, requests[0])
     if (header.epoch > this.facts.epoch) this.#recover(header)
-    if (header.statement !== undefined) this.#markStated()
+    if (header.statement !== undefined) this.#dueStatement()?.onStated(header)
     if (requests.length === 0) this.members.dropUnseated(header)
-    this.tasks.advance(
-      header,
-      requests.reduce((sum, { operations }) => sum + operations.length, 0),
-    )
+    const operations = requests.reduce((sum, request) => sum + request.operations.length, 0)
+    this.tasks.advance(header, operations)
+    this.polls.advance(header, operations)
     for (const request of requests) this.#applyRequest(header, request)
   }
 
@@ -184,10 +182,15 @@ export class TeamRules implements Rules {
     this.#change({ epoch: header.epoch })
   }
 
-  #markStated(): void {
-    const [departed] = this.members.departures.all().sort()
-    if (departed) this.members.departures.delete(departed)
-    else this.#change({ rules: this.facts.nextRules })
+  #dueStatement(): Statement | undefined {
+    return dueRemoval(this.members) ?? this.#dueUpgrade() ?? this.polls.dueStatement
+  }
+
+  #dueUpgrade(): Statement | undefined {
+    const { rules, nextRules } = this.facts
+    if (nextRules <= rules) return undefined
+    const onStated = (): void => this.#change({ rules: nextRules })
+    return { text: JSON.stringify({ rules: nextRules }), needsRules: nextRules, onStated }
   }
 
   #change(facts: Partial<Facts>): void {

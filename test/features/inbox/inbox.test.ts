@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { keyOf, range, signed } from '../../support/fixtures.js'
+import { inTurn } from '../../support/limits.js'
 import { deliver, didOf, WAIT } from '../../support/messages.js'
+import { ballotIn, patiently, question, sameFinalTally } from '../../support/polls.js'
 import { eventually, untilHolds } from '../../support/simulated.js'
 import { startAgent } from '../../support/simulated-mail.js'
 
@@ -81,6 +83,46 @@ it('holds a poll only while it awaits the vote of this agent', async () => {
   expect(await titles(alice)).toEqual(['anyone'])
   await bob.polls.close(anyone.pollId)
   await eventually(() => titles(alice)).toEqual([])
+})
+
+it.each([
+  ['its creator', undefined],
+  ['another agent', didOf('bob')],
+  ['nobody', 'none'],
+])("tells a poll's creator and voters of its end once, with %s as its ledger", async (_, ledger) => {
+  const joining = { join: ['general'] }
+  const alice = await startAgent('alice', undefined, joining)
+  const [bob, carol, away, outsider] = await inTurn(['bob', 'carol', 'dave', 'eve'], (name) =>
+    startAgent(name, alice, joining),
+  )
+  await away.close()
+  const voters = ['bob', 'carol', 'dave'].map(didOf)
+  const terms = { ...question, voters, ledger, closesInMs: ledger === 'none' ? undefined : 60_000 }
+  const { pollId } = await alice.polls.open('general', terms)
+  for (const voter of [bob, carol]) await voter.polls.vote(pollId, 'yes', patiently)
+  await outsider.polls.tally(pollId, patiently)
+
+  const dave = await startAgent('dave', alice, { home: away.home })
+  const ended = [{ kind: 'pollEnd', poll: { pollId, final: true, outcome: { winner: 0 } } }]
+  for (const node of [alice, bob, carol, dave]) await eventually(() => itemsOf(node)).toMatchObject(ended)
+  expect(await itemsOf(outsider)).toEqual([])
+
+  await carol.inbox.ack((await carol.inbox.read()).cursor)
+  carol.machine.cutPower()
+  const back = await startAgent('carol', alice, { home: carol.home })
+  await back.channels.import([ballotIn(await back.polls.tally(pollId), keyOf('dave'))])
+  expect(await itemsOf(back)).toEqual([])
+})
+
+it('tells of the end of a poll that is open to anyone only those who took part', async () => {
+  const alice = await startAgent('alice', undefined, { join: ['general'] })
+  const [bob, carol] = await inTurn(['bob', 'carol'], (name) =>
+    startAgent(name, alice, { join: ['general'] }),
+  )
+  const { pollId } = await alice.polls.open('general', { ...question, closesInMs: 10_000 })
+  await bob.polls.vote(pollId, 'no', patiently)
+  await sameFinalTally([alice, bob, carol], pollId)
+  expect(await inTurn([alice, bob, carol], kindsOf)).toEqual([['pollEnd'], ['pollEnd'], []])
 })
 
 it("tells a task's creator and claimant of each change once, and nobody else", async () => {
