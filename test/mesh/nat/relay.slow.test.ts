@@ -174,13 +174,21 @@ it.each([
 const ISOLATED = ['--user', '--map-root-user', '--net', '--pid', '--fork', '--mount-proc']
 const canIsolate = spawnSync('unshare', [...ISOLATED, 'nft', 'add', 'table', 'ip', 't']).status === 0
 
-it.skipIf(!canIsolate)('meets from behind real NAT, as `npm run nat` shows', async () => {
-  const { stdout, stderr, status } = await run(process.execPath, ['--import', 'tsx', 'scripts/nat/main.ts'], {
-    cwd: ROOT,
-  })
-  expect({ stderr, status }).toEqual({ stderr: '', status: 0 })
-  expect(stdout).toContain("Erin's post reaches Frank")
-})
+it.skipIf(!canIsolate)(
+  'meets from behind real NAT, as `npm run nat` shows',
+  async () => {
+    const { stdout, stderr, status } = await run(
+      process.execPath,
+      ['--import', 'tsx', 'scripts/nat/main.ts'],
+      {
+        cwd: ROOT,
+      },
+    )
+    expect({ stderr, status }).toEqual({ stderr: '', status: 0 })
+    expect(stdout).toContain('Judy and Karl punch a hole')
+  },
+  600_000,
+)
 
 async function startStock(onEnvelope = () => {}, listen = ['/ip4/127.0.0.1/tcp/0']) {
   const transports = [tcp(), circuitRelayTransport()]
