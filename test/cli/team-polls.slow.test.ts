@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { cliOn } from '../support/cli.js'
 import { scratch } from '../support/fixtures.js'
+import { ask } from '../support/http.js'
 import { clientOn } from '../support/mcp.js'
 import { startNode } from '../support/nodes.js'
 import { admit, startTeam } from '../support/real-teams.js'
@@ -45,6 +46,8 @@ it("lets a stranger verify a team's poll offline, after the committee has change
   expect((await carol('wait_for_news', { channels: [] })).items).toMatchObject([
     { kind: 'pollEnd', poll: { pollId, final: true, winner: 0 } },
   ])
+  const { url } = await nodes[1].openConsole()
+  expect((await ask(`${url}inbox`)).body).toMatch(/poll ended.*Ship\?/s)
   const { stdout: bundle } = await dave('poll', 'export', pollId)
   const { id } = await late.team.show()
   expect(bundle).not.toMatch(/hidden|acme/)

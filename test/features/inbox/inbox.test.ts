@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
+import { PollNews } from '../../../dist/features/inbox/poll-news.js'
 import { keyOf, range, signed } from '../../support/fixtures.js'
 import { inTurn } from '../../support/limits.js'
 import { deliver, didOf, WAIT } from '../../support/messages.js'
@@ -123,6 +124,24 @@ it('tells of the end of a poll that is open to anyone only those who took part',
   await bob.polls.vote(pollId, 'no', patiently)
   await sameFinalTally([alice, bob, carol], pollId)
   expect(await inTurn([alice, bob, carol], kindsOf)).toEqual([['pollEnd'], ['pollEnd'], []])
+})
+
+it('does not tell of a poll that ended under a version which told of no ends', async () => {
+  const spies = [
+    vi.spyOn(PollNews.prototype, 'begin').mockResolvedValue(),
+    vi.spyOn(PollNews.prototype, 'inChannel').mockImplementation(async () => ({ items: [], changes: [] })),
+  ]
+  onTestFinished(() => vi.restoreAllMocks())
+  const before = await startAgent('alice')
+  const open = (node, title) => node.polls.open('general', { ...question, title, creatorClose: true })
+  const [ended, unfinished] = [await open(before, 'ended'), await open(before, 'unfinished')]
+  await before.polls.close(ended.pollId, patiently)
+  await before.close()
+  for (const spy of spies) spy.mockRestore()
+
+  const alice = await startAgent('alice', undefined, { home: before.home })
+  await alice.polls.close(unfinished.pollId, patiently)
+  await eventually(() => itemsOf(alice)).toMatchObject([{ kind: 'pollEnd', poll: { title: 'unfinished' } }])
 })
 
 it("tells a task's creator and claimant of each change once, and nobody else", async () => {
