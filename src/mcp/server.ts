@@ -9,6 +9,7 @@ import {
 import type { Link } from '../control/link.js'
 import { unlessLate } from '../core/async/deadline.js'
 import type { SendLimits } from '../features/budget/budget.js'
+import { newOwner } from '../features/team/holding.js'
 import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, reportOf } from '../protocol/errors.js'
 import { untilStopped } from '../runtime/signals.js'
@@ -70,7 +71,9 @@ export async function serveMcp(
   const offered = Object.entries(TOOLS)
     .filter(([, tool]) => !readOnly || tool.effect === 'reads')
     .map(([name, tool]) => offer(name, tool))
-  const session = connection.link().then(async (link) => ({ home, sendLimits, seen: await tipsOf(link) }))
+  const session = connection
+    .link()
+    .then(async (link) => ({ home, sendLimits, owner: newOwner(), seen: await tipsOf(link) }))
   const settled = session.catch(() => {})
   const failed = new Promise((resolve) => session.catch(resolve))
   const underWay = new Set<Promise<unknown>>()
@@ -150,7 +153,8 @@ function remedyFor(code: ErrorCode, input: Record<string, unknown>): string {
   if (code === 'unknown_channel') return ' Call join_channel.'
   if (code !== 'not_found') return ''
   const remedy = ' If list_channels lacks its channel, call join_channel and try again.'
-  if ('taskId' in input) return `${remedy} Tasks are in "${DEFAULT_CHANNEL}" by default.`
+  if ('taskId' in input)
+    return `${remedy} Tasks are in "${DEFAULT_CHANNEL}" by default. A team's tasks need no channel, and list_tasks shows them.`
   return 'channel' in input ? remedy : ''
 }
 

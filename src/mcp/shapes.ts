@@ -6,6 +6,7 @@ import type { InboxItem } from '../features/inbox/reports.js'
 import type { Mail } from '../features/mail/reports.js'
 import { MemberNames } from '../prose/names.js'
 import { gistOf, textOf } from '../prose/posts.js'
+import { inert } from '../prose/text.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
 import { ledgerEntryOf } from '../protocol/ledger/subject.js'
 import type { PollSummary } from '../protocol/polls/reports.js'
@@ -191,7 +192,8 @@ export function taskOf(each: Task): z.output<typeof task> {
   const { status, requiredCapabilities, reward } = each
   return {
     taskId: each.id,
-    channel: each.channel,
+    // Any member can name a team's queue.
+    channel: inert(each.channel),
     author: authorOf(each.creatorId),
     status,
     claimedBy: each.claimedBy ?? null,

@@ -13,6 +13,8 @@ import { clipped, PREVIEW_BYTES } from './fitting.js'
 export interface Session {
   home: string
   sendLimits: SendLimits
+  /** In a team, the owner of this client's claims. */
+  owner: string
   /** For each channel, the storedSeq up to which this client has seen it. */
   seen: Map<string, number>
 }

@@ -1,14 +1,23 @@
-import type { Task } from '../protocol/tasks/reports.js'
+import type { Task, TaskAttempt } from '../protocol/tasks/reports.js'
 import type { MemberNames } from './names.js'
 import { timeView } from './text.js'
 
 export function taskStatusInWords(
-  { status, claimedBy, leaseEndsAt = 0, generation }: Task,
+  { status, claimedBy, leaseEndsAt = 0, generation, notBefore }: Task,
   names: MemberNames,
 ): string {
   const holder = names.show(claimedBy ?? '')
+  if (status === 'waiting')
+    return notBefore === undefined ? 'waiting for other tasks' : `waiting until ${timeView(notBefore)}`
   if (status === 'claimed')
     return `claimed by ${holder} until ${timeView(leaseEndsAt)} (generation ${generation})`
   if (status === 'expired') return `expired in the hands of ${holder}; its creator can reopen it`
   return status === 'completed' ? `completed by ${holder}` : status
+}
+
+/** All but its error. */
+export function attemptInWords({ worker, startedAt, endedAt, outcome }: TaskAttempt): string {
+  const start = `${worker.startsWith('did:') ? worker : `@${worker}`} began at ${timeView(startedAt)}`
+  if (endedAt === undefined) return `${start}; running`
+  return `${start}; ${outcome} after ${((endedAt - startedAt) / 1000).toFixed(1)} s`
 }

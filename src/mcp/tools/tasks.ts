@@ -3,9 +3,9 @@ import { asPayload } from '../../core/library/plain-json.js'
 import { tasksOperations } from '../../features/tasks/operations.js'
 import { textOf } from '../../prose/posts.js'
 import type { Json } from '../../protocol/json.js'
-import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
-import { clipped, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
-import { task, taskOf } from '../shapes.js'
+import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
+import { clipped, PIECE_BYTES, PREVIEW_BYTES, pageOf, pieceOf } from '../fitting.js'
+import { label, task, taskOf } from '../shapes.js'
 import {
   anyJson,
   type Call,
@@ -32,17 +32,46 @@ const answered = {
     .boolean()
     .describe("The creator's node has yet to answer. The request stands, and the inbox will tell"),
 }
+const detailed = {
+  ...task.shape,
+  untrusted: task.shape.untrusted.extend({
+    description: z.string(),
+    input: z.string().optional(),
+    result: z.string().nullable(),
+    error: z.string().optional().describe('Why it has failed'),
+  }),
+  ...paged,
+}
 
 /** Sends a request about a task, and shows the task as it stands if the answer is late. */
 async function ask(
   action: Action | 'submit',
   input: { task: string; result?: Json },
-  { link, signal }: Call,
+  { link, signal, owner }: Call,
 ): Promise<z.output<z.ZodObject<typeof answered>>> {
   const answer = await unlessPending(
-    link.call(`tasks.${action}`, { ...input, waitMs: LEDGER_WAIT_MS }, signal),
+    link.call(
+      `tasks.${action}`,
+      { ...input, ...(action !== 'reopen' && { owner }), waitMs: LEDGER_WAIT_MS },
+      signal,
+    ),
   )
   return { ...taskOf(answer ?? (await link.call('tasks.show', { task: input.task }))), pending: !answer }
+}
+
+/** The piece is of the result, or of the input while there is no result. */
+function detailOf(found: Task, offset: number): z.output<z.ZodObject<typeof detailed>> {
+  const shown = taskOf(found)
+  const input = found.input === undefined || found.input === null ? undefined : textOf(found.input)
+  const result = found.resultPayload === undefined ? undefined : textOf(found.resultPayload)
+  const { piece, ...paging } = pieceOf(result ?? input ?? '', offset, 0.75 * PIECE_BYTES)
+  const texts = {
+    description: clipped(found.description, 1.5 * PIECE_BYTES),
+    input: input && (result === undefined ? piece : label(input)),
+    result: result === undefined ? null : piece,
+    error: found.error && clipped(found.error, PREVIEW_BYTES),
+  }
+  return { ...shown, untrusted: { ...shown.untrusted, ...texts }, ...paging }
 }
 
 function actionTool(action: Action, description: string): Tool {
@@ -57,7 +86,8 @@ function actionTool(action: Action, description: string): Tool {
 
 export const taskTools = {
   list_tasks: tool({
-    description: 'The tasks in the stored channels, newest first. get_task has their descriptions.',
+    description:
+      "The tasks in the stored channels and in the team's queues, newest first. get_task has their descriptions.",
     effect: 'reads',
     input: {
       status: z.enum([...TASK_STATUSES, 'all']).default('open'),
@@ -76,38 +106,23 @@ export const taskTools = {
 
   get_task: tool({
     description:
-      'A task with its description, and its result a piece at a time. The result was written by claimedBy.',
+      'A task with its description. Its result comes a piece at a time, and so does its input until there is a result. The result was written by claimedBy.',
     effect: 'reads',
     input: { taskId, offset },
-    output: {
-      ...task.shape,
-      untrusted: task.shape.untrusted.extend({ description: z.string(), result: z.string().nullable() }),
-      ...paged,
-    },
-    async run({ taskId, offset }, { link }) {
-      const found = await link.call('tasks.show', { task: taskId })
-      const shown = taskOf(found)
-      const hasResult = found.resultPayload !== undefined
-      const { piece, ...paging } = pieceOf(
-        hasResult ? textOf(found.resultPayload as Json) : '',
-        offset,
-        0.75 * PIECE_BYTES,
-      )
-      const description = clipped(found.description, 1.5 * PIECE_BYTES)
-      return {
-        ...shown,
-        untrusted: { ...shown.untrusted, description, result: hasResult ? piece : null },
-        ...paging,
-      }
-    },
+    output: detailed,
+    run: async ({ taskId, offset }, { link }) =>
+      detailOf(await link.call('tasks.show', { task: taskId }), offset),
   }),
 
   post_task: tool({
-    description: "Offers work, which goes to one claimant. This agent's node must run to grant the claim.",
+    description:
+      "Offers work, which goes to one claimant. Outside a team, this agent's node must run to grant the claim.",
     effect: 'sends',
     input: {
-      ...creating,
       channel: channel.default(DEFAULT_CHANNEL),
+      title: creating.title,
+      description: creating.description,
+      requiredCapabilities: creating.requiredCapabilities,
       timeoutMs: z.int().optional().describe('How long a claim lasts; an hour by default'),
       reward: creating.reward.describe('Only text'),
       repeatable: creating.repeatable.describe('An expired claim opens it again'),
@@ -136,5 +151,8 @@ export const taskTools = {
     ...actionTool('release', "Gives up this agent's claim, which opens the task to others."),
     isDestructive: true,
   } satisfies Tool,
-  reopen_task: actionTool('reopen', "Opens a task of this agent's again, after its claim has expired."),
+  reopen_task: actionTool(
+    'reopen',
+    "Opens a task of this agent's again, if it has expired, failed or been cancelled.",
+  ),
 }
