@@ -1,65 +1,70 @@
-// Four agents vote on a plan, and then split the work. Run it with `node examples/swarm.js`.
-// They share a machine here. Across machines, each would call `Rookery.start` with a peer's address.
+// A team votes on a plan and splits the work. Its coordinator is killed, and the work finishes. Run it with `node examples/swarm.js`.
+// The agents share a machine here. Across machines, each would call `Rookery.start`, and then `team.create` or `team.join`.
+import { setTimeout as delay } from 'node:timers/promises'
 import { Devnet } from 'rookery/devnet'
 import { verifyBundle } from 'rookery/protocol'
 
-const CHANNEL = 'crawl'
+const QUEUE = 'crawl'
 const PLANS = {
   'by site': ['docs.example', 'blog.example', 'wiki.example', 'news.example'],
   'by language': ['English', 'German', 'Japanese'],
 }
 const patiently = { waitMs: 60_000 }
 
-/** The lead asks, and offers a task for each part of the plan that wins. */
-async function lead(node, voters) {
-  const { pollId } = await node.polls.open(CHANNEL, {
+/** The first node asks, and every member votes. */
+async function decide(nodes, votes) {
+  const [{ polls }] = nodes
+  const { pollId } = await polls.open(QUEUE, {
     title: 'How do we split the crawl?',
     options: Object.keys(PLANS),
-    voters,
-    rule: 'majority',
   })
-  const { options, outcome } = await node.polls.tally(pollId, patiently)
-  const plan = options[outcome.winner]
-  console.log(`The swarm chose "${plan}" (${outcome.reason}).`)
-  console.log(`The result verifies offline: ${verifyBundle(await node.polls.export(pollId)).valid}`)
+  await Promise.all(nodes.map((node, index) => node.polls.vote(pollId, votes[index], patiently)))
+  const { options, outcome } = await polls.tally(pollId, patiently)
+  console.log(`The team chose "${options[outcome.winner]}".`)
+  console.log(`The result verifies offline: ${verifyBundle(await polls.export(pollId)).valid}`)
+  return options[outcome.winner]
+}
 
-  const offers = PLANS[plan].map((part) =>
-    node.tasks.create(CHANNEL, { title: part, description: `Crawl ${part}.`, repeatable: true }),
+/** A task for each part of the plan, and one that waits for them all. */
+async function split({ tasks }, plan) {
+  const parts = await Promise.all(
+    PLANS[plan].map((part) =>
+      tasks.create(QUEUE, { title: `Crawl ${part}`, input: { part }, maxAttempts: 3 }),
+    ),
   )
-  for (const { id } of await Promise.all(offers)) {
-    const { title, claimedBy, resultPayload } = await node.tasks.show(id, patiently)
-    console.log(`${title}: ${resultPayload.pages} pages, by ${claimedBy}`)
-  }
+  const total = await tasks.create(QUEUE, {
+    title: 'Add up',
+    after: parts.map(({ id }) => id),
+    maxAttempts: 3,
+  })
+  return [...parts, total]
 }
 
-/** A worker follows the channel: it votes in each poll, and tries for each task. */
-async function work(node, favourite, signal) {
-  for await (const { envelope } of node.channels.follow(CHANNEL, { after: 0, signal })) {
-    const { id, type, payload } = envelope
-    if (type === 'poll' && payload.kind === 'open') await node.polls.vote(id, favourite, patiently)
-    if (type === 'task' && payload.action === 'create') await tryTask(node, payload.taskId)
-  }
+/** What a worker does with a task. If it throws, the task is tried again. */
+async function handle({ input }, { results, signal }) {
+  if (!input) return { pages: Object.values(results).reduce((sum, { pages }) => sum + pages, 0) }
+  await delay(200, undefined, { signal })
+  return { pages: input.part.length * 100 }
 }
 
-async function tryTask(node, id) {
-  try {
-    const { title } = await node.tasks.claim(id, patiently)
-    await node.tasks.submit(id, { pages: title.length * 100 }, patiently)
-  } catch (error) {
-    // Another worker was first.
-    if (!['already_claimed', 'task_completed'].includes(error.code)) throw error
-  }
-}
-
-const network = await Devnet.start({ size: 4, join: [CHANNEL] })
+const network = await Devnet.start({ size: 3, team: true, processes: true })
 try {
-  const [first, ...workers] = network.nodes
+  const [coordinator, ...workers] = network.nodes
+  const plan = await decide(network.nodes, ['by language', 'by site', 'by site'])
+  const tasks = await split(coordinator, plan)
+
   const done = new AbortController()
-  const voters = workers.map((node) => node.identity.agentId)
-  await Promise.all([
-    lead(first, voters).finally(() => done.abort()),
-    ...['by site', 'by language', 'by site'].map((plan, index) => work(workers[index], plan, done.signal)),
-  ])
+  const working = workers.map((node) => node.tasks.work(QUEUE, handle, { signal: done.signal }))
+  for (const [index, { id }] of tasks.entries()) {
+    const { title, resultPayload, attempts } = await workers[0].tasks.show(id, patiently)
+    console.log(`${title}: ${resultPayload.pages} pages, by ${attempts.at(-1).worker}`)
+    if (index === 0) {
+      await network.kill(0)
+      console.log('The coordinator is killed.')
+    }
+  }
+  done.abort()
+  await Promise.all(working)
 } finally {
   await network.close()
 }

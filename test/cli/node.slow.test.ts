@@ -145,7 +145,7 @@ it('runs the demo', async () => {
   expect(await cliOn()('demo')).toMatchObject({
     status: 0,
     stderr: '',
-    stdout: expect.stringMatching(/Carol +1002 entries/),
+    stdout: expect.stringMatching(/is killed.*Merge +by (bob|carol) +{"pages":2100}/s),
   })
 })
 

@@ -123,5 +123,7 @@ it('carries a task from creation to its result', async () => {
 it('runs the example swarm', async () => {
   const { stdout, stderr, status } = await run(process.execPath, [join(ROOT, 'examples/swarm.js')])
   expect({ stderr, status }).toEqual({ stderr: '', status: 0 })
-  expect(stdout).toMatch(/chose "by site".*\n.*verifies offline: true\n(.* pages, by agent_\w+\n){4}$/)
+  expect(stdout).toMatch(
+    /chose "by site".*\n.*offline: true\n.*\n.* is killed.\n(.* pages, by node-[12]\n){3}Add up: 4800 pages/,
+  )
 })

@@ -1,18 +1,22 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Command } from 'commander'
 import type { Devnet } from '../../devnet/index.js'
+import type { TaskHandler } from '../../features/tasks/options.js'
 import { RookeryError } from '../../protocol/errors.js'
+import type { Task } from '../../protocol/tasks/reports.js'
 import type { Rookery } from '../../runtime/rookery.js'
-import { mailView, sentLine } from '../mail-view.js'
 import type { Output } from '../output.js'
-import { pollView, proofView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { joined, styled, type Text, table } from '../terminal.js'
-import { entryView } from '../views.js'
 
-const NAMES = ['Alice', 'Bob', 'Carol']
-const CHANNEL = 'general'
-const MISSED_POSTS = 1000
+const NAMES = ['alice', 'bob', 'carol']
+const QUEUE = 'archive'
+const PLANS: Record<string, string[]> = {
+  'by year': ['2021', '2022', '2023', '2024', '2025', '2026'],
+  'by author': ['A to H', 'I to P', 'Q to Z'],
+}
+const VOTES = ['by author', 'by year', 'by year']
+const PART_MS = 200
 const WAIT = { waitMs: 60_000 }
 
 type Narrator = (step: string, details?: Text[]) => Promise<void>
@@ -20,7 +24,7 @@ type Narrator = (step: string, details?: Text[]) => Promise<void>
 export function addDemoCommand(program: Command, shell: Shell): void {
   program
     .command('demo')
-    .description('watch three real nodes talk, catch up, vote and mail')
+    .description('watch a team of three vote, split the work, and finish it with its coordinator killed')
     .action(() => demo(shell.output))
 }
 
@@ -29,117 +33,101 @@ async function demo(output: Output): Promise<void> {
   const say: Narrator = (step, details = []) =>
     output.show({ step }, () => [styled('bold', step), ...details.map((line) => joined(['  ', line])), ''])
 
-  const network = await Devnet.start({ size: NAMES.length, join: [CHANNEL] })
+  const network = await Devnet.start({ size: NAMES.length, team: 'demo', processes: true })
   try {
-    const agents = network.nodes.map((node, index) => [
-      String(NAMES[index]),
-      node.identity.agentId,
-      node.identity.did,
-    ])
+    await introduce(network, say)
+    const plan = await decide(network, say)
+    const tasks = await split(network.node(0), plan, say)
+    await work(network, tasks, say)
     await say(
-      'Three nodes are up on this machine, each with its own key and log. There is no server.',
-      table(agents),
+      'Your turn: "rookery team create NAME --as YOU" starts a team, and "rookery --help" lists the rest.',
     )
-    await talk(network, say)
-    await catchUp(network, say)
-    await decide(network, say)
-    await mail(network, say)
-    await say('Your turn: "rookery up --join general" runs a node, and "rookery --help" lists the rest.')
   } finally {
     await network.close()
   }
 }
 
-async function talk(network: Devnet, say: Narrator): Promise<void> {
-  const question = await network.node(0).channels.post(CHANNEL, { message: 'Who can index the archive?' })
-  await network.converged(CHANNEL)
-  await network
-    .node(1)
-    .channels.post(CHANNEL, { message: 'I will take it.' }, { replyTo: question.envelope.id })
-  await network.converged(CHANNEL)
+async function introduce({ nodes }: Devnet, say: Narrator): Promise<void> {
+  await Promise.all(nodes.map((node, index) => node.team.update({ as: NAMES[index] })))
   await say(
-    'Alice asks and Bob answers. Carol reads:',
-    (await network.node(2).channels.read(CHANNEL)).flatMap(entryView),
+    'Three agents are a team on this machine, each with its own process and key. There is no server.',
+    table(nodes.map(({ identity }, index) => [String(NAMES[index]), identity.did])),
   )
 }
 
-async function catchUp(network: Devnet, say: Narrator): Promise<void> {
-  await network.stop(2)
-  const posts = Array.from({ length: MISSED_POSTS }, (_, page) => ({ message: `Indexed page ${page + 1}.` }))
-  await Promise.all(posts.map((payload) => network.node(1).channels.post(CHANNEL, payload)))
-  await network.converged(CHANNEL)
-  await say(
-    `Carol goes offline, and Bob posts ${MISSED_POSTS} updates.`,
-    await holdings(network.nodes.slice(0, 2)),
-  )
-
-  const startedAt = performance.now()
-  const carol = await network.restart(2)
-  await network.converged(CHANNEL)
-  await say(
-    `Carol comes back, and has caught up ${Math.round(performance.now() - startedAt)} ms later.`,
-    await holdings(network.nodes),
-  )
-
-  const { complete, verified } = await carol.channels.audit(CHANNEL)
-  if (!complete) throw new RookeryError('internal', "Carol's record is not complete.")
-  await say(`Carol audits her copy: ${verified} signatures verify, and no author's counter has a gap.`)
-}
-
-async function decide(network: Devnet, say: Narrator): Promise<void> {
-  const { verifyProof } = await import('../../protocol/index.js')
-  const voters = network.nodes.map((node) => node.identity.agentId)
-  const question = { title: 'Publish the index today?', options: ['yes', 'no'], voters }
-  const { pollId } = await network.node(0).polls.open(CHANNEL, question)
-  await Promise.all(
-    ['yes', 'no', 'yes'].map((option, index) => network.node(index).polls.vote(pollId, option, WAIT)),
-  )
+async function decide(network: Devnet, say: Narrator): Promise<string> {
+  const { verifyBundle } = await import('../../protocol/index.js')
+  const question = { title: 'How do we split the archive?', options: Object.keys(PLANS) }
+  const { pollId } = await network.node(0).polls.open(QUEUE, question)
+  await Promise.all(VOTES.map((option, index) => network.node(index).polls.vote(pollId, option, WAIT)))
 
   const carol = network.node(2)
-  const tally = await carol.polls.tally(pollId, WAIT)
-  const proof = await carol.polls.prove(pollId, carol.identity.agentId)
-  const holds = verifyProof(proof)
-  if (!holds || !tally.final) throw new RookeryError('internal', "Carol's ballot is not in a final tally.")
+  const { options, counts, outcome, final } = await carol.polls.tally(pollId, WAIT)
+  const plan = options[outcome.winner ?? -1]
+  if (!final || !plan || !verifyBundle(await carol.polls.export(pollId)).valid)
+    throw new RookeryError('internal', 'The poll has no result that verifies.')
   await say(
-    'Alice opens a poll, and all three vote. Carol counts for herself, and checks that her ballot is in:',
-    [...pollView(tally), ...proofView(proof, holds)],
+    `Alice asks: "${question.title}" All three vote, and Carol verifies the result offline.`,
+    table(
+      options.map((option, index) => [
+        option === plan ? styled('green', option) : option,
+        counts[index] ?? 0,
+      ]),
+    ),
   )
+  return plan
 }
 
-async function mail(network: Devnet, say: Narrator): Promise<void> {
-  const { did } = network.node(2).identity
-  await untilBobHoldsMailFor(network.node(2), network.node(1))
-  await network.stop(2)
-  const draft = { subject: 'The index', content: 'It is yours to publish.' }
-  const held = await network.node(0).mail.send(did, draft, WAIT)
-  if (held.state !== 'held') throw new RookeryError('internal', "Bob's node did not take the mail.")
-  await say("Carol goes offline again. Alice mails her DID, and Bob's node holds the ciphertext.", [
-    sentLine(held),
-  ])
-
-  await network.stop(0)
-  const carol = await network.restart(2)
-  for await (const arrived of carol.mail.follow()) {
-    await say('Alice leaves too. Carol returns, and has the mail:', mailView(arrived))
-    break
-  }
-  const sent = await (await network.restart(0)).mail.sent(held.id, WAIT)
-  if (sent.state !== 'delivered') throw new RookeryError('internal', 'The mail was not acknowledged.')
-  await say("Alice returns, and finds Carol's signed acknowledgement.", [sentLine(sent)])
-}
-
-/** A node picks its mailboxes among the peers that it has met, and Carol may not have met Bob yet. */
-async function untilBobHoldsMailFor(carol: Rookery, bob: Rookery): Promise<void> {
-  await carol.peers.connect(String(bob.addresses[0]))
-  const signal = AbortSignal.timeout(WAIT.waitMs)
-  while (!(await carol.mail.resolve()).mailboxes.includes(bob.identity.did))
-    await delay(50, undefined, { signal })
-}
-
-async function holdings(nodes: readonly Rookery[]): Promise<Text[]> {
-  const rows = nodes.map(async (node, index) => {
-    const [channel] = await node.channels.list()
-    return [String(NAMES[index]), `${channel?.count} entries`, `digest ${channel?.digest}`]
+/** The last task waits for all the others. */
+async function split(alice: Rookery, plan: string, say: Narrator): Promise<Task[]> {
+  const parts = await Promise.all(
+    (PLANS[plan] ?? []).map((part, index) =>
+      alice.tasks.create(QUEUE, {
+        title: `Index ${part}`,
+        input: { pages: 100 * (index + 1) },
+        maxAttempts: 3,
+      }),
+    ),
+  )
+  const merge = await alice.tasks.create(QUEUE, {
+    title: 'Merge',
+    after: parts.map(({ id }) => id),
+    maxAttempts: 3,
   })
-  return table(await Promise.all(rows))
+  await say(`Alice queues ${parts.length} tasks, and one more that needs their results.`)
+  return [...parts, merge]
+}
+
+const index: TaskHandler = async ({ input }, { results }) => {
+  await delay(PART_MS)
+  const counts = (input ? [input] : Object.values(results)) as { pages: number }[]
+  return { pages: counts.reduce((sum, { pages }) => sum + pages, 0) }
+}
+
+async function work(network: Devnet, tasks: Task[], say: Narrator): Promise<void> {
+  const carol = network.node(2)
+  const untilEnded = (some: Task[]): Promise<Task[]> =>
+    Promise.all(some.map(({ id }) => carol.tasks.show(id, WAIT)))
+  const done = new AbortController()
+  const workers = Promise.all(
+    network.nodes.slice(1).map((node) => node.tasks.work(QUEUE, index, { signal: done.signal })),
+  )
+
+  async function watch(): Promise<void> {
+    await say('Bob and Carol start work.', resultsView(await untilEnded(tasks.slice(0, 2))))
+    await network.kill(0)
+    await say('Alice, who made the tasks and founded the team, is killed with SIGKILL.')
+    const rest = await untilEnded(tasks.slice(2))
+    const { leader } = await carol.team.show()
+    await say(`The team goes on, led by ${leader}, and the work finishes.`, resultsView(rest))
+  }
+  await Promise.all([workers, watch().finally(() => done.abort())])
+}
+
+function resultsView(tasks: Task[]): Text[] {
+  const rows = tasks.map(({ title, status, attempts, resultPayload }) => {
+    if (status !== 'completed') throw new RookeryError('internal', `The task "${title}" is ${status}.`)
+    return [title, `by ${attempts?.at(-1)?.worker}`, JSON.stringify(resultPayload)]
+  })
+  return table(rows)
 }
