@@ -12,6 +12,10 @@ export function wholeNumber(text: string): number {
   return Number(text)
 }
 
+export function integer(text: string): number {
+  return /^-./.test(text) ? 0 - wholeNumber(text.slice(1)) : wholeNumber(text)
+}
+
 /** In milliseconds. */
 export function duration(text: string): number {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) *(ms|s|m|h|d)$/.exec(text.trim().toLowerCase()) ?? []
@@ -46,6 +50,11 @@ export function moment(typed: string): number {
 
 export function waitOption(forWhat: string): Option {
   return new Option('--wait <duration>', `wait this long ${forWhat}`).argParser(duration)
+}
+
+export function capabilitiesOption(): Option {
+  const help = "what this worker can do; repeatable (default: its member's capabilities)"
+  return new Option('--capability <name>', help).argParser<string[]>(repeated)
 }
 
 /** Stands for `-` until standard input has been read. */

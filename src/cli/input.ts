@@ -113,6 +113,11 @@ export async function readInputText(): Promise<string> {
       'invalid_input',
       '- reads standard input, which is empty. To give a lone dash, pipe it in.',
     )
+  return withPlainLineEnds(text)
+}
+
+/** With LF between its lines, and none after the last. */
+export function withPlainLineEnds(text: string): string {
   return text.replaceAll('\r\n', '\n').replace(/(?<!\n)\n+$/, '')
 }
 

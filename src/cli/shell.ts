@@ -58,6 +58,8 @@ export class Shell {
   /** The same, with the library's interface. */
   async withNode(use: (node: Rookery, link: Link) => Promise<void>): Promise<void> {
     const { nodeOver } = await import('../control/library.js')
-    await this.withLink(async (link) => use(await nodeOver(link), link))
+    await this.withLink(async (link) =>
+      use(await nodeOver(link, (message) => this.output.warn(message)), link),
+    )
   }
 }

@@ -303,6 +303,8 @@ export const LIMITS = {
   settingsFileBytes: 1 * MiB,
   inputLineBytes: 2 * MiB,
   verifyLineBytes: 256 * MiB,
+  commandOutputBytes: 1 * MiB,
+  commandGraceMs: 2000,
   longestWaitMs: 7 * DAY_MS,
   controlRequestBytes: 48 * MiB,
   controlCheckMs: 500,

@@ -16,6 +16,7 @@ import { addHookCommands } from './hooks.js'
 import { addIdentityCommands } from './identity.js'
 import { addInboxCommand } from './inbox.js'
 import { addKvCommands } from './kv.js'
+import { addLockCommands } from './locks.js'
 import { addMailCommands } from './mail.js'
 import { addMcpCommand } from './mcp.js'
 import { addNodeCommands } from './node.js'
@@ -38,6 +39,7 @@ export function addAllCommands(program: Command, shell: Shell): void {
   program.commandsGroup('Teams:')
   addTeamCommands(program, shell)
   addKvCommands(program, shell)
+  addLockCommands(program, shell)
   program.commandsGroup('Channels:')
   addChannelCommands(program, shell)
   addBlockCommands(program, shell)
