@@ -5,7 +5,7 @@ import { clientOn } from '../support/mcp.js'
 it("works on a team's tasks in every status, in queues that are not channels", async () => {
   const { node, home } = await startSoloTeam()
   const [call, other] = await Promise.all([clientOn(home), clientOn(home)])
-  const { taskId: bare } = await call('post_task', { title: 'Bare' })
+  const { id: bare } = await node.tasks.create('ci', { title: 'Bare' })
   expect((await call('get_task', { taskId: bare })).untrusted).toMatchObject({
     description: '',
     result: null,
@@ -34,6 +34,7 @@ it("works on a team's tasks in every status, in queues that are not channels", a
   await call('claim_task', { taskId })
   await call('submit_task_result', { taskId, resultPayload: 'built' })
   expect((await call('get_task', { taskId })).untrusted.result).toBe('built')
+  expect(await call('post_task', { title: 'More', description: 'Any' })).toMatchObject({ status: 'open' })
   expect((await call('list_tasks', { channel: 'ci' })).tasks).toMatchObject([
     { untrusted: { title: 'Ship' } },
   ])

@@ -121,7 +121,7 @@ export const taskTools = {
     input: {
       channel: channel.default(DEFAULT_CHANNEL),
       title: creating.title,
-      description: creating.description,
+      description: creating.description.unwrap(),
       requiredCapabilities: creating.requiredCapabilities,
       timeoutMs: z.int().optional().describe('How long a claim lasts; an hour by default'),
       reward: creating.reward.describe('Only text'),
