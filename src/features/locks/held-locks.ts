@@ -75,6 +75,7 @@ export class HeldLocks {
     }
     const renew = (): Promise<unknown> => this.#client.call('locks.renew', { names: [name], owner, token })
     const hold = new Hold(this.#client, { leaseMs, leftMs, renew, lease: { kind: 'lock', name, token } })
+    if (hold.isEnded) return hold
     this.#held.set(name, { lock, hold })
     hold.signal.addEventListener(
       'abort',

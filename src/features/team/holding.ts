@@ -48,6 +48,8 @@ export class Hold {
     this.#terms = terms
     this.#endsAt = env.monotonic() + terms.leftMs
     this.#timer = env.setTimeout(() => this.#watch(), Math.min(WATCH_AFTER_MS, terms.leftMs))
+    // A grant that took longer than its lease to arrive may already be another's.
+    if (terms.leftMs <= 0) this.#giveUp()
   }
 
   /** Aborts when the lease is lost, or may be. */
@@ -101,14 +103,18 @@ export class Hold {
 
   /** It renews when a third of the lease has gone, which leaves time for an election. */
   #plan(): void {
-    const { leaseMs, renew, lease } = this.#terms
+    const { leaseMs, renew } = this.#terms
     const leftMs = this.#endsAt - env.monotonic()
-    const giveUp = (): void =>
-      this.end(new RookeryError('lease_expired', `The lease of ${lease.name} was not renewed in time.`))
     env.clearTimer(this.#timer)
     env.clearTimer(this.#endTimer)
-    this.#endTimer = env.setTimeout(giveUp, leftMs)
+    this.#endTimer = env.setTimeout(() => this.#giveUp(), leftMs)
     if (renew) this.#timer = env.setTimeout(() => this.#renew(renew), leftMs - (2 * leaseMs) / 3)
+  }
+
+  #giveUp(): void {
+    this.end(
+      new RookeryError('lease_expired', `The lease of ${this.#terms.lease.name} was not renewed in time.`),
+    )
   }
 
   async #renew(renew: () => Promise<unknown>): Promise<void> {
