@@ -102,6 +102,7 @@ export const LIMITS = {
   ticketLifeMs: 366 * DAY_MS,
   requestBytes: 2 * MiB,
   requestOperations: 1000,
+  memberBlockSteps: 20_000,
   statementLength: 4096,
   teamStateBytes: 512 * MiB,
   memberStateBytes: 128 * MiB,

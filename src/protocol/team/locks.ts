@@ -2,11 +2,12 @@
 import { z } from 'zod'
 import { LIMITS } from '../limits.js'
 import { countSchema } from '../record/block.js'
+import type { Effort } from './effort.js'
 import { type Lease, type Leases, leaseMsSchema, ownerSchema } from './leases.js'
 import type { Members } from './members.js'
 import { refuse, type TeamRefusal } from './refusals.js'
 import { type Context, rule } from './rule.js'
-import { compareText } from './sorted-list.js'
+import { compareText, SortedList } from './sorted-list.js'
 
 /** The name above all others. */
 export const ROOT = '.'
@@ -37,12 +38,14 @@ function ancestorsOf(name: string): string[] {
 export class Locks {
   readonly #leases: Leases
   readonly #members: Members
-  /** For each path, the locks below it. */
-  readonly #below = new Map<string, Set<Lease>>()
+  readonly #effort: Effort
+  /** The names that are locked. Those below a path lie together. */
+  readonly #names = new SortedList(compareText)
 
-  constructor(leases: Leases, members: Members) {
+  constructor(leases: Leases, members: Members, effort: Effort) {
     this.#leases = leases
     this.#members = members
+    this.#effort = effort
     leases.onChange.push((lease, before) => this.#index(lease, before))
   }
 
@@ -81,17 +84,25 @@ export class Locks {
 
   /** Names a lock of another owner that is in the way, if there is one. */
   refusalOf(names: string[], member: string, owner: string): TeamRefusal | undefined {
-    for (const name of names) {
-      const overlapping = [
-        ...[name, ...ancestorsOf(name)].flatMap((each) => this.get(each) ?? []),
-        ...(this.#below.get(name) ?? []),
-      ]
-      const [obstacle] = overlapping
-        .filter((lease) => lease.member !== member || lease.owner !== owner)
-        .sort((a, b) => compareText(a.name, b.name))
-      if (obstacle) return refuse('lock_held', { name, ...this.#describe(obstacle) })
+    for (const name of new Set(names)) {
+      for (const each of this.#overlapping(name)) {
+        this.#effort.spend(1)
+        const lease = this.get(each)
+        if (lease && (lease.member !== member || lease.owner !== owner))
+          return refuse('lock_held', { name, ...this.#describe(lease) })
+      }
     }
     return undefined
+  }
+
+  /** The paths above this one, itself, and the locked ones below it. */
+  *#overlapping(name: string): Generator<string> {
+    yield* [...ancestorsOf(name), name]
+    const start = name === ROOT ? '' : `${name}/`
+    for (const below of this.#names.from(start)) {
+      if (!below.startsWith(start)) return
+      yield below
+    }
   }
 
   #withOwn(
@@ -122,13 +133,7 @@ export class Locks {
   }
 
   #index(lease: Lease | undefined, before: Lease | undefined): void {
-    const { kind, name } = lease ?? before ?? {}
-    for (const ancestor of kind === 'lock' ? ancestorsOf(name as string) : []) {
-      const below = this.#below.get(ancestor) ?? new Set()
-      if (before) below.delete(before)
-      if (lease) below.add(lease)
-      if (below.size > 0) this.#below.set(ancestor, below)
-      else this.#below.delete(ancestor)
-    }
+    if (lease?.kind === 'lock' && !before) this.#names.add(lease.name)
+    if (before?.kind === 'lock' && !lease) this.#names.delete(before.name)
   }
 }

@@ -50,6 +50,7 @@ const WORDING = wordings({
     `The ballot is refused: a poll takes ${LIMITS.ballotsPerVoter} ballots of one voter, and ${LIMITS.recordLength} in all.`,
   invalid_input: () =>
     'The team\'s rules do not know that operation. An admin may need to run "rookery team upgrade".',
+  busy: () => 'The earlier operations of this member took all its share of the block. Try again.',
   not_admin: () => 'Only an admin of the team can do that.',
   not_member: () => 'That agent is not a member of the team.',
   name_taken: ({ handle }) =>

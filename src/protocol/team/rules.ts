@@ -6,6 +6,7 @@ import { type Header, invalidRecord, keyOfSeat, teamOf } from '../record/block.j
 import type { Rules } from '../record/replica.js'
 import type { Request } from '../record/request.js'
 import { State } from '../record/state.js'
+import { Effort } from './effort.js'
 import { Invitations } from './invitations.js'
 import { Leases } from './leases.js'
 import { Locks } from './locks.js'
@@ -54,13 +55,14 @@ const FACTS = 'facts'
 
 export class TeamRules implements Rules {
   readonly state = new State()
+  readonly #effort = new Effort()
   readonly members = new Members(this.state)
   readonly invitations = new Invitations(this.state, this.members)
   readonly usage = new Usage(this.state)
   readonly values = new Values(this.state, this.usage)
   readonly leases = new Leases(this.state, this.members)
-  readonly locks = new Locks(this.leases, this.members)
-  readonly tasks = new TaskRules(this.state, this.usage, this.leases)
+  readonly locks = new Locks(this.leases, this.members, this.#effort)
+  readonly tasks = new TaskRules(this.state, this.usage, this.leases, this.#effort)
   readonly polls = new TeamPolls(this.state, this.usage, this.members)
   readonly #facts = this.state.table<Facts>('team')
   readonly #accounts = this.state.table<Account>('accounts')
@@ -127,6 +129,7 @@ export class TeamRules implements Rules {
     const operations = requests.reduce((sum, request) => sum + request.operations.length, 0)
     this.tasks.advance(header, operations)
     this.polls.advance(header, operations)
+    this.#effort.startBlock()
     for (const request of requests) this.#applyRequest(header, request)
   }
 
@@ -145,7 +148,9 @@ export class TeamRules implements Rules {
     const results = operations.map((operation) => {
       // An earlier operation may have changed its roles.
       const member = this.members.active(key)
-      return member ? this.#run(operation, { member, header }) : refuse('not_member')
+      if (!member) return refuse('not_member')
+      if (this.#effort.isSpent(key)) return refuse('busy')
+      return this.#effort.measure(key, () => this.#run(operation, { member, header }))
     })
     const account = { sequence, id, results }
     if (this.members.get(key)) this.#accounts.set(key, account)

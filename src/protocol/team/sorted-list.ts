@@ -17,6 +17,13 @@ export class SortedList<Item> {
     return this.#sorted().at(-1)
   }
 
+  /** In order, from the place of this item on. It need not be in the list. */
+  *from(item: Item): Generator<Item> {
+    const items = this.#sorted()
+    for (let index = Math.min(this.#indexOf(item), items.length - 1); index >= 0; index--)
+      if (this.#compare(items[index] as Item, item) >= 0) yield items[index] as Item
+  }
+
   add(item: Item): void {
     if (this.#isSorted) this.#items.splice(this.#indexOf(item), 0, item)
     else this.#items.push(item)

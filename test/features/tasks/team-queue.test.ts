@@ -43,6 +43,15 @@ function lower(limits) {
 }
 
 describe('the queue', () => {
+  it('sends again, in order, the operations for which a block had no share left', async () => {
+    lower({ memberBlockSteps: 1 })
+    const [alice] = await startTeam(['alice'])
+    const first = await alice.tasks.create('ci', { title: 'first' })
+    const titles = ['a', 'b', 'c', 'd']
+    await Promise.all(titles.map((title) => alice.tasks.create('ci', { title, after: [first.id] })))
+    expect((await alice.tasks.list()).map(({ title }) => title).reverse()).toEqual(['first', ...titles])
+  })
+
   it('gives tasks by priority and then age, to a worker that can do them', async () => {
     const [lead, bob] = await startTeam(['lead', 'bob'])
     for (const task of [

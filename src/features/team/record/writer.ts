@@ -168,8 +168,11 @@ export class Writer {
     if (id !== sent.request.id) return void this.#requeue(sent.batch)
     for (const [index, waiting] of sent.batch.entries()) {
       const result = results[index] as Json
-      this.#settle(waiting, isTeamRefusal(result) ? errorOf(result) : undefined, result)
+      if (!isTeamRefusal(result)) this.#settle(waiting, undefined, result)
+      else if (result.refused !== 'busy') this.#settle(waiting, errorOf(result))
     }
+    // Those that are left were not run, since the ones before them took this member's share of the block.
+    this.#requeue(sent.batch)
     // The record is working, so those that only queued behind this request get their full time.
     const extra = env.monotonic() - sent.at
     if (extra < RESEND_MS) for (const waiting of this.#queue) waiting.giveUpAt += extra

@@ -1,4 +1,5 @@
 // Indexes over the live tasks. They follow from the rows, and are built again when those are loaded.
+import type { Effort } from '../effort.js'
 import { SortedList } from '../sorted-list.js'
 import type { TaskRow } from './rows.js'
 
@@ -18,6 +19,11 @@ export class LiveIndex {
   readonly #byStatus = new Map<string, Map<string, Set<TaskRow>>>()
   /** By queue and first capability, so that a worker looks only where it may find something; and then by all of them. */
   readonly #groups = new Map<string, Map<string, Group>>()
+  readonly #effort: Effort
+
+  constructor(effort: Effort) {
+    this.#effort = effort
+  }
 
   update(row: TaskRow | undefined, before: TaskRow | undefined): void {
     if (before) this.#remove(before)
@@ -42,9 +48,11 @@ export class LiveIndex {
 
   #groupsFor(queue: string, capabilities: string[]): Group[] {
     const has = new Set(capabilities)
-    return ['', ...has]
-      .flatMap((first) => [...(this.#groups.get(`${first} ${queue}`)?.values() ?? [])])
-      .filter(({ needs }) => needs.every((need) => has.has(need)))
+    const groups = ['', ...has].flatMap((first) => [
+      ...(this.#groups.get(`${first} ${queue}`)?.values() ?? []),
+    ])
+    this.#effort.spend(groups.length)
+    return groups.filter(({ needs }) => needs.every((need) => has.has(need)))
   }
 
   #add(row: TaskRow): void {

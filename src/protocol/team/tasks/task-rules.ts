@@ -4,6 +4,7 @@ import { type Json, sameJson } from '../../json.js'
 import { LIMITS } from '../../limits.js'
 import { countSchema, type Header } from '../../record/block.js'
 import type { State } from '../../record/state.js'
+import type { Effort } from '../effort.js'
 import { type Lease, type Leases, leaseMsSchema, ownerSchema } from '../leases.js'
 import { isChosenOwner } from '../owners.js'
 import { refuse, type TeamRefusal } from '../refusals.js'
@@ -35,8 +36,8 @@ export class TaskRules {
   readonly table: TaskTable
   readonly #leases: Leases
 
-  constructor(state: State, usage: Usage, leases: Leases) {
-    this.table = new TaskTable(state, usage)
+  constructor(state: State, usage: Usage, leases: Leases, effort: Effort) {
+    this.table = new TaskTable(state, usage, effort)
     this.#leases = leases
     leases.onLapse.task = (lease, time): void => this.#lapse(lease, time)
   }

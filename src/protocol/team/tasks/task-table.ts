@@ -3,6 +3,7 @@ import { sha256Hex } from '../../hash.js'
 import { LIMITS } from '../../limits.js'
 import { type Header, teamOf } from '../../record/block.js'
 import { ARCHIVE_MARK, type Archive, type State, type Table } from '../../record/state.js'
+import type { Effort } from '../effort.js'
 import { overLimit, type TeamRefusal } from '../refusals.js'
 import type { Charge, Usage } from '../usage.js'
 import { EndedLists, type Ending } from './ended-lists.js'
@@ -21,7 +22,7 @@ function keyName({ queue, key }: Pick<Spec, 'queue' | 'key'>): string {
 }
 
 export class TaskTable {
-  readonly index = new LiveIndex()
+  readonly index: LiveIndex
   readonly lists: EndedLists
   readonly specs: Archive<Spec>
   /** Hears of each task that ends. */
@@ -34,8 +35,10 @@ export class TaskTable {
   readonly #edges: Archive<string>
   readonly #counters: Table<number>
   readonly #usage: Usage
+  readonly #effort: Effort
 
-  constructor(state: State, usage: Usage) {
+  constructor(state: State, usage: Usage, effort: Effort) {
+    this.index = new LiveIndex(effort)
     this.lists = new EndedLists(state)
     this.specs = state.archive('specs')
     this.#live = state.table('tasks')
@@ -44,11 +47,14 @@ export class TaskTable {
     this.#edges = state.archive('edges')
     this.#counters = state.table('taskCounters')
     this.#usage = usage
+    this.#effort = effort
     this.#live.onChange = (row, before): void => this.index.update(row, before)
   }
 
   get(id: string): TaskRow | undefined {
-    return this.#live.get(id) ?? this.#ended.get(id)
+    const row = this.#live.get(id) ?? this.#ended.get(id)
+    this.#effort.spend(row ? Math.ceil(bytesOf(row) / 1024) : 1)
+    return row
   }
 
   specOf({ id }: TaskRow): Spec {
