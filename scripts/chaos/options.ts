@@ -16,7 +16,7 @@ export function chaosCommand(
   sabotages: object = SABOTAGE,
 ): Command {
   const { nodes, seconds, slowdown, patience, faults } = defaults
-  return new Command(name)
+  const command = new Command(name)
     .option('--seed <n>', 'what the faults and the work follow from', wholeNumber(0, 2 ** 32), 1)
     .option('--nodes <n>', 'how many nodes', wholeNumber(3, 16), nodes)
     .option('--seconds <n>', 'the time over which faults are spread', wholeNumber(1, 600), seconds)
@@ -28,5 +28,8 @@ export function chaosCommand(
       patience,
     )
     .addOption(new Option('--faults <kinds...>', 'which to inflict').choices(faults).default(faults, 'all'))
-    .addOption(new Option('--sabotage <kind>', 'break the nodes on purpose').choices(Object.keys(sabotages)))
+  const kinds = Object.keys(sabotages)
+  if (kinds.length > 0)
+    command.addOption(new Option('--sabotage <kind>', 'break the nodes on purpose').choices(kinds))
+  return command
 }

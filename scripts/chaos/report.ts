@@ -8,6 +8,12 @@ const SHOWN_PER_CHECK = 5
 /** How much of each kind of work was done, by the words that name it. */
 export type Counts = Record<string, number>
 
+export interface Verdict {
+  counts: Counts
+  violations: Violation[]
+  settlingMs: number
+}
+
 export const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`
 
 export function describeFault({ kind, nodes, forMs, clockErrorMs }: Fault, time: number): string {

@@ -18,3 +18,9 @@ it('fails nodes that acknowledge what they have not flushed', async () => {
   expect(stdout).toMatch(/keptByAuthor: \d+\n +node \d acknowledged .* and lost it/)
   expect(status).toBe(1)
 })
+
+it('keeps a team’s promises through a kill, a pause and a partition', async () => {
+  const { stdout, status } = await chaos('--team', '--seconds', '6', '--faults', 'kill', 'pause', 'partition')
+  expect(stdout).toMatch(/^Seed 1 passed: .* [1-9]\d* results, .* [1-9]\d* locks/)
+  expect(status).toBe(0)
+})

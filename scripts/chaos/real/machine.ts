@@ -5,10 +5,9 @@ import { join } from 'node:path'
 import { sleep } from '../../../dist/core/env.js'
 import { type Identity, Rookery, type StartOptions } from '../../../dist/index.js'
 import type { Random } from '../../simulator/random.js'
-import type { Sabotage } from '../sabotage.js'
 import type { Machine } from '../world.js'
 import { loseUnflushed } from './journals.js'
-import type { Conditions, Launch, Stage } from './node/main.js'
+import type { Alterations, Conditions, Launch, Stage } from './node/main.js'
 
 /** Starting or stopping for longer than this is a hang. */
 const HANG_MS = 90_000
@@ -26,28 +25,23 @@ export class RealMachine implements Machine {
   /** Set by the first start. */
   identity!: Identity
   readonly #conditions: Conditions = { clockErrorMs: 0, cutOff: [] }
-  readonly #sabotage: Sabotage | undefined
+  readonly #alterations: Alterations
   readonly #onError: (message: string) => void
   #child: ChildProcess | undefined
   #exited: Promise<unknown> = Promise.resolve()
   #isEnding = false
 
-  constructor(
-    index: number,
-    dir: string,
-    sabotage: Sabotage | undefined,
-    onError: (message: string) => void,
-  ) {
+  constructor(index: number, dir: string, alterations: Alterations, onError: (message: string) => void) {
     this.index = index
     this.home = join(dir, `node-${index}`)
-    this.#sabotage = sabotage
+    this.#alterations = alterations
     this.#onError = (message): void => onError(`node ${index} ${message}`)
     mkdirSync(this.home, { mode: 0o700 })
   }
 
   async start(options: StartOptions = {}): Promise<Rookery> {
     await this.#launch(options, 'running')
-    this.node = await Rookery.connect({ home: this.home })
+    this.node = await Rookery.connect({ home: this.home, onWarning: () => {} })
     this.identity = this.node.identity
     return this.node
   }
@@ -87,7 +81,7 @@ export class RealMachine implements Machine {
     const launch: Launch = {
       options: { home: this.home, listen: [], ...options },
       conditions: this.#conditions,
-      sabotage: this.#sabotage,
+      ...this.#alterations,
     }
     const output = openSync(join(this.home, 'output.txt'), 'a')
     const child = fork(join(import.meta.dirname, 'node/main.ts'), [JSON.stringify(launch)], {

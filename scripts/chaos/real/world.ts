@@ -1,17 +1,17 @@
 import type { Disturbance } from '../plan.js'
-import type { RunOptions } from '../run.js'
 import type { World } from '../world.js'
 import { RealMachine } from './machine.js'
+import type { Alterations } from './node/main.js'
 
 /** Node processes on loopback, with their homes in one folder. */
 export class RealWorld implements World {
   readonly machines: RealMachine[]
   readonly errors: string[] = []
 
-  constructor(dir: string, { nodes, sabotage }: RunOptions) {
+  constructor(dir: string, nodes: number, alterations: Alterations) {
     this.machines = Array.from(
       { length: nodes },
-      (_, index) => new RealMachine(index, dir, sabotage, (message) => this.errors.push(message)),
+      (_, index) => new RealMachine(index, dir, alterations, (message) => this.errors.push(message)),
     )
     process.on('exit', this.#killAll)
   }

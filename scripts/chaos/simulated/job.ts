@@ -1,6 +1,6 @@
 // One seed of either run, as the command line asks for it.
 import type { RunOptions } from '../run.js'
-import { simulateTeam, type TeamOptions } from '../team/run.js'
+import { simulateTeam, type TeamOptions } from '../team/simulated.js'
 import { type SeedResult, simulateChaos } from './run.js'
 
 export type Job = { verbose?: true } & (

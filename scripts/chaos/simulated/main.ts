@@ -5,8 +5,8 @@ import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { chaosCommand, wholeNumber } from '../options.js'
 import { type Counts, describeCounts, describeOutcome } from '../report.js'
-import { TEAM_DEFAULTS } from '../team/run.js'
 import { TEAM_SABOTAGE } from '../team/sabotage.js'
+import { TEAM_DEFAULTS } from '../team/simulated.js'
 import { type Job, runJob } from './job.js'
 import { DEFAULTS, type SeedResult } from './run.js'
 
@@ -16,20 +16,23 @@ const YOUNG_HEAP = '--max-semi-space-size=64'
 const command = process.argv.includes('--team')
   ? chaosCommand('npm run simulate --', TEAM_DEFAULTS, TEAM_SABOTAGE)
   : chaosCommand('npm run simulate --', DEFAULTS)
-const { seeds, jobs, ...options } = command
+const { seeds, jobs, bail, ...options } = command
   .option('--team', "run a team's record, with its own faults, checks and sabotages")
   .option('--seeds <n>', 'how many seeds to run, counting up', wholeNumber(1, 1_000_000), 1)
   .option('--jobs <n>', 'how many processes share the seeds', wholeNumber(1, 256), availableParallelism())
+  .option('--bail', 'start no more seeds once one has failed')
   .option('--verbose', "print the faults and the nodes' logs, and use only one process")
   .parse()
-  .opts<Job & { seeds: number; jobs: number }>()
+  .opts<Job & { seeds: number; jobs: number; bail?: true }>()
 
+const queue = Array.from({ length: seeds }, (_, index) => options.seed + index)
 /** Shared by the workers. Each takes the next seed when it is free. */
-const queue = Array.from({ length: seeds }, (_, index) => options.seed + index).values()
+const remaining = queue.values()
 /** A team's sabotage rewrites modules as they load, which takes a new process. */
 const rewrites = options.team && options.sabotage ? [options.sabotage] : []
 const totals: Counts = {}
 const failed: number[] = []
+let passed = 0
 
 function report({ seed, counts, violations, settlingMs, traceHash }: SeedResult): void {
   console.log(
@@ -37,10 +40,12 @@ function report({ seed, counts, violations, settlingMs, traceHash }: SeedResult)
   )
   for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count
   if (violations.length > 0) failed.push(seed)
+  else passed++
+  if (bail && failed.length > 0) queue.length = 0
 }
 
 async function runHere(): Promise<void> {
-  for (const seed of queue) report(await runJob({ ...options, seed }))
+  for (const seed of remaining) report(await runJob({ ...options, seed }))
 }
 
 async function runInWorker(): Promise<void> {
@@ -52,7 +57,7 @@ async function runInWorker(): Promise<void> {
     if (code !== 0) throw new Error(`The process that ran seed ${current} has died.`)
   })
   await once(worker, 'message')
-  for (current of queue) {
+  for (current of remaining) {
     worker.send({ ...options, seed: current })
     const [result] = await once(worker, 'message')
     report(result)
@@ -65,7 +70,7 @@ if (workers === 1 && rewrites.length === 0) await runHere()
 else await Promise.all(Array.from({ length: workers }, runInWorker))
 
 if (seeds > 1)
-  console.log(`${seeds - failed.length} of ${seeds} seeds passed, with ${describeCounts(totals)}.`)
+  console.log(`${passed} of ${passed + failed.length} seeds passed, with ${describeCounts(totals)}.`)
 if (failed.length > 0) {
   console.log(`Failed: ${failed.sort((a, b) => a - b).join(', ')}. Replay one with --seed N --verbose.`)
   process.exitCode = 1

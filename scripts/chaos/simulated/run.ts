@@ -1,21 +1,15 @@
 // One chaos run in the simulator.
 import { env } from '../../../dist/core/env.js'
+import { rememberSignatures } from '../../simulator/signatures.js'
 import { Simulation } from '../../simulator/simulation.js'
-import type { Violation } from '../checks/judge.js'
 import { type Fault, SIMULATED_FAULT_KINDS } from '../plan.js'
-import { type Counts, countWork, describeFault } from '../report.js'
+import { countWork, describeFault, type Verdict } from '../report.js'
 import { type RunOptions, runChaos } from '../run.js'
 import { SABOTAGE } from '../sabotage.js'
 import { SimulatedWorld } from './world.js'
 
 /** Simulated time costs little and work costs much. So a run is longer than a real one, and its agents are slower. */
 export const DEFAULTS = { nodes: 4, seconds: 60, slowdown: 10, patience: 600, faults: SIMULATED_FAULT_KINDS }
-
-export interface Verdict {
-  counts: Counts
-  violations: Violation[]
-  settlingMs: number
-}
 
 export interface SeedResult extends Verdict {
   seed: number
@@ -47,6 +41,7 @@ export async function simulate(
     world.errors.push(`${scheduler.current.name} crashed: ${error.stack}`)
   }
   process.on('uncaughtException', onCrash)
+  const forgetSignatures = rememberSignatures()
   try {
     const verdict = await scheduler.drive(
       run(world, (fault) => trace(describeFault(fault, env.now())), simulation),
@@ -55,6 +50,7 @@ export async function simulate(
     return { seed, ...verdict, traceHash: scheduler.traceHash }
   } finally {
     process.off('uncaughtException', onCrash)
+    forgetSignatures()
     simulation.close()
   }
 }

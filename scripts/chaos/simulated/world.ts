@@ -75,7 +75,7 @@ class SimulatedMachine implements Machine {
   }
 
   start(options?: StartOptions): Promise<Rookery> {
-    return this.#computer.start(options)
+    return this.#computer.start({ onWarning: () => {}, ...options })
   }
 
   async startPartly(random: Random): Promise<void> {

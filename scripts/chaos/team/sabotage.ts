@@ -29,6 +29,12 @@ export const TEAM_SABOTAGE = {
     ],
     ['block.js', /added\.length \+ dropped\.length/, 'Math.min(1, added.length + dropped.length)'],
   ],
+
+  /** A task is open although its dependencies are not completed. */
+  'early-start': [['../team/tasks/dependencies.js', /blockers > 0 \|\| /, '']],
+
+  /** A lock does not exclude the paths below it. */
+  'flat-locks': [['../team/locks.js', /\.\.\.ancestorsOf\(name\), /, '']],
 } satisfies Record<string, Rewrite[]>
 
 export type TeamSabotage = keyof typeof TEAM_SABOTAGE

@@ -1,7 +1,9 @@
 // The process of one node: the built product, with a disk, a clock and a network that the run controls.
 import { Rookery, type StartOptions } from '../../../../dist/index.js'
 import { Mesh } from '../../../../dist/mesh/mesh.js'
+import { LIMITS } from '../../../../dist/protocol/limits.js'
 import { SABOTAGE, type Sabotage } from '../../sabotage.js'
+import { noteBlocks } from '../blocks.js'
 import { skewClock } from './clock.js'
 import { watchDisk } from './disk.js'
 
@@ -12,16 +14,21 @@ export interface Conditions {
   cutOff: string[]
 }
 
-export interface Launch {
-  options: StartOptions
-  conditions: Conditions
+/** How every node of a run differs from the product. */
+export interface Alterations {
   sabotage?: Sabotage
+  limits?: Record<string, number>
+}
+
+export interface Launch extends Alterations {
+  options: StartOptions & { home: string }
+  conditions: Conditions
 }
 
 /** What the process tells its parent. */
 export type Stage = 'loaded' | 'running'
 
-const { options, conditions, sabotage }: Launch = JSON.parse(process.argv[2] as string)
+const { options, conditions, sabotage, limits }: Launch = JSON.parse(process.argv[2] as string)
 let mesh: Mesh | undefined
 
 process.on('disconnect', () => process.exit())
@@ -39,6 +46,8 @@ Mesh.prototype.listen = function (...args): Promise<void> {
 }
 skewClock(() => conditions.clockErrorMs)
 watchDisk()
+noteBlocks(options.home)
+Object.assign(LIMITS, limits)
 if (sabotage) SABOTAGE[sabotage]()
 
 process.send?.('loaded' satisfies Stage)

@@ -25,10 +25,11 @@ export function sharedValues(): Workload {
 }
 
 class SharedValues implements Workload {
+  readonly oneIn = 3
   readonly features = [kvFeature]
   readonly activities: Workload['activities'] = [
-    this.#calling(600, ['put', 'put', 'put', 'delete']),
-    this.#calling(600, ['get']),
+    this.#calling(400, ['put', 'put', 'put', 'delete']),
+    this.#calling(400, ['get']),
     { pauseMs: 800, refusals: OUTAGES, act: (node, { index }) => this.#watch(node, index, Infinity) },
   ]
   readonly #calls: Call[] = []
