@@ -4,18 +4,21 @@ import { once } from 'node:events'
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { chaosCommand, wholeNumber } from '../options.js'
+import { TEAM_FAULT_KINDS } from '../plan.js'
 import { type Counts, describeCounts, describeOutcome } from '../report.js'
-import { TEAM_SABOTAGE } from '../team/sabotage.js'
-import { TEAM_DEFAULTS } from '../team/simulated.js'
-import { type Job, runJob } from './job.js'
-import { DEFAULTS, type SeedResult } from './run.js'
+import { sabotageTeams, TEAM_SABOTAGE, type TeamSabotage } from '../team/sabotage.js'
+import type { Job } from './job.js'
+import type { SeedResult } from './run.js'
 
 /** A run makes much short-lived garbage, and V8 collects less often in a larger space. */
 const YOUNG_HEAP = '--max-semi-space-size=64'
 
+const TEAM_DEFAULTS = { seconds: 36, slowdown: 25, patience: 300, faults: TEAM_FAULT_KINDS }
+
+// The nodes' code is imported late, since a team's sabotage rewrites modules as they load.
 const command = process.argv.includes('--team')
   ? chaosCommand('npm run simulate --', TEAM_DEFAULTS, TEAM_SABOTAGE)
-  : chaosCommand('npm run simulate --', DEFAULTS)
+  : chaosCommand('npm run simulate --', (await import('./run.js')).DEFAULTS)
 const { seeds, jobs, bail, ...options } = command
   .option('--team', "run a team's record, with its own faults, checks and sabotages")
   .option('--seeds <n>', 'how many seeds to run, counting up', wholeNumber(1, 1_000_000), 1)
@@ -28,7 +31,6 @@ const { seeds, jobs, bail, ...options } = command
 const queue = Array.from({ length: seeds }, (_, index) => options.seed + index)
 /** Shared by the workers. Each takes the next seed when it is free. */
 const remaining = queue.values()
-/** A team's sabotage rewrites modules as they load, which takes a new process. */
 const rewrites = options.team && options.sabotage ? [options.sabotage] : []
 const totals: Counts = {}
 const failed: number[] = []
@@ -45,6 +47,8 @@ function report({ seed, counts, violations, settlingMs, traceHash }: SeedResult)
 }
 
 async function runHere(): Promise<void> {
+  for (const kind of rewrites) await sabotageTeams(kind as TeamSabotage)
+  const { runJob } = await import('./job.js')
   for (const seed of remaining) report(await runJob({ ...options, seed }))
 }
 
@@ -66,7 +70,7 @@ async function runInWorker(): Promise<void> {
 }
 
 const workers = options.verbose ? 1 : Math.min(jobs, seeds)
-if (workers === 1 && rewrites.length === 0) await runHere()
+if (workers === 1) await runHere()
 else await Promise.all(Array.from({ length: workers }, runInWorker))
 
 if (seeds > 1)

@@ -2,14 +2,12 @@
 import { FEATURES } from '../../../dist/node/features.js'
 import { LIMITS } from '../../../dist/protocol/limits.js'
 import { Random } from '../../simulator/random.js'
-import { type FaultKind, TEAM_FAULT_KINDS } from '../plan.js'
+import type { FaultKind } from '../plan.js'
 import type { RunOptions } from '../run.js'
 import { type SeedResult, simulate, type Trace } from '../simulated/run.js'
 import { Observer } from './observer.js'
 import { chooseLimits, TeamRun, WORKLOADS } from './run.js'
 import { SimulatedOperator } from './simulated-operator.js'
-
-export const TEAM_DEFAULTS = { seconds: 36, slowdown: 25, patience: 300, faults: TEAM_FAULT_KINDS }
 
 /** Without `nodes`, the seed chooses from 3 to 6. */
 export type TeamOptions = Omit<RunOptions, 'nodes' | 'sabotage'> & { nodes?: number }
