@@ -16,6 +16,7 @@ import {
 } from '../../protocol/team/invitations.js'
 import { errorOf, refuse } from '../../protocol/team/refusals.js'
 import type { Copy } from './record/copy.js'
+import { isReceivingSnapshot } from './record/fetching.js'
 import type { Follower } from './record/follower.js'
 import type { Reader } from './record/reader.js'
 import type { Writer } from './record/writer.js'
@@ -28,8 +29,6 @@ export const HANDSHAKE_PROTOCOL: StreamProtocol = {
 
 const GREETING_BYTES = 16_384
 const EACH_STRANGER = { most: 10, perMs: 1000 }
-/** A stranger's record is read by one stream at a time, and for no longer than this. */
-const CATCH_UP_MS = 600_000
 
 /** These would be the same at any other member. */
 export const FINAL_REFUSALS = [
@@ -97,20 +96,13 @@ export class HandshakeServer {
   }
 
   async #answer(key: string, { application, has }: Greeting): Promise<Answer> {
-    const { copy, follower } = this.#parts
+    const { copy } = this.#parts
     if (!this.#takeTurn(key, application))
       return { refusal: { code: 'busy', message: 'That member is busy. Try again.' } }
     if (application) return this.#admit(key, application).then(() => ({ isAdmitted: true }), refusalOf)
     if (!has || copy.rules.members.get(key)) return {}
     const isAhead = (has.epoch - copy.head.epoch || has.position - copy.head.position) > 0
-    if (isAhead && !this.#isCatchingUp) {
-      this.#isCatchingUp = true
-      const late = new AbortController()
-      const timer = env.setTimeout(() => late.abort(new Error('the record took too long')), CATCH_UP_MS)
-      await follower.fetchFrom(key, false, late.signal)
-      env.clearTimer(timer)
-      this.#isCatchingUp = false
-    }
+    if (isAhead && !this.#isCatchingUp) await this.#catchUpFrom(key)
     return copy.rules.members.get(key) ? {} : { notice: noticeFor(copy, key, has) }
   }
 
@@ -123,6 +115,21 @@ export class HandshakeServer {
     const group =
       application && !rules.invitations.refusalOf(application, time) ? `ticket ${application.ticket}` : ''
     return this.#rates.take({ most: LIMITS.teamHandshakesPerSecond, perMs: 1000 }, now, group) === 0
+  }
+
+  /** One stranger is heard at a time, and only while it brings blocks, or a snapshot that a committee has certified. */
+  async #catchUpFrom(key: string): Promise<void> {
+    const { copy, follower } = this.#parts
+    const idle = new AbortController()
+    let { head } = copy
+    const timer = env.setInterval(() => {
+      if (copy.head === head && !isReceivingSnapshot(copy.storage)) idle.abort(new Error('nothing came'))
+      head = copy.head
+    }, LIMITS.strangerMs)
+    this.#isCatchingUp = true
+    await follower.fetchFrom(key, false, idle.signal)
+    this.#isCatchingUp = false
+    env.clearTimer(timer)
   }
 
   /** An application that the rules would refuse is not written, so that a stranger cannot make the team write. */

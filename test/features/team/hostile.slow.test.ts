@@ -6,7 +6,7 @@ import { blockAfter, hashOf } from '../../../dist/protocol/record/block.js'
 import { range } from '../../support/fixtures.js'
 import { codeOf, lower } from '../../support/limits.js'
 import { Puppet, recordOf, statusAt, warningsOf } from '../../support/puppet.js'
-import { eventually, simulation, sleep, startNode } from '../../support/simulated.js'
+import { eventually, now, simulation, sleep, startNode } from '../../support/simulated.js'
 import { addMember, agree, startTeam } from '../../support/teams.js'
 
 describe('one member', () => {
@@ -47,6 +47,24 @@ describe('one member', () => {
     await eventually(() => asked).toBe(1)
     await a.kv.put('x', 1)
     expect(await b.kv.get('x', { timeoutMs: 2000 })).toMatchObject({ value: 1 })
+  })
+
+  it('is not heard for long after its removal, if it promises blocks that never come', async () => {
+    const [a, b] = await startTeam(['a', 'b'])
+    const { id: team } = await a.team.show()
+    const puppet = await Puppet.of(b, [a])
+    await a.team.remove('b')
+    await a.peers.connect(b.addresses[0])
+    puppet.serve = async (frames) => {
+      for (; ; await frames.write('{}')) await simulation().scheduler.delay(1000)
+    }
+    await sleep(100)
+    const before = now()
+    const greeting = JSON.stringify({ team, has: { epoch: 0, position: 999, committee: 0 } })
+    const answer = await puppet.open(a, HANDSHAKE_PROTOCOL, (frames) =>
+      frames.write(greeting).then(frames.read),
+    )
+    expect([Math.round((now() - before) / 1000), Object.keys(JSON.parse(answer))]).toEqual([20, ['notice']])
   })
 
   it.each([

@@ -22,6 +22,10 @@ export interface Destination {
 /** The storage has room for one snapshot beside the one in use. */
 const receiving = new WeakSet<RecordStorage>()
 
+export function isReceivingSnapshot(storage: RecordStorage): boolean {
+  return receiving.has(storage)
+}
+
 export async function fetchRecord(frames: Frames, ask: Ask, destination: Destination): Promise<void> {
   await frames.write(JSON.stringify(ask))
   await takeRecord(partsIn(frames), ask.team, destination)
