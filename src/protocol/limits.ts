@@ -134,7 +134,6 @@ export const LIMITS = {
   workerConcurrency: 1000,
   snapshotBytes: 2048 * MiB,
   blockBytes: 1 * MiB,
-  uncertifiedBlocks: 2,
   snapshotIntervalBytes: 256 * KiB,
   recentBlockBytes: 16 * MiB,
   recentChangeBytes: 32 * MiB,

@@ -23,12 +23,25 @@ function signedText(header: Header, seat: Seat): string {
   return `rookery-certificate-v1|${seat}|${hashOf(header)}`
 }
 
+/** The signatures that this node has made or checked, so that it need not check them again in a certificate. */
+const trusted = new WeakMap<Header, Certificate>()
+
+function trust(header: Header, seat: Seat, signature: string): string {
+  trusted.set(header, { ...trusted.get(header), [seat]: signature })
+  return signature
+}
+
 export function signHeader(key: SigningKey, header: Header, seat: Seat): string {
-  return key.sign(signedText(header, seat))
+  const signature = key.sign(signedText(header, seat))
+  return key.identity.publicKey === keyOfSeat(seat) ? trust(header, seat, signature) : signature
 }
 
 export function isSignedBy(header: Header, seat: Seat, signature: string | undefined): boolean {
-  return signature !== undefined && isValidSignature(signature, signedText(header, seat), keyOfSeat(seat))
+  if (signature === undefined) return false
+  if (trusted.get(header)?.[seat] === signature) return true
+  const isValid = isValidSignature(signature, signedText(header, seat), keyOfSeat(seat))
+  if (isValid) trust(header, seat, signature)
+  return isValid
 }
 
 export function majorityOf(seats: Seat[]): number {

@@ -1,5 +1,5 @@
 // What a leader puts in its next block: a change of seats, a statement, the hash of a snapshot, or members' requests.
-import { env } from '../../../core/env.js'
+import { env, type Timer } from '../../../core/env.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { invalidRecord, keyOfSeat } from '../../../protocol/record/block.js'
 import { noteRequests, openRequest, type Request, requestsIn } from '../../../protocol/record/request.js'
@@ -13,6 +13,9 @@ const LOST_MS = 60_000
 /** A member that lags by no more blocks than this can be seated. */
 const CAUGHT_UP_BLOCKS = 32
 const SEATING_MS = 400
+/** A member that has this many operations in one request is likely to send another at once. */
+const BUSY_OPERATIONS = 4
+const LONGEST_GATHERING_MS = 20
 
 export class Proposer {
   readonly #copy: Copy
@@ -20,6 +23,9 @@ export class Proposer {
   readonly #presence: Presence
   /** At most one for each member, taken in turn, so that no member can keep the others waiting. */
   readonly #waiting = new Map<string, Request>()
+  /** Of the last block of requests. */
+  #last = { busy: [] as string[], proposedAt: 0 }
+  #gathering: Timer | undefined
   #leadingSince: number | undefined
   /** When the seats were last found to need no change, and for which members. */
   #settled = { at: -Infinity, cause: '' }
@@ -103,18 +109,45 @@ export class Proposer {
     }
   }
 
+  /**
+   * Waits a moment for the busy members of the last block, since one block for them all costs far less than one for each.
+   * The wait is at most twice what that block took, so a member that is not busy is never slowed by much.
+   */
+  #isGathering(): boolean {
+    const { busy, proposedAt } = this.#last
+    if (busy.every((member) => this.#waiting.has(member))) {
+      env.clearTimer(this.#gathering)
+      this.#gathering = undefined
+      return false
+    }
+    const giveUp = (): void => {
+      busy.length = 0
+      this.#gathering = undefined
+      this.#seat.schedule()
+    }
+    this.#gathering ??= env.setTimeout(
+      giveUp,
+      Math.min(2 * (env.monotonic() - proposedAt), LONGEST_GATHERING_MS),
+    )
+    return true
+  }
+
+  /** One block of requests is under way at a time. Those that come meanwhile make the next one larger, and so cheaper. */
   #proposeRequests(): void {
     const { raft } = this.#seat
-    while (this.#waiting.size > 0 && raft.tail.length < LIMITS.uncertifiedBlocks) {
-      const requests: Request[] = []
-      let length = 0
-      for (const request of this.#waiting.values()) {
-        length += Buffer.byteLength(request.line)
-        if (requests.length > 0 && length > LIMITS.blockBytes) break
-        requests.push(request)
-        this.#waiting.delete(request.member)
-      }
-      noteRequests(raft.propose({ body: requests.map(({ line }) => line).join('\n') }), requests)
+    if (this.#waiting.size === 0 || raft.tail.length > 0 || this.#isGathering()) return
+    const requests: Request[] = []
+    let length = 0
+    for (const request of this.#waiting.values()) {
+      length += Buffer.byteLength(request.line)
+      if (requests.length > 0 && length > LIMITS.blockBytes) break
+      requests.push(request)
+      this.#waiting.delete(request.member)
     }
+    const busy = requests.flatMap(({ member, operations }) =>
+      operations.length >= BUSY_OPERATIONS ? member : [],
+    )
+    this.#last = { busy, proposedAt: env.monotonic() }
+    noteRequests(raft.propose({ body: requests.map(({ line }) => line).join('\n') }), requests)
   }
 }
