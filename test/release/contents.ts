@@ -22,3 +22,15 @@ export async function contentsOf(node) {
     inbox: await node.inbox.read(),
   }
 }
+
+/** The same for a team's record. */
+export async function teamContentsOf(node) {
+  const { id, stateHash, members } = await node.team.show()
+  const polls = await node.polls.list()
+  return {
+    team: { id, stateHash, members: members.map(({ lastSeen, ...member }) => member) },
+    values: await node.kv.list(),
+    tasks: await node.tasks.list(),
+    bundles: await Promise.all(polls.map(({ pollId }) => node.polls.export(pollId))),
+  }
+}

@@ -104,6 +104,15 @@ describe('the queue', () => {
     expect(await bob.tasks.show(one.id.slice(5, 11).toUpperCase())).toMatchObject({ id: one.id })
   })
 
+  it('refuses nobody a task because another has used too many queues', async () => {
+    const [lead, bob] = await startTeam(['lead', 'bob'])
+    lower({ taskQueues: 1 })
+    for (const queue of 'abcdef')
+      await bob.tasks.cancel((await bob.tasks.create(queue, { title: 'junk' })).id)
+    await lead.tasks.create('work', { title: 'real' })
+    expect((await lead.tasks.stats()).map(({ channel }) => channel).join()).toBe('c,d,e,f,work')
+  })
+
   it('holds a task back for its delay, on an idle team too', async () => {
     const [lead, bob] = await startTeam(['lead', 'bob'])
     const before = now()

@@ -4,7 +4,7 @@ import { LIMITS } from '../../limits.js'
 import { type Header, teamOf } from '../../record/block.js'
 import { ARCHIVE_MARK, type Archive, type State, type Table } from '../../record/state.js'
 import type { Effort } from '../effort.js'
-import { overLimit, type TeamRefusal } from '../refusals.js'
+import type { TeamRefusal } from '../refusals.js'
 import type { Charge, Usage } from '../usage.js'
 import { EndedLists, type Ending } from './ended-lists.js'
 import { LiveIndex } from './live-index.js'
@@ -73,7 +73,6 @@ export class TaskTable {
 
   /** Adds a task, as waiting. Its dependencies exist. */
   add(spec: Spec, header: Header): TaskRow | TeamRefusal {
-    if (this.lists.size >= LIMITS.taskQueues * ENDED_STATUSES.length) return overLimit('taskQueues')
     const serial = (this.#counters.get('serial') ?? 0) + 1
     const row: TaskRow = {
       id: `task_${sha256Hex(`${teamOf(header)} ${header.epoch} ${serial}`).slice(0, 16)}`,
@@ -144,7 +143,9 @@ export class TaskTable {
   /** Drops up to `most` tasks that ended long ago, or the oldest if too many are kept. */
   dropOld(time: number, most: number): void {
     for (let list = this.lists.oldest, left = most; list && left > 0; list = this.lists.oldest, left--) {
-      const isOver = (this.#counters.get('endedBytes') ?? 0) > LIMITS.endedTaskBytes
+      const isOver =
+        (this.#counters.get('endedBytes') ?? 0) > LIMITS.endedTaskBytes ||
+        this.lists.size > LIMITS.taskQueues * ENDED_STATUSES.length
       if (!isOver && list.since + LIMITS.endedTaskMs > time) return
       const row = this.get((this.lists.at(list, list.first) as Ending).id) as TaskRow
       const dependents = this.dependentsOf(row)
