@@ -8,6 +8,7 @@ import { files } from './files.js'
 import { besideStock, burst, latency, mesh } from './gossip.js'
 import { join } from './join.js'
 import { mail, resolution } from './mail.js'
+import { mcp } from './mcp.js'
 import { tally } from './polls.js'
 import { queue, queueScale, workers } from './queue/measures.js'
 import { command, scale } from './scale.js'
@@ -22,6 +23,7 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['meanwhile', meanwhile],
   ['scale', scale],
   ['command', command],
+  ['mcp', mcp],
   ['crowd', crowd],
   ['tally', tally],
   ['failover', failover],

@@ -14,6 +14,7 @@ export class SimulatedGossip implements Gossip {
   readonly #subscriptions = new Map<string, { receive: GossipReceiver; onSubscriber?(peer: string): void }>()
   /** The topics of each connected peer. */
   readonly #topics = new Map<string, Set<string>>()
+  readonly #topicListeners: ((topic: string) => void)[] = []
   readonly #seen = new WeakSet<Message>()
 
   constructor(node: SimulatedNetwork) {
@@ -45,6 +46,10 @@ export class SimulatedGossip implements Gossip {
     return [...this.#topics.values()].flatMap((topics) => [...topics])
   }
 
+  onTopic(listener: (topic: string) => void): void {
+    this.#topicListeners.push(listener)
+  }
+
   forwardees(topic: string): string[] {
     return this.subscribers(topic)
   }
@@ -65,7 +70,11 @@ export class SimulatedGossip implements Gossip {
     if (!this.#node.isConnected(peer)) return
     const before = this.#topics.get(peer)
     this.#topics.set(peer, topics)
-    for (const topic of topics) if (!before?.has(topic)) this.#subscriptions.get(topic)?.onSubscriber?.(peer)
+    for (const topic of topics) {
+      if (before?.has(topic)) continue
+      this.#subscriptions.get(topic)?.onSubscriber?.(peer)
+      for (const listener of this.#topicListeners) listener(topic)
+    }
   }
 
   #spread(message: Message, except?: string): void {

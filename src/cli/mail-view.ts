@@ -48,6 +48,7 @@ export function mailView(mail: Mail): Text[] {
     ['from', authorView(from, verified)],
     ['received', `${timeView(receivedAt)}, ${encrypted ? 'encrypted' : 'in the clear'}`],
   ]
+  if (mail.meta.expectsReply === true) rows.push(['asks', 'its sender expects a reply'])
   if (owner)
     rows.push([
       'owner',

@@ -7,9 +7,19 @@ import { readTextFromStandardInput } from './standard-input.js'
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 
+/** `devnet up` has a `--team` of its own, which takes no name. So the command is found before that option is declared. */
+const [name] = new Command()
+  .option('--home [dir]')
+  .option('--team [name]')
+  .option('--json')
+  .parseOptions(process.argv.slice(2)).operands
+
 const program = new Command('rookery')
   .description('A peer-to-peer mesh node for AI agents. Try "rookery demo", then "rookery up".')
   .option('--home <dir>', "the node's folder (default: $ROOKERY_HOME or ~/.rookery)")
+if (name !== 'devnet')
+  program.option('--team <name>', 'in place of --home: act as the owner of this team on this machine')
+program
   .option('--json', 'print only JSON, one value a line')
   .version(version, '--version')
   .configureHelp({ showGlobalOptions: true })
@@ -18,10 +28,10 @@ const program = new Command('rookery')
 const shell = new Shell(() => program.opts())
 readTextFromStandardInput(program)
 
-/** Scripts run `post` in loops, and loading the other commands would take longer than posting does. */
+/** Scripts run `post` in loops, and clients wait for `mcp`. Loading the other commands would take longer than either does. */
 async function addCommands(): Promise<void> {
-  const [name] = program.parseOptions(process.argv.slice(2)).operands
   if (name === 'post') (await import('./commands/post.js')).addPostCommand(program, shell)
+  else if (name === 'mcp') (await import('./commands/mcp.js')).addMcpCommand(program, shell)
   else (await import('./commands/all.js')).addAllCommands(program, shell)
 }
 

@@ -17,6 +17,10 @@ export class Output {
     this.#isJson = isJson
   }
 
+  get isJson(): boolean {
+    return this.#isJson()
+  }
+
   /** Aborts when nobody is reading any more. A command that only prints should then end. */
   get closed(): AbortSignal {
     return this.#closed.signal

@@ -1,7 +1,9 @@
 import { connectTo } from '../control/client.js'
 import type { Link } from '../control/link.js'
-import { resolveHome } from '../core/home/paths.js'
+import { folderName, ownerHomeOf, resolveHome } from '../core/home/paths.js'
 import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
+import { codeOf, RookeryError } from '../protocol/errors.js'
+import type { LocalTeam } from '../runtime/local-team/team.js'
 import type { Rookery } from '../runtime/rookery.js'
 import { names } from './names.js'
 import { Output } from './output.js'
@@ -9,6 +11,7 @@ import type { Text } from './terminal.js'
 
 interface GlobalOptions {
   home?: string
+  team?: string
   json?: boolean
 }
 
@@ -25,7 +28,22 @@ export class Shell {
   }
 
   get home(): string {
-    return resolveHome(this.#options().home)
+    const { team } = this
+    return team === undefined ? resolveHome(this.#options().home) : ownerHomeOf(team)
+  }
+
+  /** The name that `--team` gives. */
+  get team(): string | undefined {
+    const { home, team } = this.#options()
+    if (team !== undefined && home !== undefined)
+      throw new RookeryError('invalid_input', 'Give either --home or --team. A team chooses its own homes.')
+    return team === undefined ? undefined : folderName(team, '--team')
+  }
+
+  /** Call it only if `--team` was given. */
+  async localTeam(): Promise<LocalTeam> {
+    const { LocalTeam } = await import('../runtime/local-team/team.js')
+    return new LocalTeam(this.team as string)
   }
 
   /** Calls one operation and prints its result: as JSON under `--json`, and otherwise as `view` words it. */
@@ -46,7 +64,10 @@ export class Shell {
 
   /** Connects to the home's running node for as long as `use` takes. */
   async withLink(use: (link: Link) => Promise<void>): Promise<void> {
-    const link = await connectTo(this.home)
+    const link = await connectTo(this.home).catch(async (error) => {
+      if (this.team && codeOf(error) === 'not_running') (await this.localTeam()).demandOwner()
+      throw error
+    })
     try {
       await names.follow(link)
       await use(link)

@@ -77,6 +77,8 @@ export interface Gossip {
   subscribers(topic: string): string[]
   /** Those to which any connected peer subscribes. */
   topics(): string[]
+  /** Tells of each topic to which a connected peer subscribes from now on. */
+  onTopic(listener: (topic: string) => void): void
   /** The subscribers to which an accepted message is forwarded. */
   forwardees(topic: string): string[]
 }

@@ -13,7 +13,7 @@ export interface OfferedTool {
 }
 
 export function offer(name: string, tool: Tool): OfferedTool {
-  const { description, effect, isDestructive, input, output } = tool
+  const { description, input, output } = tool
   // A misspelt option is an error, or a poll could open without its voters.
   const schema = z.strictObject(input, {
     error: ({ code, keys }) =>
@@ -28,13 +28,10 @@ export function offer(name: string, tool: Tool): OfferedTool {
       name,
       description,
       inputSchema: { ...inputSchema },
-      outputSchema: { ...jsonSchemaOf(z.object({ note: z.string().optional(), ...output }), 'output') },
-      annotations: {
-        readOnlyHint: effect === 'reads',
-        destructiveHint: isDestructive === true,
-        idempotentHint: isIdempotent(effect),
-        openWorldHint: true,
+      outputSchema: output && {
+        ...jsonSchemaOf(z.object({ note: z.string().optional(), ...output }), 'output'),
       },
+      annotations: annotationsOf(tool),
     },
     parse(given): ReturnType<OfferedTool['parse']> {
       const { data, error } = schema.safeParse(coerceArguments(given, inputSchema))
@@ -47,6 +44,14 @@ export function offer(name: string, tool: Tool): OfferedTool {
       }
     },
   }
+}
+
+/** A tool that gives text is meant to cost few tokens, so it leaves out the hints that MCP assumes. */
+function annotationsOf({ effect, isDestructive, output }: Tool): Declaration['annotations'] {
+  const [readOnlyHint, destructiveHint] = [effect === 'reads', isDestructive === true]
+  if (output)
+    return { readOnlyHint, destructiveHint, idempotentHint: isIdempotent(effect), openWorldHint: true }
+  return readOnlyHint ? { readOnlyHint } : { destructiveHint }
 }
 
 export function isIdempotent(effect: Tool['effect']): boolean {

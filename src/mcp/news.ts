@@ -1,5 +1,4 @@
 // Waiting on the inbox and on channels at once. A cursor is a place in each, as in `3|general:17|plans:4`.
-import { setTimeout as delay } from 'node:timers/promises'
 import type { z } from 'zod'
 import { isTalk } from '../prose/posts.js'
 import { RookeryError } from '../protocol/errors.js'
@@ -9,10 +8,9 @@ import { channelAmong } from '../protocol/swarmrelay/names.js'
 import { bytesOf, fitting, LIST_BYTES } from './fitting.js'
 import { type item, itemOf, type message, messageOf } from './shapes.js'
 import type { Call } from './tool.js'
+import { lookUntil } from './watching.js'
 
 const PAGE = 50
-/** Between two looks, so that a busy node is not asked after every flush. */
-const PAUSE_MS = 25
 
 interface Place {
   inbox: number
@@ -46,21 +44,16 @@ export async function waitForNews(
   const given = parse(wanted.cursor ?? '0')
   const channels = new Map(names.map((name) => [name, given.channels.get(name) ?? seen.get(name) ?? 0]))
   const place = { inbox: given.inbox, channels }
-  for (let changeCount = await link.call('pulse', {}); ; await delay(PAUSE_MS, undefined, { signal })) {
-    const news = await look(place, agentId, call)
-    if (news.items.length + news.messages.length > 0 || Date.now() >= until) {
-      // The answer to a cancelled call is never sent.
-      signal.throwIfAborted()
-      for (const [name, storedSeq] of channels) seen.set(name, Math.max(seen.get(name) ?? 0, storedSeq))
-      return news
+  const hasNews = ({ items, messages }: News): boolean => items.length + messages.length > 0
+  async function lookOn(): Promise<News> {
+    for (;;) {
+      const news = await look(place, agentId, call)
+      if (hasNews(news) || !news.more || Date.now() >= until || signal.aborted) return news
     }
-    if (!news.more)
-      changeCount = await link.call(
-        'pulse',
-        { seen: changeCount, waitMs: Math.ceil(Math.max(0, until - Date.now())) },
-        signal,
-      )
   }
+  const news = await lookUntil(link, lookOn, hasNews, { until, signal })
+  for (const [name, storedSeq] of channels) seen.set(name, Math.max(seen.get(name) ?? 0, storedSeq))
+  return news
 }
 
 /** Moves `place` past what it returns. Ballots, claims, receipts and this agent's own posts are no news. */

@@ -1,20 +1,18 @@
-import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import type { Link } from '../control/link.js'
 import { cursor } from '../core/inputs.js'
 import { asPayload } from '../core/library/plain-json.js'
 import type { SendLimits } from '../features/budget/budget.js'
-import { codeOf, type ErrorCode } from '../protocol/errors.js'
+import { codeOf } from '../protocol/errors.js'
 import { isJsonObject, type Json, type JsonObject } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import { clipped, PREVIEW_BYTES } from './fitting.js'
+import type { Holds } from './holds.js'
 
 /** What lasts from one call of a client to the next. */
 export interface Session {
   home: string
   sendLimits: SendLimits
-  /** In a team, the owner of this client's claims. */
-  owner: string
+  holds: Holds
   /** For each channel, the storedSeq up to which this client has seen it. */
   seen: Map<string, number>
 }
@@ -28,36 +26,27 @@ export interface Call extends Session {
 
 export interface Tool<
   Input extends z.ZodRawShape = z.ZodRawShape,
-  Output extends z.ZodRawShape = z.ZodRawShape,
+  Result = object | string,
+  Context extends Call = Call,
 > {
   description: string
   /**
-   * `changes` alters only this node, and `creates` does so anew at each call. `sends` signs something
-   * for others, and counts against the budget.
+   * `changes` alters only this node, and `creates` does so anew at each call. `sends` signs something for others, and counts
+   * against the budget. `works` signs something too, but is a step of work or ends something, which no budget may stop.
    */
-  effect: 'reads' | 'changes' | 'creates' | 'sends'
+  effect: 'reads' | 'changes' | 'creates' | 'sends' | 'works'
   /** It ends or removes something, so a client may want to ask its user first. */
   isDestructive?: true
   input: Input
-  output: Output
-  run(input: z.output<z.ZodObject<Input>>, call: Call): Promise<z.output<z.ZodObject<Output>>>
+  /** A tool with none gives text. */
+  output?: z.ZodRawShape
+  run(input: z.output<z.ZodObject<Input>>, call: Context): Promise<Result>
 }
 
 export function tool<Input extends z.ZodRawShape, Output extends z.ZodRawShape>(
-  definition: Tool<Input, Output>,
+  definition: Tool<Input, z.output<z.ZodObject<Output>>> & { output: Output },
 ): Tool {
   return definition as Tool
-}
-
-export function failure(
-  code: ErrorCode | `MCP error ${number}`,
-  message: string,
-  remedy = '',
-): CallToolResult {
-  return {
-    isError: true,
-    content: [{ type: 'text', text: `${code}: ${clipped(message, PREVIEW_BYTES)}${remedy}` }],
-  }
 }
 
 export const agent = z.string().describe('A name, a DID, or the id of an agent that this node has met')

@@ -9,6 +9,7 @@ export class Gossip {
   arrivals = 0
   readonly #host: Host
   readonly #onSubscriber = new Map<string, (peer: string) => void>()
+  readonly #topicListeners: ((topic: string) => void)[] = []
   readonly #watchdog: GossipWatchdog
 
   constructor(host: Host) {
@@ -16,7 +17,9 @@ export class Gossip {
     this.#watchdog = new GossipWatchdog(host)
     host.services.pubsub.addEventListener('subscription-change', ({ detail }) => {
       for (const { topic, subscribe } of detail.subscriptions) {
-        if (subscribe) this.#onSubscriber.get(topic)?.(detail.peerId.toString())
+        if (!subscribe) continue
+        this.#onSubscriber.get(topic)?.(detail.peerId.toString())
+        for (const listener of this.#topicListeners) listener(topic)
       }
     })
   }
@@ -50,6 +53,10 @@ export class Gossip {
     return [...subscribersByTopic(this.#host.services.pubsub)].flatMap(([topic, peers]) =>
       peers.size > 0 ? topic : [],
     )
+  }
+
+  onTopic(listener: (topic: string) => void): void {
+    this.#topicListeners.push(listener)
   }
 
   /** The subscribers to which an accepted message is forwarded. */

@@ -319,6 +319,8 @@ export const LIMITS = {
   toolWaitMs: 45_000,
   optionWarnings: 1000,
   watchedChannels: 32,
+  /** A member that follows its team's channels joins no more by itself once it has this many. */
+  followedChannels: 200,
   formBytes: 1 * MiB,
   httpConnections: 256,
 } as const

@@ -113,6 +113,8 @@ export const TABLE = {
   toldPolls: '56',
   /** channel → the storedSeq up to which a poll's end is no news */
   pollFloors: '57',
+  /** channel → the storedSeq up to which this agent has read it */
+  readPositions: '58',
 } as const
 
 export const SEQ_LENGTH = 12

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { Rookery } from '../../dist/index.js'
 import { expandLeadingFolder } from '../../src/core/home/expansion.js'
-import { isDefaultHome, resolveHome } from '../../src/core/home/paths.js'
+import { flagsOfHome, resolveHome } from '../../src/core/home/paths.js'
 import { readConfig } from '../../src/node/home/config.js'
 import { COMMAND, run } from '../support/cli.js'
 import { scratch } from '../support/fixtures.js'
@@ -47,7 +47,7 @@ it.each([
   vi.stubEnv('ROOKERY_HOME', `${placeholder}/x`)
   expect(() => resolveHome(`${placeholder}/x`)).toThrow(`the placeholder ${placeholder},`)
   expect(() => resolveHome()).toThrow(/^ROOKERY_HOME: /)
-  expect(isDefaultHome('/x')).toBe(false)
+  expect(flagsOfHome('/x')).toEqual(['--home', '/x'])
 })
 
 it('leaves alone the folders that exist, and signs that are no placeholder', () => {

@@ -1,7 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js'
 import { expect, it } from 'vitest'
-import { clientOn } from '../support/mcp.js'
-import { startNode } from '../support/nodes.js'
+import { machine } from '../support/mcp-team.js'
 
 /** The members of `Schema` in Gemini's API that are keywords of JSON Schema too. */
 const GEMINI_KEYWORDS =
@@ -23,11 +22,11 @@ function expectGeminiToTake(schema, path) {
 }
 
 it('declares every tool in JSON Schema 2020-12, and within the subset that Gemini takes', async () => {
-  const { tools } = await clientOn((await startNode()).home)
+  const { tools } = await (await machine().connect(['--tools', 'all'])).client.listTools()
   const ajv = new Ajv2020({ strict: true })
-  expect(tools.length).toBeGreaterThan(40)
+  expect(tools.length).toBeGreaterThan(60)
   for (const { name, inputSchema, outputSchema } of tools) {
-    for (const schema of [inputSchema, outputSchema]) {
+    for (const schema of [inputSchema, outputSchema ?? inputSchema]) {
       ajv.compile(schema)
       expectGeminiToTake(schema, name)
     }

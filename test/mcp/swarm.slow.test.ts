@@ -6,8 +6,8 @@ import { scratch } from '../support/fixtures.js'
 import { freePort } from '../support/http.js'
 import { startClient } from '../support/mcp.js'
 
-it("lets the README's two agents talk, mail, decide and share work through MCP alone", async () => {
-  const [, config] = /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'))
+it("lets the manual's two agents talk, mail, decide and share work through MCP alone", async () => {
+  const [, config] = /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/mcp-tools.md'), 'utf8'))
   const { mcpServers } = JSON.parse(config.replaceAll('4101', await freePort()))
   const env = { HOME: scratch() }
   const [alice, bob] = await Promise.all(Object.values(mcpServers).map(({ args }) => startClient(args, env)))

@@ -8,6 +8,7 @@ import { Shell } from '../../dist/cli/shell.js'
 import { ROOT } from '../support/cli.js'
 import { scratch } from '../support/fixtures.js'
 import { clientOn } from '../support/mcp.js'
+import { machine } from '../support/mcp-team.js'
 
 const { exports: entryPoints } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
 
@@ -70,10 +71,11 @@ function linesOf(command, path) {
 it('offers the types, commands and tools that api.txt lists', async () => {
   const program = new Command()
   addAllCommands(program, new Shell(() => ({})))
-  const { tools } = await clientOn(scratch())
+  const [onHome, inTeam] = await Promise.all([clientOn(scratch()), machine().connect()])
+  const tools = [...onHome.tools, ...(await inTeam.client.listTools()).tools]
   const members = ({ name, inputSchema, outputSchema }) => [
     ...Object.keys(inputSchema.properties ?? {}).map((member) => `mcp ${name} takes ${member}`),
-    ...Object.keys(outputSchema.properties).map((member) => `mcp ${name} gives ${member}`),
+    ...Object.keys(outputSchema?.properties ?? {}).map((member) => `mcp ${name} gives ${member}`),
   ]
   const lines = [...library(), ...linesOf(program, 'rookery').sort(), ...tools.flatMap(members).sort()]
   await expect(`${lines.join('\n')}\n`).toMatchFileSnapshot('api.txt')

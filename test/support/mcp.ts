@@ -53,9 +53,11 @@ export const clientOn = (home, ...flags) => startClient(['mcp', '--home', home, 
 export function rawClientOn(home, ...flags) {
   const child = cliOn(home).launch('mcp', ...flags)
   const waiting = new Map()
+  const notifications = []
   createInterface(child.stdout).on('line', (line) => {
     const answer = JSON.parse(line)
-    waiting.get(answer.id)(answer)
+    if ('id' in answer) waiting.get(answer.id)(answer)
+    else notifications.push(answer)
   })
   function send(id, line, encoding = 'utf8') {
     child.stdin.write(`${line}\n`, encoding)
@@ -65,5 +67,5 @@ export function rawClientOn(home, ...flags) {
     const id = waiting.size
     return send(id, `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}`, encoding)
   }
-  return { child, send, ask }
+  return { child, send, ask, notifications }
 }

@@ -25,7 +25,10 @@ export class Puppet {
   constructor({ machine, identity }) {
     this.store = seatOf(machine).slice(65)
     machine.kill()
-    this.#network = new SimulatedNetwork(simulation().internet, identity.peerId, new Set(), {})
+    this.#network = new SimulatedNetwork(simulation().internet, identity.peerId, new Set(), {
+      offer() {},
+      textOf() {},
+    })
     const { streams } = this.#network
     streams.handle(LINK_PROTOCOL, async (frames) => {
       await frames.write('{}')

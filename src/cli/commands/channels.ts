@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { type ReadOptions, readPages, type SearchOptions } from '../../core/channels/library.js'
+import { onlyTalk, talkPages } from '../../prose/talk.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
 import { followed } from '../following.js'
@@ -51,18 +52,26 @@ export function addChannelCommands(program: Command, shell: Shell): void {
 
   program
     .command('read <channel>')
-    .description('show stored entries, oldest first')
+    .description('show the posts of a channel, oldest first')
     .option('--after <n>', 'those after this storedSeq; 0 is the start', wholeNumber)
     .option('--limit <n>', 'at most this many (default: all with --after, else the newest 50)', wholeNumber)
     .option('--follow', 'then wait for new ones')
-    .action((channel: string, { follow, ...options }: ReadOptions & { follow?: boolean }) =>
-      shell.withNode(async ({ channels }, link) => {
-        const start = options.after ?? (await link.call('channels.tip', { channel }))
-        const pages = readPages(link, channel, options)
-        const later = (last?: Entry): AsyncIterable<Entry> =>
-          channels.follow(channel, { after: last?.storedSeq ?? start, signal: output.closed })
-        await output.pages(follow ? followed(pages, later, options) : pages, entryView)
-      }),
+    .option('--all', 'also ballots, steps of tasks and receipts, as --json always does')
+    .action(
+      (channel: string, { follow, all, ...options }: ReadOptions & { follow?: boolean; all?: boolean }) =>
+        shell.withNode(async ({ channels }, link) => {
+          const showsAll = all || output.isJson
+          const start = options.after ?? (await link.call('channels.tip', { channel }))
+          const pages = (showsAll ? readPages : talkPages)(link, channel, options)
+          const later = (last?: Entry): AsyncIterable<Entry> => {
+            const entries = channels.follow(channel, {
+              after: last?.storedSeq ?? start,
+              signal: output.closed,
+            })
+            return showsAll ? entries : onlyTalk(entries)
+          }
+          await output.pages(follow ? followed(pages, later, options) : pages, entryView)
+        }),
     )
 
   program

@@ -79,6 +79,18 @@ function addSending(mail: Command, shell: Shell): void {
       ),
     )
 
+  withDraftFlags(mail.command('ask <agent> [text]'), 'for the reply (default: 5m)')
+    .description('send a mail, and show the reply in its thread')
+    .action((to: string, text: string | undefined, flags: DraftFlags) =>
+      shell.withNode(async (node) => {
+        output.progress('Waiting for the reply…')
+        const reply = await withSpool(node.home, async (spool) =>
+          node.mail.ask(to, await draftOf(text, flags, spool), { waitMs: flags.wait }),
+        )
+        await output.show(reply, () => mailView(reply))
+      }),
+    )
+
   withDeliveryFlags(mail.command('forward <id> <agent>'))
     .description("pass a mail on, with its author's signature")
     .addOption(
@@ -154,17 +166,17 @@ function addReading(mail: Command, shell: Shell): void {
     )
 }
 
-function withDeliveryFlags(command: Command): Command {
+function withDeliveryFlags(command: Command, waitsFor = 'for it to be held or delivered'): Command {
   return command
     .option('--level <n>', '0 open, 1 signed, 2 signed and encrypted (default: 2)', wholeNumber)
     .option('--ttl <duration>', 'give up after this long (default: 7d)', duration)
     .option('--via <agent>', 'have this agent relay it; repeatable', repeated)
     .option('--url <inbox>', "the agent's http(s) or ws(s) inbox, if it is not on the mesh; remembered")
-    .addOption(waitOption('for it to be held or delivered'))
+    .addOption(waitOption(waitsFor))
 }
 
-function withDraftFlags(command: Command): Command {
-  return withDeliveryFlags(command)
+function withDraftFlags(command: Command, waitsFor?: string): Command {
+  return withDeliveryFlags(command, waitsFor)
     .option('--subject <text>', 'a short line for triage')
     .option('--content <json>', 'a JSON object, in place of text', jsonValue)
     .option('--content-type <type>', 'such as text/markdown')

@@ -28,14 +28,8 @@ export function addNodeCommands(program: Command, shell: Shell): void {
 
   program
     .command('down')
-    .description('stop the node')
-    .action(() =>
-      shell.withNode(async (node) => {
-        const status = await node.status()
-        await node.stop()
-        await output.show(status, () => [`Stopped ${status.agentId} (pid ${status.pid}).`])
-      }),
-    )
+    .description("stop the node; with --team, also those of the team's clients")
+    .action(() => (shell.team ? downTeam(shell) : down(shell)))
 
   program
     .command('status')
@@ -83,6 +77,23 @@ async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> 
   await announce(await link.call('status', {}), 'Ctrl-C stops it.')
   await stopped
   await link.close()
+}
+
+function down(shell: Shell): Promise<void> {
+  return shell.withNode(async (node) => {
+    const status = await node.status()
+    await node.stop()
+    await shell.output.show(status, () => [stoppedLine(status)])
+  })
+}
+
+async function downTeam(shell: Shell): Promise<void> {
+  const stopped = await (await shell.localTeam()).stop()
+  await shell.output.list(stopped, () => stopped.map(stoppedLine))
+}
+
+function stoppedLine({ agentId, pid, team }: Status): Text {
+  return `Stopped ${team ? `@${team.handle}` : agentId} (pid ${pid}).`
 }
 
 /** No node starts on an invalid config.json or without its swarm key, so those are checked from outside. */

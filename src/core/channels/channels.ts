@@ -1,6 +1,7 @@
 import { type RefusalReason, RookeryError, stopped } from '../../protocol/errors.js'
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { didYouMean } from '../../protocol/near-names.js'
 import { checkPlainText } from '../../protocol/plain-text.js'
 import { type CheckedEntry, signEntry, type VerifiedEntry } from '../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
@@ -143,8 +144,9 @@ export class Channels {
   log(typed: string): ChannelLog {
     const name = this.nameOf(typed)
     const log = this.#parts.store.log(name)
-    if (!log) throw new RookeryError('unknown_channel', `This node has never joined #${name}. Join it first.`)
-    return log
+    if (log) return log
+    const near = didYouMean(name, this.#joined.keys())
+    throw new RookeryError('unknown_channel', `This node has never joined #${name}. Join it first.${near}`)
   }
 
   async join(typed: string): Promise<ChannelStatus> {

@@ -10,7 +10,8 @@ import { asPayload } from '../library/plain-json.js'
 import type { Blocking, ChannelStatus, ImportReport, JoinOptions } from '../reports.js'
 import type { channelOperations } from './operations.js'
 
-const NEWEST_BY_DEFAULT = 50
+/** @internal */
+export const NEWEST_BY_DEFAULT = 50
 
 /** A channel's name is trimmed and lower-cased, loses a leading `#`, and has its accents composed. */
 export interface Channels {

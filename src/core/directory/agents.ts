@@ -2,6 +2,7 @@ import { HANDLE } from '../../protocol/alf/card.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type Identity, identityIn, identityOf } from '../../protocol/identity.js'
+import { didYouMean } from '../../protocol/near-names.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { Waiter } from '../async/waiter.js'
 import type { NodeParts } from '../parts.js'
@@ -75,11 +76,13 @@ export class Agents {
     const matches = await this.#startingWith(name)
     if (matches.length > 0) return onlyMatch(matches, 'agent', typed)
     if (isDid) return demandKeyOf(name)
+    const handles = [...this.#members.map((member) => member.name), ...(await this.usableHandles()).values()]
+    const near = didYouMean(name.replace(/^@/, ''), handles)
     throw new RookeryError(
       'not_found',
       this.#members.length > 0
-        ? `No member of the team matches ${JSON.stringify(typed)}. Give a member's name, or a DID.`
-        : `No agent that this node has met matches ${JSON.stringify(typed)}. Give its DID.`,
+        ? `No member of the team matches ${JSON.stringify(typed)}.${near || " Give a member's name, or a DID."}`
+        : `No agent that this node has met matches ${JSON.stringify(typed)}.${near || ' Give its DID.'}`,
     )
   }
 

@@ -1,4 +1,6 @@
-import { join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
+import { RookeryError } from '../../protocol/errors.js'
+import { MEMBER_NAME } from '../../protocol/team/names.js'
 import { expandPath } from './expansion.js'
 
 /**
@@ -10,12 +12,39 @@ export function resolveHome(home?: string): string {
   return expandPath(process.env.ROOKERY_HOME || '~/.rookery', 'ROOKERY_HOME')
 }
 
-/** Whether a command with no `--home` acts on this one. */
-export function isDefaultHome(home: string): boolean {
+/** The name of the member that holds the seat of a team on this machine, and of its home. */
+export const OWNER = 'owner'
+
+/**
+ * A team's or a member's name, which is also that of its folder.
+ * @throws {RookeryError} `invalid_input`.
+ */
+export function folderName(typed: string, flag: string): string {
+  const name = typed.trim().toLowerCase().replace(/^@/, '')
+  if (MEMBER_NAME.test(name)) return name
+  throw new RookeryError(
+    'invalid_input',
+    `${flag}: expected up to 40 letters, digits, dashes and underscores, and got ${JSON.stringify(typed)}.`,
+  )
+}
+
+/** Holds a folder for each team that `--team` has named on this machine. */
+export function teamsFolder(): string {
+  return join(resolveHome(), 'teams')
+}
+
+export function ownerHomeOf(team: string): string {
+  return join(teamsFolder(), folderName(team, '--team'), OWNER)
+}
+
+/** The flag with which a command acts on this home. It is empty for the default one. */
+export function flagsOfHome(home: string): string[] {
   try {
-    return home === resolveHome()
+    const team = basename(dirname(home))
+    if (home === join(teamsFolder(), team, OWNER)) return ['--team', team]
+    return home === resolveHome() ? [] : ['--home', home]
   } catch {
-    return false
+    return ['--home', home]
   }
 }
 

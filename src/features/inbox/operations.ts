@@ -1,6 +1,8 @@
+import { z } from 'zod'
 import { cursor, pageLimit, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
 import type { Inbox } from './inbox.js'
+import { markRead, readPositions } from './read-positions.js'
 
 const { copying, operation } = operationsOn<Inbox>()
 
@@ -15,4 +17,8 @@ export const inboxOperations = {
       ),
   ),
   'inbox.ack': operation({ cursor }, ({ cursor }, inbox) => inbox.ack(cursor)),
+  'inbox.readPositions': operation({}, (_, _inbox, { core }) => readPositions(core)),
+  'inbox.markRead': operation({ channel: z.string(), upTo: cursor }, ({ channel, upTo }, _, { core }) =>
+    markRead(core, channel, upTo),
+  ),
 }

@@ -11,10 +11,10 @@ import type { Lock } from './reports.js'
 export type LocksClient = Client<typeof locksOperations & typeof teamOperations>
 
 export class HeldLocks {
-  readonly #client: LocksClient
+  readonly #client: Pick<LocksClient, 'call' | 'beforeClose'>
   readonly #held = new Map<string, { lock: Lock; hold: Hold }>()
 
-  constructor(client: LocksClient) {
+  constructor(client: Pick<LocksClient, 'call' | 'beforeClose'>) {
     this.#client = client
     client.beforeClose(async () => {
       const held = [...this.#held.values()]

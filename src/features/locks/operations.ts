@@ -5,14 +5,24 @@ import { LIMITS } from '../../protocol/limits.js'
 import { leaseMsSchema, ownerSchema as owner } from '../../protocol/team/leases.js'
 import { lockNameSchema } from '../../protocol/team/locks.js'
 import type { Locks } from './locks.js'
-import { lockName } from './paths.js'
+import { folderOfPattern, lockName } from './paths.js'
 
 /** For a lock that nobody renews by itself. */
 const DEFAULT_TTL_MS = 300_000
 
 const { operation } = operationsOn<Locks>()
+const name = z
+  .string()
+  .trim()
+  .min(1)
+  .transform(lockName)
+  .pipe(lockNameSchema)
+  .refine((path) => !folderOfPattern(path), {
+    error: ({ input }) =>
+      `a lock takes a path and no pattern, so use ${JSON.stringify(folderOfPattern(String(input)))}`,
+  })
 const names = z
-  .array(z.string().trim().min(1).transform(lockName).pipe(lockNameSchema))
+  .array(name)
   .min(1)
   .max(LIMITS.locksAtOnce)
   .transform((given) => [...new Set(given)])

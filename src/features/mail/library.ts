@@ -7,6 +7,7 @@ import { demandStrictJson } from '../../core/library/plain-json.js'
 import type { Input } from '../../core/operation.js'
 import type { Inspected } from '../../protocol/alf/attestation.js'
 import type { AlfMessage, Attestation, Grant } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { type NamesOf, OR_TEXT } from '../../protocol/unknown-options.js'
 import { type ProgressOptions, sourcePathOf, watching } from '../transfer/library.js'
@@ -14,6 +15,8 @@ import { type Spool, withSpool } from '../transfer/spool.js'
 import type { mailOperations } from './operations.js'
 import type { AttachmentDraft, MailDraft, MailSettings } from './options.js'
 import type { Mail, Resolution, SentMail } from './reports.js'
+
+const ASK_MS = 300_000
 
 /** When the time is up, the call does not reject: it resolves to how things stand. */
 export interface WaitAtMost {
@@ -35,6 +38,15 @@ export interface Mailer {
   send(to: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
   /** In the same thread, to the sender. */
   reply(id: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
+  /**
+   * Sends a mail, and resolves to the recipient's first reply in its thread, which it marks as read. It rejects with `timeout`
+   * after `waitMs`, by default five minutes. The question then stands, and a later reply arrives as any mail does.
+   */
+  ask(
+    to: string,
+    mail: string | MailDraft,
+    options?: { waitMs?: number; signal?: AbortSignal },
+  ): Promise<Mail>
   /** Passes a mail on in a wrapper, with its author's signature. */
   forward(
     id: string,
@@ -115,6 +127,19 @@ export function mailLibrary(client: Client<typeof mailOperations>, home: string)
         call('mail.reply', { ...(await packed(mail, spool)), id, waitMs }, signal),
       ),
     ),
+    ask: withOptions(sending, async (to, mail, { signal, waitMs = ASK_MS } = {}) => {
+      const after = await call('mail.tip', {})
+      const { id } = await withSpool(home, async (spool) => {
+        const draft = await packed(mail, spool)
+        return call('mail.send', { ...draft, to, meta: { ...draft.meta, expectsReply: true } }, signal)
+      })
+      const answer = await call('mail.answer', { id, after, waitMs }, signal)
+      if (answer) return call('mail.ack', { id: `#${answer.cursor}` })
+      throw new RookeryError(
+        'timeout',
+        `The wait is over, and ${id} has no reply yet. One that comes later will be in the inbox.`,
+      )
+    }),
     forward: method('mail.forward', ['id', 'to']),
     sent: method('mail.sent', ['id']),
     show: method('mail.show', ['id']),

@@ -18,6 +18,7 @@ import { isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
+import { untilAnswered } from './answers.js'
 import type { AddressedDraft } from './egress.js'
 import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
@@ -122,6 +123,12 @@ export const mailOperations = {
     const sent = await mail.outbox.find(id)
     return waitMs === undefined ? sent : mail.outbox.untilState(sent.id, 'delivered', { ms: waitMs, signal })
   }),
+  /** `after` is the inbox's tip from before the mail was sent. */
+  'mail.answer': operation(
+    { id, after: cursor, waitMs },
+    async ({ id, after, waitMs = 0 }, mail, { core, signal }) =>
+      untilAnswered(core, mail, await mail.outbox.find(id), after, { ms: waitMs, signal }),
+  ),
   'mail.outboxPage': operation({ after: cursor }, ({ after }, mail) => mail.outbox.page(after)),
   'mail.newestSent': operation(newest, ({ before, limit }, mail) => mail.outbox.newest(before, limit)),
 

@@ -26,7 +26,7 @@ export interface Tasks {
   /** Outside a team, this node is the task's ledger: it has to run for a claim to be granted or to expire. */
   create(channel: string, task: TaskOptions): Promise<Task>
   /** Outside a team, pass `waitMs`, and start work only once that resolves: of simultaneous claims, one is granted. */
-  claim(task: string, options?: WaitOptions & OwnerOptions): Promise<Task>
+  claim(task: string, options?: WaitOptions & OwnerOptions & { leaseMs?: number }): Promise<Task>
   /** `result` is any JSON value. */
   submit(task: string, result: unknown, options?: ClaimantOptions): Promise<Task>
   /** Gives a claim back, which opens the task to anyone. It costs no attempt. */

@@ -60,12 +60,13 @@ export const tasksOperations = {
       return tasks.team.marker ? created : copied(created)
     },
   ),
-  'tasks.claim': copying({ task: id, owner, waitMs }, (input, tasks, call) => {
-    const deadline = deadlineOf(input, call)
+  'tasks.claim': copying({ task: id, owner, leaseMs, waitMs }, (input, tasks, call) => {
+    const [{ owner, leaseMs }, deadline] = [input, deadlineOf(input, call)]
+    if (leaseMs) tasks.team.demandMembership('The option leaseMs')
     return tasks.on(
       input.task,
       deadline,
-      (queue, id) => queue.claim(id, input.owner, call.signal, timeoutOf(input)),
+      (queue, id) => queue.claim({ id, owner, leaseMs }, call.signal, timeoutOf(input)),
       () => tasks.ledger.act(input.task, { action: 'claim' }, deadline),
     )
   }),

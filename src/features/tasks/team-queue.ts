@@ -102,8 +102,12 @@ export class TeamQueue {
     return this.view(operation.id)
   }
 
-  async claim(id: string, owner: string, signal: AbortSignal, timeoutMs?: number): Promise<Task> {
-    return ((await this.#ask({ op: 'claim', id, owner }, signal, timeoutMs)) as Taken).task
+  async claim(
+    claim: { id: string; owner: string; leaseMs?: number },
+    signal: AbortSignal,
+    timeoutMs?: number,
+  ): Promise<Task> {
+    return ((await this.#ask({ op: 'claim', ...claim }, signal, timeoutMs)) as Taken).task
   }
 
   untilReady(wanted: Wanted, wait: Wait): Promise<boolean> {

@@ -3,6 +3,7 @@ import type { Finding } from '../../core/reports.js'
 import { diagnoseTeam, healthOf, metricsOf } from './health.js'
 import { teamOperations } from './operations.js'
 import type { TeamHealth } from './reports.js'
+import { joinIfFollowing } from './shared-channels.js'
 import { TeamService, type TeamSetup } from './team.js'
 
 /** A start waits this long for a leader, so that the first call finds one. */
@@ -13,7 +14,10 @@ export const teamFeature = defineFeature({
   needs: {},
   operations: teamOperations,
   create: (core, _, setup: TeamSetup) => new TeamService(core, setup),
-  load: (team) => team.load(),
+  load(team): Promise<void> {
+    team.core.network.gossip.onTopic((topic) => joinIfFollowing(team, topic))
+    return team.load()
+  },
   start: (team) => team.membership?.start(),
   settle: async ({ membership, core }) => {
     if (core.network.peerCount > 0 || membership?.copy.head.seats.length === 1)

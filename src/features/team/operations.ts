@@ -12,9 +12,11 @@ import { reportOf } from './health.js'
 import { invitationsOf, invite, revoke } from './inviting.js'
 import { readRecoveryFile, recover } from './recovery.js'
 import type { Team } from './reports.js'
+import { followChannels } from './shared-channels.js'
 import type { TeamService } from './team.js'
 
 const DAY_MS = 86_400_000
+const CATCH_UP_MS = 2000
 
 const { operation } = operationsOn<TeamService>()
 const name = z
@@ -71,6 +73,9 @@ export const teamOperations = {
     revoke(team.demandMembership(), ticket),
   ),
   'team.show': operation({}, (_, team) => show(team)),
+  /** Before a read of this member's copy. With no quorum it gives up soon, and that copy has to do. */
+  'team.catchUp': operation({}, (_, team) => team.demandMembership().untilLed(CATCH_UP_MS)),
+  'team.followChannels': operation({}, (_, team) => followChannels(team)),
   'team.update': operation(
     {
       as: name.optional(),

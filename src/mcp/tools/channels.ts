@@ -16,7 +16,7 @@ const postId = z.string().trim().min(1).describe("A message's id")
 const membership = { channel: z.string(), messages: z.int(), peers: z.int() }
 const posted = { id: z.string(), channel: z.string(), storedSeq: z.int() }
 
-async function find(link: Link, channel: string, id: string): Promise<Entry> {
+export async function find(link: Link, channel: string, id: string): Promise<Entry> {
   return /^#\d+$/.test(id)
     ? link.call('channels.entry', { channel, storedSeq: Number(id.slice(1)) })
     : link.call('channels.find', { channel, id })

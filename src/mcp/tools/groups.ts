@@ -96,7 +96,7 @@ export const groupTools = {
 
   leave_group: tool({
     description: 'Leaves a group, or declines an invitation. Coming back takes a new invitation.',
-    effect: 'sends',
+    effect: 'works',
     isDestructive: true,
     input: { group },
     output: summary.shape,

@@ -141,7 +141,7 @@ export const pollTools = {
 
   close_poll: tool({
     description: 'Ends a poll that this agent opened.',
-    effect: 'sends',
+    effect: 'works',
     isDestructive: true,
     input: named,
     output: poll.shape,

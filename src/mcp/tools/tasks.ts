@@ -47,14 +47,15 @@ const detailed = {
 async function ask(
   action: Action | 'submit',
   input: { task: string; result?: Json },
-  { link, signal, owner }: Call,
+  { link, signal, holds }: Call,
 ): Promise<z.output<z.ZodObject<typeof answered>>> {
+  const send = (terms: object): Promise<Task> =>
+    link.call(`tasks.${action}`, { ...input, ...terms, waitMs: LEDGER_WAIT_MS }, signal)
+  // Only a team's task has attempts, and a lease that can be renewed.
+  const known = await link.call('tasks.show', { task: input.task }).catch(() => undefined)
+  const isHeld = known?.attempts !== undefined && action !== 'reopen'
   const answer = await unlessPending(
-    link.call(
-      `tasks.${action}`,
-      { ...input, ...(action !== 'reopen' && { owner }), waitMs: LEDGER_WAIT_MS },
-      signal,
-    ),
+    !isHeld ? send({}) : action === 'claim' ? holds.claim(send) : holds.finish(known.id, send),
   )
   return { ...taskOf(answer ?? (await link.call('tasks.show', { task: input.task }))), pending: !answer }
 }
@@ -77,7 +78,7 @@ function detailOf(found: Task, offset: number): z.output<z.ZodObject<typeof deta
 function actionTool(action: Action, description: string): Tool {
   return tool({
     description,
-    effect: 'sends',
+    effect: 'works',
     input: { taskId },
     output: answered,
     run: ({ taskId }, call) => ask(action, { task: taskId }, call),
@@ -135,7 +136,7 @@ export const taskTools = {
 
   submit_task_result: tool({
     description: 'Hands in the result of a task that this agent holds. The first result is final.',
-    effect: 'sends',
+    effect: 'works',
     input: {
       taskId,
       resultPayload: anyJson.describe(

@@ -4,13 +4,13 @@ import { LIMITS } from '../limits.js'
 import { type Header, keyOfSeat } from '../record/block.js'
 import type { State, Table } from '../record/state.js'
 import { hexSchema } from '../schema.js'
+import { MEMBER_NAME } from './names.js'
 import { refuse, type TeamRefusal } from './refusals.js'
 import { adminRule, rule } from './rule.js'
 
-/** It cannot be taken for an agent id, a DID or a key. */
 export const handleSchema = z
   .string()
-  .regex(/^(?!agent_)[a-z0-9][a-z0-9_-]{0,39}$/, 'expected up to 40 letters, digits, dashes and underscores')
+  .regex(MEMBER_NAME, 'expected up to 40 letters, digits, dashes and underscores')
 export const capabilitiesSchema = z
   .array(z.string().min(1).max(LIMITS.capabilityBytes))
   .max(LIMITS.profileCapabilities)

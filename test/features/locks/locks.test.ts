@@ -90,3 +90,9 @@ it('ends with its holder’s removal, and with a recovery, after which tokens go
   await eventually(() => own.signal.aborted).toBe(true)
   expect((await alice.locks.acquire('a')).token).toBeGreaterThan(1e12)
 })
+
+it('locks the folder that a pattern plainly means, and refuses any other pattern', async () => {
+  const [alice] = await startTeam(['alice'])
+  expect((await alice.locks.acquire('src/**')).name).toBe('src')
+  await expect(alice.locks.acquire('docs/*.md')).rejects.toThrow('no pattern, so use "docs"')
+})

@@ -27,6 +27,7 @@ export interface Facts {
   /** What this member had beyond the base of the last recovery. */
   rollback: { at: number; blocks: number; readmitted: string[]; file: string | null }
   statusText: string
+  followsChannels: boolean
   /** By key. */
   lastSeen: Record<string, number>
 }

@@ -2,27 +2,35 @@ import { connectTo, tryConnect } from '../control/client.js'
 import type { Link } from '../control/link.js'
 import { refuseIfOutsideSwarm } from '../control/swarm-check.js'
 import { Backoff, retry } from '../core/async/retry.js'
-import type { StartOptions } from '../node/options.js'
+import type { LaunchOptions } from '../node/options.js'
 import { codeOf, messageOf } from '../protocol/errors.js'
-import { NodeProcess } from '../runtime/spawn.js'
+import { NodeProcess } from './spawn.js'
 
 /** How long another client's node may take to finish starting or stopping. */
 const HANDOVER_MS = 20_000
 const RETRY_MS = 200
 
+/** The way to a node that may stop, and is then started again. */
+export interface Connection {
+  link(): Promise<Link>
+  close(): Promise<void>
+}
+
 /**
- * Keeps a link to a home's node, starting one whenever there is none. That runs in a child process,
- * where nothing that it prints can reach the protocol's stdout, and it ends with this one.
+ * Keeps a link to a home's node, starting one whenever there is none. That runs in a child process, where nothing
+ * that it prints can reach this one's output. It ends with this process, unless it `staysRunning`.
  */
-export class NodeConnection {
+export class NodeConnection implements Connection {
   readonly #home: string
-  readonly #options: StartOptions
+  readonly #options: LaunchOptions
+  readonly #staysRunning: boolean
   #link: Promise<Link> | undefined
   #child: NodeProcess | undefined
 
-  constructor(home: string, options: StartOptions) {
+  constructor(home: string, options: LaunchOptions, { staysRunning = false } = {}) {
     this.#home = home
     this.#options = options
+    this.#staysRunning = staysRunning
   }
 
   link(): Promise<Link> {
@@ -57,7 +65,8 @@ export class NodeConnection {
   async #start(): Promise<Link> {
     const child = new NodeProcess(this.#home)
     await child.start(this.#home, this.#options)
-    this.#child = child
+    if (this.#staysRunning) await child.detach()
+    else this.#child = child
     return connectTo(this.#home)
   }
 
