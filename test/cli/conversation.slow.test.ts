@@ -11,11 +11,11 @@ it('reads a channel without its ballots and receipts, unless a flag or a program
   for (const option of ['a', 'b', 'a']) await polls.vote(pollId, option, { waitMs: 60_000 })
   const cli = cliOn(home)
   const read = async (...flags) =>
-    (await cli('read', 'general', ...flags)).stdout.match(/First|Second|Lunch|ballot|receipts/g)
+    (await cli('read', 'general', ...flags)).stdout.match(/First|Second|Lunch|\bvote$|receipts/gm)
   expect(await read()).toEqual(['First', 'Second', 'Lunch'])
   expect(await read('--limit', '2')).toEqual(['Second', 'Lunch'])
   expect(await read('--after', '1', '--limit', '1')).toEqual(['Second'])
-  expect(await read('--all')).toEqual(expect.arrayContaining(['First', 'ballot', 'receipts']))
+  expect(await read('--all')).toEqual(expect.arrayContaining(['First', 'vote', 'receipts']))
   expect((await cli.json('read', 'general')).out).toHaveLength((await channels.read('general')).length)
 })
 
