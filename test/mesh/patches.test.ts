@@ -465,6 +465,23 @@ describe('yamux.ts', () => {
     expect(holder.heldBytes()).toBeGreaterThan(768 * 1024)
   })
 
+  it('widens a window once for many small frames, and never lets it close', async () => {
+    const ends = multiaddrConnectionPair()
+    onTestFinished(() => ends[0].abort(new Error('the test is over')))
+    const [sender, receiver] = ends.map((end) => muxer(new Backlog()).createStreamMuxer(end))
+    let received = 0
+    receiver.addEventListener('stream', ({ detail }) =>
+      detail.addEventListener('message', ({ data }) => {
+        received += data.byteLength
+      }),
+    )
+    const stream = await sender.createStream()
+    const updates = vi.spyOn(stream, 'handleWindowUpdate')
+    for (const _ of range(100)) stream.send(Buffer.alloc(4000))
+    await expect.poll(() => received).toBe(400_000)
+    expect(updates.mock.calls.length).toBeLessThan(20)
+  })
+
   it('ends a connection at a frame that is too large', async () => {
     const { host, meet } = await startHost()
     const { link, connection } = await meet()

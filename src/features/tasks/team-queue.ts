@@ -1,6 +1,6 @@
 // A team's work queue, as one member uses it. The rules are in `protocol/team/tasks/`.
 import { type Wait, Waiter } from '../../core/async/waiter.js'
-import { env } from '../../core/env.js'
+import { env, sleep } from '../../core/env.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { cleanText } from '../../protocol/polls/payloads.js'
@@ -17,6 +17,7 @@ import { viewOf } from './team-view.js'
 
 /** How long a look-up that has found nothing waits to make sure that this copy is current. */
 const RECHECK_MS = 2000
+const LONGEST_PAUSE_MS = 250
 
 /** A claim, with what a worker needs beside the task. */
 export interface Taken {
@@ -40,6 +41,8 @@ export class TeamQueue {
   readonly #asking = new Map<string, number>()
   /** By id, so that a block wakes only those who wait for its own tasks. */
   readonly #ends = new Waiter()
+  /** After others were quicker, this node gives them that long to ask first. Otherwise every idle worker would ask for every task. */
+  #pauseMs = 0
 
   constructor(membership: Membership) {
     this.#team = membership
@@ -116,6 +119,7 @@ export class TeamQueue {
 
   /** Null at once if nothing looks free in this copy, and otherwise if others were quicker. */
   async take(wanted: Wanted, signal: AbortSignal): Promise<Taken | null> {
+    if (this.#pauseMs > 0 && this.#looksFree(wanted)) await sleep(this.#pauseMs, signal)
     if (!this.#looksFree(wanted)) return null
     const { channel: queue, capabilities, owner, leaseMs } = wanted
     const name = nameOf(wanted)
@@ -151,6 +155,7 @@ export class TeamQueue {
     })) as Grant | null
     if (signal.aborted) giveBack(grant)
     signal.throwIfAborted()
+    this.#pauseMs = grant ? 0 : Math.min(2 * (env.monotonic() - sentAt), LONGEST_PAUSE_MS)
     if (!grant) return null
     const [id, generation] = grant
     const task = this.view(id)

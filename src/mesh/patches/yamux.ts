@@ -1,6 +1,7 @@
-// Mends: Yamux bounds neither a frame nor the sum of its buffers, never gives up on a silent link, and can throw
-// where nothing catches it.
-// Leans on: the muxer's `decoder`, `send`, `onCreateStream` and `onRemoteStream`, and on `writeBuffer` and `sendData`.
+// Mends: Yamux bounds neither a frame nor the sum of its buffers, never gives up on a silent link, can throw
+// where nothing catches it, and answers every frame with a window update.
+// Leans on: the muxer's `decoder`, `send`, `onCreateStream` and `onRemoteStream`, on `writeBuffer` and `sendData`,
+// and on a stream's `recvWindow`, `recvWindowCapacity` and `sendWindowUpdate`.
 import { yamux } from '@chainsafe/libp2p-yamux'
 import type { MessageStream, StreamMuxer, StreamMuxerFactory } from '@libp2p/interface'
 import type { AbstractMessageStream, AbstractStream, AbstractStreamMuxer, SendResult } from '@libp2p/utils'
@@ -10,6 +11,8 @@ import { UnreadMeter, unreadMeterOf } from './unread-meter.js'
 
 const PING_MS = 30_000
 const HEADER_BYTES = 12
+/** An eighth of the window with which a stream starts. */
+const WINDOW_UPDATE_BYTES = 32 * 1024
 
 /** A `Uint8ArrayList`, with the array that its published interface leaves out. */
 interface Chunks {
@@ -21,6 +24,12 @@ interface Chunks {
 type Yamux = Omit<AbstractStreamMuxer, 'onCreateStream'> & {
   decoder: { buffer: Chunks }
   onCreateStream(options: object): AbstractStream
+}
+
+interface YamuxStream extends AbstractStream {
+  recvWindow: number
+  recvWindowCapacity: number
+  sendWindowUpdate(): void
 }
 
 /** Yamux, with the bounds that it lacks. */
@@ -83,6 +92,7 @@ function meter(made: Yamux, connection: AbstractMessageStream, backlog: Backlog)
     new UnreadMeter(stream, (bytes) => backlog.note(bytes))
     noteSends(stream, backlog)
     releaseReaders(stream)
+    gatherWindowUpdates(stream as YamuxStream)
     return stream
   }
   const onCreateStream = made.onCreateStream.bind(made)
@@ -134,6 +144,16 @@ function releaseReaders(stream: AbstractStream): void {
     forget(...listening)
   }
   listen('close', () => setImmediate(() => stream.readableEnded && release()))
+}
+
+/** An update for each small message would double the packets, and the wake-ups at both ends. The first one opens the stream. */
+function gatherWindowUpdates(stream: YamuxStream): void {
+  const sendWindowUpdate = stream.sendWindowUpdate.bind(stream)
+  let isFirst = true
+  stream.sendWindowUpdate = (): void => {
+    if (isFirst || stream.recvWindow - stream.recvWindowCapacity >= WINDOW_UPDATE_BYTES) sendWindowUpdate()
+    isFirst = false
+  }
 }
 
 function noteSends(stream: AbstractMessageStream, backlog: Backlog): void {

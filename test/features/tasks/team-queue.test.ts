@@ -1,5 +1,6 @@
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { env } from '../../../dist/core/env.js'
+import { Writer } from '../../../dist/features/team/record/writer.js'
 import { LIMITS } from '../../../dist/protocol/limits.js'
 import {
   eventually,
@@ -402,6 +403,25 @@ describe('a worker', () => {
       generation: 1,
     })
     await stop()
+  })
+
+  it('lets one idle worker ask first, and the others when that one is busy', async () => {
+    const [lead, ...workers] = await startTeam(['lead', 'a', 'b', 'c', 'd'])
+    for (const node of workers) startWorker(node, ({ title }) => pause(title === 'long' ? 5000 : 0))
+    const run = async (title) =>
+      lead.tasks.show((await lead.tasks.create('ci', { title })).id, { waitMs: 60_000 })
+    await run('short')
+    await sleep(1000)
+    const write = vi.spyOn(Writer.prototype, 'write')
+    onTestFinished(() => write.mockRestore())
+    for (let count = 0; count < 10; count++) await run('short').then(() => sleep(1000))
+    expect(write.mock.calls.filter(([{ op }]) => op === 'next').length).toBeLessThan(20)
+
+    await lead.tasks.create('ci', { title: 'long' })
+    await sleep(1000)
+    const startedAt = now()
+    await run('short')
+    expect(now() - startedAt).toBeLessThan(1000)
   })
 
   it('works outside a team, on what those tasks offer', async () => {
