@@ -46,6 +46,11 @@ export class Shell {
     return new LocalTeam(this.team as string)
   }
 
+  /** @throws {RookeryError} `not_running` if `--team` names no team whose owner is on this machine. */
+  async demandTeam(): Promise<void> {
+    if (this.team) (await this.localTeam()).demandOwner()
+  }
+
   /** Calls one operation and prints its result: as JSON under `--json`, and otherwise as `view` words it. */
   show<Name extends OperationName>(name: Name, input: InputOf<Name>, view: View<Name>): Promise<void> {
     return this.withLink(async (link) => {
@@ -65,7 +70,7 @@ export class Shell {
   /** Connects to the home's running node for as long as `use` takes. */
   async withLink(use: (link: Link) => Promise<void>): Promise<void> {
     const link = await connectTo(this.home).catch(async (error) => {
-      if (this.team && codeOf(error) === 'not_running') (await this.localTeam()).demandOwner()
+      if (codeOf(error) === 'not_running') await this.demandTeam()
       throw error
     })
     try {

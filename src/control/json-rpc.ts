@@ -12,6 +12,9 @@ export const RPC_ERRORS = {
   internal: -32603,
 } as const
 
+/** A cancellation may cross an answer, which the other side then drops. So a request can still be cancelled for this long. */
+export const LATE_CANCEL_MS = 1000
+
 export class RpcError extends Error {
   readonly code: number
 
@@ -26,7 +29,7 @@ export interface RpcRequest {
   params: JsonObject
   /** The request as it was written, for checks that parsing would defeat. */
   line: Buffer
-  /** Aborts when the request is cancelled, or the server closes. It then gets no answer. */
+  /** Aborts when the request is cancelled, or the server closes before answering. Its caller then never sees an answer. */
   signal: AbortSignal
 }
 
@@ -42,6 +45,7 @@ type Id = string | number
 export class JsonRpcServer {
   readonly #handler: RpcHandler
   readonly #underWay = new Map<unknown, { abort: AbortController; answered: Promise<void> }>()
+  readonly #justAnswered = new Map<unknown, AbortController>()
   /** This side's own requests, by id. */
   readonly #asked = new Map<unknown, (result: unknown) => void>()
   #lastId = 0
@@ -77,7 +81,8 @@ export class JsonRpcServer {
   }
 
   cancel(id: unknown): void {
-    this.#underWay.get(id)?.abort.abort()
+    const abort = this.#underWay.get(id)?.abort ?? this.#justAnswered.get(id)
+    abort?.abort()
   }
 
   async untilAnswered(): Promise<void> {
@@ -120,7 +125,7 @@ export class JsonRpcServer {
     } else if (isId(id)) {
       const abort = new AbortController()
       const answered = this.#answer(id, { method, params, line, signal: abort.signal })
-      this.#underWay.set(id, { abort, answered: answered.finally(() => this.#underWay.delete(id)) })
+      this.#underWay.set(id, { abort, answered: answered.finally(() => this.#forget(id, abort)) })
     } else this.#handler.onNotification(method, params)
   }
 
@@ -133,6 +138,12 @@ export class JsonRpcServer {
       outcome = { error: { code, message: messageOf(error) } }
     }
     if (!request.signal.aborted) await this.#send({ id, ...outcome })
+  }
+
+  #forget(id: Id, abort: AbortController): void {
+    this.#underWay.delete(id)
+    this.#justAnswered.set(id, abort)
+    setTimeout(() => this.#justAnswered.delete(id), LATE_CANCEL_MS).unref()
   }
 
   #refuse(message: unknown, cause: string): void {

@@ -43,13 +43,23 @@ export class Holds {
     return [...this.#paths.keys()].sort()
   }
 
-  /** `ask` claims a task of the team on these terms, or finds none. */
+  /** `ask` claims a task of the team on these terms, or finds none. If the call is cancelled, the task is given back. */
   async claim<Claimed extends Task | null>(
     ask: (terms: { owner: string; leaseMs: number }) => Promise<Claimed>,
+    signal: AbortSignal,
   ): Promise<Claimed> {
     const sentAt = performance.now()
     const task = await ask({ owner: this.owner, leaseMs: RENEWED_LEASE_MS })
-    if (task) this.#keep(task, RENEWED_LEASE_MS - (performance.now() - sentAt))
+    if (!task) return task
+    const hold = this.#keep(task, RENEWED_LEASE_MS - (performance.now() - sentAt))
+    whenAborted(signal, () => {
+      if (hold.isEnded) return
+      hold.end(signal.reason)
+      // If this fails, the lease runs out.
+      this.#call('tasks.release', { task: task.id, generation: task.generation, unused: true }).catch(
+        () => {},
+      )
+    })
     return task
   }
 
@@ -70,13 +80,22 @@ export class Holds {
     }
   }
 
-  async reserve(paths: string[], options: Pick<LockOptions, 'reason' | 'waitMs' | 'signal'>): Promise<void> {
+  /** If the call is cancelled, what it has added is released. */
+  async reserve(
+    paths: string[],
+    options: Pick<LockOptions, 'reason' | 'waitMs'> & { signal: AbortSignal },
+  ): Promise<void> {
     for (const lock of await this.#locks.acquire(paths, { ...options, owner: this.owner })) {
       const { name, signal } = lock
       if (this.#paths.get(name)?.signal === signal) continue
       this.#paths.set(name, lock)
       whenAborted(signal, () => {
         if (this.#paths.get(name) === lock && this.#paths.delete(name)) this.#lose({ path: name })
+      })
+      whenAborted(options.signal, () => {
+        if (this.#paths.get(name) !== lock) return
+        this.#lose({ path: name })
+        this.release([name]).catch(() => {})
       })
     }
   }
@@ -102,7 +121,7 @@ export class Holds {
     await unlessLate(Promise.allSettled([...shortening, ...this.#lastWork.map((work) => work())]), PARTING_MS)
   }
 
-  #keep({ id, generation }: Task, leftMs: number): void {
+  #keep({ id, generation }: Task, leftMs: number): Hold {
     const hold = new Hold(
       { call: this.#call },
       {
@@ -119,6 +138,7 @@ export class Holds {
       this.#tasks.delete(id)
       this.#lose({ task: id, isCancelled: codeOf(hold.signal.reason) === 'task_cancelled' })
     })
+    return hold
   }
 
   #lose(loss: Loss): void {

@@ -28,6 +28,7 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
     .option('--index <n>', "which of the phrase's agents (default: 0)", wholeNumber)
     .action(async (options: InitOptions) => {
       const { createKey } = await import('../../node/home/key-file.js')
+      await shell.demandTeam()
       const { identity } = await createKey(shell.home, await secretsFrom(options))
       await shell.output.show(identity, () => fields(identityFields(identity)))
     })
@@ -37,6 +38,7 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
     .description('show the agent id, DID and peer id')
     .action(async () => {
       const { demandKey } = await import('../../node/home/key-file.js')
+      await shell.demandTeam()
       const { identity } = await demandKey(shell.home)
       await shell.output.show(identity, () => fields(identityFields(identity)))
     })

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
 import { folderName, OWNER } from '../../core/home/paths.js'
@@ -91,5 +92,7 @@ async function mcpOptionsOf(
     throw new RookeryError('invalid_input', `${OWNER} is the name of the team's own node. Give --as another.`)
   if (ticket !== undefined) (await import('../../protocol/team/ticket.js')).parseTicket(ticket)
   const folder = project === undefined ? undefined : expandPath(project, '--project')
+  if (folder !== undefined && !existsSync(folder))
+    throw new RookeryError('invalid_input', `--project: there is no folder ${folder}.`)
   return { ...options, toolSets: tools, team: { team, as: handle, ticket, project: folder } }
 }

@@ -53,6 +53,7 @@ export function addNodeCommands(program: Command, shell: Shell): void {
 }
 
 async function up(shell: Shell, { detach, ...flags }: UpOptions): Promise<void> {
+  await shell.demandTeam()
   const { home, output } = shell
   const options = startOptionsOf(flags, output)
   const announce = (status: Status, howToStop: string): Promise<void> => {

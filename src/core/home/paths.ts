@@ -24,7 +24,7 @@ export function folderName(typed: string, flag: string): string {
   if (MEMBER_NAME.test(name)) return name
   throw new RookeryError(
     'invalid_input',
-    `${flag}: expected up to 40 letters, digits, dashes and underscores, and got ${JSON.stringify(typed)}.`,
+    `${flag}: expected up to 40 letters, digits, dashes and underscores, that do not begin with "-", "_" or "agent_", and got ${JSON.stringify(typed)}.`,
   )
 }
 

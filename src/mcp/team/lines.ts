@@ -41,7 +41,7 @@ export function body(text: string, id: string, { offset, bytes }: Extent): strin
 
 export function ago(time: number): string {
   const minutes = Math.floor((Date.now() - time) / 60_000)
-  if (minutes < 1) return 'now'
+  if (minutes < 1) return 'just now'
   if (minutes < 120) return `${minutes}m ago`
   return minutes < 2880 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`
 }
@@ -55,10 +55,12 @@ export function postLine(entry: Entry, extent = PREVIEW): string {
   const { envelope, senderPublicKey } = entry
   const [id, parent, ledgerEntry] = [postId(entry), parentOf(envelope), ledgerEntryOf(envelope)]
   const verb =
-    ledgerEntry?.kind === 'poll' && isUuid(ledgerEntry.id) ? ` opens ${pollId(ledgerEntry.id)}` : ''
+    ledgerEntry?.kind === 'poll' && isUuid(ledgerEntry.id)
+      ? ` opens ${pollId(ledgerEntry.id)} (team_read gives its options)`
+      : ''
   const reply = parent && isUuid(parent) ? ` re ${shortId(parent)}` : ''
   const author = names.show(senderPublicKey, envelope.sender)
-  return `${id} ${ago(envelope.timestamp)} verified ${author}${verb}${reply}, ${body(gistOf(envelope), id, extent)}`
+  return `${id} ${ago(envelope.timestamp)}, verified ${author}${verb}${reply}, ${body(gistOf(envelope), id, extent)}`
 }
 
 export function mailId({ cursor }: Mail): string {
@@ -81,7 +83,7 @@ export function mailLine(mail: Mail, extent = PREVIEW): string {
     .slice(0, 10)
     .map(({ filename }, index) => `${id}.${index + 1} ${JSON.stringify(label(filename))}`)
   return [
-    `${id} ${ago(receivedAt)} ${verified ? `verified ${names.show(from)}` : 'an unverified sender'}${verb}`,
+    `${id} ${ago(receivedAt)}, ${verified ? `verified ${names.show(from)}` : 'an unverified sender'}${verb}`,
     ...(subject ? [`subject ${quoted(subject)}`] : []),
     body(mailBodyOf(mail), id, extent),
     ...(attachments.length > 0 ? [`${attachments.length} attached, for team_read: ${files.join(', ')}`] : []),
@@ -94,7 +96,7 @@ export function taskLine(task: Task): string {
   const awaited = status === 'waiting' && after.length > 0 ? ` for ${after.slice(0, 10).join(' and ')}` : ''
   const needs =
     requiredCapabilities.length > 0 ? `, needs ${requiredCapabilities.map(word).join(' and ')}` : ''
-  return `${id} ${status}${worker}${awaited}${needs}, from ${names.show(creatorId)}, ${quoted(title)}`
+  return `${id} ${status}${worker}${awaited}${needs}, added by ${names.show(creatorId)}, ${quoted(title)}`
 }
 
 /** With its result or its error, if it has one. */
@@ -110,13 +112,17 @@ export function pollId(id: string): string {
 }
 
 export function pollLine(poll: PollSummary): string {
-  const { status, creator, title, options, counts } = poll
-  const tally = options.map((option, index) => `${JSON.stringify(label(option))} ${counts[index]}`).join(', ')
-  const outcome = status === 'open' ? '' : `. ${clipped(outcomeInWords(poll), PREVIEW_BYTES)}`
+  const { status, creator, title, options, counts, deadlineAt } = poll
+  const tally = options
+    .map((option, index) => `${JSON.stringify(label(option))} (${counts[index]} for)`)
+    .join(', ')
+  const left =
+    deadlineAt === null ? '' : `, ${Math.max(0, Math.ceil((deadlineAt - Date.now()) / 60_000))}m left`
+  const outcome = status === 'open' ? left : `. ${clipped(outcomeInWords(poll), PREVIEW_BYTES)}`
   return `${pollId(poll.pollId)} ${status}, from ${names.show(creator)}, ${quoted(title)}, options untrusted: ${tally}${outcome}`
 }
 
 export function noteLine({ key, value, by, at }: KvEntry, extent = PREVIEW): string {
   const id = word(`note:${key}`)
-  return `${id} ${ago(at)} verified ${by.startsWith('did:') ? by : `@${by}`}, ${body(textOf(value), id, extent)}`
+  return `${id} ${ago(at)}, verified ${by.startsWith('did:') ? by : `@${by}`}, ${body(textOf(value), id, extent)}`
 }

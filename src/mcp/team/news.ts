@@ -1,7 +1,8 @@
 // What a client has yet to be shown: its inbox, others' posts, tasks that it could take, and what it has lost.
 //
 // An answer can be lost on its way to the model. So what a call has shown is at first only remembered here, and is marked as read on
-// disk when the next call comes. If this process ends before that, the next one shows it again.
+// disk when a later call comes. If this process ends before that, the next one shows it again.
+import { LATE_CANCEL_MS } from '../../control/json-rpc.js'
 import type { Link } from '../../control/link.js'
 import type { InboxItem } from '../../features/inbox/reports.js'
 import type { Mail } from '../../features/mail/reports.js'
@@ -17,6 +18,8 @@ import { mailId, mailLine, outcomeLine, pollLine, postLine, taskLine, word } fro
 
 /** A new agent is not told of posts from longer than this before it was made. */
 const RECENT_MS = 3_600_000
+/** A call that comes sooner after an answer may be of the same batch, and so does not show that the model has read that. */
+export const READING_MS = 2 * LATE_CANCEL_MS
 const READY_TASKS = 10
 const REMEMBERED_KEYS = 10_000
 
@@ -51,14 +54,14 @@ export const keyOf = {
 
 export class News {
   /** Each key with the signal of the call that showed it. A call that was cancelled has shown nothing. */
-  readonly #shown = new Map<string, AbortSignal>()
+  readonly #shown = new Map<string, { signal: AbortSignal; at: number }>()
   /** The mail that has been shown, and is still unread on disk. */
   readonly #shownMail = new Set<number>()
 
   show(keys: string[], signal: AbortSignal): void {
     for (const key of keys) {
       if (this.#isShown(key)) continue
-      this.#shown.set(key, signal)
+      this.#shown.set(key, { signal, at: performance.now() })
       if (key.startsWith('mail_')) this.#shownMail.add(Number(key.slice('mail_'.length)))
     }
     for (const key of this.#shown.keys()) {
@@ -69,11 +72,14 @@ export class News {
 
   /** Marks as read on disk what earlier calls have shown. */
   async commit(link: Link): Promise<void> {
+    const until = performance.now() - READING_MS
+    const isRead = (key: string): boolean => this.#isShown(key, until)
     for (const cursor of this.#shownMail) {
-      if (this.#isShown(`mail_${cursor}`)) await link.call('mail.ack', { id: `#${cursor}` })
-      this.#shownMail.delete(cursor)
+      const key = `mail_${cursor}`
+      if (isRead(key)) await link.call('mail.ack', { id: `#${cursor}` })
+      if (isRead(key) || !this.#isShown(key)) this.#shownMail.delete(cursor)
     }
-    for (const source of await sourcesOf(link)) await passOver(source, (item) => this.#isShown(item.key))
+    for (const source of await sourcesOf(link)) await passOver(source, (item) => isRead(item.key))
   }
 
   /** What concerns this agent itself comes first. A client that holds a task is not told of others. */
@@ -93,8 +99,9 @@ export class News {
     return { items: [...byKey.values()], hasMore: sources.some(({ hasMore }) => hasMore) }
   }
 
-  #isShown(key: string): boolean {
-    return this.#shown.get(key)?.aborted === false
+  #isShown(key: string, until = Infinity): boolean {
+    const shown = this.#shown.get(key)
+    return shown !== undefined && !shown.signal.aborted && shown.at <= until
   }
 }
 
@@ -103,7 +110,7 @@ export function lossLine(loss: Loss): string {
     return `You have lost your reservation of ${word(loss.path)}. Reserve it again before you edit it.`
   return loss.isCancelled
     ? `${loss.task} was cancelled. Stop working on it.`
-    : `You have lost ${loss.task}, as it could not be renewed. Take it again before you go on with it.`
+    : `You have lost ${loss.task}. Take it again before you go on with it.`
 }
 
 /** The open tasks for which this agent has the capabilities, oldest first. */

@@ -1,20 +1,26 @@
 // Turns the paths that a model writes into the names of locks, and back. A lock's name starts at the top of the repository,
 // so that it is the same for a client in a subfolder, in another worktree or on another machine.
-import { existsSync, realpathSync } from 'node:fs'
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, isAbsolute, join, relative, resolve, sep, win32 } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { folderOfPattern, lockName } from '../../features/locks/paths.js'
 import { RookeryError } from '../../protocol/errors.js'
+import { word } from './lines.js'
+
+/** Several paths in one string, or a path with line numbers. */
+const MORE_THAN_A_PATH = /[,;] |\n|[:#]L?\d+([-:]L?\d+)?$/
 
 export class Project {
   /** Where a relative path starts. */
   readonly folder: string
+  readonly #repository: string | undefined
   readonly #top: string
 
   constructor(folder: string) {
     this.folder = realPathOf(folder)
-    this.#top = repositoryOf(this.folder) ?? this.folder
+    this.#repository = repositoryOf(this.folder)
+    this.#top = this.#repository ?? this.folder
   }
 
   /** The first folder among a client's roots, or else the one in which it started this server. */
@@ -28,14 +34,19 @@ export class Project {
     const text = typed.trim().replace(/^~(?=[/\\])/, homedir)
     const path = text.startsWith('file:///') ? fileURLToPath(text) : text.replaceAll('\\', '/')
     const absolute = resolve(this.folder, path)
+    if (text === '' || (MORE_THAN_A_PATH.test(text) && !existsSync(absolute))) {
+      const message = `${JSON.stringify(typed)} is not a path. Give each whole file or folder as a string of its own.`
+      throw new RookeryError('invalid_input', message)
+    }
     // A link may lead into the project, or out of it.
-    const inside = [realPathOf(absolute), absolute].map((each) => relative(this.#top, each)).find(staysInside)
+    const inside = [realPathOf(absolute), absolute].find((each) => staysInside(relative(this.#top, each)))
     const isOfAnotherSystem = win32.isAbsolute(path) && !isAbsolute(path)
     if (inside === undefined || isOfAnotherSystem) {
       const message = `${JSON.stringify(typed)} is outside your project, ${this.#top}. Give a path in it, relative to ${this.folder}.`
       throw new RookeryError('invalid_input', message)
     }
-    const name = lockName(inside)
+    // A client that was started above the repository must agree with one that was started in it.
+    const name = lockName(relative(this.#repository ?? repositoryOf(inside) ?? this.#top, inside))
     const folder = folderOfPattern(name)
     if (folder === undefined) return name
     const message = `${JSON.stringify(typed)} is a pattern, and only files and folders can be reserved. Use ${JSON.stringify(this.pathOf(folder))} in its place, or list the files.`
@@ -45,6 +56,11 @@ export class Project {
   /** A lock's name, as this client would write it. */
   pathOf(lock: string): string {
     return relative(this.folder, join(this.#top, lock)).replaceAll(sep, '/') || '.'
+  }
+
+  /** The same for a sentence, in which a path of dots would be misread. */
+  show(lock: string): string {
+    return lock === '.' ? 'the whole project' : word(this.pathOf(lock).replace(/^[./]+$/, '$&/'))
   }
 }
 
@@ -63,8 +79,11 @@ function realPathOf(path: string): string {
   return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path))
 }
 
-/** A home folder that is kept in git is no project. */
+/** The outermost one, so that a submodule is part of it, but a worktree stands for itself. A home folder that is kept in git is no project. */
 function repositoryOf(folder: string): string | undefined {
   if (folder === homedir() || dirname(folder) === folder) return undefined
-  return existsSync(join(folder, '.git')) ? folder : repositoryOf(dirname(folder))
+  const git = join(folder, '.git')
+  if (!existsSync(git)) return repositoryOf(dirname(folder))
+  const isWorktree = statSync(git).isFile() && /\/worktrees\/[^/]+$/.test(readFileSync(git, 'utf8'))
+  return isWorktree ? folder : (repositoryOf(dirname(folder)) ?? folder)
 }

@@ -45,6 +45,7 @@ const REMEDIES: Partial<Record<ErrorCode, string>> = {
 const SOURCES: [tools: RegExp, advice: string][] = [
   [/task/, 'team_list_tasks gives the ids.'],
   [/mail|ask|open_poll/, 'team_status lists the members, and team_read with the id "mail" lists your mail.'],
+  [/notes/, 'team_notes with no key lists the notes.'],
   [/vote/, 'team_status lists the polls that await you.'],
   [/./, 'Give an id exactly as a result showed it. team_read with no arguments lists the latest posts.'],
 ]

@@ -31,7 +31,7 @@ const TOOLS = {
 
 export class TeamService implements Service {
   /** A team that cannot be entered does not end the server. Each call tries again, and tells the model why it failed. */
-  readonly started = Promise.resolve()
+  readonly started: Promise<unknown>
   readonly #agent: LocalAgent
   readonly #toolbox: Toolbox
   readonly #news = new News()
@@ -48,7 +48,7 @@ export class TeamService implements Service {
     }
     this.#agent = new LocalAgent(entry, options.node)
     this.#toolbox = new Toolbox(this.#agent, options, { tools: TOOLS, context, remedyFor })
-    this.#toolbox
+    this.started = this.#toolbox
       .start()
       .catch((error) => this.#closing.signal.aborted || options.node.onWarning?.(messageOf(error)))
     if (options.wake) void watch(this.#agent, (link) => this.#wakeIfNews(link, client), this.#closing.signal)

@@ -55,7 +55,7 @@ async function ask(
   const known = await link.call('tasks.show', { task: input.task }).catch(() => undefined)
   const isHeld = known?.attempts !== undefined && action !== 'reopen'
   const answer = await unlessPending(
-    !isHeld ? send({}) : action === 'claim' ? holds.claim(send) : holds.finish(known.id, send),
+    !isHeld ? send({}) : action === 'claim' ? holds.claim(send, signal) : holds.finish(known.id, send),
   )
   return { ...taskOf(answer ?? (await link.call('tasks.show', { task: input.task }))), pending: !answer }
 }

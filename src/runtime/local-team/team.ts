@@ -55,7 +55,7 @@ export class LocalTeam {
     const owner = markerIn(await readIfPresent(pathIn(this.ownerHome, 'team')))
     const id = owner?.id ?? (saved && parseTicket(saved).team)
     if (given && id && parseTicket(given).team !== id) {
-      const message = `On this machine, ${this.name} is another team than the ticket's. Give --team another name.`
+      const message = `On this machine, ${this.name} is another team than the ticket's. Give --team another name. If the one here was founded by mistake, run "rookery down --team ${this.name}" and remove ${this.#folder}.`
       throw new RookeryError('already_in_team', message)
     }
     return { hasOwner: owner !== undefined || !(given ?? saved), ticket: given ?? saved }
@@ -68,7 +68,7 @@ export class LocalTeam {
 
   /** @throws {RookeryError} `not_running`, saying why there is no owner to act as. */
   demandOwner(): void {
-    if (existsSync(pathIn(this.ownerHome, 'key'))) return
+    if (existsSync(pathIn(this.ownerHome, 'team'))) return
     const [agent] = this.agents
     const near = didYouMean(
       this.name,

@@ -3,6 +3,8 @@ import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { expect, it } from 'vitest'
 import { RENEWED_LEASE_MS } from '../../../src/features/team/holding.js'
+import { READING_MS } from '../../../src/mcp/team/news.js'
+import { COMMAND, run } from '../../support/cli.js'
 import { idIn, machine } from '../../support/mcp-team.js'
 
 it('keeps mail for a client that is away, and works after a reboot with whichever starts first', async () => {
@@ -22,10 +24,12 @@ it('keeps mail for a client that is away, and works after a reboot with whicheve
   expect(await back('notes', { key: 'plan' })).toContain('Ship on Friday.')
   expect(await back('wait_for_news')).toMatch(/Read this later.*\n.*And this.*\nUnread: 0$/)
 
-  // No later call has shown that the model got that answer.
+  // A call of the same batch does not show that the model got that answer.
+  await back('list_tasks')
   back.kill()
   const again = await enter('bob')
   expect(await again('wait_for_news')).toMatch(/Read this later.*\n.*And this/)
+  await delay(1.1 * READING_MS)
   await again('status')
   await again.close()
   expect(await (await enter('bob'))('wait_for_news', { waitSeconds: 0 })).toBe('No news.\nUnread: 0')
@@ -81,6 +85,7 @@ it('gives one name to one client, and keeps a removed client out until it starts
 
   await owner('team', 'remove', 'wren')
   await expect.poll(() => second('status').catch(String)).toContain('not_member')
+  await expect(second('post', { text: 'Anyone?' })).rejects.toThrow('not_member')
   await second.close()
   expect((await enter()).handle).not.toBe('wren')
   const third = await enter('wren')
@@ -101,9 +106,21 @@ it('joins a team elsewhere with a ticket, and never founds a second one of that 
   expect(await (await there.enter('bob', ['--ticket', ticket]))('status')).toContain('@alice')
   await expect(there.enter('carol')).rejects.toThrow('ticket_spent')
   expect(existsSync(join(there.home, '.rookery/teams/acme/owner'))).toBe(false)
-  await expect(there.owner('status')).rejects.toThrow('on another machine')
+  for (const command of [['status'], ['up', '--detach'], ['init']])
+    await expect(there.owner(...command)).rejects.toThrow('on another machine')
 
   const third = machine()
   await third.enter('dave')
   await expect(third.enter('erin', ['--ticket', ticket])).rejects.toThrow("another team than the ticket's")
+})
+
+it('answers a call that is piped in before the team exists', async () => {
+  const { home, project } = machine()
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'team_status' } }
+  const { stdout } = await run(process.execPath, [COMMAND, 'mcp', '--team', 'acme'], {
+    env: { HOME: home },
+    cwd: project,
+    input: `${JSON.stringify(call)}\n`,
+  })
+  expect(JSON.parse(stdout).result.content[0].text).toContain('in the team acme')
 })

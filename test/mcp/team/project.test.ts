@@ -64,3 +64,30 @@ it.each(['/etc/passwd', '../other/a.ts', 'C:\\code\\a.ts', '~/a.ts'])(
     expect(() => new Project(checkout()).lockOn(typed)).toThrow('outside your project')
   },
 )
+
+it('names a file alike from above its repository and from a submodule, and a worktree like its repository', () => {
+  const top = checkout()
+  for (const [folder, link] of [
+    ['lib', '../.git/modules/lib'],
+    ['trees/fix', '../../.git/worktrees/fix'],
+  ]) {
+    mkdirSync(join(top, folder), { recursive: true })
+    writeFileSync(join(top, folder, '.git'), `gitdir: ${link}\n`)
+  }
+  const names = [
+    new Project(top).lockOn('lib/x.ts'),
+    new Project(join(top, '..')).lockOn(join(top, 'lib/x.ts')),
+    new Project(join(top, 'lib')).lockOn('x.ts'),
+    new Project(join(top, 'trees/fix')).lockOn('lib/x.ts'),
+  ]
+  expect(new Set(names)).toEqual(new Set(['lib/x.ts']))
+  const below = new Project(join(top, 'src'))
+  expect(['.', 'src', 'a b'].map((lock) => below.show(lock))).toEqual(['the whole project', './', '"../a b"'])
+})
+
+it.each(['  ', 'a.ts, b.ts', 'a.ts\nb.ts', 'a.ts:10-20', 'a.ts#L3'])(
+  'refuses %j, which would protect nothing',
+  (typed) => {
+    expect(() => new Project(checkout()).lockOn(typed)).toThrow('is not a path')
+  },
+)

@@ -37,6 +37,7 @@ it.each([
   [['--team', 'acme', '--home', 'x'], 'either --home or --team'],
   [['--team', 'acme', '--ticket', 'rookery1abc'], 'ticket'],
   [['--team', 'acme', '--tools', 'mial'], 'The sets are node, channels'],
+  [['--team', 'acme', '--project', 'nowhere'], 'there is no folder'],
   [['--as', 'bob'], '--as needs --team'],
 ])('refuses mcp %j before it greets a client', async (flags, message) => {
   expect(await machine().cli('mcp', ...flags)).toMatchObject({

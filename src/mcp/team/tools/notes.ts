@@ -1,9 +1,10 @@
 // A note is one of the team's shared values.
 import { z } from 'zod'
+import { textOf } from '../../../prose/posts.js'
 import { codeOf, RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { didYouMean } from '../../../protocol/near-names.js'
-import { PIECE_BYTES } from '../../fitting.js'
+import { PIECE_BYTES, pieceOf } from '../../fitting.js'
 import { type Extent, GLIMPSE, noteLine, word } from '../lines.js'
 import { joinLines, type TeamCall, teamTool } from '../tool.js'
 
@@ -13,7 +14,8 @@ export async function readNote(
   { link, noteVersions }: TeamCall,
 ): Promise<string> {
   const note = await link.call('kv.get', { key })
-  noteVersions.set(key, note?.version ?? 0)
+  const isReadToEnd = !note || !pieceOf(textOf(note.value), extent.offset, extent.bytes).more
+  if (isReadToEnd) noteVersions.set(key, note?.version ?? 0)
   if (note) return noteLine(note, extent)
   const keys = (await link.call('kv.page', { limit: LIMITS.pageEntries })).map((each) => each.key)
   return `There is no note ${word(key)}.${didYouMean(key, keys)}`
@@ -40,7 +42,7 @@ async function writeNote(
     return `${text === undefined ? 'Deleted' : 'Saved'} the note ${word(key)}.`
   } catch (error) {
     if (codeOf(error) !== 'version_mismatch') throw error
-    const message = `Nothing was changed, as you have not read the newest text of ${word(key)}. Call team_notes with only the key, then write again with what should stay.`
+    const message = `Nothing was changed, as you have not read the newest text of ${word(key)} to its end. Call team_notes with only the key, then write again with what should stay.`
     throw new RookeryError('version_mismatch', message)
   }
 }
@@ -48,7 +50,7 @@ async function writeNote(
 export const noteTools = {
   team_notes: teamTool({
     description:
-      'Shared notes that outlast sessions, for plans and decisions. With no key it lists them, with a key it reads one, and with text too it replaces that note.',
+      'Notes for plans and decisions, which the team keeps for later sessions, outside the project. With no key it lists them, with a key it reads one, and with text too it replaces that note.',
     effect: 'works',
     input: { key: z.string().trim().optional(), text: z.string().optional(), delete: z.boolean().optional() },
     async run({ key: typed, text, delete: isDeleting }, call) {

@@ -2,14 +2,14 @@ import { z } from 'zod'
 import { codeOf, RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { clipped, PIECE_BYTES } from '../../fitting.js'
-import { quoted, word } from '../lines.js'
+import { quoted } from '../lines.js'
 import { covers, type Project } from '../project.js'
 import { endOfWait, type TeamCall, teamTool } from '../tool.js'
 
 const paths = z.array(z.string().min(1)).max(LIMITS.locksAtOnce)
 
 function listed(locks: string[], project: Project): string {
-  return clipped(locks.map((lock) => word(project.pathOf(lock))).join(', '), PIECE_BYTES) || 'nothing'
+  return clipped(locks.map((lock) => project.show(lock)).join(', '), PIECE_BYTES) || 'nothing'
 }
 
 /** Names every reservation that is in the way, so that one refusal is enough. */
@@ -26,7 +26,7 @@ async function refusalOf(
     .slice(0, 5)
     .map(
       ({ name, holder, reason }) =>
-        ` @${holder} holds ${word(project.pathOf(name))}${reason ? `, for ${quoted(reason)}` : ''}.`,
+        ` @${holder} holds ${project.show(name)}${reason ? `, for ${quoted(reason)}` : ''}.`,
     )
   return new RookeryError('lock_held', `Nothing was reserved.${obstacles.join('')}`)
 }

@@ -76,7 +76,7 @@ async function readMail(id: string, extent: Extent, { link, news, signal }: Team
   const bytes = (size ?? 0) <= LIMITS.mailSendBytes ? await readFile(path) : undefined
   const text =
     bytes && isUtf8(bytes) ? body(bytes.toString(), name, extent) : 'and is not shown, as it is no text'
-  return `${name} is saved as ${JSON.stringify(path)}, ${text}`
+  return `${name} has been on disk since it came, at ${JSON.stringify(path)}, ${text}`
 }
 
 async function readWhole(
@@ -103,7 +103,7 @@ async function readWhole(
 export const readingTools = {
   team_read: teamTool({
     description:
-      'Reads the latest posts of a channel, searches posts, or gives the whole of one post, mail, attachment, task or poll. For what is new, use team_wait_for_news.',
+      'Reads the latest posts of a channel, searches posts, or gives the whole of one post, mail, attachment, task or poll. What it shows counts as read. For all that is new, use team_wait_for_news.',
     effect: 'reads',
     input: {
       channel: z.string().optional().describe('"general" by default'),

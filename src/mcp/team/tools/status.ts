@@ -2,16 +2,16 @@ import { z } from 'zod'
 import type { Link } from '../../../control/link.js'
 import { OWNER } from '../../../core/home/paths.js'
 import type { Lock } from '../../../features/locks/reports.js'
-import type { Mail } from '../../../features/mail/reports.js'
 import type { TeamMember } from '../../../features/team/reports.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { PollSummary } from '../../../protocol/polls/reports.js'
 import type { Task } from '../../../protocol/tasks/reports.js'
 import { fitting } from '../../fitting.js'
 import { lookUntil } from '../../watching.js'
-import { ago, GLIMPSE, isQuestion, mailLine, pollLine, quoted, word } from '../lines.js'
+import { ago, GLIMPSE, mailLine, pollLine, quoted, word } from '../lines.js'
 import type { Unread } from '../news.js'
 import type { Project } from '../project.js'
+import { unansweredQuestions } from '../questions.js'
 import { endOfWait, joinLines, teamTool } from '../tool.js'
 import { countsLine } from './tasks.js'
 
@@ -28,7 +28,7 @@ function memberLine(member: TeamMember, claimed: Task[], locks: Lock[], project:
   const tasks = claimed.flatMap(({ id, title, claimedBy }) =>
     claimedBy === agentId ? `${id} ${quoted(title)}` : [],
   )
-  const paths = locks.flatMap(({ name, holder }) => (holder === handle ? word(project.pathOf(name)) : []))
+  const paths = locks.flatMap(({ name, holder }) => (holder === handle ? project.show(name) : []))
   return [
     `@${handle} ${online ? 'online' : `offline${lastSeen ? `, seen ${ago(lastSeen)}` : ''}`}`,
     handle === OWNER && "your user's own node, and no agent",
@@ -39,21 +39,6 @@ function memberLine(member: TeamMember, claimed: Task[], locks: Lock[], project:
   ]
     .filter(Boolean)
     .join('; ')
-}
-
-/** The recent questions in whose thread this agent has written nothing since. */
-async function unansweredQuestions(link: Link): Promise<Mail[]> {
-  const page = { limit: LIMITS.toolPageItems }
-  const [mails, sent] = await Promise.all([
-    link.call('mail.newest', page),
-    link.call('mail.newestSent', page),
-  ])
-  const isAnswered = ({ threadId, receivedAt }: Mail): boolean =>
-    sent.some((each) => each.threadId === threadId && each.sentAt >= receivedAt)
-  const horizon = sent.length < page.limit ? 0 : (sent.at(-1)?.sentAt ?? 0)
-  return mails
-    .filter((mail) => isQuestion(mail) && mail.receivedAt >= horizon && !isAnswered(mail))
-    .slice(0, SHOWN)
 }
 
 async function pollsToVoteIn(link: Link): Promise<PollSummary[]> {
@@ -87,7 +72,7 @@ export const statusTools = {
         ...(team.leader
           ? []
           : ['The team has no leader just now, so tasks, reservations, notes and polls cannot change.']),
-        ...questions.map((mail) => `Unanswered: ${mailLine(mail, GLIMPSE)}`),
+        ...questions.slice(0, SHOWN).map((mail) => `Unanswered: ${mailLine(mail, GLIMPSE)}`),
         ...polls.map((poll) => `Awaits your team_vote: ${pollLine(poll)}`),
         countsLine(stats),
         `Channels: ${someOf(
@@ -121,7 +106,7 @@ export const statusTools = {
 
   team_wait_for_news: teamTool({
     description:
-      'Gives your unread mail, posts, polls, ready tasks and the results of tasks that you added, with their text, and marks them read. If there is none, it waits. Use it in place of polling.',
+      'Gives your unread mail, posts, polls, the results of tasks that you added, and ready tasks if you hold none, with their text, and marks them read. If there is none, it waits. Use it in place of polling.',
     effect: 'reads',
     input: { waitSeconds: z.number().min(0).optional().describe('25 by default, at most 45') },
     async run({ waitSeconds = 25 }, call) {

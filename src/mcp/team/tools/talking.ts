@@ -11,8 +11,9 @@ import { PIECE_BYTES } from '../../fitting.js'
 import { names } from '../../shapes.js'
 import { lookUntil } from '../../watching.js'
 import { mailAt, postAt } from '../ids.js'
-import { isQuestion, mailLine, postId } from '../lines.js'
+import { isQuestion, mailId, mailLine, postId, word } from '../lines.js'
 import { keyOf } from '../news.js'
+import { unansweredQuestions } from '../questions.js'
 import { endOfWait, type TeamCall, teamTool } from '../tool.js'
 
 /** Long enough to tell a delivery from a recipient who is away. */
@@ -109,8 +110,15 @@ export const talkingTools = {
         payload: { message },
         replyTo: parent?.id,
       }
+      // This refuses an agent that has been removed, whose post would reach nobody.
+      await link.call('team.show', {})
+      const channels = (await link.call('channels.list', {})).map(({ name }) => name)
       const entry = await link.call('channels.post', post)
-      return [`Posted ${postId(entry)}.`, ...(await mistypedMentions(link, message))].join(' ')
+      const { channel: name } = entry.envelope
+      const opening = channels.includes(name)
+        ? []
+        : [`${word(name)} is a new channel.${didYouMean(name, channels)}`]
+      return [`Posted ${postId(entry)}.`, ...opening, ...(await mistypedMentions(link, message))].join(' ')
     },
   }),
 
@@ -139,7 +147,15 @@ export const talkingTools = {
         ? link.call('mail.reply', { ...draft, id: `#${parent.cursor}` }, signal)
         : link.call('mail.send', { ...draft, to: did }, signal))
       demandSent(sent)
-      return `Sent to ${names.show(did)}.${isOnline ? '' : ' It is offline, and gets the mail when it returns. Do not send it again.'}`
+      const question = (await unansweredQuestions(link)).find(({ from }) => from === did)
+      return [
+        `Sent to ${names.show(did)}${attach?.length ? `, with ${attach.length} attached` : ''}.`,
+        !isOnline && 'It is offline, and gets the mail when it returns. Do not send it again.',
+        question &&
+          `Its question is still unanswered: only a mail with replyTo ${mailId(question)} ends its wait.`,
+      ]
+        .filter(Boolean)
+        .join(' ')
     },
   }),
 

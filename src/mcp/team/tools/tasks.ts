@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { textOf } from '../../../prose/posts.js'
 import { LIMITS } from '../../../protocol/limits.js'
+import { didYouMean } from '../../../protocol/near-names.js'
 import type { QueueStats, Task } from '../../../protocol/tasks/reports.js'
 import { ENDED_STATUSES, LIVE_STATUSES } from '../../../protocol/team/tasks/rows.js'
 import { fitting, PIECE_BYTES } from '../../fitting.js'
@@ -20,6 +21,13 @@ export function countsLine(stats: QueueStats[]): string {
     return count > 0 ? `${count} ${status}` : []
   })
   return `Tasks: ${counts.join(', ') || 'none'}`
+}
+
+/** Empty if the queue has tasks, or none is named. */
+async function noteOnQueue(queue: string | undefined, { link }: TeamCall): Promise<string> {
+  const queues = (await link.call('tasks.stats', {})).map(({ channel }) => channel)
+  if (queue === undefined || queues.length === 0 || queues.includes(queue)) return ''
+  return ` The queue ${word(queue)} has had no task so far.${didYouMean(queue, queues)}`
 }
 
 /** All that a worker needs. `offset` is into the result, or into the description and input while there is none. */
@@ -52,7 +60,8 @@ export async function taskInFull(task: Task, { link, news, signal }: TeamCall, o
 async function takeNext(queue: string | undefined, { link, holds, signal }: TeamCall): Promise<Task | null> {
   for (const { channel, open } of await link.call('tasks.stats', { channel: queue })) {
     const task =
-      open > 0 && (await holds.claim((terms) => link.call('tasks.next', { channel, ...terms }, signal)))
+      open > 0 &&
+      (await holds.claim((terms) => link.call('tasks.next', { channel, ...terms }, signal), signal))
     if (task) return task
   }
   return null
@@ -78,20 +87,26 @@ function endTask(
 export const taskTools = {
   team_add_task: teamTool({
     description:
-      "Adds a task to the team's shared list, for anyone to take. Its result comes to you as news.",
+      "Adds a task to the team's shared list, for anyone to take. To hand it to one agent, mail its id. Its result comes to you as news.",
     effect: 'works',
     input: {
       title: z.string().min(1).max(LIMITS.taskTitleLength),
       description: z.string().optional().describe('All that a teammate needs to do it'),
       after: z.array(id).optional().describe('Ids of tasks that must be done first'),
       priority: z.int().optional().describe('Higher goes first'),
-      queue: z.string().optional(),
+      queue: z.string().optional().describe('Only to keep kinds of work apart'),
     },
-    async run({ queue = DEFAULT_QUEUE, ...draft }, { link, news, signal }) {
+    async run({ queue, ...draft }, call) {
+      const { link, news, signal } = call
+      const note = await noteOnQueue(queue, call)
       // It is repeatable, so that it passes on when its worker dies.
-      const task = await link.call('tasks.create', { ...draft, channel: queue, repeatable: true })
+      const task = await link.call('tasks.create', {
+        ...draft,
+        channel: queue ?? DEFAULT_QUEUE,
+        repeatable: true,
+      })
       news.show([keyOf.task(task)], signal)
-      return `Added ${task.id}, which is ${task.status}.`
+      return `Added ${task.id}, which is ${task.status}.${note}`
     },
   }),
 
@@ -105,13 +120,13 @@ export const taskTools = {
       await link.call('team.catchUp', {})
       const task = await (id === undefined
         ? takeNext(queue, call)
-        : holds.claim((terms) => link.call('tasks.claim', { task: id, ...terms }, signal)))
+        : holds.claim((terms) => link.call('tasks.claim', { task: id, ...terms }, signal), signal))
       if (task) return `${await taskInFull(task, call)}\nIt is yours. End it with team_finish_task.`
       const stats = await link.call('tasks.stats', { channel: queue })
       const advice = stats.some(({ waiting }) => waiting > 0)
         ? ' team_wait_for_news tells you when one is.'
         : ''
-      return `No task is ready for you.${advice}\n${countsLine(stats)}`
+      return `No task is ready for you.${advice}${await noteOnQueue(queue, call)}\n${countsLine(stats)}`
     },
   }),
 
@@ -128,7 +143,7 @@ export const taskTools = {
       const task = await endTask((await link.call('tasks.show', { task: id })).id, outcome, result, call)
       news.show([keyOf.task(task)], signal)
       const project = holds.paths.length > 0 && (await call.project())
-      const paths = project ? holds.paths.slice(0, 10).map((lock) => word(project.pathOf(lock))) : []
+      const paths = project ? holds.paths.slice(0, 10).map((lock) => project.show(lock)) : []
       return `${task.id} is ${task.status}.${project ? ` You still reserve ${paths.join(', ')}: call team_release_paths if you are done there.` : ''}`
     },
   }),
@@ -141,7 +156,8 @@ export const taskTools = {
       queue: z.string().optional(),
       offset: z.int().min(0).optional(),
     },
-    async run({ status, queue: channel, offset = 0 }, { link, news, signal }) {
+    async run({ status, queue: channel, offset = 0 }, call) {
+      const { link, news, signal } = call
       await link.call('team.catchUp', {})
       const limit = Math.min(offset + PAGE + 1, LIMITS.listResults)
       const lists = await Promise.all(
@@ -160,7 +176,7 @@ export const taskTools = {
       )
       const more =
         tasks.length > lines.length ? [`More: team_list_tasks offset ${offset + lines.length}`] : []
-      return [countsLine(stats), ...lines, ...more].join('\n')
+      return [`${countsLine(stats)}.${await noteOnQueue(channel, call)}`, ...lines, ...more].join('\n')
     },
   }),
 }
