@@ -35,6 +35,7 @@ export type {
   AttachmentDraft,
   MailDraft,
   MailOptions,
+  MailQuery,
   MailSettings,
   MailStep,
 } from './features/mail/options.js'

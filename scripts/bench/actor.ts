@@ -112,11 +112,11 @@ const orders = {
   },
 
   /** Gives the time until the last is acknowledged. */
-  async mail(to: string, text: string, count: number): Promise<number> {
+  async mail(to: string, content: string, count: number, level: 2 | 3): Promise<number> {
     const { mail } = rookery as Rookery
     const startedAt = now()
     await repeat(count, async () => {
-      const { state } = await mail.send(to, text, { waitMs: 60_000 })
+      const { state } = await mail.send(to, { content, level }, { waitMs: 60_000 })
       if (state !== 'delivered') throw new Error(`a mail is ${state}`)
     })
     return now() - startedAt

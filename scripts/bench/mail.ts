@@ -6,22 +6,22 @@ import { newMessage, newMessageId } from '../../dist/protocol/alf/message.js'
 import { seal } from '../../dist/protocol/alf/sealing.js'
 import { verifyMessage } from '../../dist/protocol/alf/verify-message.js'
 import { SigningKey } from '../../dist/protocol/ed25519.js'
-import { alternate, type Figure, median, percentile, RUNS } from './figures.js'
+import { type Figure, median, percentile, RUNS, repeated } from './figures.js'
 import { withActors } from './stage.js'
 
 const MAILS = 10_000
 const WARM_UP = 500
-const TEXT = 'the quick brown fox jumps over the lazy dog '.repeat(8)
+export const TEXT = 'the quick brown fox jumps over the lazy dog '.repeat(8)
 const NODES = 30
 /** Time for the last node to publish its record. */
 const SETTLE_MS = 5000
 
-function mailRate(): Promise<number> {
+function mailRate(level: 2 | 3): Promise<number> {
   return withActors(['rookery', 'rookery'], async (sender, receiver) => {
     await receiver.do('dial', await sender.do('address'))
     const to = await receiver.do('did')
-    await sender.do('mail', to, TEXT, WARM_UP)
-    return (MAILS * 1000) / (await sender.do('mail', to, TEXT, MAILS))
+    await sender.do('mail', to, TEXT, WARM_UP, level)
+    return (MAILS * 1000) / (await sender.do('mail', to, TEXT, MAILS, level))
   })
 }
 
@@ -43,10 +43,21 @@ async function cryptographyRate(): Promise<number> {
 }
 
 export async function mail(): Promise<Figure[]> {
-  const [ours, theirs] = await alternate(mailRate, cryptographyRate)
+  const runs = await repeated(async () => [await mailRate(2), await mailRate(3), await cryptographyRate()])
+  const [two, three, cryptography] = [0, 1, 2].map((index) =>
+    median(runs.map((rates) => rates[index] as number)),
+  )
   const measure = `${MAILS.toLocaleString('en')} level 2 mails, acknowledged`
   return [
-    { measure, unit: '/s', value: median(ours), against: 'sealing and opening', baseline: median(theirs) },
+    { measure, unit: '/s', value: two as number, against: 'sealing and opening', baseline: cryptography },
+    {
+      measure: 'The same at level 3',
+      unit: '/s',
+      value: three as number,
+      against: 'level 2',
+      baseline: two,
+      target: { atLeast: 0.9 },
+    },
   ]
 }
 

@@ -8,6 +8,7 @@ import { files } from './files.js'
 import { besideStock, burst, latency, mesh } from './gossip.js'
 import { join } from './join.js'
 import { mail, resolution } from './mail.js'
+import { mailScale } from './mail-scale.js'
 import { mcp } from './mcp.js'
 import { tally } from './polls.js'
 import { queue, queueScale, workers } from './queue/measures.js'
@@ -28,6 +29,7 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['tally', tally],
   ['failover', failover],
   ['mail', mail],
+  ['mail-scale', mailScale],
   ['resolution', resolution],
   ['files', files],
   ['queue', queue],

@@ -32,7 +32,15 @@ export function groupView(group: Group): Text[] {
   ])
 }
 
-export function groupMessageView({ cursor, from, verified, sentAt, content, mail }: GroupMessage): Text[] {
+export function groupMessageView({
+  cursor,
+  from,
+  verified,
+  sentAt,
+  content,
+  mail,
+  retracted,
+}: GroupMessage): Text[] {
   const heading = [
     styled('cyan', cursor),
     ...(verified ? [] : [styled('yellow', 'not signed, and only said to be from')]),
@@ -40,5 +48,8 @@ export function groupMessageView({ cursor, from, verified, sentAt, content, mail
     styled('dim', timeView(Date.parse(sentAt))),
     ...(mail ? [styled('dim', `mail ${mail}`)] : []),
   ]
-  return [joined(heading, '  '), ...quoted(textOf(content))]
+  return [
+    joined(heading, '  '),
+    ...(retracted ? [styled('yellow', '  A message was retracted.')] : quoted(textOf(content))),
+  ]
 }

@@ -1,7 +1,7 @@
 // How mail and cards look to people.
 
 import type { Attachment, Mail, Resolution, SentMail } from '../features/mail/reports.js'
-import { mailBodyOf } from '../prose/posts.js'
+import { mailBodyOf, textOf } from '../prose/posts.js'
 import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
 import { sizeView } from './file-view.js'
@@ -12,6 +12,13 @@ import { quoted } from './views.js'
 const PREVIEW_LENGTH = 60
 const SHORT_DID_LENGTH = 22
 const COLOUR_OF_STATE = { queued: 'yellow', held: 'cyan', delivered: 'green', failed: 'red' } as const
+
+const SECRECY_OF_LEVEL = [
+  'in the clear',
+  'in the clear',
+  'encrypted, without forward secrecy',
+  'encrypted, with forward secrecy',
+]
 
 type Row = [string, Text]
 
@@ -42,11 +49,11 @@ export function mailLine(mail: Mail): Text {
 }
 
 export function mailView(mail: Mail): Text[] {
-  const { id, from, verified, encrypted, owner, subject, threadId, receivedAt, hops, wrapped } = mail
+  const { id, from, verified, level, owner, subject, threadId, receivedAt, hops, wrapped } = mail
   const rows: Row[] = [
     ['mail', `#${mail.cursor} ${id}`],
     ['from', authorView(from, verified)],
-    ['received', `${timeView(receivedAt)}, ${encrypted ? 'encrypted' : 'in the clear'}`],
+    ['received', `${timeView(receivedAt)}, ${SECRECY_OF_LEVEL[level]}`],
   ]
   if (mail.meta.expectsReply === true) rows.push(['asks', 'its sender expects a reply'])
   if (owner)
@@ -73,13 +80,24 @@ function attachmentRow({ filename, state, path, size, url = '' }: Attachment): R
   ]
 }
 
-export function sentLine({ id, to, state, message }: SentMail): Text {
+export function sentLine({ id, to, state, level, message }: SentMail): Text {
   const parts = [
     id,
     styled(COLOUR_OF_STATE[state], state.padEnd(9)),
     `to ${names.show(to, cut(to, SHORT_DID_LENGTH))}`,
+    ...(level === undefined ? [] : [styled('dim', `level ${level}`)]),
   ]
   return joined(message ? [...parts, message] : parts, '  ')
+}
+
+export function sentView(sent: SentMail): Text[] {
+  const { subject, content, sentAt } = sent
+  if (content === undefined) return [sentLine(sent)]
+  const rows: Row[] = [
+    ['sent', timeView(sentAt)],
+    ...(subject === null ? [] : [['subject', styled('bold', subject)] as Row]),
+  ]
+  return [sentLine(sent), ...fields(rows), ...quoted(textOf(content))]
 }
 
 export function resolutionView(resolution: Resolution): Text[] {

@@ -5,7 +5,7 @@ import { commandOn } from '../core/home/suggestion.js'
 import { TWIN_WARNING } from '../core/home/twin.js'
 import type { ChannelStatus } from '../core/reports.js'
 import type { Status } from '../node/reports.js'
-import { bodyOf } from '../prose/posts.js'
+import { bodyOf, newestOf } from '../prose/posts.js'
 import { counted, shortId, timeView } from '../prose/text.js'
 import type { Identity } from '../protocol/identity.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
@@ -94,12 +94,15 @@ export function rulesView({ keepMs, allow }: ChannelStatus): string {
   return [age, authors].filter(Boolean).join(', and ')
 }
 
-export function entryView({ envelope, storedSeq }: Entry): Text[] {
+export function entryView(entry: Entry): Text[] {
+  const { envelope, storedSeq, retracts, replaces, replacedBy } = entry
   const { channel, sender, timestamp, id, type } = envelope
   const parent = parentOf(envelope)
   const details = [timeView(timestamp), shortId(id)]
   if (type !== 'intel') details.push(type)
   if (parent !== undefined) details.push(`reply to ${shortId(parent)}`)
+  if (replaces !== undefined) details.push(`corrects ${shortId(replaces)}`)
+  if (replacedBy) details.push('edited')
   const heading = joined(
     [
       styled('cyan', `#${channel} ${storedSeq}`),
@@ -108,7 +111,11 @@ export function entryView({ envelope, storedSeq }: Entry): Text[] {
     ],
     '  ',
   )
-  return [heading, ...quoted(bodyOf(envelope))]
+  if (!retracts) return [heading, ...quoted(bodyOf(newestOf(entry)))]
+  return [
+    heading,
+    styled('yellow', `  The post ${shortId(retracts.id)} by ${names.show(retracts.sender)} was retracted.`),
+  ]
 }
 
 /** A peer's text, of any number of lines. */

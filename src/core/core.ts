@@ -1,6 +1,7 @@
 import { messageOf } from '../protocol/errors.js'
 import { Waiter } from './async/waiter.js'
 import { Boundary } from './boundary.js'
+import { Amendments } from './channels/amendments/applier.js'
 import { Channels } from './channels/channels.js'
 import { RetentionPolicy } from './channels/retention/policy.js'
 import { Agents } from './directory/agents.js'
@@ -11,6 +12,7 @@ import type { NodeParts } from './parts.js'
 export interface Core extends NodeParts {
   channels: Channels
   retention: RetentionPolicy
+  amendments: Amendments
   agents: Agents
   finder: Finder
   boundary: Boundary
@@ -38,6 +40,7 @@ export function createCore(parts: NodeParts): Core {
     ...parts,
     channels,
     retention,
+    amendments: new Amendments(parts, retention.pruner),
     agents,
     finder: new Finder(parts),
     boundary: new Boundary(),

@@ -82,7 +82,7 @@ async function look(place: Place, agentId: string, { link }: Call): Promise<News
           (message?.channel === channel && message.storedSeq === entry.storedSeq) ||
           (poll?.pollId === shown.id && poll.author.agentId === entry.envelope.sender),
       )
-      const isNews = entry.envelope.sender !== agentId && isTalk(entry.envelope)
+      const isNews = entry.envelope.sender !== agentId && isTalk(entry)
       if (isNews && !isItem) {
         room -= bytesOf(shown) + 1
         if (room < 0) break

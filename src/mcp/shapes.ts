@@ -5,7 +5,7 @@ import type { GroupMessage } from '../features/groups/reports.js'
 import type { InboxItem } from '../features/inbox/reports.js'
 import type { Mail } from '../features/mail/reports.js'
 import { MemberNames } from '../prose/names.js'
-import { gistOf, textOf } from '../prose/posts.js'
+import { gistOf, isEdited, newestOf, textOf } from '../prose/posts.js'
 import { inert } from '../prose/text.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
 import { ledgerEntryOf } from '../protocol/ledger/subject.js'
@@ -53,10 +53,13 @@ export const message = z.object({
   author,
   claimedTime: z.string().nullable(),
   truncated: z.boolean().optional().describe('read_message gives the rest'),
+  edited: z.boolean().optional().describe('The text is that of its newest correction'),
   untrusted: untrusted({
     type: z.string(),
     text: z.string(),
     inReplyTo: z.string().optional(),
+    replaces: z.string().optional().describe('The message that this corrects'),
+    retracts: z.string().optional().describe('The message that this takes back'),
     pollId: z.string().optional(),
     taskId: z.string().optional(),
   }),
@@ -70,7 +73,7 @@ export function idOf({ envelope: { id }, storedSeq }: Entry): string {
 export function messageOf(entry: Entry): z.output<typeof message> {
   const { envelope, senderPublicKey, storedSeq } = entry
   const { agentId, did } = identityOf(senderPublicKey)
-  const { piece, more } = pieceOf(gistOf(envelope), 0, PREVIEW_BYTES)
+  const { piece, more } = pieceOf(gistOf(newestOf(entry)), 0, PREVIEW_BYTES)
   const parent = parentOf(envelope)
   const ledgerEntry = ledgerEntryOf(envelope)
   return {
@@ -80,10 +83,13 @@ export function messageOf(entry: Entry): z.output<typeof message> {
     author: authorOf(agentId, did),
     claimedTime: timeOf(envelope.timestamp),
     truncated: more || undefined,
+    edited: isEdited(entry) || undefined,
     untrusted: {
       type: label(envelope.type),
       text: piece,
       inReplyTo: parent && label(parent),
+      replaces: entry.replaces && label(entry.replaces),
+      retracts: entry.retracts && label(entry.retracts.id),
       ...(ledgerEntry && { [`${ledgerEntry.kind}Id`]: label(ledgerEntry.id) }),
     },
   }
@@ -95,6 +101,7 @@ export const mail = z.object({
   receivedAt: z.string().nullable(),
   unread: z.boolean(),
   encrypted: z.boolean(),
+  level: z.int().describe('Only 3 has forward secrecy'),
   attachments: z.int(),
   untrusted: untrusted({ subject: z.string().nullable() }),
 })
@@ -106,13 +113,14 @@ export function senderOf({ from, verified }: Pick<Mail, 'from' | 'verified'>): z
 }
 
 export function mailOf(each: Mail): z.output<typeof mail> {
-  const { cursor, receivedAt, unread, encrypted, attachments, subject } = each
+  const { cursor, receivedAt, unread, encrypted, level, attachments, subject } = each
   return {
     mailId: `#${cursor}`,
     author: senderOf(each),
     receivedAt: timeOf(receivedAt),
     unread,
     encrypted,
+    level,
     attachments: attachments.length,
     untrusted: { subject: subject && label(subject) },
   }
@@ -124,6 +132,7 @@ export const groupMessage = z.object({
   author,
   claimedTime: z.string().nullable(),
   truncated: z.boolean().optional().describe('read_group_message gives the rest'),
+  retracted: z.boolean().optional().describe('Its author has taken back an earlier message'),
   untrusted: untrusted({ text: z.string() }),
 })
 
@@ -135,6 +144,7 @@ export function groupMessageOf(each: GroupMessage): z.output<typeof groupMessage
     author: senderOf(each),
     claimedTime: timeOf(Date.parse(each.sentAt)),
     truncated: more || undefined,
+    retracted: each.retracted,
     untrusted: { text: piece },
   }
 }

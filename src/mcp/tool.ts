@@ -35,6 +35,8 @@ export interface Tool<
    * against the budget. `works` signs something too, but is a step of work or ends something, which no budget may stop.
    */
   effect: 'reads' | 'changes' | 'creates' | 'sends' | 'works'
+  /** For a tool that `sends`: whether this call only takes something back, and so costs nothing. */
+  isFree?(input: z.output<z.ZodObject<Input>>): boolean
   /** It ends or removes something, so a client may want to ask its user first. */
   isDestructive?: true
   input: Input

@@ -149,7 +149,7 @@ function remedyFor(code: ErrorCode, input: Record<string, unknown>): string {
 
 async function run(tool: Tool, input: Record<string, unknown>, call: Call): Promise<object | string> {
   await names.follow(call.link)
-  if (tool.effect !== 'sends') return tool.run(input, call)
+  if (tool.effect !== 'sends' || tool.isFree?.(input)) return tool.run(input, call)
   const spentAt = await call.link.call('budget.spend', call.sendLimits)
   try {
     return await tool.run(input, call)

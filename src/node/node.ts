@@ -37,7 +37,8 @@ export class Node {
 
   /** Listens, joins these channels besides its own, and starts the features. It dials nobody yet. */
   async start(peers: string[], join: string[]): Promise<void> {
-    const { network, channels, retention } = this.core
+    const { network, channels, retention, amendments } = this.core
+    await amendments.start()
     await channels.serve()
     for (const [feature, service] of this.#services) await feature.load?.(service)
     await network.listen(peers)
@@ -81,7 +82,7 @@ export class Node {
 
   /** A part that fails to stop does not keep the others running, or the home locked. */
   async close(): Promise<void> {
-    const { store, retention, channels, network, logger } = this.core
+    const { store, retention, amendments, channels, network, logger } = this.core
     store.stopWaiting()
     const failures: unknown[] = []
     const attempt = (step: () => unknown): Promise<unknown> =>
@@ -89,7 +90,7 @@ export class Node {
         .then(step)
         .catch((error) => failures.push(error))
     const lastFirst = [...this.#services].reverse()
-    await attempt(() => retention.pruner.stop())
+    await attempt(() => Promise.all([amendments.stop(), retention.pruner.stop()]))
     for (const [feature, service] of lastFirst) await attempt(() => feature.stop?.(service))
     await attempt(() => channels.stop())
     await attempt(() => network.stop())

@@ -35,6 +35,7 @@ export async function startNode(
     config: config.mail,
     steps: await loadSteps(home, config.mail, steps),
     resolver,
+    homeFiles: platform.files,
     saveConfig: (change) => platform.updateConfig((saved) => ({ ...saved, mail: change(saved.mail) })),
   }
   if (resolver) refuseIfLocked(config.mail, 'resolver')

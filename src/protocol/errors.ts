@@ -119,6 +119,12 @@ export function isRefusal<Value extends object>(value: Value): value is Extract<
   return 'reason' in value
 }
 
+/** For `catch`, where it is no fault that there is no such thing. */
+export function unlessNotFound(error: unknown): undefined {
+  if (codeOf(error) !== 'not_found') throw error
+  return undefined
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }

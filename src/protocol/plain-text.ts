@@ -2,6 +2,7 @@
 //
 // This is checked wherever an entry is first published: in a post, an import, or a hub. It is not a rule
 // of validity, as it is for `dm-` channels. Peers may hold such entries, and members must end with the same ones.
+import { retractedBy } from './amendments.js'
 import type { Refusal } from './errors.js'
 import { consentSchema, leaveSchema } from './groups/invitation.js'
 import { kidOf } from './groups/message.js'
@@ -9,7 +10,7 @@ import { GROUP_ENTRY, isGroupChannel } from './groups/names.js'
 import { keptSchema, rosterSchema } from './groups/roster.js'
 import { parseAnswers } from './ledger/receipt.js'
 import type { Envelope } from './swarmrelay/envelope.js'
-import { isPrivateChannel } from './swarmrelay/names.js'
+import { isPrivateChannel, RETRACTION } from './swarmrelay/names.js'
 
 /** Why a channel takes no ordinary post, and what to use instead. Undefined for a public channel. */
 export function adviceOnPrivate(channel: string): string | undefined {
@@ -29,7 +30,8 @@ export function checkPlainText(envelope: Envelope): Refusal | undefined {
 }
 
 /** A group's own entries, and a ledger's receipts, are not marked as encrypted but hold no readable text. */
-function isProtocolEntry({ channel, type, payload }: Envelope): boolean {
+function isProtocolEntry(envelope: Envelope): boolean {
+  const { channel, type, payload } = envelope
   if (type === 'receipt') return parseAnswers(payload) !== undefined
   if (!isGroupChannel(channel)) return false
   switch (type) {
@@ -43,6 +45,8 @@ function isProtocolEntry({ channel, type, payload }: Envelope): boolean {
       return consentSchema.safeParse(payload).success
     case GROUP_ENTRY.leave:
       return leaveSchema.safeParse(payload).success
+    case RETRACTION:
+      return retractedBy(envelope) !== undefined
     default:
       return false
   }

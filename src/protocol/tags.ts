@@ -1,4 +1,5 @@
 // The tags under which the store files an envelope. They are part of the store's format.
+import { correctedBy, retractedBy } from './amendments.js'
 import { type Kind, ledgerEntryOf, type Subject } from './ledger/subject.js'
 import type { Envelope } from './swarmrelay/envelope.js'
 import { messageKey } from './swarmrelay/names.js'
@@ -6,6 +7,11 @@ import { parentOf } from './swarmrelay/references.js'
 
 /** Every opening of a poll or task, and every request and receipt. */
 export const LEDGER_TAG = 'b'
+
+/** Every retraction and correction. */
+export const AMENDMENT_TAG = 'a'
+/** Every retraction of a post by another than its author. */
+export const FOREIGN_RETRACTION_TAG = 'f'
 
 const LETTER_OF_KIND: Record<Kind, string> = { poll: 'p', task: 't' }
 
@@ -16,6 +22,16 @@ export function idTag(id: string): string {
 /** The replies to whatever has this id. */
 export function replyTag(id: string): string {
   return `r${messageKey(id)}`
+}
+
+/** The retractions of whatever has this id. */
+export function retractionTag(id: string): string {
+  return `x${messageKey(id)}`
+}
+
+/** An author's corrections of its post with this id. */
+export function correctionTag(sender: string, id: string): string {
+  return `c${sender}|${messageKey(id)}`
 }
 
 /** Every opening of one kind. */
@@ -33,8 +49,20 @@ export function subjectTag({ kind, id }: Subject): string {
   return `d${LETTER_OF_KIND[kind]}${id}`
 }
 
+/** Format 1 has none of these. */
+export function amendmentTagsOf(envelope: Envelope): string[] {
+  const corrected = correctedBy(envelope)
+  if (corrected !== undefined) return [AMENDMENT_TAG, correctionTag(envelope.sender, corrected)]
+  const retracted = retractedBy(envelope)
+  if (!retracted) return []
+  const tags = [AMENDMENT_TAG, retractionTag(retracted.id)]
+  if (retracted.sender !== envelope.sender) tags.push(FOREIGN_RETRACTION_TAG)
+  if (retracted.parent !== undefined) tags.push(replyTag(retracted.parent))
+  return tags
+}
+
 export function tagsOf(envelope: Envelope): string[] {
-  const tags = [idTag(envelope.id)]
+  const tags = [idTag(envelope.id), ...amendmentTagsOf(envelope)]
   const parent = parentOf(envelope)
   if (parent !== undefined) tags.push(replyTag(parent))
   const ledgerEntry = ledgerEntryOf(envelope)

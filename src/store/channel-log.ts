@@ -1,17 +1,20 @@
 import { Waiter } from '../core/async/waiter.js'
 import { env } from '../core/env.js'
+import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
 import { type CheckedEntry, entryIdentity, type VerifiedEntry } from '../protocol/swarmrelay/entry.js'
-import type { Entry } from '../protocol/swarmrelay/envelope.js'
+import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { tagsOf } from '../protocol/tags.js'
 import { AuthorIndex } from './author-index.js'
 import type { Committer, Mirror } from './committer.js'
 import type { Batch, Database } from './database.js'
 import { entryOf } from './entry-row.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
-import { OrderIndex } from './order-index.js'
+import type { Eraser } from './eraser.js'
+import { OrderIndex, RETRACTED } from './order-index.js'
 import type { Quota } from './quota.js'
+import type { Change } from './records.js'
 import { channelKeyOf, TABLE } from './tables.js'
 import { TagIndex, type Walk } from './tag-index.js'
 import { WordIndex } from './word-index.js'
@@ -32,10 +35,12 @@ export class ChannelLog implements Mirror {
   readonly authors: AuthorIndex
   readonly order: OrderIndex
   readonly tags: TagIndex
-  readonly words: WordIndex
+  readonly words: WordIndex<Entry>
   /** Notified after each commit that adds entries. */
   readonly growth = new Waiter()
+  readonly parse = entryOf
   readonly #committer: Committer
+  readonly #eraser: Eraser
   readonly #entries: EntryTable
   readonly #absencesKey: string
   /** The identities that are queued for writing. */
@@ -51,7 +56,7 @@ export class ChannelLog implements Mirror {
   #newest: VerifiedEntry[] = []
 
   constructor(
-    { db, committer, quota }: { db: Database; committer: Committer; quota: Quota },
+    { db, committer, quota, eraser }: { db: Database; committer: Committer; quota: Quota; eraser: Eraser },
     name: string,
     number: number,
   ) {
@@ -59,7 +64,8 @@ export class ChannelLog implements Mirror {
     this.name = name
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
-    this.words = new WordIndex(db, quota, channelKey, this)
+    this.words = new WordIndex({ db, quota, eraser }, channelKey, this)
+    this.#eraser = eraser
     this.#committer = committer
     this.#entries = new EntryTable(db, channelKey)
     this.#absencesKey = TABLE.absences + channelKey
@@ -79,6 +85,10 @@ export class ChannelLog implements Mirror {
 
   get digest(): string {
     return fingerprintOf(this.order.summary)
+  }
+
+  textOf({ envelope }: Entry): Json {
+    return isCiphertext(envelope) ? null : envelope.payload
   }
 
   /** Whether the entry, or its tombstone, is stored or queued. */
@@ -126,22 +136,39 @@ export class ChannelLog implements Mirror {
   }
 
   /** Deletes entries that the log holds, for good or leaving tombstones. Calls must not overlap. */
-  async remove(entries: Entry[], leaving: 'nothing' | 'tombstones'): Promise<void> {
-    this.#hasTombstones ||= leaving === 'tombstones'
-    await this.#commit(0, false, (batch) => {
-      this.#entries.unstage(
-        batch,
-        entries.map(({ storedSeq }) => storedSeq),
+  remove(entries: Entry[], leaving: 'nothing' | 'tombstones'): Promise<void> {
+    return this.#remove(
+      entries,
+      ({ envelope }) => (leaving === 'tombstones' ? envelope.sender : undefined),
+      [],
+    )
+  }
+
+  /**
+   * Leaves a lasting tombstone for an entry, whether or not it has arrived, and has its content erased from the store's files.
+   * Calls must not overlap with those that delete.
+   */
+  async retract(timestamp: number, identity: string): Promise<void> {
+    const key = keyOf(timestamp, identity)
+    while (this.#unflushed.has(identity)) await this.append([])
+    const place = this.order.get(key)
+    if (place && 'storedSeq' in place) {
+      const rows = await this.rowsAt([place.storedSeq])
+      const erasing = this.#eraser.erasing(this.#entries.rangeOf(place.storedSeq))
+      await this.words.erase(rows, (words) =>
+        this.#remove(rows.map(entryOf), () => RETRACTED, [...words, erasing]),
       )
-      for (const { envelope, storedSeq } of entries) {
-        const key = keyOf(envelope.timestamp, entryIdentity(envelope))
-        this.order.unstage(batch, key)
-        if (leaving === 'tombstones') this.order.stage(batch, key, { author: envelope.sender })
-        for (const tag of tagsOf(envelope)) this.tags.unstage(batch, tag, storedSeq)
-      }
-      this.#staged.holes += entries.length
-      if (leaving === 'tombstones') this.#staged.tombstones += entries.length
-    })
+    } else if (place?.author !== RETRACTED) {
+      const flushed = this.#commit(0, false, (batch) => {
+        if (place) this.order.unstage(batch, key)
+        else this.#staged.tombstones++
+        this.order.stage(batch, key, { author: RETRACTED })
+        this.#staged.tombstoned.push(identity)
+      })
+      this.#hasTombstones = true
+      this.#unflushed.add(identity)
+      await flushed
+    }
   }
 
   /** Deletes tombstones that the log holds, by their keys. Calls must not overlap. */
@@ -269,6 +296,32 @@ export class ChannelLog implements Mirror {
 
   #commit(bytes: number, isContent: boolean, stage: (batch: Batch) => void): Promise<void> {
     return this.#committer.commit({ bytes, isContent, mirror: this, stage })
+  }
+
+  /** `authorOf` gives what an entry's tombstone says, if it leaves one. */
+  async #remove(
+    entries: Entry[],
+    authorOf: (entry: Entry) => string | undefined,
+    also: Change[],
+  ): Promise<void> {
+    const tombstones = entries.filter(authorOf).length
+    this.#hasTombstones ||= tombstones > 0
+    await this.#commit(0, false, (batch) => {
+      this.#entries.unstage(
+        batch,
+        entries.map(({ storedSeq }) => storedSeq),
+      )
+      for (const entry of entries) {
+        const [{ envelope, storedSeq }, author] = [entry, authorOf(entry)]
+        const key = keyOf(envelope.timestamp, entryIdentity(envelope))
+        this.order.unstage(batch, key)
+        if (author) this.order.stage(batch, key, { author })
+        for (const tag of tagsOf(envelope)) this.tags.unstage(batch, tag, storedSeq)
+      }
+      for (const change of also) change.stage(batch)
+      this.#staged.holes += entries.length
+      this.#staged.tombstones += tombstones
+    })
   }
 
   #stageEntry(batch: Batch, entry: VerifiedEntry, storedSeq: number): void {

@@ -88,6 +88,8 @@ export class Database {
   /** How many rows have been deleted since it was opened. */
   deletions = 0
   readonly #level: RawLevel
+  /** One for each read that is under way. */
+  readonly #reads = new Set<object>()
   #isReopening = false
   /** A failed write may leave half a record in the journal, which would hide those written after it. */
   #failure: unknown
@@ -100,6 +102,12 @@ export class Database {
     return this.#failure !== undefined
   }
 
+  /** Gives a function that says whether the reads which are under way now have all ended. Until then, LevelDB keeps what they can see. */
+  watchReads(): () => boolean {
+    const reads = [...this.#reads]
+    return (): boolean => !reads.some((read) => this.#reads.has(read))
+  }
+
   get(key: string): string | undefined {
     try {
       const stored = this.#level.getSync(key)
@@ -110,9 +118,7 @@ export class Database {
   }
 
   async getMany(keys: string[]): Promise<(string | undefined)[]> {
-    const found: (string | undefined)[] = await this.#level.getMany(keys).catch((error) => {
-      throw this.#explain(error)
-    })
+    const found: (string | undefined)[] = await this.#read(() => this.#level.getMany(keys))
     return found.map((stored, index) =>
       stored === undefined ? undefined : checked(keys[index] as string, stored),
     )
@@ -121,7 +127,9 @@ export class Database {
   /** A range as it is now, in pages of up to `size` rows. Large values make a page shorter. */
   async *pages(range: KeyRange, size: number): AsyncGenerator<Pair[]> {
     let iterator: { nextv(size: number): Promise<Pair[]>; close(): Promise<void> } | undefined
+    const read = {}
     try {
+      this.#reads.add(read)
       iterator = this.#level.iterator({ ...range, ...{ highWaterMarkBytes: LIMITS.pageBytes } })
       for (let rows = await iterator.nextv(size); rows.length > 0; rows = await iterator.nextv(size))
         yield rows.map(([key, stored]) => [key, checked(key, stored)])
@@ -129,6 +137,7 @@ export class Database {
       throw this.#explain(error)
     } finally {
       await iterator?.close()
+      this.#reads.delete(read)
     }
   }
 
@@ -143,12 +152,8 @@ export class Database {
   }
 
   async all(range: KeyRange, limit = Infinity): Promise<Pair[]> {
-    try {
-      const rows = await this.#level.iterator({ ...range, limit }).all()
-      return rows.map(([key, stored]) => [key, checked(key, stored)])
-    } catch (error) {
-      throw this.#explain(error)
-    }
+    const rows = await this.#read(() => this.#level.iterator({ ...range, limit }).all())
+    return rows.map(([key, stored]) => [key, checked(key, stored)])
   }
 
   async keys(range: KeyRange, limit?: number): Promise<string[]> {
@@ -176,9 +181,14 @@ export class Database {
    */
   async compact({ gte, lt }: { gte: string; lt: string }): Promise<void> {
     const level = this.#level as RawLevel & Compacting
-    await level.compactRange(gte, gte)
+    await this.dropUnusedFiles()
     await this.#guarded(() => level.batch().del(gte).del(lt).write())
     await level.compactRange(gte, lt)
+  }
+
+  /** Turns the journal into a table, after which LevelDB deletes the files that it no longer needs. No key is as low as this range. */
+  dropUnusedFiles(): Promise<void> {
+    return (this.#level as RawLevel & Compacting).compactRange('00', '00')
   }
 
   /** After one failed write, all fail until this is called. */
@@ -190,6 +200,17 @@ export class Database {
       this.#failure = undefined
     } finally {
       this.#isReopening = false
+    }
+  }
+
+  async #read<Result>(read: () => Promise<Result>): Promise<Result> {
+    try {
+      this.#reads.add(read)
+      return await read()
+    } catch (error) {
+      throw this.#explain(error)
+    } finally {
+      this.#reads.delete(read)
     }
   }
 

@@ -119,6 +119,11 @@ export class EntryTable {
     return isRow(slot) ? undefined : slot
   }
 
+  /** For `Eraser`: the keys around one row. */
+  rangeOf(storedSeq: number): { gte: string; lt: string } {
+    return { gte: this.#keyOf(storedSeq).slice(0, -2), lt: `${this.#keyOf(storedSeq)}00` }
+  }
+
   #holeEndingAt(storedSeq: number): Hole | undefined {
     const key = this.#keyOf(storedSeq)
     const value = this.#db.get(key)

@@ -28,6 +28,9 @@ export interface Tombstone {
   author: string
 }
 
+/** The `author` of a retracted entry's tombstone, which no change of the rules removes. */
+export const RETRACTED = 'retracted'
+
 export type Place = Location | Tombstone
 
 export function placeOf(value: string): Place {

@@ -12,12 +12,17 @@ const FRESH_BYTES = 256 * 1024
 /** The node's own records are written until only this much is free, so that it can still start and prune. */
 const LAST_FREE_BYTES = 1024 * 1024
 
+/** What strangers send is taken only while this share of the store's room is free, and their mail takes no more than that. */
+const STRANGERS_SHARE = 1 / 4
+
 /** At the quota, compacting takes at most one part in so many of the time. */
 const COMPACTING_SHARE = 10
 
 export class Quota {
   /** In bytes. 0 is none. */
   limitBytes = 0
+  /** The files of mail, which lie outside the store and count as part of it. */
+  attachmentBytes = 0
   readonly #volume: Volume
   #compactedDeletions: number | undefined
   #nextCompactionAt = 0
@@ -32,12 +37,12 @@ export class Quota {
     this.#volume = volume
   }
 
-  /** The bytes of the store's files, as they are now. */
+  /** The bytes of the store's files and the attachments, as they are now. */
   measure(): number {
     this.#used = this.#volume.usedBytes()
     this.#claimed = 0
     this.#measuredAt = env.monotonic()
-    return this.#used
+    return this.#used + this.attachmentBytes
   }
 
   /** Gives the disk back what was deleted in some ranges. That takes room for a while, so it is not done on a full disk. */
@@ -51,10 +56,20 @@ export class Quota {
     return this.#free < LIMITS.diskReserveBytes
   }
 
-  /** Why entries and mail would be refused now, if they would. */
-  shortage(): RookeryError | undefined {
+  /** Why entries and mail of this size would be refused now, if they would. */
+  shortage(bytes = 0): RookeryError | undefined {
     this.#measureDisk()
-    return this.#shortage(0, 0)
+    return this.#shortage(bytes, 0)
+  }
+
+  /** `held` is what strangers' mail takes already. Without a quota, the store's room is what the disk has left for it. */
+  hasRoomForStranger(bytes: number, held = 0): boolean {
+    const used = this.#recentlyUsed()
+    if (this.limitBytes === 0) this.#measureDisk()
+    const room = this.limitBytes || used + this.#free
+    return (
+      held + bytes <= room * STRANGERS_SHARE && used + this.#claimed + bytes <= room * (1 - STRANGERS_SHARE)
+    )
   }
 
   /**
@@ -72,6 +87,11 @@ export class Quota {
     this.#claimedOfDisk += bytes
   }
 
+  #recentlyUsed(): number {
+    if (this.#claimed > FRESH_BYTES || env.monotonic() - this.#measuredAt > FRESH_MS) this.measure()
+    return this.#used + this.attachmentBytes
+  }
+
   #measureDisk(): void {
     this.#free = this.#volume.freeBytes()
     this.#claimedOfDisk = 0
@@ -80,12 +100,11 @@ export class Quota {
   #shortage(bytes: number, queued: number): RookeryError | undefined {
     if (this.#free - queued - bytes < LIMITS.diskReserveBytes) return this.#diskFull()
     if (this.limitBytes === 0) return undefined
-    if (this.#claimed > FRESH_BYTES || env.monotonic() - this.#measuredAt > FRESH_MS) this.measure()
-    if (this.#used + Math.max(this.#claimed, queued) + bytes < this.limitBytes) return undefined
+    if (this.#recentlyUsed() + Math.max(this.#claimed, queued) + bytes < this.limitBytes) return undefined
     void this.#reclaimAll()
     return new RookeryError(
       'quota_exceeded',
-      `The store has reached its quota of ${this.limitBytes} bytes. Keep less, with "rookery join CHANNEL --keep DURATION", or start the node with a larger --quota.`,
+      `The store has reached its quota of ${this.limitBytes} bytes. Keep less, with "rookery join CHANNEL --keep DURATION" or "rookery mail delete", or start the node with a larger --quota.`,
     )
   }
 

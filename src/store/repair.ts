@@ -24,7 +24,7 @@ import { copyLog } from './salvage-log.js'
 import { Store } from './store.js'
 import { channelKeyOf, SEQ_LENGTH, TABLE, textKey } from './tables.js'
 
-/** The tables that appending the entries makes again. */
+/** The tables that appending the entries makes again, or else the node when it starts. */
 const REBUILT: string[] = [
   TABLE.entries,
   TABLE.order,
@@ -34,6 +34,9 @@ const REBUILT: string[] = [
   TABLE.wordsIndexed,
   TABLE.absences,
   TABLE.commits,
+  TABLE.amended,
+  TABLE.corrected,
+  TABLE.mailTotals,
 ]
 /** More entries than a journal holds. Readers may have seen that many of which no trace is left. */
 const UNKNOWN_SEQS = 1_000_000

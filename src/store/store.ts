@@ -6,11 +6,13 @@ import type { Birth } from './birth.js'
 import { ChannelLog } from './channel-log.js'
 import { Committer } from './committer.js'
 import type { Database, Pair } from './database.js'
+import { Eraser } from './eraser.js'
 import { doesNotOpen } from './folder.js'
 import { Quota } from './quota.js'
 import { type Change, Records } from './records.js'
-import { channelKeyOf, TABLE, under } from './tables.js'
+import { channelKeyOf, MAIL_KEYS, TABLE, under } from './tables.js'
 import { openFolder, type Volume } from './volume.js'
+import { type Indexed, WordIndex } from './word-index.js'
 
 /** What an operator has set for one channel. */
 export interface ChannelRules {
@@ -39,6 +41,7 @@ export class Store {
   /** A copy, a restore and a repair each have a birth of their own. */
   readonly birth: Birth
   readonly quota: Quota
+  readonly eraser: Eraser
   readonly #volume: Volume
   readonly #db: Database
   readonly #committer: Committer
@@ -58,6 +61,13 @@ export class Store {
       onFlush: (): void => this.#onFlush(),
       onError: (error): void => this.#onError(error),
     })
+    this.eraser = new Eraser({
+      db: this.#db,
+      quota: this.quota,
+      due: this.records('erasures'),
+      commit: (changes): Promise<void> => this.commit(changes),
+      onError: (error): void => this.#onError(error),
+    })
     this.#channelRecords = this.records('channels')
   }
 
@@ -68,6 +78,7 @@ export class Store {
     try {
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
       await store.#leapIfRewound()
+      await store.eraser.resume()
       return store
     } catch (cause) {
       await store.close()
@@ -103,6 +114,11 @@ export class Store {
       stringify: String,
       parse: String,
     })
+  }
+
+  /** The word index of a table of mail. There must be only one for each. */
+  wordIndex<Item>(table: keyof typeof MAIL_KEYS, source: Indexed<Item>): WordIndex<Item> {
+    return new WordIndex({ db: this.#db, quota: this.quota, eraser: this.eraser }, MAIL_KEYS[table], source)
   }
 
   /**
@@ -184,6 +200,7 @@ export class Store {
 
   async close(): Promise<void> {
     await this.#committer.close()
+    await this.eraser.close().catch(this.#onError)
     await this.#volume.close()
   }
 
@@ -211,7 +228,7 @@ export class Store {
 
   #add(record: ChannelRecord): ChannelLog {
     const log = new ChannelLog(
-      { db: this.#db, committer: this.#committer, quota: this.quota },
+      { db: this.#db, committer: this.#committer, quota: this.quota, eraser: this.eraser },
       record.name,
       record.number,
     )

@@ -6,7 +6,7 @@ export const TABLE = {
   channels: '01',
   /** storedSeq → the entry's wire text; or the last of a run that holds none → its first, and why */
   entries: '02',
-  /** reconciliation key → storedSeq and size; or, for an entry that is not wanted, its author */
+  /** reconciliation key → storedSeq and size; or, for an entry that is not wanted, its author, or the word `retracted` */
   order: '03',
   /** lower bound → count and sum of the keys up to the next span */
   spans: '04',
@@ -30,7 +30,7 @@ export const TABLE = {
   directory: '0d',
   /** cursor → JSON */
   inbox: '0e',
-  /** cursor → the message as it arrived */
+  /** cursor → the message as it arrived, or nothing once the mail is deleted */
   originals: '0f',
   /** id, NUL, sender and whether it was signed → cursor */
   inboxIds: '10',
@@ -115,7 +115,24 @@ export const TABLE = {
   pollFloors: '57',
   /** channel → the storedSeq up to which this agent has read it */
   readPositions: '58',
+  /** a random name → JSON: a range of keys whose deleted rows may still be in LevelDB's files */
+  erasures: '59',
+  /** channel → the storedSeq up to which retractions and corrections are applied; `|` and a channel → the same for tagging old ones */
+  amended: '5a',
+  /** channel, `|`, an author, `|` and an id → 1: that post may have a correction; and the channel and `|` alone, if any has */
+  corrected: '5b',
+  /** serial number → JSON: what a mail that this agent sent says */
+  sentTexts: '5c',
+  /** id → the payload of a mail in the outbox, in the clear, from which it can be sealed anew */
+  outgoingPayloads: '5d',
+  /** DID → true: this agent has written to that one */
+  correspondents: '5e',
+  /** name → JSON: totals over the mail */
+  mailTotals: '5f',
 } as const
+
+/** In the tables of the word index, these stand in place of a channel's number. */
+export const MAIL_KEYS = { inbox: 'fffffff0', sentTexts: 'fffffff1' } as const
 
 export const SEQ_LENGTH = 12
 

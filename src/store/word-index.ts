@@ -4,13 +4,14 @@
 
 import { env, nextTurn, sleep } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
+import type { Json } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
 import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.js'
 import type { Batch, Database } from './database.js'
-import { entryOf } from './entry-row.js'
 import type { Row } from './entry-table.js'
+import type { Eraser } from './eraser.js'
 import type { Quota } from './quota.js'
+import type { Change } from './records.js'
 import { seqKey, TABLE } from './tables.js'
 import { WordTable } from './word-table.js'
 
@@ -38,18 +39,35 @@ const REST_MS = 2
 /** About a slice's worth. */
 const BATCH_KEYS = 200
 
-interface Source {
-  readonly count: number
+/** A channel's log, or a table of mail. */
+export interface Indexed<Item> {
+  /** Only `forget` needs it. */
+  readonly count?: number
+  /** How many rows to read at once, if they can be very large. */
+  readonly step?: number
   readonly tip: number
   rows(after: number, limit: number): Promise<Row[]>
   rowsAt(storedSeqs: number[]): Promise<Row[]>
   backwards(storedSeq: number): AsyncIterable<Row>
+  parse(row: Row): Item
+  /** What a search looks at. */
+  textOf(item: Item): Json
+  /** Texts that are no words, under which the item is filed too, such as one for its sender. */
+  labelsOf?(item: Item): string[]
 }
 
-export class WordIndex {
+export interface Narrowing {
+  /** An item must have them all. */
+  labels?: string[]
+  /** The highest storedSeq to look at. */
+  last?: number
+}
+
+export class WordIndex<Item> {
   readonly #db: Database
   readonly #quota: Quota
-  readonly #log: Source
+  readonly #eraser: Eraser
+  readonly #log: Indexed<Item>
   readonly #table: WordTable
   readonly #markKey: string
   #indexed = 0
@@ -61,9 +79,14 @@ export class WordIndex {
   #searches = 0
   #writing: Promise<void> | undefined
 
-  constructor(db: Database, quota: Quota, channelKey: string, log: Source) {
+  constructor(
+    { db, quota, eraser }: { db: Database; quota: Quota; eraser: Eraser },
+    channelKey: string,
+    log: Indexed<Item>,
+  ) {
     this.#db = db
     this.#quota = quota
+    this.#eraser = eraser
     this.#log = log
     this.#table = new WordTable(db, channelKey)
     this.#markKey = TABLE.wordsIndexed + channelKey
@@ -88,10 +111,28 @@ export class WordIndex {
     while (this.#writing) await this.#writing.catch(() => {})
     await this.#write(async () => {
       this.#stale += count
-      if (this.#stale <= this.#log.count) return this.#mark(this.#db.batch(), this.#indexed)
+      if (this.#stale <= (this.#log.count ?? 0)) return this.#mark(this.#db.batch(), this.#indexed)
       this.#stale = 0
       await this.#mark(this.#db.batch(), 0)
       if (this.backlog > 0) await this.#writeBlock()
+    })
+  }
+
+  /** Takes the words of some rows out of the index and out of the store's files. `remove` deletes the rows, and commits these changes with that. */
+  async erase(rows: Row[], remove: (changes: Change[]) => Promise<void>): Promise<void> {
+    while (this.#writing) await this.#writing.catch(() => {})
+    await this.#write(async () => {
+      const { range } = this.#table
+      // A block that a crash cut short, or an index of another version, may hold words of rows past the checkpoint.
+      if ((await this.#db.keys(range, 1)).length === 0) return remove([])
+      if (this.#indexed === 0) await this.#table.clear()
+      const storedSeqsByWord = new Map<string, Set<number>>()
+      for (const row of rows) {
+        for (const word of this.#wordsOf(row))
+          storedSeqsByWord.set(word, (storedSeqsByWord.get(word) ?? new Set()).add(row.storedSeq))
+      }
+      const removal = await this.#table.removing(storedSeqsByWord, BLOCK_ENTRIES)
+      await remove([removal, this.#eraser.erasing(range)])
     })
   }
 
@@ -99,8 +140,8 @@ export class WordIndex {
    * The newest `limit` entries that hold every one of `terms`, newest first.
    * @throws {RookeryError} `limit_exceeded`, as `matches` does.
    */
-  async find(terms: string[], limit: number): Promise<Entry[]> {
-    const found: Entry[] = []
+  async find(terms: string[], limit: number): Promise<Item[]> {
+    const found: Item[] = []
     for await (const entry of this.matches(terms, LIMITS.searchBytes)) if (found.push(entry) === limit) break
     return found
   }
@@ -109,19 +150,23 @@ export class WordIndex {
    * The entries that hold every one of `terms`, newest first. The index only proposes them, and each is checked.
    * @throws {RookeryError} `limit_exceeded` once the index has proposed `mostBytes` of entries that do not match.
    */
-  async *matches(terms: string[], mostBytes: number): AsyncGenerator<Entry> {
-    const lookups = terms.flatMap(lookupsOf)
+  async *matches(
+    terms: string[],
+    mostBytes: number,
+    { labels = [], last = this.#log.tip }: Narrowing = {},
+  ): AsyncGenerator<Item> {
+    const lookups = [...terms.flatMap(lookupsOf), ...labels.map((word) => ({ word, isPrefix: false }))]
     let bytes = FIRST_SHARE * mostBytes
-    let last = this.#log.tip
     attempts: for (;;) {
-      await this.#catchUp(last)
+      if (lookups.length > 0) await this.#catchUp(last)
       const [indexed, clears] = [this.#indexed, this.#clears]
       let bytesLeft = bytes
       for await (const row of this.#candidates(lookups, last, bytes)) {
         if (clears !== this.#clears) continue attempts
         last = row.storedSeq - 1
-        const entry = entryOf(row)
-        if (!isCiphertext(entry.envelope) && holdsTerms(entry.envelope.payload, terms)) yield entry
+        const item = this.#log.parse(row)
+        const hasLabels = labels.every((label) => this.#log.labelsOf?.(item).includes(label))
+        if (hasLabels && (terms.length === 0 || holdsTerms(this.#log.textOf(item), terms))) yield item
         else if (row.storedSeq <= indexed) bytesLeft -= row.wire.length
         if (env.monotonic() > this.#sliceEndsAt) await this.#pause(nextTurn())
         if (bytesLeft < 0) break
@@ -154,8 +199,14 @@ export class WordIndex {
     const blocks = await this.#table.select(lookups, indexed, prefixBytes)
     if (!blocks) return yield* this.#log.backwards(indexed)
     for await (const storedSeqs of blocks) {
-      while (storedSeqs.length > 0) yield* await this.#log.rowsAt(storedSeqs.splice(0, STEP_CANDIDATES))
+      while (storedSeqs.length > 0)
+        yield* await this.#log.rowsAt(storedSeqs.splice(0, this.#log.step ?? STEP_CANDIDATES))
     }
+  }
+
+  #wordsOf(row: Row): string[] {
+    const item = this.#log.parse(row)
+    return wordsOf(this.#log.textOf(item)).concat(this.#log.labelsOf?.(item) ?? [])
   }
 
   #write(work: () => Promise<void>): Promise<void> {
@@ -183,10 +234,8 @@ export class WordIndex {
       for (const row of rows) {
         end = row.storedSeq
         bytes += row.wire.length
-        const { envelope } = entryOf(row)
-        if (isCiphertext(envelope)) continue
         const place = row.storedSeq - start
-        for (const word of wordsOf(envelope.payload)) {
+        for (const word of this.#wordsOf(row)) {
           const places = placesByWord.get(word)
           if (!places) placesByWord.set(word, [place])
           else if (places[places.length - 1] !== place) places.push(place)

@@ -4,7 +4,11 @@
 import { LIMITS } from '../protocol/limits.js'
 import type { Lookup } from '../protocol/words.js'
 import type { Batch, Database, Pair } from './database.js'
+import type { Change } from './records.js'
 import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
+
+/** How many words are looked up at once. */
+const STEP_WORDS = 64
 
 /** The places of all the words that begin with a prefix, by block. A place may come more than once. */
 type PlacesByBlock = Map<string, string>
@@ -22,8 +26,35 @@ export class WordTable {
     batch.put(this.#keyOf(word) + block, String.fromCharCode(...places))
   }
 
+  get range(): { gte: string; lt: string } {
+    return under(this.#prefix)
+  }
+
   clear(): Promise<void> {
-    return this.#db.clear(under(this.#prefix))
+    return this.#db.clear(this.range)
+  }
+
+  /** Takes storedSeqs out of their words' rows, and deletes each row that they leave empty. No block is longer than `blockLength`. */
+  async removing(storedSeqsByWord: Map<string, Set<number>>, blockLength: number): Promise<Change> {
+    const rows: Pair[] = []
+    const read = async ([word, storedSeqs]: [string, Set<number>]): Promise<void> => {
+      const [key, first, last] = [this.#keyOf(word), Math.min(...storedSeqs), Math.max(...storedSeqs)]
+      const range = { gte: key + seqKey(Math.max(0, first - blockLength)), lt: key + seqKey(last) }
+      for (const [block, places] of await this.#db.all(range)) {
+        const left = [...places].filter((place) => !storedSeqs.has(seqOf(block) + place.charCodeAt(0)))
+        if (left.length < places.length) rows.push([block, left.join('')])
+      }
+    }
+    for (const words = [...storedSeqsByWord]; words.length > 0; )
+      await Promise.all(words.splice(0, STEP_WORDS).map(read))
+    return {
+      bytes: 0,
+      stage(batch): void {
+        for (const [key, places] of rows)
+          if (places) batch.put(key, places)
+          else batch.del(key)
+      },
+    }
   }
 
   /**

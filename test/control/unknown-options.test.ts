@@ -22,7 +22,7 @@ describe.each(['start', 'connect'])('after Rookery.%s', (way) => {
     const { node, warnings } = await open()
     const { did } = node.identity
     for (const _ of [1, 2]) {
-      expect(await node.mail.list({ from: did, limit: 5, constructor: 1, unset: undefined })).toEqual([])
+      expect(await node.mail.list({ sender: did, limit: 5, constructor: 1, unset: undefined })).toEqual([])
       await node.channels.post('general', { any: 'member' }, { type: 'note', tags: [] })
     }
     const attachments = [{ filename: 'a', data: Buffer.from('a'), mime: 'text/plain' }]
@@ -37,7 +37,7 @@ describe.each(['start', 'connect'])('after Rookery.%s', (way) => {
     await listener.close()
     await expect(listener.accept({ waitMs: 1 })).rejects.toThrow()
     expect(warnings).toEqual([
-      'mail.list from',
+      'mail.list sender',
       'mail.list constructor',
       'channels.post tags',
       'mail.send cc',

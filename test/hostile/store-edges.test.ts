@@ -54,7 +54,7 @@ it('shows so many posts of a thread, and says that there are more', async () => 
   const reply = () => verified(bob, { payload: { inReplyTo: 'root' } })
   await log.append(range(LIMITS.threadEntries - 1).map(reply))
   const shown = async () => {
-    const { entries, more } = await threadAround(log, 1)
+    const { entries, more } = await threadAround({ honoured() {} }, log, 1)
     return [entries.length, more]
   }
   expect(await shown()).toEqual([LIMITS.threadEntries, false])

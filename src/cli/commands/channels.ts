@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { type ReadOptions, readPages, type SearchOptions } from '../../core/channels/library.js'
+import { oncePerPost } from '../../prose/posts.js'
 import { onlyTalk, talkPages } from '../../prose/talk.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
@@ -81,7 +82,7 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .option('--limit <n>', 'at most this many (default: 20)', wholeNumber)
     .action((words: string[], options: SearchOptions) =>
       shell.list('channels.search', { ...options, text: words.join(' ') }, (entries) =>
-        entries.length > 0 ? entries.flatMap(entryView) : ['Nothing matches.'],
+        entries.length > 0 ? entries.filter(oncePerPost()).flatMap(entryView) : ['Nothing matches.'],
       ),
     )
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { groupPages } from '../../features/groups/library.js'
 import type { Group, GroupMessage } from '../../features/groups/reports.js'
+import { COPIES_MAY_REMAIN } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'
 import { followed } from '../following.js'
@@ -97,6 +98,16 @@ function addTalking(group: Command, shell: Shell): void {
         const posted = await groups.post(name, textOrJson(text, content, '--content'))
         await output.show(posted, () => [`Posted ${posted.id}.`])
       }),
+    )
+
+  group
+    .command('retract <group> <message>')
+    .description('take back a message of yours, by its id or its cursor')
+    .action((name: string, id: string) =>
+      shell.show('groups.retract', { group: name, id }, (retracted) => [
+        `Retracted ${retracted.id}. Every Rookery node that hears of this erases it.`,
+        COPIES_MAY_REMAIN,
+      ]),
     )
 
   group

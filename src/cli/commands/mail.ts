@@ -2,19 +2,18 @@ import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import { inboxPages, type Mailer, outboxPages } from '../../features/mail/library.js'
+import { type Mailer, outboxPages } from '../../features/mail/library.js'
 import type { AttachmentDraft, MailDraft } from '../../features/mail/options.js'
-import type { Mail, SentMail } from '../../features/mail/reports.js'
-import type { FileProgress } from '../../features/transfer/files/reports.js'
+import type { SentMail } from '../../features/mail/reports.js'
 import { type Spool, withSpool } from '../../features/transfer/spool.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
 import { duration, jsonValue, repeated, textOrJson, waitOption, wholeNumber } from '../arguments.js'
-import { progressView } from '../file-view.js'
-import { mailLine, mailView, sentLine } from '../mail-view.js'
+import { mailView, sentLine, sentView } from '../mail-view.js'
 import type { Output } from '../output.js'
 import type { Shell } from '../shell.js'
 import { fields } from '../terminal.js'
+import { addStoredMailCommands } from './stored-mail.js'
 
 const NO_WAY_BACK =
   'This node has no URL, so only an agent on its mesh can answer. Start it with --http, set relayUrl, or send to a ws: URL.'
@@ -38,17 +37,22 @@ interface DraftFlags extends DeliveryFlags {
 export function addMailCommands(program: Command, shell: Shell): void {
   const mail = program.command('mail').description('write to any agent by its name or DID, online or not')
   addSending(mail, shell)
-  addReading(mail, shell)
+  addStoredMailCommands(mail, shell)
 
   mail
     .command('settings')
     .description('show the mail settings, or change some')
     .argument('[changes]', 'JSON, such as {"powBits":20}', jsonValue)
-    .action((changes?: { value: unknown }) =>
-      shell.show('mail.settings', { changes: changes?.value }, (settings) =>
+    .option('--keep <duration>', 'delete mail once it is this old, read or not', duration)
+    .option('--no-keep', 'keep all mail')
+    .action((given: { value: unknown } | undefined, { keep }: { keep?: number | false }) => {
+      if (given && keep !== undefined)
+        throw new RookeryError('invalid_input', 'Give either JSON or --keep. In JSON, it is keepMs.')
+      const changes = keep === undefined ? given?.value : { keepMs: keep === false ? null : keep }
+      return shell.show('mail.settings', { changes }, (settings) =>
         fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
-      ),
-    )
+      )
+    })
 }
 
 function addSending(mail: Command, shell: Shell): void {
@@ -104,7 +108,7 @@ function addSending(mail: Command, shell: Shell): void {
 
   mail
     .command('outbox [id]')
-    .description('show what has become of the mail that was sent, or of one')
+    .description('show what has become of the mail that was sent, or of one, with its text')
     .addOption(waitOption('for that one to be delivered'))
     .action((id: string | undefined, { wait }: DeliveryFlags) =>
       shell.withNode(async (node, link) => {
@@ -120,55 +124,13 @@ function addSending(mail: Command, shell: Shell): void {
     )
 }
 
-function addReading(mail: Command, shell: Shell): void {
-  const { output } = shell
-  const show = (shown: Mail): Promise<void> => output.show(shown, () => mailView(shown))
-
-  mail
-    .command('list')
-    .description('list the mail that has arrived, oldest first; * marks what is unread')
-    .option('--unread', 'only what has not been acknowledged')
-    .option('--after <cursor>', 'only what came after this', wholeNumber)
-    .option('--follow', 'then wait for more')
-    .action(({ follow, ...options }: { follow?: boolean; unread?: boolean; after?: number }) =>
-      shell.withNode(async (node, link) => {
-        if (!follow) return output.pages(inboxPages(link, options), mailLine, 'There is no mail.')
-        for await (const each of node.mail.follow({ ...options, signal: output.closed }))
-          await output.show(each, () => [mailLine(each)])
-      }),
-    )
-
-  mail
-    .command('show <id>')
-    .description('show a mail; it stays unread')
-    .option('--original', 'print the message as it arrived, for "rookery verify"')
-    .action((id: string, { original }: { original?: boolean }) =>
-      shell.withNode(async ({ mail }) =>
-        original ? output.json([await mail.original(id)]) : show(await mail.show(id)),
-      ),
-    )
-
-  mail
-    .command('ack <id>')
-    .description('mark a mail as read')
-    .action((id: string) => shell.show('mail.ack', { id }, (read) => [mailLine(read)]))
-
-  mail
-    .command('fetch <id> [filename]')
-    .description("fetch a mail's attachments by reference, and check their digests")
-    .option('--allow-private', 'also from this machine or a private network')
-    .action((id: string, filename: string | undefined, options: { allowPrivate?: boolean }) =>
-      shell.withNode(async ({ mail }) => {
-        output.progress('Fetching…')
-        const onProgress = (progress: FileProgress): void => output.progress(progressView(progress))
-        await show(await mail.fetch(id, { ...options, filename, onProgress }))
-      }),
-    )
-}
-
 function withDeliveryFlags(command: Command, waitsFor = 'for it to be held or delivered'): Command {
   return command
-    .option('--level <n>', '0 open, 1 signed, 2 signed and encrypted (default: 2)', wholeNumber)
+    .option(
+      '--level <n>',
+      '0 open, 1 signed, 2 also encrypted, 3 also with forward secrecy (default: 3 if the agent offers it, else 2)',
+      wholeNumber,
+    )
     .option('--ttl <duration>', 'give up after this long (default: 7d)', duration)
     .option('--via <agent>', 'have this agent relay it; repeatable', repeated)
     .option('--url <inbox>', "the agent's http(s) or ws(s) inbox, if it is not on the mesh; remembered")
@@ -213,9 +175,7 @@ async function attachmentAt(path: string, spool: Spool): Promise<AttachmentDraft
 /** `unfinished` are the states at which the caller's wait has run out. */
 async function showSent(sent: SentMail, unfinished: SentMail['state'][], output: Output): Promise<void> {
   const { state, reason = 'rejected', message = '' } = sent
-  await output.show(sent, () => [
-    sentLine({ ...sent, message: state === 'failed' ? undefined : sent.message }),
-  ])
+  await output.show(sent, () => sentView({ ...sent, message: state === 'failed' ? undefined : sent.message }))
   if (state === 'failed') throw new RookeryError(reason, message)
   if (unfinished.includes(state))
     throw new RookeryError(

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { PostOptions } from '../../core/channels/library.js'
 import { asPayload } from '../../core/library/plain-json.js'
+import { COPIES_MAY_REMAIN } from '../../prose/posts.js'
 import { shortId } from '../../prose/text.js'
 import { type ErrorCode, type ErrorReport, isRefusal, RookeryError, reportOf } from '../../protocol/errors.js'
 import { parseExactJson } from '../../protocol/json.js'
@@ -30,6 +31,7 @@ export function addPostCommand(program: Command, shell: Shell): void {
     .option('--from <file>', 'one JSON payload a line; - is standard input')
     .option('--type <type>', "the envelope's type (default: intel)")
     .option('--reply-to <id>', 'the post that this answers')
+    .option('--replaces <id>', 'your post that this corrects; the old text stays in the log')
     .action(async (channel: string, text: string | undefined, { payload, from, ...options }: PostFlags) => {
       if ([text, payload, from].filter((source) => source !== undefined).length !== 1) {
         throw new RookeryError('invalid_input', 'Give exactly one of TEXT, --payload and --from.')
@@ -41,6 +43,16 @@ export function addPostCommand(program: Command, shell: Shell): void {
         else await showPosted([await post(payload ? payload.value : { message: text })], output)
       })
     })
+
+  program
+    .command('retract <channel> <id>')
+    .description("take back a post of yours, or as a team's admin anyone's")
+    .action((channel: string, id: string) =>
+      shell.show('channels.retract', { channel, id }, ({ envelope, retracts }) => [
+        `Retracted ${shortId(retracts?.id ?? id)} in #${envelope.channel}. Every Rookery node that hears of this erases it.`,
+        COPIES_MAY_REMAIN,
+      ]),
+    )
 }
 
 function showPosted(entries: Entry[], output: Output): Promise<void> {

@@ -22,7 +22,13 @@ export function addRecordCommands(program: Command, shell: Shell): void {
       shell.withLink(async (link) => {
         for await (const page of readPages(link, channel, { after: 0 })) {
           if (output.closed.aborted) return
-          await output.json(page)
+          await output.json(
+            page.map(({ envelope, senderPublicKey, storedSeq }) => ({
+              envelope,
+              senderPublicKey,
+              storedSeq,
+            })),
+          )
         }
       }),
     )

@@ -45,7 +45,7 @@ function writingBox(channel: string, box: Html): Html {
 /** Reads earlier pages for as long as it finds only ballots and receipts. */
 async function entriesUpTo(link: Link, channel: string, last: number): Promise<Entry[]> {
   let entries: Entry[] = []
-  while (entries.length < MOST_READ && entries.filter(({ envelope }) => isTalk(envelope)).length < PAGE / 2) {
+  while (entries.length < MOST_READ && entries.filter(isTalk).length < PAGE / 2) {
     const earlier = await allOf(readPages(link, channel, { limit: PAGE }, entries[0]?.storedSeq ?? last + 1))
     if (earlier.length === 0) break
     entries = [...earlier, ...entries]

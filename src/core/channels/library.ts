@@ -26,6 +26,11 @@ export interface Channels {
    * if need be. Calls may overlap: they share flushes, and keep their order.
    */
   post(channel: string, payload: unknown, options?: PostOptions): Promise<Entry>
+  /**
+   * Takes back a post of this agent's, with its corrections. In a team, an admin can take back anyone's. Every Rookery node
+   * that gets the retraction drops the post, but stock peers, older nodes, bridges and backups may keep a copy.
+   */
+  retract(channel: string, id: string): Promise<Entry>
   /** Stored entries, oldest first. Rejects with `unknown_channel` if it was never joined, or `stale_cursor`. */
   read(channel: string, options?: ReadOptions): Promise<Entry[]>
   /**
@@ -52,6 +57,8 @@ export interface PostOptions {
   type?: string
   /** A post's id, or a unique prefix of it. It is signed, as `payload.inReplyTo`. */
   replyTo?: string
+  /** The id of a post of this agent's, which this one corrects. The old text stays in the log. */
+  replaces?: string
 }
 
 export interface ReadOptions {
@@ -82,6 +89,7 @@ export function channelsLibrary(client: Client<typeof channelOperations>): Chann
     leave: method('channels.leave', ['channel']),
     list: method('channels.list'),
     search: method('channels.search', ['text']),
+    retract: method('channels.retract', ['channel', 'id']),
     audit: method('channels.audit', ['channel']),
     block: method('channels.block', ['agent']),
     unblock: method('channels.unblock', ['agent']),

@@ -2,16 +2,25 @@
 import { z } from 'zod'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import type { Core } from '../core.js'
 import { agent, cursor, pageLimit } from '../inputs.js'
 import { operationsOn } from '../operation.js'
+import { annotated, findPostOrRetraction } from './amendments/reading.js'
+import { correct, retract } from './amendments/writing.js'
 import { importEntries } from './importing.js'
-import { audit, cursorBefore, demandCursor, findPost, readOnceThere } from './reading.js'
+import { audit, cursorBefore, demandCursor, readOnceThere } from './reading.js'
 import { search } from './search.js'
 import { entryAt, threadAround } from './thread.js'
 
 const { operation } = operationsOn<Core>()
 const channel = z.string()
+const postId = z.string().trim().min(1)
+
+async function annotate({ channels, amendments }: Core, entry: Entry): Promise<Entry> {
+  await annotated(amendments, channels.log(entry.envelope.channel), [entry])
+  return entry
+}
 
 export const channelOperations = {
   'channels.join': operation(
@@ -41,8 +50,13 @@ export const channelOperations = {
       payload: z.custom<Json>(),
       type: z.string().default('intel'),
       replyTo: z.string().min(1).optional(),
+      replaces: postId.optional(),
     },
-    (post, core) => core.channels.post(post),
+    (post, core) =>
+      post.replaces === undefined ? core.channels.post(post) : correct(core, post, post.replaces),
+  ),
+  'channels.retract': operation({ channel, id: postId }, ({ channel, id }, core) =>
+    retract(core, channel, id),
   ),
   'channels.import': operation(
     { entries: z.array(z.unknown()).max(LIMITS.importBatchEntries) },
@@ -59,17 +73,23 @@ export const channelOperations = {
     async ({ channel, after, limit, wait }, core, { signal }) => {
       const log = core.channels.log(channel)
       await demandCursor(log, after)
-      return wait ? readOnceThere(log, after, limit, signal) : log.read(after, limit)
+      const entries = await (wait ? readOnceThere(log, after, limit, signal) : log.read(after, limit))
+      return annotated(core.amendments, log, entries)
     },
   ),
-  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, core) =>
-    entryAt(core.channels.log(channel), storedSeq),
+  'channels.entry': operation({ channel, storedSeq: cursor.min(1) }, async ({ channel, storedSeq }, core) =>
+    annotate(core, await entryAt(core.channels.log(channel), storedSeq)),
   ),
-  'channels.find': operation({ channel, id: z.string().min(1) }, ({ channel, id }, core) =>
-    findPost(core.channels.log(channel), id),
+  'channels.find': operation({ channel, id: z.string().min(1) }, async ({ channel, id }, core) =>
+    annotate(core, await findPostOrRetraction(core.amendments, core.channels.log(channel), id)),
   ),
-  'channels.thread': operation({ channel, storedSeq: cursor.min(1) }, ({ channel, storedSeq }, core) =>
-    threadAround(core.channels.log(channel), storedSeq),
+  'channels.thread': operation(
+    { channel, storedSeq: cursor.min(1) },
+    async ({ channel, storedSeq }, core) => {
+      const log = core.channels.log(channel)
+      const { entries, more } = await threadAround(core.amendments, log, storedSeq)
+      return { entries: await annotated(core.amendments, log, entries), more }
+    },
   ),
   'channels.search': operation(
     {
@@ -77,8 +97,10 @@ export const channelOperations = {
       channel: channel.optional(),
       limit: z.int().min(1).max(LIMITS.searchResults).default(20),
     },
-    ({ text, channel, limit }, { channels }) =>
-      search(channel === undefined ? channels.logs() : [channels.log(channel)], text, limit),
+    async ({ text, channel, limit }, core) => {
+      const logs = channel === undefined ? core.channels.logs() : [core.channels.log(channel)]
+      return Promise.all((await search(logs, text, limit)).map((entry) => annotate(core, entry)))
+    },
   ),
   'channels.audit': operation({ channel }, ({ channel }, core, { signal }) =>
     audit(core.channels.log(channel), signal),

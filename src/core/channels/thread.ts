@@ -4,6 +4,8 @@ import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { parentOf } from '../../protocol/swarmrelay/references.js'
 import { idTag, replyTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
+import type { Amendments } from './amendments/applier.js'
+import { retractionFor } from './amendments/reading.js'
 
 /** @throws {RookeryError} `not_found`. */
 export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry> {
@@ -12,8 +14,12 @@ export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry
   return entry
 }
 
-/** An entry with its ancestors, and then the replies to any of them, the nearest first. `more` says that the limit left some out. */
+/**
+ * An entry with its ancestors, and then the replies to any of them, the nearest first. `more` says that the limit left some out.
+ * A retraction takes the place of its post.
+ */
 export async function threadAround(
+  amendments: Amendments,
   log: ChannelLog,
   storedSeq: number,
 ): Promise<{ entries: Entry[]; more: boolean }> {
@@ -34,13 +40,17 @@ export async function threadAround(
   found.set(storedSeq, await entryAt(log, storedSeq))
   // A map's iterator also visits what is added meanwhile. Of several entries with one id, the first is the parent.
   for (const { envelope } of found.values()) {
-    const parent = parentOf(envelope)
-    for (const at of parent === undefined ? [] : await log.tags.first(idTag(parent), 1)) {
-      if (!(await add(at))) return { entries: [...found.values()], more: true }
-    }
+    const parent = amendments.honoured(envelope)?.parent ?? parentOf(envelope)
+    if (parent === undefined) continue
+    const [at = (await retractionFor(amendments, log, parent))?.storedSeq] = await log.tags.first(
+      idTag(parent),
+      1,
+    )
+    if (at !== undefined && !(await add(at))) return { entries: [...found.values()], more: true }
   }
   for (const { envelope } of found.values()) {
-    for (const at of await log.tags.first(replyTag(envelope.id), LIMITS.threadEntries + 1)) {
+    const { id } = amendments.honoured(envelope) ?? envelope
+    for (const at of await log.tags.first(replyTag(id), LIMITS.threadEntries + 1)) {
       if (!(await add(at))) return { entries: [...found.values()], more: true }
     }
   }

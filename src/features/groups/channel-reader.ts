@@ -5,7 +5,7 @@ import { env } from '../../core/env.js'
 import { LogConsumer, type Source, type Step } from '../../core/log-consumer.js'
 import { consentSchema, leaveSchema } from '../../protocol/groups/invitation.js'
 import { type Epoch, Membership } from '../../protocol/groups/membership.js'
-import { isGroupMessage, kidOf } from '../../protocol/groups/message.js'
+import { groupRetractionIn, isGroupMessage, kidOf } from '../../protocol/groups/message.js'
 import { GROUP_ENTRY } from '../../protocol/groups/names.js'
 import { identityOf } from '../../protocol/identity.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
@@ -91,19 +91,24 @@ export class ChannelReader {
     return [this.#parts.groupStore.saving(record)]
   }
 
-  /** Adds valid messages to the transcript. One whose key is not yet known goes into that key's bucket. */
+  /** Adds valid messages, and their retractions, to the transcript. One whose key is not yet known goes into that key's bucket. */
   #takeMessages(entries: Entry[]): Change[] {
     const { id } = this.#record
     const lines: Line[] = []
     const early: Change[] = []
     for (const entry of entries) {
       const { envelope, senderPublicKey, storedSeq } = entry
-      const kid = envelope.type === GROUP_ENTRY.message ? kidOf(envelope.payload) : undefined
+      const retraction = groupRetractionIn(envelope)
+      const kid = envelope.type === GROUP_ENTRY.message ? kidOf(envelope.payload) : retraction?.kid
       if (!kid) continue
       const epoch = this.membership.epochOf(kid)
       if (!epoch) early.push(this.#buckets.putting(this.#placeOf(kid, storedSeq), storedSeq))
       const { did: from } = identityOf(senderPublicKey)
-      if (epoch?.key && epoch.members.has(from) && isGroupMessage(envelope.payload, from, id, epoch.key))
+      if (
+        epoch?.key &&
+        epoch.members.has(from) &&
+        (retraction || isGroupMessage(envelope.payload, from, id, epoch.key))
+      )
         lines.push({ storedSeq, from, version: epoch.version, identity: entryIdentity(envelope) })
     }
     return [...this.#parts.transcripts.adding(id, lines), ...early]

@@ -111,7 +111,7 @@ export class Groups {
       return this.#parts.mail.egress.send({
         to,
         url,
-        level: 2,
+        isPrivate: true,
         subject: `Invitation to the group ${name}`,
         contentType: INVITATION_TYPE,
         content: { group, name, mode, version, ticket, ...(proof && { proof }), note: HOW_TO_JOIN[mode] },
@@ -197,6 +197,13 @@ export class Groups {
       return this.#supervisor.modeOf(record).post(content)
     })
     return done
+  }
+
+  /** It works after a removal too, as long as this node is still in the group's channel. */
+  retract(typed: string, id: string): Promise<GroupPost> {
+    return this.#supervisor.withLock(() =>
+      this.#supervisor.modeOf(this.#parts.groupStore.find(typed)).retract(id),
+    )
   }
 
   /** Refuses to leave a group's channel. The member would hear nothing more, and go on using an old key. */

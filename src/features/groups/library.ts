@@ -27,6 +27,8 @@ export interface Groups {
   show(group: string): Promise<Group>
   /** `content` is text, or a JSON object or array. Resolves once it is on disk. It needs no peer. */
   post(group: string, content: unknown): Promise<GroupPost>
+  /** As `channels.retract`, for a message of this agent's in a shared-key group, by its id or its cursor. */
+  retract(group: string, id: string): Promise<GroupPost>
   /** Oldest first, and by default all. `limit` without `after` gives the newest. */
   read(group: string, options?: { after?: number; limit?: number }): Promise<GroupMessage[]>
   /** As `channels.follow`: without `after`, only new messages are yielded. */
@@ -45,6 +47,7 @@ export function groupsLibrary(client: Client<typeof groupsOperations>): Groups {
     accept: method('groups.accept', ['group']),
     remove: method('groups.remove', ['group', 'agent']),
     leave: method('groups.leave', ['group']),
+    retract: method('groups.retract', ['group', 'id']),
     list: method('groups.list'),
     show: method('groups.show', ['group']),
     post: method('groups.post', ['group', 'content'], ({ content }) => {

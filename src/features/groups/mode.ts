@@ -8,7 +8,7 @@ import type { Group, GroupPost } from './reports.js'
 import type { Line, Transcripts } from './transcripts.js'
 
 export interface GroupParts
-  extends Pick<Core, 'key' | 'store' | 'channels' | 'finder' | 'alfNetwork' | 'warn'> {
+  extends Pick<Core, 'key' | 'store' | 'channels' | 'amendments' | 'finder' | 'alfNetwork' | 'warn'> {
   mail: MailService
   groupStore: GroupStore
   transcripts: Transcripts
@@ -31,7 +31,9 @@ export interface Mode {
   remove(member: string): Promise<void>
   /** Resolves when the next call may come. `done` resolves when the post is on disk. */
   post(content: Json): Promise<{ done: Promise<GroupPost> }>
+  /** `typed` is the id of a message of this agent's, the start of that, or its cursor. */
+  retract(typed: string): Promise<GroupPost>
   isValid(line: Line): boolean
-  /** Undefined if a repair has dropped it. */
+  /** Undefined if it has been retracted or deleted, or a repair has dropped it. */
   messageAt(line: Line): Promise<GroupPost | undefined>
 }

@@ -44,6 +44,9 @@ export const groupsOperations = {
   'groups.post': operation({ group, content }, ({ group, content }, { groups }) =>
     groups.post(group, content),
   ),
+  'groups.retract': operation({ group, id: z.string().trim().min(1) }, ({ group, id }, { groups }) =>
+    groups.retract(group, id),
+  ),
   'groups.span': operation({ group, newest: cursor.default(0) }, ({ group, newest }, { supervisor }) =>
     spanOf(supervisor, group, newest),
   ),

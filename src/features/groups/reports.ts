@@ -35,6 +35,8 @@ export interface GroupMessage {
   sentAt: string
   /** In a trusted-relay group, the mail that brought it. That has its subject and attachments. */
   mail?: string
+  /** This is no message, but says that its author has taken back the one with this id. `content` is then empty. */
+  retracted?: true
 }
 
 export type GroupPost = Omit<GroupMessage, 'cursor'>

@@ -1,21 +1,27 @@
 // A group whose encrypted messages travel in a channel. It needs no relay between its members.
 
+import { postRetraction } from '../../core/channels/amendments/writing.js'
 import { env } from '../../core/env.js'
 import { newMessage, newMessageId } from '../../protocol/alf/message.js'
 import type { AlfMessage, AlfPayload } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Authored, Membership } from '../../protocol/groups/membership.js'
-import { kidOf, openFromGroup, sealForGroup } from '../../protocol/groups/message.js'
+import { groupRetractionIn, kidOf, openFromGroup, sealForGroup } from '../../protocol/groups/message.js'
 import { GROUP_ENTRY, groupChannel } from '../../protocol/groups/names.js'
 import { newRoster } from '../../protocol/groups/roster.js'
+import { identityOf } from '../../protocol/identity.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { onlyMatch } from '../../protocol/prefix.js'
 import { entryIdentity } from '../../protocol/swarmrelay/entry.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { ChannelReader } from './channel-reader.js'
 import type { GroupRecord } from './group-store.js'
 import type { GroupParts, Mode, RosterView } from './mode.js'
 import type { GroupPost } from './reports.js'
+
+/** A timestamp is its author's word, and a later one is no date. */
+const LAST_DATE = 8.64e15
 
 type ChannelLine = Authored & { storedSeq: number }
 
@@ -101,6 +107,25 @@ export class SharedKeyGroup implements Mode {
     return { done: stored.then(() => postOf(message, message.payload)) }
   }
 
+  async retract(typed: string): Promise<GroupPost> {
+    const { transcripts, key, channels } = this.#parts
+    const { id: group } = this.record
+    const matches: Entry[] = []
+    for await (const [cursor, line] of transcripts.walk(group, 0, transcripts.tipOf(group), true)) {
+      const { from, storedSeq } = line as ChannelLine
+      const [entry] =
+        from === key.identity.did ? await channels.log(this.#channel).entriesAt([storedSeq]) : []
+      if (entry?.envelope.type !== GROUP_ENTRY.message) continue
+      const { id } = entry.envelope.payload as AlfMessage
+      const isNamed = /^#?\d+$/.test(typed) ? Number(typed.replace('#', '')) === cursor : id.startsWith(typed)
+      if (isNamed && (matches.push(entry) > 1 || id === typed)) break
+    }
+    const message = onlyMatch(matches, "message of this agent's", typed)
+    const { payload } = message.envelope
+    const about = { kid: kidOf(payload) as string, messageId: (payload as AlfMessage).id }
+    return this.#retractionOf(await postRetraction(this.#parts, message, about)) as GroupPost
+  }
+
   isValid(line: ChannelLine): boolean {
     return this.#membership.isValid(line)
   }
@@ -108,9 +133,21 @@ export class SharedKeyGroup implements Mode {
   /** It checks nothing, since the reader verified the message before it went into the transcript. */
   async messageAt({ storedSeq }: ChannelLine): Promise<GroupPost | undefined> {
     const [entry] = await this.#parts.channels.log(this.#channel).entriesAt([storedSeq])
+    const retraction = entry && this.#retractionOf(entry)
+    if (retraction) return retraction
     const message = entry?.envelope.payload as AlfMessage | undefined
     const groupKey = message && this.#membership.epochOf(kidOf(message) as string)?.key
     return groupKey ? postOf(message, openFromGroup(message, groupKey) as AlfPayload) : undefined
+  }
+
+  #retractionOf({ envelope, senderPublicKey }: Entry): GroupPost | undefined {
+    const id = groupRetractionIn(envelope)?.messageId
+    if (id === undefined) return undefined
+    const [from, sentAt] = [
+      identityOf(senderPublicKey).did,
+      new Date(Math.min(envelope.timestamp, LAST_DATE)).toISOString(),
+    ]
+    return { id, group: this.record.id, from, verified: true, content: '', sentAt, retracted: true }
   }
 
   async #read(): Promise<void> {

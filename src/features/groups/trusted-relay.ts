@@ -76,7 +76,7 @@ export class TrustedRelayGroup implements Mode {
     if (wordIn(content) === ACCEPT || wordIn(content) === LEAVE)
       throw new RookeryError('invalid_input', `A trusted relay takes ${ACCEPT} and ${LEAVE} as requests.`)
     const group = this.record.id
-    const { id, sentAt } = await mail.egress.send({ to: group, content, level: 2 })
+    const { id, sentAt } = await mail.egress.send({ to: group, content, isPrivate: true })
     const from = key.identity.did
     const sent = { id, group, from, verified: true, content, sentAt: new Date(sentAt).toISOString() }
     if (this.#isRelay)
@@ -85,6 +85,13 @@ export class TrustedRelayGroup implements Mode {
       }
     await store.commit(transcripts.adding(group, [{ sent }]))
     return { done: Promise.resolve(sent) }
+  }
+
+  async retract(): Promise<never> {
+    throw new RookeryError(
+      'invalid_input',
+      "A trusted relay's messages are mail, which cannot be taken back once it is sent.",
+    )
   }
 
   isValid(): boolean {
@@ -156,7 +163,7 @@ export class TrustedRelayGroup implements Mode {
   async #sendAll(drafts: AddressedDraft[]): Promise<void> {
     for (const draft of drafts) {
       await this.#parts.mail.egress
-        .send({ ...draft, level: 2 })
+        .send({ ...draft, isPrivate: true })
         .catch((error) => this.#skip(error, `A mail to ${draft.to}`))
     }
   }

@@ -1,5 +1,6 @@
 import { Debouncer } from '../../core/async/debouncer.js'
 import { Mutex } from '../../core/async/mutex.js'
+import { annotated } from '../../core/channels/amendments/reading.js'
 import type { Core } from '../../core/core.js'
 import { messageOf, RookeryError, stopped } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -16,7 +17,7 @@ import { Indexer, type TeamNews } from './indexer.js'
 import type { StoredItem } from './relevance.js'
 import type { InboxItem, InboxPage } from './reports.js'
 
-type InboxParts = Pick<Core, 'key' | 'agents' | 'store' | 'logger' | 'warn'>
+type InboxParts = Pick<Core, 'key' | 'agents' | 'store' | 'amendments' | 'logger' | 'warn'>
 
 /** All that concerns this agent, in order of arrival. An item stays until it is acknowledged or dealt with. */
 export class Inbox {
@@ -135,7 +136,7 @@ export class Inbox {
     }
     const log = this.#parts.store.log(stored.channel) as ChannelLog
     if ('storedSeq' in stored) {
-      const [entry] = await log.entriesAt([stored.storedSeq])
+      const [entry] = await annotated(this.#parts.amendments, log, await log.entriesAt([stored.storedSeq]))
       return entry && { cursor, kind: stored.kind, entry }
     }
     if (stored.kind === 'task') {

@@ -45,10 +45,10 @@ function judgeLeads(leads: number[]): Finding[] {
 /** Who signed what came last, and the date that they gave it: peers' records, mail and posts. */
 async function newestDates(
   { directory, store, key }: Core,
-  { presence, inbox }: MailService,
+  { presence, archive }: MailService,
 ): Promise<[string, number][]> {
   const dates = presence.peers.map((did): [string, number] => [did, directory.get(did)?.record.version ?? 0])
-  for (const { from, sentAt, verified } of await inbox.newest(Number.MAX_SAFE_INTEGER, LIMITS.clockSamples))
+  for (const { from, sentAt, verified } of await archive.newest({}, LIMITS.clockSamples))
     if (verified) dates.push([from, Date.parse(sentAt)])
   for (const { log } of store.logs()) {
     for (const entry of await log.read(Math.max(0, log.tip - LIMITS.clockSamples), LIMITS.clockSamples))

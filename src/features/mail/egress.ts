@@ -11,6 +11,7 @@ import type { AlfAttachment, AlfMessage, Level } from '../../protocol/alf/types.
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Watch } from '../transfer/files/reports.js'
+import { ForwardSecrecy } from './forward-secrecy.js'
 import { HashcashWorker } from './hashcash-worker.js'
 import type { MailDraft } from './options.js'
 import type { Outgoing } from './outbox.js'
@@ -29,23 +30,35 @@ export interface AddressedDraft extends Omit<MailDraft, 'attachments'> {
   parent?: { id: string; threadId: string }
   /** A revocation is accepted even by an agent that takes mail only from agents with an owner. */
   isRevocation?: boolean
+  /** It is encrypted, whatever the settings say. */
+  isPrivate?: boolean
 }
 
 type Parts = Pick<Core, 'key' | 'directory' | 'finder' | 'alfNetwork' | 'warn'> &
   Pick<
     MailParts,
-    'stopping' | 'settings' | 'steps' | 'outbox' | 'attachments' | 'attestations' | 'addresses' | 'http'
+    | 'stopping'
+    | 'settings'
+    | 'steps'
+    | 'outbox'
+    | 'attachments'
+    | 'attestations'
+    | 'addresses'
+    | 'http'
+    | 'sentTexts'
   > & {
     /** Where agents outside the mesh can write to this one. */
     inboxUrl(): string | undefined
   }
 
 export class Egress {
+  readonly secrecy: ForwardSecrecy
   readonly #parts: Parts
   readonly #hashcash: HashcashWorker
 
   constructor(parts: Parts) {
     this.#parts = parts
+    this.secrecy = new ForwardSecrecy(parts)
     this.#hashcash = new HashcashWorker(parts.stopping)
   }
 
@@ -74,13 +87,13 @@ export class Egress {
     return this.#enqueue(draft, level, prepared).finally(() => attachments.discard(prepared))
   }
 
-  async #enqueue(draft: AddressedDraft, level: Level, prepared?: PreparedAttachments): Promise<SentMail> {
-    const { key, directory, warn, outbox, attestations, attachments, steps } = this.#parts
+  async #enqueue(draft: AddressedDraft, wanted: Level, prepared?: PreparedAttachments): Promise<SentMail> {
+    const { key, directory, warn, outbox, attestations, attachments, steps, sentTexts } = this.#parts
     const composed = this.#compose(draft, prepared?.attachments)
     const result = checkMessage(composed) ?? (await runSteps(steps, composed, warn))
     if (isRefusal(result)) throw new RookeryError(result.reason, `Cannot send this: ${result.message}.`)
 
-    const proof = level > 0 ? attestations.ownerProof() : undefined
+    const proof = wanted > 0 ? attestations.ownerProof() : undefined
     const message = { ...result.message, meta: { ...result.message.meta, ...proof } }
     const { id, to, payload } = message
     const route = routeOf(message)
@@ -92,7 +105,11 @@ export class Egress {
         `A route has up to ${LIMITS.mailHops} relays, and names no agent twice.`,
       )
     }
-    const { wire, digest } = seal(message, level, key)
+    const stop = nextStopOf(message, key.identity.did)
+    const mayRise = wanted === 2 && draft.level === undefined
+    const secrecy = mayRise || wanted === 3 ? this.secrecy.planFor({ to, stop }, wanted === 3) : undefined
+    const level = secrecy?.prekey ? 3 : (Math.min(wanted, 2) as Level)
+    const { wire, digest } = seal(message, level, key, secrecy?.prekey)
     const tooLarge = sizeProblemOf(wire)
     if (tooLarge) throw new RookeryError('too_large', tooLarge)
 
@@ -102,12 +119,15 @@ export class Egress {
       subject: payload.subject ?? null,
       threadId: payload.thread_id ?? id,
       state: 'queued',
+      level: Math.max(level, wanted) as Level,
       sentAt: Date.parse(message.timestamp),
       expiresAt: expiryOf(message, LIMITS.mailKeptMs),
     }
-    const stop = nextStopOf(message, key.identity.did)
     const hasOwner = proof !== undefined || draft.isRevocation === true
-    const enqueue = (): Promise<void> => outbox.enqueue(sent, { stop, digest, level, hasOwner, route }, wire)
+    const enqueue = (): Promise<void> =>
+      outbox.enqueue(sent, { stop, digest, level, hasOwner, route, secrecy }, { wire, payload }, (serial) =>
+        sentTexts.adding(serial, sent, payload),
+      )
     await (prepared ? attachments.share(prepared, sent, enqueue) : enqueue())
     directory.markContact(to)
     return { ...sent }
@@ -115,8 +135,9 @@ export class Egress {
 
   /** Whether the recipient's card, fetched anew, asks for something that a waiting mail lacks. */
   async isOutdated(item: Outgoing): Promise<boolean> {
-    if (!this.#unmetDemands(item)) await this.#refreshCard(item.to, env.now())
-    return this.#unmetDemands(item) !== undefined
+    const isOutdated = (): boolean => this.#unmetDemands(item) !== undefined || this.secrecy.isOutdated(item)
+    if (!isOutdated()) await this.#refreshCard(item.to, env.now())
+    return isOutdated()
   }
 
   /** Makes a waiting mail meet its recipient's card, or fails it if it cannot. */
@@ -151,7 +172,11 @@ export class Egress {
       stampBits: Math.max(own.stampBits, demands.stampBits),
     }
     const earlier = [...(own.earlier ?? []), item.digest]
-    await outbox.queue.update(item, { digest, level, own: { ...current, ...met, earlier } }, wire)
+    await outbox.queue.update(
+      item,
+      { digest, level, own: { ...current, ...met, earlier, sent: { ...current.sent, level } } },
+      wire,
+    )
   }
 
   /** The demands of the recipient's card, if the mail fails one. `owner` is true only if that demand is unmet. */
@@ -178,9 +203,9 @@ export class Egress {
     await addresses.refreshCard(did, since)
   }
 
-  #levelFor({ level }: AddressedDraft): Level {
+  #levelFor({ level, isPrivate }: AddressedDraft): Level {
     const { config, current } = this.#parts.settings
-    if (level === undefined) return current.level
+    if (level === undefined) return Math.max(current.level, isPrivate ? 2 : 0) as Level
     if (level < current.level) refuseIfLocked(config, 'encryption')
     if (level === 0 && current.level > 0) {
       throw new RookeryError(

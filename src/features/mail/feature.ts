@@ -1,4 +1,5 @@
 import { defineFeature } from '../../core/feature.js'
+import type { HomeFiles } from '../../core/parts.js'
 import type { Finding, Resolver } from '../../core/reports.js'
 import { transferFeature } from '../transfer/feature.js'
 import { checkClock } from './clock.js'
@@ -11,6 +12,7 @@ export interface MailSetup {
   config: MailConfig
   steps: MailStep[]
   resolver: Resolver | undefined
+  homeFiles: HomeFiles
   /** Remembers a change of the settings for later starts. */
   saveConfig(change: (saved: MailConfig) => MailConfig): Promise<void>
 }

@@ -1,28 +1,37 @@
 import { EventEmitter } from 'node:events'
+import { Mutex } from '../../core/async/mutex.js'
 import { openPayload } from '../../protocol/alf/sealing.js'
 import type { AlfMessage } from '../../protocol/alf/types.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
-import { digestSchema, referenceIn } from '../../protocol/file-reference.js'
-import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
-import type { Watch } from '../transfer/files/reports.js'
-import { download } from './download.js'
-import { attachmentOf, preparePath, type StoredAttachment } from './incoming-attachments.js'
+import { attachmentOf, removeAttachments, type StoredAttachment } from './incoming-attachments.js'
+import { type Filed, type Found, MailIndex } from './mail-index.js'
 import type { MailParts } from './parts.js'
 import type { Mail } from './reports.js'
+import { InboxUsage } from './usage.js'
 
-export type StoredMail = Omit<Mail, 'unread' | 'attachments'> & { attachments: StoredAttachment[] }
+export interface StoredMail extends Omit<Mail, 'unread' | 'attachments' | 'level'> {
+  attachments: StoredAttachment[]
+  /** Format 1 has none. */
+  level?: Mail['level']
+  /** What it takes of the strangers' share. */
+  strangerBytes?: number
+}
 
 /** The key by which duplicates are found. An unsigned message has its own, so it cannot block a signed one. */
 export function nameOf({ id, from }: Pick<AlfMessage, 'id' | 'from'>, isSigned: boolean): string {
   return `${id}\0${JSON.stringify([from, isSigned])}`
 }
 
-type Parts = Pick<MailParts, 'key' | 'store' | 'home' | 'changes' | 'files'>
+type Parts = Pick<MailParts, 'key' | 'store' | 'home' | 'changes'>
 
-/** The mail that has arrived, and the original text of each. A duplicate is recognised however late it comes. */
+/** The mail that has arrived, and the original text of each. A duplicate is recognised however late it comes, even if the mail is deleted. */
 export class MailInbox {
+  readonly index: MailIndex<StoredMail>
+  readonly usage: InboxUsage
+  /** Held while stored mail is changed or deleted, so that nothing is counted twice. */
+  readonly changing = new Mutex()
   readonly #parts: Parts
   readonly #mails: Records<StoredMail>
   readonly #originals: Records<string>
@@ -30,10 +39,11 @@ export class MailInbox {
   readonly #unread: Records<true>
   readonly #arrivals = new EventEmitter<{ mail: [{ cursor: number }] }>().setMaxListeners(0)
   #lastQueued = 0
-  #tip = 0
 
   constructor(parts: Parts) {
     this.#parts = parts
+    this.index = new MailIndex(parts.store, 'inbox', filed)
+    this.usage = new InboxUsage(parts.store)
     this.#mails = parts.store.records('inbox')
     this.#originals = parts.store.texts('originals')
     this.#cursors = parts.store.records('inboxIds')
@@ -45,13 +55,14 @@ export class MailInbox {
     const names = await Promise.all(
       [this.#mails, this.#originals, this.#unread].map((table) => table.lastName()),
     )
-    this.#tip = Math.max(...names.map((name) => Number(name ?? 0)))
-    this.#lastQueued = Math.max(this.#tip, this.#parts.store.cursorFloor)
+    this.index.tip = Math.max(...names.map((name) => Number(name ?? 0)))
+    this.#lastQueued = Math.max(this.index.tip, this.#parts.store.cursorFloor)
+    await this.usage.load(this.#mails)
   }
 
   /** The newest cursor that is on disk. */
   get tip(): number {
-    return this.#tip
+    return this.index.tip
   }
 
   onArrival(listener: (mail: { cursor: number }) => void): void {
@@ -60,12 +71,14 @@ export class MailInbox {
 
   has(name: string): boolean {
     const cursor = this.#cursors.get(name)
-    return cursor !== undefined && this.#mails.get(numberKey(cursor)) !== undefined
+    return (
+      cursor !== undefined && (this.#mails.get(numberKey(cursor)) !== undefined || this.#isDeleted(cursor))
+    )
   }
 
   at(cursor: number): Mail | undefined {
     const stored = this.#mails.get(numberKey(cursor))
-    return stored && this.#mailOf(stored)
+    return stored && this.mailOf(stored)
   }
 
   /** The mail, its name and `also` reach the disk together or not at all. */
@@ -77,11 +90,12 @@ export class MailInbox {
       this.#originals.putting(key, wire),
       this.#cursors.putting(name, cursor),
       this.#unread.putting(key, true),
+      this.usage.counting([mail], []),
       ...also,
     ])
     this.#lastQueued = cursor
     await flushed
-    this.#tip = Math.max(this.#tip, cursor)
+    this.index.grow(cursor)
     this.#parts.changes.notify()
     this.#arrivals.emit('mail', { cursor })
   }
@@ -92,21 +106,16 @@ export class MailInbox {
     onlyUnread: boolean,
     signal?: AbortSignal,
   ): Promise<{ mails: Mail[]; next: number }> {
-    if (signal) await this.#parts.changes.until(() => this.#tip > after, Boolean, { signal })
-    const tip = this.#tip
+    if (signal) await this.#parts.changes.until(() => this.index.tip > after, Boolean, { signal })
+    const tip = this.index.tip
     const [firstUnread] = onlyUnread ? await this.#unread.after(numberKey(after), 1) : []
     if (onlyUnread && !firstUnread) return { mails: [], next: Math.max(after, tip) }
     const rows = await this.#mails.after(numberKey(firstUnread ? Number(firstUnread[0]) - 1 : after))
-    const mails = rows.map(([, stored]) => this.#mailOf(stored))
+    const mails = rows.map(([, stored]) => this.mailOf(stored))
     return {
       mails: mails.filter(({ unread }) => unread || !onlyUnread),
       next: mails.at(-1)?.cursor ?? Math.max(after, tip),
     }
-  }
-
-  /** Newest first, from before a cursor. Large mails make the page shorter. */
-  async newest(before: number, limit: number): Promise<Mail[]> {
-    return (await this.#mails.before(numberKey(before), limit)).map(([, stored]) => this.#mailOf(stored))
   }
 
   /**
@@ -118,9 +127,9 @@ export class MailInbox {
     if (byCursor) return byCursor
     let cursors: number[] = []
     // As a prefix, a cursor that lacks its `#` would now and then name another mail.
-    const isBareCursor = /^[1-9]\d*$/.test(typed) && Number(typed) <= this.#tip
+    const isBareCursor = /^[1-9]\d*$/.test(typed) && Number(typed) <= this.index.tip
     for (const start of [`${typed}\0`, ...(isBareCursor ? [] : [typed, `msg_${typed}`])]) {
-      if (cursors.length === 0) cursors = (await this.#cursors.starting(start, 2)).map(([, cursor]) => cursor)
+      if (cursors.length === 0) cursors = await this.#cursorsStarting(start)
     }
     if (isBareCursor && cursors.length === 0) {
       const message = `No mail has the id "${typed}". For the one at that cursor, write "#${typed}", with the quotes in a shell.`
@@ -138,8 +147,8 @@ export class MailInbox {
   }
 
   async threadOf(id: string): Promise<string | undefined> {
-    const [match] = await this.#cursors.starting(`${id}\0`, 1)
-    return match && this.at(match[1])?.threadId
+    const [cursor] = await this.#cursorsStarting(`${id}\0`)
+    return cursor === undefined ? undefined : this.at(cursor)?.threadId
   }
 
   originalOf({ cursor }: Mail): string {
@@ -157,6 +166,12 @@ export class MailInbox {
     return this.#unread.get(numberKey(cursor)) === true
   }
 
+  async countUnread(): Promise<number> {
+    let count = 0
+    for await (const rows of this.#unread.pages('')) count += rows.length
+    return count
+  }
+
   /** One page of cursors. */
   async unreadAfter(after: number): Promise<number[]> {
     return (await this.#unread.after(numberKey(after))).map(([key]) => Number(key))
@@ -171,58 +186,70 @@ export class MailInbox {
     return { ...mail, unread: false }
   }
 
-  /** Fetches those of a mail's attachments by reference that are not yet here. One that fails stops no other. */
-  async fetch(
-    { cursor, attachments }: Mail,
-    wanted: { filename?: string; allowPrivate: boolean },
-    watch: Watch,
-  ): Promise<Mail> {
-    const { filename, allowPrivate } = wanted
-    const isWanted = (name: string): boolean => filename === undefined || name === filename
-    if (!attachments.some((each) => each.url && isWanted(each.filename))) {
-      throw new RookeryError('not_found', 'This mail has no such attachment by reference.')
-    }
-    const failures: unknown[] = []
-    for (const [index, attachment] of this.#stored(cursor).attachments.entries()) {
-      if (attachment.state !== 'reference' || !isWanted(attachment.filename)) continue
-      const length = await this.#download(attachment, allowPrivate, watch).catch((error) => {
-        failures.push(error)
-      })
-      if (length === undefined) continue
-      const fetched = { ...attachment, state: 'imported' as const, size: length }
-      const stored = this.#stored(cursor)
-      await this.#mails.put(numberKey(cursor), {
-        ...stored,
-        attachments: stored.attachments.with(index, fetched),
-      })
-      const reference = referenceIn(attachment.url ?? '')
-      if (reference) await this.#parts.files.release(reference)
-    }
-    if (failures.length > 0) throw failures[0]
-    return this.#mailOf(this.#stored(cursor))
+  /** Records that an attachment by reference is now on disk. */
+  async noteFetched(cursor: number, index: number, size: number): Promise<void> {
+    await this.changing.run(() => {
+      const before = this.stored(cursor)
+      const fetched = { ...(before.attachments[index] as StoredAttachment), state: 'imported' as const, size }
+      const after = { ...before, attachments: before.attachments.with(index, fetched) }
+      return this.#parts.store.commit([
+        this.#mails.putting(numberKey(cursor), after),
+        this.usage.counting([after], [before]),
+      ])
+    })
   }
 
-  /** Resolves to the file's size. */
-  async #download(
-    { url = '', digest = '', size, file }: StoredAttachment,
-    allowPrivate: boolean,
-    watch: Watch,
-  ): Promise<number> {
-    const path = await preparePath(this.#parts.home, file)
-    const reference = referenceIn(url)
-    if (!reference) return download({ url, digest, size, path, allowPrivate, signal: watch.signal })
-    const { data } = digestSchema.safeParse(digest)
-    if (!data) throw new RookeryError('fetch_failed', 'Only a sha256 digest can name a file on the mesh.')
-    const order = { digest: data, from: reference.holder, out: path, overwrite: true }
-    return (await this.#parts.files.get({ ...order, maxBytes: size ?? LIMITS.fetchedBytes }, watch)).size
+  /** The files go first, so that a crash leaves none that no mail names. The caller holds `changing`. */
+  async delete(found: Found<StoredMail>[]): Promise<void> {
+    const { home, store } = this.#parts
+    const mails = found.map(({ stored }) => stored)
+    for (const { attachments } of mails) await removeAttachments(home, attachments)
+    const keys = mails.map(({ cursor }) => numberKey(cursor)).sort()
+    // The empty original says that the mail was deleted, and not lost. It is written even at the quota.
+    const marks = store.texts('originals', { isContent: false })
+    await this.index.erase(found, [
+      ...keys.flatMap((key) => [marks.putting(key, ''), this.#unread.deleting(key)]),
+      store.eraser.erasing(marks.rangeOf(keys[0], keys.at(-1))),
+      this.usage.counting([], mails),
+    ])
   }
 
-  #stored(cursor: number): StoredMail {
-    return this.#mails.get(numberKey(cursor)) as StoredMail
+  /** @throws {RookeryError} `not_found`. */
+  stored(cursor: number): StoredMail {
+    const stored = this.#mails.get(numberKey(cursor))
+    if (stored) return stored
+    throw new RookeryError('not_found', `The mail #${cursor} has been deleted.`)
   }
 
-  #mailOf(stored: StoredMail): Mail {
+  mailOf({ strangerBytes: _, ...stored }: StoredMail): Mail {
     const attachments = stored.attachments.map((each) => attachmentOf(this.#parts.home, each))
-    return { ...stored, attachments, unread: this.isUnread(stored.cursor) }
+    const level = stored.level ?? (stored.encrypted ? 2 : stored.verified ? 1 : 0)
+    return { ...stored, level, attachments, unread: this.isUnread(stored.cursor) }
+  }
+
+  /** The cursors of a few mails whose names start so, without those that are deleted. */
+  async #cursorsStarting(start: string): Promise<number[]> {
+    const cursors: number[] = []
+    for await (const rows of this.#cursors.pages(start)) {
+      for (const [, cursor] of rows)
+        if (!this.#isDeleted(cursor) && cursors.push(cursor) === 2) return cursors
+    }
+    return cursors
+  }
+
+  #isDeleted(cursor: number): boolean {
+    return this.#originals.get(numberKey(cursor)) === ''
+  }
+}
+
+function filed({ from, threadId, subject, content, wrapped, attachments, receivedAt }: StoredMail): Filed {
+  const filenames = attachments.map(({ filename }) => filename)
+  return {
+    agent: from,
+    threadId,
+    subject,
+    content: wrapped.at(-1)?.content ?? content,
+    filenames,
+    at: receivedAt,
   }
 }

@@ -1,4 +1,4 @@
-import { mkdir } from 'node:fs/promises'
+import { mkdir, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { pathIn } from '../../core/home/paths.js'
 import { safeNames } from '../../protocol/alf/filenames.js'
@@ -36,6 +36,12 @@ export async function importAttachments(
     }
   }
   return stored
+}
+
+/** With any download that was cut short. */
+export async function removeAttachments(home: string, [first]: StoredAttachment[]): Promise<void> {
+  if (first)
+    await rm(dirname(join(pathIn(home, 'attachments'), first.file)), { recursive: true, force: true })
 }
 
 export async function preparePath(home: string, file: string): Promise<string> {

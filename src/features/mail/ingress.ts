@@ -10,7 +10,7 @@ import { checkExpiry, MESH_SCHEME, type Received } from '../../protocol/alf/mess
 import { brokenPromises } from '../../protocol/alf/policies.js'
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { type Revoked, revocationIn } from '../../protocol/alf/revocation.js'
-import { checkAddress, checkHeader, type Opened, openPayload } from '../../protocol/alf/sealing.js'
+import { checkAddress, checkHeader, levelOf, type Opened, openPayload } from '../../protocol/alf/sealing.js'
 import type { AlfMessage, Card } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal } from '../../protocol/errors.js'
@@ -34,8 +34,22 @@ export interface Arrival extends Caller {
   isTimely?: boolean
 }
 
-type Parts = Pick<Core, 'key' | 'store' | 'home' | 'directory' | 'finder' | 'alfNetwork' | 'warn'> &
-  Pick<MailParts, 'settings' | 'steps' | 'inbox' | 'outbox' | 'attestations' | 'presence' | 'addresses'>
+type Parts = Pick<
+  Core,
+  'key' | 'store' | 'home' | 'directory' | 'finder' | 'agents' | 'alfNetwork' | 'warn'
+> &
+  Pick<
+    MailParts,
+    | 'settings'
+    | 'steps'
+    | 'inbox'
+    | 'outbox'
+    | 'attestations'
+    | 'presence'
+    | 'addresses'
+    | 'prekeys'
+    | 'sentTexts'
+  >
 
 export class Ingress {
   readonly #parts: Parts
@@ -73,11 +87,13 @@ export class Ingress {
   }
 
   async #admitNew(
-    received: Received,
+    sealed: Received,
     name: string,
     verified: boolean,
     arrival: Arrival,
   ): Promise<Admitted | MailRefusal> {
+    const received = this.#parts.prekeys.unlock(sealed)
+    if (isRefusal(received)) return received
     const { message } = received
     const opened = this.#open(message, verified, arrival)
     if (isRefusal(opened)) return opened
@@ -92,7 +108,7 @@ export class Ingress {
       const result = await runSteps(this.#parts.steps, opened.message, this.#parts.warn, findings)
       if (isRefusal(result)) return result
       const admitted = await this.#store(received, opened, result.message, name, findings, arrival)
-      stored = admitted.stored
+      stored = isRefusal(admitted) ? undefined : admitted.stored
       return admitted
     } finally {
       const release = (): void => this.#standard.release(message)
@@ -154,12 +170,20 @@ export class Ingress {
     name: string,
     findings: Findings,
     caller: Caller,
-  ): Promise<Admitted> {
+  ): Promise<Admitted | MailRefusal> {
     const { home, directory, store, inbox, attestations, addresses, presence } = this.#parts
     const { from, payload, meta } = message
     const wrapped = unwrap(payload)
     const files = [...(payload.attachments ?? []), ...(wrapped.at(-1)?.message.payload.attachments ?? [])]
-    const shortage = files.length > 0 && store.quota.shortage()
+    // It is kept twice: as it arrived, and as its text and files.
+    const bytes = 2 * Buffer.byteLength(received.wire)
+    const isStranger = !this.#isKnown(received.message.from, findings)
+    if (isStranger && !inbox.usage.hasRoomForStranger(bytes))
+      return (
+        this.#applyRevocations(opened) ??
+        refuse('busy', 'it has no room for more mail from agents to which it has never written')
+      )
+    const shortage = files.length > 0 && store.quota.shortage(bytes)
     if (shortage) throw shortage
     const revoked = revocationsIn(opened, wrapped)
     const [parentId, threadId] = [payload.parent_id, payload.thread_id].map(
@@ -180,6 +204,8 @@ export class Ingress {
       attachments: await importAttachments(home, name, files),
       brokenPromises: brokenPromises(addresses.cardOf(from), met),
       receivedAt: env.now(),
+      level: levelOf(received.message),
+      ...(isStranger && { strangerBytes: bytes }),
     }
     const also = [
       ...this.#standard.changesFor(received.message, name),
@@ -189,6 +215,17 @@ export class Ingress {
     if (findings.verified) directory.markContact(from)
     const stored = inbox.add(name, mail, received.wire, also)
     return { stored: revoked.length > 0 ? stored.then(() => presence.update()) : stored }
+  }
+
+  /** Having sent mail is not enough, since keys are free. */
+  #isKnown(from: string, { verified, owner }: Findings): boolean {
+    const { agents, settings, sentTexts } = this.#parts
+    const { allow, owners } = settings.current
+    const isVouchedFor = allow.includes(from) || (owner?.attested === true && owners.includes(owner.did))
+    return (
+      verified &&
+      (isVouchedFor || sentTexts.hasWrittenTo(from) || agents.members.some(({ did }) => did === from))
+    )
   }
 
   /** The thread of a parent. If the parent is unknown, its id is used as the thread's. */

@@ -13,7 +13,7 @@ import { type NamesOf, OR_TEXT } from '../../protocol/unknown-options.js'
 import { type ProgressOptions, sourcePathOf, watching } from '../transfer/library.js'
 import { type Spool, withSpool } from '../transfer/spool.js'
 import type { mailOperations } from './operations.js'
-import type { AttachmentDraft, MailDraft, MailSettings } from './options.js'
+import type { AttachmentDraft, MailDraft, MailQuery, MailSettings } from './options.js'
 import type { Mail, Resolution, SentMail } from './reports.js'
 
 const ASK_MS = 300_000
@@ -54,13 +54,29 @@ export interface Mailer {
     options?: WaitAtMost &
       Pick<MailDraft, 'level' | 'ttlMs' | 'route' | 'url'> & { wrapper?: 'forward' | 'fanout' | 'error' },
   ): Promise<SentMail>
-  /** With `waitMs`, waits for it to be delivered or to fail. */
+  /** It has the mail's text. With `waitMs`, waits for it to be delivered or to fail. */
   sent(id: string, options?: WaitAtMost): Promise<SentMail>
   /** All that this agent has sent, oldest first. */
   outbox(): Promise<SentMail[]>
 
   /** Oldest first. Reading marks nothing. */
-  list(options?: MailFilter & { limit?: number }): Promise<Mail[]>
+  list(options?: MailFilter & MailQuery & { limit?: number }): Promise<Mail[]>
+  /** How many of the mails that have arrived match. */
+  count(options?: MailQuery & { unread?: boolean }): Promise<number>
+  /** The mail that arrived and was sent in a thread, oldest first. `id` is the thread's, or that of any mail in it. */
+  thread(id: string): Promise<(Mail | SentMail)[]>
+  /**
+   * Deletes a mail that has arrived, with its attachments, or the text and subject of one that was sent. That erases it from this
+   * home's files, and from no other. One that is still in the outbox is no longer sent.
+   */
+  delete(id: string): Promise<{ received: number; sent: number }>
+  /**
+   * Deletes all that match. `from` and `read` choose among the mail that has arrived, `to` among what was sent, and the others among
+   * both. Without `yes`, it rejects with `needs_consent`, and says how many it would take.
+   */
+  deleteAll(
+    options: MailQuery & { to?: string; read?: boolean; yes?: boolean },
+  ): Promise<{ received: number; sent: number }>
   /** Yields what `list` would, and then mail as it arrives. It ends as `channels.follow` does. */
   follow(options?: MailFilter & { signal?: AbortSignal }): AsyncIterableIterator<Mail>
   show(id: string): Promise<Mail>
@@ -143,6 +159,10 @@ export function mailLibrary(client: Client<typeof mailOperations>, home: string)
     forward: method('mail.forward', ['id', 'to']),
     sent: method('mail.sent', ['id']),
     show: method('mail.show', ['id']),
+    count: method('mail.count'),
+    thread: method('mail.thread', ['id']),
+    delete: method('mail.delete', ['id']),
+    deleteAll: method('mail.deleteAll'),
     ack: method('mail.ack', ['id']),
     resolve: method('mail.resolve', ['agent']),
     settings: method('mail.settings', ['changes']),
@@ -154,12 +174,18 @@ export function mailLibrary(client: Client<typeof mailOperations>, home: string)
         watching(options, (...watch) => call('mail.fetch', { id, filename, allowPrivate }, ...watch)),
     ),
     list: withOptions(
-      { 0: { unread: true, after: true, limit: true } },
-      async ({ limit = Infinity, ...filter } = {}) => {
-        const mails: Mail[] = []
-        for await (const page of inboxPages(client, filter)) if (mails.push(...page) >= limit) break
-        return mails.slice(0, limit)
+      {
+        0: {
+          unread: true,
+          after: true,
+          limit: true,
+          from: true,
+          thread: true,
+          search: true,
+          olderThanMs: true,
+        },
       },
+      ({ limit = Infinity, ...filter } = {}) => oldestMail(client, filter, limit),
     ),
     follow: withOptions(
       { 0: { after: true, unread: true, signal: true } },
@@ -177,6 +203,45 @@ export function mailLibrary(client: Client<typeof mailOperations>, home: string)
       remove: method('attestations.remove', ['id']),
       revoke: method('attestations.revoke', ['revocation']),
     },
+  }
+}
+
+/** @internal */
+export function hasQuery({ from, thread, search, olderThanMs }: MailQuery): boolean {
+  return [from, thread, search, olderThanMs].some((each) => each !== undefined)
+}
+
+/** @internal The first `limit` that match. The index gives the newest first, so a query reads all that match. */
+export async function oldestMail(
+  link: Caller<typeof mailOperations>,
+  filter: MailFilter & MailQuery,
+  limit: number,
+): Promise<Mail[]> {
+  const mails: Mail[] = []
+  if (!hasQuery(filter)) {
+    for await (const page of inboxPages(link, filter)) if (mails.push(...page) >= limit) break
+    return mails.slice(0, limit)
+  }
+  for await (const page of newestPages(link, filter, Infinity)) mails.splice(0, mails.push(...page) - limit)
+  return mails.reverse()
+}
+
+/** @internal The last `limit` that match, the newest first. */
+export async function* newestPages(
+  link: Caller<typeof mailOperations>,
+  filter: MailFilter & MailQuery,
+  limit: number,
+): AsyncGenerator<Mail[]> {
+  for (let left = limit, before: number | undefined; left > 0; ) {
+    const page = await link.call('mail.newest', {
+      ...filter,
+      before,
+      limit: Math.min(left, LIMITS.pageEntries),
+    })
+    if (page.length === 0) return
+    yield page
+    left -= page.length
+    before = page.at(-1)?.cursor
   }
 }
 

@@ -20,6 +20,7 @@ import { urlSchema } from '../../protocol/schema.js'
 import { watchOf } from '../transfer/operations.js'
 import { untilAnswered } from './answers.js'
 import type { AddressedDraft } from './egress.js'
+import { fetchAttachments } from './fetching.js'
 import type { AttachedFile } from './outgoing-attachments.js'
 import type { SentMail } from './reports.js'
 import { replyTo, resolveAgent, spreadRevocation, wrapperFor } from './requests.js'
@@ -28,6 +29,13 @@ import { withDids } from './settings.js'
 
 const { operation, copying } = operationsOn<MailService>()
 const newest = { before: cursor.default(Number.MAX_SAFE_INTEGER), limit: pageLimit }
+const query = {
+  from: agent.optional(),
+  thread: id.optional(),
+  search: z.string().optional(),
+  olderThanMs: z.int().min(0).optional(),
+}
+const unread = z.boolean().optional()
 const file = { filename: z.string().min(1), contentType: z.string().default('application/octet-stream') }
 
 function attachedFile(
@@ -68,7 +76,7 @@ const attachment = z.union(
 )
 
 const delivery = {
-  level: z.literal([0, 1, 2]).optional(),
+  level: z.literal([0, 1, 2, 3]).optional(),
   ttlMs: z.int().min(1).max(LIMITS.mailKeptMs, 'mail is kept for at most 7 days').optional(),
   route: z.array(agent).max(LIMITS.mailHops).optional(),
   url: inboxUrl.optional(),
@@ -121,7 +129,11 @@ export const mailOperations = {
   ),
   'mail.sent': operation({ id, waitMs }, async ({ id, waitMs }, mail, { signal }) => {
     const sent = await mail.outbox.find(id)
-    return waitMs === undefined ? sent : mail.outbox.untilState(sent.id, 'delivered', { ms: waitMs, signal })
+    return mail.sentTexts.withContent(
+      waitMs === undefined
+        ? sent
+        : await mail.outbox.untilState(sent.id, 'delivered', { ms: waitMs, signal }),
+    )
   }),
   /** `after` is the inbox's tip from before the mail was sent. */
   'mail.answer': operation(
@@ -132,7 +144,17 @@ export const mailOperations = {
   'mail.outboxPage': operation({ after: cursor }, ({ after }, mail) => mail.outbox.page(after)),
   'mail.newestSent': operation(newest, ({ before, limit }, mail) => mail.outbox.newest(before, limit)),
 
-  'mail.newest': operation(newest, ({ before, limit }, mail) => mail.inbox.newest(before, limit)),
+  'mail.newest': operation(
+    { ...newest, ...query, unread, after: cursor.optional() },
+    ({ limit, ...query }, mail) => mail.archive.newest(query, limit),
+  ),
+  'mail.count': operation({ ...query, unread }, (query, mail) => mail.archive.count(query)),
+  'mail.thread': operation({ id }, ({ id }, mail) => mail.archive.thread(id)),
+  'mail.delete': operation({ id }, ({ id }, mail) => mail.archive.deleteOne(id)),
+  'mail.deleteAll': operation(
+    { ...query, to: agent.optional(), read: z.boolean().optional(), yes: z.boolean().default(false) },
+    ({ yes, ...query }, mail) => mail.archive.deleteAll(query, yes),
+  ),
   'mail.tip': operation({}, (_, mail) => mail.inbox.tip),
   /** With `wait`, the answer is held until there is mail after the cursor. */
   'mail.page': operation(
@@ -146,7 +168,8 @@ export const mailOperations = {
   'mail.ack': operation({ id }, async ({ id }, mail) => mail.inbox.markRead(await mail.inbox.find(id))),
   'mail.fetch': operation(
     { id, filename: z.string().optional(), allowPrivate: z.boolean().default(false) },
-    async ({ id, ...wanted }, { inbox }, call) => inbox.fetch(await inbox.find(id), wanted, watchOf(call)),
+    async ({ id, ...wanted }, { inbox, files }, call) =>
+      fetchAttachments({ ...call.core, inbox, files }, await inbox.find(id), wanted, watchOf(call)),
   ),
 
   /** By default, this agent. */

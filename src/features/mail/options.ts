@@ -9,10 +9,12 @@ export interface MailSettings {
   /** A short name on the card: lower-case letters, digits and dashes. */
   handle: string
   description: string
-  /** What is sent: 0 open, 1 signed, 2 signed and encrypted. */
+  /** What is sent: 0 open, 1 signed, 2 signed and encrypted, at level 3 wherever the recipient offers that, or 3 and nothing less. */
   level: Level
   requireSignature: boolean
   requireEncryption: boolean
+  /** Mail that arrived or was sent longer ago than this is deleted, read or not. With null, it is kept. */
+  keepMs: number | null
   /** The Hashcash that senders must mint. 0 asks for none. */
   powBits: number
   /** The most mails taken from one sender in a minute. Others wait in its outbox. */
@@ -70,6 +72,18 @@ export type AttachmentDraft = { contentType?: string } & (
   | { filename: string; url: string; digest: string; size?: number }
 )
 
+/** A mail must match all that is given. */
+export interface MailQuery {
+  /** An agent. Unsigned mail that only claims to be from it matches too. */
+  from?: string
+  /** A thread's id, or the id of any mail in it. */
+  thread?: string
+  /** Words of its subject, its text or the names of its files, as for `channels.search`. */
+  search?: string
+  /** It arrived, or was sent, longer ago than this. */
+  olderThanMs?: number
+}
+
 export interface MailDraft {
   /** Text, or a JSON object or array. */
   content: Json
@@ -79,7 +93,7 @@ export interface MailDraft {
   attachments?: AttachmentDraft[]
   /** For applications. It is encrypted with the content. */
   meta?: JsonObject
-  /** It is raised if the recipient's card asks for more. */
+  /** It is raised if the recipient's card asks for more. With 3, the mail fails unless it can have forward secrecy. */
   level?: Level
   /** How long it is tried and kept: at most 7 days, which is the default. */
   ttlMs?: number

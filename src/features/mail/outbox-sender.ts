@@ -112,9 +112,9 @@ export class OutboxSender {
     if (!record) return outbox.noteObstacle(items, 'not_found', `No record of ${stop} has been found.`)
     const header = this.#headerFor('hold', stop)
     const conforming = await this.#conforming(items)
-    const sealed = conforming.filter(({ level }) => level === 2)
+    const sealed = conforming.filter(({ level }) => level >= 2)
     const open = conforming.filter(({ level }) => level < 2)
-    this.#noteAway(stop, open, 'mailboxes hold only level 2 mail.')
+    this.#noteAway(stop, open, 'mailboxes hold only encrypted mail.')
     this.#noteAway(stop, sealed, 'none of its mailboxes answers.')
     if (sealed.length === 0) return
     const others = record.mailboxes.filter(({ did }) => did !== key.identity.did)
@@ -165,11 +165,15 @@ export class OutboxSender {
     }
   }
 
-  /** Makes each item meet its recipient's policies, and returns those that are still in the queue. */
+  /** Makes each item meet its recipient's policies, and returns those that can go now. */
   async #conforming(items: Outgoing[]): Promise<Outgoing[]> {
     const relayed = items.filter(({ own, to, stop }) => own && to !== stop).map(({ to }) => to)
     for (const to of new Set(relayed)) await this.#parts.finder.recordOf(to)
-    for (const item of items) await this.#parts.egress.conform(item)
-    return items.filter(({ key }) => this.#parts.outbox.queue.get(key))
+    const ready: Outgoing[] = []
+    for (const item of items) {
+      if (await this.#parts.egress.secrecy.prepare(item)) ready.push(item)
+    }
+    for (const item of ready) await this.#parts.egress.conform(item)
+    return ready.filter(({ key }) => this.#parts.outbox.queue.get(key))
   }
 }

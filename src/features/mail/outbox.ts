@@ -2,15 +2,25 @@
 import { type Wait, Waiter } from '../../core/async/waiter.js'
 import type { Answer } from '../../protocol/alf/acknowledgement.js'
 import { isAboutTime, isPassing, type MailRefusal } from '../../protocol/alf/refusal.js'
-import type { Level } from '../../protocol/alf/types.js'
+import type { AlfPayload, Level } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
+import type { Eraser } from '../../store/eraser.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import { Queue, type Waiting } from './queue.js'
 import type { MailboxQuota } from './quota.js'
 import type { SentMail } from './reports.js'
+
+/** Of a mail that has level 3, or may yet get it. */
+export interface Secrecy {
+  /** The prekey to which it is sealed. Until there is one, it has level 2, and has not left this node. */
+  prekey?: string
+  isRequired: boolean
+  /** The recipient no longer has that prekey's secret. */
+  isRefused?: true
+}
 
 export interface Outgoing extends Waiting {
   /** The final recipient. */
@@ -26,6 +36,7 @@ export interface Outgoing extends Waiting {
     route: string[]
     /** The digests that it had before it was sealed anew. */
     earlier?: string[]
+    secrecy?: Secrecy
   }
   /** Whose quota it counts against. Set only for relayed messages, and for a relay's notices. */
   depositor?: string
@@ -60,6 +71,7 @@ export class Outbox {
   readonly deferred = new WeakSet<Outgoing>()
   readonly #sent: Records<SentMail>
   readonly #serials: Records<number>
+  readonly #payloads: Records<string>
   /** Why each mail was not delivered at the last try. This is kept only in memory. */
   readonly #obstacles = new Map<string, Cause>()
   /** It is notified with a mail's id when its new state is on disk. */
@@ -72,6 +84,7 @@ export class Outbox {
     })
     this.#sent = store.records('sent')
     this.#serials = store.records('sentIds')
+    this.#payloads = store.texts('outgoingPayloads')
   }
 
   async load(): Promise<void> {
@@ -79,20 +92,73 @@ export class Outbox {
     this.#lastSerial = Number((await this.#sent.lastName()) ?? 0)
   }
 
-  /** @throws {RookeryError} `busy` if the outbox is full. */
+  /**
+   * `payload` is in the clear. `changesFor` gives what is written with the mail, given its serial number.
+   * @throws {RookeryError} `busy` if the outbox is full.
+   */
   async enqueue(
     sent: SentMail,
-    fields: Pick<Outgoing, 'stop' | 'digest' | 'level'> & { hasOwner: boolean; route: string[] },
-    wire: string,
+    fields: Pick<Outgoing, 'stop' | 'digest' | 'level'> & {
+      hasOwner: boolean
+      route: string[]
+      secrecy?: Secrecy
+    },
+    { wire, payload }: { wire: string; payload: AlfPayload },
+    changesFor: (serial: number) => Change[],
   ): Promise<void> {
     if (!this.#hasRoomFor(wire))
       throw new RookeryError('busy', 'The outbox is full. Wait for earlier mail to be delivered.')
     const { id, to, expiresAt } = sent
-    const { hasOwner, route, ...label } = fields
+    const { hasOwner, route, secrecy, ...label } = fields
     const serial = ++this.#lastSerial
-    const own = { sent, serial, stampBits: 0, hasOwner, route }
-    const also = [this.#sent.putting(numberKey(serial), sent), this.#serials.putting(id, serial)]
+    const own = { sent, serial, stampBits: 0, hasOwner, route, secrecy }
+    const also = [
+      this.#sent.putting(numberKey(serial), sent),
+      this.#serials.putting(id, serial),
+      ...changesFor(serial),
+    ]
+    if (secrecy) also.push(this.#payloads.putting(id, JSON.stringify(payload)))
     await this.queue.add({ ...label, key: id, to, expiresAt, own }, wire, also)
+  }
+
+  /** It is kept for as long as the mail has a `secrecy`. */
+  payloadOf({ key }: Outgoing): AlfPayload | undefined {
+    const text = this.#payloads.get(key)
+    return text === undefined ? undefined : JSON.parse(text)
+  }
+
+  /** With `sealed`, the mail has been sealed anew at level 3. */
+  async changeSecrecy(
+    item: Outgoing,
+    secrecy: Secrecy | undefined,
+    sealed?: { wire: string; digest: string },
+  ): Promise<void> {
+    const own = { ...(item.own as NonNullable<Outgoing['own']>), secrecy }
+    if (!sealed)
+      return this.queue.update(item, { own }, undefined, secrecy ? [] : [this.#payloads.deleting(item.key)])
+    Object.assign(own, { sent: { ...own.sent, level: 3 }, earlier: [...(own.earlier ?? []), item.digest] })
+    await this.queue.update(item, { own, level: 3, digest: sealed.digest }, sealed.wire, [
+      this.#recording(own),
+    ])
+  }
+
+  serialOf(id: string): number | undefined {
+    return this.#serials.get(id)
+  }
+
+  /** Stops sending these mails, and gives the changes that leave only their recipients and states. */
+  async forgetting(ids: string[], eraser: Eraser): Promise<Change[]> {
+    const cause = {
+      reason: 'expired',
+      message: 'It was deleted before it was acknowledged. It may have arrived.',
+    } as const
+    await Promise.all(ids.flatMap((id) => this.queue.get(id) ?? []).map((item) => this.finish(item, cause)))
+    const changes = ids.flatMap((id) => {
+      const [sent, serial] = [this.get(id), this.serialOf(id) as number]
+      return sent ? this.#recording({ serial, sent: { ...sent, subject: null } }) : []
+    })
+    const ranges = [this.#sent.rangeOf(), this.#payloads.rangeOf(), ...this.queue.ranges]
+    return [...changes, ...ranges.map((range) => eraser.erasing(range))]
   }
 
   /** The state of a sent mail, as it is on disk. */
@@ -160,6 +226,13 @@ export class Outbox {
     const { reason } = refusal
     const message = `${refuser} refused it: ${refusal.message}`
     if (isRetryable(refusal)) return this.noteObstacle([item], reason, message)
+    const secrecy = item.own?.secrecy
+    if (reason === 'unknown_prekey' && secrecy) {
+      // It waits for the recipient's newer record, however long that takes to come.
+      this.noteObstacle([item], reason, message)
+      await this.changeSecrecy(item, { ...secrecy, isRefused: true })
+      return void (await this.canReseal(item))
+    }
     const { digest } = item
     const isResealed = item.own && FIXABLE.includes(reason) && (await this.canReseal(item))
     if (isResealed || item.digest !== digest) this.noteObstacle([item], reason, message)
@@ -198,7 +271,8 @@ export class Outbox {
     if (!item.own) return this.queue.remove(item, also)
     const sent = { ...item.own.sent, ...outcome }
     this.#obstacles.delete(item.key)
-    await this.queue.remove(item, [this.#recording({ ...item.own, sent }), ...also])
+    const payload = item.own.secrecy ? [this.#payloads.deleting(item.key)] : []
+    await this.queue.remove(item, [this.#recording({ ...item.own, sent }), ...payload, ...also])
     this.#changes.notify(item.key)
   }
 

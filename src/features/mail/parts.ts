@@ -13,9 +13,11 @@ import type { Mailbox } from './mailbox.js'
 import type { MailStep } from './options.js'
 import type { Outbox } from './outbox.js'
 import type { OutgoingAttachments } from './outgoing-attachments.js'
+import type { Prekeys } from './prekeys.js'
 import type { Presence } from './presence.js'
 import type { ProtocolClient } from './protocol-client.js'
 import type { MailboxQuota } from './quota.js'
+import type { SentTexts } from './sent-texts.js'
 import type { LiveSettings } from './settings.js'
 
 /** Names the components of mail, so that each class can `Pick` those that it uses. No object has all of them. */
@@ -32,6 +34,8 @@ export interface MailParts extends Core {
   attachments: OutgoingAttachments
   attestations: Attestations
   presence: Presence
+  prekeys: Prekeys
+  sentTexts: SentTexts
   ingress: Ingress
   egress: Egress
   dispatcher: Dispatcher

@@ -26,7 +26,7 @@ const AWAY_MS = 600_000
 const DEADLINE_MS = 2000
 
 type Parts = Pick<Core, 'key' | 'store' | 'network' | 'directory' | 'finder' | 'twin'> &
-  Pick<MailParts, 'stopping' | 'settings' | 'client' | 'attestations' | 'relay'>
+  Pick<MailParts, 'stopping' | 'settings' | 'client' | 'attestations' | 'relay' | 'prekeys'>
 
 export class Presence {
   readonly #parts: Parts
@@ -142,7 +142,7 @@ export class Presence {
   }
 
   #sign(): void {
-    const { key, network, directory, settings, attestations, relay } = this.#parts
+    const { key, network, directory, settings, attestations, relay, prekeys } = this.#parts
     const last = directory.get(this.#did)?.record
     const addressesOf = (did: string): string[] => {
       const earlier = last?.mailboxes.find((mailbox) => mailbox.did === did)?.addresses ?? []
@@ -162,13 +162,14 @@ export class Presence {
     const onCard = { handle, description, attestations: live, policies }
     const isCardCurrent = last !== undefined && sameJson({ ...last.card, ...onCard }, last.card)
     const isOwn = last?.version === this.#signed
-    if (isOwn && isCardCurrent && sameJson({ ...last, addresses, mailboxes }, last)) return
+    const reach = { addresses, mailboxes, ...(prekeys.current && { prekey: prekeys.current }) }
+    if (isOwn && isCardCurrent && sameJson({ ...last, ...reach }, last)) return
 
     const card = isCardCurrent ? last.card : signCard(onCard, key, env.now())
     // The version is the time, so that it still rises after the home has been wiped.
     const version = Math.max(env.now(), (last?.version ?? 0) + 1)
     this.#signed = version
-    directory.offer(JSON.stringify(signRecord({ version, card, addresses, mailboxes }, key)))
+    directory.offer(JSON.stringify(signRecord({ version, card, ...reach }, key)))
   }
 
   async #updateMailboxes(): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Range } from '../../store/eraser.js'
 import type { Change, Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 
@@ -24,7 +25,7 @@ export class Queue<Item extends Waiting> {
   /** The pending write of each item that is not yet on disk. */
   readonly #flushing = new Map<string, Promise<void>>()
   readonly #onChange: (item: Item, sign: 1 | -1) => void
-  #onAdded: (item: Item) => void = () => {}
+  readonly #onAdded: ((item: Item) => void)[] = []
   #soonestExpiry = Infinity
   #bytes = 0
   #lastOrder = 0
@@ -46,6 +47,11 @@ export class Queue<Item extends Waiting> {
 
   get bytes(): number {
     return this.#bytes
+  }
+
+  /** For `Eraser`: where its items have been. */
+  get ranges(): Range[] {
+    return [this.#labels.rangeOf(), this.#wires.rangeOf()]
   }
 
   get(key: string): Item | undefined {
@@ -85,7 +91,7 @@ export class Queue<Item extends Waiting> {
 
   /** `listener` hears of each new item once it is on disk. */
   onAdded(listener: (item: Item) => void): void {
-    this.#onAdded = listener
+    this.#onAdded.push(listener)
   }
 
   /** Resolves once the item and `also` are on disk. If its key is already queued, nothing is added. */
@@ -99,7 +105,7 @@ export class Queue<Item extends Waiting> {
     this.#flushing.set(key, flushed)
     await flushed
     this.#flushing.delete(key)
-    this.#onAdded(item)
+    for (const listener of this.#onAdded) listener(item)
   }
 
   /** Changes an item in its place. */

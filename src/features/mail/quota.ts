@@ -1,5 +1,6 @@
 import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
 import { LIMITS } from '../../protocol/limits.js'
+import type { Quota } from '../../store/quota.js'
 
 /** A message that this node carries for others. */
 export interface Load {
@@ -12,6 +13,11 @@ export interface Load {
 /** Limits what a node holds as a mailbox and as a relay. One depositor can fill only half of an agent's share. */
 export class MailboxQuota {
   readonly #used = new Map<string, { messages: number; bytes: number }>()
+  readonly #ofStore: Quota
+
+  constructor(ofStore: Quota) {
+    this.#ofStore = ofStore
+  }
 
   count(load: Load, sign: 1 | -1): void {
     for (const { name } of sharesOf(load)) {
@@ -26,7 +32,8 @@ export class MailboxQuota {
       const used = this.#used.get(name) ?? { messages: 0, bytes: 0 }
       return used.messages >= messages || used.bytes + load.bytes > bytes
     })
-    return isFull ? refuse('busy', `it has no room for more mail to ${load.stop}`) : undefined
+    const hasRoom = !isFull && this.#ofStore.hasRoomForStranger(load.bytes)
+    return hasRoom ? undefined : refuse('busy', `it has no room for more mail to ${load.stop}`)
   }
 }
 

@@ -1,7 +1,7 @@
 // What a node reports about mail. These types are public.
 import type { Inspected } from '../../protocol/alf/attestation.js'
 import type { MailRefusalReason } from '../../protocol/alf/refusal.js'
-import type { AgentRecord, Card } from '../../protocol/alf/types.js'
+import type { AgentRecord, Card, Level } from '../../protocol/alf/types.js'
 import type { Json, JsonObject } from '../../protocol/json.js'
 
 export interface Attachment {
@@ -54,6 +54,8 @@ export interface Mail {
   /** `from` signed this message, for this recipient. */
   verified: boolean
   encrypted: boolean
+  /** Only 3 has forward secrecy. */
+  level: Level
   /** Who once claimed the sender. `attested` adds that its card holds a live attestation of that. */
   owner: { did: string; attested: boolean } | null
   hops: { did: string; verified: boolean }[]
@@ -74,6 +76,10 @@ export interface SentMail {
   threadId: string
   /** `held` is on the disk of a mailbox or a relay. On the mesh, only the recipient's signature makes it `delivered`. */
   state: 'queued' | 'held' | 'delivered' | 'failed'
+  /** How it is sealed. A queued mail may still rise to 3. Mail that the first release sent has none. */
+  level?: Level
+  /** What it says, from `sent` and `thread`. It has none once it is deleted, nor if it is a wrapper or the first release sent it. */
+  content?: Json
   /** Set if it was delivered in ALF's weaker sense: a URL or a socket took it, and nobody signed for it. */
   transport?: 'http' | 'websocket'
   /** In epoch milliseconds. */

@@ -3,6 +3,7 @@
 import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../../core/async/deadline.js'
 import { Mutex } from '../../core/async/mutex.js'
+import { keepIndexed } from '../../core/channels/search.js'
 import type { Core } from '../../core/core.js'
 import { env, type Timer } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
@@ -10,6 +11,7 @@ import { messageOf } from '../../protocol/errors.js'
 import { identityIn } from '../../protocol/identity.js'
 import { isRefusedForNow } from '../../store/committer.js'
 import type { FileService } from '../transfer/files/service.js'
+import { MailArchive } from './archive.js'
 import { Attestations } from './attestations.js'
 import { MAIL_PROTOCOL } from './batch.js'
 import { addMailConsequences } from './consequences.js'
@@ -29,15 +31,18 @@ import type { MailSettings } from './options.js'
 import { Outbox } from './outbox.js'
 import { OutboxSender } from './outbox-sender.js'
 import { OutgoingAttachments } from './outgoing-attachments.js'
+import { Prekeys } from './prekeys.js'
 import { Presence } from './presence.js'
 import { ProtocolClient } from './protocol-client.js'
 import { ProtocolHandler } from './protocol-handler.js'
 import { MailboxQuota } from './quota.js'
+import { SentTexts } from './sent-texts.js'
 import { changed, LiveSettings } from './settings.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
 const SWEEP_MS = 600_000
+const UPKEEP_MS = 60_000
 /** How long a stopping node waits for its last acknowledgements to be sent. */
 const LAST_ROUND_MS = 2000
 
@@ -45,6 +50,9 @@ export class MailService {
   readonly client: ProtocolClient
   readonly inbox: MailInbox
   readonly outbox: Outbox
+  readonly sentTexts: SentTexts
+  readonly archive: MailArchive
+  readonly files: FileService
   readonly egress: Egress
   readonly attestations: Attestations
   readonly presence: Presence
@@ -55,6 +63,7 @@ export class MailService {
   readonly #settings: LiveSettings
   readonly #saveConfig: MailSetup['saveConfig']
   readonly #attachments: OutgoingAttachments
+  readonly #prekeys: Prekeys
   readonly #relay: AlfRelay
   readonly #mailbox: Mailbox
   readonly #sender: OutboxSender
@@ -63,14 +72,15 @@ export class MailService {
   readonly #configuring = new Mutex()
   #expiryTimer: Timer | undefined
   #timers: Timer[] = []
+  #stopIndexing: (() => void)[] = []
 
-  constructor(core: Core, files: FileService, { config, steps, resolver, saveConfig }: MailSetup) {
+  constructor(core: Core, files: FileService, { config, steps, resolver, homeFiles, saveConfig }: MailSetup) {
     const { key, store, finder, agents, logger } = core
     const stopping = this.#stopping.signal
     setMaxListeners(0, stopping)
     const settings = new LiveSettings(config, key.identity.agentId)
     const client = new ProtocolClient(core)
-    const quota = new MailboxQuota()
+    const quota = new MailboxQuota(store.quota)
     const base = { ...core, stopping, settings, steps, files, client, quota }
 
     // What mail keeps in the store.
@@ -78,7 +88,10 @@ export class MailService {
     const outbox = new Outbox(store, quota)
     const attestations = new Attestations(core)
     const addresses = new WebAddresses(base)
-    const stored = { ...base, inbox, outbox, attestations, addresses }
+    const sentTexts = new SentTexts(store, outbox)
+    const prekeys = new Prekeys(core, homeFiles)
+    const stored = { ...base, inbox, outbox, sentTexts, prekeys, attestations, addresses }
+    this.archive = new MailArchive(stored)
     this.#attachments = new OutgoingAttachments(stored)
     this.#mailbox = new Mailbox(base)
     const relay = new AlfRelay(stored)
@@ -107,6 +120,9 @@ export class MailService {
     this.client = client
     this.inbox = inbox
     this.outbox = outbox
+    this.sentTexts = sentTexts
+    this.files = files
+    this.#prekeys = prekeys
     this.attestations = attestations
     this.addresses = addresses
     this.presence = presence
@@ -129,7 +145,10 @@ export class MailService {
   async serve(): Promise<void> {
     const { network, directory, key } = this.#core
     await Promise.all([this.inbox.load(), this.outbox.load(), this.#mailbox.load(), this.#relay.load()])
-    await this.#attachments.resume()
+    await Promise.all([this.sentTexts.load(), this.#prekeys.load(), this.#attachments.resume()])
+    // A node whose disk is full must still start.
+    await this.sentTexts.fileEarlierMail().catch((error) => this.#warn('Cannot index the sent mail', error))
+    await this.#renewPrekeys()
     await network.streams.handle(MAIL_PROTOCOL, (frames) => this.#handler.serve(frames))
     network.watchPeers(MAIL_PROTOCOL.id, (peerId, isHere) => {
       const did = keyOfDid(identityIn(peerId)?.did)?.did
@@ -151,17 +170,24 @@ export class MailService {
       this.#expiryTimer,
       env.setInterval(() => this.#mailbox.republish(), REPUBLISH_CHECK_MS),
       env.setInterval(() => this.#attachments.sweep(), SWEEP_MS),
+      env.setInterval(() => void this.#keepUp(), UPKEEP_MS),
     ]
+    this.#stopIndexing = [this.inbox, this.sentTexts].map(({ index }) =>
+      keepIndexed(index, (error) => this.#warn('Cannot index the mail', error)),
+    )
+    void this.#keepUp()
   }
 
   async stop(): Promise<void> {
     for (const timer of this.#timers) env.clearTimer(timer)
+    for (const stop of this.#stopIndexing) stop()
     const lastRound = this.#handler.untilTaken().then(() => this.#sender.scheduler.untilIdle())
     await Promise.all([this.presence.settle(), unlessLate(lastRound, LAST_ROUND_MS)])
     this.#stopping.abort()
     this.presence.stop()
     this.#sender.scheduler.stop()
     this.#mailbox.stop()
+    await this.inbox.changing.untilDone()
   }
 
   /** @throws {RookeryError} `invalid_input` or `locked`. */
@@ -173,9 +199,30 @@ export class MailService {
       this.#settings.replace(config)
       this.presence.update()
       this.#sender.retryNow()
-      await Promise.all([this.registration.update(), isRenamed && this.presence.announce()])
+      await Promise.all([
+        this.archive.applyRetention(),
+        this.registration.update(),
+        isRenamed && this.presence.announce(),
+      ])
       return this.settings
     })
+  }
+
+  async #keepUp(): Promise<void> {
+    await this.#renewPrekeys()
+    if (this.#prekeys.current !== this.presence.record.prekey) this.presence.update()
+    if (this.inbox.changing.isIdle)
+      await this.archive.applyRetention().catch((error) => this.#warn('Cannot delete old mail', error))
+  }
+
+  #renewPrekeys(): Promise<void> {
+    return this.#prekeys
+      .renew()
+      .catch((error) => this.#warn('Cannot renew the prekeys of level 3 mail', error))
+  }
+
+  #warn(what: string, error: unknown): void {
+    if (!this.#stopping.signal.aborted) this.#core.warn(`${what}: ${messageOf(error)}`)
   }
 
   #peerChanged(did: string, isHere: boolean): void {

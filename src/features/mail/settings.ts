@@ -16,9 +16,10 @@ const settingsSchema = z
   .strictObject({
     handle: z.string().trim().toLowerCase().regex(HANDLE, 'expected up to 64 letters, digits and dashes'),
     description: z.string().max(LIMITS.cardDescriptionLength),
-    level: z.literal([0, 1, 2]),
+    level: z.literal([0, 1, 2, 3]),
     requireSignature: z.boolean(),
     requireEncryption: z.boolean(),
+    keepMs: z.int().min(1).nullable(),
     powBits: z.int().min(0).max(LIMITS.mintedBits),
     ratePerMinute: z.int().min(1),
     allow: dids,
@@ -79,6 +80,7 @@ function settingsOf({ steps, locked, ...given }: MailConfig, agentId: string): M
     level: 2,
     requireSignature: true,
     requireEncryption: false,
+    keepMs: null,
     powBits: 0,
     ratePerMinute: 120_000,
     allow: [],
@@ -149,7 +151,7 @@ export function isListed({ allow, block }: MailSettings, from: string, isSigned:
 /** The policies for this agent's card. They are the ones that the node enforces. */
 export function policiesOf({ config, current: settings }: LiveSettings, hasOwner: boolean): Policy[] {
   const term = (isRequired: boolean): string => (isRequired ? 'required' : 'optional')
-  const alwaysEncrypts = settings.level === 2 && config.locked?.includes('encryption') === true
+  const alwaysEncrypts = settings.level >= 2 && config.locked?.includes('encryption') === true
   const policies: Policy[] = [
     {
       type: 'signing',

@@ -12,6 +12,7 @@ import { HANDSHAKE_PROTOCOL } from './handshake.js'
 import { LINK_PROTOCOL } from './links.js'
 import { type Marker, markerIn } from './marker.js'
 import { Membership } from './membership.js'
+import { moderate } from './moderation.js'
 import { type Loaded, loadRecord } from './record/loading.js'
 import { renewStoreId } from './record/seat.js'
 import { RECORD_PROTOCOL, serveRecord } from './record/serving.js'
@@ -109,6 +110,7 @@ export class TeamService {
     )
     this.membership = membership
     reportRollbacks(this, membership)
+    moderate(this.core.amendments, membership)
     for (const listener of this.onMembership) listener(membership)
     this.#onRoster()
     await this.#markerWrites.untilDone()

@@ -3,7 +3,7 @@
 import type { KvEntry } from '../../features/kv/reports.js'
 import type { Mail } from '../../features/mail/reports.js'
 import { outcomeInWords } from '../../prose/polls.js'
-import { gistOf, mailBodyOf, textOf } from '../../prose/posts.js'
+import { gistOf, mailBodyOf, newestOf, textOf } from '../../prose/posts.js'
 import { shortId } from '../../prose/text.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import type { PollSummary } from '../../protocol/polls/reports.js'
@@ -51,6 +51,10 @@ export function postId({ envelope: { channel, id }, storedSeq }: Entry): string 
   return word(`${channel}/${isUuid(id) ? shortId(id) : `#${storedSeq}`}`)
 }
 
+function postNamed(id: string): string {
+  return isUuid(id) ? shortId(id) : 'a post'
+}
+
 export function postLine(entry: Entry, extent = PREVIEW): string {
   const { envelope, senderPublicKey } = entry
   const [id, parent, ledgerEntry] = [postId(entry), parentOf(envelope), ledgerEntryOf(envelope)]
@@ -60,7 +64,11 @@ export function postLine(entry: Entry, extent = PREVIEW): string {
       : ''
   const reply = parent && isUuid(parent) ? ` re ${shortId(parent)}` : ''
   const author = names.show(senderPublicKey, envelope.sender)
-  return `${id} ${ago(envelope.timestamp)}, verified ${author}${verb}${reply}, ${body(gistOf(envelope), id, extent)}`
+  const head = `${id} ${ago(envelope.timestamp)}, verified ${author}`
+  const { retracts, replaces, replacedBy } = entry
+  if (retracts) return `${head} retracted ${postNamed(retracts.id)}. Do not use what it said.`
+  const edit = replaces === undefined ? (replacedBy ? ', edited' : '') : ` corrects ${postNamed(replaces)}`
+  return `${head}${verb}${reply}${edit}, ${body(gistOf(newestOf(entry)), id, extent)}`
 }
 
 export function mailId({ cursor }: Mail): string {

@@ -7,6 +7,7 @@ import type { Link } from '../../control/link.js'
 import type { InboxItem } from '../../features/inbox/reports.js'
 import type { Mail } from '../../features/mail/reports.js'
 import { isTalk } from '../../prose/posts.js'
+import { unlessNotFound } from '../../protocol/errors.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { PollSummary } from '../../protocol/polls/reports.js'
@@ -76,7 +77,7 @@ export class News {
     const isRead = (key: string): boolean => this.#isShown(key, until)
     for (const cursor of this.#shownMail) {
       const key = `mail_${cursor}`
-      if (isRead(key)) await link.call('mail.ack', { id: `#${cursor}` })
+      if (isRead(key)) await link.call('mail.ack', { id: `#${cursor}` }).catch(unlessNotFound)
       if (isRead(key) || !this.#isShown(key)) this.#shownMail.delete(cursor)
     }
     for (const source of await sourcesOf(link)) await passOver(source, (item) => isRead(item.key))
@@ -140,8 +141,8 @@ async function sourcesOf(link: Link): Promise<Source[]> {
     link.call('inbox.readPositions', {}),
     link.call('status', {}),
   ])
-  const isNews = ({ envelope }: Entry): boolean =>
-    envelope.sender !== agentId && isTalk(envelope) && envelope.timestamp > bornAt - RECENT_MS
+  const isNews = (entry: Entry): boolean =>
+    entry.envelope.sender !== agentId && isTalk(entry) && entry.envelope.timestamp > bornAt - RECENT_MS
   // Channels are read first, so that the inbox already has whichever of their posts belong there.
   const posts = await Promise.all(channels.map(({ channel, after }) => postsIn(link, channel, after, isNews)))
   const { items, more } = await link.call('inbox.read', { limit: LIMITS.toolPageItems })

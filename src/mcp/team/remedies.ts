@@ -31,6 +31,8 @@ const REMEDIES: Partial<Record<ErrorCode, string>> = {
   not_claimant: TAKE_FIRST,
   lease_expired: TAKE_FIRST,
   stale_generation: TAKE_FIRST,
+  not_admin: 'Only its author, or your user, can retract it. Ask the author with team_mail.',
+  not_allowed: 'Ask its author, with team_mail.',
   not_creator: 'Ask whoever added it, with team_mail.',
   already_voted: SEE_POLL,
   poll_closed: SEE_POLL,

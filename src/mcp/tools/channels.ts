@@ -3,7 +3,7 @@ import type { Link } from '../../control/link.js'
 import { readPages } from '../../core/channels/library.js'
 import { cursor } from '../../core/inputs.js'
 import type { ChannelStatus } from '../../core/reports.js'
-import { bodyOf } from '../../prose/posts.js'
+import { bodyOf, COPIES_MAY_REMAIN, newestOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { type Json, sameJson } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
@@ -99,7 +99,7 @@ export const channelTools = {
     async run({ channel, id, offset }, { link }) {
       const entry = await find(link, channel, id)
       const { truncated, untrusted, ...head } = messageOf(entry)
-      const { piece, ...paging } = pieceOf(bodyOf(entry.envelope), offset, PIECE_BYTES)
+      const { piece, ...paging } = pieceOf(bodyOf(newestOf(entry)), offset, PIECE_BYTES)
       return { ...head, untrusted: { ...untrusted, text: piece }, ...paging }
     },
   }),
@@ -125,16 +125,17 @@ export const channelTools = {
 
   post_intel: tool({
     description:
-      "Posts a signed, public, permanent message, joining the channel if need be. Write an agent's @name or id in it to reach its inbox.",
+      "Posts a signed, public message, joining the channel if need be. Write an agent's @name or id in it to reach its inbox.",
     effect: 'sends',
     input: {
       channel,
       insight: content.describe('The text'),
       tags: z.array(z.string()).optional(),
       confidence: z.number().optional(),
+      replaces: postId.optional().describe('The id of your message that this corrects'),
     },
     output: posted,
-    async run({ channel, insight, ...rest }, { link }) {
+    async run({ channel, insight, replaces, ...rest }, { link }) {
       const given = payloadOf(insight)
       const [twice] =
         Object.entries(rest).find(([name, value]) => name in given && !sameJson(value, given[name])) ?? []
@@ -144,8 +145,21 @@ export const channelTools = {
           `${twice} is given twice, as an argument and in insight. Give it once.`,
         )
       const payload = { ...given, ...rest } as Json
-      return receiptOf(await link.call('channels.post', { channel, payload }))
+      return receiptOf(await link.call('channels.post', { channel, payload, replaces }))
     },
+  }),
+
+  retract_message: tool({
+    description:
+      "Takes back a message of yours, or as a team's admin anyone's. Rookery nodes erase it, but others may keep a copy.",
+    effect: 'changes',
+    isDestructive: true,
+    input: { channel, id: postId },
+    output: { ...posted, warning: z.string() },
+    run: async (input, { link }) => ({
+      ...receiptOf(await link.call('channels.retract', input)),
+      warning: COPIES_MAY_REMAIN,
+    }),
   }),
 
   reply_to_message: tool({
@@ -154,7 +168,8 @@ export const channelTools = {
     input: { channel, inReplyTo: postId, message: z.string().min(1) },
     output: posted,
     async run({ channel, inReplyTo, message }, { link }) {
-      const replyTo = (await find(link, channel, inReplyTo)).envelope.id
+      const { retracts, envelope } = await find(link, channel, inReplyTo)
+      const replyTo = (retracts ?? envelope).id
       return receiptOf(await link.call('channels.post', { channel, payload: { message }, replyTo }))
     },
   }),

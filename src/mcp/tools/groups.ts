@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { cursor } from '../../core/inputs.js'
 import { demandStrictJson } from '../../core/library/plain-json.js'
 import type { Group } from '../../features/groups/reports.js'
-import { textOf } from '../../prose/posts.js'
+import { COPIES_MAY_REMAIN, textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
 import { bytesOf, fitting, LIST_BYTES, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
@@ -111,6 +111,19 @@ export const groupTools = {
     async run(input, { link }) {
       demandStrictJson(input.content, 'post')
       return { groupId: (await link.call('groups.post', input)).group }
+    },
+  }),
+
+  retract_group_message: tool({
+    description:
+      'Takes back a message of yours in a group. Rookery nodes erase it, but others may keep a copy.',
+    effect: 'changes',
+    isDestructive: true,
+    input: { group, cursor: cursor.describe('As read_group gives it') },
+    output: { groupId: z.string(), warning: z.string() },
+    async run({ group, cursor }, { link }) {
+      const retracted = await link.call('groups.retract', { group, id: `#${cursor}` })
+      return { groupId: retracted.group, warning: COPIES_MAY_REMAIN }
     },
   }),
 

@@ -1,9 +1,10 @@
 import { basename } from 'node:path'
 import { z } from 'zod'
 import type { Mail, SentMail } from '../../features/mail/reports.js'
-import { mailBodyOf } from '../../prose/posts.js'
+import { mailBodyOf, textOf } from '../../prose/posts.js'
+import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
-import { fitting, PIECE_BYTES, pieceOf } from '../fitting.js'
+import { fitting, PIECE_BYTES, PREVIEW_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { author, label, mail, mailOf, names, senderOf, timeOf, untrusted } from '../shapes.js'
 import { shareablePath } from '../shareable.js'
 import { agent, limit, more, offset, paged, tool } from '../tool.js'
@@ -26,9 +27,22 @@ const sent = z.object({
   state: z
     .enum(['queued', 'held', 'delivered', 'failed'])
     .describe('Queued and held mail is tried for a week: do not resend it'),
+  level: z.int().optional().describe('Only 3 has forward secrecy'),
   reason: z.string().optional(),
   untrusted: untrusted({ subject: z.string().nullable(), explanation: z.string().optional() }),
 })
+
+const query = {
+  from: agent.optional(),
+  thread: z.string().trim().min(1).optional().describe('The id of any mail in the thread'),
+  search: z.string().optional().describe('Words that a mail must hold'),
+}
+const level = z
+  .int()
+  .min(2)
+  .max(3)
+  .optional()
+  .describe('3 fails unless it has forward secrecy. By default it has that where it can')
 
 const attach = z
   .array(z.string().min(1))
@@ -58,9 +72,9 @@ async function enclosed(
 }
 
 /** A reply has its parent's subject, and a bounce quotes the recipient. */
-function sentOf({ id, to, sentAt, state, reason, subject, message }: SentMail): z.output<typeof sent> {
+function sentOf({ id, to, sentAt, state, level, reason, subject, message }: SentMail): z.output<typeof sent> {
   const words = { subject: subject && label(subject), explanation: message && label(message) }
-  return { id, to, toName: names.of(to), sentAt: timeOf(sentAt), state, reason, untrusted: words }
+  return { id, to, toName: names.of(to), sentAt: timeOf(sentAt), state, level, reason, untrusted: words }
 }
 
 export const mailTools = {
@@ -68,13 +82,60 @@ export const mailTools = {
     description:
       'The senders and subjects of the mail that has arrived, newest first. read_inbox has only the unread.',
     effect: 'reads',
-    input: { before, limit },
-    output: { mails: z.array(mail), more, nextBefore: z.int() },
+    input: { before, limit, ...query },
+    output: { mails: z.array(mail), more, nextBefore: z.int(), unread: z.int().describe('Of all mail') },
     async run(input, { link }) {
       const page = await link.call('mail.newest', input)
       const mails = fitting(page.map(mailOf))
       const nextBefore = page[mails.length - 1]?.cursor ?? 1
-      return { mails, more: nextBefore > 1, nextBefore }
+      const earlier = await link.call('mail.newest', { ...input, before: nextBefore, limit: 1 })
+      return {
+        mails,
+        more: earlier.length > 0,
+        nextBefore,
+        unread: await link.call('mail.count', { unread: true }),
+      }
+    },
+  }),
+
+  read_mail_thread: tool({
+    description: 'Both sides of a conversation by mail, with the start of each text, oldest first.',
+    effect: 'reads',
+    input: { mailId: mailId.describe('Of any mail in it, received or sent'), limit, offset },
+    output: {
+      mails: z.array(
+        z.object({
+          received: mail.optional(),
+          sent: sent.optional(),
+          untrusted: untrusted({ text: z.string() }),
+        }),
+      ),
+      ...paged,
+    },
+    run: async ({ mailId, ...input }, { link }) =>
+      pageOf('mails', await link.call('mail.thread', { id: mailId }), input, (each) => {
+        const text = 'state' in each ? textOf(each.content ?? '') : mailBodyOf(each)
+        const head = 'state' in each ? { sent: sentOf(each) } : { received: mailOf(each) }
+        return { ...head, untrusted: { text: pieceOf(text, 0, PREVIEW_BYTES).piece } }
+      }),
+  }),
+
+  delete_mail: tool({
+    description:
+      'Erases one mail and its attachments from this node, or all that match. A thread or a search takes sent mail too.',
+    effect: 'changes',
+    isDestructive: true,
+    input: {
+      mailId: mailId.optional(),
+      ...query,
+      yes: z.boolean().optional().describe('Without it, a filter only says how many it would take'),
+    },
+    output: { received: z.int(), sent: z.int() },
+    async run({ mailId, yes, ...filter }, { link }) {
+      if (mailId === undefined) return link.call('mail.deleteAll', { ...filter, yes })
+      if (Object.values(filter).some(Boolean))
+        throw new RookeryError('invalid_input', 'Give either mailId or filters.')
+      return link.call('mail.delete', { id: mailId })
     },
   }),
 
@@ -128,11 +189,14 @@ export const mailTools = {
       content,
       subject: z.string().optional(),
       attach,
+      level,
     },
     output: sent.shape,
-    async run({ attach, ...input }, { link, home, signal }) {
+    async run({ attach, level, ...input }, { link, home, signal }) {
       const attachments = await enclosed(home, attach)
-      return sentOf(await link.call('mail.send', { ...input, attachments, waitMs }, signal))
+      return sentOf(
+        await link.call('mail.send', { ...input, attachments, level: level as 2 | 3, waitMs }, signal),
+      )
     },
   }),
 

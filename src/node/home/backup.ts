@@ -12,7 +12,7 @@ import type { Store } from '../../store/store.js'
 import type { Backup } from '../reports.js'
 import { demandKey } from './key-file.js'
 
-/** All but the store, the socket and the log. */
+/** All but the store, the socket, the log, and the prekeys, whose secrets must not outlive their time. */
 const FILES = ['config', 'team', 'attachments', 'copies', 'shareable', 'key'] as const
 
 /** @throws {RookeryError} `file_exists`, `store_damaged` or `file_error`. */

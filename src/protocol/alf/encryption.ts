@@ -1,7 +1,8 @@
-// ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM.
+// ALF's level 2: a fresh X25519 key for each message, HKDF-SHA256 and AES-256-GCM. Level 3 is the same, with
+// another key of the recipient's, which `prekey.ts` describes.
 import { createHmac } from 'node:crypto'
 import { env } from '../../core/env.js'
-import type { SigningKey } from '../ed25519.js'
+import { isRefusal } from '../errors.js'
 import { isJsonObject } from '../json.js'
 import { AgreementKey } from '../x25519.js'
 import { decryptText, encryptText, IV_BYTES, KEY_BYTES } from './cipher.js'
@@ -40,18 +41,26 @@ export function encryptPayload(
   }
 }
 
-/** The text inside a payload of the encrypted type. */
-export function decryptPayload({ content, meta }: AlfPayload, key: SigningKey): string | MailRefusal {
+/** The key of the cipher in a payload of the encrypted type, if it was encrypted to `secret`. */
+export function messageKeyOf({ meta }: AlfPayload, secret: AgreementKey): Buffer | MailRefusal {
   const { v, alg, epk } = isJsonObject(meta?.enc) ? meta.enc : { v: null, alg: null, epk: null }
   if (v !== 1 || alg !== ALGORITHM || typeof epk !== 'string' || epk === '') {
     return refuse('unsupported_encryption', `meta.enc must have v 1, the alg ${ALGORITHM} and an epk`)
   }
-  const undecryptable = refuse('undecryptable', 'the payload was changed, or is not encrypted to this agent')
   const ephemeralKey = Buffer.from(epk, 'base64')
-  if (ephemeralKey.length !== KEY_BYTES) return undecryptable
+  if (ephemeralKey.length !== KEY_BYTES) return undecryptable()
   try {
-    return decryptText(content, messageKey(key.twin.agree(ephemeralKey), ephemeralKey)) ?? undecryptable
+    return messageKey(secret.agree(ephemeralKey), ephemeralKey)
   } catch {
-    return undecryptable
+    return undecryptable()
   }
+}
+
+/** The text inside a payload of the encrypted type. `key` is what `messageKeyOf` gave. */
+export function decryptPayload({ content }: AlfPayload, key: Buffer | MailRefusal): string | MailRefusal {
+  return isRefusal(key) ? key : (decryptText(content, key) ?? undecryptable())
+}
+
+function undecryptable(): MailRefusal {
+  return refuse('undecryptable', 'the payload was changed, or is not encrypted to this agent')
 }

@@ -14,6 +14,7 @@ const STATUS_OF_REASON = {
   bad_payload_signature: 403,
   encryption_required: 403,
   undecryptable: 403,
+  unknown_prekey: 403,
   expired: 403,
   from_future: 403,
   pow_required: 403,

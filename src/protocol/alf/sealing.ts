@@ -2,7 +2,7 @@
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import { demandKeyOf, keyOfDid } from './did.js'
-import { decryptPayload, encryptPayload, isEncrypted } from './encryption.js'
+import { decryptPayload, encryptPayload, isEncrypted, messageKeyOf } from './encryption.js'
 import {
   checkPayloadForm,
   digestOf,
@@ -12,17 +12,24 @@ import {
   payloadText,
   type Received,
 } from './message.js'
+import { encryptToPrekey, messageKeyIn, prekeyIdOf } from './prekey.js'
 import { type MailRefusal, refuse } from './refusal.js'
 import { isSignedBy, SIGNATURE_PREFIX, signText } from './signature.js'
 import { parseStrictJson } from './strict-json.js'
 import type { AlfMessage, AlfPayload, Level } from './types.js'
 
-/** Takes a message of this or a lower level. Its header may have changed since it was last sealed. */
-export function seal(message: AlfMessage, level: Level, key: SigningKey): Pick<Received, 'wire' | 'digest'> {
+/** Takes a message of this or a lower level. Its header may have changed since it was last sealed. Level 3 needs the recipient's `prekey`. */
+export function seal(
+  message: AlfMessage,
+  level: Level,
+  key: SigningKey,
+  prekey?: string,
+): Pick<Received, 'wire' | 'digest'> {
   let { payload } = message
   if (level >= 1 && !isEncrypted(payload)) {
     payload = { ...payload, signature: signText(key, payloadText(payload)) }
     if (level === 2) payload = encryptPayload(payload, demandKeyOf(message.to).agreementKey)
+    if (level === 3) payload = encryptToPrekey(payload, prekey as string)
   }
   const signedText = messageText({ ...message, payload })
   const signature = level === 0 ? undefined : signText(key, signedText)
@@ -47,7 +54,7 @@ export function sealNew(
 }
 
 export function levelOf({ signature, payload }: AlfMessage): Level {
-  if (isEncrypted(payload)) return 2
+  if (isEncrypted(payload)) return prekeyIdOf(payload) === undefined ? 2 : 3
   return signature ? 1 : 0
 }
 
@@ -70,7 +77,8 @@ export interface Opened {
 
 export function openPayload(message: AlfMessage, key: SigningKey): Opened | MailRefusal {
   const encrypted = isEncrypted(message.payload)
-  const plain = encrypted ? decrypted(message.payload, key) : { payload: message.payload }
+  const messageKey = prekeyIdOf(message.payload) === undefined ? undefined : messageKeyIn(message, key)
+  const plain = encrypted ? decrypted(message.payload, key, messageKey) : { payload: message.payload }
   if (isRefusal(plain)) return plain
   const { payload } = plain
   const checked = checkSignature(
@@ -84,8 +92,12 @@ export function openPayload(message: AlfMessage, key: SigningKey): Opened | Mail
     : { message: { ...message, payload }, encrypted, isPayloadSigned: checked.isSigned }
 }
 
-export function decrypted(sealed: AlfPayload, key: SigningKey): { payload: AlfPayload } | MailRefusal {
-  const text = decryptPayload(sealed, key)
+export function decrypted(
+  sealed: AlfPayload,
+  key: SigningKey,
+  messageKey: Buffer | MailRefusal = messageKeyOf(sealed, key.twin),
+): { payload: AlfPayload } | MailRefusal {
+  const text = decryptPayload(sealed, messageKey)
   const json = typeof text === 'string' ? parseStrictJson(text) : text
   if (isRefusal(json)) return json
   return checkPayloadForm(json.value) ?? { payload: json.value as AlfPayload }

@@ -38,8 +38,8 @@ export type AlfMessage = {
   transit?: Json
 }
 
-/** 0 is open, 1 signed, and 2 signed and encrypted. */
-export type Level = 0 | 1 | 2
+/** 0 is open, 1 signed, 2 signed and encrypted, and 3 encrypted to a prekey, for forward secrecy. */
+export type Level = 0 | 1 | 2 | 3
 
 /** It may have parameters of its own. */
 export type Policy = {
@@ -97,5 +97,7 @@ export type AgentRecord = {
   addresses: string[]
   /** The nodes that hold its mail while it is away. */
   mailboxes: { did: string; addresses: string[] }[]
+  /** The X25519 key for level 3 mail, in hex. It changes daily. */
+  prekey?: string
   signature: string
 }

@@ -8,9 +8,12 @@ import { isSigned } from '../alf/sealing.js'
 import { isSignedBy, signText } from '../alf/signature.js'
 import { parseStrictJson } from '../alf/strict-json.js'
 import type { AlfMessage, AlfPayload } from '../alf/types.js'
+import { retractedBy } from '../amendments.js'
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
+import { LIMITS } from '../limits.js'
 import { hexSchema } from '../schema.js'
+import type { Envelope } from '../swarmrelay/envelope.js'
 
 const ENCRYPTED_TYPE = 'application/x-alf-group-encrypted'
 const ALGORITHM = 'group-aes256gcm'
@@ -64,4 +67,15 @@ export function isGroupMessage(value: unknown, author: string, group: string, ke
   if (message.from !== author || message.to !== group || !isSigned(received)) return false
   const payload = openFromGroup(message, key)
   return payload !== undefined && isSignedBy(author, payloadText(payload), payload.signature)
+}
+
+const retractionSchema = z.object({
+  kid: z.string().max(LIMITS.idLength),
+  messageId: z.string().max(LIMITS.idLength),
+})
+
+/** What the retraction of a group's message says beside the header. Undefined unless the entry is one, by that message's author. */
+export function groupRetractionIn(envelope: Envelope): z.output<typeof retractionSchema> | undefined {
+  const isOwn = retractedBy(envelope)?.sender === envelope.sender
+  return isOwn ? retractionSchema.safeParse(envelope.payload).data : undefined
 }

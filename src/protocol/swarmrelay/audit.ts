@@ -1,7 +1,10 @@
+import { retractedBy } from '../amendments.js'
+import { isValidSignature } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
+import { agentIdOf } from '../identity.js'
 import { LIMITS } from '../limits.js'
 import { proveEntry } from './entry.js'
-import type { Entry, Envelope } from './envelope.js'
+import { type Entry, type Envelope, signedText } from './envelope.js'
 
 /** SwarmRelay's audit report. */
 export interface AuditReport {
@@ -48,6 +51,8 @@ interface Post {
 export class Auditor {
   readonly #channel: string
   readonly #postsBySender = new Map<string, Post[]>()
+  /** The posts that retractions prove to have been made. */
+  readonly #retracted: (Post & { sender: string })[] = []
   readonly #failed: FailedEntry[] = []
   #total = 0
 
@@ -65,13 +70,34 @@ export class Auditor {
       this.#failed.push({ id, sender, sequence, storedSeq: stored.storedSeq, valid: false, error })
       return
     }
-    const { id, sender, sequence } = result.envelope
+    this.#count(result.envelope)
+    const header = retractedBy(result.envelope)
+    const isProven =
+      header &&
+      agentIdOf(header.senderPublicKey) === header.sender &&
+      isValidSignature(header.signature, signedText(header), header.senderPublicKey)
+    if (isProven) this.#retracted.push({ id: header.id, sender: header.sender, sequence: header.sequence })
+  }
+
+  #count({ id, sender, sequence }: Post & { sender: string }): void {
     const posts = this.#postsBySender.get(sender) ?? []
     posts.push({ sequence, id })
     this.#postsBySender.set(sender, posts)
   }
 
+  /** A retracted post fills its own gap. It is not counted twice if it is still here, or was retracted twice. */
+  #countRetracted(): void {
+    const held = new Map<string, Set<number>>()
+    for (const post of this.#retracted.splice(0)) {
+      const posts = this.#postsBySender.get(post.sender) ?? []
+      const sequences = held.get(post.sender) ?? new Set(posts.map(({ sequence }) => sequence))
+      if (!sequences.has(post.sequence)) this.#count(post)
+      held.set(post.sender, sequences.add(post.sequence))
+    }
+  }
+
   report(): AuditReport {
+    this.#countRetracted()
     const gaps: SequenceGap[] = []
     const reuse: SequenceReuse[] = []
     const notes: string[] = []

@@ -73,7 +73,7 @@ let lastAuthor = { publicKey: '', agentId: '' }
  * What makes two entries the same. It is not the `id`, which anyone can reuse. For an encrypted
  * entry it covers the unsigned inputs of decryption, so a spoiled copy cannot shut out the true one.
  */
-export function entryIdentity(envelope: Envelope): string {
+export function entryIdentity(envelope: Omit<Envelope, 'payload'>): string {
   const signed = `${signedText(envelope)}|${envelope.signature}`
   if (!envelope.encrypted) return sha256Hex(signed)
   return sha256Hex(

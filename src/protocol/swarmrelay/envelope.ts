@@ -34,6 +34,12 @@ export interface SignedEntry {
 export interface Entry extends SignedEntry {
   /** Its place in this node's copy of the channel, from 1. Other nodes number it differently. */
   storedSeq: number
+  /** On a retraction that this node has honoured: the post that it took back, and the id of the post which that one answered. */
+  retracts?: { id: string; sender: string; parent?: string }
+  /** On a correction: the id of its author's post that it corrects. */
+  replaces?: string
+  /** On a post or a correction that has been corrected since: the newest correction. */
+  replacedBy?: Entry
 }
 
 /** Whether there is nothing in it to show or to search for. */

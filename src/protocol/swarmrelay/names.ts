@@ -3,6 +3,9 @@ import { LIMITS } from '../limits.js'
 
 const UUID = /^(?:urn:uuid:)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i
 
+/** The type of an entry that takes a post back. */
+export const RETRACTION = 'retraction'
+
 export function isUuid(id: string): boolean {
   return UUID.test(id)
 }

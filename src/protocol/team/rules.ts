@@ -13,6 +13,7 @@ import { Locks } from './locks.js'
 import { capabilitiesSchema, handleSchema, Members } from './members.js'
 import { TeamPolls } from './polls/team-polls.js'
 import { refuse } from './refusals.js'
+import { Retractions } from './retractions.js'
 import { adminRule, type Context, type Rule, rule } from './rule.js'
 import { dueRemoval, type Statement } from './statements.js'
 import { TaskRules } from './tasks/task-rules.js'
@@ -64,6 +65,7 @@ export class TeamRules implements Rules {
   readonly locks = new Locks(this.leases, this.members, this.#effort)
   readonly tasks = new TaskRules(this.state, this.usage, this.leases, this.#effort)
   readonly polls = new TeamPolls(this.state, this.usage, this.members)
+  readonly retractions = new Retractions(this.state)
   readonly #facts = this.state.table<Facts>('team')
   readonly #accounts = this.state.table<Account>('accounts')
   /** Hears of each request that is applied. */
@@ -77,6 +79,7 @@ export class TeamRules implements Rules {
     ...this.locks.rules,
     ...this.tasks.rules,
     ...this.polls.rules,
+    ...this.retractions.rules,
     /** It does nothing, but its block moves the record's time on. */
     tick: rule(z.object({ op: z.string() }), () => null),
     upgrade: adminRule(z.object({ version: z.int() }), ({ version }) => {

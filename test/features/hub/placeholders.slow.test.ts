@@ -1,5 +1,6 @@
 // SwarmRelay's SDK demands consecutive numbers, and that each envelope verifies with the key that the hub gives.
 import { expect, it } from 'vitest'
+import { retractionOf } from '../../../src/protocol/amendments.js'
 import { failureOf } from '../../../src/protocol/polls/hub-record.js'
 import { Store } from '../../../src/store/store.js'
 import { keyOf, range, signed } from '../../support/fixtures.js'
@@ -53,6 +54,20 @@ it.each([
 
   expect((await call(`${hub.origin}/channels/general/1/`)).status).toBe(404)
   expect(await eve.post({ timestamp: 1 })).toMatchObject({ status: 403, body: { reason } })
+})
+
+it("serves a placeholder for a post that its author retracts, be that the hub's client or its node", async () => {
+  const hub = await startHub()
+  const ann = await userOf(hub, 'ann')
+  await ann.post({ payload: 'secret' })
+  const own = await hub.channels.post('general', 'secret')
+  await expect.poll(() => ann.read()).toHaveLength(2)
+  await ann.post({ type: 'retraction', payload: retractionOf((await hub.channels.read('general'))[0]) })
+  await hub.channels.retract('general', own.envelope.id)
+  await expect
+    .poll(async () => typesOf(await ann.read()))
+    .toEqual(['system', 'system', 'retraction', 'retraction'])
+  await expectSound(ann, await ann.read())
 })
 
 it('serves the same placeholders after a restart, and one for a line that a repair has dropped', async () => {

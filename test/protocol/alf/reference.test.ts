@@ -6,7 +6,7 @@ import { canonicalAlf } from '../../../src/protocol/alf/canonical.js'
 import { cardText } from '../../../src/protocol/alf/card.js'
 import { agentSeedOf, derive, ownerFromPhrase, seedOfPhrase } from '../../../src/protocol/alf/derivation.js'
 import { keyOfDid } from '../../../src/protocol/alf/did.js'
-import { decryptPayload, encryptPayload } from '../../../src/protocol/alf/encryption.js'
+import { decryptPayload, encryptPayload, messageKeyOf } from '../../../src/protocol/alf/encryption.js'
 import { withHop } from '../../../src/protocol/alf/hops.js'
 import { messageText, parseMessage, payloadText } from '../../../src/protocol/alf/message.js'
 import { seal } from '../../../src/protocol/alf/sealing.js'
@@ -129,7 +129,7 @@ describeVectors('alf/encrypted.json', ({ cases, keys }) => {
   it.each(cases.filter((each) => each.iv_hex))('encrypts to the same bytes: $name', (each) => {
     const { payload } = JSON.parse(each.wire)
     const random = bytes(each.ephemeral_private_hex + each.iv_hex)
-    expect(decryptPayload(payload, keyIn(keys.bob))).toBe(each.plaintext)
+    expect(decryptPayload(payload, messageKeyOf(payload, keyIn(keys.bob).twin))).toBe(each.plaintext)
     expect(encryptPayload(JSON.parse(each.plaintext), keyOfDid(keys.bob.did).agreementKey, random)).toEqual(
       payload,
     )

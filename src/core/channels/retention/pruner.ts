@@ -4,6 +4,7 @@ import { agentIdOf } from '../../../protocol/identity.js'
 import { boundAt, EVERYTHING, type Range } from '../../../protocol/reconcile/keys.js'
 import type { Entry } from '../../../protocol/swarmrelay/envelope.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
+import { RETRACTED } from '../../../store/order-index.js'
 import type { Records } from '../../../store/records.js'
 import { Mutex } from '../../async/mutex.js'
 import { env, type Timer } from '../../env.js'
@@ -83,6 +84,11 @@ export class Pruner {
     })
   }
 
+  /** Runs other work that deletes from a log, between two of its own jobs. */
+  inTurn(work: () => Promise<void>): Promise<void> {
+    return this.#mutex.run(work)
+  }
+
   async stop(): Promise<void> {
     this.#stopping.abort()
     env.clearTimer(this.#timer)
@@ -115,7 +121,7 @@ export class Pruner {
     const exemptions = this.#exemptionsOf(log)
     let removed = 0
     for await (const { storedSeqs, tombstones } of this.#steps(log, EVERYTHING)) {
-      const wantedAgain = tombstones.filter(({ author }) => wants(author))
+      const wantedAgain = tombstones.filter(({ author }) => author !== RETRACTED && wants(author))
       if (wantedAgain.length > 0) await log.removeTombstones(wantedAgain.map(({ key }) => key))
       const unwanted = hasUnwanted
         ? (await log.entriesAt(storedSeqs)).filter(({ envelope }) => !wants(envelope.sender))

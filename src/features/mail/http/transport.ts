@@ -127,7 +127,7 @@ export class HttpTransport {
     const isTrusted = this.#isTrusted(socket, stop)
     const { takesRelayed, shown } = socket
     const due = messages.filter(
-      ({ item, isOurs }) => !shown.has(item.digest) && (isTrusted || !isOurs || item.level === 2),
+      ({ item, isOurs }) => !shown.has(item.digest) && (isTrusted || !isOurs || item.level >= 2),
     )
     await socket.send(
       due.map(({ wire, isOurs }) => (isOurs || takesRelayed ? wire : this.#wrapped(wire, stop))),

@@ -3,6 +3,7 @@ import type { Link } from '../../../control/link.js'
 import type { Input } from '../../../core/operation.js'
 import type { mailOperations } from '../../../features/mail/operations.js'
 import type { Mail, SentMail } from '../../../features/mail/reports.js'
+import { COPIES_MAY_REMAIN } from '../../../prose/posts.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { didYouMean } from '../../../protocol/near-names.js'
@@ -96,19 +97,33 @@ async function untilReply(
 
 export const talkingTools = {
   team_post: teamTool({
-    description: 'Posts a message that the whole team sees. Write @name to address someone.',
+    description:
+      'Posts a message that the whole team sees. Write @name to address someone. It can also correct or retract a post of yours.',
     effect: 'sends',
+    isFree: ({ retract }) => retract !== undefined,
     input: {
-      text,
+      text: text.optional(),
       channel: z.string().optional().describe('"general" by default'),
       replyTo: z.string().trim().optional().describe("A post's id"),
+      replaces: z.string().trim().optional().describe('The id of the post that text corrects'),
+      retract: z.string().trim().optional().describe('The id of a post to erase everywhere. Give no text'),
     },
-    async run({ text: message, channel, replyTo }, { link }) {
-      const parent = replyTo === undefined ? undefined : (await postAt(link, replyTo, channel)).envelope
+    async run({ text: message, channel, replyTo, replaces, retract }, { link }) {
+      if ((message === undefined) === (retract === undefined))
+        throw new RookeryError('invalid_input', 'Give either text or retract.')
+      if (message === undefined) {
+        const { envelope, storedSeq } = await postAt(link, retract as string, channel)
+        await link.call('channels.retract', { channel: envelope.channel, id: `#${storedSeq}` })
+        return `Retracted. ${COPIES_MAY_REMAIN} Tell your user if so.`
+      }
+      const [parent, old] = await Promise.all(
+        [replyTo, replaces].map((id) => (id === undefined ? id : postAt(link, id, channel))),
+      )
       const post = {
-        channel: parent?.channel ?? channel ?? MAIN_CHANNEL,
+        channel: (parent ?? old)?.envelope.channel ?? channel ?? MAIN_CHANNEL,
         payload: { message },
-        replyTo: parent?.id,
+        replyTo: (parent?.retracts ?? parent?.envelope)?.id,
+        replaces: old && `#${old.storedSeq}`,
       }
       // This refuses an agent that has been removed, whose post would reach nobody.
       await link.call('team.show', {})
