@@ -3,8 +3,10 @@ export class EventQueue<Event extends { at: number }> {
   readonly #heap: { event: Event; serial: number }[] = []
   #added = 0
 
-  add(event: Event): void {
-    let place = this.#heap.push({ event, serial: this.#added++ }) - 1
+  /** With `isFirst`, it comes before all that has been added for its time. */
+  add(event: Event, isFirst = false): void {
+    const serial = ++this.#added
+    let place = this.#heap.push({ event, serial: isFirst ? -serial : serial }) - 1
     while (place > 0 && this.#isBefore(place, (place - 1) >> 1)) place = this.#swap(place, (place - 1) >> 1)
   }
 

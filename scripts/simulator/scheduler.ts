@@ -105,7 +105,8 @@ export class Scheduler {
   resume(process: Process): void {
     const { deferred = [] } = process
     process.deferred = undefined
-    for (const run of deferred) this.schedule(process, 0, run)
+    // An event that is due at this very moment must not overtake them, or a stream's frames would change their order.
+    for (const run of deferred.toReversed()) this.#events.add({ at: this.time, process, run }, true)
   }
 
   /** Lets time pass until `work` has settled. While nothing is awaited in this way, time stands still. */

@@ -293,10 +293,13 @@ it('tells a client which tools take something away', async () => {
   expect(tools.flatMap(({ name, annotations }) => (annotations.destructiveHint ? name : [])).sort()).toEqual([
     'ack_inbox',
     'close_poll',
+    'delete_mail',
     'leave_channel',
     'leave_group',
     'release_task',
     'remove_from_group',
+    'retract_group_message',
+    'retract_message',
     'unshare_file',
   ])
 })

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { env } from '../../dist/core/env.js'
+import { Process } from '../../scripts/simulator/scheduler.js'
 import { Simulation } from '../../scripts/simulator/simulation.js'
 import { payloadsOf } from '../support/fixtures.js'
 import { codeOf } from '../support/limits.js'
@@ -106,4 +107,15 @@ it('gives each machine a clock of its own, and runs nothing on one that is pause
   paused.machine.resume()
   await asking
   await eventually(() => statusOf(paused)).toMatchObject({ count: 1 })
+})
+
+it('runs what a paused process has missed before what is due as it resumes', async () => {
+  const { scheduler } = simulation()
+  const process = new Process('paused', { errorMs: 0 })
+  const order = []
+  scheduler.pause(process)
+  scheduler.schedule(scheduler.outside, 100, () => scheduler.resume(process))
+  for (const ms of [10, 20, 100]) scheduler.schedule(process, ms, () => order.push(ms))
+  await sleep(200)
+  expect(order).toEqual([10, 20, 100])
 })

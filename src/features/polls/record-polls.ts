@@ -25,6 +25,8 @@ import { countRow, summaryOfRow } from './team-reading.js'
 
 /** How long a call waits to hear that this copy is current, before it goes on with the copy as it is. */
 const RECHECK_MS = 2000
+/** How far past the newest block's time this node believes its own clock. */
+const TRUSTED_MS = 2000
 
 export class RecordPolls {
   readonly #core: Core
@@ -44,7 +46,11 @@ export class RecordPolls {
     await this.catchUp()
     const { copy, writer } = this.#team
     const terms = { ...draft, ...this.#electorateOf(draft), hub: teamHub(copy.team) }
-    const payload = { ...draftOpening(terms, copy.time), openedAfter: copy.head.position }
+    // The record's time rules the deadline, and this machine's clock may be far ahead of that.
+    if (terms.closesInMs !== undefined && copy.time - copy.head.time > TRUSTED_MS)
+      await writer.write({ op: 'tick' })
+    const now = Math.min(copy.time, copy.head.time + TRUSTED_MS)
+    const payload = { ...draftOpening(terms, now), openedAfter: copy.head.position }
     const id = meshPollId(channel, sha256Hex(canonicalJson(payload)))
     const entry = this.#sign({ id, channel, type: 'poll', sequence: 0, payload })
     await writer.write({ op: 'openPoll', entry: withoutIdentity(entry) })

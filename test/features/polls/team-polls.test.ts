@@ -43,6 +43,24 @@ describe("a team's poll", () => {
     expect(verifyBundle(await last.polls.export(pollId))).toMatchObject({ valid: true, final: true, tallyId })
   })
 
+  it.each([3_600_000, -3_600_000])(
+    "closes on time although its creator's clock is off by %i ms",
+    async (errorMs) => {
+      const [, bob] = await startTeam(['alice', 'bob'])
+      await sleep(600_000)
+      bob.machine.clock.errorMs = errorMs
+      const { pollId } = await bob.polls.open('plans', {
+        title: 'When?',
+        options: ['a', 'b'],
+        closesInMs: 60_000,
+      })
+      await sleep(55_000)
+      expect(await bob.polls.tally(pollId)).toMatchObject({ status: 'open' })
+      await sleep(10_000)
+      expect(await bob.polls.tally(pollId)).toMatchObject({ closedBy: 'deadline', final: true })
+    },
+  )
+
   it('takes only what its terms allow', async () => {
     const [a, b, c] = await startTeam(['a', 'b', 'c'], { seats: 1 })
     const stranger = keyOf('eve').identity.did
