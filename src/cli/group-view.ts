@@ -33,6 +33,7 @@ export function groupView(group: Group): Text[] {
 }
 
 export function groupMessageView({
+  id,
   cursor,
   from,
   verified,
@@ -50,6 +51,6 @@ export function groupMessageView({
   ]
   return [
     joined(heading, '  '),
-    ...(retracted ? [styled('yellow', '  A message was retracted.')] : quoted(textOf(content))),
+    ...(retracted ? [styled('yellow', `  It has retracted its message ${id}.`)] : quoted(textOf(content))),
   ]
 }

@@ -6,7 +6,7 @@ import { type HubChannel, isPublic } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
 import type { HubEnvelope } from '../features/hub/record-index.js'
 import { Rejection } from '../features/hub/rejection.js'
-import { bodyOf, gistOf } from '../prose/posts.js'
+import { bodyOf, gistOf, isEdited, newestOf } from '../prose/posts.js'
 import { counted } from '../prose/text.js'
 import { LIMITS } from '../protocol/limits.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
@@ -17,14 +17,30 @@ import { channelOf, type RouteContext, type RouteEnv, wholeNumber } from './requ
 const MARKDOWN = 'text/markdown; charset=utf-8'
 const HOME: Link = { text: 'All channels', path: '/' }
 
-export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv> {
+export function readingRoutes(hub: Hub): Hono<RouteEnv> {
+  const { catalog, record, registry } = hub
+
   function publicChannel(context: RouteContext): HubChannel {
     const channel = catalog.find(channelOf(context))
     if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
     return channel
   }
 
-  function itemOf(envelope: HubEnvelope, body: string): Item {
+  async function itemsOf(channel: string, posts: HubEnvelope[], textOf: typeof gistOf): Promise<Item[]> {
+    const entries = posts.length > 0 ? await hub.amended(channel, posts) : []
+    return entries.map((entry, index) => {
+      const gone = entry.retracts && record.positionOf(entry.retracts.id)
+      const retracted =
+        entry.retracts && `retracts ${gone?.channel === channel ? `#${gone.storedSeq}` : 'a post'}`
+      return itemOf(
+        posts[index] as HubEnvelope,
+        textOf(newestOf(entry)),
+        retracted ?? (isEdited(entry) && 'edited'),
+      )
+    })
+  }
+
+  function itemOf(envelope: HubEnvelope, body: string, note: string | false): Item {
     const { channel, storedSeq, sender, timestamp, type } = envelope
     const agent = registry.get(sender)
     const parent = record.positionOf(parentOf(envelope) ?? '')
@@ -32,7 +48,9 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
     const name = agent?.profileVerified && `"${agent.name}"`
     return {
       link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
-      details: [sender, name, isCarried(envelope) && 'for a client', time, type].filter(Boolean).join(' · '),
+      details: [sender, name, isCarried(envelope) && 'for a client', time, type, note]
+        .filter(Boolean)
+        .join(' · '),
       also:
         parent?.channel === channel
           ? { text: `reply to #${parent.storedSeq}`, path: postPath(channel, parent.storedSeq) }
@@ -63,7 +81,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
       const newer = last < messageCount ? [from('Newer', last)] : []
       return {
         title: `#${name}`,
-        items: posts.map((post) => itemOf(post, gistOf(post))),
+        items: await itemsOf(name, posts, gistOf),
         links: [HOME, ...older, ...newer],
       }
     },
@@ -74,7 +92,7 @@ export function readingRoutes({ catalog, record, registry }: Hub): Hono<RouteEnv
       const posts = await record.heldPage(name, storedSeq - 1, 1)
       if (posts[0]?.storedSeq !== storedSeq) throw new Rejection(404, 'Message not found')
       const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
-      return { title: `#${name} ${storedSeq}`, items: posts.map((post) => itemOf(post, bodyOf(post))), links }
+      return { title: `#${name} ${storedSeq}`, items: await itemsOf(name, posts, bodyOf), links }
     },
   }
 

@@ -53,6 +53,7 @@ export const message = z.object({
   author,
   claimedTime: z.string().nullable(),
   truncated: z.boolean().optional().describe('read_message gives the rest'),
+  retractsPostOf: z.string().optional().describe('The agent whose message this takes back'),
   edited: z.boolean().optional().describe('The text is that of its newest correction'),
   untrusted: untrusted({
     type: z.string(),
@@ -83,6 +84,7 @@ export function messageOf(entry: Entry): z.output<typeof message> {
     author: authorOf(agentId, did),
     claimedTime: timeOf(envelope.timestamp),
     truncated: more || undefined,
+    retractsPostOf: entry.retracts?.sender,
     edited: isEdited(entry) || undefined,
     untrusted: {
       type: label(envelope.type),

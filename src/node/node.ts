@@ -39,7 +39,7 @@ export class Node {
   async start(peers: string[], join: string[]): Promise<void> {
     const { network, channels, retention, amendments } = this.core
     await amendments.start()
-    await channels.serve()
+    await channels.serve((log) => !amendments.isScanning(log))
     for (const [feature, service] of this.#services) await feature.load?.(service)
     await network.listen(peers)
     channels.resume()

@@ -56,6 +56,7 @@ export function oncePerPost(): (entry: Entry) => boolean {
 
 /** As `bodyOf`, but a step of a poll or task is told in a few words, without its hashes and signatures. */
 export function gistOf(envelope: Envelope): string {
+  if (envelope.type === RETRACTION) return ''
   const ledgerEntry = ledgerEntryOf(envelope)
   if (!ledgerEntry || !isJsonObject(envelope.payload)) return bodyOf(envelope)
   const { title, proof, action } = envelope.payload

@@ -3,11 +3,13 @@
 // A retraction holds the post's header, which is all of its envelope but the payload. The post's signature covers only a hash
 // of the payload. So a node that never sees the post can still count it, in its digest and in an audit.
 import { z } from 'zod'
+import { isValidSignature } from './ed25519.js'
 import { GROUP_ENTRY } from './groups/names.js'
+import { agentIdOf } from './identity.js'
 import { isJsonObject, type JsonObject } from './json.js'
 import { LIMITS } from './limits.js'
 import { agentIdSchema, hexSchema } from './schema.js'
-import type { Envelope, SignedEntry } from './swarmrelay/envelope.js'
+import { type Envelope, type SignedEntry, signedText } from './swarmrelay/envelope.js'
 import { isSignableField, messageKey, RETRACTION } from './swarmrelay/names.js'
 import { parentOf } from './swarmrelay/references.js'
 
@@ -53,6 +55,14 @@ export function retractionOf({ envelope, senderPublicKey }: SignedEntry): JsonOb
 export function retractedBy({ type, payload, channel }: Envelope): Retracted | undefined {
   const retracts = type === RETRACTION ? retractionSchema.safeParse(payload).data?.retracts : undefined
   return retracts && { ...retracts, channel }
+}
+
+/** Whether the header's sender has signed it, and so has made that post. */
+export function isGenuine(header: Retracted): boolean {
+  const { sender, signature, senderPublicKey } = header
+  return (
+    agentIdOf(senderPublicKey) === sender && isValidSignature(signature, signedText(header), senderPublicKey)
+  )
 }
 
 /** The id of the post that an entry corrects, if that is its own sender's. */

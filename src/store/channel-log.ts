@@ -5,6 +5,7 @@ import { LIMITS } from '../protocol/limits.js'
 import { fingerprintOf, KEY_LENGTH, keyOf } from '../protocol/reconcile/keys.js'
 import { type CheckedEntry, entryIdentity, type VerifiedEntry } from '../protocol/swarmrelay/entry.js'
 import { type Entry, isCiphertext } from '../protocol/swarmrelay/envelope.js'
+import { RETRACTION } from '../protocol/swarmrelay/names.js'
 import { tagsOf } from '../protocol/tags.js'
 import { AuthorIndex } from './author-index.js'
 import type { Committer, Mirror } from './committer.js'
@@ -88,7 +89,7 @@ export class ChannelLog implements Mirror {
   }
 
   textOf({ envelope }: Entry): Json {
-    return isCiphertext(envelope) ? null : envelope.payload
+    return isCiphertext(envelope) || envelope.type === RETRACTION ? null : envelope.payload
   }
 
   /** Whether the entry, or its tombstone, is stored or queued. */
@@ -145,30 +146,36 @@ export class ChannelLog implements Mirror {
   }
 
   /**
-   * Leaves a lasting tombstone for an entry, whether or not it has arrived, and has its content erased from the store's files.
-   * Calls must not overlap with those that delete.
+   * Leaves a lasting tombstone for each of some entries, whether or not they have arrived, and has their content erased from the
+   * store's files. Calls must not overlap with those that delete.
    */
-  async retract(timestamp: number, identity: string): Promise<void> {
-    const key = keyOf(timestamp, identity)
-    while (this.#unflushed.has(identity)) await this.append([])
-    const place = this.order.get(key)
-    if (place && 'storedSeq' in place) {
-      const rows = await this.rowsAt([place.storedSeq])
-      const erasing = this.#eraser.erasing(this.#entries.rangeOf(place.storedSeq))
-      await this.words.erase(rows, (words) =>
-        this.#remove(rows.map(entryOf), () => RETRACTED, [...words, erasing]),
-      )
-    } else if (place?.author !== RETRACTED) {
+  async retract(entries: { timestamp: number; identity: string }[]): Promise<void> {
+    const identities = new Map(
+      entries.map(({ timestamp, identity }) => [keyOf(timestamp, identity), identity]),
+    )
+    while (entries.some(({ identity }) => this.#unflushed.has(identity))) await this.append([])
+    const places = [...identities].map(([key, identity]) => ({ key, identity, place: this.order.get(key) }))
+    const absent = places.filter(({ place }) => !place || ('author' in place && place.author !== RETRACTED))
+    if (absent.length > 0) {
       const flushed = this.#commit(0, false, (batch) => {
-        if (place) this.order.unstage(batch, key)
-        else this.#staged.tombstones++
-        this.order.stage(batch, key, { author: RETRACTED })
-        this.#staged.tombstoned.push(identity)
+        for (const { key, identity, place } of absent) {
+          if (place) this.order.unstage(batch, key)
+          else this.#staged.tombstones++
+          this.order.stage(batch, key, { author: RETRACTED })
+          this.#staged.tombstoned.push(identity)
+        }
       })
       this.#hasTombstones = true
-      this.#unflushed.add(identity)
+      for (const { identity } of absent) this.#unflushed.add(identity)
       await flushed
     }
+    const held = places.flatMap(({ place }) => (place && 'storedSeq' in place ? place.storedSeq : []))
+    if (held.length === 0) return
+    const rows = await this.rowsAt(held)
+    const erasing = held.map((storedSeq) => this.#eraser.erasing(this.#entries.rangeOf(storedSeq)))
+    await this.words.erase(rows, (words) =>
+      this.#remove(rows.map(entryOf), () => RETRACTED, [...words, ...erasing]),
+    )
   }
 
   /** Deletes tombstones that the log holds, by their keys. Calls must not overlap. */

@@ -45,14 +45,17 @@ export function addMailCommands(program: Command, shell: Shell): void {
     .argument('[changes]', 'JSON, such as {"powBits":20}', jsonValue)
     .option('--keep <duration>', 'delete mail once it is this old, read or not', duration)
     .option('--no-keep', 'keep all mail')
-    .action((given: { value: unknown } | undefined, { keep }: { keep?: number | false }) => {
-      if (given && keep !== undefined)
-        throw new RookeryError('invalid_input', 'Give either JSON or --keep. In JSON, it is keepMs.')
-      const changes = keep === undefined ? given?.value : { keepMs: keep === false ? null : keep }
-      return shell.show('mail.settings', { changes }, (settings) =>
-        fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
-      )
-    })
+    .option('--yes', 'also if that deletes mail at once')
+    .action(
+      (given: { value: unknown } | undefined, { keep, yes }: { keep?: number | false; yes?: boolean }) => {
+        if (given && keep !== undefined)
+          throw new RookeryError('invalid_input', 'Give either JSON or --keep. In JSON, it is keepMs.')
+        const changes = keep === undefined ? given?.value : { keepMs: keep === false ? null : keep }
+        return shell.show('mail.settings', { changes, yes }, (settings) =>
+          fields(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
+        )
+      },
+    )
 }
 
 function addSending(mail: Command, shell: Shell): void {

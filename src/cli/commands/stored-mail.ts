@@ -1,5 +1,5 @@
 // The commands that read and delete stored mail.
-import type { Command } from 'commander'
+import { type Command, InvalidArgumentError } from 'commander'
 import { allOf } from '../../core/library/following.js'
 import { hasQuery, inboxPages, newestPages, oldestMail } from '../../features/mail/library.js'
 import type { MailQuery } from '../../features/mail/options.js'
@@ -15,11 +15,17 @@ import type { Shell } from '../shell.js'
 type QueryFlags = Omit<MailQuery, 'olderThanMs'> & { olderThan?: number }
 type ListFlags = QueryFlags & { follow?: boolean; unread?: boolean; after?: number; limit?: number }
 
+/** Commander keeps only the last of a flag that is repeated, so a filter would take more than was meant. */
+function once(text: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('Give it only once.')
+  return text
+}
+
 function withQueryFlags(command: Command): Command {
   return command
-    .option('--from <agent>', 'only from this agent')
-    .option('--thread <id>', 'only in this thread, or in that of this mail')
-    .option('--search <words>', 'only with all of these words')
+    .option('--from <agent>', 'only from this agent', once)
+    .option('--thread <id>', 'only in this thread, or in that of this mail', once)
+    .option('--search <words>', 'only with all of these words', once)
     .option('--older-than <duration>', 'only what is older than this', duration)
 }
 
@@ -65,7 +71,7 @@ export function addStoredMailCommands(mail: Command, shell: Shell): void {
     .description(
       'erase a mail and its attachments from this home, or all that match, whether received or sent',
     )
-    .option('--to <agent>', 'only what was sent to this agent')
+    .option('--to <agent>', 'only what was sent to this agent', once)
     .option('--read', 'only what has arrived and been acknowledged')
     .option('--yes', 'delete all that match; without it, only say how many')
     .action((id: string | undefined, { yes, ...flags }: QueryFlags & { yes?: boolean }) => {
@@ -122,6 +128,10 @@ function list(shell: Shell, { follow, limit, ...flags }: ListFlags): Promise<voi
         await output.show(each, () => [mailLine(each)])
       return
     }
+    // A node of the first release cannot count. It would also ignore a filter, so then the command ends here.
+    const unread = await node.mail
+      .count({ unread: true })
+      .catch((error) => (isNarrowed ? Promise.reject(error) : 0))
     async function* narrowed(): AsyncGenerator<Mail[]> {
       yield filter.after === undefined
         ? (await allOf(newestPages(link, filter, limit ?? Infinity))).reverse()
@@ -130,9 +140,8 @@ function list(shell: Shell, { follow, limit, ...flags }: ListFlags): Promise<voi
     await output.pages(
       isNarrowed ? narrowed() : inboxPages(link, filter),
       mailLine,
-      hasQuery(filter) ? 'No mail matches.' : 'There is no mail.',
+      isNarrowed ? 'No mail matches.' : 'There is no mail.',
     )
-    const unread = output.isJson ? 0 : await node.mail.count({ unread: true })
-    if (unread > 0) output.tell({}, `${counted(unread, 'mail')} unread in all.`)
+    if (unread > 0 && !output.isJson) output.tell({}, `${counted(unread, 'mail')} unread in all.`)
   })
 }

@@ -60,14 +60,15 @@ export class Channels {
     }
   }
 
-  /** Starts answering syncs. Call it before the node listens. */
-  async serve(): Promise<void> {
+  /** Starts answering syncs. Call it before the node listens. A log is served only while `isFit` holds for it. */
+  async serve(isFit: (log: ChannelLog) => boolean): Promise<void> {
     await this.admission.load()
     await this.#parts.network.streams.handle(SYNC_PROTOCOL, (frames) =>
       servePull(frames, (hello) => {
         const replica = this.#joined.get(hello.channel)?.replica
-        replica?.puller.greeted(hello, frames.peer)
-        return replica && { log: replica.log, floor: this.admission.floorOf(hello.channel) }
+        if (!replica || !isFit(replica.log)) return undefined
+        replica.puller.greeted(hello, frames.peer)
+        return { log: replica.log, floor: this.admission.floorOf(hello.channel) }
       }).catch((error) => {
         // The peer that asked reports its own failure. Only a fault of this store is this owner's to know.
         const level = error instanceof RookeryError && !this.#isClosed ? 'warn' : 'debug'

@@ -1,9 +1,9 @@
-import { RookeryError } from '../../protocol/errors.js'
+import { RookeryError, unlessNotFound } from '../../protocol/errors.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { Auditor, type AuditReport } from '../../protocol/swarmrelay/audit.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
 import { isUuid, messageKey } from '../../protocol/swarmrelay/names.js'
-import { idTag } from '../../protocol/tags.js'
+import { idTag, retractionTag } from '../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../store/channel-log.js'
 
 /** An audit lets other work run after this many signatures. */
@@ -40,11 +40,20 @@ export async function readOnceThere(
   }
 }
 
-/** The id of the post that a user means. A whole UUID will do even if that post has not arrived yet. */
+/** The id of the post that a user means. A whole UUID will do even if that post has not arrived yet, and so will a retracted post's. */
 export async function parentId(log: ChannelLog | undefined, typed: string): Promise<string> {
   if (isUuid(typed)) return messageKey(typed)
   if (!log) throw new RookeryError('not_found', `No post matches ${JSON.stringify(typed)}.`)
-  return messageKey((await findPost(log, typed)).envelope.id)
+  const post = await findPost(log, typed).catch(unlessNotFound)
+  const id = post?.envelope.id ?? (await retractedIdStarting(log, typed))
+  return messageKey(onlyMatch(id === undefined ? [] : [id], 'post', typed))
+}
+
+/** The first id that starts so, among those that retractions name. */
+export async function retractedIdStarting(log: ChannelLog, start: string): Promise<string | undefined> {
+  for await (const { tag } of log.tags.completions(retractionTag(start)))
+    return tag.slice(retractionTag('').length)
+  return undefined
 }
 
 /**

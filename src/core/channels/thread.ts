@@ -9,7 +9,7 @@ import { retractionFor } from './amendments/reading.js'
 
 /** @throws {RookeryError} `not_found`. */
 export async function entryAt(log: ChannelLog, storedSeq: number): Promise<Entry> {
-  const [entry] = storedSeq <= log.tip ? await log.entriesAt([storedSeq]) : []
+  const [entry] = storedSeq >= 1 && storedSeq <= log.tip ? await log.entriesAt([storedSeq]) : []
   if (!entry) throw new RookeryError('not_found', `#${log.name} has no entry ${storedSeq}.`)
   return entry
 }

@@ -1,4 +1,5 @@
 // The SwarmRelay hub in a node. It builds the hub's parts, which the gateway's routes then call.
+import { annotated } from '../../core/channels/amendments/reading.js'
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import type { Counted } from '../../protocol/polls/count.js'
@@ -17,7 +18,7 @@ import { HubSequencer } from './sequencer.js'
 import { HubTasks } from './tasks.js'
 import { Transactions } from './transactions.js'
 
-type HubCore = Pick<Core, 'key' | 'store' | 'channels' | 'directory' | 'finder' | 'warn'>
+type HubCore = Pick<Core, 'key' | 'store' | 'channels' | 'amendments' | 'directory' | 'finder' | 'warn'>
 
 export class Hub {
   readonly registry: Registry
@@ -44,6 +45,12 @@ export class Hub {
     this.tasks = new HubTasks({ identity: key.identity, channels, ledger, states, catalog, registry })
     this.#core = core
     this.#transactions = transactions
+  }
+
+  /** Envelopes of one channel's record, with what has become of their posts. Only that and `envelope` are filled in. */
+  amended(channel: string, envelopes: Envelope[]): Promise<Entry[]> {
+    const entries = envelopes.map((envelope) => ({ envelope, senderPublicKey: '', storedSeq: 0 }))
+    return annotated(this.#core.amendments, this.#core.channels.log(channel), entries)
   }
 
   /** `origins` are the URLs by which clients may reach the hub, with the usual one first. */

@@ -6,6 +6,7 @@ import { messageOf, RookeryError, stopped } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { summaryOf } from '../../protocol/polls/poll.js'
 import { awaitsVote, tallyNow } from '../../protocol/polls/progress.js'
+import { RETRACTION } from '../../protocol/swarmrelay/names.js'
 import { taskOf } from '../../protocol/tasks/task.js'
 import type { ChannelLog } from '../../store/channel-log.js'
 import { numberKey } from '../../store/records.js'
@@ -137,7 +138,8 @@ export class Inbox {
     const log = this.#parts.store.log(stored.channel) as ChannelLog
     if ('storedSeq' in stored) {
       const [entry] = await annotated(this.#parts.amendments, log, await log.entriesAt([stored.storedSeq]))
-      return entry && { cursor, kind: stored.kind, entry }
+      const hasNoEffect = entry?.envelope.type === RETRACTION && !entry.retracts
+      return entry && !hasNoEffect ? { cursor, kind: stored.kind, entry } : undefined
     }
     if (stored.kind === 'task') {
       const [state] = await this.#states.get(log, { kind: 'task', id: stored.id })

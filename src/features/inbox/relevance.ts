@@ -1,4 +1,5 @@
 // Finds the entries of a channel that concern this agent.
+import { retractedBy } from '../../protocol/amendments.js'
 import type { Identity } from '../../protocol/identity.js'
 import { ledgerEntryOf } from '../../protocol/ledger/subject.js'
 import { namesTeam } from '../../protocol/polls/payloads.js'
@@ -6,7 +7,7 @@ import { isMeshPoll, type PollState } from '../../protocol/polls/poll.js'
 import { awaitsVote, isVoter } from '../../protocol/polls/progress.js'
 import type { Entry, Envelope } from '../../protocol/swarmrelay/envelope.js'
 import { mentions, mentionsName, parentOf } from '../../protocol/swarmrelay/references.js'
-import { idTag, replyTag } from '../../protocol/tags.js'
+import { idTag, replyTag, retractionTag } from '../../protocol/tags.js'
 import { isCarried } from '../../protocol/tasks/payloads.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { LedgerStates } from '../ledger/states.js'
@@ -127,7 +128,10 @@ async function isReply(self: Identity, log: ChannelLog, { envelope, storedSeq }:
   const parent = parentOf(envelope)
   if (parent === undefined || log.authors.headOf(self.publicKey) === -1) return false
   const parents = await log.entriesAt(await log.tags.first(idTag(parent), SAME_ID_ENTRIES))
-  return parents.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq)
+  if (parents.some((each) => each.senderPublicKey === self.publicKey && each.storedSeq < storedSeq))
+    return true
+  const retractions = await log.entriesAt(await log.tags.first(retractionTag(parent), SAME_ID_ENTRIES))
+  return retractions.some((each) => retractedBy(each.envelope)?.sender === self.agentId)
 }
 
 /** The replies that arrived before this agent's post. That happens when a restored home gets its old posts by sync. */

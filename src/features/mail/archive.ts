@@ -12,7 +12,10 @@ import type { SentText } from './sent-texts.js'
 /** How many mails are deleted in one commit, unless they are large. */
 const STEP_MAILS = 256
 
-type Parts = Pick<MailParts, 'agents' | 'settings' | 'stopping' | 'inbox' | 'outbox' | 'sentTexts'>
+type Parts = Pick<
+  MailParts,
+  'agents' | 'settings' | 'stopping' | 'inbox' | 'outbox' | 'sentTexts' | 'attachments'
+>
 
 export interface Query extends MailQuery {
   unread?: boolean
@@ -63,17 +66,17 @@ export class MailArchive {
 
   /** A mail to this agent itself has both of its copies deleted. */
   deleteOne(typed: string): Promise<Deleted> {
-    const { inbox, outbox, sentTexts } = this.#parts
+    const { inbox, sentTexts } = this.#parts
     return inbox.changing.run(async () => {
-      const mail = await inbox.find(typed).catch(unlessNotFound)
-      const id = mail?.id ?? (await outbox.find(typed).catch(unlessNotFound))?.id
-      const own = id === undefined ? undefined : await sentTexts.find(id)
-      // A sender can give its mail the id of one of this agent's.
-      const sent = own && (!mail || own.stored.agent === mail.to) ? [own] : []
-      if (!mail && sent.length === 0) await inbox.find(typed)
+      const named = await this.#named(typed)
+      const { mail } = named
+      const own = named.sent && (await sentTexts.find(named.sent.id))
+      const sent = own ? [own] : []
+      // This throws, and says why there is no such mail.
+      if (!mail && !own) await inbox.find(typed)
       const received = await inbox.index.rowsAt(mail ? [mail.cursor] : [])
       if (received.length > 0) await inbox.delete(received.map((row) => inbox.index.parse(row)))
-      if (sent.length > 0) await sentTexts.delete(sent)
+      if (sent.length > 0) await this.#deleteSent(sent)
       return { received: received.length, sent: sent.length }
     })
   }
@@ -91,8 +94,14 @@ export class MailArchive {
         'A recipient chooses among sent mail, so it does not go with a sender, or with mail that is read.',
       )
     if (yes) return this.#delete(query, () => true)
+    await this.refuseIfAnyMatch(query)
+    return { received: 0, sent: 0 }
+  }
+
+  /** @throws {RookeryError} `needs_consent`, saying how many mails the query would delete. */
+  async refuseIfAnyMatch(query: Query): Promise<void> {
     const [received, sent] = [await countOf(this.#received(query)), await countOf(this.#sent(query))]
-    if (received + sent === 0) return { received, sent }
+    if (received + sent === 0) return
     const message = `That would delete ${received + sent} mail${received + sent === 1 ? '' : 's'} (${received} received, ${sent} sent), for good. Pass --yes to go on.`
     throw new RookeryError('needs_consent', message)
   }
@@ -105,7 +114,7 @@ export class MailArchive {
   }
 
   #delete(query: Query, mayGo: (sent: SentText) => boolean): Promise<Deleted> {
-    const { inbox, sentTexts, stopping } = this.#parts
+    const { inbox, stopping } = this.#parts
     async function inSteps<Stored>(
       found: (before: number) => AsyncGenerator<Found<Stored>>,
       remove: (mails: Found<Stored>[]) => Promise<void>,
@@ -131,7 +140,7 @@ export class MailArchive {
         ),
         sent: await inSteps(
           (before) => this.#sent({ ...fixed, before }),
-          (mails) => sentTexts.delete(mails),
+          (mails) => this.#deleteSent(mails),
           mayGo,
         ),
       }
@@ -172,9 +181,30 @@ export class MailArchive {
     const sent = outbox.get(typed)
     if (sent) return sent.threadId
     if ((await firstPage(inbox.index.matching({ threadId: typed }), 1)).length > 0) return typed
-    const mail =
-      (await inbox.find(typed).catch(unlessNotFound)) ?? (await outbox.find(typed).catch(unlessNotFound))
-    return mail?.threadId ?? typed
+    const named = await this.#named(typed)
+    return (named.mail ?? named.sent)?.threadId ?? typed
+  }
+
+  /**
+   * It gives both only for a mail to this agent itself.
+   * @throws {RookeryError} `ambiguous_id`.
+   */
+  async #named(typed: string): Promise<{ mail?: Mail; sent?: SentMail }> {
+    const { inbox, outbox } = this.#parts
+    const mail = await inbox.find(typed).catch(unlessNotFound)
+    // A number is meant as a cursor, with or without its `#`, and must not pass for the start of an id.
+    const isNumber = /^#?\d+$/.test(typed)
+    const sent = isNumber ? mail && outbox.get(mail.id) : await outbox.find(typed).catch(unlessNotFound)
+    if (!mail || !sent || (mail.id === sent.id && mail.to === sent.to)) return { mail, sent }
+    if (isNumber) return { mail }
+    const message = `${JSON.stringify(typed)} matches both the mail "#${mail.cursor}" and the sent mail ${sent.id}. Give more of the id, or that cursor.`
+    throw new RookeryError('ambiguous_id', message)
+  }
+
+  /** The copies of large files go first, so that a crash leaves none that no mail names. */
+  async #deleteSent(mails: Found<SentText>[]): Promise<void> {
+    await this.#parts.attachments.withdraw(mails.map(({ stored }) => stored.id))
+    await this.#parts.sentTexts.delete(mails)
   }
 }
 

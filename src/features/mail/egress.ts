@@ -206,6 +206,11 @@ export class Egress {
   #levelFor({ level, isPrivate }: AddressedDraft): Level {
     const { config, current } = this.#parts.settings
     if (level === undefined) return Math.max(current.level, isPrivate ? 2 : 0) as Level
+    if (level < 3 && current.level === 3)
+      throw new RookeryError(
+        'invalid_input',
+        'This agent\'s setting "level" is 3, so it sends no mail without forward secrecy.',
+      )
     if (level < current.level) refuseIfLocked(config, 'encryption')
     if (level === 0 && current.level > 0) {
       throw new RookeryError(

@@ -43,7 +43,7 @@ export class ForwardSecrecy {
     // Once a copy may have left at level 2, the mail must never be reported as level 3.
     else if (!isRequired) await outbox.changeSecrecy(item, undefined)
     else if (directory.get(to) || this.#isOffMesh(stop)) {
-      const message = `${to} offers no prekey, so mail to it can have no forward secrecy. Send it at level 2, if that will do.`
+      const message = `${to} offers no prekey, so mail to it can have level 2 at most, which has no forward secrecy.`
       await outbox.finish(item, { reason: 'policy_unmet', message })
     } else
       outbox.noteObstacle(

@@ -17,6 +17,7 @@ import { isRefusal } from '../../protocol/errors.js'
 import type { Caller } from './http/addresses.js'
 import { nameOf } from './inbox.js'
 import { importAttachments } from './incoming-attachments.js'
+import { bytesToIndex } from './mail-index.js'
 import type { Findings } from './options.js'
 import type { MailParts } from './parts.js'
 import { isListed } from './settings.js'
@@ -178,7 +179,13 @@ export class Ingress {
     // It is kept twice: as it arrived, and as its text and files.
     const bytes = 2 * Buffer.byteLength(received.wire)
     const isStranger = !this.#isKnown(received.message.from, findings)
-    if (isStranger && !inbox.usage.hasRoomForStranger(bytes))
+    const searched = [
+      payload.subject ?? null,
+      files.map(({ filename }) => filename),
+      wrapped.at(-1)?.message.payload.content ?? payload.content,
+    ]
+    const strangerBytes = isStranger ? bytes + bytesToIndex(searched) : undefined
+    if (strangerBytes && !inbox.usage.hasRoomForStranger(strangerBytes))
       return (
         this.#applyRevocations(opened) ??
         refuse('busy', 'it has no room for more mail from agents to which it has never written')
@@ -205,7 +212,7 @@ export class Ingress {
       brokenPromises: brokenPromises(addresses.cardOf(from), met),
       receivedAt: env.now(),
       level: levelOf(received.message),
-      ...(isStranger && { strangerBytes: bytes }),
+      strangerBytes,
     }
     const also = [
       ...this.#standard.changesFor(received.message, name),

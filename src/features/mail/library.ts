@@ -91,8 +91,8 @@ export interface Mailer {
   resolve(agent?: string): Promise<Resolution>
   /** The same, from the http(s) URL of a card. It must lead to a public address, unless `allowPrivate` is set. */
   resolve(url: string, options?: { allowPrivate?: boolean }): Promise<Resolution>
-  /** The settings, after any changes. A change is remembered, and shows on the card at once. */
-  settings(changes?: Partial<MailSettings>): Promise<MailSettings>
+  /** The settings, after any changes. A change is remembered, and shows on the card at once. A `keepMs` that deletes mail at once needs `yes`. */
+  settings(changes?: Partial<MailSettings>, options?: { yes?: boolean }): Promise<MailSettings>
   readonly attestations: Attestations
 }
 

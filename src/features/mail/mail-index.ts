@@ -3,11 +3,15 @@ import { searchTerms } from '../../core/channels/search.js'
 import { sha256Hex } from '../../protocol/hash.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { wordsOf } from '../../protocol/words.js'
 import type { Row } from '../../store/entry-table.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import type { MAIL_KEYS } from '../../store/tables.js'
 import type { Indexed, WordIndex } from '../../store/word-index.js'
+
+/** What a row of the word index takes, beside the word itself. */
+const WORD_BYTES = 40
 
 /** What the index needs to know of a mail. */
 export interface Filed {
@@ -123,11 +127,7 @@ export class MailIndex<Stored> implements Indexed<Found<Stored>> {
 
   textOf({ stored }: Found<Stored>): Json {
     const { subject, filenames, content } = this.#file(stored)
-    const most = LIMITS.mailSearchedLength
-    return [subject, filenames, content].map((part) => {
-      const text = typeof part === 'string' ? part : JSON.stringify(part)
-      return text.length > most ? text.slice(0, most) : part
-    })
+    return [subject, filenames, content].map(searchedPartOf)
   }
 
   labelsOf({ stored }: Found<Stored>): string[] {
@@ -145,6 +145,16 @@ export class MailIndex<Stored> implements Indexed<Found<Stored>> {
     }
     return low
   }
+}
+
+/** The most that the index can grow by for these parts of a mail. */
+export function bytesToIndex(parts: Json[]): number {
+  return WORD_BYTES * new Set(wordsOf(parts.map(searchedPartOf))).size
+}
+
+function searchedPartOf(part: Json): Json {
+  const text = typeof part === 'string' ? part : JSON.stringify(part)
+  return text.length > LIMITS.mailSearchedLength ? text.slice(0, LIMITS.mailSearchedLength) : part
 }
 
 function rowOf([name, wire]: [string, string]): Row {

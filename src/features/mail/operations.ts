@@ -183,8 +183,10 @@ export const mailOperations = {
     },
   ),
   'mail.names': operation({}, (_, _mail, { core }) => core.agents.cards()),
-  'mail.settings': copying({ changes: z.unknown().optional() }, async ({ changes }, mail, { core }) =>
-    changes === undefined ? mail.settings : mail.configure(await withDids(changes, core.agents)),
+  'mail.settings': copying(
+    { changes: z.unknown().optional(), yes: z.boolean().optional() },
+    async ({ changes, yes }, mail, { core }) =>
+      changes === undefined ? mail.settings : mail.configure(await withDids(changes, core.agents), yes),
   ),
 
   'attestations.list': copying({}, (_, mail) => mail.attestations.own()),

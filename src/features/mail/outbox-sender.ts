@@ -169,10 +169,8 @@ export class OutboxSender {
   async #conforming(items: Outgoing[]): Promise<Outgoing[]> {
     const relayed = items.filter(({ own, to, stop }) => own && to !== stop).map(({ to }) => to)
     for (const to of new Set(relayed)) await this.#parts.finder.recordOf(to)
-    const ready: Outgoing[] = []
-    for (const item of items) {
-      if (await this.#parts.egress.secrecy.prepare(item)) ready.push(item)
-    }
+    const mayGo = await Promise.all(items.map((item) => this.#parts.egress.secrecy.prepare(item)))
+    const ready = items.filter((_, index) => mayGo[index])
     for (const item of ready) await this.#parts.egress.conform(item)
     return ready.filter(({ key }) => this.#parts.outbox.queue.get(key))
   }

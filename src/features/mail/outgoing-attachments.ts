@@ -93,6 +93,12 @@ export class OutgoingAttachments {
     for (const { draft } of copies) await this.#shares.discard(draft)
   }
 
+  withdraw(mailIds: string[]): Promise<unknown> {
+    return this.#shares.withdraw(
+      this.#shares.all().filter(({ mailId }) => mailId && mailIds.includes(mailId)),
+    )
+  }
+
   /** Call it at the start. It withdraws any share whose mail a crash kept from being stored. */
   async resume(): Promise<void> {
     const shares = this.#shares.all()

@@ -113,7 +113,8 @@ export class Queue<Item extends Waiting> {
     if (this.#byKey.get(item.key) !== item) return
     const bytes = wire === undefined ? item.bytes : Buffer.byteLength(wire)
     const changes = [this.#labels.putting(item.key, { ...item, ...fields, bytes }), ...also]
-    if (wire !== undefined) changes.push(this.#wires.putting(item.key, wire))
+    // It takes the place of another, and a queue that fills the quota must be able to drain.
+    if (wire !== undefined) changes.push({ ...this.#wires.putting(item.key, wire), isContent: false })
     const flushed = this.#store.commit(changes)
     this.#bytes += bytes - item.bytes
     Object.assign(item, fields, { bytes })

@@ -91,8 +91,8 @@ export class MailService {
     const sentTexts = new SentTexts(store, outbox)
     const prekeys = new Prekeys(core, homeFiles)
     const stored = { ...base, inbox, outbox, sentTexts, prekeys, attestations, addresses }
-    this.archive = new MailArchive(stored)
     this.#attachments = new OutgoingAttachments(stored)
+    this.archive = new MailArchive({ ...stored, attachments: this.#attachments })
     this.#mailbox = new Mailbox(base)
     const relay = new AlfRelay(stored)
     const presence = new Presence({ ...stored, relay })
@@ -190,10 +190,13 @@ export class MailService {
     await this.inbox.changing.untilDone()
   }
 
-  /** @throws {RookeryError} `invalid_input` or `locked`. */
-  configure(changes: unknown): Promise<MailSettings> {
+  /** @throws {RookeryError} `invalid_input` or `locked`; without `yes`, `needs_consent` if a new `keepMs` would delete mail at once. */
+  configure(changes: unknown, yes = false): Promise<MailSettings> {
     return this.#configuring.run(async () => {
       const config = changed(this.#settings.config, changes)
+      const { keepMs } = config
+      if (keepMs && keepMs !== this.settings.keepMs && !yes)
+        await this.archive.refuseIfAnyMatch({ olderThanMs: keepMs })
       await this.#saveConfig((saved) => changed(saved, changes))
       const isRenamed = config.handle !== this.#settings.config.handle
       this.#settings.replace(config)

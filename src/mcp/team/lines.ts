@@ -66,7 +66,8 @@ export function postLine(entry: Entry, extent = PREVIEW): string {
   const author = names.show(senderPublicKey, envelope.sender)
   const head = `${id} ${ago(envelope.timestamp)}, verified ${author}`
   const { retracts, replaces, replacedBy } = entry
-  if (retracts) return `${head} retracted ${postNamed(retracts.id)}. Do not use what it said.`
+  if (retracts)
+    return `${head} retracted ${postNamed(retracts.id)} by ${names.show(retracts.sender)}. Do not use what it said.`
   const edit = replaces === undefined ? (replacedBy ? ', edited' : '') : ` corrects ${postNamed(replaces)}`
   return `${head}${verb}${reply}${edit}, ${body(gistOf(newestOf(entry)), id, extent)}`
 }

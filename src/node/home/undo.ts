@@ -6,7 +6,7 @@ import { pathIn } from '../../core/home/paths.js'
 import { readIfPresent, replaceFile } from '../../store/durable-file.js'
 
 /** What a start makes. Nothing else in the folder is ever removed. */
-const MADE = ['key', 'store', 'run', 'log'] as const
+const MADE = ['key', 'prekeys', 'store', 'run', 'log'] as const
 
 export class HomeUndo {
   readonly #home: string

@@ -8,7 +8,7 @@ import { isSigned } from '../alf/sealing.js'
 import { isSignedBy, signText } from '../alf/signature.js'
 import { parseStrictJson } from '../alf/strict-json.js'
 import type { AlfMessage, AlfPayload } from '../alf/types.js'
-import { retractedBy } from '../amendments.js'
+import { isGenuine, retractedBy } from '../amendments.js'
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import { LIMITS } from '../limits.js'
@@ -76,6 +76,7 @@ const retractionSchema = z.object({
 
 /** What the retraction of a group's message says beside the header. Undefined unless the entry is one, by that message's author. */
 export function groupRetractionIn(envelope: Envelope): z.output<typeof retractionSchema> | undefined {
-  const isOwn = retractedBy(envelope)?.sender === envelope.sender
+  const header = retractedBy(envelope)
+  const isOwn = header?.sender === envelope.sender && isGenuine(header)
   return isOwn ? retractionSchema.safeParse(envelope.payload).data : undefined
 }

@@ -1,10 +1,8 @@
-import { retractedBy } from '../amendments.js'
-import { isValidSignature } from '../ed25519.js'
+import { isGenuine, retractedBy } from '../amendments.js'
 import { isRefusal } from '../errors.js'
-import { agentIdOf } from '../identity.js'
 import { LIMITS } from '../limits.js'
 import { proveEntry } from './entry.js'
-import { type Entry, type Envelope, signedText } from './envelope.js'
+import type { Entry, Envelope } from './envelope.js'
 
 /** SwarmRelay's audit report. */
 export interface AuditReport {
@@ -72,11 +70,8 @@ export class Auditor {
     }
     this.#count(result.envelope)
     const header = retractedBy(result.envelope)
-    const isProven =
-      header &&
-      agentIdOf(header.senderPublicKey) === header.sender &&
-      isValidSignature(header.signature, signedText(header), header.senderPublicKey)
-    if (isProven) this.#retracted.push({ id: header.id, sender: header.sender, sequence: header.sequence })
+    if (header && isGenuine(header))
+      this.#retracted.push({ id: header.id, sender: header.sender, sequence: header.sequence })
   }
 
   #count({ id, sender, sequence }: Post & { sender: string }): void {

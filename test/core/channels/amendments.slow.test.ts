@@ -47,7 +47,7 @@ it('erases at the next start what a read kept in the files until the store close
   await log.append([entry])
   const reading = store.snapshot()
   await reading.next()
-  await log.retract(entry.envelope.timestamp, entry.identity)
+  await log.retract([{ timestamp: entry.envelope.timestamp, identity: entry.identity }])
   await store.close()
   expect(filesHolding(folder, secret)).not.toEqual([])
 

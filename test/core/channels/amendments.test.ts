@@ -86,6 +86,8 @@ describe('a retraction', () => {
     for (const { envelope } of entries.slice(1))
       expect(await codeOf(alice.channels.retract('general', envelope.id))).toBe('invalid_input')
 
+    expect(await codeOf(alice.channels.retract('general', '#0'))).toBe('not_found')
+
     const { retracts } = retractionOf(post)
     const ballot = entries.find(({ envelope }) => envelope.type === 'vote')
     const { payload, ...header } = ballot.envelope
@@ -97,6 +99,8 @@ describe('a retraction', () => {
     for (const node of [alice, bob]) {
       expect((await node.channels.read('general')).slice(0, entries.length)).toEqual(entries)
       expect(await node.channels.audit('general')).toMatchObject({ complete: true })
+      expect((await node.channels.read('general')).filter(({ retracts }) => retracts)).toEqual([])
+      expect((await node.inbox.read()).items.filter(({ entry }) => entry)).toEqual([])
     }
     await converged([alice, bob])
   })
@@ -111,6 +115,15 @@ describe('a retraction', () => {
       const { entries } = await alice.machine.link.call('channels.thread', { channel: 'general', storedSeq })
       expect(entries.map((each) => each.storedSeq).sort()).toEqual([1, 3, retraction.storedSeq])
     }
+  })
+
+  it('still brings its author the replies to the post', async () => {
+    const [alice, bob] = await startNodes(2)
+    const { id } = (await say(alice, 'secret')).envelope
+    await alice.channels.retract('general', id)
+    await eventually(() => textsOn(bob)).toEqual([`retracted ${id}`])
+    await say(bob, 'I saw that', { replyTo: id.slice(0, 8) })
+    await eventually(async () => (await alice.inbox.read()).items).toMatchObject([{ kind: 'reply' }])
   })
 
   it("lets a team's admin take back anyone's post, for a member who joins after that admin has gone", async () => {
@@ -181,9 +194,7 @@ describe('a correction', () => {
     ])
     expect(await codeOf(say(bob, 'at 7', { replaces: id }))).toBe('not_allowed')
 
-    await alice.channels.retract('general', third.envelope.id)
-    expect((await alice.channels.read('general'))[0].replacedBy.envelope).toEqual(second.envelope)
-    await alice.channels.retract('general', id)
+    expect((await alice.channels.retract('general', third.envelope.id)).retracts.id).toBe(id)
     expect((await textsOn(alice)).filter((text) => text.startsWith('at'))).toEqual([])
     expect(await codeOf(say(alice, 'at 8', { replaces: id }))).toBe('not_found')
   })

@@ -105,3 +105,28 @@ it("keeps strangers to a quarter of the quota, so that the owner's posts and its
   await again.mail.delete('#1')
   expect(await eve.hand(again, another)).toEqual([null])
 })
+
+it("counts the index of a stranger's words in its share", async () => {
+  const alice = await startAgent('alice', undefined, { quota: 2_000_000 })
+  const eve = await startCaller('eve')
+  for (const mail of range(60)) {
+    const content = range(1200)
+      .map((word) => (50_000 + mail * 1200 + word).toString(36))
+      .join(' ')
+    await eve.hand(alice, letter('eve', 'alice', { payload: { content } }))
+  }
+  expect(await alice.mail.count({ from: didOf('eve') })).toBeGreaterThan(5)
+  expect((await alice.status()).store.bytes).toBeLessThan(500_000)
+})
+
+it('deletes nothing for a cursor that lacks its #, nor for an id that two mails share', async () => {
+  const alice = await startAgent('alice')
+  const sent = await Promise.all(range(300).map(() => alice.mail.send(didOf('bob'), 'hello')))
+  const digit = range(9)
+    .map((n) => `${n + 1}`)
+    .find((each) => sent.some(({ id }) => id.startsWith(`msg_${each}`)))
+  await expect(alice.mail.delete(digit)).rejects.toMatchObject({ code: 'not_found' })
+  await (await startCaller('eve')).hand(alice, letter('eve', 'alice', { id: sent[0].id }))
+  await expect(alice.mail.delete(sent[0].id)).rejects.toMatchObject({ code: 'ambiguous_id' })
+  expect(await alice.mail.delete('#1')).toEqual({ received: 1, sent: 0 })
+})

@@ -79,6 +79,16 @@ it("erases a mail's text, words and files at both ends, and counts the files tow
   expect(await bob.mail.list({ from: didOf('alice') })).toMatchObject([{ content: 'stays' }])
 })
 
+it('stops sharing the large file of a sent mail that is deleted', async () => {
+  const alice = await startAgent('alice')
+  const secret = newSecret()
+  const attachments = [{ filename: 'big', data: Buffer.from(secret.padEnd(20_000_000)) }]
+  const { id } = await alice.mail.send(didOf('bob'), { content: 'Here', attachments })
+  expect(await alice.files.list()).toHaveLength(1)
+  await alice.mail.delete(id)
+  expect([await alice.files.list(), filesHolding(alice.home, secret)]).toEqual([[], []])
+})
+
 it('finds, shows and deletes mail from the command line and through MCP', async () => {
   const alice = await startAgent('alice')
   const bob = await startAgent('bob', alice)
@@ -116,6 +126,8 @@ it('finds, shows and deletes mail from the command line and through MCP', async 
   await expect(call('delete_mail', { search: 'apple' })).rejects.toThrow('needs_consent')
   expect(await call('delete_mail', { mailId: 2 })).toMatchObject({ received: 1 })
   expect((await cli('mail', 'count', '--unread')).stdout).toBe('1\n')
-  expect((await cli.json('mail', 'settings', '--keep', '1ms')).value.keepMs).toBe(1)
+  expect((await cli('mail', 'delete', '--search', 'a', '--search', 'b')).stderr).toContain('only once')
+  expect((await cli.json('mail', 'settings', '--keep', '1ms')).error.code).toBe('needs_consent')
+  expect((await cli.json('mail', 'settings', '--keep', '1ms', '--yes')).value.keepMs).toBe(1)
   expect(await listed()).toEqual([])
 })

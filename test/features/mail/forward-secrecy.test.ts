@@ -105,6 +105,9 @@ it.each([
   await alice.mail.settings({ level: 3 })
   const { id, ...sent } = await alice.mail.send(did, 'never', WAIT)
   expect(sent).toMatchObject(refused)
+  await expect(alice.mail.send(did, { content: 'never', level: 2 })).rejects.toMatchObject({
+    code: 'invalid_input',
+  })
   await hub.close()
   expect(await everythingOn(hub.machine)).not.toContain(id)
 })
@@ -116,4 +119,17 @@ it('keeps a mail that must have level 3 until a record is found', async () => {
   const bob = await startAgent('bob', alice)
   expect(await alice.mail.sent(id, WAIT)).toMatchObject({ state: 'delivered' })
   expect(await bob.mail.list()).toMatchObject([{ content: 'patient', level: 3 }])
+})
+
+it('seals and sends the waiting mail that has filled the quota', async () => {
+  const alice = await startAgent('alice', undefined, { quota: 1_000_000 })
+  let queued = 0
+  const fill = async () => {
+    for (; queued < 100; queued++) await alice.mail.send(didOf('bob'), 'x'.repeat(50_000))
+  }
+  await expect(fill()).rejects.toMatchObject({ code: 'quota_exceeded' })
+  const bob = await startAgent('bob', alice)
+  await eventually(async () => (await bob.mail.list()).map(({ level }) => level)).toEqual(
+    Array(queued).fill(3),
+  )
 })

@@ -1,5 +1,5 @@
 // Applies the retractions and corrections that reach a log, however they came, and whether before their posts or after.
-import { correctedBy, type Retracted, retractedBy } from '../../../protocol/amendments.js'
+import { correctedBy, isGenuine, type Retracted, retractedBy } from '../../../protocol/amendments.js'
 import { messageOf, stopped } from '../../../protocol/errors.js'
 import { entryIdentity } from '../../../protocol/swarmrelay/entry.js'
 import type { Entry, Envelope } from '../../../protocol/swarmrelay/envelope.js'
@@ -7,6 +7,7 @@ import { messageKey } from '../../../protocol/swarmrelay/names.js'
 import { AMENDMENT_TAG, amendmentTagsOf, FOREIGN_RETRACTION_TAG } from '../../../protocol/tags.js'
 import { type ChannelLog, entryOf } from '../../../store/channel-log.js'
 import type { Change, Records } from '../../../store/records.js'
+import { Mutex } from '../../async/mutex.js'
 import { LogConsumer, type Step } from '../../log-consumer.js'
 import type { NodeParts } from '../../parts.js'
 import type { Pruner } from '../retention/pruner.js'
@@ -32,6 +33,8 @@ export class Amendments {
   readonly #checkpoints: Records<number>
   readonly #corrected: Records<1>
   readonly #consumer: LogConsumer<ChannelLog>
+  readonly #reviews = new Mutex()
+  #isReviewDue = false
   #isStopped = false
 
   constructor(parts: Parts, pruner: Pruner) {
@@ -70,19 +73,29 @@ export class Amendments {
     return this.#consumer.stop()
   }
 
-  catchUp(log: ChannelLog): Promise<void> {
-    return this.#consumer.catchUp(log)
+  /** For this agent's own entry, which should not wait behind those of peers. */
+  async applyNow(log: ChannelLog, entry: Entry): Promise<void> {
+    await this.#retract(log, [entry])
+    await this.#parts.store.commit(this.#noting(log, [entry]))
+  }
+
+  /** Whether a log of format 1 may still hold posts that were retracted. */
+  isScanning({ name }: ChannelLog): boolean {
+    return this.#consumer.cursorOf(name) < (this.#checkpoints.get(NOTED + name) ?? 0)
   }
 
   /** Looks again at the retractions by others than the authors. Call it when `moderation` may know of more. */
   review(): void {
+    if (this.#isReviewDue) return
+    this.#isReviewDue = true
     const applyAll = async (): Promise<void> => {
+      this.#isReviewDue = false
       for (const { log } of this.#parts.store.logs()) {
         for await (const rows of log.tagged(FOREIGN_RETRACTION_TAG))
-          for (const row of rows) await this.#retract(log, entryOf(row).envelope)
+          await this.#retract(log, rows.map(entryOf))
       }
     }
-    applyAll().catch((error) => this.#warn(error))
+    this.#reviews.run(applyAll).catch((error) => this.#warn(error))
   }
 
   /** The post that an entry retracts, if its sender may do that. */
@@ -90,7 +103,7 @@ export class Amendments {
     const post = retractedBy(envelope)
     const isAllowed =
       post && (post.sender === envelope.sender || this.moderation?.hasRetracted(entryIdentity(post)))
-    return isAllowed ? post : undefined
+    return isAllowed && isGenuine(post) ? post : undefined
   }
 
   /** Whether the channel has ever had a correction, or with an author and an id, whether that post has. */
@@ -99,25 +112,31 @@ export class Amendments {
   }
 
   async #step(log: ChannelLog, after: number): Promise<Step> {
-    const isUntagged = after < (this.#checkpoints.get(NOTED + log.name) ?? 0)
+    const isUntagged = this.isScanning(log)
     const { entries, upTo } = await (isUntagged ? nextByScan(log, after) : nextByTag(log, after))
-    const changes: Change[] = []
-    for (const { envelope, storedSeq } of entries) {
-      await this.#retract(log, envelope)
-      const id = correctedBy(envelope)
-      for (const post of id === undefined ? [] : [undefined, { sender: envelope.sender, id }])
-        changes.push(this.#corrected.putting(nameOf(log.name, post), 1))
-      for (const tag of isUntagged ? amendmentTagsOf(envelope) : [])
+    await this.#retract(log, entries)
+    const changes = this.#noting(log, entries)
+    for (const { envelope, storedSeq } of isUntagged ? entries : []) {
+      for (const tag of amendmentTagsOf(envelope))
         changes.push({ bytes: 0, stage: (batch): void => log.tags.stage(batch, tag, storedSeq) })
     }
     return { upTo, changes: isUntagged || entries.length > 0 ? changes : undefined }
   }
 
-  async #retract(log: ChannelLog, envelope: Envelope): Promise<void> {
-    const post = this.honoured(envelope)
-    if (post && !this.#isStopped)
-      await this.#pruner.inTurn(() => log.retract(post.timestamp, entryIdentity(post)))
+  async #retract(log: ChannelLog, entries: Entry[]): Promise<void> {
     if (this.#isStopped) throw stopped()
+    const posts = entries.flatMap(({ envelope }) => this.honoured(envelope) ?? [])
+    const named = posts.map((post) => ({ timestamp: post.timestamp, identity: entryIdentity(post) }))
+    if (named.length > 0) await this.#pruner.inTurn(() => log.retract(named))
+  }
+
+  /** The changes after which `hasCorrections` knows of the corrections among these entries. */
+  #noting({ name }: ChannelLog, entries: Entry[]): Change[] {
+    return entries.flatMap(({ envelope }) => {
+      const id = correctedBy(envelope)
+      const posts = id === undefined ? [] : [undefined, { sender: envelope.sender, id }]
+      return posts.map((post) => this.#corrected.putting(nameOf(name, post), 1))
+    })
   }
 
   #warn(error: unknown): void {

@@ -4,7 +4,7 @@ import { codeOf } from '../../../protocol/errors.js'
 import type { Entry, Envelope } from '../../../protocol/swarmrelay/envelope.js'
 import { correctionTag, idTag, retractionTag } from '../../../protocol/tags.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
-import { findPost } from '../reading.js'
+import { findPost, retractedIdStarting } from '../reading.js'
 import type { Amendments } from './applier.js'
 
 /** How many of the entries that share an id, or that claim to retract one, are looked at. */
@@ -60,11 +60,9 @@ export async function findPostOrRetraction(
     return await findPost(log, typed)
   } catch (error) {
     if (codeOf(error) !== 'not_found') throw error
-    for await (const { tag } of log.tags.completions(retractionTag(typed))) {
-      const retraction = await retractionFor(amendments, log, tag.slice(retractionTag('').length))
-      if (retraction) return retraction
-      break
-    }
+    const id = await retractedIdStarting(log, typed)
+    const retraction = id !== undefined && (await retractionFor(amendments, log, id))
+    if (retraction) return retraction
     throw error
   }
 }

@@ -56,11 +56,11 @@ export async function postRetraction(
     type: RETRACTION,
     payload: { ...more, ...retractionOf(post) },
   })
-  await amendments.catchUp(channels.log(channel))
+  await amendments.applyNow(channels.log(channel), retraction)
   return retraction
 }
 
-/** Posts a correction of one of this agent's posts. A correction of a correction is one of the first post. */
+/** Posts a correction of one of this agent's posts. */
 export async function correct(
   parts: Parts,
   { channel, payload, replyTo }: Post,
@@ -81,18 +81,21 @@ export async function correct(
     throw new RookeryError('not_found', 'That post has been retracted. Post anew.')
   if (demandAmendable(named, 'corrected').envelope.sender !== agentId)
     throw new RookeryError('not_allowed', "That is another agent's post, and only its author can correct it.")
-  const first = correctedBy(named.envelope)
-  const { id, type } = ((first !== undefined && (await originalOf(log, agentId, first))) || named).envelope
+  const { id, type } = named.envelope
   const correction = await channels.post({ channel, type, payload: { ...payload, replaces: messageKey(id) } })
-  await amendments.catchUp(log)
+  await amendments.applyNow(log, correction)
   return { ...correction, replaces: messageKey(id) }
 }
 
-/** Anyone can copy an id, so this agent's own post with it comes first. */
+/** A correction stands for the post that it corrects. Anyone can copy an id, so this agent's own post with it comes first. */
 async function postIn({ key, amendments }: Parts, log: ChannelLog, typed: string): Promise<Entry> {
-  if (/^#\d+$/.test(typed)) return entryAt(log, Number(typed.slice(1)))
-  const found = await findPostOrRetraction(amendments, log, typed)
-  return (await originalOf(log, key.identity.agentId, found.envelope.id)) ?? found
+  const isPlace = /^#\d+$/.test(typed)
+  const found = await (isPlace
+    ? entryAt(log, Number(typed.slice(1)))
+    : findPostOrRetraction(amendments, log, typed))
+  const named = (!isPlace && (await originalOf(log, key.identity.agentId, found.envelope.id))) || found
+  const first = correctedBy(named.envelope)
+  return (first !== undefined && (await originalOf(log, named.envelope.sender, first))) || named
 }
 
 function demandAmendable(entry: Entry, done: string): Entry {
