@@ -12,6 +12,8 @@ import { withActors } from './stage.js'
 const MAILS = 10_000
 const WARM_UP = 500
 export const TEXT = 'the quick brown fox jumps over the lazy dog '.repeat(8)
+/** The two levels differ by less than one run does from the next. */
+const MAIL_RUNS = 7
 const NODES = 30
 /** Time for the last node to publish its record. */
 const SETTLE_MS = 5000
@@ -43,7 +45,10 @@ async function cryptographyRate(): Promise<number> {
 }
 
 export async function mail(): Promise<Figure[]> {
-  const runs = await repeated(async () => [await mailRate(2), await mailRate(3), await cryptographyRate()])
+  const runs = await repeated(
+    async () => [await mailRate(2), await mailRate(3), await cryptographyRate()],
+    MAIL_RUNS,
+  )
   const [two, three, cryptography] = [0, 1, 2].map((index) =>
     median(runs.map((rates) => rates[index] as number)),
   )

@@ -15,6 +15,9 @@ const LAST_FREE_BYTES = 1024 * 1024
 /** What strangers send is taken only while this share of the store's room is free, and their mail takes no more than that. */
 const STRANGERS_SHARE = 1 / 4
 
+/** What the node can do without is kept only while the store takes less than this share of its room. */
+const OPTIONAL_SHARE = 1 / 2
+
 /** At the quota, compacting takes at most one part in so many of the time. */
 const COMPACTING_SHARE = 10
 
@@ -62,14 +65,15 @@ export class Quota {
     return this.#shortage(bytes, 0)
   }
 
-  /** `held` is what strangers' mail takes already. Without a quota, the store's room is what the disk has left for it. */
+  /** `held` is what strangers' mail takes already. */
   hasRoomForStranger(bytes: number, held = 0): boolean {
-    const used = this.#recentlyUsed()
-    if (this.limitBytes === 0) this.#measureDisk()
-    const room = this.limitBytes || used + this.#free
-    return (
-      held + bytes <= room * STRANGERS_SHARE && used + this.#claimed + bytes <= room * (1 - STRANGERS_SHARE)
-    )
+    const { used, room } = this.#usage()
+    return held + bytes <= room * STRANGERS_SHARE && used + bytes <= room * (1 - STRANGERS_SHARE)
+  }
+
+  hasRoomForOptional(bytes: number): boolean {
+    const { used, room } = this.#usage()
+    return used + bytes <= room * OPTIONAL_SHARE
   }
 
   /**
@@ -85,6 +89,13 @@ export class Quota {
     if (refusal) throw refusal
     this.#claimed += bytes
     this.#claimedOfDisk += bytes
+  }
+
+  /** Without a quota, the store's room is what the disk has left for it. */
+  #usage(): { used: number; room: number } {
+    const measured = this.#recentlyUsed()
+    if (this.limitBytes === 0) this.#measureDisk()
+    return { used: measured + this.#claimed, room: this.limitBytes || measured + this.#free }
   }
 
   #recentlyUsed(): number {

@@ -20,6 +20,7 @@ import { importAttachments } from './incoming-attachments.js'
 import { bytesToIndex } from './mail-index.js'
 import type { Findings } from './options.js'
 import type { MailParts } from './parts.js'
+import type { Unlocked } from './prekeys.js'
 import { isListed } from './settings.js'
 import { StandardSteps } from './standard-steps.js'
 import { runSteps } from './steps.js'
@@ -96,7 +97,7 @@ export class Ingress {
     const received = this.#parts.prekeys.unlock(sealed)
     if (isRefusal(received)) return received
     const { message } = received
-    const opened = this.#open(message, verified, arrival)
+    const opened = this.#open(received, verified, arrival)
     if (isRefusal(opened)) return opened
     const owner = verified ? await this.#ownerOf(message, arrival) : null
     if (owner && isRefusal(owner)) return owner
@@ -117,11 +118,12 @@ export class Ingress {
     }
   }
 
-  #open(message: AlfMessage, verified: boolean, { isTimely }: Arrival): Opened | MailRefusal {
+  #open({ message, messageKey }: Unlocked, verified: boolean, { isTimely }: Arrival): Opened | MailRefusal {
     const { key, settings } = this.#parts
     if (!verified && settings.current.requireSignature)
       return refuse('signature_required', 'it takes only signed mail')
-    const opened = (isTimely ? undefined : checkExpiry(message, env.now())) ?? openPayload(message, key)
+    const opened =
+      (isTimely ? undefined : checkExpiry(message, env.now())) ?? openPayload(message, key, messageKey)
     if (isRefusal(opened) || opened.encrypted || !settings.current.requireEncryption) return opened
     return refuse('encryption_required', 'it takes only encrypted mail')
   }

@@ -22,6 +22,8 @@ const fileSchema = z.array(z.object({ secret: hexSchema(64), createdAt: z.number
 
 type Parts = Pick<Core, 'key' | 'home' | 'warn'>
 
+export type Unlocked = Received & { messageKey?: Buffer }
+
 export class Prekeys {
   /** The public key for this agent's record. Undefined until one is on disk. */
   current: string | undefined
@@ -66,13 +68,13 @@ export class Prekeys {
   }
 
   /** Gives a level 3 message the key with which it opens, if its prekey's secret is here. Any other stays as it is. */
-  unlock(received: Received): Received | MailRefusal {
+  unlock(received: Received): Unlocked | MailRefusal {
     const secret = this.#byId.get(prekeyIdOf(received.message.payload) ?? '')
     if (!secret) return received
     const messageKey = messageKeyOf(received.message.payload, secret)
     if (isRefusal(messageKey)) return messageKey
     const message = withMessageKey(received.message, messageKey, this.#parts.key)
-    return { ...received, message, wire: JSON.stringify(message) }
+    return { ...received, message, wire: JSON.stringify(message), messageKey }
   }
 
   #adopt(saved: z.output<typeof fileSchema>): void {

@@ -78,7 +78,7 @@ export interface SentMail {
   state: 'queued' | 'held' | 'delivered' | 'failed'
   /** How it is sealed. A queued mail may still rise to 3. Mail that the first release sent has none. */
   level?: Level
-  /** What it says, from `sent` and `thread`. It has none once it is deleted, nor if it is a wrapper or the first release sent it. */
+  /** What it says, from `sent` and `thread`. It has none once it is deleted, nor if it is a wrapper, the store was over half full, or the first release sent it. */
   content?: Json
   /** Set if it was delivered in ALF's weaker sense: a URL or a socket took it, and nobody signed for it. */
   transport?: 'http' | 'websocket'

@@ -62,9 +62,14 @@ export class SentTexts {
     return this.#correspondents.get(did) === true
   }
 
-  /** A wrapper's content is not kept, since that is another mail, which could then not be deleted. */
+  /**
+   * A wrapper's content is not kept, since that is another mail, which could then not be deleted.
+   * Nor is any in a store that is filling up, so that sending mail never uses up the quota.
+   */
   adding(serial: number, sent: SentMail, payload: AlfPayload): Change[] {
-    const content = payload.meta?.wrapper && unwrap(payload).length > 0 ? null : payload.content
+    const isWrapper = payload.meta?.wrapper && unwrap(payload).length > 0
+    const hasRoom = this.#store.quota.hasRoomForOptional(Buffer.byteLength(JSON.stringify(payload.content)))
+    const content = hasRoom && !isWrapper ? payload.content : null
     const filenames = payload.attachments?.map(({ filename }) => filename) ?? []
     const text = JSON.stringify({ ...textOf(sent), content, filenames })
     return [this.#texts.putting(numberKey(serial), text), this.#correspondents.putting(sent.to, true)]

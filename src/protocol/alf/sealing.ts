@@ -75,9 +75,11 @@ export interface Opened {
   isPayloadSigned: boolean
 }
 
-export function openPayload(message: AlfMessage, key: SigningKey): Opened | MailRefusal {
+/** At level 3, `knownKey` saves unwrapping the message's key. */
+export function openPayload(message: AlfMessage, key: SigningKey, knownKey?: Buffer): Opened | MailRefusal {
   const encrypted = isEncrypted(message.payload)
-  const messageKey = prekeyIdOf(message.payload) === undefined ? undefined : messageKeyIn(message, key)
+  const messageKey =
+    prekeyIdOf(message.payload) === undefined ? undefined : (knownKey ?? messageKeyIn(message, key))
   const plain = encrypted ? decrypted(message.payload, key, messageKey) : { payload: message.payload }
   if (isRefusal(plain)) return plain
   const { payload } = plain

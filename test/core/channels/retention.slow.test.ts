@@ -72,7 +72,9 @@ it('gets back the quota that delivered mail took', async () => {
   const node = await startNode({ quota: 1_000_000, peers: other.addresses })
   const send = () =>
     node.mail.send(other.identity.did, randomBytes(100_000).toString('base64'), { waitMs: 60_000 })
+  const first = await send()
   for (const _ of range(12)) await expect.poll(send).toMatchObject({ state: 'delivered' })
+  expect((await node.mail.sent(first.id)).content).toHaveLength(133_336)
 })
 
 it('sets rules and quotas from the command line, as they are typed', async () => {
