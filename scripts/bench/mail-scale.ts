@@ -9,6 +9,8 @@ const SIZES = [10_000, 100_000] as const
 /** Each has one mail in every part of the inbox, and a word of its own. */
 const THREADS = 15
 const PARTS = 20
+/** How often each is listed. It can be deleted only once. */
+const LISTINGS = 20
 
 /** Gives the id of each thread. */
 function fill(node: Rookery, correspondent: Rookery, size: number): Promise<string[]> {
@@ -56,7 +58,8 @@ export function mailScale(): Promise<Figure[]> {
       const figures: Figure[] = []
       for (const [name, measure] of Object.entries(measures)) {
         const times: [number[], number[]] = [[], []]
-        for (let index = 0; index < THREADS; index++) {
+        for (let turn = 0; turn < THREADS * (name.startsWith('Deleting') ? 1 : LISTINGS); turn++) {
+          const index = turn % THREADS
           for (const [side, node] of nodes.entries()) {
             const run = async (): Promise<void> => {
               if ((await measure(node, `topic${index}`, threads[side]?.[index] as string)) !== PARTS)

@@ -45,6 +45,8 @@ export interface Indexed<Item> {
   readonly count?: number
   /** How many rows to read at once, if they can be very large. */
   readonly step?: number
+  /** The most rows in one block of the index, if it should be smaller than a channel's. It must never shrink. */
+  readonly blockLength?: number
   readonly tip: number
   rows(after: number, limit: number): Promise<Row[]>
   rowsAt(storedSeqs: number[]): Promise<Row[]>
@@ -131,7 +133,7 @@ export class WordIndex<Item> {
         for (const word of this.#wordsOf(row))
           storedSeqsByWord.set(word, (storedSeqsByWord.get(word) ?? new Set()).add(row.storedSeq))
       }
-      const removal = await this.#table.removing(storedSeqsByWord, BLOCK_ENTRIES)
+      const removal = await this.#table.removing(storedSeqsByWord, this.#blockLength)
       await remove([removal, this.#eraser.erasing(range)])
     })
   }
@@ -176,6 +178,10 @@ export class WordIndex<Item> {
       if (bytes === mostBytes) throw tooBroad()
       bytes = mostBytes
     }
+  }
+
+  get #blockLength(): number {
+    return this.#log.blockLength ?? BLOCK_ENTRIES
   }
 
   async #catchUp(storedSeq: number): Promise<void> {
@@ -224,7 +230,7 @@ export class WordIndex<Item> {
     const { tip } = this.#log
     const [next] = await this.#log.rows(this.#indexed, 1)
     const start = next ? next.storedSeq - 1 : tip
-    const last = Math.min(this.#log.tip, start + BLOCK_ENTRIES)
+    const last = Math.min(this.#log.tip, start + this.#blockLength)
     const placesByWord = new Map<string, number[]>()
     let end = start
     let bytes = 0

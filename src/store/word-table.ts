@@ -7,8 +7,8 @@ import type { Batch, Database, Pair } from './database.js'
 import type { Change } from './records.js'
 import { SEQ_LENGTH, seqKey, seqOf, TABLE, textKey, under } from './tables.js'
 
-/** How many words are looked up at once. */
-const STEP_WORDS = 64
+/** How many ranges are read at once. */
+const STEP_READS = 64
 
 /** The places of all the words that begin with a prefix, by block. A place may come more than once. */
 type PlacesByBlock = Map<string, string>
@@ -37,16 +37,21 @@ export class WordTable {
   /** Takes storedSeqs out of their words' rows, and deletes each row that they leave empty. No block is longer than `blockLength`. */
   async removing(storedSeqsByWord: Map<string, Set<number>>, blockLength: number): Promise<Change> {
     const rows: Pair[] = []
-    const read = async ([word, storedSeqs]: [string, Set<number>]): Promise<void> => {
-      const [key, first, last] = [this.#keyOf(word), Math.min(...storedSeqs), Math.max(...storedSeqs)]
+    const read = async ({ key, run }: { key: string; run: number[] }): Promise<void> => {
+      const [first, last] = [run[0] as number, run.at(-1) as number]
       const range = { gte: key + seqKey(Math.max(0, first - blockLength)), lt: key + seqKey(last) }
       for (const [block, places] of await this.#db.all(range)) {
-        const left = [...places].filter((place) => !storedSeqs.has(seqOf(block) + place.charCodeAt(0)))
-        if (left.length < places.length) rows.push([block, left.join('')])
+        const start = seqOf(block)
+        const left = run
+          .filter((storedSeq) => storedSeq > start && storedSeq <= start + blockLength)
+          .reduce((kept, storedSeq) => kept.replace(String.fromCharCode(storedSeq - start), ''), places)
+        if (left.length < places.length) rows.push([block, left])
       }
     }
-    for (const words = [...storedSeqsByWord]; words.length > 0; )
-      await Promise.all(words.splice(0, STEP_WORDS).map(read))
+    const reads = [...storedSeqsByWord].flatMap(([word, storedSeqs]) =>
+      runsOf(storedSeqs, blockLength).map((run) => ({ key: this.#keyOf(word), run })),
+    )
+    while (reads.length > 0) await Promise.all(reads.splice(-STEP_READS).map(read))
     return {
       bytes: 0,
       stage(batch): void {
@@ -124,4 +129,15 @@ export class WordTable {
   #keyOf(word: string): string {
     return `${this.#prefix}${textKey(word)}00`
   }
+}
+
+/** Sorts the numbers, and splits them where two are too far apart to share a block. */
+function runsOf(storedSeqs: Set<number>, blockLength: number): number[][] {
+  const runs: number[][] = []
+  for (const storedSeq of [...storedSeqs].sort((a, b) => a - b)) {
+    const run = runs.at(-1)
+    if (run && storedSeq - (run.at(-1) as number) < blockLength) run.push(storedSeq)
+    else runs.push([storedSeq])
+  }
+  return runs
 }

@@ -44,6 +44,8 @@ export class MailIndex<Stored> implements Indexed<Found<Stored>> {
   readonly words: WordIndex<Found<Stored>>
   /** A mail can have 25 MB. */
   readonly step = 4
+  /** Deleting a mail rewrites its block's row for each of its words, so the blocks are small. */
+  readonly blockLength = 256
   /** The newest place that is on disk. */
   tip = 0
   readonly #store: Store
