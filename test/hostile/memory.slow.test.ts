@@ -19,14 +19,15 @@ it('bounds unread bytes over all streams and connections, and ends only the full
   const modest = await startStranger(node)
   await pour(await modest.open(SYNC), unfinished(LIMITS.syncFrameBytes))
 
-  // Each stays within every limit of a stream, and by itself within the node's.
+  // Each stays within every limit of a stream, and by itself within the node's. A chunk also counts for the buffer
+  // that it keeps alive, which varies with how the socket was read, so the last three together stay well below that limit.
   let most = 0
   const hoarders = []
   for (const [protocol, count, bytes] of [
-    [GOSSIP, 20, unfinished(LIMITS.gossipFrameBytes)],
-    [SYNC, 40, unfinished(LIMITS.syncFrameBytes)],
-    ['/libp2p/circuit/relay/0.2.0/stop', 20, unfinished(4 * MiB - 8)],
-    [DHT, 20, unfinished(4 * MiB - 8)],
+    [GOSSIP, 30, unfinished(LIMITS.gossipFrameBytes)],
+    [SYNC, 30, unfinished(LIMITS.syncFrameBytes)],
+    ['/libp2p/circuit/relay/0.2.0/stop', 15, unfinished(4 * MiB - 8)],
+    [DHT, 15, unfinished(4 * MiB - 8)],
   ]) {
     const hoarder = await startStranger(node)
     hoarders.push(hoarder)
@@ -39,7 +40,7 @@ it('bounds unread bytes over all streams and connections, and ends only the full
   }
   expect(most).toBeGreaterThan(LIMITS.backlogBytes / 2)
   expect(most).toBeLessThan(LIMITS.backlogBytes + SLACK_BYTES)
-  await expect.poll(() => hoarders.filter(isOpen).length).toBe(3)
+  await expect.poll(() => hoarders.map(isOpen)).toEqual([false, true, true, true])
   expect(isOpen(modest)).toBe(true)
   await expectToServe(node)
   await report(annotate, { held: most, peak: (await node.weigh()).peakBytes })
