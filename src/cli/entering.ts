@@ -10,23 +10,14 @@ import type { StartOptions } from '../node/options.js'
 import { codeOf, type ErrorCode, messageOf, RookeryError } from '../protocol/errors.js'
 import { explain } from '../protocol/schema.js'
 import { channelName } from '../protocol/swarmrelay/names.js'
-import { parseTicket } from '../protocol/team/ticket.js'
+import { FINAL_REFUSALS, parseTicket } from '../protocol/team/ticket.js'
 import { NodeProcess } from '../runtime/spawn.js'
 import type { Shell } from './shell.js'
 
 type Way = 'team.create' | 'team.join'
 
 /** After any other failure the team may have admitted this key, which is then needed to try again. */
-const CERTAIN_FAILURES: ErrorCode[] = [
-  'invalid_ticket',
-  'ticket_spent',
-  'ticket_expired',
-  'ticket_revoked',
-  'name_taken',
-  'limit_exceeded',
-  'needs_consent',
-  'wrong_swarm_key',
-]
+const CERTAIN_FAILURES: ErrorCode[] = [...FINAL_REFUSALS, 'needs_consent', 'wrong_swarm_key']
 
 export async function enterTeam<Name extends Way>(
   shell: Shell,

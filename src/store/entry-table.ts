@@ -1,7 +1,7 @@
 // A channel's entries by storedSeq. A run of storedSeqs that holds none has a row too, at its end,
 // so every number up to the tip is accounted for, and a row that has vanished shows as damage.
 import { type Batch, type Database, damaged } from './database.js'
-import { seqKey, seqOf, TABLE } from './tables.js'
+import { around, seqKey, seqOf, TABLE } from './tables.js'
 
 /** An entry as it is stored. */
 export interface Row {
@@ -121,7 +121,7 @@ export class EntryTable {
 
   /** For `Eraser`: the keys around one row. */
   rangeOf(storedSeq: number): { gte: string; lt: string } {
-    return { gte: this.#keyOf(storedSeq).slice(0, -2), lt: `${this.#keyOf(storedSeq)}00` }
+    return around(this.#keyOf(storedSeq))
   }
 
   #holeEndingAt(storedSeq: number): Hole | undefined {

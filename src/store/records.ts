@@ -2,7 +2,7 @@ import { LIMITS } from '../protocol/limits.js'
 import type { Committer, Write } from './committer.js'
 import type { Database, KeyRange } from './database.js'
 import type { Range } from './eraser.js'
-import { textKey, under } from './tables.js'
+import { around, textKey, under } from './tables.js'
 
 /** A write that is not yet queued. `Store.commit` makes several as one. */
 export type Change = Pick<Write, 'bytes' | 'isContent' | 'stage'>
@@ -112,7 +112,7 @@ export class Records<Value> {
   /** For `Eraser`: the keys from one `numberKey` to another, or else the whole table. */
   rangeOf(first?: string, last = first): Range {
     if (first === undefined) return under(this.#table)
-    return { gte: this.#keyOf(first).slice(0, -2), lt: `${this.#keyOf(last as string)}00` }
+    return around(this.#keyOf(first), this.#keyOf(last as string))
   }
 
   async #page(range: KeyRange, limit: number): Promise<[string, Value][]> {

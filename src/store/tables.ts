@@ -157,3 +157,8 @@ export function textKey(text: string): string {
 export function under(prefix: string): { gte: string; lt: string } {
   return { gte: prefix, lt: `${prefix}ff` }
 }
+
+/** The keys from `first` to `last`, which end in a number of fixed length. Neither bound is itself a key, as compacting needs. */
+export function around(first: string, last = first): { gte: string; lt: string } {
+  return { gte: first.slice(0, -2), lt: `${last}00` }
+}

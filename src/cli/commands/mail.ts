@@ -4,7 +4,7 @@ import { basename } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { type Mailer, outboxPages } from '../../features/mail/library.js'
 import type { AttachmentDraft, MailDraft } from '../../features/mail/options.js'
-import type { SentMail } from '../../features/mail/reports.js'
+import { type SentMail, throwIfFailed } from '../../features/mail/reports.js'
 import { type Spool, withSpool } from '../../features/transfer/spool.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Json } from '../../protocol/json.js'
@@ -177,9 +177,9 @@ async function attachmentAt(path: string, spool: Spool): Promise<AttachmentDraft
 
 /** `unfinished` are the states at which the caller's wait has run out. */
 async function showSent(sent: SentMail, unfinished: SentMail['state'][], output: Output): Promise<void> {
-  const { state, reason = 'rejected', message = '' } = sent
+  const { state } = sent
   await output.show(sent, () => sentView({ ...sent, message: state === 'failed' ? undefined : sent.message }))
-  if (state === 'failed') throw new RookeryError(reason, message)
+  throwIfFailed(sent)
   if (unfinished.includes(state))
     throw new RookeryError(
       'timeout',

@@ -1,8 +1,7 @@
 // Waiting for the answer to a mail.
 import type { Wait } from '../../core/async/waiter.js'
 import type { Core } from '../../core/core.js'
-import { RookeryError } from '../../protocol/errors.js'
-import type { Mail, SentMail } from './reports.js'
+import { type Mail, type SentMail, throwIfFailed } from './reports.js'
 import type { MailService } from './service.js'
 
 /**
@@ -24,8 +23,7 @@ export async function untilAnswered(
       if (answer) return answer
       cursor = next
     }
-    const { state, reason = 'rejected', message = '' } = outbox.get(question.id) ?? question
-    if (state === 'failed') throw new RookeryError(reason, message)
+    throwIfFailed(outbox.get(question.id) ?? question)
     return undefined
   }
   const ended = new AbortController()

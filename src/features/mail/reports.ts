@@ -2,6 +2,7 @@
 import type { Inspected } from '../../protocol/alf/attestation.js'
 import type { MailRefusalReason } from '../../protocol/alf/refusal.js'
 import type { AgentRecord, Card, Level } from '../../protocol/alf/types.js'
+import { RookeryError } from '../../protocol/errors.js'
 import type { Json, JsonObject } from '../../protocol/json.js'
 
 export interface Attachment {
@@ -101,4 +102,9 @@ export interface Resolution {
   source: 'self' | 'peer' | 'dht' | 'url' | 'cache'
   /** An agent outside the mesh signs no record, so its `version` is 0 and its `signature` is empty. */
   record: AgentRecord
+}
+
+/** @throws {RookeryError} the reason for which the mail was not delivered, if it has failed. */
+export function throwIfFailed({ state, reason = 'rejected', message = '' }: SentMail): void {
+  if (state === 'failed') throw new RookeryError(reason, message)
 }

@@ -15,6 +15,7 @@ import {
   isAuthenticApplication,
 } from '../../protocol/team/invitations.js'
 import { errorOf, refuse } from '../../protocol/team/refusals.js'
+import { FINAL_REFUSALS } from '../../protocol/team/ticket.js'
 import type { Copy } from './record/copy.js'
 import { isReceivingSnapshot } from './record/fetching.js'
 import type { Follower } from './record/follower.js'
@@ -29,16 +30,6 @@ export const HANDSHAKE_PROTOCOL: StreamProtocol = {
 
 const GREETING_BYTES = 16_384
 const EACH_STRANGER = { most: 10, perMs: 1000 }
-
-/** These would be the same at any other member. */
-export const FINAL_REFUSALS = [
-  'invalid_ticket',
-  'ticket_spent',
-  'ticket_expired',
-  'ticket_revoked',
-  'name_taken',
-  'limit_exceeded',
-] as const
 
 const greetingSchema = z.object({
   team: z.string(),

@@ -116,3 +116,13 @@ function ticketIn(bytes: Buffer): Ticket {
 function mistyped(): RookeryError {
   return new RookeryError('invalid_ticket', 'This ticket is mistyped or cut short. Copy all of it again.')
 }
+
+/** The refusals of a ticket that would be the same at any other member. */
+export const FINAL_REFUSALS = [
+  'invalid_ticket',
+  'ticket_spent',
+  'ticket_expired',
+  'ticket_revoked',
+  'name_taken',
+  'limit_exceeded',
+] as const

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Link } from '../../../control/link.js'
 import type { Input } from '../../../core/operation.js'
 import type { mailOperations } from '../../../features/mail/operations.js'
-import type { Mail, SentMail } from '../../../features/mail/reports.js'
+import { type Mail, type SentMail, throwIfFailed } from '../../../features/mail/reports.js'
 import { COPIES_MAY_REMAIN } from '../../../prose/posts.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
@@ -54,11 +54,6 @@ async function recipientOf(link: Link, typed: string): Promise<{ did: string; is
       `You are @${team.handle} yourself. To keep something, use team_notes.`,
     )
   return { did, isOnline: member.online }
-}
-
-/** @throws {RookeryError} if it was refused. */
-function demandSent({ state, reason = 'rejected', message = '' }: SentMail): void {
-  if (state === 'failed') throw new RookeryError(reason, message)
 }
 
 /** Warns of each `@name` that is nearly a member's. Any other is probably no name at all. */
@@ -161,7 +156,7 @@ export const talkingTools = {
       const sent = await (parent
         ? link.call('mail.reply', { ...draft, id: `#${parent.cursor}` }, signal)
         : link.call('mail.send', { ...draft, to: did }, signal))
-      demandSent(sent)
+      throwIfFailed(sent)
       const question = (await unansweredQuestions(link)).find(({ from }) => from === did)
       return [
         `Sent to ${names.show(did)}${attach?.length ? `, with ${attach.length} attached` : ''}.`,
