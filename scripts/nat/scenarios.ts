@@ -1,6 +1,7 @@
 // What `main.ts` runs, once it is inside its namespaces. Every node is the built command.
 import assert from 'node:assert/strict'
-import { execFile } from 'node:child_process'
+import { execFile, spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { promisify } from 'node:util'
@@ -8,6 +9,7 @@ import { type Peer, Rookery } from '../../dist/index.js'
 import { buildInternet, House, type Machine } from './internet.js'
 
 const COMMAND = join(import.meta.dirname, '../../dist/cli/main.js')
+const STOCK_PROGRAMS = join(import.meta.dirname, 'stock-programs.ts')
 const TIMEOUT_MS = 60_000
 const WAIT = { waitMs: TIMEOUT_MS }
 const KEY = '/run/swarm.key'
@@ -101,6 +103,8 @@ async function throughRelay(): Promise<void> {
   await show("Alice's mail is delivered", async () => (await alice.mail.sent(id)).state === 'delivered')
   assert.equal((await bob.mail.show(id)).content, 'over the wall')
 
+  await showHttpServices(alice, bob, machines)
+
   const { channels, relay: load } = await relay.status()
   assert.deepEqual([channels, load?.slots, await linkOf(bob, alice)], [[], 2, 'relayed'])
   console.log('  ok  they are still relayed, and the relay is in no channel and holds no mail')
@@ -150,6 +154,31 @@ async function showTakingPart(...members: Rookery[]): Promise<void> {
 
 async function joinTeam(admin: Rookery, joiner: Rookery, handle: string): Promise<void> {
   await joiner.team.join((await admin.team.invite()).ticket, { as: handle })
+}
+
+/** The arguments of `ip` that run one of the stock programs on a machine. */
+function stockProgram({ name }: Machine, ...args: string[]): string[] {
+  return ['netns', 'exec', name, process.execPath, ...process.execArgv, STOCK_PROGRAMS, ...args]
+}
+
+async function showHttpServices(
+  host: Rookery,
+  caller: Rookery,
+  [hostMachine, callerMachine]: Machine[],
+): Promise<void> {
+  const servers = spawn('ip', stockProgram(hostMachine, 'serve'), { stdio: ['ignore', 'pipe', 'inherit'] })
+  const [line] = await once(servers.stdout, 'data', { signal: AbortSignal.timeout(TIMEOUT_MS) })
+  const urls = JSON.parse(String(line))
+  for (const name of ['a2a', 'mcp']) {
+    const { did } = caller.identity
+    await host.services.expose(name, urls[name], { allow: did, a2a: name === 'a2a' })
+    const { url } = await caller.services.forward(host.identity.did, name)
+    await promisify(execFile)('ip', stockProgram(callerMachine, name, url, did), { timeout: TIMEOUT_MS })
+    console.log(
+      `  ok  the official ${name.toUpperCase()} client calls the official server through a forward, with streaming`,
+    )
+  }
+  servers.kill()
 }
 
 async function inTeamThroughRelay(): Promise<void> {

@@ -186,6 +186,7 @@ it.skipIf(!canIsolate)(
     )
     expect({ stderr, status }).toEqual({ stderr: '', status: 0 })
     expect(stdout).toContain('Judy and Karl punch a hole')
+    for (const protocol of ['A2A', 'MCP']) expect(stdout).toContain(`the official ${protocol} client calls`)
   },
   600_000,
 )

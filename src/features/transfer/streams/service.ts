@@ -8,6 +8,7 @@ import type { DuplexProtocol } from '../../../core/network.js'
 import { demandKeyOf } from '../../../protocol/alf/did.js'
 import { codeOf, isRefusal, RookeryError } from '../../../protocol/errors.js'
 import { identityIn } from '../../../protocol/identity.js'
+import type { JsonObject } from '../../../protocol/json.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import { connectTo } from '../connect.js'
 import { Listener, listenerClosed } from './listener.js'
@@ -20,9 +21,23 @@ export const STREAM_PROTOCOL: DuplexProtocol = {
 
 const RETRY_MS = 250
 /** The error codes after which another attempt may succeed. */
-const TRANSIENT: unknown[] = ['unreachable', 'not_allowed', 'busy']
+const TRANSIENT: unknown[] = ['unreachable', 'not_allowed', 'not_found', 'busy']
 
 type Parts = Pick<Core, 'key' | 'network' | 'alfNetwork' | 'finder'>
+
+/** What a stream is opened for. Each use of streams has a protocol id of its own, so none can be taken for another. */
+export interface StreamRequest {
+  protocol: DuplexProtocol
+  /** The content of the `open` message. */
+  content: JsonObject
+  /** The error to throw if the peer says `not_allowed`. */
+  refusal(): RookeryError
+}
+
+/** The reason to reject a stream, or the content of the `accept` message and who takes the stream. */
+export type Admission = 'not_allowed' | 'busy' | { content?: JsonObject; take(session: Session): void }
+
+type Admit = (did: string, content: JsonObject) => Admission
 
 export class StreamService {
   readonly #parts: Parts
@@ -36,8 +51,13 @@ export class StreamService {
 
   /** Call it before the mesh listens. */
   serve(): Promise<void> {
-    return this.#parts.network.streams.handleDuplex(STREAM_PROTOCOL, (duplex, peerId) =>
-      this.#answer(duplex, peerId),
+    return this.handle(STREAM_PROTOCOL, (did) => this.#admitToListener(did))
+  }
+
+  /** Answers the streams of one protocol. Call it before the mesh listens. */
+  handle(protocol: DuplexProtocol, admit: Admit): Promise<void> {
+    return this.#parts.network.streams.handleDuplex(protocol, (duplex, peerId) =>
+      this.#answer(duplex, peerId, protocol, admit),
     )
   }
 
@@ -65,15 +85,20 @@ export class StreamService {
     return listener.accept(signal)
   }
 
-  /** @throws {RookeryError} `unreachable`, `not_allowed` or `busy`, if that is still so after `waitMs`. */
-  async open(did: string, waitMs: number, signal: AbortSignal): Promise<Session> {
+  /** @throws {RookeryError} `unreachable`, `busy` or the request's refusal, if that is still so after `waitMs`. */
+  async open(
+    did: string,
+    waitMs: number,
+    signal: AbortSignal,
+    request: StreamRequest = forListenerOf(did),
+  ): Promise<Session> {
     if (did === this.#parts.key.identity.did)
       throw new RookeryError('invalid_input', 'A stream needs two agents. Name another one.')
     const until = env.now() + waitMs
     const onFailure = (error: unknown): void => {
       if (env.now() >= until || !TRANSIENT.includes(codeOf(error))) throw error
     }
-    return retry(() => this.#ask(did, signal), {
+    return retry(() => this.#ask(did, request, signal), {
       backoff: new Backoff(RETRY_MS, RETRY_MS),
       signal,
       onFailure,
@@ -85,10 +110,10 @@ export class StreamService {
       session.close({ code: 'not_running', message: 'The node stopped while the stream was open.' })
   }
 
-  async #ask(did: string, signal: AbortSignal): Promise<Session> {
+  async #ask(did: string, request: StreamRequest, signal: AbortSignal): Promise<Session> {
     await connectTo(this.#parts.finder, did, signal)
     const duplex = await this.#parts.network.streams
-      .openDuplex(demandKeyOf(did).peerId, STREAM_PROTOCOL, signal)
+      .openDuplex(demandKeyOf(did).peerId, request.protocol, signal)
       .catch((cause) => {
         throw new RookeryError(
           'unreachable',
@@ -103,8 +128,8 @@ export class StreamService {
       if (this.#isFull)
         throw new RookeryError('limit_exceeded', `A node has ${LIMITS.openStreams} streams at most. End one.`)
       this.#track(session, duplex)
-      session.greet('open', {})
-      demandAcceptance(did, await session.greeting())
+      session.greet('open', request.content)
+      demandAcceptance(did, request, await session.greeting())
       signal.throwIfAborted()
       return session
     } catch (error) {
@@ -115,8 +140,7 @@ export class StreamService {
     }
   }
 
-  /** An agent that is not allowed gets the same answer whether or not anything listens. */
-  async #answer(duplex: Duplex, peerId: string): Promise<void> {
+  async #answer(duplex: Duplex, peerId: string, protocol: DuplexProtocol, admit: Admit): Promise<void> {
     const did = identityIn(peerId)?.did
     if (!did) return void duplex.destroy()
     const session = this.#sessionOn(duplex, did)
@@ -128,13 +152,20 @@ export class StreamService {
     if (!request) return session.close()
     if (isRefusal(request)) return reject(request.reason)
     if (request.kind !== 'open') return reject('malformed')
-    const willing = [...this.#listeners.values()].filter(({ allowed }) => allowed.includes(did))
-    if (willing.length === 0) return reject('not_allowed')
-    const listener = willing.find(({ isFull }) => !isFull)
-    if (!listener || this.#isFull) return reject('busy')
+    const admission = admit(did, request.content)
+    if (typeof admission === 'string') return reject(admission)
+    if (this.#isFull) return reject('busy')
     this.#track(session, duplex)
-    session.greet('accept', { endpoint: STREAM_PROTOCOL.id })
-    listener.add(session)
+    session.greet('accept', { endpoint: protocol.id, ...admission.content })
+    admission.take(session)
+  }
+
+  /** An agent that is not allowed gets the same answer whether or not anything listens. */
+  #admitToListener(did: string): Admission {
+    const willing = [...this.#listeners.values()].filter(({ allowed }) => allowed.includes(did))
+    if (willing.length === 0) return 'not_allowed'
+    const listener = willing.find(({ isFull }) => !isFull)
+    return listener ? { take: (session): void => listener.add(session) } : 'busy'
   }
 
   get #isFull(): boolean {
@@ -152,15 +183,26 @@ export class StreamService {
   }
 }
 
-function demandAcceptance(did: string, answer: Awaited<ReturnType<Session['greeting']>>): void {
+function forListenerOf(did: string): StreamRequest {
+  const advice = `It has to run "rookery stream listen --allow" with this agent's DID.`
+  return {
+    protocol: STREAM_PROTOCOL,
+    content: {},
+    refusal: (): RookeryError =>
+      new RookeryError('not_allowed', `${did} is not listening for this agent. ${advice}`),
+  }
+}
+
+function demandAcceptance(
+  did: string,
+  request: StreamRequest,
+  answer: Awaited<ReturnType<Session['greeting']>>,
+): void {
   if (!answer) throw new RookeryError('unreachable', `${did} did not answer. Try again.`)
   if (isRefusal(answer))
     throw new RookeryError(answer.reason, `The answer from ${did} is not valid: ${answer.message}.`)
   if (answer.kind === 'accept') return
   if (answer.content.reason === 'busy')
     throw new RookeryError('busy', `${did} has too many streams. Try again later.`)
-  throw new RookeryError(
-    'not_allowed',
-    `${did} is not listening for this agent. It has to run "rookery stream listen --allow" with this agent's DID.`,
-  )
+  throw request.refusal()
 }

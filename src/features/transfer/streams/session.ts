@@ -19,6 +19,8 @@ import { FRAME, type Frame, type FrameTransport, frame, Wire } from './wire.js'
  */
 export class Session implements FrameTransport {
   readonly peer: string
+  /** The content of the peer's greeting, once that has come. */
+  greeted: JsonObject = {}
   readonly #duplex: Duplex
   readonly #wire: Wire
   readonly #ends: Ends
@@ -49,7 +51,9 @@ export class Session implements FrameTransport {
     if (!first) return undefined
     if (first.type !== FRAME.greeting) return refuse('malformed', 'the first frame is not a greeting')
     const control = verifyControl(String(first.body), this.#ends)
-    if (!isRefusal(control)) this.#ends.streamId ??= control.id
+    if (isRefusal(control)) return control
+    this.#ends.streamId ??= control.id
+    this.greeted = control.content
     return control
   }
 
