@@ -1,4 +1,16 @@
+import type { Writable } from 'node:stream'
+
 const LINE_FEED = 0x0a
+
+/** Lines that are sent in the same turn of the event loop go out in one write. `onSent` is also called if that fails. */
+export function sendLine(stream: Writable, line: string, onSent?: () => void): void {
+  if (!stream.writable) return void onSent?.()
+  if (stream.writableCorked === 0) {
+    stream.cork()
+    process.nextTick(() => stream.uncork())
+  }
+  stream.write(`${line}\n`, onSent)
+}
 
 /**
  * Splits bytes into lines as they arrive, and yields those that each chunk completes. A line
