@@ -4,7 +4,8 @@ import { Rookery } from '../../../dist/index.js'
 import { median, now, repeated, timed } from '../figures.js'
 import { bullMqClient, jetStreamClient, QUEUE, type QueueClient, rookeryClient } from './clients.js'
 
-export type System = 'rookery' | 'jetstream' | 'bullmq'
+/** `connected` is Rookery too, with the node in another process. */
+export type System = 'rookery' | 'connected' | 'jetstream' | 'bullmq'
 
 /** How many jobs are under way at once. */
 const WINDOW = 1000
@@ -13,7 +14,8 @@ const SAMPLES = 200
 /** A home, or the port of a server. */
 const [system, place] = process.argv.slice(2) as [System, string]
 const startedAt = now()
-const node = (system === 'rookery' ? await Rookery.start({ home: place }) : undefined) as Rookery
+const reach = { rookery: Rookery.start, connected: Rookery.connect }[system as string]
+const node = (await reach?.({ home: place })) as Rookery
 const startUpMs = now() - startedAt
 const client: QueueClient = node
   ? rookeryClient(node)

@@ -1,15 +1,19 @@
 // A team's work queue: beside NATS JetStream and BullMQ, as it grows, and with many workers.
-import { fork } from 'node:child_process'
+import { fork, spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
 import { type Figure, median, repeated, spelt } from '../figures.js'
 import { Actor, type Adopt, answerOf, inScratch, withChildren } from '../stage.js'
 import type { QueueOrders, System } from './actor.js'
+import { QUEUE } from './clients.js'
 import { isInstalled, startNats, startRedis } from './servers.js'
 
 const JOBS = 10_000
 const WARM_UP = 3000
 const SLOTS = 8
 const CROWD = 30
+const PYTHON = process.env.ROOKERY_PYTHON ?? 'python3'
 
 const BASELINES = [
   { system: 'jetstream', name: 'JetStream', program: 'nats-server', start: startNats },
@@ -25,12 +29,16 @@ async function startActor(adopt: Adopt, system: System, place: string): Promise<
   return new Actor(child)
 }
 
-/** Gives `use` a creator whose workers are ready. In Rookery, the creator and the first two workers hold the seats. */
+/**
+ * Gives `use` a creator whose workers are ready. In Rookery, the creator and the first two workers hold the seats.
+ * With `startWorker`, each worker is a program beside its node.
+ */
 function withQueue<Result>(
   system: System,
   workerCount: number,
   slots: number,
   use: (creator: QueueActor) => Promise<Result>,
+  startWorker?: (adopt: Adopt, home: string) => Promise<unknown>,
 ): Promise<Result> {
   return inScratch((folder) =>
     withChildren(async (adopt) => {
@@ -48,7 +56,8 @@ function withQueue<Result>(
         await creator.do('untilSeated', 3)
       }
       await creator.do('becomeCreator')
-      for (const worker of workers) await worker.do('work', slots)
+      for (const [index, worker] of workers.entries())
+        await (startWorker ? startWorker(adopt, placeOf(index + 1)) : worker.do('work', slots))
       return use(creator)
     }),
   )
@@ -97,6 +106,58 @@ export async function queue(): Promise<Figure[]> {
       target: system === 'jetstream' ? target : undefined,
     }))
   })
+}
+
+function startPythonWorker(adopt: Adopt, home: string): Promise<unknown> {
+  const root = join(import.meta.dirname, '../../..')
+  const env = {
+    ...process.env,
+    PYTHONPATH: join(root, 'clients/python/src'),
+    ROOKERY_COMMAND: join(root, 'dist/cli/main.js'),
+  }
+  const args = [join(import.meta.dirname, 'worker.py'), home, QUEUE, `${SLOTS}`]
+  const child = spawn(PYTHON, args, { env, stdio: ['pipe', 'pipe', 'inherit'] })
+  adopt(child)
+  return once(child.stdout, 'data')
+}
+
+async function startConnectedWorker(adopt: Adopt, home: string): Promise<void> {
+  await (await startActor(adopt, 'connected', home)).do('work', SLOTS)
+}
+
+export async function python(): Promise<Figure[]> {
+  const rateWith = (startWorker?: typeof startPythonWorker): Promise<number> =>
+    withQueue(
+      'rookery',
+      3,
+      SLOTS,
+      async (creator) => {
+        await creator.do('rate', WARM_UP)
+        // The pause lets the workers hear that their last results were accepted.
+        return delay(200, await creator.do('rate', JOBS))
+      },
+      startWorker,
+    )
+  const runs = await repeated(async () => ({
+    python: await rateWith(startPythonWorker),
+    connected: await rateWith(startConnectedWorker),
+    inNode: await rateWith(),
+  }))
+  const rateOf = (kind: keyof (typeof runs)[number]): number => median(runs.map((run) => run[kind]))
+  const ours = {
+    measure: `${spelt(JOBS)} empty tasks, by 3 Python workers of ${SLOTS} threads`,
+    unit: '/s',
+    value: rateOf('python'),
+  }
+  return [
+    {
+      ...ours,
+      against: 'TypeScript beside its node',
+      baseline: rateOf('connected'),
+      target: { atLeast: 0.7 },
+    },
+    { ...ours, against: 'TypeScript inside its node', baseline: rateOf('inNode') },
+  ]
 }
 
 /** A task that was claimed twice, or not completed, fails the run. */
