@@ -2,14 +2,21 @@
 
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { expandPath } from '../core/home/expansion.js'
-import { LOG_LEVELS, type StartOptions } from '../node/options.js'
+import { type LaunchOptions, LOG_LEVELS, type StartOptions } from '../node/options.js'
 import { byteSize, repeated, repeatedOrNot } from './arguments.js'
 import type { Output } from './output.js'
 
 export interface StartFlags extends Omit<StartOptions, 'announce' | 'peers' | 'mail'> {
   alfRelay?: boolean
   announce?: string[] | false
+  logFile?: string
   peer?: string[]
+}
+
+export interface EntryFlags {
+  as: string
+  capability?: string[]
+  yes?: boolean
 }
 
 /** Absolute, since the node may run in another folder. */
@@ -56,13 +63,41 @@ export function addStartFlags(command: Command, { canBePublic = true } = {}): Co
       byteSize,
     )
     .option('--no-quota', 'undo a remembered --quota')
-    .option('--log-level <level>', `how much goes into node.log: ${LOG_LEVELS.join(', ')} (default: info)`)
+    .option('--log-level <level>', `how much is logged: ${LOG_LEVELS.join(', ')} (default: info)`)
+}
+
+/** It is not among the start flags, since a command such as `mcp` needs its standard output. */
+export function logFileOption(): Option {
+  const help =
+    'log to this file, or with - to standard output, for this run only (default: node.log in the home)'
+  return new Option('--log-file <target>', help).argParser((text) =>
+    text === '-' ? text : expandPath(text, '--log-file'),
+  )
+}
+
+/** The flags with which a node enters a team. */
+export function addEntryFlags(command: Command, { needsName = true } = {}): Command {
+  return command
+    .addOption(new Option('--as <handle>', "this agent's name in the team").makeOptionMandatory(needsName))
+    .option('--capability <name>', 'something that this agent can do; repeatable', repeated)
+    .option('--yes', 'go on although this home has channels to share, or outside peers to lose')
+}
+
+/** The flags that were typed, as words for a command that is to run later. */
+export function givenFlagsOf(command: Command, except: string[] = []): string[] {
+  return command.options.flatMap((option) => {
+    const [name, flag] = [option.attributeName(), option.long as string]
+    const value = command.getOptionValue(name)
+    const isGiven = command.getOptionValueSource(name) === 'cli' && option.negate === (value === false)
+    if (!isGiven || except.includes(name)) return []
+    return typeof value === 'boolean' ? flag : [value].flat().flatMap((each) => [flag, String(each)])
+  })
 }
 
 export function startOptionsOf(
   { announce, peer, alfRelay, ...same }: StartFlags,
   output: Output,
-): StartOptions {
+): LaunchOptions {
   return {
     ...same,
     announce: announce === false ? [] : announce,
