@@ -8,6 +8,9 @@ import { parentOf } from './swarmrelay/references.js'
 /** Every opening of a poll or task, and every request and receipt. */
 export const LEDGER_TAG = 'b'
 
+/** The opening of every task, until the node finds that task to be completed and takes the tag off. */
+export const UNFINISHED_TAG = 'u'
+
 /** Every retraction and correction. */
 export const AMENDMENT_TAG = 'a'
 /** Every retraction of a post by another than its author. */
@@ -69,5 +72,6 @@ export function tagsOf(envelope: Envelope): string[] {
   if (ledgerEntry?.role === 'opening')
     tags.push(LEDGER_TAG, kindTag(ledgerEntry.kind), openingTag(ledgerEntry))
   else if (ledgerEntry) tags.push(LEDGER_TAG, subjectTag(ledgerEntry))
+  if (ledgerEntry?.role === 'opening' && ledgerEntry.kind === 'task') tags.push(UNFINISHED_TAG)
   return tags
 }

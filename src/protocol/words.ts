@@ -42,6 +42,7 @@ const FINAL_STAR = new RegExp(`\\*(?![${SPACED}\\u20e3])`, 'gu')
 
 /** Most text is ASCII but for dashes, quotes and arrows. In such text, this finds the same words several times faster. */
 const ASCII_WORD = /[a-z0-9]+/g
+const ONE_ASCII_WORD = /^[a-z0-9]+$/
 const NEEDS_FOLDING = /[\u0080-\u200f\u2028-\u218f\u2194-\uffff]/
 
 /** What to look up in the index for a term: a word, or all the words that begin with it. */
@@ -89,9 +90,11 @@ export function lookupsOf(term: string): Lookup[] {
 /** Whether a value's strings and numbers hold every one of the terms. */
 export function holdsTerms(value: Json, terms: string[]): boolean {
   const text = textOf(value)
-  const phrases = NEEDS_FOLDING.test(text)
-    ? phrasesHeldBy(text).map((phrase) => phrase.join(' '))
-    : (text.toLowerCase().match(ASCII_WORD) ?? [])
+  if (!NEEDS_FOLDING.test(text)) {
+    const lower = text.toLowerCase()
+    return terms.every((term) => holdsAsciiTerm(lower, term))
+  }
+  const phrases = phrasesHeldBy(text).map((phrase) => phrase.join(' '))
   const held = ` ${phrases.join(' \n ')} `
   return terms.every((term) => held.includes(term.endsWith('*') ? ` ${term.slice(0, -1)}` : ` ${term} `))
 }
@@ -99,6 +102,17 @@ export function holdsTerms(value: Json, terms: string[]): boolean {
 /** Whether any of the text is in a script that has no spaces between its words. */
 export function hasUnspacedScript(text: string): boolean {
   return HAS_UNSPACED.test(text)
+}
+
+/** It looks for the term itself, which in a long text is much faster than cutting that into words. */
+function holdsAsciiTerm(text: string, term: string): boolean {
+  const isPrefix = term.endsWith('*')
+  const word = isPrefix ? term.slice(0, -1) : term
+  if (!ONE_ASCII_WORD.test(word)) return false
+  const isInWord = (index: number): boolean => ONE_ASCII_WORD.test(text.charAt(index))
+  for (let at = text.indexOf(word); at !== -1; at = text.indexOf(word, at + word.length))
+    if (!isInWord(at - 1) && (isPrefix || !isInWord(at + word.length))) return true
+  return false
 }
 
 function textOf(value: Json): string {

@@ -13,6 +13,7 @@ import type { Batch, Database } from './database.js'
 import { entryOf } from './entry-row.js'
 import { EntryTable, type Hole, type Row } from './entry-table.js'
 import type { Eraser } from './eraser.js'
+import type { OpeningIndex } from './opening-index.js'
 import { OrderIndex, RETRACTED } from './order-index.js'
 import type { Quota } from './quota.js'
 import type { Change } from './records.js'
@@ -23,11 +24,21 @@ import { WordIndex } from './word-index.js'
 export type { Row }
 export { entryOf }
 
+type Identified = Pick<CheckedEntry, 'identity' | 'envelope'>
+
 /** The counts from which a log's tip and number of entries follow, given its number of keys. */
 interface Absences {
   /** storedSeqs that hold no entry. */
   holes: number
   tombstones: number
+}
+
+interface Parts {
+  db: Database
+  committer: Committer
+  quota: Quota
+  eraser: Eraser
+  openings: OpeningIndex
 }
 
 /** One channel's entries in order of arrival, and their indexes. Readers see only what is on disk. */
@@ -40,6 +51,9 @@ export class ChannelLog implements Mirror {
   /** Notified after each commit that adds entries. */
   readonly growth = new Waiter()
   readonly parse = entryOf
+  readonly #db: Database
+  readonly #quota: Quota
+  readonly #openings: OpeningIndex
   readonly #committer: Committer
   readonly #eraser: Eraser
   readonly #entries: EntryTable
@@ -56,16 +70,15 @@ export class ChannelLog implements Mirror {
   /** The last commit's entries, if they fit a page, for the followers that it wakes. They are dropped in the next turn. */
   #newest: VerifiedEntry[] = []
 
-  constructor(
-    { db, committer, quota, eraser }: { db: Database; committer: Committer; quota: Quota; eraser: Eraser },
-    name: string,
-    number: number,
-  ) {
+  constructor({ db, committer, quota, eraser, openings }: Parts, name: string, number: number) {
     const channelKey = channelKeyOf(number)
     this.name = name
     this.order = new OrderIndex(db, channelKey)
     this.tags = new TagIndex(db, channelKey)
     this.words = new WordIndex({ db, quota, eraser }, channelKey, this)
+    this.#db = db
+    this.#quota = quota
+    this.#openings = openings
     this.#eraser = eraser
     this.#committer = committer
     this.#entries = new EntryTable(db, channelKey)
@@ -99,7 +112,7 @@ export class ChannelLog implements Mirror {
   }
 
   /** Undefined unless it is on disk. */
-  storedSeqOf({ identity, envelope }: CheckedEntry): number | undefined {
+  storedSeqOf({ identity, envelope }: Identified): number | undefined {
     const place = this.order.get(keyOf(envelope.timestamp, identity))
     return place && 'storedSeq' in place ? place.storedSeq : undefined
   }
@@ -297,6 +310,14 @@ export class ChannelLog implements Mirror {
     }
   }
 
+  /** Takes a tag off an entry, unless the disk is full. This is not flushed, so a crash may undo it. */
+  async untag(tag: string, storedSeq: number): Promise<void> {
+    if (this.#db.hasFailed || this.#quota.isDiskLow()) return
+    const batch = this.#db.batch()
+    this.tags.unstage(batch, tag, storedSeq)
+    await batch.write()
+  }
+
   async entriesAt(storedSeqs: number[]): Promise<Entry[]> {
     return (await this.rowsAt(storedSeqs)).map(entryOf)
   }
@@ -324,6 +345,7 @@ export class ChannelLog implements Mirror {
         this.order.unstage(batch, key)
         if (author) this.order.stage(batch, key, { author })
         for (const tag of tagsOf(envelope)) this.tags.unstage(batch, tag, storedSeq)
+        this.#openings.unstage(batch, this.name, envelope, storedSeq)
       }
       for (const change of also) change.stage(batch)
       this.#staged.holes += entries.length
@@ -339,6 +361,7 @@ export class ChannelLog implements Mirror {
       bytes: Buffer.byteLength(wire),
     })
     for (const tag of tagsOf(envelope)) this.tags.stage(batch, tag, storedSeq)
+    this.#openings.stage(batch, this.name, envelope, storedSeq)
     this.#staged.entries.push(entry)
   }
 

@@ -47,6 +47,8 @@ export class OrderIndex implements KeySet, Mirror {
   #summary: Summary = { count: 0, sum: 0n }
   /** The spans that the next batch writes, by their index in `#spans`. */
   readonly #staged = new Map<number, Piece>()
+  /** No key is higher, whether stored or staged. */
+  #highest = EVERYTHING.lower
   #untidy: number[] = []
   #reshaped: { lower: string; spans: Piece[] }[] = []
 
@@ -64,6 +66,8 @@ export class OrderIndex implements KeySet, Mirror {
       return { lower: key.slice(this.#spanPrefix.length), count: Number(count), sum: BigInt(`0x${sum}`) }
     })
     this.#summary = total(this.#spans)
+    const [last = ''] = await this.#db.keys({ ...this.#within(EVERYTHING), reverse: true }, 1)
+    this.#highest = last.slice(this.#keyPrefix.length)
   }
 
   get summary(): Summary {
@@ -119,6 +123,7 @@ export class OrderIndex implements KeySet, Mirror {
   /** The key must be new, or unstaged in the same batch. */
   stage(batch: Batch, key: string, place: Place): void {
     batch.put(this.#keyPrefix + key, 'author' in place ? place.author : `${place.storedSeq} ${place.bytes}`)
+    if (key > this.#highest) this.#extendTo(key)
     this.#count(key, 1, pieceOf(key).sum)
   }
 
@@ -162,9 +167,16 @@ export class OrderIndex implements KeySet, Mirror {
     }
   }
 
+  /** Most keys come at the end. Starting a new span there spares reading a full one back in order to split it. */
+  #extendTo(key: string): void {
+    if (this.#stagedAt(this.#spans.length - 1).count >= SPAN_KEYS)
+      this.#spans.push({ lower: boundBetween(this.#highest, key), count: 0, sum: 0n })
+    this.#highest = key
+  }
+
   #count(key: string, count: number, sum: bigint): void {
     const index = this.#indexOf(key)
-    const span = this.#staged.get(index) ?? this.#spanAt(index)
+    const span = this.#stagedAt(index)
     this.#staged.set(index, { lower: span.lower, count: span.count + count, sum: span.sum + sum })
   }
 
@@ -175,6 +187,10 @@ export class OrderIndex implements KeySet, Mirror {
   #put(batch: Batch, spans: Iterable<Piece>): void {
     for (const { lower, count, sum } of spans)
       batch.put(this.#spanPrefix + lower, `${count} ${sum.toString(16)}`)
+  }
+
+  #stagedAt(index: number): Piece {
+    return this.#staged.get(index) ?? this.#spanAt(index)
   }
 
   #spanAt(index: number): Piece {

@@ -30,6 +30,7 @@ const REBUILT: string[] = [
   TABLE.order,
   TABLE.spans,
   TABLE.tags,
+  TABLE.openings,
   TABLE.words,
   TABLE.wordsIndexed,
   TABLE.absences,

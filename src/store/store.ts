@@ -8,6 +8,7 @@ import { Committer } from './committer.js'
 import type { Database, Pair } from './database.js'
 import { Eraser } from './eraser.js'
 import { doesNotOpen } from './folder.js'
+import { OpeningIndex } from './opening-index.js'
 import { Quota } from './quota.js'
 import { type Change, Records } from './records.js'
 import { channelKeyOf, MAIL_KEYS, TABLE, under } from './tables.js'
@@ -42,6 +43,7 @@ export class Store {
   readonly birth: Birth
   readonly quota: Quota
   readonly eraser: Eraser
+  readonly openings: OpeningIndex
   readonly #volume: Volume
   readonly #db: Database
   readonly #committer: Committer
@@ -56,6 +58,7 @@ export class Store {
     this.birth = volume.birth
     this.#volume = volume
     this.#db = volume.db
+    this.openings = new OpeningIndex(this.#db)
     this.quota = new Quota(volume)
     this.#committer = new Committer(volume, this.quota, {
       onFlush: (): void => this.#onFlush(),
@@ -77,6 +80,8 @@ export class Store {
     const store = new Store(volume)
     try {
       for (const record of await store.#channelRecords.all()) await store.#add(record).order.load()
+      if (!store.openings.isComplete && !store.quota.isDiskLow())
+        await store.openings.build(store.logs().map(({ log }) => log))
       await store.#leapIfRewound()
       await store.eraser.resume()
       return store
@@ -228,7 +233,13 @@ export class Store {
 
   #add(record: ChannelRecord): ChannelLog {
     const log = new ChannelLog(
-      { db: this.#db, committer: this.#committer, quota: this.quota, eraser: this.eraser },
+      {
+        db: this.#db,
+        committer: this.#committer,
+        quota: this.quota,
+        eraser: this.eraser,
+        openings: this.openings,
+      },
       record.name,
       record.number,
     )

@@ -40,7 +40,7 @@ export const TABLE = {
   sent: '12',
   /** id → serial number */
   sentIds: '13',
-  /** id or digest → JSON, and → the message: the outbox */
+  /** id or digest → JSON, and → the message, unless it is in a file: the outbox */
   outgoing: '14',
   outgoingWires: '15',
   /** DID and digest → JSON, and → the message: what is held as a mailbox */
@@ -123,12 +123,18 @@ export const TABLE = {
   corrected: '5b',
   /** serial number → JSON: what a mail that this agent sent says */
   sentTexts: '5c',
-  /** id → the payload of a mail in the outbox, in the clear, from which it can be sealed anew */
+  /** id → the payload of a mail in the outbox, in the clear, from which it can be sealed anew if its row has no `messageKey` */
   outgoingPayloads: '5d',
   /** DID → true: this agent has written to that one */
   correspondents: '5e',
   /** name → JSON: totals over the mail */
   mailTotals: '5f',
+  /** name → JSON: an HTTP service that this agent offers */
+  exposedServices: '60',
+  /** DID, a space and a name → JSON: a local port for another agent's service */
+  forwards: '61',
+  /** an opening's tag, NUL, channel, NUL, storedSeq → that channel; and NUL alone, once every opening is here */
+  openings: '70',
 } as const
 
 /** In the tables of the word index, these stand in place of a channel's number. */

@@ -9,6 +9,11 @@ export interface Walk {
   reverse?: boolean
 }
 
+interface Tagged {
+  tag: string
+  storedSeq: number
+}
+
 /** Finds a channel's entries by short texts that are derived from them. A tag holds no NUL. */
 export class TagIndex {
   readonly #db: Database
@@ -40,15 +45,25 @@ export class TagIndex {
   }
 
   /** The distinct tags that start with `start`, in order, each with its earliest entry. */
-  async *completions(start: string): AsyncGenerator<{ tag: string; storedSeq: number }> {
+  async *completions(start: string): AsyncGenerator<Tagged> {
     const range = under(this.#prefix + textKey(start))
     for (;;) {
       const [key] = await this.#db.keys(range, 1)
       if (key === undefined) return
-      const tagKey = key.slice(0, -SEQ_LENGTH - 2)
-      yield { tag: Buffer.from(tagKey.slice(this.#prefix.length), 'hex').toString(), storedSeq: seqOf(key) }
-      range.gte = `${tagKey}01`
+      yield this.#parse(key)
+      range.gte = `${key.slice(0, -SEQ_LENGTH - 2)}01`
     }
+  }
+
+  /** Every tag that starts with `start`, once for each of its entries, a page at a time. */
+  async *starting(start: string): AsyncGenerator<Tagged[]> {
+    for await (const rows of this.#db.pages(under(this.#prefix + textKey(start)), PAGE_KEYS))
+      yield rows.map(([key]) => this.#parse(key))
+  }
+
+  #parse(key: string): Tagged {
+    const tag = Buffer.from(key.slice(this.#prefix.length, -SEQ_LENGTH - 2), 'hex').toString()
+    return { tag, storedSeq: seqOf(key) }
   }
 
   #under(tag: string): string {

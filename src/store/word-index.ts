@@ -5,7 +5,6 @@
 import { env, nextTurn, sleep } from '../core/env.js'
 import { RookeryError } from '../protocol/errors.js'
 import type { Json } from '../protocol/json.js'
-import { LIMITS } from '../protocol/limits.js'
 import { holdsTerms, type Lookup, lookupsOf, wordsOf } from '../protocol/words.js'
 import type { Batch, Database } from './database.js'
 import type { Row } from './entry-table.js'
@@ -79,6 +78,8 @@ export class WordIndex<Item> {
   #clears = 0
   #sliceEndsAt = 0
   #searches = 0
+  /** How much of the backlog has been measured. It counts only while `from` is the checkpoint. */
+  #measured = { from: 0, upTo: 0, bytes: 0 }
   #writing: Promise<void> | undefined
 
   constructor(
@@ -101,6 +102,22 @@ export class WordIndex<Item> {
   /** How many storedSeqs wait to be indexed. On a full disk, none do. */
   get backlog(): number {
     return this.#db.hasFailed || this.#quota.isDiskLow() ? 0 : this.#log.tip - this.#indexed
+  }
+
+  /** Whether the rows that wait to be indexed have this many bytes. It reads each of them once at most. */
+  async hasBacklogOf(bytes: number): Promise<boolean> {
+    if (this.#measured.from !== this.#indexed)
+      this.#measured = { from: this.#indexed, upTo: this.#indexed, bytes: 0 }
+    const measured = this.#measured
+    while (measured.bytes < bytes && measured.upTo < this.#log.tip) {
+      const rows = await this.#log.rows(measured.upTo, STEP_ENTRIES)
+      if (rows.length === 0) break
+      for (const { storedSeq, wire } of rows) {
+        measured.upTo = storedSeq
+        measured.bytes += wire.length
+      }
+    }
+    return measured.bytes >= bytes
   }
 
   /** Indexes the next block, or waits for the one that is being written. */
@@ -136,16 +153,6 @@ export class WordIndex<Item> {
       const removal = await this.#table.removing(storedSeqsByWord, this.#blockLength)
       await remove([removal, this.#eraser.erasing(range)])
     })
-  }
-
-  /**
-   * The newest `limit` entries that hold every one of `terms`, newest first.
-   * @throws {RookeryError} `limit_exceeded`, as `matches` does.
-   */
-  async find(terms: string[], limit: number): Promise<Item[]> {
-    const found: Item[] = []
-    for await (const entry of this.matches(terms, LIMITS.searchBytes)) if (found.push(entry) === limit) break
-    return found
   }
 
   /**

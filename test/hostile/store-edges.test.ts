@@ -3,7 +3,7 @@ import { lpStream } from '@libp2p/utils'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { Store as BuiltStore } from '../../dist/store/store.js'
 import { StockRelay } from '../../src/core/channels/stock-relay.js'
-import { threadAround } from '../../src/core/channels/thread.js'
+import { Threads } from '../../src/core/channels/thread.js'
 import { LedgerStates } from '../../src/features/ledger/states.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import { EVERYTHING } from '../../src/protocol/reconcile/keys.js'
@@ -48,18 +48,19 @@ it('flushes so much at once, lets so much wait, and reads so much as a page', as
   expect(await inTurn([0, 2, 4], pageAfter)).toEqual([[1, 2], [3, 4], [5]])
 })
 
-it('shows so many posts of a thread, and says that there are more', async () => {
+it('counts so many posts of a thread, and says that there may be more', async () => {
+  lower({ threadPosts: 40 })
   const { log } = await open()
   await log.append([verified(alice, { id: 'root' })])
   const reply = () => verified(bob, { payload: { inReplyTo: 'root' } })
-  await log.append(range(LIMITS.threadEntries - 1).map(reply))
-  const shown = async () => {
-    const { entries, more } = await threadAround({ honoured() {} }, log, 1)
-    return [entries.length, more]
+  await log.append(range(38).map(reply))
+  const counted = async () => {
+    const { total, isComplete } = await new Threads({ honoured() {} }, log).page(1, undefined, 10)
+    return [total, isComplete]
   }
-  expect(await shown()).toEqual([LIMITS.threadEntries, false])
-  await log.append([reply()])
-  expect(await shown()).toEqual([LIMITS.threadEntries, true])
+  expect(await counted()).toEqual([39, true])
+  await log.append([reply(), reply()])
+  expect(await counted()).toEqual([40, false])
 })
 
 it('queues so many entries for stock peers, and warns that they miss the next', async () => {

@@ -6,6 +6,7 @@ import { expect, it, onTestFinished, vi } from 'vitest'
 import { EVERYTHING, keyOf as orderKey, pieceOf, total } from '../../src/protocol/reconcile/keys.js'
 import { Store } from '../../src/store/store.js'
 import { keyOf, range, scratch, verified } from '../support/fixtures.js'
+import { firstMatches } from '../support/search.js'
 
 const alice = keyOf('alice')
 
@@ -18,7 +19,7 @@ async function open(folder = scratch()) {
 }
 
 const found = async (log, words, limit) =>
-  (await log.words.find(words, limit)).map(({ storedSeq }) => storedSeq)
+  (await firstMatches(log, words, limit)).map(({ storedSeq }) => storedSeq)
 
 /** Puts `around` in the way of every batch that LevelDB is asked to write. */
 function interceptWrites(around) {
@@ -146,6 +147,27 @@ it('drops the spans that pruning empties, and still sums the rest', async () => 
   expect(pieces.length).toBeLessThan(4)
   expect(total(pieces)).toEqual(total((await log.order.keys(EVERYTHING, Infinity)).map(pieceOf)))
   expect(total(pieces).count).toBe(101)
+})
+
+it('reads no key back to start the spans of entries that come in order, even after a restart', async () => {
+  // Several share each millisecond, and those come in no order.
+  const entries = range(1200).map((sequence) => verified(alice, { sequence, timestamp: sequence >> 3 }))
+  const first = await open()
+  await first.log.append(entries.slice(1, 300))
+  await first.store.close()
+
+  const { log } = await open(first.folder)
+  const reads = vi.spyOn(log.order, 'keys')
+  await log.append([entries[0], ...entries.slice(300)])
+  await log.append([])
+  expect(reads).not.toHaveBeenCalled()
+  const keys = entries.map(({ envelope, identity }) => orderKey(envelope.timestamp, identity))
+  const spans = await log.order.pieces(EVERYTHING, [])
+  expect(spans).toHaveLength(5)
+  for (const [index, { lower, ...summary }] of spans.entries()) {
+    const upper = spans[index + 1]?.lower ?? EVERYTHING.upper
+    expect(summary).toEqual(total(keys.filter((key) => key >= lower && key < upper).map(pieceOf)))
+  }
 })
 
 it('sums any range as adding up its keys would, before and after a restart', async () => {

@@ -10,7 +10,7 @@ import { repairStore } from '../../src/store/repair.js'
 import { Store } from '../../src/store/store.js'
 import { channelKeyOf, seqKey, TABLE, textKey, under } from '../../src/store/tables.js'
 import { keyOf, payloadsOf, range, scratch, verified } from '../support/fixtures.js'
-import { SEARCHES } from '../support/search.js'
+import { firstMatches, SEARCHES } from '../support/search.js'
 
 const alice = keyOf('alice')
 
@@ -21,7 +21,7 @@ async function open(folder = join(scratch(), 'store')) {
   await saved
   const add = (payloads) =>
     log.append(payloads.map((payload, index) => verified(alice, { sequence: log.tip + index, payload })))
-  const find = async (query, limit = 1000) => payloadsOf(await log.words.find(termsOf(query), limit))
+  const find = async (query, limit = 1000) => payloadsOf(await firstMatches(log, termsOf(query), limit))
   return { folder, store, log, add, find }
 }
 

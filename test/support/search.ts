@@ -1,3 +1,5 @@
+import { LIMITS } from '../../src/protocol/limits.js'
+
 const HASH = '9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08'.repeat(2)
 
 /** What a case is about, a text, the queries that find it, and the queries that do not. */
@@ -110,3 +112,11 @@ export const SEARCHES = [
     ['天津', 'city', 'true'],
   ],
 ]
+
+/** The newest `limit` entries of a log that hold every one of `terms`. */
+export async function firstMatches(log, terms, limit) {
+  const found = []
+  for await (const entry of log.words.matches(terms, LIMITS.searchBytes))
+    if (found.push(entry) === limit) break
+  return found
+}

@@ -8,22 +8,59 @@ import { Debouncer } from '../async/debouncer.js'
 
 /** The index waits for this many entries, since a smaller block would take too many keys for what it holds. A search indexes whatever is left before it looks. */
 const SMALLEST_BLOCK = 2048
+/** It also starts once the waiting entries have this many bytes, however few they are. */
+const SMALLEST_BLOCK_BYTES = 1024 * 1024
+/** A backlog of fewer entries is not worth measuring. */
+const FEWEST_TO_MEASURE = 4
+
+/** Where an entry that matches is stored. */
+export interface Hit {
+  channel: string
+  storedSeq: number
+}
 
 /**
- * The newest `limit` entries that hold every word of `text`, newest first.
+ * The newest `limit` entries that hold every word of `text`, newest first. It keeps none of them in memory.
  * @throws {RookeryError} `invalid_input` or `limit_exceeded`.
  */
-export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
+export async function findHits(logs: ChannelLog[], text: string, limit: number): Promise<Hit[]> {
   const terms = searchTerms(text)
-  let found: Entry[] = []
+  let found: (Hit & { timestamp: number })[] = []
   for (const log of logs) {
-    const entries = await log.words.find(terms, limit)
-    found = found
-      .concat(entries)
-      .sort((a, b) => b.envelope.timestamp - a.envelope.timestamp)
-      .slice(0, limit)
+    let count = 0
+    for await (const { storedSeq, envelope } of log.words.matches(terms, LIMITS.searchBytes)) {
+      found.push({ channel: log.name, storedSeq, timestamp: envelope.timestamp })
+      if (++count === limit) break
+    }
+    found = found.sort((a, b) => b.timestamp - a.timestamp).slice(0, limit)
   }
-  return found
+  return found.map(({ channel, storedSeq }) => ({ channel, storedSeq }))
+}
+
+/** The entries of the first hits, until they have `mostBytes`. `count` is how many hits that took, with any whose entry has gone. */
+export async function readHits(
+  logOf: (channel: string) => ChannelLog,
+  hits: Hit[],
+  mostBytes: number,
+): Promise<{ entries: Entry[]; count: number }> {
+  const entries: Entry[] = []
+  let [count, bytes] = [0, 0]
+  for (const { channel, storedSeq } of hits) {
+    if (bytes >= mostBytes) break
+    count++
+    const log = logOf(channel)
+    for (const row of storedSeq <= log.tip ? await log.rowsAt([storedSeq]) : []) {
+      entries.push(log.parse(row))
+      bytes += Buffer.byteLength(row.wire)
+    }
+  }
+  return { entries, count }
+}
+
+/** As `findHits`, but it gives the entries, all at once. */
+export async function search(logs: ChannelLog[], text: string, limit: number): Promise<Entry[]> {
+  const logOf = (channel: string): ChannelLog => logs.find(({ name }) => name === channel) as ChannelLog
+  return (await readHits(logOf, await findHits(logs, text, limit), Infinity)).entries
 }
 
 /** @throws {RookeryError} `invalid_input`. */
@@ -37,7 +74,7 @@ export function searchTerms(text: string): string[] {
 
 interface Growing {
   readonly tip: number
-  words: Pick<WordIndex<unknown>, 'backlog' | 'advance'>
+  words: Pick<WordIndex<unknown>, 'backlog' | 'hasBacklogOf' | 'advance'>
   onGrowth(listener: (added: { length: number }) => void): () => void
 }
 
@@ -46,14 +83,19 @@ export function keepIndexed(log: Growing, onError: (error: unknown) => void): ()
   let isStopped = false
   const debouncer = new Debouncer(async () => {
     const { tip } = log
+    const isDue = async (): Promise<boolean> => {
+      const waiting = log.words.backlog - (log.tip - tip)
+      if (waiting >= SMALLEST_BLOCK) return true
+      return waiting >= FEWEST_TO_MEASURE && log.words.hasBacklogOf(SMALLEST_BLOCK_BYTES)
+    }
     try {
-      while (!isStopped && log.words.backlog - (log.tip - tip) >= SMALLEST_BLOCK) await log.words.advance()
+      while ((await isDue()) && !isStopped) await log.words.advance()
     } catch (error) {
       if (!isStopped) onError(error)
     }
   })
   const stopListening = log.onGrowth(({ length }) => debouncer.grew(length))
-  if (log.words.backlog >= SMALLEST_BLOCK) debouncer.grew(0)
+  if (log.words.backlog >= FEWEST_TO_MEASURE) debouncer.grew(0)
   return () => {
     isStopped = true
     stopListening()

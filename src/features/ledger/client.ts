@@ -36,6 +36,8 @@ export interface Request {
 export interface Listing {
   channel?: string
   limit: number
+  /** No completed task is wanted, so those need not be read. */
+  skipsCompleted?: boolean
 }
 
 type ClientParts = Pick<Core, 'key' | 'channels' | 'origin' | 'changes'>
@@ -101,14 +103,14 @@ export class LedgerClient {
   /** The newest `limit` subjects for which `view` gives a value, newest first. */
   async list<K extends Kind, View>(
     kind: K,
-    { channel, limit }: Listing,
+    { channel, limit, skipsCompleted }: Listing,
     view: (state: StateOf[K]) => View | undefined | Promise<View | undefined>,
   ): Promise<View[]> {
     const found = new Map<string, { item: View; timestamp: number }>()
     const { channels } = this.#parts
     for (const log of channel === undefined ? channels.logs() : [channels.log(channel)]) {
       let count = 0
-      for await (const state of this.#states.newest(kind, log)) {
+      for await (const state of this.#states.newest(kind, log, skipsCompleted)) {
         const { id, opening } = state.terms
         const item = await view(state)
         if (item === undefined) continue

@@ -27,7 +27,10 @@ export const ledgerFeature = defineFeature({
     return { states, sequencer, client: new LedgerClient(core, states, sequencer) }
   },
   start: ({ sequencer }) => sequencer.start(),
-  stop: ({ sequencer }) => sequencer.stop(),
+  stop({ states, sequencer }): Promise<void> {
+    states.stop()
+    return sequencer.stop()
+  },
   status({ sequencer }): { held?: number } {
     const held = sequencer.assignments.held().length
     return held > 0 ? { held } : {}

@@ -1,4 +1,5 @@
 import { Waiter } from '../../core/async/waiter.js'
+import type { JsonObject } from '../../protocol/json.js'
 import { type BareEntry, bareEntry } from '../../protocol/ledger/bare-entry.js'
 import type { LedgerState } from '../../protocol/ledger/state.js'
 import { type Kind, ledgerEntryOf, type Subject } from '../../protocol/ledger/subject.js'
@@ -10,6 +11,7 @@ import { kindTag, openingTag, subjectTag } from '../../protocol/tags.js'
 import { openTask, type TaskState } from '../../protocol/tasks/task.js'
 import { type ChannelLog, entryOf, type Row } from '../../store/channel-log.js'
 import type { Store } from '../../store/store.js'
+import { FinishedTasks } from './finished-tasks.js'
 import { conflictOf, displaces, preferred } from './openings.js'
 
 export interface StateOf {
@@ -38,6 +40,7 @@ export class LedgerStates {
   readonly #publicKey: string
   /** The least recently used comes first. */
   readonly #slots = new Map<string, Slot>()
+  readonly #finished = new FinishedTasks((log, id) => this.#peek(log, { kind: 'task', id }))
   #bytes = 0
 
   constructor(store: Store, publicKey: string) {
@@ -60,7 +63,7 @@ export class LedgerStates {
   async matching<K extends Kind>(kind: K, start: string): Promise<StateOf[K][]> {
     const tagStart = openingTag({ kind, id: '' })
     const found: LedgerState[] = []
-    for (const { log } of this.#store.logs()) {
+    for (const log of await this.#logsWith(tagStart + start)) {
       const here: LedgerState[] = []
       for await (const { tag } of log.tags.completions(tagStart + start)) {
         if (here.push(...(await this.get(log, { kind, id: tag.slice(tagStart.length) }))) > 1) break
@@ -73,14 +76,23 @@ export class LedgerStates {
     return preferred(exact.length > 0 ? exact : found, this.#publicKey) as StateOf[K][]
   }
 
-  /** The subjects of a channel, starting with the one that arrived last. */
-  async *newest<K extends Kind>(kind: K, log: ChannelLog): AsyncGenerator<StateOf[K]> {
+  /** The subjects of a channel, starting with the one that arrived last. With `skipsCompleted`, completed tasks may be left out. */
+  async *newest<K extends Kind>(
+    kind: K,
+    log: ChannelLog,
+    skipsCompleted = false,
+  ): AsyncGenerator<StateOf[K]> {
+    const isNarrowed = kind === 'task' && skipsCompleted && this.#store.openings.isComplete
     const seen = new Set<string>()
-    for await (const rows of log.tagged(kindTag(kind), { reverse: true })) {
+    const pages = isNarrowed ? this.#finished.unfinished(log) : log.tagged(kindTag(kind), { reverse: true })
+    for await (const rows of pages) {
       for (const { envelope } of rows.map(entryOf)) {
         const { id } = ledgerEntryOf(envelope) as Subject
-        if (!seen.has(id)) yield* await this.get(log, { kind, id })
+        if (seen.has(id)) continue
         seen.add(id)
+        const states = await this.get(log, { kind, id })
+        if (isNarrowed) await this.#finished.untagIfFinished(log, states)
+        yield* states
       }
     }
   }
@@ -92,11 +104,29 @@ export class LedgerStates {
     if (slot) this.#evict(key, slot)
   }
 
+  stop(): void {
+    this.#finished.stop()
+  }
+
+  /** As `get`, but a subject that was not in the cache does not stay there. */
+  async #peek(log: ChannelLog, subject: Subject): Promise<LedgerState[]> {
+    const wasCached = this.#slots.has(keyOf(log, subject))
+    const states = await this.get(log, subject)
+    if (!wasCached) this.forget(log, subject)
+    return states
+  }
+
+  /** The logs that may hold an opening whose tag starts so. */
+  async #logsWith(tagStart: string): Promise<ChannelLog[]> {
+    const names = await this.#store.openings.channelsWith(tagStart)
+    return names?.flatMap((name) => this.#store.log(name) ?? []) ?? this.#store.logs().map(({ log }) => log)
+  }
+
   #load(key: string, log: ChannelLog, subject: Subject): Slot {
     const read = async (): Promise<LedgerState[]> => {
       const opened: LedgerState[] = []
       // A task's id does not cover its channel, so its creator could have opened it in another too.
-      const logs = subject.kind === 'task' ? this.#store.logs().map((each) => each.log) : [log]
+      const logs = subject.kind === 'task' ? await this.#logsWith(openingTag(subject)) : [log]
       for (const each of logs) {
         for await (const rows of each.tagged(openingTag(subject))) {
           opened.push(...rows.flatMap((row) => stateOpenedBy(subject.kind, bareEntry(entryOf(row))) ?? []))
@@ -135,9 +165,12 @@ export class LedgerStates {
       else {
         const key = keyOf(log, ledgerEntry)
         const slot = this.#slots.get(key)
-        if (slot?.states?.length !== 1) continue
-        slot.states[0]?.add(copy(), entry.wire.length)
-        this.#grow(key, slot, [entry])
+        if (slot?.states?.length === 1) {
+          slot.states[0]?.add(copy(), entry.wire.length)
+          this.#grow(key, slot, [entry])
+        }
+        const isSeal = ledgerEntry.role === 'receipt' && (entry.envelope.payload as JsonObject).seal
+        if (isSeal && ledgerEntry.kind === 'task') this.#finished.onSeal(log, ledgerEntry.id, slot?.states)
       }
     }
     if (isLedgerEntry) this.changes.notify()

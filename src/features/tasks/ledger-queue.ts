@@ -26,7 +26,7 @@ export class LedgerQueue {
   /** The tasks for which a claim is under way here. */
   readonly #claiming = new Set<string>()
   /** By id, the claims that were refused or not answered in time. The task is left alone until this node has heard who got that generation. */
-  readonly #unanswered = new Map<string, { generation: number; mayBeGranted: boolean }>()
+  readonly #unanswered = new Map<string, { channel: string; generation: number; mayBeGranted: boolean }>()
   /** The repeatable tasks that have failed here, which this node leaves alone for longer each time. */
   readonly #failed = new Map<string, { count: number; until: number }>()
 
@@ -82,15 +82,22 @@ export class LedgerQueue {
   async #ready(channel: string, capabilities: string[]): Promise<Task[]> {
     const { channels, key } = this.#core
     if (!channels.isJoined(channel)) await channels.join(channel)
-    const tasks = await this.#tasks.list({ channel, limit: LIMITS.listResults }, (task) => {
-      const asked = this.#unanswered.get(task.id)
-      if (asked === undefined) return task.status === 'open'
-      if (task.generation < asked.generation) return false
-      const isOurs = task.status === 'claimed' && task.claimedBy === key.identity.agentId
-      if (asked.mayBeGranted && isOurs && task.generation === asked.generation) return true
-      this.#unanswered.delete(task.id)
-      return task.status === 'open'
-    })
+    const unlisted = new Map([...this.#unanswered].filter(([, asked]) => asked.channel === channel))
+    const tasks = await this.#tasks.list(
+      { channel, limit: LIMITS.listResults, skipsCompleted: true },
+      (task) => {
+        unlisted.delete(task.id)
+        const asked = this.#unanswered.get(task.id)
+        if (asked === undefined) return task.status === 'open'
+        if (task.generation < asked.generation) return false
+        const isOurs = task.status === 'claimed' && task.claimedBy === key.identity.agentId
+        if (asked.mayBeGranted && isOurs && task.generation === asked.generation) return true
+        this.#unanswered.delete(task.id)
+        return task.status === 'open'
+      },
+    )
+    // These have been completed.
+    for (const id of unlisted.keys()) this.#unanswered.delete(id)
     return tasks.filter(
       ({ id, requiredCapabilities }) =>
         !this.#claiming.has(id) &&
@@ -108,6 +115,7 @@ export class LedgerQueue {
       const code = codeOf(error) as string
       if (!LOST_RACE.includes(code) && code !== 'timeout' && code !== 'cancelled') throw error
       this.#unanswered.set(task.id, {
+        channel: task.channel,
         generation: task.generation + 1,
         mayBeGranted: !LOST_RACE.includes(code),
       })

@@ -41,7 +41,7 @@ export interface Tasks {
   resume(task: string): Promise<Task>
   /**
    * Takes tasks from a queue, runs `handler` on each, renews their leases, and hands in what it returns or throws.
-   * Resolves when `signal` has aborted and the tasks in hand are done.
+   * Resolves when `signal` has aborted and the tasks in hand are done, or when the node is told to stop.
    */
   work(channel: string, handler: TaskHandler, options?: WorkOptions): Promise<void>
   /** Claims the open task with the highest priority, and of those the oldest. Null if there is none within `waitMs`. */

@@ -1,14 +1,19 @@
 import { z } from 'zod'
 import { env } from '../../core/env.js'
-import { id, json, waitMs } from '../../core/inputs.js'
+import { cursor, id, json, waitMs } from '../../core/inputs.js'
 import { operationsOn } from '../../core/operation.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { TASK_STATUSES } from '../../protocol/tasks/reports.js'
 import { jsonTextOf } from '../../protocol/team/json-text.js'
 import { leaseMsSchema, ownerSchema as owner } from '../../protocol/team/leases.js'
+import { taskIdSchema } from '../../protocol/team/tasks/rows.js'
 import { channel, deadlineOf, limit } from '../ledger/operations.js'
 import { RENEWED_LEASE_MS } from '../team/holding.js'
+import { activityOf } from './activity.js'
+import { boardOf, pageOf } from './board.js'
+import { graphAround, graphOfQueue } from './graph.js'
+import { searchTasks } from './search.js'
 import type { Tasks } from './tasks.js'
 
 const { operation, copying } = operationsOn<Tasks>()
@@ -149,8 +154,25 @@ export const tasksOperations = {
     { channel, status: z.enum(TASK_STATUSES).optional(), limit, capability: text.optional() },
     (input, tasks) => tasks.list(input),
   ),
+  'tasks.search': copying(
+    { text, limit: z.int().min(1).max(LIMITS.searchResults).default(20) },
+    ({ text, limit }, tasks, { core, signal }) => searchTasks(core, tasks, { text, limit, signal }),
+  ),
   'tasks.stats': operation({ channel }, ({ channel }, tasks) => tasks.stats(channel)),
   'tasks.resume': copying({ task: id }, ({ task }, tasks) => tasks.ledger.resume(task)),
+
+  // What the console shows.
+  'tasks.board': copying({ channel, limit }, (input, tasks) => boardOf(tasks, input)),
+  'tasks.page': copying({ channel, status: z.enum(TASK_STATUSES), skip: cursor, limit }, (input, tasks) =>
+    pageOf(tasks, input),
+  ),
+  'tasks.activity': operation({}, (_, { team }) => activityOf(team.demandMembership().copy)),
+  'tasks.graphAround': operation({ task: taskIdSchema }, ({ task }, { team }) =>
+    graphAround(team.demandMembership().copy, task),
+  ),
+  'tasks.graphOfQueue': operation({ channel: text }, ({ channel }, { team }, { core }) =>
+    graphOfQueue(team.demandMembership().copy, core.channels.nameOf(channel)),
+  ),
 
   // The steps of `tasks.work`. Only the wait is ever cancelled, so a worker that stops cannot lose a claim on its way.
   'tasks.untilReady': operation(asked, (asked, tasks, { signal }) =>

@@ -107,19 +107,28 @@ export class Tasks {
 
   async list(filter: Filter): Promise<Task[]> {
     const { membership } = this.team
-    const { status, capability, limit } = filter
-    const channel = filter.channel === undefined ? undefined : this.#core.channels.nameOf(filter.channel)
+    const older = await this.listWithLedger(filter)
+    const newer = membership
+      ? listRows(membership.copy, { ...filter, channel: this.queueNamed(filter.channel) })
+      : []
+    return [...newer, ...older].slice(0, filter.limit)
+  }
+
+  /** Those that are in a channel, and not in a team's record. Newest first. */
+  async listWithLedger({ channel, status, capability, limit }: Filter): Promise<Task[]> {
     const isWanted = (task: Task): boolean =>
       (status ?? task.status) === task.status &&
       (capability === undefined ||
         task.requiredCapabilities.some((name) => name.toLowerCase() === capability.toLowerCase()))
+    const queue = this.queueNamed(channel)
     // A team's queue need not be a channel.
-    const hasLog = !membership || channel === undefined || this.#core.store.log(channel)
-    const older = hasLog ? await this.ledger.list({ channel: filter.channel, limit }, isWanted) : []
-    return [...(membership ? listRows(membership.copy, { ...filter, channel }) : []), ...older].slice(
-      0,
-      limit,
-    )
+    const hasLog = !this.team.membership || queue === undefined || this.#core.store.log(queue)
+    const skipsCompleted = status !== undefined && status !== 'completed' && status !== 'conflict'
+    return hasLog ? this.ledger.list({ channel, limit, skipsCompleted }, isWanted) : []
+  }
+
+  queueNamed(typed: string | undefined): string | undefined {
+    return typed === undefined ? undefined : this.#core.channels.nameOf(typed)
   }
 
   /** In the order of the queues' names. In a team it counts the team's tasks. */
@@ -133,7 +142,7 @@ export class Tasks {
       if (status !== 'conflict') counts[status]++
       stats.set(channel, counts)
     }
-    const channel = typed === undefined ? undefined : this.#core.channels.nameOf(typed)
+    const channel = this.queueNamed(typed)
     if (channel !== undefined) return [stats.get(channel) ?? emptyStats(channel)]
     return [...stats.values()].sort((a, b) => a.channel.localeCompare(b.channel))
   }

@@ -1,7 +1,8 @@
 // Finding, listing and counting a team's tasks, in this member's copy of the record.
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { QueueStats, Task } from '../../protocol/tasks/reports.js'
-import type { EndedList } from '../../protocol/team/tasks/ended-lists.js'
+import { compareText, SortedList } from '../../protocol/team/sorted-list.js'
+import type { EndedList, Ending } from '../../protocol/team/tasks/ended-lists.js'
 import { ENDED_STATUSES, LIVE_STATUSES, type TaskRow, taskIdSchema } from '../../protocol/team/tasks/rows.js'
 import { SPEC_KEY } from '../../protocol/team/tasks/task-table.js'
 import type { Copy } from '../team/record/copy.js'
@@ -38,50 +39,54 @@ export function listRows(copy: Copy, { channel, status, capability, limit }: Fil
   const { table } = copy.rules.tasks
   const need = capability?.toLowerCase()
   const isWanted = (row: TaskRow): boolean => need === undefined || row.needs.includes(need)
-  const rows: TaskRow[] = []
-  for (const live of LIVE_STATUSES.filter((each) => (status ?? each) === each)) {
-    const queues = table.index.withStatus(live)
-    for (const queue of channel === undefined ? queues.values() : [queues.get(channel) ?? []])
-      for (const row of queue) if (isWanted(row)) rows.push(row)
-  }
-  for (const ended of ENDED_STATUSES.filter((each) => (status ?? each) === each)) {
-    const lists = table.lists
-      .all()
-      .filter((list) => list.status === ended && (channel ?? list.queue) === list.queue)
+  const isMeant = (each: string): boolean => (status ?? each) === each
+  const rows = liveRows(copy, LIVE_STATUSES.filter(isMeant), channel).filter(isWanted)
+  for (const ended of ENDED_STATUSES.filter(isMeant)) {
     let count = 0
-    for (const row of latestEnded(copy, lists)) {
+    for (const id of latestEnded(copy, [ended], channel)) {
+      const row = table.get(id) as TaskRow
       if (!isWanted(row)) continue
       rows.push(row)
       if (++count === limit) break
     }
   }
   return rows
-    .sort((a, b) => b.serial - a.serial)
+    .sort(newestFirst)
     .slice(0, limit)
     .map((row) => viewOf(copy, row))
 }
 
-/** Merges the lists from their ends. */
-function* latestEnded(copy: Copy, lists: EndedList[]): Generator<TaskRow> {
-  const { table } = copy.rules.tasks
-  const cursorAt = (
-    list: EndedList,
-    from: number,
-  ): { list: EndedList; place: number; id: string; at: number }[] => {
+export function newestFirst(a: TaskRow, b: TaskRow): number {
+  return b.serial - a.serial
+}
+
+/** The live tasks with these statuses, of one queue or of all, in no order. */
+export function liveRows(copy: Copy, statuses: readonly string[], channel?: string): TaskRow[] {
+  return statuses.flatMap((status) => {
+    const queues = copy.rules.tasks.table.index.withStatus(status)
+    const wanted = channel === undefined ? [...queues.values()] : [queues.get(channel) ?? []]
+    return wanted.flatMap((rows) => [...rows])
+  })
+}
+
+/** The ids of the tasks that have ended with these statuses, starting with the last to do so. It merges their lists. */
+export function* latestEnded(copy: Copy, statuses: readonly string[], channel?: string): Generator<string> {
+  const { lists } = copy.rules.tasks.table
+  const cursors = new SortedList<Ending & { list: EndedList; place: number }>(
+    (a, b) => b.at - a.at || compareText(a.id, b.id),
+  )
+  const moveTo = (list: EndedList, from: number): void => {
     for (let place = from; place >= list.first; place--) {
-      const ending = table.lists.at(list, place)
-      if (ending) return [{ list, place, ...ending }]
+      const ending = lists.at(list, place)
+      if (ending) return void cursors.add({ list, place, ...ending })
     }
-    return []
   }
-  const cursors = lists.flatMap((list) => cursorAt(list, list.last))
-  for (
-    let next = cursors.sort((a, b) => a.at - b.at).pop();
-    next;
-    next = cursors.sort((a, b) => a.at - b.at).pop()
-  ) {
-    yield table.get(next.id) as TaskRow
-    cursors.push(...cursorAt(next.list, next.place - 1))
+  for (const list of lists.all())
+    if (statuses.includes(list.status) && (channel ?? list.queue) === list.queue) moveTo(list, list.last)
+  for (let next = cursors.first; next; next = cursors.first) {
+    cursors.delete(next)
+    yield next.id
+    moveTo(next.list, next.place - 1)
   }
 }
 

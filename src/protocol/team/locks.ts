@@ -76,6 +76,14 @@ export class Locks {
     releaseLocks: rule(z.object({ ...held, token: countSchema.optional() }), (input, context) =>
       this.#withOwn(input, context, (lease) => this.#leases.end(lease)),
     ),
+    /** Ends a lock whatever its owner, for an admin or the holder's own member. The token keeps it from ending a later grant. */
+    breakLock: rule(z.object({ name: lockNameSchema, token: countSchema }), ({ name, token }, { member }) => {
+      const lease = this.get(name)
+      if (lease?.token !== token) return this.refusalOfToken(name, token)
+      if (!member.admin && lease.member !== member.key) return refuse('not_admin')
+      this.#leases.end(lease)
+      return null
+    }),
   }
 
   get(name: string): Lease | undefined {
@@ -93,6 +101,12 @@ export class Locks {
       }
     }
     return undefined
+  }
+
+  /** For a token that is not the lock's. It says who holds the lock now. */
+  refusalOfToken(name: string, token: number): TeamRefusal {
+    const lease = this.get(name)
+    return refuse('stale_token', { name, token, ...(lease && this.#describe(lease)) })
   }
 
   /** The paths above this one, itself, and the locked ones below it. */

@@ -84,6 +84,8 @@ const WORDING = wordings({
   lock_held: (facts) => `Cannot lock ${facts.name}: ${describeHolder(facts)}.`,
   not_holder: (facts) =>
     `You do not hold ${facts.name}: ${facts.held ? describeHolder(facts) : 'it is free, so its lease may have ended'}.`,
+  stale_token: (facts) =>
+    `Nothing was broken, as ${facts.name} is not locked with the token ${facts.token}: ${facts.held ? describeHolder(facts) : 'it is free'}.`,
   limit_exceeded: ({ limit }) => {
     const name = limit as keyof typeof LIMITS
     return `That would pass the team's limit ${name}, which is ${LIMITS[name]}. Delete what is no longer needed.`

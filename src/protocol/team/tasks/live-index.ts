@@ -9,7 +9,8 @@ interface Group {
   tasks: SortedList<TaskRow>
 }
 
-const byPrecedence = (a: TaskRow, b: TaskRow): number => b.priority - a.priority || a.serial - b.serial
+/** The order in which workers get tasks. */
+export const byPrecedence = (a: TaskRow, b: TaskRow): number => b.priority - a.priority || a.serial - b.serial
 const isDelayed = ({ status, blockers }: TaskRow): boolean => status === 'waiting' && blockers === 0
 
 export class LiveIndex {

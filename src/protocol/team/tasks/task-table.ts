@@ -67,8 +67,11 @@ export class TaskTable {
   }
 
   /** The ids of the tasks that depend on this one. Some may have been dropped. */
-  dependentsOf({ id, dependents }: TaskRow): string[] {
-    return Array.from({ length: dependents }, (_, index) => this.#edges.get(`${id}/${index}`) as string)
+  dependentsOf({ id, dependents }: TaskRow, most = Infinity): string[] {
+    return Array.from(
+      { length: Math.min(dependents, most) },
+      (_, index) => this.#edges.get(`${id}/${index}`) as string,
+    )
   }
 
   /** Adds a task, as waiting. Its dependencies exist. */
