@@ -15,7 +15,6 @@ import { AddressPolicy } from './address-policy.js'
 import { Backlog } from './backlog.js'
 import type { SwarmProtector } from './closed-swarm.js'
 import { createDht } from './discovery/dht.js'
-import { lanDiscovery } from './discovery/lan.js'
 import { Gatekeeper } from './gatekeeper.js'
 import { noiseCrypto } from './noise-crypto.js'
 import { BoundedPeerStore } from './patches/bounded-peer-store.js'
@@ -58,7 +57,7 @@ export interface HostOptions {
 }
 
 /** The host is not yet started. */
-export function createHost({
+export async function createHost({
   key,
   listen,
   announce,
@@ -91,7 +90,7 @@ export function createHost({
     }),
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [() => muxer(new Backlog())],
-    peerDiscovery: lan ? [lanDiscovery(onNeighbour)] : [],
+    peerDiscovery: lan ? [(await import('./discovery/lan.js')).lanDiscovery(onNeighbour)] : [],
     connectionGater: {
       denyDialPeer: (peer: PeerId): boolean => deny(peer) || isUndiallable(peer.toString()),
       denyInboundConnection(socket: MultiaddrConnection): boolean {

@@ -67,7 +67,7 @@ export class Mesh implements Network {
     this.streams = new Streams(host)
     this.rendezvous = new Rendezvous(host)
     this.book = new PeerBook(host, new Introductions(this.streams, this.#protocols), peers, publicMesh, warn)
-    this.records = new AgentRecords(host.services.dht, recordStore)
+    this.records = new AgentRecords(host.services.dht, recordStore, () => this.peerCount > 0)
     this.#directUpgrades = new DirectUpgrades(host)
     this.onAddresses(() => {
       void host.services.identifyPush.push()

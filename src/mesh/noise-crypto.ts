@@ -3,6 +3,7 @@
 import { randomBytes } from 'node:crypto'
 import { type ICryptoInterface, pureJsCrypto } from '@chainsafe/libp2p-noise'
 import { sodium } from '../protocol/sodium.js'
+import { sendBuffer } from './send-buffers.js'
 
 // The published types leave these two out. They are called as their XChaCha twins are.
 declare module 'sodium-native' {
@@ -37,7 +38,7 @@ export const noiseCrypto: ICryptoInterface = {
   },
 
   chaCha20Poly1305Encrypt(plaintext, nonce, ad, key): Uint8Array {
-    const sealed = Buffer.allocUnsafe(plaintext.byteLength + TAG_BYTES)
+    const sealed = sendBuffer(plaintext.byteLength + TAG_BYTES)
     sodium.crypto_aead_chacha20poly1305_ietf_encrypt(
       sealed,
       flat(plaintext),

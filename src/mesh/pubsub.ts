@@ -3,6 +3,7 @@ import { type GossipSub, gossipsub, StrictSign } from '@libp2p/gossipsub'
 import type { Libp2pEvents, TypedEventTarget } from '@libp2p/interface'
 import { getNetConfig } from '@libp2p/utils'
 import { LIMITS } from '../protocol/limits.js'
+import { tagMeshPeers } from './mesh-tags.js'
 import { patchGossipSub } from './patches/gossipsub.js'
 
 const LOOPBACK = ['127.0.0.1', '::1']
@@ -40,6 +41,7 @@ export function createPubsub(components: PubsubComponents, onGossip: () => void)
     seenTTL: LIMITS.gossipSeenMs,
     // For small messages, IDONTWANT costs more than the duplicate that it saves.
     idontwantMinDataSize: 16_384,
+    tagMeshPeers: false,
     scoreParams: {
       // More than ten peers on one address are penalised, which empties a mesh on one machine or behind one relay.
       IPColocationFactorWhitelist: sharedHosts(components),
@@ -47,6 +49,7 @@ export function createPubsub(components: PubsubComponents, onGossip: () => void)
       retainScore: 0,
     },
   })(components)
+  tagMeshPeers(pubsub, components)
   return patchGossipSub(pubsub)
 }
 

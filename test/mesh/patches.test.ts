@@ -19,6 +19,7 @@ import { GossipWatchdog, meshPeersOf, subscribersByTopic } from '../../src/mesh/
 import { removeFromRoutingTable, routingTableSize } from '../../src/mesh/patches/kad-dht.js'
 import { unreadMeterOf } from '../../src/mesh/patches/unread-meter.js'
 import { muxer } from '../../src/mesh/patches/yamux.js'
+import { DHT_COPIES, placeOfPeer, placeOfRecord } from '../../src/protocol/alf/dht-places.js'
 import { LIMITS } from '../../src/protocol/limits.js'
 import {
   DHT,
@@ -310,12 +311,28 @@ describe('kad-dht.ts', () => {
     await expect.poll(() => routingTableSize(host.services.dht)).toBe(1)
     expect(ping).not.toHaveBeenCalled()
 
-    const records = new AgentRecords(host.services.dht, found)
+    const records = new AgentRecords(host.services.dht, found, () => true)
     expect(await records.publish(did, 'published')).toBe(1)
     expect(theirs.texts).toEqual(['published'])
     theirs.texts[0] = 'stored'
     expect(await records.lookUp(did)).toBe(true)
     expect(found.texts).toEqual(['stored'])
+  })
+
+  it('asks its first peer for a record that the nearest nodes do not have yet', async () => {
+    const { did } = keyOf('carol').identity
+    const distanceOf = (name) => (placeOfPeer(keyOf(name).identity.peerId) ^ placeOfRecord(did)) >>> 0
+    const names = range(DHT_COPIES + 1).map((n) => `peer ${n}`)
+    names.sort((one, other) => distanceOf(other) - distanceOf(one))
+    const { host } = await startHost()
+    for (const [index, name] of names.entries()) {
+      const recordStore = { offer() {}, textOf: () => (index === 0 ? 'new' : undefined) }
+      await host.dial((await startHost(name, { recordStore })).address)
+      await expect.poll(() => routingTableSize(host.services.dht)).toBe(index + 1)
+    }
+    const offer = vi.fn()
+    expect(await new AgentRecords(host.services.dht, { offer }, () => true).lookUp(did)).toBe(true)
+    expect(offer.mock.calls).toEqual([['new']])
   })
 })
 

@@ -21,12 +21,18 @@ const STEADY_MS = 5000
 const ENOUGH_PEERS = 64
 /** A node that knows no more peers than this asks each for introductions. Any node asks those that its owner chose. */
 const FEW_PEERS = 4
+/** A peer that cannot be reached for four weeks of this node's running time is dropped, unless the owner named it or it is in the team. */
+const GIVE_UP_MS = 28 * 24 * 3_600_000
+/** Absence is counted in steps of a timer, so time for which this node is stopped or asleep adds nothing. */
+const ABSENCE_STEP_MS = 15 * 60_000
 
 export interface PeerRecord {
   peerId: string
   addresses: string[]
   lastSeen: number
-  /** The owner named it, so it is never dropped to make room. */
+  /** For how long this node has run since then without being able to reach it. */
+  absentMs?: number
+  /** The owner named it, so it is never dropped. */
   chosen: boolean
   /** Some of its own peers, which are dialled when it cannot be. */
   introduced?: Introduction[]
@@ -55,7 +61,7 @@ interface Contact extends Omit<PeerRecord, 'peerId'> {
   isTransient?: boolean
 }
 
-/** Remembers peers, and redials them for as long as the node runs. Of strangers, it keeps only those that the owner named. */
+/** Remembers peers, and redials them until they have been gone for weeks. Of strangers, it keeps only those that the owner named. */
 export class PeerBook {
   readonly #host: Host
   readonly #gatekeeper: Gatekeeper
@@ -71,6 +77,7 @@ export class PeerBook {
   readonly #bootstrapPeers: Set<string | undefined>
   readonly #introductions: Introductions
   #ticker: NodeJS.Timeout | undefined
+  #absenceTicker: NodeJS.Timeout | undefined
   #isStopped = false
 
   constructor(
@@ -114,12 +121,17 @@ export class PeerBook {
         await this.#askForIntroductions(contact.peerId)
     })
     this.#ticker = setInterval(() => this.#dialDue(), TICK_MS)
+    this.#absenceTicker = setInterval(
+      () => this.#countAbsences().catch((error) => this.#warn(messageOf(error))),
+      ABSENCE_STEP_MS,
+    )
     this.#dialDue()
     await Promise.all(firstTries)
   }
 
   stop(): void {
     clearInterval(this.#ticker)
+    clearInterval(this.#absenceTicker)
     this.#isStopped = true
   }
 
@@ -218,9 +230,32 @@ export class PeerBook {
     if (this.#gatekeeper.isProvisional) return
     for (const [peerId, { chosen }] of this.#met) {
       if (chosen || this.#gatekeeper.admits(peerId)) continue
-      this.#met.delete(peerId)
-      this.#records.delete(peerId).catch((error) => this.#warn(messageOf(error)))
+      this.#drop(peerId).catch((error) => this.#warn(messageOf(error)))
     }
+  }
+
+  /** A node that is in a team, or about to enter one, gives up on nobody. */
+  async #countAbsences(): Promise<void> {
+    if (this.#gatekeeper.isClosed) return
+    const connected = connectedPeers(this.#host)
+    const absent = [...this.#met].filter(
+      ([peerId, { lastError }]) => lastError && !connected.has(peerId) && !this.#isChosen(peerId),
+    )
+    await Promise.all(
+      absent.map(([peerId, contact]) => {
+        contact.absentMs = (contact.absentMs ?? 0) + ABSENCE_STEP_MS
+        return contact.absentMs < GIVE_UP_MS ? this.#save(peerId, contact) : this.#drop(peerId)
+      }),
+    )
+  }
+
+  #isChosen(peerId: string): boolean {
+    return this.#met.get(peerId)?.chosen === true || this.#given.some((contact) => contact.peerId === peerId)
+  }
+
+  #drop(peerId: string): Promise<void> {
+    this.#met.delete(peerId)
+    return this.#records.delete(peerId)
   }
 
   /** The owner may have named a stranger because it is a relay. Once it is known to be named, each new connection asks it. */
@@ -301,8 +336,7 @@ export class PeerBook {
     if (known?.chosen) addresses.push(...known.addresses)
     if (!addresses.some(Boolean) || this.#isStopped || this.#bootstrapPeers.has(peerId)) return
     this.#save(peerId, this.#upsert(peerId, addresses)).catch((error) => this.#warn(messageOf(error)))
-    const isChosen = this.#contacts().some((contact) => contact.chosen && contact.peerId === peerId)
-    if (isChosen || this.#met.size <= FEW_PEERS) void this.#askForIntroductions(peerId)
+    if (this.#isChosen(peerId) || this.#met.size <= FEW_PEERS) void this.#askForIntroductions(peerId)
   }
 
   #upsert(peerId: string, addresses: (string | undefined)[]): Contact {
@@ -313,23 +347,23 @@ export class PeerBook {
       LIMITS.addressesPerPeer,
     )
     contact.lastSeen = Date.now()
+    contact.absentMs = undefined
     this.#met.set(peerId, contact)
     return contact
   }
 
   async #save(
     peerId: string,
-    { addresses, lastSeen, chosen, introduced, isTransient }: Contact,
+    { addresses, lastSeen, absentMs, chosen, introduced, isTransient }: Contact,
   ): Promise<void> {
-    if (!isTransient) await this.#records.put(peerId, { peerId, addresses, lastSeen, chosen, introduced })
+    if (!isTransient)
+      await this.#records.put(peerId, { peerId, addresses, lastSeen, absentMs, chosen, introduced })
     if (this.#met.size <= LIMITS.knownPeers) return
     const connected = connectedPeers(this.#host)
     const [stalest] = [...this.#met]
       .filter(([id, contact]) => !contact.chosen && !connected.has(id))
       .sort(([, a], [, b]) => a.lastSeen - b.lastSeen)
-    if (!stalest) return
-    this.#met.delete(stalest[0])
-    await this.#records.delete(stalest[0])
+    if (stalest) await this.#drop(stalest[0])
   }
 }
 

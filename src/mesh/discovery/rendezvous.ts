@@ -1,7 +1,6 @@
 import { hash, randomInt } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import type { PeerId } from '@libp2p/interface'
-import { Queue } from '@libp2p/utils'
 import { CID } from 'multiformats/cid'
 import { code as RAW } from 'multiformats/codecs/raw'
 import { create as createDigest } from 'multiformats/hashes/digest'
@@ -18,10 +17,21 @@ const ROUNDS_AT_ONCE = 4
 /** With this many members connected, a round only has to keep the record fresh. */
 const ENOUGH_MEMBERS = 4
 
+/** A node with more searches than this spaces its rounds out, so that their cost does not grow with their number. */
+const FEW_SEARCHES = 8
+/** It then lets this long pass between rounds that must not wait, and between all others. */
+const URGENT_SPACING_MS = 100
+const SPACING_MS = 30_000
+
 interface Search {
   cid: CID
   members(): number
   rounds: number
+  /** It has not been announced with this node's present addresses. */
+  isUrgent: boolean
+  /** When its last round ended. */
+  hadMembers?: boolean
+  hasEnded?: boolean
   /** Set between rounds. */
   timer?: NodeJS.Timeout
 }
@@ -33,76 +43,124 @@ interface Search {
 export class Rendezvous {
   readonly #host: Host
   readonly #searches = new Map<string, Search>()
-  readonly #queue = new Queue({ concurrency: ROUNDS_AT_ONCE })
+  /** Those whose next round waits for its turn, in the order in which they came. */
+  readonly #due = new Set<Search>()
   readonly #dhtPeers = new Set<string>()
+  #running = 0
+  #lastStartAt = -Infinity
+  /** A node with many searches lets its first syncs go first. */
+  #restUntil = 0
+  #turnTimer: NodeJS.Timeout | undefined
 
   constructor(host: Host) {
     this.#host = host
-    host.addEventListener('peer:identify', ({ detail }) => {
-      if (!detail.protocols.includes(DHT_PROTOCOL)) return
-      this.#dhtPeers.add(detail.peerId.toString())
+    host.addEventListener('peer:identify', ({ detail: { peerId, protocols } }) => {
+      if (!protocols.includes(DHT_PROTOCOL) || this.#dhtPeers.has(peerId.toString())) return
+      if (this.#dhtPeers.size === 0) this.#restUntil = performance.now() + FIRST_PAUSE_MS
+      this.#dhtPeers.add(peerId.toString())
       this.#restartShortOfMembers()
+      this.#startDue()
     })
     host.addEventListener('peer:disconnect', ({ detail }) => {
       if (this.#dhtPeers.delete(detail.toString())) this.#restartShortOfMembers()
+      this.#startDue()
     })
   }
 
   /** `members` counts those that are connected now. */
   attend(name: string, members: () => number): void {
     const cid = CID.createV1(RAW, createDigest(sha256.code, hash('sha256', name, 'buffer')))
-    const search: Search = { cid, members, rounds: 0 }
+    const search: Search = { cid, members, rounds: 0, isUrgent: true }
     this.#searches.set(name, search)
-    this.#schedule(name, search, 0)
+    this.#schedule(search, 0)
   }
 
   async leave(name: string): Promise<void> {
     const search = this.#searches.get(name)
     if (!search) return
     this.#searches.delete(name)
-    clearTimeout(search.timer)
+    this.#end(search)
     await this.#host.services.dht.cancelReprovide(search.cid)
   }
 
   /** For when this node's addresses have changed: its announcements hold the old ones. */
   announceAgain(): void {
-    for (const [name, search] of this.#searches) {
+    for (const search of this.#searches.values()) {
       search.rounds = 0
-      if (search.timer) this.#schedule(name, search, 0)
+      search.isUrgent = true
+      if (search.timer) this.#schedule(search, 0)
     }
+    this.#startDue()
   }
 
   stop(): void {
-    for (const { timer } of this.#searches.values()) clearTimeout(timer)
+    for (const search of this.#searches.values()) this.#end(search)
     this.#searches.clear()
+    clearTimeout(this.#turnTimer)
+  }
+
+  #end(search: Search): void {
+    search.hasEnded = true
+    this.#due.delete(search)
+    clearTimeout(search.timer)
   }
 
   /** The network has changed, so a search that is short of members starts over at short pauses. */
   #restartShortOfMembers(): void {
-    for (const [name, search] of this.#searches) {
+    for (const search of this.#searches.values()) {
       if (search.rounds === 0 || search.members() >= ENOUGH_MEMBERS) continue
       search.rounds = 0
-      if (search.timer) this.#schedule(name, search, jittered(FIRST_PAUSE_MS))
+      if (search.timer) this.#schedule(search, jittered(FIRST_PAUSE_MS))
     }
   }
 
-  #schedule(name: string, search: Search, pauseMs: number): void {
-    const isCurrent = (): boolean => this.#searches.get(name) === search
+  #schedule(search: Search, pauseMs: number): void {
     clearTimeout(search.timer)
-    search.timer = setTimeout(async () => {
+    search.timer = setTimeout(() => {
       search.timer = undefined
-      // A query fails when it runs out of time or the node stops. The next round is the remedy.
-      const isSettled = await this.#queue
-        .add(async () => isCurrent() && this.#round(search))
-        .catch(() => false)
-      const pauseMs = pauseAfter(search)
-      if (isCurrent()) this.#schedule(name, search, isSettled ? jittered(LONGEST_PAUSE_MS) : pauseMs)
+      this.#due.add(search)
+      if (!this.#turnTimer || mustNotWait(search)) this.#startDue()
     }, pauseMs)
+  }
+
+  /** With no peer to ask, the rounds stay due. */
+  #startDue(): void {
+    clearTimeout(this.#turnTimer)
+    this.#turnTimer = undefined
+    while (this.#due.size > 0 && this.#dhtPeers.size > 0 && this.#running < ROUNDS_AT_ONCE) {
+      const due = [...this.#due]
+      const urgent = due.find(mustNotWait)
+      const startAt = Math.max(this.#restUntil, this.#lastStartAt + (urgent ? URGENT_SPACING_MS : SPACING_MS))
+      const waitMs = this.#searches.size > FEW_SEARCHES ? startAt - performance.now() : 0
+      if (waitMs > 0) {
+        this.#turnTimer = setTimeout(() => this.#startDue(), waitMs)
+        return
+      }
+      void this.#run(urgent ?? (due[0] as Search))
+    }
+  }
+
+  async #run(search: Search): Promise<void> {
+    this.#due.delete(search)
+    this.#running++
+    this.#lastStartAt = performance.now()
+    const { isUrgent } = search
+    search.isUrgent = false
+    // A query fails when it runs out of time or the node stops. The next round is the remedy.
+    const isSettled = await this.#round(search).catch(() => {
+      search.isUrgent ||= isUrgent
+      return false
+    })
+    search.hadMembers = search.members() > 0
+    const pauseMs = pauseAfter(search)
+    this.#running--
+    if (!search.hasEnded)
+      this.#schedule(search, isSettled && !search.isUrgent ? jittered(LONGEST_PAUSE_MS) : pauseMs)
+    this.#startDue()
   }
 
   /** Resolves to whether there is nobody left to look for, until a peer comes or goes. */
   async #round({ cid, members }: Search): Promise<boolean> {
-    if (this.#dhtPeers.size === 0) return false
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
     // Announcing comes first, so that if two nodes arrive together, the slower one finds the other.
@@ -128,6 +186,11 @@ export class Rendezvous {
     })
     await Promise.all(diallers)
   }
+}
+
+/** Others cannot find it yet, or it has lost its last member. */
+function mustNotWait({ isUrgent, hadMembers, members }: Search): boolean {
+  return isUrgent || (hadMembers === true && members() === 0)
 }
 
 /** The pauses grow with each round. Their bounds depend on how many members are connected now. */

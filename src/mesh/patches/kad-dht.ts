@@ -1,7 +1,9 @@
 // Mends: the DHT dials every peer that it hears of, forgets its records at a restart, and lets an older record replace a newer.
-// Leans on: its use of the `ping` and `datastore` components, the keys under which it stores records, and its `routingTable`.
+// It also has no way to ask one peer for a record.
+// Leans on: its use of the `ping` and `datastore` components, the keys under which it stores records, and its `routingTable`,
+// `peerRouting` and `components`.
 import { NotFoundError, type PeerId } from '@libp2p/interface'
-import type { KadDHT, KadDHTComponents } from '@libp2p/kad-dht'
+import type { KadDHT, KadDHTComponents, QueryEvent } from '@libp2p/kad-dht'
 import { Libp2pRecord } from '@libp2p/record'
 import { base32 } from 'multiformats/bases/base32'
 import type { RecordStore } from '../../core/network.js'
@@ -14,6 +16,14 @@ const DATASTORE_PREFIX = '/dht/record/'
 type Datastore = KadDHTComponents['datastore']
 
 type Internals = KadDHT & {
+  components: KadDHTComponents
+  peerRouting: {
+    getValueOrPeers(
+      peer: PeerId,
+      key: Uint8Array,
+      options: { signal: AbortSignal },
+    ): AsyncIterable<QueryEvent>
+  }
   routingTable: {
     size: number
     kb: { toIterable(): Iterable<{ peerId: PeerId }> }
@@ -38,6 +48,27 @@ export function patchDhtComponents(components: KadDHTComponents, recordStore: Re
 
 export function routingTableSize(dht: KadDHT): number {
   return (dht as Internals).routingTable.size
+}
+
+/** The peers of the routing table that are connected, the longest connected first. */
+export function connectedInRoutingTable(dht: KadDHT): PeerId[] {
+  const { routingTable, components } = dht as Internals
+  const openedAt = (peer: PeerId): number =>
+    Math.min(...components.connectionManager.getConnections(peer).map(({ timeline }) => timeline.open))
+  return [...routingTable.kb.toIterable()]
+    .map(({ peerId }) => peerId)
+    .filter((peer) => openedAt(peer) < Infinity)
+    .sort((one, other) => openedAt(one) - openedAt(other))
+}
+
+/** Like `dht.get`, but it asks only this peer. */
+export function getFromPeer(
+  dht: KadDHT,
+  peer: PeerId,
+  key: Uint8Array,
+  signal: AbortSignal,
+): AsyncIterable<QueryEvent> {
+  return (dht as Internals).peerRouting.getValueOrPeers(peer, key, { signal })
 }
 
 export function removeFromRoutingTable(dht: KadDHT, isUnwanted: (peerId: string) => boolean): void {

@@ -32,7 +32,10 @@ export type SyncedLog = Pick<ChannelLog, 'name' | 'digest' | 'rowsAt'> & {
 
 export type Hello = z.infer<typeof helloSchema>
 
-async function read<Schema extends z.ZodType>(frames: SyncFrames, schema: Schema): Promise<z.output<Schema>> {
+export async function readFrame<Schema extends z.ZodType>(
+  frames: SyncFrames,
+  schema: Schema,
+): Promise<z.output<Schema>> {
   return schema.parse(JSON.parse(decodeText(await frames.read())))
 }
 
@@ -51,7 +54,7 @@ export async function pull(
 ): Promise<string | null> {
   const hello: Hello = { channel: log.name, digest: log.digest, returning, floor: floor || undefined }
   await frames.write(JSON.stringify(hello))
-  const { digest, description, floor: theirs = 0 } = await read(frames, welcomeSchema)
+  const { digest, description, floor: theirs = 0 } = await readFrame(frames, welcomeSchema)
   if (digest === null || digest === hello.digest) return digest
 
   const reconciler = await Reconciler.start(log.order, description, above(Math.max(floor, theirs)))
@@ -60,10 +63,10 @@ export async function pull(
     for (let request = reconciler.next(); request; request = reconciler.next()) {
       await frames.write(JSON.stringify(request))
       if ('describe' in request) {
-        await reconciler.described((await read(frames, describedSchema)).descriptions)
+        await reconciler.described((await readFrame(frames, describedSchema)).descriptions)
         continue
       }
-      const { entries, resume } = await read(frames, fetchedSchema)
+      const { entries, resume } = await readFrame(frames, fetchedSchema)
       const taking = take(entries)
       taking.catch(frames.abort)
       if (inHand.push(taking) === BATCHES_IN_HAND) await inHand.shift()
@@ -82,7 +85,7 @@ export async function servePull(
   frames: SyncFrames,
   greet: (hello: Hello) => { log: SyncedLog; floor: number } | undefined,
 ): Promise<void> {
-  const hello = await read(frames, helloSchema)
+  const hello = await readFrame(frames, helloSchema)
   const { log, floor = 0 } = greet(hello) ?? {}
   const digest = log?.digest ?? null
   if (!log || digest === hello.digest) return frames.write(JSON.stringify({ digest }))
@@ -90,7 +93,7 @@ export async function servePull(
   await frames.write(JSON.stringify({ digest, floor: floor || undefined, description }))
 
   for (;;) {
-    const request = await read(frames, requestSchema)
+    const request = await readFrame(frames, requestSchema)
     if (request === null) return
     if ('fetch' in request) {
       await frames.write(await batchFor(log, request.fetch))

@@ -2,19 +2,17 @@ import type { Logger } from 'pino'
 import { RookeryError } from '../../../protocol/errors.js'
 import type { ChannelLog } from '../../../store/channel-log.js'
 import type { Store } from '../../../store/store.js'
-import { jittered } from '../../async/retry.js'
 import { Waiter } from '../../async/waiter.js'
 import { env, randomBelow, type Timer } from '../../env.js'
 import type { Network } from '../../network.js'
 import type { Ingestion } from '../ingest.js'
 import type { Admission } from '../retention/admission.js'
+import type { SyncBatcher } from './batcher.js'
 import type { SyncMeter } from './meter.js'
 import { causeOf, type Hello, pull, SYNC_PROTOCOL } from './protocol.js'
-import type { SyncQueue } from './queue.js'
 
 /** Posts wait up to this long after a join or a start for the first sync. */
 const FIRST_SYNC_MS = 3000
-const IDLE_SYNC_MS = 10_000
 /** Gossip that was lost at the end of a burst leaves no gap to see, so a lull prompts a sync. */
 const LULL_MS = 1000
 /** A sync that a gap or news prompts waits this long, so that late gossip can arrive and one sync serves several causes. */
@@ -32,7 +30,7 @@ export interface PullerParts {
   network: Network
   store: Store
   admission: Admission
-  syncQueue: SyncQueue
+  syncBatcher: SyncBatcher
   syncMeter: SyncMeter
   logger: Logger
   changes: Waiter
@@ -77,14 +75,12 @@ export class Puller {
   #lastBatchAt = -Infinity
   #lastSyncAt = -Infinity
   #gatherTimer: Timer | undefined
-  #idleTimer: Timer | undefined
   #lullTimer: Timer | undefined
   #isStopped = false
 
   constructor(channel: Pulled, parts: PullerParts) {
     this.#channel = channel
     this.#parts = parts
-    this.#syncWhenIdle()
   }
 
   /** True until the first sync has finished, or has had its time. */
@@ -100,10 +96,16 @@ export class Puller {
   /** `returning` marks a sync that answers one which the peer began. */
   sync(peer: string, returning = false): void {
     if (this.#isStopped) return
-    this.#parts.syncQueue.add({
-      channel: this.#channel.log.name,
+    const { log } = this.#channel
+    this.#parts.syncBatcher.add({
+      log,
+      channel: log.name,
       peer,
       returning,
+      wantsAll: () =>
+        log.tip === 0 && this.#parts.admission.floorOf(log.name) === 0 && !this.#parts.store.quota.shortage(),
+      take: async (entries) => this.#isStopped || this.#channel.takePulled(entries, peer),
+      onSame: (digest, since) => this.#pulled(peer, digest, since),
       run: (returning, progress) =>
         this.#pull(peer, returning, progress).catch((error) => this.#failed(peer, error)),
     })
@@ -130,11 +132,18 @@ export class Puller {
   }
 
   /** A peer is pulling. If its set differs, it may hold something that we lack. */
-  greeted({ digest, returning }: Hello, peer: string): void {
+  greeted({ digest, returning }: Pick<Hello, 'digest' | 'returning'>, peer: string): void {
     this.#note(peer, { greeted: digest })
     if (digest === this.#channel.log.digest) this.#synced()
     else if (!returning && this.#isInBurst()) this.#postponed.add(peer)
     else if (!returning) this.sync(peer, true)
+  }
+
+  /** The regular sync, which finds whatever nothing else has prompted a pull for. */
+  syncRegularly(choose: (members: string[]) => string): void {
+    for (const peer of this.#members.keys())
+      if (!this.#parts.network.isConnected(peer)) this.#members.delete(peer)
+    if (!this.#isInBurst()) this.#syncWithAnyone(choose)
   }
 
   heardGossip(): void {
@@ -149,8 +158,8 @@ export class Puller {
   stop(): void {
     this.#isStopped = true
     this.#progress.notify()
-    for (const timer of [this.#gatherTimer, this.#idleTimer, this.#lullTimer]) env.clearTimer(timer)
-    this.#parts.syncQueue.drop(this.#channel.log.name)
+    for (const timer of [this.#gatherTimer, this.#lullTimer]) env.clearTimer(timer)
+    this.#parts.syncBatcher.drop(this.#channel.log.name)
   }
 
   async #pull(peer: string, returning: boolean, progress: () => void): Promise<void> {
@@ -159,7 +168,7 @@ export class Puller {
     const { greeted, pulled } = this.#members.get(peer) ?? {}
     // Two nodes that meet both pull at once, so neither needs a second pull in answer to the other's.
     if (returning && pulled !== undefined && pulled === greeted) return
-    if (store.quota.shortage()) return
+    if (this.#isStopped || store.quota.shortage()) return
 
     const tipAtStart = log.tip
     const pulledAt = env.monotonic()
@@ -185,7 +194,10 @@ export class Puller {
         )
         .finally(() => env.clearTimer(fruitless))
     })
-    if (digest === null) return
+    if (digest !== null) this.#pulled(peer, digest, pulledAt)
+  }
+
+  #pulled(peer: string, digest: string, pulledAt: number): void {
     this.#synced()
     this.#note(peer, { pulled: digest, pulledAt, failure: undefined })
   }
@@ -212,9 +224,11 @@ export class Puller {
     this.#parts.changes.notify()
   }
 
-  #syncWithAnyone(): void {
+  #syncWithAnyone(
+    choose = (members: string[]): string => members[randomBelow(members.length)] as string,
+  ): void {
     const members = this.#channel.members()
-    if (members.length > 0) this.#postponed.add(members[randomBelow(members.length)] as string)
+    if (members.length > 0) this.#postponed.add(choose(members))
     for (const peer of this.#postponed) this.sync(peer)
     this.#postponed.clear()
   }
@@ -222,14 +236,5 @@ export class Puller {
   #isInBurst(): boolean {
     const now = env.monotonic()
     return now - this.#lastBatchAt < LULL_MS && now - this.#lastSyncAt < POSTPONED_MS
-  }
-
-  #syncWhenIdle(): void {
-    this.#idleTimer = env.setTimeout(() => {
-      for (const peer of this.#members.keys())
-        if (!this.#parts.network.isConnected(peer)) this.#members.delete(peer)
-      if (!this.#isInBurst()) this.#syncWithAnyone()
-      this.#syncWhenIdle()
-    }, jittered(IDLE_SYNC_MS))
   }
 }

@@ -10,6 +10,11 @@ export interface Pull {
   run(returning: boolean, progress: () => void): Promise<void>
 }
 
+/** One pull in place of two. It is returning only if both were. */
+export function merged<Kind extends Pull>(pull: Kind, earlier: Pull | undefined): Kind {
+  return { ...pull, returning: pull.returning && earlier?.returning !== false }
+}
+
 /**
  * Decides which pulls run. A channel pulls from one peer at a time, so that what several peers hold
  * is fetched once. No peer can starve the rest: one that stalls loses its turn until it brings something
@@ -25,8 +30,7 @@ export class SyncQueue {
 
   add(pull: Pull): void {
     const key = keyOf(pull)
-    const returning = pull.returning && this.#waiting.get(key)?.returning !== false
-    this.#waiting.set(key, { ...pull, returning })
+    this.#waiting.set(key, merged(pull, this.#waiting.get(key)))
     if (!this.#active.has(pull.channel)) this.#startNext()
   }
 
