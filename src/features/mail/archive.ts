@@ -43,6 +43,15 @@ export class MailArchive {
     return page.map(({ stored }) => this.#parts.inbox.mailOf(stored))
   }
 
+  /** The same for the mail that was sent, with its text. */
+  async newestSent(query: Query, limit: number): Promise<SentMail[]> {
+    const { outbox, sentTexts } = this.#parts
+    const page = await firstPage(this.#sent(query), limit)
+    return Promise.all(
+      page.flatMap(({ stored }) => outbox.get(stored.id) ?? []).map((each) => sentTexts.withContent(each)),
+    )
+  }
+
   /** Of the mail that has arrived. */
   count({ unread, ...query }: Query): Promise<number> {
     return unread && isEmpty(query)
@@ -52,12 +61,8 @@ export class MailArchive {
 
   /** The newest of a thread's mail in both directions, oldest first. */
   async thread(thread: string): Promise<(Mail | SentMail)[]> {
-    const { outbox, sentTexts } = this.#parts
     const received = await this.newest({ thread }, LIMITS.threadEntries)
-    const own = await firstPage(this.#sent({ thread }), LIMITS.threadEntries)
-    const sent = await Promise.all(
-      own.flatMap(({ stored }) => outbox.get(stored.id) ?? []).map((each) => sentTexts.withContent(each)),
-    )
+    const sent = await this.newestSent({ thread }, LIMITS.threadEntries)
     if (received.length + sent.length === 0)
       throw new RookeryError('not_found', `No mail or thread matches ${JSON.stringify(thread)}.`)
     const timeOf = (mail: Mail | SentMail): number => ('state' in mail ? mail.sentAt : mail.receivedAt)

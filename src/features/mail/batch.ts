@@ -46,12 +46,38 @@ export interface Batch {
   messages: string[]
 }
 
-export async function writeBatch(frames: Frames, header: Header, messages: string[] = []): Promise<void> {
-  const bytes = Buffer.from([JSON.stringify(header), ...messages].join('\n'))
+/** A message's text, or its bytes in pieces that each fit in a frame. */
+export type Line = string | AsyncIterable<Uint8Array>
+
+export async function writeBatch(frames: Frames, header: Header, messages: Line[] = []): Promise<void> {
+  let lines = [JSON.stringify(header)]
+  for (const message of messages) {
+    if (typeof message === 'string') lines.push(message)
+    else {
+      // The empty lines give the line breaks before and after it.
+      await writeLines(frames, [...lines, ''])
+      for await (const piece of message) await frames.write(piece)
+      lines = ['']
+    }
+  }
+  await writeLines(frames, lines)
+  await frames.write('')
+}
+
+async function writeLines(frames: Frames, lines: string[]): Promise<void> {
+  const bytes = linesOf(lines)
   for (let start = 0; start < bytes.length; start += MAIL_PROTOCOL.frameBytes) {
     await frames.write(bytes.subarray(start, start + MAIL_PROTOCOL.frameBytes))
   }
-  await frames.write('')
+}
+
+/** The same bytes as joining the lines would give, without that copy of them. */
+function linesOf(lines: string[]): Buffer {
+  const length = lines.reduce((sum, line) => sum + Buffer.byteLength(line), lines.length - 1)
+  const bytes = Buffer.alloc(length, '\n')
+  let offset = 0
+  for (const line of lines) offset += bytes.write(line, offset) + 1
+  return bytes
 }
 
 /** `onBytes` hears of each frame, and may throw to refuse it. */

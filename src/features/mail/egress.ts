@@ -67,7 +67,7 @@ export class Egress {
    * @throws {RookeryError} with the reason for which it cannot be sent.
    */
   async send(draft: AddressedDraft, watch?: Watch): Promise<SentMail> {
-    const { directory, addresses, attachments, http } = this.#parts
+    const { directory, addresses, attachments, http, steps } = this.#parts
     const level = this.#levelFor(draft)
     const firstStop = draft.route?.[0] ?? draft.to
     if (draft.url) await addresses.give(firstStop, draft.url)
@@ -81,6 +81,7 @@ export class Egress {
       {
         textBytes: Buffer.byteLength(text),
         isOnMesh: !http.knows(firstStop) || directory.get(firstStop) !== undefined,
+        asText: steps.some(({ outgoing }) => outgoing),
       },
       watch ?? { signal: this.#parts.stopping, onProgress: () => {} },
     )
@@ -107,9 +108,12 @@ export class Egress {
     }
     const stop = nextStopOf(message, key.identity.did)
     const mayRise = wanted === 2 && draft.level === undefined
-    const secrecy = mayRise || wanted === 3 ? this.secrecy.planFor({ to, stop }, wanted === 3) : undefined
-    const level = secrecy?.prekey ? 3 : (Math.min(wanted, 2) as Level)
-    const { wire, digest } = seal(message, level, key, secrecy?.prekey)
+    const plan = mayRise || wanted === 3 ? this.secrecy.planFor({ to, stop }, wanted === 3) : undefined
+    const level = plan?.prekey ? 3 : (Math.min(wanted, 2) as Level)
+    const buffer = prepared?.buffer
+    const { digest, messageKey, ...sealed } = seal(message, level, key, { prekey: plan?.prekey, buffer })
+    const wire = buffer?.expand(sealed.wire) ?? sealed.wire
+    const secrecy = plan && { ...plan, messageKey }
     const tooLarge = sizeProblemOf(wire)
     if (tooLarge) throw new RookeryError('too_large', tooLarge)
 
@@ -125,7 +129,7 @@ export class Egress {
     }
     const hasOwner = proof !== undefined || draft.isRevocation === true
     const enqueue = (): Promise<void> =>
-      outbox.enqueue(sent, { stop, digest, level, hasOwner, route, secrecy }, { wire, payload }, (serial) =>
+      outbox.enqueue(sent, { stop, digest, level, hasOwner, route, secrecy }, wire, (serial) =>
         sentTexts.adding(serial, sent, payload),
       )
     await (prepared ? attachments.share(prepared, sent, enqueue) : enqueue())
@@ -242,7 +246,7 @@ export class Egress {
   }
 }
 
-function sizeProblemOf(wire: string): string | undefined {
+function sizeProblemOf(wire: string | Buffer): string | undefined {
   const bytes = Buffer.byteLength(wire)
   if (bytes <= LIMITS.mailSendBytes) return undefined
   return `The message has ${bytes} bytes, and the limit is ${LIMITS.mailSendBytes}. Encryption adds a third, so send long text as an attachment, and to an agent outside the mesh send files past 14 MB with --reference.`

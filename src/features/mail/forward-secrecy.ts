@@ -2,6 +2,7 @@
 import type { Core } from '../../core/core.js'
 import { prekeyIn } from '../../protocol/alf/prekey.js'
 import { seal } from '../../protocol/alf/sealing.js'
+import type { AlfMessage } from '../../protocol/alf/types.js'
 import type { Outgoing, Secrecy } from './outbox.js'
 import type { MailParts } from './parts.js'
 
@@ -57,10 +58,12 @@ export class ForwardSecrecy {
   async #sealTo(prekey: string, item: Outgoing): Promise<void> {
     const { key, outbox } = this.#parts
     const [stored] = await outbox.queue.withWires([item])
-    const payload = outbox.payloadOf(item)
-    if (!stored || !payload) return
-    const sealed = seal({ ...JSON.parse(stored.wire), payload }, 3, key, prekey)
-    await outbox.changeSecrecy(item, { prekey, isRequired: item.own?.secrecy?.isRequired === true }, sealed)
+    if (!stored) return
+    const message: AlfMessage = JSON.parse(stored.wire)
+    const payload = outbox.payloadOf(item, message.payload)
+    const { messageKey, ...sealed } = seal({ ...message, payload }, 3, key, { prekey })
+    const isRequired = item.own?.secrecy?.isRequired === true
+    await outbox.changeSecrecy(item, { prekey, isRequired, messageKey }, sealed)
   }
 
   #isOffMesh(stop: string): boolean {

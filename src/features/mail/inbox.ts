@@ -6,7 +6,7 @@ import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import { attachmentOf, removeAttachments, type StoredAttachment } from './incoming-attachments.js'
-import { type Filed, type Found, MailIndex } from './mail-index.js'
+import { type Filed, type Found, MailIndex, type Searched } from './mail-index.js'
 import type { MailParts } from './parts.js'
 import type { Mail } from './reports.js'
 import { InboxUsage } from './usage.js'
@@ -242,14 +242,22 @@ export class MailInbox {
   }
 }
 
-function filed({ from, threadId, subject, content, wrapped, attachments, receivedAt }: StoredMail): Filed {
-  const filenames = attachments.map(({ filename }) => filename)
+export function searchedIn(
+  { subject, content, wrapped }: Pick<Mail, 'subject' | 'content' | 'wrapped'>,
+  files: { filename: string }[],
+): Searched {
   return {
-    agent: from,
-    threadId,
     subject,
     content: wrapped.at(-1)?.content ?? content,
-    filenames,
-    at: receivedAt,
+    filenames: files.map(({ filename }) => filename),
+  }
+}
+
+function filed(mail: StoredMail): Filed {
+  return {
+    ...searchedIn(mail, mail.attachments),
+    agent: mail.from,
+    threadId: mail.threadId,
+    at: mail.receivedAt,
   }
 }

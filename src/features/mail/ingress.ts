@@ -15,7 +15,7 @@ import type { AlfMessage, Card } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
 import { isRefusal } from '../../protocol/errors.js'
 import type { Caller } from './http/addresses.js'
-import { nameOf } from './inbox.js'
+import { nameOf, searchedIn } from './inbox.js'
 import { importAttachments } from './incoming-attachments.js'
 import { bytesToIndex } from './mail-index.js'
 import type { Findings } from './options.js'
@@ -54,6 +54,8 @@ type Parts = Pick<
   >
 
 export class Ingress {
+  /** Lets another feature refuse a mail that is meant for it. It sees the message in the clear. */
+  guard: (message: AlfMessage) => MailRefusal | undefined = () => undefined
   readonly #parts: Parts
   readonly #standard: StandardSteps
   /** The messages that are being checked or stored, by name. */
@@ -107,7 +109,9 @@ export class Ingress {
 
     let stored: Promise<void> | undefined
     try {
-      const result = await runSteps(this.#parts.steps, opened.message, this.#parts.warn, findings)
+      const result =
+        this.guard(opened.message) ??
+        (await runSteps(this.#parts.steps, opened.message, this.#parts.warn, findings))
       if (isRefusal(result)) return result
       const admitted = await this.#store(received, opened, result.message, name, findings, arrival)
       stored = isRefusal(admitted) ? undefined : admitted.stored
@@ -181,12 +185,8 @@ export class Ingress {
     // It is kept twice: as it arrived, and as its text and files.
     const bytes = 2 * Buffer.byteLength(received.wire)
     const isStranger = !this.#isKnown(received.message.from, findings)
-    const searched = [
-      payload.subject ?? null,
-      files.map(({ filename }) => filename),
-      wrapped.at(-1)?.message.payload.content ?? payload.content,
-    ]
-    const strangerBytes = isStranger ? bytes + bytesToIndex(searched) : undefined
+    const visible = visibleFieldsOf(message, wrapped)
+    const strangerBytes = isStranger ? bytes + bytesToIndex(searchedIn(visible, files)) : undefined
     if (strangerBytes && !inbox.usage.hasRoomForStranger(strangerBytes))
       return (
         this.#applyRevocations(opened) ??
@@ -206,7 +206,7 @@ export class Ingress {
       pow: meta?.pow !== undefined,
     }
     const mail = {
-      ...visibleFieldsOf(message, wrapped),
+      ...visible,
       ...findings,
       parentId: parentId ?? null,
       threadId: thread ?? (await this.#threadOf(parentId)) ?? message.id,

@@ -36,8 +36,15 @@ export interface Mailer {
    * failed. Text stands for `{ content: text }`.
    */
   send(to: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
-  /** In the same thread, to the sender. */
-  reply(id: string, mail: string | MailDraft, options?: WaitAtMost): Promise<SentMail>
+  /**
+   * In the same thread, to the sender. If that is a group's trusted relay, every member gets the reply.
+   * With `toAuthor`, a mail that was passed on, by a relay or by `forward`, is answered to its author instead.
+   */
+  reply(
+    id: string,
+    mail: string | MailDraft,
+    options?: WaitAtMost & { toAuthor?: boolean },
+  ): Promise<SentMail>
   /**
    * Sends a mail, and resolves to the recipient's first reply in its thread, which it marks as read. It rejects with `timeout`
    * after `waitMs`, by default five minutes. The question then stands, and a later reply arrives as any mail does.
@@ -138,10 +145,12 @@ export function mailLibrary(client: Client<typeof mailOperations>, home: string)
         call('mail.send', { ...(await packed(mail, spool)), to, waitMs }, signal),
       ),
     ),
-    reply: withOptions(sending, (id, mail, { signal, waitMs } = {}) =>
-      withSpool(home, async (spool) =>
-        call('mail.reply', { ...(await packed(mail, spool)), id, waitMs }, signal),
-      ),
+    reply: withOptions(
+      { 1: DRAFT, 2: { ...sending[2], toAuthor: true } },
+      (id, mail, { signal, waitMs, toAuthor } = {}) =>
+        withSpool(home, async (spool) =>
+          call('mail.reply', { ...(await packed(mail, spool)), id, waitMs, toAuthor }, signal),
+        ),
     ),
     ask: withOptions(sending, async (to, mail, { signal, waitMs = ASK_MS } = {}) => {
       const after = await call('mail.tip', {})

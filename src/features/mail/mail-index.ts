@@ -13,13 +13,17 @@ import type { Indexed, WordIndex } from '../../store/word-index.js'
 /** What a row of the word index takes, beside the word itself. */
 const WORD_BYTES = 40
 
-/** What the index needs to know of a mail. */
-export interface Filed {
-  agent: string
-  threadId: string
+/** The parts of a mail whose words are indexed. */
+export interface Searched {
   subject: string | null
   content: Json
   filenames: string[]
+}
+
+/** What the index needs to know of a mail. */
+export interface Filed extends Searched {
+  agent: string
+  threadId: string
   /** When it arrived or was sent. */
   at: number
 }
@@ -128,8 +132,7 @@ export class MailIndex<Stored> implements Indexed<Found<Stored>> {
   }
 
   textOf({ stored }: Found<Stored>): Json {
-    const { subject, filenames, content } = this.#file(stored)
-    return [subject, filenames, content].map(searchedPartOf)
+    return searchedTextOf(this.#file(stored))
   }
 
   labelsOf({ stored }: Found<Stored>): string[] {
@@ -149,9 +152,13 @@ export class MailIndex<Stored> implements Indexed<Found<Stored>> {
   }
 }
 
-/** The most that the index can grow by for these parts of a mail. */
-export function bytesToIndex(parts: Json[]): number {
-  return WORD_BYTES * new Set(wordsOf(parts.map(searchedPartOf))).size
+/** The most that the index can grow by for this mail. */
+export function bytesToIndex(mail: Searched): number {
+  return WORD_BYTES * new Set(wordsOf(searchedTextOf(mail))).size
+}
+
+function searchedTextOf({ subject, filenames, content }: Searched): Json {
+  return [subject, filenames, content].map(searchedPartOf)
 }
 
 function searchedPartOf(part: Json): Json {

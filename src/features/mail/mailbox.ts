@@ -14,7 +14,7 @@ import { batchesOf, recordsOf } from './batch.js'
 import { DeliveryScheduler } from './delivery-scheduler.js'
 import { isRetryable } from './outbox.js'
 import type { MailParts } from './parts.js'
-import { Queue, type Waiting } from './queue.js'
+import { Queue, type Waiting, wiresOf } from './queue.js'
 import type { Load } from './quota.js'
 
 const REPUBLISH_MS = 3_600_000
@@ -124,8 +124,11 @@ export class Mailbox {
       if (!finder.isConnected(did)) return false
       const batch = await this.#queue.withWires(items)
       const senders = items.map(({ from }) => from)
-      const wires = batch.map(({ wire }) => wire)
-      const answer = await client.ask(did, { op: 'deliver', records: recordsOf(directory, senders) }, wires)
+      const answer = await client.ask(
+        did,
+        { op: 'deliver', records: recordsOf(directory, senders) },
+        wiresOf(batch),
+      )
       if (!answer) return true
       const done = batch.filter((_, index) => {
         const result = answer.header.results?.[index]

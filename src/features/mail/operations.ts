@@ -116,10 +116,13 @@ export const mailOperations = {
   'mail.send': operation({ ...draft, to: agent }, async (input, mail, call) =>
     send({ ...input, to: await call.core.agents.didOf(input.to) }, mail, call),
   ),
-  'mail.reply': operation({ ...draft, id }, async ({ id, subject, ...input }, mail, call) => {
-    const reply = replyTo(await mail.inbox.find(id))
-    return send({ ...input, ...reply, subject: subject ?? reply.subject }, mail, call)
-  }),
+  'mail.reply': operation(
+    { ...draft, id, toAuthor: z.boolean().optional() },
+    async ({ id, subject, toAuthor, ...input }, mail, call) => {
+      const reply = replyTo(await mail.inbox.find(id), toAuthor)
+      return send({ ...input, ...reply, subject: subject ?? reply.subject }, mail, call)
+    },
+  ),
   'mail.forward': operation(
     { ...delivery, id, to: agent, wrapper: z.enum(['forward', 'fanout', 'error']).default('forward') },
     async ({ id, to, wrapper, ...input }, mail, call) => {
@@ -147,6 +150,9 @@ export const mailOperations = {
   'mail.newest': operation(
     { ...newest, ...query, unread, after: cursor.optional() },
     ({ limit, ...query }, mail) => mail.archive.newest(query, limit),
+  ),
+  'mail.searchSent': operation({ search: z.string(), limit: pageLimit }, ({ search, limit }, mail) =>
+    mail.archive.newestSent({ search }, limit),
   ),
   'mail.count': operation({ ...query, unread }, (query, mail) => mail.archive.count(query)),
   'mail.thread': operation({ id }, ({ id }, mail) => mail.archive.thread(id)),

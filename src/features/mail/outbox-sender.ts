@@ -12,6 +12,7 @@ import { DeliveryScheduler } from './delivery-scheduler.js'
 import type { Outgoing } from './outbox.js'
 import type { MailParts } from './parts.js'
 import type { Ask } from './protocol-client.js'
+import { wiresOf } from './queue.js'
 
 /** New mail for an agent that did not answer a moment ago goes straight to its mailboxes. */
 const REDIAL_MS = 2000
@@ -82,12 +83,13 @@ export class OutboxSender {
   async #deliverDirectly(stop: string, items: Outgoing[]): Promise<boolean> {
     const { key, outbox, dispatcher, client } = this.#parts
     const header = this.#headerFor('deliver', stop)
-    const batch = await outbox.queue.withWires(await this.#conforming(items))
+    const ready = await this.#conforming(items)
+    const toSelf = stop === key.identity.did ? await outbox.queue.withWires(ready) : undefined
+    const batch = toSelf ?? (await outbox.queue.withLines(ready))
     if (batch.length === 0) return true
-    const wires = batch.map(({ wire }) => wire)
-    const answer = await (stop === key.identity.did
-      ? dispatcher.take(stop, wires)
-      : client.ask(stop, header, wires))
+    const answer = await (toSelf
+      ? dispatcher.take(stop, wiresOf(toSelf))
+      : client.ask(stop, header, wiresOf(batch)))
     // A stale answer comes with the recipient's newer record, which has already scheduled another round.
     if (!answer || answer.header.stale) return answer !== undefined
 
@@ -138,9 +140,8 @@ export class OutboxSender {
       if (refusal) note(items, refusal.message)
       if (!wanted) return []
       const had = items.filter((_, index) => !wanted.includes(index))
-      const batch = await outbox.queue.withWires(items.filter((_, index) => wanted.includes(index)))
-      const wires = batch.map(({ wire }) => wire)
-      const { results = [] } = (await ask({}, wires)).header
+      const batch = await outbox.queue.withLines(items.filter((_, index) => wanted.includes(index)))
+      const { results = [] } = (await ask({}, wiresOf(batch))).header
       for (const [index, { item }] of batch.entries()) {
         const result = results[index]
         if (result === null) had.push(item)

@@ -1,23 +1,28 @@
 // The messages that this node has yet to deliver: its own mail, its acknowledgements, and what it relays.
 import { type Wait, Waiter } from '../../core/async/waiter.js'
 import type { Answer } from '../../protocol/alf/acknowledgement.js'
+import { decryptText } from '../../protocol/alf/cipher.js'
 import { isAboutTime, isPassing, type MailRefusal } from '../../protocol/alf/refusal.js'
 import type { AlfPayload, Level } from '../../protocol/alf/types.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { Eraser } from '../../store/eraser.js'
+import type { Quota } from '../../store/quota.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import { Queue, type Waiting } from './queue.js'
 import type { MailboxQuota } from './quota.js'
 import type { SentMail } from './reports.js'
+import { WireFiles } from './wire-files.js'
 
 /** Of a mail that has level 3, or may yet get it. */
 export interface Secrecy {
   /** The prekey to which it is sealed. Until there is one, it has level 2, and has not left this node. */
   prekey?: string
   isRequired: boolean
+  /** In hex, the key that opens it, so that it can be sealed anew. */
+  messageKey?: string
   /** The recipient no longer has that prekey's secret. */
   isRefused?: true
 }
@@ -71,17 +76,26 @@ export class Outbox {
   readonly deferred = new WeakSet<Outgoing>()
   readonly #sent: Records<SentMail>
   readonly #serials: Records<number>
+  /** Of the mail that was queued with a `secrecy` that has no `messageKey`. Nothing is added to it. */
   readonly #payloads: Records<string>
+  readonly #quota: Quota
   /** Why each mail was not delivered at the last try. This is kept only in memory. */
   readonly #obstacles = new Map<string, Cause>()
   /** It is notified with a mail's id when its new state is on disk. */
   readonly #changes = new Waiter()
   #lastSerial = 0
 
-  constructor(store: Store, quota: MailboxQuota) {
-    this.queue = new Queue(store, 'outgoing', ({ depositor, stop, bytes }, sign) => {
+  constructor(store: Store, home: string, quota: MailboxQuota) {
+    const count = ({ depositor, stop, bytes }: Outgoing, sign: 1 | -1): void => {
       if (depositor) quota.count({ depositor, stop, bytes }, sign)
-    })
+    }
+    this.queue = new Queue(store, 'outgoing', count, new WireFiles(home, store.quota))
+    this.queue.onLost = (item): Promise<void> =>
+      this.finish(item, {
+        reason: 'expired',
+        message: 'Its file in the outbox is missing or damaged. It may have arrived.',
+      })
+    this.#quota = store.quota
     this.#sent = store.records('sent')
     this.#serials = store.records('sentIds')
     this.#payloads = store.texts('outgoingPayloads')
@@ -93,8 +107,8 @@ export class Outbox {
   }
 
   /**
-   * `payload` is in the clear. `changesFor` gives what is written with the mail, given its serial number.
-   * @throws {RookeryError} `busy` if the outbox is full.
+   * `changesFor` gives what is written with the mail, given its serial number.
+   * @throws {RookeryError} `busy` if the outbox is full, `disk_full` or `quota_exceeded`.
    */
   async enqueue(
     sent: SentMail,
@@ -103,28 +117,33 @@ export class Outbox {
       route: string[]
       secrecy?: Secrecy
     },
-    { wire, payload }: { wire: string; payload: AlfPayload },
+    wire: string | Buffer,
     changesFor: (serial: number) => Change[],
   ): Promise<void> {
-    if (!this.#hasRoomFor(wire))
+    const bytes = Buffer.byteLength(wire)
+    if (!this.#hasRoomFor(bytes))
       throw new RookeryError('busy', 'The outbox is full. Wait for earlier mail to be delivered.')
     const { id, to, expiresAt } = sent
     const { hasOwner, route, secrecy, ...label } = fields
-    const serial = ++this.#lastSerial
-    const own = { sent, serial, stampBits: 0, hasOwner, route, secrecy }
-    const also = [
-      this.#sent.putting(numberKey(serial), sent),
-      this.#serials.putting(id, serial),
-      ...changesFor(serial),
-    ]
-    if (secrecy) also.push(this.#payloads.putting(id, JSON.stringify(payload)))
-    await this.queue.add({ ...label, key: id, to, expiresAt, own }, wire, also)
+    // A file is written before the commit, which is where the store checks for room.
+    const shortage = bytes > LIMITS.mailBatchBytes && this.#quota.shortage(bytes)
+    if (shortage) throw shortage
+    await this.queue.storing({ key: id, stop: label.stop }, wire, async (stored) => {
+      // It is numbered only now, so that mails reach the disk in the order of their numbers.
+      const serial = ++this.#lastSerial
+      const own = { sent, serial, stampBits: 0, hasOwner, route, secrecy }
+      const also = [this.#recording(own), this.#serials.putting(id, serial), ...changesFor(serial)]
+      await this.queue.add({ ...label, key: id, to, expiresAt, own }, stored, also)
+    })
   }
 
-  /** It is kept for as long as the mail has a `secrecy`. */
-  payloadOf({ key }: Outgoing): AlfPayload | undefined {
+  /** The payload in the clear of a mail that has a `secrecy`, given the one that it is sealed with. */
+  payloadOf({ key, own }: Outgoing, sealed: AlfPayload): AlfPayload {
+    const messageKey = own?.secrecy?.messageKey
+    if (messageKey) return JSON.parse(decryptText(sealed.content, Buffer.from(messageKey, 'hex')) as string)
     const text = this.#payloads.get(key)
-    return text === undefined ? undefined : JSON.parse(text)
+    // There is no text if the sender had encrypted the payload itself.
+    return text === undefined ? sealed : JSON.parse(text)
   }
 
   /** With `sealed`, the mail has been sealed anew at level 3. */
@@ -155,7 +174,7 @@ export class Outbox {
     await Promise.all(ids.flatMap((id) => this.queue.get(id) ?? []).map((item) => this.finish(item, cause)))
     const changes = ids.flatMap((id) => {
       const [sent, serial] = [this.get(id), this.serialOf(id) as number]
-      return sent ? this.#recording({ serial, sent: { ...sent, subject: null } }) : []
+      return sent ? this.#recording({ serial, sent: { ...sent, subject: null, deleted: true } }) : []
     })
     const ranges = [this.#sent.rangeOf(), this.#payloads.rangeOf(), ...this.queue.ranges]
     return [...changes, ...ranges.map((range) => eraser.erasing(range))]
@@ -284,8 +303,8 @@ export class Outbox {
     await this.#sent.put(numberKey(this.#serials.get(id) as number), { ...sent, state: 'delivered' })
   }
 
-  #hasRoomFor(wire: string): boolean {
-    return this.queue.size < LIMITS.outboxMessages && this.queue.bytes + wire.length <= LIMITS.outboxBytes
+  #hasRoomFor(bytes: number): boolean {
+    return this.queue.size < LIMITS.outboxMessages && this.queue.bytes + bytes <= LIMITS.outboxBytes
   }
 
   #recording({ serial, sent }: { serial: number; sent: SentMail }): Change {

@@ -1,10 +1,11 @@
 // The files of outgoing mail. Those that do not fit inside it are copied, and shared with its recipient.
-import { readFile } from 'node:fs/promises'
 import { env } from '../../core/env.js'
+import { SealingBuffer } from '../../protocol/alf/sealing-buffer.js'
 import type { AlfAttachment } from '../../protocol/alf/types.js'
 import { messageOf, RookeryError } from '../../protocol/errors.js'
 import { urlOf } from '../../protocol/file-reference.js'
 import { LIMITS } from '../../protocol/limits.js'
+import { piecesOf } from '../../store/file-pieces.js'
 import { LocalFile } from '../transfer/files/local-file.js'
 import type { FileInfo, Watch } from '../transfer/files/reports.js'
 import type { Share, Shares } from '../transfer/files/shares.js'
@@ -23,6 +24,8 @@ export type AttachedFile = Pick<AlfAttachment, 'filename' | 'content_type'> & { 
 /** A mail's attachments, ready to be sealed. */
 export interface PreparedAttachments {
   attachments: AlfAttachment[]
+  /** If it is set, it has the inline files, and their `data` are its placeholders. */
+  buffer?: SealingBuffer
   copies: { shareId: string; draft: FileInfo }[]
 }
 
@@ -39,11 +42,12 @@ export class OutgoingAttachments {
 
   /**
    * The smallest files go inline, as many as fit beside `textBytes`. Call `discard` with the result.
+   * With `asText`, each has its base64 as a string, which a custom step can read.
    * @throws {RookeryError} `too_large` if some do not fit, and the recipient cannot fetch from the mesh.
    */
   async prepare(
     given: (AlfAttachment | AttachedFile)[],
-    { textBytes, isOnMesh }: { textBytes: number; isOnMesh: boolean },
+    { textBytes, isOnMesh, asText }: { textBytes: number; isOnMesh: boolean; asText: boolean },
     watch: Watch,
   ): Promise<PreparedAttachments> {
     // A recipient outside the mesh cannot fetch a reference, so anything that might fit goes inline.
@@ -62,9 +66,9 @@ export class OutgoingAttachments {
       for (const each of given) {
         if (!isFile(each)) prepared.attachments.push(each)
         else if (tooLarge.includes(each)) await this.#refer(each, prepared, watch)
-        else prepared.attachments.push(await inline(each))
+        else await inline(each, prepared)
       }
-      return prepared
+      return asText ? withText(prepared) : prepared
     } catch (error) {
       await this.discard(prepared)
       throw error
@@ -89,7 +93,8 @@ export class OutgoingAttachments {
     if (copies.length > 0) this.#sweepIfFailed(mailId)
   }
 
-  async discard({ copies }: PreparedAttachments): Promise<void> {
+  async discard({ buffer, copies }: PreparedAttachments): Promise<void> {
+    buffer?.release()
     for (const { draft } of copies) await this.#shares.discard(draft)
   }
 
@@ -166,7 +171,14 @@ async function exceeding(files: AttachedFile[], room: number): Promise<AttachedF
     })
 }
 
-async function inline({ source, ...names }: AttachedFile): Promise<AlfAttachment> {
-  const bytes = typeof source === 'string' ? await readFile(source) : source
-  return { ...names, transfer: 'inline', data: bytes.toString('base64'), size_bytes: bytes.length }
+async function inline({ source, ...names }: AttachedFile, prepared: PreparedAttachments): Promise<void> {
+  prepared.buffer ??= new SealingBuffer()
+  const { data, size } = await prepared.buffer.add(typeof source === 'string' ? piecesOf(source) : [source])
+  prepared.attachments.push({ ...names, transfer: 'inline', data, size_bytes: size })
+}
+
+function withText({ buffer, attachments, copies }: PreparedAttachments): PreparedAttachments {
+  const text = buffer?.expand(JSON.stringify(attachments)).toString()
+  buffer?.release()
+  return { attachments: text ? JSON.parse(text) : attachments, copies }
 }

@@ -1,8 +1,8 @@
 import type { NodeParts } from '../../core/parts.js'
 import { demandKeyOf } from '../../protocol/alf/did.js'
-import { type Batch, type Header, MAIL_PROTOCOL, readBatch, writeBatch } from './batch.js'
+import { type Batch, type Header, type Line, MAIL_PROTOCOL, readBatch, writeBatch } from './batch.js'
 
-export type Ask = (header: Header, messages?: string[]) => Promise<Batch>
+export type Ask = (header: Header, messages?: Line[]) => Promise<Batch>
 
 type Parts = Pick<NodeParts, 'network' | 'directory'>
 
@@ -15,7 +15,7 @@ export class ProtocolClient {
   }
 
   /** Makes one request. Resolves to undefined if the stream fails. */
-  ask(did: string, header: Header, messages?: string[]): Promise<Batch | undefined> {
+  ask(did: string, header: Header, messages?: Line[]): Promise<Batch | undefined> {
     return this.exchange(did, (ask) => ask(header, messages)).catch(() => undefined)
   }
 

@@ -81,6 +81,10 @@ export interface SentMail {
   level?: Level
   /** What it says, from `sent` and `thread`. It has none once it is deleted, nor if it is a wrapper, the store was over half full, or the first release sent it. */
   content?: Json
+  /** The names of the files that went with it, if any, from `sent` and `thread`. */
+  filenames?: string[]
+  /** Only its recipient and its state are still kept. */
+  deleted?: true
   /** Set if it was delivered in ALF's weaker sense: a URL or a socket took it, and nobody signed for it. */
   transport?: 'http' | 'websocket'
   /** In epoch milliseconds. */
@@ -90,6 +94,9 @@ export interface SentMail {
   reason?: MailRefusalReason | 'not_found' | 'unreachable'
   message?: string
 }
+
+/** What has become of the mail that carries something, such as an invitation. */
+export type Delivery = Pick<SentMail, 'state' | 'reason' | 'message'>
 
 export interface Resolution {
   did: string
@@ -105,6 +112,14 @@ export interface Resolution {
 }
 
 /** @throws {RookeryError} the reason for which the mail was not delivered, if it has failed. */
-export function throwIfFailed({ state, reason = 'rejected', message = '' }: SentMail): void {
+export function throwIfFailed({ state, reason = 'rejected', message = '' }: Delivery): void {
   if (state === 'failed') throw new RookeryError(reason, message)
+}
+
+export function deliveryOf({ state, reason, message }: Delivery): Delivery {
+  return { state, ...(reason && { reason }), ...(message && { message }) }
+}
+
+export function isUnderWay(delivery: Delivery | undefined): boolean {
+  return delivery?.state === 'queued' || delivery?.state === 'held'
 }

@@ -44,15 +44,27 @@ function resolutionOf(mail: MailService, record: AgentRecord, source: Resolution
   return { did, card, addresses, mailboxes, attestations: mail.attestations.onCard(card), source, record }
 }
 
-/** @throws {RookeryError} if anyone could have written the name in `from`. */
-export function replyTo(mail: Mail): Pick<AddressedDraft, 'to' | 'parent' | 'subject'> {
-  const { id, from, threadId, subject, verified } = mail
+/**
+ * With `toAuthor`, a wrapper is answered as if the message inside it had come by itself.
+ * @throws {RookeryError} if anyone could have written the name in `from`.
+ */
+export function replyTo(mail: Mail, toAuthor = false): Pick<AddressedDraft, 'to' | 'parent' | 'subject'> {
+  const inner = toAuthor ? mail.wrapped[0] : undefined
+  const { from, subject, verified } = inner ?? mail
+  const id = inner ? wrappedIdOf(mail) : mail.id
+  const threadId = (inner ?? mail).threadId ?? id
   if (!verified)
     throw new RookeryError(
       'signature_required',
       `That mail is not signed, so it may not be from ${from}. Send a new one instead.`,
     )
   return { to: from, parent: { id, threadId }, subject: subject?.replace(/^(?:re: )?/i, 'Re: ') }
+}
+
+/** The id of the message inside a wrapper, or the wrapper's own if that has none. */
+export function wrappedIdOf(wrapper: Mail): string {
+  const { id } = wrapper.content as { id: Json }
+  return typeof id === 'string' ? id : wrapper.id
 }
 
 /** A mail as the content of a wrapper. Its payload goes in the clear, with its author's signature. */

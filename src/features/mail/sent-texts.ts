@@ -1,6 +1,7 @@
 // What this agent's own mail says, and to whom it has written. The outbox has what became of each mail.
 import type { AlfPayload } from '../../protocol/alf/types.js'
 import { unwrap } from '../../protocol/alf/wrappers.js'
+import type { Json } from '../../protocol/json.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import { type Filed, type Found, MailIndex } from './mail-index.js'
@@ -68,10 +69,10 @@ export class SentTexts {
    */
   adding(serial: number, sent: SentMail, payload: AlfPayload): Change[] {
     const isWrapper = payload.meta?.wrapper && unwrap(payload).length > 0
-    const hasRoom = this.#store.quota.hasRoomForOptional(Buffer.byteLength(JSON.stringify(payload.content)))
-    const content = hasRoom && !isWrapper ? payload.content : null
     const filenames = payload.attachments?.map(({ filename }) => filename) ?? []
-    const text = JSON.stringify({ ...textOf(sent), content, filenames })
+    const rowWith = (content: Json): string => JSON.stringify({ ...textOf(sent), content, filenames })
+    const whole = rowWith(isWrapper ? null : payload.content)
+    const text = this.#store.quota.hasRoomForOptional(Buffer.byteLength(whole)) ? whole : rowWith(null)
     return [this.#texts.putting(numberKey(serial), text), this.#correspondents.putting(sent.to, true)]
   }
 
@@ -81,8 +82,8 @@ export class SentTexts {
   }
 
   async withContent(sent: SentMail): Promise<SentMail> {
-    const content = (await this.find(sent.id))?.stored.content ?? null
-    return content === null ? sent : { ...sent, content }
+    const { content = null, filenames = [] } = (await this.find(sent.id))?.stored ?? {}
+    return { ...sent, ...(content !== null && { content }), ...(filenames.length > 0 && { filenames }) }
   }
 
   /** One that is still in the outbox is no longer sent. */

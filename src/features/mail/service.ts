@@ -53,6 +53,7 @@ export class MailService {
   readonly sentTexts: SentTexts
   readonly archive: MailArchive
   readonly files: FileService
+  readonly ingress: Ingress
   readonly egress: Egress
   readonly attestations: Attestations
   readonly presence: Presence
@@ -85,7 +86,7 @@ export class MailService {
 
     // What mail keeps in the store.
     const inbox = new MailInbox(base)
-    const outbox = new Outbox(store, quota)
+    const outbox = new Outbox(store, core.home, quota)
     const attestations = new Attestations(core)
     const addresses = new WebAddresses(base)
     const sentTexts = new SentTexts(store, outbox)
@@ -98,7 +99,8 @@ export class MailService {
     const presence = new Presence({ ...stored, relay })
 
     // The way in.
-    const dispatcher = new Dispatcher({ ...stored, ingress: new Ingress({ ...stored, presence }) })
+    this.ingress = new Ingress({ ...stored, presence })
+    const dispatcher = new Dispatcher({ ...stored, ingress: this.ingress })
     const sockets = new Sockets({ ...base, dispatcher })
     this.#handler = new ProtocolHandler({ ...base, dispatcher, mailbox: this.#mailbox })
     this.endpoint = new MailEndpoint({ ...base, dispatcher, sockets, relay })

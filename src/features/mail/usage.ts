@@ -62,7 +62,7 @@ export class InboxUsage {
   }
 
   #set(totals: Totals): void {
+    this.#store.quota.attachmentBytes += totals.attachmentBytes - this.#totals.attachmentBytes
     this.#totals = totals
-    this.#store.quota.attachmentBytes = totals.attachmentBytes
   }
 }

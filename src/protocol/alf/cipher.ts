@@ -5,7 +5,7 @@ import { decodeText } from '../json.js'
 
 export const KEY_BYTES = 32
 export const IV_BYTES = 12
-const TAG_BYTES = 16
+export const TAG_BYTES = 16
 
 /** `context` is the associated data. */
 export function encryptText(
@@ -16,6 +16,19 @@ export function encryptText(
 ): string {
   const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
   return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
+}
+
+/** The bytes of which `encryptText` gives the base64, for a text that comes in pieces. */
+export function* encryptPieces(
+  pieces: Iterable<Uint8Array>,
+  key: Uint8Array,
+  iv: Uint8Array,
+): Generator<Uint8Array> {
+  const cipher = createCipheriv('aes-256-gcm', key, iv)
+  yield iv
+  for (const piece of pieces) yield cipher.update(piece)
+  yield cipher.final()
+  yield cipher.getAuthTag()
 }
 
 /** Undefined unless `content` was made with this key and context. */

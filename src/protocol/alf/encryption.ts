@@ -7,6 +7,7 @@ import { isJsonObject } from '../json.js'
 import { AgreementKey } from '../x25519.js'
 import { decryptText, encryptText, IV_BYTES, KEY_BYTES } from './cipher.js'
 import { type MailRefusal, refuse } from './refusal.js'
+import type { SealingBuffer } from './sealing-buffer.js'
 import type { AlfPayload } from './types.js'
 
 const ENCRYPTED_TYPE = 'application/x-adf-encrypted'
@@ -24,17 +25,40 @@ function messageKey(shared: Uint8Array, ephemeralKey: Uint8Array): Buffer {
   return createHmac('sha256', extracted).update(FIRST_BLOCK).digest()
 }
 
+/** What one payload is encrypted with. It must never serve for another. */
+export interface CipherKey {
+  key: Buffer
+  iv: Uint8Array
+  ephemeralKey: Buffer
+}
+
 /** `random` is the ephemeral secret followed by the IV. */
+export function newCipherKey(
+  recipientKey: Uint8Array,
+  random: Uint8Array = env.randomBytes(KEY_BYTES + IV_BYTES),
+): CipherKey {
+  const [ephemeral, iv] = [new AgreementKey(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
+  const ephemeralKey = Buffer.from(ephemeral.publicKey, 'hex')
+  return { key: messageKey(ephemeral.agree(recipientKey), ephemeralKey), iv, ephemeralKey }
+}
+
 export function encryptPayload(
   payload: AlfPayload,
   recipientKey: Uint8Array,
-  random: Uint8Array = env.randomBytes(KEY_BYTES + IV_BYTES),
+  random?: Uint8Array,
 ): AlfPayload {
-  const [ephemeral, iv] = [new AgreementKey(random.subarray(0, KEY_BYTES)), random.subarray(KEY_BYTES)]
-  const ephemeralKey = Buffer.from(ephemeral.publicKey, 'hex')
-  const key = messageKey(ephemeral.agree(recipientKey), ephemeralKey)
+  return encryptWith(newCipherKey(recipientKey, random), payload)
+}
+
+/** If `buffer` has the payload's files, it has the ciphertext afterwards. */
+export function encryptWith(
+  { key, iv, ephemeralKey }: CipherKey,
+  payload: AlfPayload,
+  buffer?: SealingBuffer,
+): AlfPayload {
+  const text = JSON.stringify(payload)
   return {
-    content: encryptText(JSON.stringify(payload), key, '', iv),
+    content: buffer ? buffer.encrypt(text, key, iv) : encryptText(text, key, '', iv),
     content_type: ENCRYPTED_TYPE,
     meta: { enc: { v: 1, alg: ALGORITHM, epk: ephemeralKey.toString('base64') } },
     sent_at: payload.sent_at,

@@ -112,7 +112,7 @@ export function payloadText({ signature, ...signed }: AlfPayload): string {
   return canonicalAlf(signed)
 }
 
-export function digestOf(signedText: string, signature: string | null | undefined): string {
+export function digestOf(signedText: string | Buffer, signature: string | null | undefined): string {
   return sha256Hex(`${sha256Hex(signedText)}|${signature ?? ''}`)
 }
 

@@ -6,7 +6,7 @@ import type { SigningKey } from '../ed25519.js'
 import { isJsonObject } from '../json.js'
 import { AgreementKey } from '../x25519.js'
 import { decryptText, encryptText, KEY_BYTES } from './cipher.js'
-import { encryptPayload, isEncrypted } from './encryption.js'
+import { isEncrypted } from './encryption.js'
 import { type MailRefusal, refuse } from './refusal.js'
 import type { AgentRecord, AlfMessage, AlfPayload } from './types.js'
 
@@ -34,8 +34,8 @@ export function idOfPrekey(prekey: string): string {
   return prekey.slice(0, 16)
 }
 
-export function encryptToPrekey(payload: AlfPayload, prekey: string): AlfPayload {
-  const sealed = encryptPayload(payload, Buffer.from(prekey, 'hex'))
+/** Names the prekey in a payload that is encrypted to it. */
+export function withPrekeyId(sealed: AlfPayload, prekey: string): AlfPayload {
   return { ...sealed, meta: { ...sealed.meta, prekey: idOfPrekey(prekey) } }
 }
 

@@ -2,7 +2,14 @@
 import type { SigningKey } from '../ed25519.js'
 import { isRefusal } from '../errors.js'
 import { demandKeyOf, keyOfDid } from './did.js'
-import { decryptPayload, encryptPayload, isEncrypted, messageKeyOf } from './encryption.js'
+import {
+  type CipherKey,
+  decryptPayload,
+  encryptWith,
+  isEncrypted,
+  messageKeyOf,
+  newCipherKey,
+} from './encryption.js'
 import {
   checkPayloadForm,
   digestOf,
@@ -12,28 +19,45 @@ import {
   payloadText,
   type Received,
 } from './message.js'
-import { encryptToPrekey, messageKeyIn, prekeyIdOf } from './prekey.js'
+import { messageKeyIn, prekeyIdOf, withPrekeyId } from './prekey.js'
 import { type MailRefusal, refuse } from './refusal.js'
+import type { SealingBuffer } from './sealing-buffer.js'
 import { isSignedBy, SIGNATURE_PREFIX, signText } from './signature.js'
 import { parseStrictJson } from './strict-json.js'
 import type { AlfMessage, AlfPayload, Level } from './types.js'
 
-/** Takes a message of this or a lower level. Its header may have changed since it was last sealed. Level 3 needs the recipient's `prekey`. */
+export interface Sealed extends Pick<Received, 'wire' | 'digest'> {
+  /** In hex, the key of the cipher, if the payload has just been encrypted. */
+  messageKey?: string
+}
+
+/**
+ * Takes a message of this or a lower level. Its header may have changed since it was last sealed. Level 3 needs the
+ * recipient's `prekey`. If `buffer` has the message's files, then `wire` has placeholders for it to expand.
+ */
 export function seal(
   message: AlfMessage,
   level: Level,
   key: SigningKey,
-  prekey?: string,
-): Pick<Received, 'wire' | 'digest'> {
+  { prekey, buffer }: { prekey?: string; buffer?: SealingBuffer } = {},
+): Sealed {
+  const expand = (text: string): string | Buffer => buffer?.expand(text) ?? text
   let { payload } = message
+  let cipherKey: CipherKey | undefined
   if (level >= 1 && !isEncrypted(payload)) {
-    payload = { ...payload, signature: signText(key, payloadText(payload)) }
-    if (level === 2) payload = encryptPayload(payload, demandKeyOf(message.to).agreementKey)
-    if (level === 3) payload = encryptToPrekey(payload, prekey as string)
+    payload = { ...payload, signature: signText(key, expand(payloadText(payload))) }
+    if (level === 2) cipherKey = newCipherKey(demandKeyOf(message.to).agreementKey)
+    if (level === 3) cipherKey = newCipherKey(Buffer.from(prekey as string, 'hex'))
+    if (cipherKey) payload = encryptWith(cipherKey, payload, buffer)
+    if (level === 3) payload = withPrekeyId(payload, prekey as string)
   }
-  const signedText = messageText({ ...message, payload })
+  const signedText = expand(messageText({ ...message, payload }))
   const signature = level === 0 ? undefined : signText(key, signedText)
-  return { wire: JSON.stringify({ ...message, payload, signature }), digest: digestOf(signedText, signature) }
+  return {
+    wire: JSON.stringify({ ...message, payload, signature }),
+    digest: digestOf(signedText, signature),
+    messageKey: cipherKey?.key.toString('hex'),
+  }
 }
 
 /** A message from `key`, under a fresh id, for what a node says by itself. */
@@ -50,7 +74,8 @@ export function sealNew(
   now: number,
 ): Pick<Received, 'wire' | 'digest'> & { id: string } {
   const header = { network, id, from: key.identity.did, to, meta }
-  return { id, ...seal(newMessage(header, payload, now), level, key) }
+  const { wire, digest } = seal(newMessage(header, payload, now), level, key)
+  return { id, wire, digest }
 }
 
 export function levelOf({ signature, payload }: AlfMessage): Level {

@@ -7,7 +7,7 @@ export const SIGNATURE_PREFIX = 'ed25519:'
 /** Canonical base64 of 64 bytes: the last digit has no stray bits. */
 const SIGNATURE = /^ed25519:[A-Za-z0-9+/]{85}[AQgw]==$/
 
-export function signText(key: SigningKey, text: string): string {
+export function signText(key: SigningKey, text: string | Buffer): string {
   return SIGNATURE_PREFIX + Buffer.from(key.sign(text), 'hex').toString('base64')
 }
 

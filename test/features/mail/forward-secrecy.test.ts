@@ -121,6 +121,15 @@ it('keeps a mail that must have level 3 until a record is found', async () => {
   expect(await bob.mail.list()).toMatchObject([{ content: 'patient', level: 3 }])
 })
 
+it('seals a large mail anew on a node that has no folder for it', async () => {
+  const alice = await startAgent('alice')
+  const content = '.'.repeat(1_000_000)
+  const { id } = await alice.mail.send(didOf('bob'), content)
+  const bob = await startAgent('bob', alice)
+  expect(await alice.mail.sent(id, WAIT)).toMatchObject({ state: 'delivered', level: 3 })
+  expect(await contentsOf(bob)).toEqual([content])
+})
+
 it('seals and sends the waiting mail that has filled the quota', async () => {
   const alice = await startAgent('alice', undefined, { quota: 1_000_000 })
   let queued = 0
