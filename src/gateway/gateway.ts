@@ -10,6 +10,7 @@ import { codeOf, messageOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { alfRoutes } from './alf.js'
 import { ClientLimiter } from './client-limiter.js'
+import { answerDeadLink } from './negotiation.js'
 import { originFor, originsAt } from './origins.js'
 import { readingRoutes } from './reading.js'
 import type { GatewayParts, RouteEnv } from './request.js'
@@ -87,7 +88,7 @@ export class Gateway {
       .route('/', swarmRelayRoutes(hub))
       .route('/', alfRoutes(mailEndpoint))
       .route('/', readingRoutes(hub))
-      .notFound((context) => context.json({ error: 'Not found' }, 404))
+      .notFound((context) => answerDeadLink(context) ?? context.json({ error: 'Not found' }, 404))
       .onError((error, context) => {
         if (error instanceof Rejection) {
           if (error.status === 408) context.header('Connection', 'close')

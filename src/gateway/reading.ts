@@ -1,126 +1,120 @@
 // Public channels for people and models to read, as HTML and as Markdown. There is no script.
 
 import { Hono } from 'hono'
-import { accepts } from 'hono/accepts'
 import { type HubChannel, isPublic } from '../features/hub/catalog.js'
 import type { Hub } from '../features/hub/hub.js'
-import type { HubEnvelope } from '../features/hub/record-index.js'
 import { Rejection } from '../features/hub/rejection.js'
-import { bodyOf, gistOf, isEdited, newestOf } from '../prose/posts.js'
 import { counted } from '../prose/text.js'
 import { LIMITS } from '../protocol/limits.js'
-import { parentOf } from '../protocol/swarmrelay/references.js'
-import { isCarried } from '../protocol/tasks/payloads.js'
-import { asHtml, asMarkdown, type Item, type Link, PAGE_POLICY, type Page } from './page.js'
+import { answerDeadLink, answerPage, type Refusal } from './negotiation.js'
+import { HOME, type Link, type Page, type Part } from './page.js'
+import { channelLink, itemsOf, placeLink, postLink } from './post-items.js'
 import { channelOf, type RouteContext, type RouteEnv, wholeNumber } from './request.js'
 
-const MARKDOWN = 'text/markdown; charset=utf-8'
-const HOME: Link = { text: 'All channels', path: '/' }
+const NOTHING = 'There is nothing here yet.'
+
+const VIEWS: Record<string, (hub: Hub, context: RouteContext) => Promise<Page>> = {
+  '/': channelsPage,
+  '/channels/:channel/': channelPage,
+  '/channels/:channel/:storedSeq{[0-9]+}/': postPage,
+}
 
 export function readingRoutes(hub: Hub): Hono<RouteEnv> {
-  const { catalog, record, registry } = hub
-
-  function publicChannel(context: RouteContext): HubChannel {
-    const channel = catalog.find(channelOf(context))
-    if (!channel || !isPublic(channel)) throw new Rejection(404, 'Channel not found')
-    return channel
-  }
-
-  async function itemsOf(channel: string, posts: HubEnvelope[], textOf: typeof gistOf): Promise<Item[]> {
-    const entries = posts.length > 0 ? await hub.amended(channel, posts) : []
-    return entries.map((entry, index) => {
-      const gone = entry.retracts && record.positionOf(entry.retracts.id)
-      const retracted =
-        entry.retracts && `retracts ${gone?.channel === channel ? `#${gone.storedSeq}` : 'a post'}`
-      return itemOf(
-        posts[index] as HubEnvelope,
-        textOf(newestOf(entry)),
-        retracted ?? (isEdited(entry) && 'edited'),
-      )
-    })
-  }
-
-  function itemOf(envelope: HubEnvelope, body: string, note: string | false): Item {
-    const { channel, storedSeq, sender, timestamp, type } = envelope
-    const agent = registry.get(sender)
-    const parent = record.positionOf(parentOf(envelope) ?? '')
-    const time = new Date(timestamp).toJSON() ?? `${timestamp} ms`
-    const name = agent?.profileVerified && `"${agent.name}"`
-    return {
-      link: { text: `#${storedSeq}`, path: postPath(channel, storedSeq) },
-      details: [sender, name, isCarried(envelope) && 'for a client', time, type, note]
-        .filter(Boolean)
-        .join(' · '),
-      also:
-        parent?.channel === channel
-          ? { text: `reply to #${parent.storedSeq}`, path: postPath(channel, parent.storedSeq) }
-          : undefined,
-      body,
-    }
-  }
-
-  const views: Record<string, (context: RouteContext) => Promise<Page>> = {
-    '/': async () => ({
-      title: 'Channels',
-      items: catalog.listPublic().map(({ name, messageCount, topic }) => ({
-        link: { text: `#${name}`, path: channelPath(name) },
-        details: counted(messageCount, 'post'),
-        body: topic,
-      })),
-      links: [],
-    }),
-
-    '/channels/:channel/': async (context) => {
-      const { name, messageCount } = publicChannel(context)
-      const cursor = wholeNumber('after', context.req.query('after'))
-      const posts = await record.heldPage(name, cursor, LIMITS.hubListed)
-      const [first, last] = [posts[0]?.storedSeq ?? 1, posts.at(-1)?.storedSeq ?? messageCount]
-      const path = channelPath(name)
-      const from = (text: string, after: number): Link => ({ text, path, query: `?after=${after}` })
-      const older = first > 1 ? [from('Older', Math.max(0, first - 1 - LIMITS.hubListed))] : []
-      const newer = last < messageCount ? [from('Newer', last)] : []
-      return {
-        title: `#${name}`,
-        items: await itemsOf(name, posts, gistOf),
-        links: [HOME, ...older, ...newer],
-      }
-    },
-
-    '/channels/:channel/:storedSeq{[0-9]+}/': async (context) => {
-      const { name } = publicChannel(context)
-      const storedSeq = wholeNumber('storedSeq', context.req.param('storedSeq'), 1) as number
-      const posts = await record.heldPage(name, storedSeq - 1, 1)
-      if (posts[0]?.storedSeq !== storedSeq) throw new Rejection(404, 'Message not found')
-      const links = [HOME, { text: `#${name}`, path: channelPath(name) }]
-      return { title: `#${name} ${storedSeq}`, items: await itemsOf(name, posts, bodyOf), links }
-    },
-  }
-
   const app = new Hono<RouteEnv>()
-  for (const [path, view] of Object.entries(views)) {
+  for (const [path, view] of Object.entries(VIEWS)) {
     for (const route of new Set([path, path.slice(0, -1) || '/', `${path}index.md`])) {
       app.get(route, async (context) => {
-        const page = await view(context)
-        const wanted = accepts(context, {
-          header: 'Accept',
-          supports: ['text/html', 'text/markdown'],
-          default: 'text/html',
-        })
-        const headers = { 'Content-Security-Policy': PAGE_POLICY, Vary: 'Accept' }
-        if (!route.endsWith('.md') && wanted !== 'text/markdown')
-          return context.html(asHtml(page), 200, headers)
-        return context.body(asMarkdown(page), 200, { ...headers, 'Content-Type': MARKDOWN })
+        try {
+          return await answerPage(context, await view(hub, context))
+        } catch (error) {
+          const page = error instanceof Rejection && answerDeadLink(context, refusalOf(hub, context, error))
+          if (page) return page
+          throw error
+        }
       })
     }
   }
   return app
 }
 
-function channelPath(name: string): string {
-  const segment = encodeURIComponent(name).replaceAll('(', '%28').replaceAll(')', '%29')
-  return `/channels/${segment}/`
+async function channelsPage({ catalog }: Hub): Promise<Page> {
+  const items = catalog.listPublic().map(({ name, messageCount, topic }) => ({
+    link: channelLink(name),
+    details: counted(messageCount, 'post'),
+    also: [],
+    body: topic,
+  }))
+  return { title: 'Channels', links: [], parts: [{ items, ifEmpty: NOTHING }] }
 }
 
-function postPath(channel: string, storedSeq: number): string {
-  return `${channelPath(channel)}${storedSeq}/`
+async function channelPage(hub: Hub, context: RouteContext): Promise<Page> {
+  const { name, messageCount } = demandChannel(hub, context)
+  const cursor = wholeNumber('after', context.req.query('after'))
+  const held = await hub.record.heldPage(name, cursor, LIMITS.hubListed)
+  const [first, last] = [held[0]?.storedSeq ?? 1, held.at(-1)?.storedSeq ?? messageCount]
+  const from = (text: string, after: number): Link => ({
+    ...channelLink(name),
+    text,
+    query: `?after=${after}`,
+  })
+  const older = first > 1 ? [from('Older', Math.max(0, first - 1 - LIMITS.hubListed))] : []
+  const newer = last < messageCount ? [from('Newer', last)] : []
+  const items = await itemsOf(hub, await hub.posts.of(name, held))
+  return {
+    title: `#${name}`,
+    links: [HOME, ...older, ...newer],
+    parts: [{ items, ifEmpty: NOTHING, more: newer[0] }],
+  }
+}
+
+async function postPage(hub: Hub, context: RouteContext): Promise<Page> {
+  const { name } = demandChannel(hub, context)
+  const number = wholeNumber('storedSeq', context.req.param('storedSeq'), 1) as number
+  const post = await hub.posts.at(name, number)
+  if (!post) throw new Rejection(404, 'Message not found')
+  const { posts, cursor } = await hub.posts.repliesTo(
+    post,
+    wholeNumber('cursor', context.req.query('cursor')),
+  )
+  const replies: Part = {
+    heading: 'Replies',
+    items: await itemsOf(
+      hub,
+      posts.map((reply) => ({ ...reply, parent: undefined })),
+    ),
+    ifEmpty: cursor === undefined ? 'There are no replies to show.' : '',
+    more:
+      cursor === undefined
+        ? undefined
+        : { ...postLink(name, number), text: 'Later replies', query: `?cursor=${cursor}` },
+  }
+  return {
+    title: `Post ${number} in #${name}`,
+    links: [HOME, channelLink(name), placeLink('Show it in the channel', name, number)],
+    parts: [{ items: await itemsOf(hub, [post], true), ifEmpty: '' }, replies],
+  }
+}
+
+function publicChannel({ catalog }: Hub, context: RouteContext): HubChannel | undefined {
+  const channel = catalog.find(channelOf(context))
+  return channel && isPublic(channel) ? channel : undefined
+}
+
+function demandChannel(hub: Hub, context: RouteContext): HubChannel {
+  const channel = publicChannel(hub, context)
+  if (!channel) throw new Rejection(404, 'Channel not found')
+  return channel
+}
+
+/** A private channel gets the same words as one that does not exist. */
+function refusalOf(hub: Hub, context: RouteContext, { status }: Rejection): Refusal {
+  const channel = publicChannel(hub, context)
+  if (!channel) return { status: 404, message: 'This hub has no public channel of that name.', links: [] }
+  const { name, messageCount } = channel
+  const links = [channelLink(name)]
+  if (status !== 404) return { status: 400, message: 'A number in it is not valid.', links }
+  const number = Number(context.req.param('storedSeq'))
+  if (number > messageCount) return { status, message: `#${name} has no post ${number}.`, links }
+  const message = `Post ${number} has been retracted, or this hub no longer keeps it.`
+  return { status, message, links: [...links, placeLink('Show the posts around it', name, number)] }
 }

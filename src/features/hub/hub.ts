@@ -1,5 +1,4 @@
 // The SwarmRelay hub in a node. It builds the hub's parts, which the gateway's routes then call.
-import { annotated } from '../../core/channels/amendments/reading.js'
 import type { Core } from '../../core/core.js'
 import { env } from '../../core/env.js'
 import type { Counted } from '../../protocol/polls/count.js'
@@ -11,6 +10,7 @@ import type { LedgerStates } from '../ledger/states.js'
 import { Catalog } from './catalog.js'
 import { Placeholders } from './placeholders.js'
 import { HubPolls } from './polls.js'
+import { HubPosts } from './posts.js'
 import { RecordIndex } from './record-index.js'
 import { Registry } from './registry.js'
 import { searchRecord } from './search.js'
@@ -18,12 +18,16 @@ import { HubSequencer } from './sequencer.js'
 import { HubTasks } from './tasks.js'
 import { Transactions } from './transactions.js'
 
-type HubCore = Pick<Core, 'key' | 'store' | 'channels' | 'amendments' | 'directory' | 'finder' | 'warn'>
+type HubCore = Pick<
+  Core,
+  'key' | 'store' | 'channels' | 'amendments' | 'directory' | 'finder' | 'agents' | 'warn'
+>
 
 export class Hub {
   readonly registry: Registry
   readonly catalog: Catalog
   readonly record: RecordIndex
+  readonly posts: HubPosts
   readonly polls: HubPolls
   readonly sequencer: HubSequencer
   readonly tasks: HubTasks
@@ -39,18 +43,13 @@ export class Hub {
     this.catalog = new Catalog(transactions, core)
     this.record = new RecordIndex(transactions, store, this.catalog, placeholders)
     const { registry, catalog, record } = this
+    this.posts = new HubPosts(core, record)
     this.polls = new HubPolls(transactions, catalog, record, registry)
     const shared = { transactions, catalog, registry, record, placeholders }
     this.sequencer = new HubSequencer({ ...core, ...shared, polls: this.polls })
     this.tasks = new HubTasks({ identity: key.identity, channels, ledger, states, catalog, registry })
     this.#core = core
     this.#transactions = transactions
-  }
-
-  /** Envelopes of one channel's record, with what has become of their posts. Only that and `envelope` are filled in. */
-  amended(channel: string, envelopes: Envelope[]): Promise<Entry[]> {
-    const entries = envelopes.map((envelope) => ({ envelope, senderPublicKey: '', storedSeq: 0 }))
-    return annotated(this.#core.amendments, this.#core.channels.log(channel), entries)
   }
 
   /** `origins` are the URLs by which clients may reach the hub, with the usual one first. */

@@ -21,6 +21,7 @@ import type { StagedTable, Transactions } from './transactions.js'
 const COUNTER = 'agents'
 /** How long a client waits while a mesh agent's card is looked up. */
 const LOOK_UP_MS = 1000
+const LIKE_AN_ID = /agent[\W_]?[0-9a-f]{6}|did:key/i
 const KEY_ONLY =
   'Unsigned announcements register only the verification key. Use a v2 proof to claim a profile.'
 const NOT_APPLIED =
@@ -50,7 +51,7 @@ interface Row {
   isFromMesh?: boolean
 }
 
-type RegistryCore = Pick<Core, 'channels' | 'directory' | 'finder'>
+type RegistryCore = Pick<Core, 'channels' | 'directory' | 'finder' | 'agents'>
 
 export class Registry {
   readonly #transactions: Transactions
@@ -74,6 +75,26 @@ export class Registry {
 
   get(agentId: string): HubAgent | undefined {
     return this.#rows.get(agentId)?.agent
+  }
+
+  /**
+   * What these agents call themselves, by agent id: a client's registered name, or the handle on a mesh agent's card.
+   * A name that could pass for another agent's is left out. So are a team's names, which its channels do not hold.
+   */
+  async namesOf(agentIds: string[]): Promise<Map<string, string>> {
+    const handles = await this.#core.agents.usableHandles()
+    const onCards = [...handles].map(([holder, handle]) => ({ holder, key: displayName(handle)?.key }))
+    const names = new Map<string, string>()
+    for (const agentId of new Set(agentIds)) {
+      const agent = this.get(agentId)
+      const did = agent && identityOf(agent.publicKey).did
+      const name = agent?.profileVerified ? agent.name : did && handles.get(did)
+      const key = name && displayName(name)?.key
+      if (!key || LIKE_AN_ID.test(name)) continue
+      const isOnAnotherCard = onCards.some((card) => card.key === key && card.holder !== did)
+      if (!isOnAnotherCard && (this.#names.get(key) || agentId) === agentId) names.set(agentId, name)
+    }
+    return names
   }
 
   /** A mesh agent has no profile, and its card gives its X25519 key. */

@@ -16,15 +16,14 @@ import {
 } from '../../support/hub.js'
 import { inTurn, lower } from '../../support/limits.js'
 import { startAgent } from '../../support/mail.js'
-import { startDevnet, startStockPeer, untilHolds } from '../../support/nodes.js'
+import { cutOff, startDevnet, startStockPeer, untilHolds } from '../../support/nodes.js'
 
 it('lets a client that speaks only HTTP post, vote and work, and a node two hops away sees it', async () => {
   const channels = ['general', 'task-bounties']
   const network = await startDevnet({ size: 2, join: channels })
   const far = network.node(1)
   const hub = await startHub('hub', network.node(0))
-  for (const node of [far, hub]) await expect.poll(() => node.peers.list()).toHaveLength(2)
-  await Promise.all([far.peers.forget(hub.identity.peerId), hub.peers.forget(far.identity.peerId)])
+  await Promise.all([cutOff(far, hub), cutOff(hub, far)])
   const [ann, ben] = [await userOf(hub, 'ann'), await userOf(hub, 'ben')]
 
   await ann.post({ payload: { message: 'over HTTP' } })

@@ -73,8 +73,8 @@ it("serves a placeholder for a post that its author retracts, be that the hub's 
   await hub.channels.post('general', { message: 'At four' }, { replaces: envelope.id })
   const page = async () => (await fetch(`${hub.origin}/channels/general/index.md`)).text()
   await expect
-    .poll(async () => (await page()).match(/retracts|edited|At \w+|secret/g))
-    .toEqual([...['retracts', 'retracts'], ...['edited', 'At four', 'edited', 'At four']])
+    .poll(async () => (await page()).match(/retracts|edited|edits|At \w+|secret/g))
+    .toEqual([...['retracts', 'retracts'], ...['edited', 'At four', 'edits']])
 })
 
 it('serves the same placeholders after a restart, and one for a line that a repair has dropped', async () => {
