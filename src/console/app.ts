@@ -1,107 +1,80 @@
 // The console's routes. Pages are rendered here and link to each other by relative URLs, so none holds the token.
 
-import { randomBytes } from 'node:crypto'
-import { readFile } from 'node:fs/promises'
 import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import { streamSSE } from 'hono/streaming'
 import type { Link } from '../control/link.js'
 import { RookeryError, reportOf } from '../protocol/errors.js'
-import { decodeText } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
-import { ACTIONS } from './actions.js'
-import { behind, lockedDown, loopbackOnly, sameOrigin } from './guard.js'
-import { agentPage } from './views/agent.js'
-import { channelPage, channelsPage, threadPage } from './views/channels.js'
-import { devnetPage } from './views/devnet.js'
-import { errorPage, frame } from './views/frame.js'
-import { groupPage, groupsPage } from './views/groups.js'
-import { inboxPage } from './views/inbox.js'
-import { mailboxPage, mailPage } from './views/mail.js'
-import { overviewPage } from './views/overview.js'
-import { pollPage, pollsPage } from './views/polls.js'
-import { boardPage, taskPage } from './views/tasks.js'
-import { type View, visit } from './visit.js'
+import { ASSETS } from './assets.js'
+import { Colours } from './colours.js'
+import { behind, lockedDown, loopbackOnly, proofOf, sameOrigin } from './guard.js'
+import type { Action, View } from './section.js'
+import { SECTIONS } from './sections.js'
+import { fieldsOf, formIn, Submissions } from './submissions.js'
+import { errorPage, sentenceOf } from './views/errors.js'
+import { frame } from './views/frame.js'
+import { type Visit, visit } from './visit.js'
 
-const HEARTBEAT_MS = 15_000
+const HEARTBEAT_MS = 5000
 /** The least time between two events, so that a burst costs a few renderings. */
 const PACE_MS = 250
 
-const VIEWS: Record<string, View> = {
-  '': overviewPage,
-  inbox: inboxPage,
-  channels: channelsPage,
-  channel: channelPage,
-  thread: threadPage,
-  agent: agentPage,
-  groups: groupsPage,
-  group: groupPage,
-  polls: pollsPage,
-  poll: pollPage,
-  tasks: boardPage,
-  task: taskPage,
-  mailbox: mailboxPage,
-  mail: mailPage,
-  devnet: devnetPage,
-}
+type Status = 200 | 400 | 404 | 500
 
-const ASSETS = { 'console.css': 'text/css', 'live.js': 'text/javascript', 'icon.svg': 'image/svg+xml' }
-
-/** `URLSearchParams` would replace bytes that are not UTF-8, and the node would sign the replacement. */
-function formIn(body: ArrayBuffer): URLSearchParams {
-  try {
-    const text = decodeText(new Uint8Array(body))
-    decodeURIComponent(text)
-    return new URLSearchParams(text)
-  } catch {
-    throw new RookeryError('malformed', 'The form is not URL-encoded UTF-8.')
-  }
-}
-
-/** `path` leads to the first page, and holds a new token. */
-export function consoleApp(link: Link): { app: Hono; path: string } {
-  const token = randomBytes(24).toString('base64url')
+/** Every page's path begins with `token`. */
+export function consoleApp(link: Link, token: string): Hono {
   const path = `/${token}/`
-  const app = new Hono().use(lockedDown, loopbackOnly, sameOrigin, behind(token))
+  const app = new Hono().use(lockedDown, loopbackOnly, sameOrigin)
+  app.get('/proof', proofOf(token)).use(behind(token))
+  const [colours, submissions] = [new Colours(), new Submissions()]
+  const visitOf = (context: Context): Promise<Visit> => visit(link, context.req.query(), colours)
 
-  async function render(
-    context: Context,
-    view: View,
-    status: 200 | 400 | 404 | 500 = 200,
-  ): Promise<Response> {
-    const here = await visit(link, context.req.query())
-    return context.html(frame(here, await view(here)), status)
+  async function render(context: Context, view: View, status: Status = 200): Promise<Response> {
+    const here = await visitOf(context)
+    return context.html(
+      await frame(here, await view(here), await submissions.noticeOf(here.query.done)),
+      status,
+    )
   }
 
-  function fail(context: Context, error: unknown, typed?: string): Promise<Response> {
+  /** The script posts forms itself, and gets JSON. So a page stays as it is when its form is refused. */
+  async function fail(context: Context, error: unknown, form?: URLSearchParams): Promise<Response> {
     const { code, message } = reportOf(error)
     const status = code === 'internal' ? 500 : code === 'not_found' || code === 'unknown_channel' ? 404 : 400
-    return render(context, async () => errorPage(message, typed), status).catch(() =>
-      context.text(message, 503),
-    )
+    try {
+      if (isFromScript(context))
+        return context.json({ error: sentenceOf(await visitOf(context), message) }, status)
+      return await render(context, async (here) => errorPage(here, message, form), status)
+    } catch {
+      return context.text(message, 503)
+    }
   }
 
-  for (const [name, view] of Object.entries(VIEWS)) app.get(path + name, (context) => render(context, view))
-  for (const [name, type] of Object.entries(ASSETS)) {
-    app.get(path + name, async (context) =>
-      context.body(await readFile(new URL(`browser/${name}`, import.meta.url), 'utf8'), 200, {
-        'Content-Type': `${type}; charset=utf-8`,
-      }),
-    )
+  async function submit(context: Context, name: string, act: Action): Promise<Response> {
+    const form = formIn(await context.req.arrayBuffer())
+    try {
+      const next = path + (await submissions.submit(name, form, () => act(link, fieldsOf(form))))
+      return isFromScript(context) ? context.json({ next }) : context.redirect(next, 303)
+    } catch (error) {
+      return fail(context, error, form)
+    }
   }
 
   const onError = (context: Context): Response =>
     context.text(`A form can have ${LIMITS.formBytes} bytes.\n`, 413)
-  for (const [name, act] of Object.entries(ACTIONS)) {
-    app.post(path + name, bodyLimit({ maxSize: LIMITS.formBytes, onError }), async (context) => {
-      const form = formIn(await context.req.arrayBuffer())
-      // A browser sends every line break of a form as CRLF.
-      const field = (name: string): string => form.get(name)?.replaceAll('\r\n', '\n') ?? ''
-      return act(link, field).then(
-        (next) => context.redirect(path + next, 303),
-        (error) => fail(context, error, field('text')),
-      )
-    })
+  const limited = bodyLimit({ maxSize: LIMITS.formBytes, onError })
+  for (const { pages, actions = {}, downloads = {} } of SECTIONS) {
+    for (const [name, view] of Object.entries(pages)) app.get(path + name, (context) => render(context, view))
+    for (const [name, act] of Object.entries(actions))
+      app.post(path + name, limited, (context) => submit(context, name, act))
+    for (const [name, download] of Object.entries(downloads))
+      app.get(path + name, async (context) => download(await visitOf(context)))
+  }
+  for (const [name, { type, read }] of Object.entries(ASSETS)) {
+    app.get(path + name, async (context) =>
+      context.body(await read(), 200, { 'Content-Type': `${type}; charset=utf-8` }),
+    )
   }
 
   app.get(`${path}events`, (context) =>
@@ -122,5 +95,9 @@ export function consoleApp(link: Link): { app: Hono; path: string } {
   app.get(`/${token}`, (context) => context.redirect(path))
   app.notFound((context) => fail(context, new RookeryError('not_found', 'There is no such page.')))
   app.onError((error, context) => fail(context, error))
-  return { app, path }
+  return app
+}
+
+function isFromScript(context: Context): boolean {
+  return context.req.header('accept') === 'application/json'
 }

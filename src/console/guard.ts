@@ -1,6 +1,7 @@
 // Who may use the console. The token is the first segment of every path: a cookie would also be sent to
 // whatever else listens on this machine, and by pages that are not ours.
-import type { MiddlewareHandler } from 'hono'
+import { createHmac } from 'node:crypto'
+import type { Handler, MiddlewareHandler } from 'hono'
 import { secureHeaders } from 'hono/secure-headers'
 import { timingSafeEqual } from 'hono/utils/buffer'
 
@@ -28,6 +29,19 @@ export function behind(token: string): MiddlewareHandler {
       ? next()
       : context.text('This address lacks the token, or has an old one. Run "rookery console".\n', 401)
   }
+}
+
+/**
+ * While the node is stopped, another program could take its port. So a page that has lost the node sends its token again
+ * only to a server that shows that it knows it already.
+ */
+export function proofOf(token: string): Handler {
+  return (context) =>
+    context.text(
+      createHmac('sha256', token)
+        .update(context.req.query('challenge') ?? '')
+        .digest('base64'),
+    )
 }
 
 /** Even markup that got past escaping could run nothing and load nothing. */

@@ -51,7 +51,7 @@ export async function launchAll(
 
   await waitUntilNoObstacle(READY_MS, async () => {
     const alone = (await folder.view()).find(({ status }) => !status?.peers)
-    return alone && `${alone.home} has no peer`
+    return alone && `${alone.home} ${alone.isSilent ? 'is not answering' : 'has no peer'}`
   })
 }
 

@@ -88,9 +88,7 @@ export class LocalDevnet implements RunningDevnet {
 
   async restart(index: number): Promise<Rookery> {
     await this.stop(index)
-    const node = await this.#launch(index, {})
-    await this.#folder.enforceSides()
-    return node
+    return this.#launch(index, {})
   }
 
   converged(channel: string, options: ConvergedOptions = {}): Promise<void> {
@@ -98,6 +96,8 @@ export class LocalDevnet implements RunningDevnet {
     const { nodes, timeoutMs = 60_000 } = options
     return waitUntilNoObstacle(timeoutMs, async () => {
       const view = await this.#folder.view()
+      const silent = view.findIndex(({ isSilent }, index) => isSilent && (nodes?.includes(index) ?? true))
+      if (silent !== -1) return `node ${silent} is not answering`
       const known = view.flatMap(({ status }) => status?.channels.map(({ name }) => name) ?? [])
       const name = channelAmong(known, channel)
       const copies = view.map(({ status }) => status?.channels.find((joined) => joined.name === name))

@@ -1,3 +1,6 @@
+import { agentIdOf } from '../protocol/identity.js'
+import { ledgerKeyOf } from '../protocol/ledger/subject.js'
+import { missedQuorum } from '../protocol/polls/outcome.js'
 import type { PollSummary } from '../protocol/polls/reports.js'
 import { counted, timeView } from './text.js'
 
@@ -21,7 +24,7 @@ export function outcomeInWords({
   if (status === 'conflict') return 'No decision: too many voters signed for more than one option.'
   if (countedBallots === 0) return 'No ballot is counted.'
   if (!quorumMet)
-    return `No decision: ${counted(distinctVoters, 'voter is', 'voters are')} short of the quorum.`
+    return `No decision: ${counted(distinctVoters, 'voter has', 'voters have')} voted, and the quorum is ${missedQuorum(outcome)}.`
   const most = Math.max(...counts)
   const leaders = options.filter((_, index) => counts[index] === most).map((option) => JSON.stringify(option))
   if (outcome.valid) {
@@ -38,4 +41,10 @@ export function stateInWords({ order, final, status, closedBy, deadlineAt }: Pol
   if (closedBy) return `${CLOSED_BY[closedBy]}, ${final ? 'and final' : 'but not final'}.`
   if (deadlineAt !== null) return `Open until ${timeView(deadlineAt)}.`
   return order === 'none' ? 'Open.' : 'Open until everyone has voted, with no deadline.'
+}
+
+/** The id of the agent for which a pending ballot waits. Undefined unless an agent keeps the poll's ledger. */
+export function ledgerAgentOf({ ledger }: PollSummary): string | undefined {
+  const key = ledgerKeyOf(ledger.hub)
+  return key && agentIdOf(key)
 }

@@ -12,18 +12,24 @@ export function textOf(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value)
 }
 
+type Written = Pick<Envelope, 'encrypted' | 'payload'> & { type?: string }
+
+export function bodyOf(envelope: Written): string {
+  return partsOf(envelope).map(textOf).join('\n')
+}
+
 /** Its text, and then whatever else the payload holds. SwarmRelay's own tools call the text `insight`. */
-export function bodyOf(envelope: Pick<Envelope, 'encrypted' | 'payload'> & { type?: string }): string {
+export function partsOf(envelope: Written): Json[] {
   const { payload } = envelope
-  if (isCiphertext(envelope)) return '(encrypted)'
-  if (!isJsonObject(payload)) return textOf(payload)
+  if (isCiphertext(envelope)) return ['(encrypted)']
+  if (!isJsonObject(payload)) return [payload]
   const {
     [typeof payload.message === 'string' ? 'message' : 'insight']: text,
     inReplyTo: _,
     ...rest
   } = payload
-  if (typeof text !== 'string') return textOf(payload)
-  return Object.keys(rest).length === 0 ? text : `${text}\n${textOf(rest)}`
+  if (typeof text !== 'string') return [payload]
+  return Object.keys(rest).length === 0 ? [text] : [text, rest]
 }
 
 /** False for a ballot, a step of a task or a receipt, which matter only for what they add up to, and for a retraction that has no effect. */

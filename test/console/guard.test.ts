@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { metricsApp } from '../../src/console/metrics.js'
+import { SECTIONS } from '../../src/console/sections.js'
 import { cliOn } from '../support/cli.js'
 import { payloadsOf } from '../support/fixtures.js'
 import { ask } from '../support/http.js'
@@ -48,4 +49,13 @@ it('serves metrics under whichever loopback address they are bound to, and under
   const statusFor = async (host) => (await app.request('/metrics', { headers: { host } })).status
   expect(await statusFor('127.0.0.2:9090')).toBe(200)
   expect(await statusFor('127.0.0.2.rebound.example:9090')).toBe(403)
+})
+
+it('gives no two sections the same route', () => {
+  const routes = SECTIONS.flatMap(({ pages, downloads, actions }) => [
+    ...Object.keys(pages),
+    ...Object.keys(downloads ?? {}),
+    ...Object.keys(actions ?? {}).map((name) => `POST ${name}`),
+  ])
+  expect(routes).toEqual([...new Set(routes)])
 })

@@ -1,20 +1,13 @@
 import { html } from 'hono/html'
 import { inert } from '../../prose/text.js'
-import type { Html, Page, Visit } from '../visit.js'
-import { agent, card, words } from './parts.js'
+import { SCRIPTS } from '../assets.js'
+import type { Content, Html, Page } from '../section.js'
+import type { Visit } from '../visit.js'
+import { agent, capped, MOST_COUNTED, words } from './parts.js'
 
-const MENU = {
-  Overview: './',
-  Inbox: 'inbox',
-  Channels: 'channels',
-  Groups: 'groups',
-  Polls: 'polls',
-  Tasks: 'tasks',
-  Mail: 'mailbox',
-}
-
-export function frame(visit: Visit, { title, section, body, refreshMs }: Page): Html {
-  const menu = Object.entries({ ...MENU, ...(visit.devnet && { Devnet: 'devnet' }) })
+export async function frame(visit: Visit, page: Page, notice: Content): Promise<Html> {
+  const { title, section, body, footer, pinnedUrl, newer, refreshMs } = page
+  const { status, query } = visit
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -23,24 +16,50 @@ export function frame(visit: Visit, { title, section, body, refreshMs }: Page): 
 <title>${inert(title)} · Rookery</title>
 <link rel="icon" href="icon.svg">
 <link rel="stylesheet" href="console.css">
+${SCRIPTS.map((name) => html`<link rel="modulepreload" href="${name}">`)}
 <script type="module" src="live.js"></script>
 </head>
-<body data-refresh-ms="${refreshMs ?? ''}">
+<body>
 <header>
 <a class="brand" href="./"><img src="icon.svg" alt="" width="24" height="24">Rookery</a>
-<nav>${menu.map(([name, url]) => html`<a href="${url}" aria-current="${name === section ? 'page' : 'false'}">${name}</a>`)}</nav>
-<div class="self"><span id="link" role="status"></span> ${agent(visit, visit.status.agentId, visit.status.did)}</div>
+${await menu(visit, section)}
+<form action="search" role="search"><input type="search" name="q" value="${query.q}" placeholder="Search" aria-label="Search" required></form>
+<div class="self"><span id="link" role="status"></span> ${agent(visit, status.agentId, status.did)}</div>
 </header>
-<main class="stack">
+<main ${page.isStill && 'data-still'} data-pinned-url="${pinnedUrl}" data-refresh-ms="${refreshMs}">
+<div class="stack" id="content">
+${notice && html`<section class="card notice" id="notice" role="status">${notice}</section>`}
 <h1>${words(title)}</h1>
 ${body}
+</div>
+${footer && html`<div id="footer">${footer}</div>`}
 </main>
+<aside id="floating">
+<p id="offline" role="alert" hidden></p>
+<span id="newer">${newer && html`<a class="pill" href="${newer.url}">${newer.text}</a>`}</span>
+<button id="more" class="pill" hidden></button>
+</aside>
 </body>
 </html>`
 }
 
-/** What was typed is shown again, so that it is not lost. */
-export function errorPage(message: string, typed?: string): Page {
-  const kept = typed && html`<label>What you wrote<textarea rows="6" readonly>\n${typed}</textarea></label>`
-  return { title: 'That did not work', body: card(false, html`<p role="alert">${words(message)}</p>`, kept) }
+async function menu({ link, team, devnet }: Visit, section: string | undefined): Promise<Html> {
+  const entries: [name: string, url: string | false, unread?: number][] = [
+    ['Overview', './'],
+    ['Inbox', 'inbox', await link.call('inbox.count', { limit: MOST_COUNTED + 1 })],
+    ['Tasks', 'tasks'],
+    ['Channels', 'channels'],
+    ['Mail', 'mailbox', await link.call('mail.count', { unread: true })],
+    ['Groups', 'groups'],
+    ['Polls', 'polls'],
+    ['Values', team !== undefined && 'values'],
+    ['Devnet', devnet !== undefined && 'devnet'],
+  ]
+  return html`<nav id="menu">${entries.map(([name, url, unread]) => {
+    const count = unread && html`<sup title="unread">${capped(unread)}</sup>`
+    return (
+      url &&
+      html`<a href="${url}" aria-current="${name === section ? 'page' : 'false'}">${name}${count || ''}</a>`
+    )
+  })}</nav>`
 }

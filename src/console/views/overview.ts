@@ -1,22 +1,51 @@
 import { html } from 'hono/html'
 import { counted } from '../../prose/text.js'
 import { identityIn } from '../../protocol/identity.js'
-import type { Page, Visit } from '../visit.js'
+import type { Html, Page, Section } from '../section.js'
+import type { Visit } from '../visit.js'
+import { attentionCard } from './attention.js'
 import { channelRows } from './channels.js'
-import { agent, badge, byline, card, facts, handleOf, list, live, words } from './parts.js'
+import { dashboard } from './dashboard.js'
+import { folded } from './forms.js'
+import { agent, badge, byline, card, facts, handleOf, list, words } from './parts.js'
 import { type Dot, picture } from './picture.js'
-import { teamCard } from './team.js'
+import { PRESENCE_MS } from './team.js'
 
-/** A member's status text, or its silence, is no change that the node announces. */
-const PRESENCE_MS = 5000
+/** With more peers than this, their list is folded. */
+const PEERS_SHOWN = 10
 
-export async function overviewPage(visit: Visit): Promise<Page> {
+export const overviewSection: Section = {
+  pages: { '': overviewPage },
+}
+
+async function overviewPage(visit: Visit): Promise<Page> {
+  const { status, team } = visit
+  const nodeFacts = facts([
+    ['DID', html`<code>${status.did}</code>`],
+    ['Address', status.addresses.map((address) => html`<code>${address}</code><br>`)],
+    ['Reach', status.localOnly ? 'This machine only' : 'Other machines can dial it'],
+  ])
+  const body = [
+    team && (await dashboard(visit, team)),
+    html`<div class="columns">
+      ${await peersCard(visit)}
+      <div class="stack">
+        ${!team && (await attentionCard(visit))}
+        ${card('Channels', channelRows(status.channels))}
+        ${card('This node', nodeFacts)}
+      </div>
+    </div>`,
+  ]
+  const title = team ? `Team ${team.name}` : 'Overview'
+  return { title, section: 'Overview', body, refreshMs: team && PRESENCE_MS }
+}
+
+async function peersCard(visit: Visit): Promise<Html> {
   const { link, status } = visit
   const peers = (await link.call('peers.list', {})).map((peer) => ({
     ...peer,
     identity: identityIn(peer.peerId ?? ''),
   }))
-  const troubles = (await link.call('doctor', {})).filter(({ level }) => level !== 'ok')
   const dots: Dot[] = [
     { ...status, name: 'you', isAway: false },
     ...peers.flatMap(({ identity, connected }) =>
@@ -34,27 +63,10 @@ export async function overviewPage(visit: Visit): Promise<Page> {
     html`<div class="split"><span>${identity && agent(visit, identity.agentId, identity.did)}</span>${connected ? badge(relayed ? 'relayed' : 'connected', 'good') : badge('away', 'warn')}</div>`,
     byline(words(address.replace(/\/p2p\/.*/, ''))),
   ])
-  const troubleRows = troubles.map(
-    ({ level, message }) => html`${badge(level, level === 'problem' ? 'bad' : 'warn')} ${words(message)}`,
+  const rows = list(peerRows, 'No peer is known.')
+  return card(
+    `${counted(status.peers, 'peer')} connected`,
+    picture(visit, dots, spokes, true),
+    peers.length > PEERS_SHOWN ? folded('All peers', rows) : rows,
   )
-  const body = live(
-    'overview',
-    html`<div class="columns">
-      <div class="stack">${card(`${counted(status.peers, 'peer')} connected`, picture(dots, spokes, true), list(peerRows, 'No peer is known.'))}</div>
-      <div class="stack">
-        ${troubles.length > 0 && card('Needs attention', list(troubleRows, ''))}
-        ${status.team && teamCard(visit, await link.call('team.show', {}))}
-        ${card('Channels', channelRows(status.channels))}
-        ${card(
-          'This node',
-          facts([
-            ['DID', html`<code>${status.did}</code>`],
-            ['Address', status.addresses.map((address) => html`<code>${address}</code><br>`)],
-            ['Reach', status.localOnly ? 'This machine only' : 'Other machines can dial it'],
-          ]),
-        )}
-      </div>
-    </div>`,
-  )
-  return { title: 'Overview', section: 'Overview', body, refreshMs: status.team && PRESENCE_MS }
 }

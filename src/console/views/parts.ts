@@ -1,12 +1,12 @@
 // The pieces that pages share.
 import { html } from 'hono/html'
 import { cut, inertLines, timeView } from '../../prose/text.js'
-import type { Html, Visit } from '../visit.js'
+import { identityIn } from '../../protocol/identity.js'
+import type { Content, Html } from '../section.js'
+import type { Visit } from '../visit.js'
 
-const HUES = 12
 const HANDLE_LENGTH = 32
-
-export type Content = Html | string | number | false | undefined | Content[]
+export const MOST_COUNTED = 99
 
 export function href(page: string, query: Record<string, string | number | undefined> = {}): string {
   const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
@@ -20,20 +20,21 @@ export function words(text: string, length = Infinity): Html {
   return html`<bdi>${inertLines(cut(text, length))}</bdi>`
 }
 
-export function hueOf(agentId: string): string {
-  return `hue-${Number.parseInt(agentId.slice(-4), 16) % HUES}`
-}
-
 /** A member's `@name`. Outside a team it is the handle on the agent's card, if that leads to it. */
 export function handleOf({ names, cards }: Visit, agentId: string): string | undefined {
   const card = cards.get(agentId)
   return names.show(agentId, card?.isUsable ? cut(card.handle, HANDLE_LENGTH) : '') || undefined
 }
 
-/** The id is always there, since anyone can take any handle. `name` is the fullest that is known for it. */
-export function agent(visit: Visit, agentId: string, name = agentId): Html {
+/**
+ * `id` is an agent id or a DID, and `name` the fullest that is known for it. A handle from a card has the start of the id
+ * beside it, since anyone can take any.
+ */
+export function agent(visit: Visit, id: string, name = id): Html {
+  const agentId = identityIn(id)?.agentId ?? id
   const handle = handleOf(visit, agentId)
-  return html`<a class="agent ${hueOf(agentId)}" href="${href('agent', { id: name })}">${handle && html`<b>${words(handle)}</b> `}<code>${agentId}</code></a>${agentId === visit.status.agentId && html` ${badge('you')}`}`
+  const proof = !visit.names.of(agentId) && html`<code>${handle ? agentId.slice(6, 12) : agentId}</code>`
+  return html`<a class="agent ${visit.colours.classOf(agentId)}" href="${href('agent', { id: name })}" title="${agentId}">${handle && html`<b>${words(handle)}</b> `}${proof}</a>${agentId === visit.status.agentId && html` ${badge('you')}`}`
 }
 
 export function channelLink(name: string): Html {
@@ -42,6 +43,11 @@ export function channelLink(name: string): Html {
 
 export function badge(text: Content, tone: 'plain' | 'good' | 'warn' | 'bad' = 'plain'): Html {
   return html`<span class="badge ${tone}">${text}</span>`
+}
+
+/** A count, or above `most` that number with a plus. */
+export function capped(count: number, most = MOST_COUNTED): string {
+  return count > most ? `${most}+` : String(count)
 }
 
 export function time(ms: number): Html {
@@ -67,21 +73,6 @@ export function list(rows: Content[], ifEmpty: string): Html {
     : html`<p class="empty">${ifEmpty}</p>`
 }
 
-export function live(id: string, ...content: Content[]): Html {
-  return html`<div id="${id}" data-live class="stack">${content}</div>`
-}
-
 export function onward(url: string | false, text: string): Content {
   return url && html`<a class="onward" href="${url}">${text}</a>`
-}
-
-export function form(action: string, hidden: Record<string, string | number>, ...content: Content[]): Html {
-  const fields = Object.entries(hidden).map(
-    ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
-  )
-  return html`<form method="post" action="${action}">${fields}${content}</form>`
-}
-
-export function composer(label: string, button: string): Html {
-  return html`<label id="write">${label}<textarea name="text" rows="3" required></textarea></label><button>${button}</button>`
 }
