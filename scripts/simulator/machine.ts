@@ -29,6 +29,7 @@ const NO_SERVERS: Servers = {
   openGateway: refuseHttp,
   openMetrics: refuseHttp,
   openConsole: refuseHttp,
+  reopenConsole: async () => {},
   closeConsole: async () => {},
   close: async () => {},
 }

@@ -2,12 +2,13 @@ import type { Socket } from 'node:net'
 import { commandOn } from '../core/home/suggestion.js'
 import type { Attached, StreamOperation } from '../features/transfer/streams/attach.js'
 import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
+import type { Status } from '../node/reports.js'
 import { cancelled, RookeryError, stopped } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
 import { dial } from './dial.js'
-import { splitLines } from './lines.js'
+import { sendLine, splitLines } from './lines.js'
 import type { Link } from './link.js'
-import { type Reply, type Request, sendLine } from './socket.js'
+import type { Reply, Request } from './socket.js'
 
 /**
  * Undefined if no node is running in `home`.
@@ -26,6 +27,17 @@ export async function connectTo(home: string): Promise<Link> {
     'not_running',
     `No node is running in ${home}. Start one with ${commandOn(home, 'up --detach')}.`,
   )
+}
+
+/** Stops the node and closes the link. Resolves to the status that the node had. */
+export async function stopNodeAt(link: Link): Promise<Status> {
+  try {
+    const status = await link.call('status', {})
+    await link.call('stop', {})
+    return status
+  } finally {
+    await link.close()
+  }
 }
 
 class SocketLink implements Link {

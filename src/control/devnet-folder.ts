@@ -1,17 +1,22 @@
 // A devnet is a folder of homes. It has no supervisor: whoever has the folder can act on its nodes.
-import { mkdir } from 'node:fs/promises'
+import { existsSync } from 'node:fs'
+import { mkdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
 import { commandOnDevnet } from '../core/home/suggestion.js'
 import { readKey } from '../node/home/key-file.js'
+import { encodePartition, partitionPath } from '../node/home/partition-file.js'
 import type { Status } from '../node/reports.js'
-import { codeOf, RookeryError } from '../protocol/errors.js'
+import { RookeryError } from '../protocol/errors.js'
 import type { Identity } from '../protocol/identity.js'
 import { jsonIn } from '../protocol/json.js'
 import { LIMITS } from '../protocol/limits.js'
 import { readIfPresent, replaceFile } from '../store/durable-file.js'
-import { tryConnect } from './client.js'
-import type { Link } from './link.js'
+import { ask, tell } from './ask.js'
+import { runningProcess } from './process-file.js'
+
+/** How long a node that answers may take to stop, or to dial another. */
+const SLOW_WORK_MS = 60_000
 
 /** For each node, the side of the partition that it is on. All are 0 in a whole network. */
 const manifestSchema = z.object({ sides: z.array(z.int().min(0)).min(1).max(LIMITS.devnetNodes) })
@@ -19,8 +24,10 @@ const manifestSchema = z.object({ sides: z.array(z.int().min(0)).min(1).max(LIMI
 export interface NodeView {
   home: string
   side: number
-  /** Undefined while the node is not running. */
+  /** Undefined while the node is not running, or not answering. */
   status: Status | undefined
+  /** It runs, but did not answer in time, as when its process is paused. */
+  isSilent: boolean
 }
 
 export class DevnetFolder {
@@ -38,7 +45,7 @@ export class DevnetFolder {
       throw new RookeryError('invalid_input', `A devnet has 1 to ${LIMITS.devnetNodes} nodes.`)
     }
     const earlier = await DevnetFolder.read(dir)
-    if ((await earlier?.view())?.some(({ status }) => status)) {
+    if ((await earlier?.view())?.some(({ status, isSilent }) => status || isSilent)) {
       throw new RookeryError(
         'already_running',
         `A devnet is running in ${dir}. Stop it with ${commandOnDevnet(dir, 'devnet down')}, or choose another --dir.`,
@@ -46,6 +53,8 @@ export class DevnetFolder {
     }
     await mkdir(dir, { recursive: true, mode: 0o700 })
     const folder = new DevnetFolder(dir, new Array(size).fill(0))
+    // An earlier devnet may have been larger, and partitioned when it stopped.
+    for (const home of new Set([...(earlier?.homes ?? []), ...folder.homes])) await savePartition(home, [])
     await folder.#save()
     return folder
   }
@@ -84,9 +93,14 @@ export class DevnetFolder {
     return join(this.dir, `node-${index}`)
   }
 
-  async view(): Promise<NodeView[]> {
-    const statuses = await this.#onEach((link) => link.call('status', {}))
-    return this.#sides.map((side, index) => ({ home: this.homeOf(index), side, status: statuses[index] }))
+  /** It waits up to `waitMs` for the nodes to answer. */
+  view(waitMs: number = LIMITS.controlWaitMs): Promise<NodeView[]> {
+    const views = this.#sides.map(async (side, index) => {
+      const home = this.homeOf(index)
+      const { result: status, isSilent } = await ask(home, 'status', {}, waitMs)
+      return { home, side, status, isSilent }
+    })
+    return Promise.all(views)
   }
 
   /** Those of stopped nodes too. Undefined for one that has never run. */
@@ -95,9 +109,9 @@ export class DevnetFolder {
   }
 
   /** For each node, the peer ids of those that it is connected to. */
-  async links(): Promise<string[][]> {
-    const peerLists = await this.#onEach((link) => link.call('peers.list', {}))
-    return peerLists.map((peers = []) =>
+  async links(waitMs: number): Promise<string[][]> {
+    const answers = await Promise.all(this.homes.map((home) => ask(home, 'peers.list', {}, waitMs)))
+    return answers.map(({ result: peers = [] }) =>
       peers.flatMap(({ peerId, connected }) => (connected && peerId) || []),
     )
   }
@@ -121,59 +135,62 @@ export class DevnetFolder {
     return this.#divide(this.#sides.map(() => 0))
   }
 
-  /** Tells each running node whom to refuse. A node forgets that when it restarts. */
-  async enforceSides(): Promise<void> {
-    const peerIds = (await this.identities()).map((identity) => identity?.peerId)
-    await this.#onEach((link, index) => {
-      const others = peerIds.flatMap((peerId, other) =>
-        peerId && this.#sides[other] !== this.#sides[index] ? peerId : [],
-      )
-      return link.call('peers.cutOff', { peerIds: others })
-    })
-  }
-
+  /** @throws {RookeryError} `unreachable` if a node does not answer. The others have stopped by then. */
   async stopAll(): Promise<void> {
-    await this.#onEach((link) => link.call('stop', {}))
+    // This finds the silent nodes, which are then not waited for.
+    await this.view()
+    const answers = await Promise.all(this.homes.map((home) => tell(home, 'stop', {}, SLOW_WORK_MS)))
+    const silent = this.homes.filter((_, index) => answers[index]?.isSilent)
+    if (silent.length > 0) throw await notAnswering(silent)
   }
 
+  /** The homes are written first, so that a node which starts meanwhile knows its side. */
   async #divide(sides: number[]): Promise<void> {
+    const peerIds = (await this.identities()).map((identity) => identity?.peerId)
+    const nodes = sides.map((side, index) => ({
+      home: this.homeOf(index),
+      across: peerIds.flatMap((peerId, other) => (peerId && sides[other] !== side ? peerId : [])),
+    }))
+    await Promise.all(nodes.map(({ home, across }) => savePartition(home, across)))
     this.#sides = sides
     await this.#save()
-    await this.enforceSides()
+    await Promise.all(
+      nodes.map(({ home, across }) => tell(home, 'peers.cutOff', { peerIds: across }, LIMITS.controlWaitMs)),
+    )
     if (new Set(sides).size > 1) await this.#linkSides()
   }
 
   /** The nodes of one side may have known each other only through a node that is now cut off. */
   async #linkSides(): Promise<void> {
-    const view = await this.view()
-    await this.#onEach(async (link, index) => {
-      const earlier = view
-        .slice(0, index)
-        .findLast(({ side, status }) => status && side === this.#sides[index])
-      const address = earlier?.status?.addresses[0]
-      if (address) await link.call('peers.connect', { address })
+    const answering = (await this.view()).filter(({ status }) => status)
+    const dials = answering.map(({ home, side }, index) => {
+      const address = answering.slice(0, index).findLast((earlier) => earlier.side === side)?.status
+        ?.addresses[0]
+      return address && tell(home, 'peers.connect', { address }, SLOW_WORK_MS)
     })
+    await Promise.all(dials)
   }
 
   #save(): Promise<void> {
     return replaceFile(manifestPath(this.dir), `${JSON.stringify({ sides: this.#sides })}\n`)
   }
+}
 
-  /** A node that is down, or goes down meanwhile, gives undefined. */
-  #onEach<Result>(act: (link: Link, index: number) => Promise<Result>): Promise<(Result | undefined)[]> {
-    const results = this.homes.map(async (home, index) => {
-      const link = await tryConnect(home)
-      try {
-        return link && (await act(link, index))
-      } catch (error) {
-        if (codeOf(error) === 'not_running') return undefined
-        throw error
-      } finally {
-        await link?.close()
-      }
-    })
-    return Promise.all(results)
-  }
+/** Says what to do about the silent nodes in these homes. */
+export async function notAnswering(homes: string[]): Promise<RookeryError> {
+  const lines = homes.map(async (home) => {
+    const pid = (await runningProcess(home))?.pid
+    const advice = pid
+      ? ` If it is paused, "kill -CONT ${pid}" lets it go on. "kill -KILL ${pid}" ends its process.`
+      : ''
+    return `The node in ${home} is not answering.${advice}`
+  })
+  return new RookeryError('unreachable', (await Promise.all(lines)).join('\n'))
+}
+
+async function savePartition(home: string, across: string[]): Promise<void> {
+  if (across.length === 0) await rm(partitionPath(home), { force: true })
+  else if (existsSync(home)) await replaceFile(partitionPath(home), encodePartition(across))
 }
 
 function manifestPath(dir: string): string {

@@ -7,9 +7,9 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { pathIn } from '../core/home/paths.js'
 import { asRookeryError, codeOf, messageOf, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import { splitLines } from './lines.js'
+import { sendLine, splitLines } from './lines.js'
 import { runningProcess } from './process-file.js'
-import { makePrivate, notYours, type SocketAddress, sendLine, socketOf } from './socket.js'
+import { makePrivate, notYours, type SocketAddress, socketOf } from './socket.js'
 
 const RETRY_MS = 50
 

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events'
 import { unlessLate } from '../core/async/deadline.js'
-import { methodsOver, withOptionChecks } from '../core/library/client.js'
+import { methodsOver, signatureOf, withOptionChecks, withOptions } from '../core/library/client.js'
 import { nodeLibrary, type RookeryNode } from '../node/library.js'
+import { codeOf } from '../protocol/errors.js'
 import type { Warn } from '../protocol/unknown-options.js'
-import type { Link } from './link.js'
+import { type Link, UNTIL_TOLD_TO_STOP } from './link.js'
 
 const LAST_WORK_MS = 2000
 
@@ -30,6 +31,7 @@ export async function nodeOver(link: Link, warn?: Warn): Promise<RookeryNode> {
     },
     status,
   )
+  node.tasks.work = endingWithNode(node.tasks.work, link)
   const ending = {
     async close(): Promise<void> {
       await finish()
@@ -42,4 +44,25 @@ export async function nodeOver(link: Link, warn?: Warn): Promise<RookeryNode> {
     },
   }
   return withOptionChecks({ ...node, ...ending }, warn)
+}
+
+type Work = RookeryNode['tasks']['work']
+
+/** A worker whose node is told to stop has not failed, so it returns. After a crash it still rejects. */
+function endingWithNode(work: Work, link: Link): Work {
+  const options = signatureOf(work).options as Parameters<typeof withOptions<Work>>[0]
+  return withOptions<Work>(options, async (...args) => {
+    const ended = new AbortController()
+    const wasTold = link.call(UNTIL_TOLD_TO_STOP, {}, ended.signal).then(
+      () => true,
+      () => false,
+    )
+    try {
+      await work(...args)
+    } catch (error) {
+      if (codeOf(error) !== 'not_running' || !(await wasTold)) throw error
+    } finally {
+      ended.abort()
+    }
+  })
 }

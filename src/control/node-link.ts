@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import type { Core } from '../core/core.js'
 import { env } from '../core/env.js'
 import type { Call } from '../core/operation.js'
@@ -14,7 +15,7 @@ import type { LaunchOptions } from '../node/options.js'
 import type { Platform } from '../node/platform.js'
 import { startNode } from '../node/start.js'
 import { cancelled, codeOf, stopped } from '../protocol/errors.js'
-import type { Link } from './link.js'
+import { type Link, UNTIL_TOLD_TO_STOP } from './link.js'
 import type { ControlServer } from './server.js'
 
 /** One operation under way. It is a class because V8 is slow to make an object literal that has a getter. */
@@ -65,6 +66,7 @@ export class NodeLink implements Link {
       await servers.close()
       throw error
     })
+    await servers.reopenConsole(core.warn)
     await this.#socket
       ?.listen(platform.home, (message) => core.logger.warn(message))
       .catch(async (error) => {
@@ -105,6 +107,7 @@ export class NodeLink implements Link {
     callerSignal?.addEventListener('abort', giveUp)
     this.#calls.add(call)
     try {
+      if (name === UNTIL_TOLD_TO_STOP) return await this.#untilToldToStop(call)
       return await perform(name, input, this.#host, call)
     } catch (error) {
       // When the node stops, the store is closed under any read that is still running.
@@ -113,6 +116,11 @@ export class NodeLink implements Link {
       callerSignal?.removeEventListener('abort', giveUp)
       this.#calls.delete(call)
     }
+  }
+
+  async #untilToldToStop({ signal }: Call): Promise<void> {
+    if (!signal.aborted) await once(signal, 'abort')
+    if (!this.#closing) throw signal.reason
   }
 
   /** The socket is removed while the store is still locked. Any later, it could belong to the next node in this home. */

@@ -2,9 +2,9 @@ import type { Socket } from 'node:net'
 import type { Session } from '../features/transfer/streams/session.js'
 import { reportOf } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import { splitLines } from './lines.js'
+import { sendLine, splitLines } from './lines.js'
 import { ControlListener } from './listener.js'
-import { type Reply, type Request, sendLine, socketOf } from './socket.js'
+import { type Reply, type Request, socketOf } from './socket.js'
 import { splice } from './splice.js'
 
 /** How long a client has to take its last replies when the node stops. */

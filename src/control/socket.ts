@@ -1,7 +1,6 @@
 // Where a node's control socket is, and what passes over it: one JSON value a line.
 import { chmodSync, lstatSync } from 'node:fs'
 import { realpath } from 'node:fs/promises'
-import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { pathIn } from '../core/home/paths.js'
 import { type ErrorReport, RookeryError } from '../protocol/errors.js'
@@ -54,14 +53,4 @@ export function notYours(path: string): RookeryError {
     'file_error',
     `${path} belongs to another user, or is a link or a plain file, so it is not trusted. Run the command as the user who runs the node, or remove it.`,
   )
-}
-
-/** Lines that are sent in the same turn of the event loop go out in one write. */
-export function sendLine(socket: Socket, line: string): void {
-  if (!socket.writable) return
-  if (socket.writableCorked === 0) {
-    socket.cork()
-    process.nextTick(() => socket.uncork())
-  }
-  socket.write(`${line}\n`)
 }

@@ -5,7 +5,8 @@ import type { Attached } from '../features/transfer/streams/attach.js'
 import type { Session } from '../features/transfer/streams/session.js'
 import { FRAME, frame, Wire } from '../features/transfer/streams/wire.js'
 import { cancelled, RookeryError, reportOf } from '../protocol/errors.js'
-import { type Reply, type Request, sendLine } from './socket.js'
+import { sendLine } from './lines.js'
+import type { Reply, Request } from './socket.js'
 
 type Greeting = { peer: string } | Required<Pick<Reply, 'error'>>
 

@@ -13,6 +13,7 @@ import { ledgerFeature } from '../features/ledger/feature.js'
 import { locksFeature } from '../features/locks/feature.js'
 import { mailFeature } from '../features/mail/feature.js'
 import { pollsFeature } from '../features/polls/feature.js'
+import { servicesFeature } from '../features/services/feature.js'
 import { tasksFeature } from '../features/tasks/feature.js'
 import { teamFeature } from '../features/team/feature.js'
 import { transferFeature } from '../features/transfer/feature.js'
@@ -22,6 +23,7 @@ const ALL = [
   kvFeature,
   locksFeature,
   transferFeature,
+  servicesFeature,
   mailFeature,
   ledgerFeature,
   pollsFeature,

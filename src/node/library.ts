@@ -13,6 +13,7 @@ import type { Resumed } from '../features/ledger/reports.js'
 import { type Locks, locksLibrary } from '../features/locks/library.js'
 import { type Mailer, mailLibrary } from '../features/mail/library.js'
 import { type Polls, pollsLibrary } from '../features/polls/library.js'
+import { type Services, servicesLibrary } from '../features/services/library.js'
 import { type Tasks, tasksLibrary } from '../features/tasks/library.js'
 import { type Agents, agentsLibrary, type Teams, teamLibrary } from '../features/team/library.js'
 import { type Files, filesLibrary, type Streams, streamsLibrary } from '../features/transfer/library.js'
@@ -38,6 +39,7 @@ export interface RookeryNode {
   readonly mail: Mailer
   readonly streams: Streams
   readonly files: Files
+  readonly services: Services
   readonly inbox: Inbox
   readonly hooks: Hooks
   readonly dms: DirectMessages
@@ -53,7 +55,7 @@ export interface RookeryNode {
   backup(folder: string): Promise<Backup>
   /** Has a copied or rebuilt home answer for every poll and task that it holds back. No other node may run its key. */
   resumeAll(options?: { kind?: Resumed['kind'] }): Promise<Resumed[]>
-  /** Has the node serve its console on loopback. The URL holds the token, so it is a secret. */
+  /** Has the node serve its console on loopback, also after a restart. The URL holds the token, so it is a secret. */
   openConsole(options?: { port?: number }): Promise<{ url: string }>
   /** After `Rookery.start`, stops the node. After `Rookery.connect`, leaves it running. */
   close(): Promise<void>
@@ -93,6 +95,7 @@ export function nodeLibrary(
     mail: mailLibrary(client, home),
     streams: streamsLibrary(client),
     files: filesLibrary(client),
+    services: servicesLibrary(client),
     inbox: inboxLibrary(client),
     hooks: hooksLibrary(client),
     dms: dmsLibrary(client),

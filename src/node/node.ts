@@ -4,6 +4,7 @@ import type { NodeParts } from '../core/parts.js'
 import { RookeryError } from '../protocol/errors.js'
 import { fingerprintOf } from './home/swarm-key.js'
 import type { Status } from './reports.js'
+import { VERSION } from './version.js'
 
 /** A running node: the core, and the features that it was given. It knows no feature by name. */
 export class Node {
@@ -53,7 +54,7 @@ export class Node {
     const { network, key, logger } = this.core
     await network.dialKnownPeers()
     for (const [feature, service] of this.#services) await feature.settle?.(service)
-    logger.info({ agentId: key.identity.agentId, addresses: network.addresses }, 'started')
+    logger.info({ version: VERSION, agentId: key.identity.agentId, addresses: network.addresses }, 'started')
   }
 
   status(): Status {
@@ -65,6 +66,7 @@ export class Node {
       ...key.identity,
       home,
       pid: process.pid,
+      version: VERSION,
       network: alfNetwork,
       addresses: network.addresses,
       localOnly,

@@ -13,15 +13,17 @@ import {
 } from '../core/operation.js'
 import { asRookeryError, RookeryError } from '../protocol/errors.js'
 import { LIMITS } from '../protocol/limits.js'
-import { explain } from '../protocol/schema.js'
+import { explain, inPlainWords } from '../protocol/schema.js'
 import { diagnose } from './doctor.js'
 import { FEATURES, type FeatureOperations } from './features.js'
+import { checkHealth } from './health.js'
 import { backUp } from './home/backup.js'
 import { metricsOf } from './metrics.js'
 import type { Node } from './node.js'
 import { forgetPeer } from './peers.js'
 import type { Platform } from './platform.js'
 import type { Status } from './reports.js'
+import { VERSION } from './version.js'
 
 /** What a node serves over HTTP. It is built on these operations, and so is handed in from above. */
 export interface Servers {
@@ -31,6 +33,8 @@ export interface Servers {
   openMetrics(endpoint: string): Promise<void>
   /** An open console is kept, unless it is asked for on another port. */
   openConsole(port: number | undefined): Promise<{ url: string }>
+  /** Opens the console where it was when the node last ran, if it was open. It never rejects. */
+  reopenConsole(warn: (message: string) => void): Promise<void>
   closeConsole(): Promise<void>
   close(): Promise<void>
 }
@@ -47,11 +51,7 @@ const { operation } = operationsOn<Host>()
 
 const hostOperations = {
   /** The names of each operation's inputs, from which the library learns which options there are. */
-  operations: operation(
-    {},
-    (): Record<string, string[]> =>
-      Object.fromEntries([...table].map(([name, { input }]) => [name, Object.keys(input.shape)])),
-  ),
+  operations: operation({}, () => inputNames()),
   status: operation(
     {},
     (_, { node, servers }): Status => ({
@@ -60,6 +60,9 @@ const hostOperations = {
       ...(servers.metricsUrl && { metrics: servers.metricsUrl }),
     }),
   ),
+  /** Every command asks this, so it costs less than `status`. */
+  version: operation({}, () => VERSION),
+  health: operation({}, (_, { node }) => checkHealth(node)),
   metrics: operation({}, (_, { node }) => metricsOf(node)),
   doctor: operation({}, (_, { node, platform }) => diagnose(node, platform)),
   backup: operation({ folder: absolutePath }, ({ folder }, _, { core, signal }) =>
@@ -113,6 +116,16 @@ register(channelOperations, ({ node }) => node.core)
 register(directoryOperations, ({ node }) => node.core)
 for (const feature of FEATURES) register(feature.operations ?? {}, ({ node }) => node.serviceOf(feature))
 
+export function inputNames(): Record<string, string[]> {
+  return Object.fromEntries([...table].map(([name, { input }]) => [name, Object.keys(input.shape)]))
+}
+
+export function inputSchemaOf(name: string): z.ZodObject {
+  return (table.get(name) as Operation).input
+}
+
+const WORDING = { error: inPlainWords }
+
 /** @throws {RookeryError} and nothing else. */
 export async function perform(name: string, input: unknown, host: Host, call: Call): Promise<unknown> {
   const declared = table.get(name)
@@ -122,7 +135,7 @@ export async function perform(name: string, input: unknown, host: Host, call: Ca
       `The running node has no operation "${name}". Restart it with this version.`,
     )
   }
-  const parsed = declared.input.safeParse(input)
+  const parsed = declared.input.safeParse(input, WORDING)
   if (!parsed.success) throw new RookeryError('invalid_input', explain(parsed.error))
   try {
     return await declared.run(parsed.data, declared.targetOf(host), call)

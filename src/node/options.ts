@@ -51,4 +51,6 @@ export interface StartOptions extends HomeOptions {
 export interface LaunchOptions extends StartOptions {
   /** For a node that is about to enter a team: it is closed to strangers from the start. */
   startsClosed?: boolean
+  /** The absolute path of the log, or `-` for standard output. It is not remembered. */
+  logFile?: string
 }

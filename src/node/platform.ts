@@ -24,7 +24,8 @@ export interface Platform {
   updateConfig(change: (config: Config) => Config): Promise<void>
   readKey(): Promise<SigningKey | undefined>
   createKey(): Promise<SigningKey>
-  openLog(level: LogLevel): Logger
+  /** `file` is a path, or `-` for standard output. By default it is the home's log. */
+  openLog(level: LogLevel, file?: string): Logger
   openStore(): Promise<Store>
   /** It does not listen yet. */
   openNetwork(
@@ -57,7 +58,7 @@ export function systemPlatform(home: string): Platform {
     updateConfig: (change) => updateConfig(home, change),
     readKey: () => readKey(home),
     createKey: () => createKey(home),
-    openLog: (level) => openLog(home, level),
+    openLog: (level, file) => openLog(home, level, file),
     openStore: () => Store.open(pathIn(home, 'store')),
     openNetwork: meshFor,
     diagnose: async () => [await checkKey(home), ...(await checkSwarmKey(home))],

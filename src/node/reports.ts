@@ -9,6 +9,8 @@ import type { Identity } from '../protocol/identity.js'
 export interface Status extends Identity {
   home: string
   pid: number
+  /** The version of Rookery that the node runs. The earliest nodes report none. */
+  version?: string
   /** The ALF network of its mail. */
   network: string
   /** What another node dials. Those that work from other machines come first. */

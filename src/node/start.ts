@@ -15,6 +15,7 @@ import { channelName, hasOtherSpellings } from '../protocol/swarmrelay/names.js'
 import { emitWarning, type Warn } from '../protocol/unknown-options.js'
 import { FEATURES } from './features.js'
 import { type Config, overridden } from './home/config.js'
+import { partitionEnforcer } from './home/partition-file.js'
 import { Node } from './node.js'
 import type { LaunchOptions } from './options.js'
 import type { Platform } from './platform.js'
@@ -43,7 +44,7 @@ export async function startNode(
   if (!Array.isArray(join)) throw new RookeryError('invalid_input', 'join: expected an array')
   join.forEach(channelName)
   const isPublic = options.public === true
-  const logger = platform.openLog(config.logLevel)
+  const logger = platform.openLog(config.logLevel, options.logFile)
   const warn = warningsTo(logger, options.onWarning ?? emitWarning)
   const existingKey = await platform.readKey()
   const store = await platform.openStore()
@@ -84,12 +85,20 @@ export async function startNode(
         [teamFeature, team],
       ]),
     )
+    // A node that has entered its team no longer waits to, even if it later leaves.
+    node.serviceOf(teamFeature).onMembership.push(() => {
+      team.startsClosed = false
+    })
     if (origin.isUnconfirmedCopy) warn(adviceOnCopy(home))
+    const enforcePartition = partitionEnforcer(platform.files, home, network)
+    await enforcePartition()
     await node.start(
       config.peers,
       join.filter((name) => !hasOtherSpellings(name)),
     )
     await open(node, config)
+    // Until its control socket was open, the node could not be told of a change.
+    await enforcePartition()
     await platform.writeConfig(config)
     if (isPublic) warn(PUBLIC_WARNING)
     if (config.mail.alfRelay && !config.http) warn('The ALF relay takes no clients without --http.')

@@ -27,7 +27,7 @@ export class SigningKey {
   /** Signs bytes or UTF-8 text, giving lowercase hex. */
   sign(text: string | Uint8Array): string {
     const signature = Buffer.allocUnsafe(sodium.crypto_sign_BYTES)
-    sodium.crypto_sign_detached(signature, Buffer.from(text), this.#secret)
+    sodium.crypto_sign_detached(signature, Buffer.isBuffer(text) ? text : Buffer.from(text), this.#secret)
     return signature.toString('hex')
   }
 

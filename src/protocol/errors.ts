@@ -72,6 +72,7 @@ export type ErrorCode =
   | 'quota_exceeded'
   | 'record_conflict'
   | 'stale_cursor'
+  | 'stale_token'
   | 'store_damaged'
   | 'store_failed'
   | 'store_too_new'

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto'
 
-/** SHA-256 of UTF-8 text, as lowercase hex. */
-export function sha256Hex(text: string): string {
+/** SHA-256 of bytes or UTF-8 text, as lowercase hex. */
+export function sha256Hex(text: string | Uint8Array): string {
   return hash('sha256', text, 'hex')
 }

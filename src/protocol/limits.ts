@@ -170,6 +170,19 @@ export const LIMITS = {
   attachmentKeptMs: 30 * DAY_MS,
   progressMs: 100,
 
+  // HTTP services.
+  exposedServices: 64,
+  forwards: 64,
+  forwardStreams: 100,
+  forwardOpeningMs: 10_000,
+  forwardIdleMs: 5000,
+  serviceHeaderBytes: 64 * KiB,
+  pipelinedRequests: 32,
+  a2aCardBytes: 1 * MiB,
+  a2aCardRequestBytes: 16 * KiB,
+  offersBytes: 16 * KiB,
+  offersWaitMs: 400,
+
   // Between peers.
   gossipMessageBytes: 512 * KiB,
   gossipBatchEntries: 256,
@@ -236,6 +249,8 @@ export const LIMITS = {
   cachedKeys: 1024,
   listResults: 10_000,
   threadEntries: 500,
+  authorScanEntries: 200_000,
+  threadPosts: 20_000,
   logBytes: 16 * MiB,
 
   // Wake hooks.
@@ -319,10 +334,13 @@ export const LIMITS = {
   toolRequestBytes: 32 * MiB,
   toolFileBytes: 4096 * MiB,
   toolWaitMs: 45_000,
+  rpcCalls: 4096,
+  rpcBytes: 48 * MiB,
   optionWarnings: 1000,
   watchedChannels: 32,
   /** A member that follows its team's channels joins no more by itself once it has this many. */
   followedChannels: 200,
+  rememberedForms: 10_000,
   formBytes: 1 * MiB,
   httpConnections: 256,
 } as const

@@ -9,6 +9,37 @@ export function hexSchema(digits: number): z.ZodString {
 
 export const agentIdSchema = z.string().regex(/^agent_[0-9a-f]{16}$/, 'expected agent_ and 16 hex digits')
 
+const KINDS: Record<string, string> = {
+  string: 'text',
+  int: 'a whole number',
+  number: 'a number',
+  boolean: 'true or false',
+  array: 'an array',
+  object: 'an object',
+}
+
+/** Plain words for what a schema refuses, where it has no message of its own. Give it to `safeParse` as `error`. */
+export function inPlainWords(issue: z.core.$ZodRawIssue): string {
+  if (issue.input === undefined) return 'missing'
+  switch (issue.code) {
+    case 'invalid_type':
+      return `expected ${KINDS[issue.expected] ?? 'another kind of value'}`
+    case 'too_small':
+      return `expected ${bounded(issue.origin, issue.inclusive ? 'at least' : 'more than', issue.minimum)}`
+    case 'too_big':
+      return `expected ${bounded(issue.origin, issue.inclusive ? 'at most' : 'less than', issue.maximum)}`
+    case 'invalid_value':
+      return `expected ${issue.values.join(' or ')}`
+    default:
+      return 'expected another value'
+  }
+}
+
+function bounded(kind: string, relation: string, bound: number | bigint): string {
+  const unit = { string: 'character', array: 'item' }[kind]
+  return `${relation} ${bound}${unit ? ` ${unit}${bound === 1 ? '' : 's'}` : ''}`
+}
+
 /** The first thing wrong, as `path.to.member: problem`. */
 export function explain(error: z.ZodError): string {
   const [issue] = error.issues

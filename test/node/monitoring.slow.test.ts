@@ -78,8 +78,3 @@ it('has the doctor name an invalid config.json, whether or not a node runs', asy
   expect(await cli.json('doctor')).toMatchObject({ status: 1, out: [finding] })
   expect((await cliOn().json('doctor')).error.code).toBe('not_running')
 })
-
-it("links from the top of the console's channel page to its form", async () => {
-  const { url } = await (await startNode({ join: ['general'] })).openConsole()
-  expect((await ask(`${url}channel?name=general`)).body).toMatch(/href="#write".*id="posts".*id="write"/s)
-})

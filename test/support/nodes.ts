@@ -1,4 +1,5 @@
 import { expect, onTestFinished } from 'vitest'
+import { connectTo } from '../../dist/control/client.js'
 import { Devnet } from '../../dist/devnet/index.js'
 import { Rookery } from '../../dist/index.js'
 import { scratch } from './fixtures.js'
@@ -39,4 +40,11 @@ export async function statusOf(node, channel = 'general') {
 
 export async function untilHolds(node, count, channel = 'general') {
   await expect.poll(async () => (await statusOf(node, channel)).count).toBe(count)
+}
+
+/** Has a node hang up on these others, and refuse them. */
+export async function cutOff(node, ...others) {
+  const link = await connectTo(node.home)
+  await link.call('peers.cutOff', { peerIds: others.map(({ identity }) => identity.peerId) })
+  await link.close()
 }

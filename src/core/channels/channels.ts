@@ -10,14 +10,18 @@ import { channelAmong, hasOtherSpellings } from '../../protocol/swarmrelay/names
 import type { ChannelLog } from '../../store/channel-log.js'
 import { KeyedMutex } from '../async/mutex.js'
 import { env } from '../env.js'
+import type { Frames, StreamProtocol } from '../network.js'
 import type { ChannelStatus } from '../reports.js'
 import { parentId } from './reading.js'
 import { Replica, type ReplicaParts } from './replica.js'
 import { Admission, UNWANTED } from './retention/admission.js'
+import { SyncBatcher } from './sync/batcher.js'
+import { COMPARE_PROTOCOL, serveComparison } from './sync/comparison.js'
 import { SyncMeter } from './sync/meter.js'
 import { causeOf, SYNC_PROTOCOL, servePull } from './sync/protocol.js'
 import type { SyncFailure } from './sync/puller.js'
 import { SyncQueue } from './sync/queue.js'
+import { syncRegularly } from './sync/regular.js'
 
 export interface Post {
   channel: string
@@ -42,6 +46,8 @@ export class Channels {
   readonly #waitingPosts = new KeyedMutex()
   #onJoined: (log: ChannelLog) => void = () => {}
   #beforeLeaving: (name: string) => Promise<void> = async () => {}
+  #isFit: (log: ChannelLog) => boolean = () => false
+  #stopSyncing: (() => void) | undefined
   #isClosed = false
 
   constructor(
@@ -51,7 +57,12 @@ export class Channels {
     this.#parts = {
       ...parts,
       admission: this.admission,
-      syncQueue: new SyncQueue(),
+      syncBatcher: new SyncBatcher({
+        network: parts.network,
+        queue: new SyncQueue(),
+        meter: this.syncMeter,
+        sharedWith: (peer): ChannelLog[] => this.#sharedWith(peer),
+      }),
       syncMeter: this.syncMeter,
       onRefusal: ({ reason }): void => {
         parts.logger.debug({ reason }, 'envelope refused')
@@ -63,19 +74,46 @@ export class Channels {
   /** Starts answering syncs. Call it before the node listens. A log is served only while `isFit` holds for it. */
   async serve(isFit: (log: ChannelLog) => boolean): Promise<void> {
     await this.admission.load()
-    await this.#parts.network.streams.handle(SYNC_PROTOCOL, (frames) =>
+    this.#isFit = isFit
+    await this.#handle(SYNC_PROTOCOL, (frames) =>
       servePull(frames, (hello) => {
-        const replica = this.#joined.get(hello.channel)?.replica
-        if (!replica || !isFit(replica.log)) return undefined
-        replica.puller.greeted(hello, frames.peer)
-        return { log: replica.log, floor: this.admission.floorOf(hello.channel) }
-      }).catch((error) => {
+        const replica = this.#served(hello.channel)
+        replica?.puller.greeted(hello, frames.peer)
+        return replica && { log: replica.log, floor: this.admission.floorOf(hello.channel) }
+      }),
+    )
+    await this.#handle(COMPARE_PROTOCOL, (frames) =>
+      serveComparison(frames, {
+        shared: () => this.#sharedWith(frames.peer),
+        logOf: (name) => this.#served(name)?.log,
+        onSame: ({ name, digest }) =>
+          this.#served(name)?.puller.greeted({ digest, returning: true }, frames.peer),
+      }),
+    )
+    this.#stopSyncing = syncRegularly(() => [...this.#joined.values()].map(({ replica }) => replica.puller))
+  }
+
+  #handle(protocol: StreamProtocol, serve: (frames: Frames) => Promise<void>): Promise<void> {
+    return this.#parts.network.streams.handle(protocol, (frames) =>
+      serve(frames).catch((error) => {
         // The peer that asked reports its own failure. Only a fault of this store is this owner's to know.
         const level = error instanceof RookeryError && !this.#isClosed ? 'warn' : 'debug'
         this.#parts.logger[level]({ peerId: frames.peer, cause: causeOf(error) }, 'sync not served')
         throw error
       }),
     )
+  }
+
+  #served(name: string): Replica | undefined {
+    const replica = this.#joined.get(name)?.replica
+    return replica && this.#isFit(replica.log) ? replica : undefined
+  }
+
+  #sharedWith(peer: string): ChannelLog[] {
+    return [...this.#joined.keys()].flatMap((name) => {
+      const replica = this.#served(name)
+      return replica?.members().includes(peer) ? replica.log : []
+    })
   }
 
   /** Rejoins the channels that were joined when the node last ran. */
@@ -251,6 +289,7 @@ export class Channels {
 
   async stop(): Promise<void> {
     this.#isClosed = true
+    this.#stopSyncing?.()
     for (const { replica } of this.#joined.values()) {
       await replica.broadcaster.sendPosts()
       await replica.stop()

@@ -1,5 +1,5 @@
 // The library's channels.
-import { isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
+import { codeOf, isRefusal, type Refusal, RookeryError } from '../../protocol/errors.js'
 import { checkJson, isJsonObject, type JsonObject } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { AuditReport } from '../../protocol/swarmrelay/audit.js'
@@ -9,6 +9,7 @@ import { allOf, following } from '../library/following.js'
 import { asPayload } from '../library/plain-json.js'
 import type { Blocking, ChannelStatus, ImportReport, JoinOptions } from '../reports.js'
 import type { channelOperations } from './operations.js'
+import type { Hit } from './search.js'
 
 /** @internal */
 export const NEWEST_BY_DEFAULT = 50
@@ -88,7 +89,9 @@ export function channelsLibrary(client: Client<typeof channelOperations>): Chann
     join: method('channels.join', ['channel']),
     leave: method('channels.leave', ['channel']),
     list: method('channels.list'),
-    search: method('channels.search', ['text']),
+    search: withOptions({ 1: { channel: true, limit: true } }, (text, options) =>
+      allOf(searchPages(client, text, options)),
+    ),
     retract: method('channels.retract', ['channel', 'id']),
     audit: method('channels.audit', ['channel']),
     block: method('channels.block', ['agent']),
@@ -138,6 +141,45 @@ export async function* readPages(
     left -= page.length
     cursor = (page.at(-1) as Entry).storedSeq
   }
+}
+
+/** @internal What `search` returns, a page at a time. */
+export async function* searchPages(
+  link: Caller<typeof channelOperations>,
+  text: string,
+  { channel, limit }: SearchOptions = {},
+): AsyncGenerator<Entry[]> {
+  const query = { text, channel, limit }
+  const hits = await hitsOf(link, query)
+  if (!hits) yield await link.call('channels.search', query)
+  while (hits?.length) {
+    const { entries, count } = await link.call('channels.readHits', { hits })
+    hits.splice(0, count)
+    if (entries.length > 0) yield entries
+  }
+}
+
+/** @internal One page of what `search` returns, from `offset`. `hasMore` says that large entries have cut it short. */
+export async function searchPage(
+  link: Caller<typeof channelOperations>,
+  query: SearchOptions & { text: string },
+  offset = 0,
+): Promise<{ entries: Entry[]; hasMore: boolean }> {
+  const hits = (await hitsOf(link, query))?.slice(offset)
+  if (!hits) return { entries: (await link.call('channels.search', query)).slice(offset), hasMore: false }
+  const { entries, count } = await link.call('channels.readHits', { hits })
+  return { entries, hasMore: count < hits.length }
+}
+
+/** Undefined if the node is of an earlier version, which has only `channels.search`. That also repeats any refusal of the query. */
+function hitsOf(
+  link: Caller<typeof channelOperations>,
+  query: SearchOptions & { text: string },
+): Promise<Hit[] | undefined> {
+  return link.call('channels.hits', query).catch((error) => {
+    if (codeOf(error) !== 'invalid_input') throw error
+    return undefined
+  })
 }
 
 /** @internal Whether the log holds an entry before this storedSeq. */

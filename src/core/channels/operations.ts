@@ -3,23 +3,34 @@ import { z } from 'zod'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
+import type { ChannelLog } from '../../store/channel-log.js'
 import type { Core } from '../core.js'
 import { agent, cursor, pageLimit } from '../inputs.js'
 import { operationsOn } from '../operation.js'
 import { annotated, findPostOrRetraction } from './amendments/reading.js'
 import { correct, retract } from './amendments/writing.js'
 import { importEntries } from './importing.js'
+import { postsBy } from './posts-by-author.js'
 import { audit, cursorBefore, demandCursor, readOnceThere } from './reading.js'
-import { search } from './search.js'
-import { entryAt, threadAround } from './thread.js'
+import { findHits, readHits, search } from './search.js'
+import { entryAt, Threads } from './thread.js'
 
 const { operation } = operationsOn<Core>()
 const channel = z.string()
 const postId = z.string().trim().min(1)
+const query = {
+  text: z.string(),
+  channel: channel.optional(),
+  limit: z.int().min(1).max(LIMITS.searchResults).default(20),
+}
 
 async function annotate({ channels, amendments }: Core, entry: Entry): Promise<Entry> {
   await annotated(amendments, channels.log(entry.envelope.channel), [entry])
   return entry
+}
+
+function logsOf({ channels }: Core, channel: string | undefined): ChannelLog[] {
+  return channel === undefined ? channels.logs() : [channels.log(channel)]
 }
 
 export const channelOperations = {
@@ -84,24 +95,39 @@ export const channelOperations = {
     annotate(core, await findPostOrRetraction(core.amendments, core.channels.log(channel), id)),
   ),
   'channels.thread': operation(
-    { channel, storedSeq: cursor.min(1) },
-    async ({ channel, storedSeq }, core) => {
+    { channel, storedSeq: cursor.min(1), from: cursor.optional(), limit: pageLimit.default(100) },
+    async ({ channel, storedSeq, from, limit }, core) => {
       const log = core.channels.log(channel)
-      const { entries, more } = await threadAround(core.amendments, log, storedSeq)
-      return { entries: await annotated(core.amendments, log, entries), more }
+      const page = await new Threads(core.amendments, log).page(storedSeq, from, limit)
+      return { ...page, entries: await annotated(core.amendments, log, page.entries) }
     },
   ),
-  'channels.search': operation(
-    {
-      text: z.string(),
-      channel: channel.optional(),
-      limit: z.int().min(1).max(LIMITS.searchResults).default(20),
-    },
-    async ({ text, channel, limit }, core) => {
-      const logs = channel === undefined ? core.channels.logs() : [core.channels.log(channel)]
-      return Promise.all((await search(logs, text, limit)).map((entry) => annotate(core, entry)))
+  'channels.replyCounts': operation(
+    { channel, storedSeqs: z.array(cursor).max(LIMITS.pageEntries), limit: pageLimit },
+    ({ channel, storedSeqs, limit }, core) =>
+      new Threads(core.amendments, core.channels.log(channel)).count(storedSeqs, limit),
+  ),
+  /** For clients from before `channels.hits`, which expect every entry in one answer. */
+  'channels.search': operation(query, async ({ text, channel, limit }, core) =>
+    Promise.all((await search(logsOf(core, channel), text, limit)).map((entry) => annotate(core, entry))),
+  ),
+  'channels.hits': operation(query, ({ text, channel, limit }, core) =>
+    findHits(logsOf(core, channel), text, limit),
+  ),
+  /** One page of the entries that `channels.hits` has found. */
+  'channels.readHits': operation(
+    { hits: z.array(z.object({ channel, storedSeq: cursor.min(1) })).max(LIMITS.searchResults) },
+    async ({ hits }, core) => {
+      const page = await readHits((name) => core.channels.log(name), hits, LIMITS.pageBytes)
+      await Promise.all(page.entries.map((entry) => annotate(core, entry)))
+      return page
     },
   ),
+  'channels.postsBy': operation({ agent }, async ({ agent }, core, { signal }) => {
+    const { publicKey } = await core.agents.identityOf(agent)
+    const entries = await postsBy(core.channels.logs(), publicKey, signal)
+    return Promise.all(entries.map((entry) => annotate(core, entry)))
+  }),
   'channels.audit': operation({ channel }, ({ channel }, core, { signal }) =>
     audit(core.channels.log(channel), signal),
   ),

@@ -51,6 +51,7 @@ export function flagsOfHome(home: string): string[] {
 const NAMES = {
   key: 'key.json',
   config: 'config.json',
+  console: 'console.json',
   prekeys: 'prekeys.json',
   store: 'store',
   team: 'team.json',

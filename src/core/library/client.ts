@@ -46,8 +46,20 @@ type OptionsByPosition<Args> = {
   >
 }
 
-/** How many arguments a method has, and the options that they may hold. */
-const signatures = new WeakMap<Method, { arity: number; options: Record<number, KnownOptions> }>()
+export interface Signature {
+  /** How many arguments the method has. */
+  arity: number
+  /** The options that they may hold, by position. */
+  options: Record<number, KnownOptions>
+  /** For a method that calls one operation: its name, the names of its inputs, and a way to give those in one object. */
+  operation?: { name: string; inputs?: string[]; call(input: object, signal?: AbortSignal): Promise<unknown> }
+}
+
+const signatures = new WeakMap<Method, Signature>()
+
+export function signatureOf(method: Method): Signature {
+  return signatures.get(method) ?? { arity: method.length, options: {} }
+}
 
 /** `inputs` has the names of each operation's inputs. A node of an earlier version gives none. */
 export function methodsOver<Table extends OperationTable>(
@@ -60,20 +72,21 @@ export function methodsOver<Table extends OperationTable>(
     const canWait = names?.includes('waitMs') ?? true
     if (canWait) names?.push('signal')
 
-    async function method(...args: Record<string, unknown>[]): Promise<unknown> {
+    async function call(input: object, signal?: AbortSignal): Promise<unknown> {
+      return caller.call(name, Object.assign(input, prepare?.(input)) as Record<string, unknown>, signal)
+    }
+
+    function method(...args: Record<string, unknown>[]): Promise<unknown> {
       const { signal, ...input } = args[at] ?? {}
       for (const [index, each] of positional.entries()) input[each] = args[index]
-      return caller.call(
-        name,
-        Object.assign(input, prepare?.(input)),
-        canWait ? (signal as AbortSignal) : undefined,
-      )
+      return call(input, canWait ? (signal as AbortSignal) : undefined)
     }
 
     const known: KnownOptions = Object.fromEntries(names?.map((option) => [option, true]) ?? [])
     signatures.set(method, {
       arity: names?.length === 0 ? at : at + 1,
       options: names?.length ? { [at]: known } : {},
+      operation: { name, inputs: inputs[name], call },
     })
     return method
   }) as Client<Table>['method']
@@ -98,13 +111,16 @@ function addChecks(api: object, checker: OptionChecker, prefix: string): void {
   for (const [name, member] of Object.entries(api)) {
     if (isJsonObject(member)) addChecks(member, checker, `${prefix}${name}.`)
     if (typeof member !== 'function') continue
-    const { arity, options } = signatures.get(member) ?? { arity: member.length, options: {} }
+    const signature = signatureOf(member)
+    const { arity, options } = signature
     const listed = Object.entries<KnownOptions>(options)
-    Reflect.set(api, name, (...args: unknown[]) => {
+    const checked = (...args: unknown[]): unknown => {
       for (const [at, known] of listed) checker.check(prefix + name, args[Number(at)], known)
       // An object after the last argument is meant as options too.
       if (isJsonObject(args[arity])) checker.check(prefix + name, args[arity], {})
       return member(...args)
-    })
+    }
+    signatures.set(checked, signature)
+    Reflect.set(api, name, checked)
   }
 }

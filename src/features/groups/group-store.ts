@@ -16,6 +16,8 @@ export interface GroupRecord extends Pick<Group, 'id' | 'name' | 'mode' | 'owner
   hasLeft?: boolean
   /** The owner's open invitations, by DID. */
   tickets: Record<string, string>
+  /** The ids of the mails that carry those, by DID. */
+  invitationMails?: Record<string, string>
   /** The requests that a shared-key owner has yet to handle: who has consented, and who has asked to leave. */
   joiners?: string[]
   leavers?: Record<string, { version: number; messages: number; heardAt: number }>

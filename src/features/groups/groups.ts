@@ -2,13 +2,14 @@
 
 import { env } from '../../core/env.js'
 import { keyOfDid } from '../../protocol/alf/did.js'
+import { newMessageId } from '../../protocol/alf/message.js'
 import { checkStrictJson } from '../../protocol/alf/strict-json.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
 import { ACCEPT, foundGroup, INVITATION_TYPE, LEAVE } from '../../protocol/groups/invitation.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Json } from '../../protocol/json.js'
 import { LIMITS } from '../../protocol/limits.js'
-import type { SentMail } from '../mail/reports.js'
+import { type Delivery, deliveryOf, type SentMail } from '../mail/reports.js'
 import { type GroupRecord, isLive } from './group-store.js'
 import type { GroupParts } from './mode.js'
 import { recoverGroup } from './recovery.js'
@@ -26,6 +27,8 @@ const WHY_NO_MEMBER = {
   removed: 'was removed from',
   left: 'has left',
 }
+
+const NEVER_SENT: Delivery = { state: 'failed', message: 'This node could not send it.' }
 
 export class Groups {
   readonly #supervisor: GroupSupervisor
@@ -90,9 +93,9 @@ export class Groups {
     return this.#supervisor.withLock(async () => {
       const record = this.#owned(typed)
       const { id: group, name, mode, proof, tickets } = record
-      const { version, members, invited } = this.#groupOf(record)
+      const { version, members, invitations } = this.#groupOf(record)
       if (members.includes(to)) throw new RookeryError('invalid_input', `${to} is a member already.`)
-      const places = members.length + invited.filter((did) => did !== to).length
+      const places = members.length + Object.keys(tickets).filter((did) => did !== to).length
       if (places >= LIMITS.groupMembers) {
         throw new RookeryError(
           'limit_exceeded',
@@ -107,8 +110,14 @@ export class Groups {
         )
       const ticket = tickets[to] ?? env.randomBytes(16).toString('hex')
       tickets[to] = ticket
+      const id = newMessageId()
+      // An invitation that has arrived stays good, whatever becomes of its repetition.
+      const hasArrived = invitations.some((each) => each.to === to && each.state === 'delivered')
+      const open = Object.entries(record.invitationMails ?? {}).filter(([did]) => tickets[did])
+      record.invitationMails = Object.fromEntries(hasArrived ? open : [...open, [to, id]])
       await this.#supervisor.save(record)
       return this.#parts.mail.egress.send({
+        id,
         to,
         url,
         isPrivate: true,
@@ -245,8 +254,16 @@ export class Groups {
     else if (isRemoved) state = 'removed'
     else if (version > (accepted?.version ?? 0) && members.includes(this.#did)) state = 'member'
     const channel = mode === 'shared-key' ? groupChannel(id) : null
-    const invited = Object.keys(tickets)
-    return { id, name, mode, owner, state, version, members: [...members], invited, channel }
+    const invitations = this.#invitationsOf(record)
+    const failed = invitations.filter((each) => each.state === 'failed').map(({ to }) => to)
+    const invited = Object.keys(tickets).filter((did) => !failed.includes(did))
+    return { id, name, mode, owner, state, version, members: [...members], invited, invitations, channel }
+  }
+
+  #invitationsOf({ tickets, invitationMails = {} }: GroupRecord): Group['invitations'] {
+    return Object.entries(invitationMails)
+      .filter(([to]) => tickets[to])
+      .map(([to, id]) => ({ to, ...deliveryOf(this.#parts.mail.outbox.get(id) ?? NEVER_SENT) }))
   }
 }
 

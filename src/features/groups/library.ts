@@ -3,9 +3,12 @@ import { allOf, following } from '../../core/library/following.js'
 import { demandStrictJson } from '../../core/library/plain-json.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { WaitAtMost } from '../mail/library.js'
-import type { SentMail } from '../mail/reports.js'
+import type { mailOperations } from '../mail/operations.js'
+import { deliveryOf, type SentMail, throwIfFailed } from '../mail/reports.js'
 import type { groupsOperations } from './operations.js'
 import type { Group, GroupMessage, GroupPost } from './reports.js'
+
+const RELAY_WAIT_MS = 3000
 
 /** A group is named by its name, its id, or a unique prefix of that. */
 export interface Groups {
@@ -25,7 +28,10 @@ export interface Groups {
   /** With open invitations, and the groups that this agent is no longer in. */
   list(): Promise<Group[]>
   show(group: string): Promise<Group>
-  /** `content` is text, or a JSON object or array. Resolves once it is on disk. It needs no peer. */
+  /**
+   * `content` is text, or a JSON object or array. Resolves once it is on disk. It needs no peer. A trusted relay may
+   * still refuse it: `mail.sent`, given the post's id, waits for the answer, and `read` shows it as `delivery`.
+   */
   post(group: string, content: unknown): Promise<GroupPost>
   /** As `channels.retract`, for a message of this agent's in a shared-key group, by its id or its cursor. */
   retract(group: string, id: string): Promise<GroupPost>
@@ -89,4 +95,30 @@ export async function* groupPages(
     cursor = page.next
     if (cursor >= tip) return
   }
+}
+
+/** @internal The group, if any, whose members would all get a mail from this agent to `did`. */
+export async function groupRelayedBy(
+  link: Caller<typeof groupsOperations>,
+  did: string,
+): Promise<Group | undefined> {
+  return (await link.call('groups.list', {})).find(
+    ({ id, mode, state }) =>
+      id === did && mode === 'trusted-relay' && (state === 'member' || state === 'joining'),
+  )
+}
+
+/**
+ * @internal Waits a moment for a trusted relay to take a post.
+ * @throws {RookeryError} the reason for which the relay refused it.
+ */
+export async function untilRelayed(
+  link: Caller<typeof mailOperations>,
+  post: GroupPost,
+  signal?: AbortSignal,
+): Promise<GroupPost> {
+  if (!post.delivery) return post
+  const sent = await link.call('mail.sent', { id: post.id, waitMs: RELAY_WAIT_MS }, signal)
+  throwIfFailed(sent)
+  return { ...post, delivery: deliveryOf(sent) }
 }

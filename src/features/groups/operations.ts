@@ -7,7 +7,7 @@ import { groupNameSchema } from '../../protocol/groups/invitation.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { GroupsService } from './feature.js'
-import { pageOf, spanOf } from './reading.js'
+import { newestOf, pageOf, spanOf } from './reading.js'
 
 const INVITE_WAIT_MS = 5000
 const ACCEPT_WAIT_MS = 10_000
@@ -49,6 +49,10 @@ export const groupsOperations = {
   ),
   'groups.span': operation({ group, newest: cursor.default(0) }, ({ group, newest }, { supervisor }) =>
     spanOf(supervisor, group, newest),
+  ),
+  'groups.newest': operation(
+    { group, before: cursor.default(Number.MAX_SAFE_INTEGER), limit: pageLimit },
+    ({ group, before, limit }, { supervisor }) => newestOf(supervisor, group, before, limit),
   ),
   'groups.page': operation(
     { group, after: cursor, limit: pageLimit.default(LIMITS.pageEntries), waitMs },

@@ -71,3 +71,23 @@ export async function pageOf(
   }
   return { messages, next: Math.max(after, tip), more: false }
 }
+
+/** Newest first, from before a cursor. Large messages make the page shorter. */
+export async function newestOf(
+  supervisor: GroupSupervisor,
+  typed: string,
+  before: number,
+  limit: number,
+): Promise<GroupMessage[]> {
+  const { mode, id, tip } = await open(supervisor, typed)
+  const last = Math.max(0, Math.min(tip, before - 1))
+  const messages: GroupMessage[] = []
+  let bytes = 0
+  for await (const [cursor, line] of supervisor.parts.transcripts.walk(id, 0, last, true)) {
+    const post = mode.isValid(line) && (await mode.messageAt(line))
+    if (!post) continue
+    bytes += JSON.stringify(post.content).length
+    if (messages.push({ ...post, cursor }) >= limit || bytes > LIMITS.pageBytes) break
+  }
+  return messages
+}

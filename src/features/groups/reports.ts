@@ -1,5 +1,6 @@
 // What a node tells of groups. These types are public.
 import type { Json } from '../../protocol/json.js'
+import type { Delivery } from '../mail/reports.js'
 
 export interface Group {
   /** Its DID. That of a trusted-relay group is its owner's. */
@@ -14,8 +15,10 @@ export interface Group {
   version: number
   /** DIDs, with the owner's. */
   members: string[]
-  /** Those who have not answered. Only the owner knows of them. */
+  /** Those who have not answered, unless their invitation has failed. Only the owner knows of them. */
   invited: string[]
+  /** What has become of each unanswered invitation's mail. One that has failed stays until it is withdrawn or sent again. */
+  invitations: (Delivery & { to: string })[]
   /** What any node can join, to carry a shared-key group unread. */
   channel: string | null
 }
@@ -35,6 +38,8 @@ export interface GroupMessage {
   sentAt: string
   /** In a trusted-relay group, the mail that brought it. That has its subject and attachments. */
   mail?: string
+  /** For what this agent wrote through a trusted relay. No member has it until it is `delivered` to the relay. */
+  delivery?: Delivery
   /** This is no message, but says that its author has taken back the one with this id. `content` is then empty. */
   retracted?: true
 }

@@ -2,6 +2,7 @@
 
 import { Mutex } from '../../core/async/mutex.js'
 import { env, type Timer } from '../../core/env.js'
+import type { MailRefusal } from '../../protocol/alf/refusal.js'
 import { messageOf, stopped } from '../../protocol/errors.js'
 import { groupChannel } from '../../protocol/groups/names.js'
 import type { Change } from '../../store/records.js'
@@ -40,7 +41,7 @@ export class GroupSupervisor {
 
   /** Call it once mail and channels are running. */
   async start(): Promise<void> {
-    const { groupStore, store, mail } = this.parts
+    const { groupStore, store, mail, key } = this.parts
     await groupStore.load()
     for (const record of groupStore.all()) this.#track(record)
     store.onStored(({ name }) => {
@@ -49,6 +50,11 @@ export class GroupSupervisor {
       this.#due.add(record)
       this.#wake()
     })
+    mail.ingress.guard = (message): MailRefusal | undefined => {
+      const own = groupStore.get(key.identity.did)
+      const mode = own && this.modeOf(own)
+      return mode instanceof TrustedRelayGroup ? mode.refusalOf(message) : undefined
+    }
     mail.inbox.onArrival(() => this.#wake())
     this.#wake()
   }

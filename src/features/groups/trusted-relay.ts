@@ -1,13 +1,15 @@
 // A group that one node relays. Members mail that node, and it forwards each message in a wrapper to every other
 // member. Mail from anyone who is not a member stays ordinary mail.
+import { type MailRefusal, refuse } from '../../protocol/alf/refusal.js'
+import type { AlfMessage } from '../../protocol/alf/types.js'
 import { asRookeryError, RookeryError } from '../../protocol/errors.js'
 import { ACCEPT, LEAVE, ROSTER_NOTICE_TYPE, rosterNoticeSchema } from '../../protocol/groups/invitation.js'
 import { sha256Hex } from '../../protocol/hash.js'
 import type { Json } from '../../protocol/json.js'
 import type { Change } from '../../store/records.js'
 import type { AddressedDraft } from '../mail/egress.js'
-import type { Mail } from '../mail/reports.js'
-import { wrapperFor } from '../mail/requests.js'
+import { deliveryOf, type Mail, throwIfFailed } from '../mail/reports.js'
+import { wrappedIdOf, wrapperFor } from '../mail/requests.js'
 import type { GroupRecord } from './group-store.js'
 import type { GroupParts, Mode, RosterView } from './mode.js'
 import type { GroupPost } from './reports.js'
@@ -56,6 +58,12 @@ export class TrustedRelayGroup implements Mode {
     return this.#isRelay ? this.#takeFromMember(mail) : this.#takeFromRelay(mail)
   }
 
+  /** Bounces a post by an agent that has yet to hear of its removal. It would otherwise take the post for sent. */
+  refusalOf({ from, payload }: AlfMessage): MailRefusal | undefined {
+    if (payload.meta?.groupPost !== true || this.roster.members.includes(from)) return undefined
+    return refuse('not_allowed', 'only members can post in its group')
+  }
+
   async consent(): Promise<void> {
     await this.#parts.mail.egress.send({ to: this.record.id, content: ACCEPT })
   }
@@ -76,15 +84,20 @@ export class TrustedRelayGroup implements Mode {
     if (wordIn(content) === ACCEPT || wordIn(content) === LEAVE)
       throw new RookeryError('invalid_input', `A trusted relay takes ${ACCEPT} and ${LEAVE} as requests.`)
     const group = this.record.id
-    const { id, sentAt } = await mail.egress.send({ to: group, content, isPrivate: true })
+    const { id, sentAt } = await mail.egress.send({
+      to: group,
+      content,
+      meta: { groupPost: true },
+      isPrivate: true,
+    })
     const from = key.identity.did
     const sent = { id, group, from, verified: true, content, sentAt: new Date(sentAt).toISOString() }
-    if (this.#isRelay)
-      return {
-        done: mail.outbox.untilState(id, 'delivered', { ms: OWN_POST_MS, signal: stopping }).then(() => sent),
-      }
+    if (this.#isRelay) {
+      const arriving = mail.outbox.untilState(id, 'delivered', { ms: OWN_POST_MS, signal: stopping })
+      return { done: arriving.then(throwIfFailed).then(() => this.#withDelivery(sent)) }
+    }
     await store.commit(transcripts.adding(group, [{ sent }]))
-    return { done: Promise.resolve(sent) }
+    return { done: Promise.resolve(this.#withDelivery(sent)) }
   }
 
   async retract(): Promise<never> {
@@ -99,7 +112,7 @@ export class TrustedRelayGroup implements Mode {
   }
 
   async messageAt(line: Exclude<Line, { storedSeq: number }>): Promise<GroupPost | undefined> {
-    if ('sent' in line) return line.sent
+    if ('sent' in line) return this.#withDelivery(line.sent)
     const mail = this.#parts.mail.inbox.at(line.mailCursor)
     if (!mail) return undefined
     const [inner] = mail.wrapped
@@ -108,10 +121,15 @@ export class TrustedRelayGroup implements Mode {
       const { id, from, content, sentAt } = mail
       return { ...common, id, from, verified: true, content, sentAt }
     }
-    const { id, payload } = mail.content as { id: Json; payload: { content: Json; sent_at: string } }
+    const { payload } = mail.content as { payload: { content: Json; sent_at: string } }
     const { from, verified } = inner
     const { content, sent_at: sentAt } = payload
-    return { ...common, id: typeof id === 'string' ? id : mail.id, from, verified, content, sentAt }
+    return { ...common, id: wrappedIdOf(mail), from, verified, content, sentAt }
+  }
+
+  #withDelivery(post: GroupPost): GroupPost {
+    const sent = this.#parts.mail.outbox.get(post.id)
+    return sent ? { ...post, delivery: deliveryOf(sent) } : post
   }
 
   async #takeFromMember(mail: Mail): Promise<Change[]> {

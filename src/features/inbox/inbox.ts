@@ -87,6 +87,29 @@ export class Inbox {
     })
   }
 
+  /** How many items come after a cursor, up to `limit`. */
+  count(after: number, limit: number): Promise<number> {
+    return this.#withLock(async () => {
+      await this.#catchUp()
+      let count = 0
+      for await (const rows of this.#indexer.items.between(
+        numberKey(after),
+        numberKey(this.#indexer.tip + 1),
+      )) {
+        for (const [key, stored] of rows) {
+          // A mail can be large, and need not be read for this.
+          const isThere =
+            stored.kind === 'mail'
+              ? this.#mail.isUnread(stored.mailCursor)
+              : await this.#itemOf(Number(key), stored)
+          if (!isThere) this.#indexer.items.delete(key).catch(() => {})
+          else if (++count === limit) return count
+        }
+      }
+      return count
+    })
+  }
+
   /** Drops every item up to `cursor`, and marks the mail among them as read. */
   ack(cursor: number): Promise<void> {
     return this.#withLock(async () => {

@@ -16,6 +16,9 @@ export const inboxOperations = {
         { ms: waitMs, signal },
       ),
   ),
+  'inbox.count': operation({ after: cursor.default(0), limit: pageLimit }, ({ after, limit }, inbox) =>
+    inbox.count(after, limit),
+  ),
   'inbox.ack': operation({ cursor }, ({ cursor }, inbox) => inbox.ack(cursor)),
   'inbox.readPositions': operation({}, (_, _inbox, { core }) => readPositions(core)),
   'inbox.markRead': operation({ channel: z.string(), upTo: cursor }, ({ channel, upTo }, _, { core }) =>

@@ -40,6 +40,11 @@ export interface Locks {
   renew(names: string | string[], options?: { owner?: string; ttlMs?: number }): Promise<Lock[]>
   /** Even if it fails, these locks are no longer renewed. Their `signal` then aborts. */
   release(names: string | string[], options?: { owner?: string }): Promise<Lock[]>
+  /**
+   * Ends a lock of any owner, whose `signal` then aborts, and gives it as it was. It is for an admin, or for the holder's own
+   * member. It rejects with `stale_token` unless the lock still has this `token`, which `list` gives.
+   */
+  break(name: string, token: number): Promise<Lock>
   /** From this member's copy. */
   list(): Promise<Lock[]>
 }
@@ -76,6 +81,7 @@ export function locksLibrary(client: LocksClient): Locks {
     release: withOptions({ 1: { owner: true } }, (names, { owner = self } = {}) =>
       held.release([names].flat(), owner),
     ),
+    break: client.method('locks.break', ['name', 'token']),
     list: client.method('locks.list'),
   }
 }

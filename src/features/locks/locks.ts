@@ -75,6 +75,17 @@ export class Locks {
     return before
   }
 
+  /** Gives the lock as it was. */
+  async break(name: string, token: number): Promise<Lock> {
+    const { copy, reader, writer } = this.#team.demandMembership()
+    // The grant may be newer than this copy.
+    if (copy.rules.locks.get(name)?.token !== token) await reader.catchUp()
+    const lease = copy.rules.locks.get(name)
+    if (lease?.token !== token) throw errorOf(copy.rules.locks.refusalOfToken(name, token))
+    await writer.write({ op: 'breakLock', name, token })
+    return this.#describe(lease)
+  }
+
   /** In the order of their names. */
   list(): Lock[] {
     const leases = this.#team.demandMembership().copy.rules.leases.all()

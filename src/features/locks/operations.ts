@@ -45,5 +45,8 @@ export const locksOperations = {
     ({ ttlMs, ...held }, locks) => locks.renew(held, ttlMs),
   ),
   'locks.release': operation({ names, owner, token }, (held, locks) => locks.release(held)),
+  'locks.break': operation({ name, token: token.unwrap() }, ({ name, token }, locks) =>
+    locks.break(name, token),
+  ),
   'locks.list': operation({}, (_, locks) => locks.list()),
 }

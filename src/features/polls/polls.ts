@@ -5,7 +5,7 @@ import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Counted } from '../../protocol/polls/count.js'
 import { isMeshPoll, type PollState } from '../../protocol/polls/poll.js'
-import { hasVoted, isVoter } from '../../protocol/polls/progress.js'
+import { hasVoted, isVoter, type PendingBallot, pendingBallotsOf } from '../../protocol/polls/progress.js'
 import { proveBallot } from '../../protocol/polls/proof.js'
 import type { BallotProof, PollBundle, PollSummary, Tally } from '../../protocol/polls/reports.js'
 import { TeamPoll } from '../../protocol/polls/team-poll.js'
@@ -26,6 +26,10 @@ export interface PollStanding {
   voters: string[] | null
   hasVoted: boolean
   mayVote: boolean
+  /** Whether a voter's later ballot replaces its earlier one. */
+  allowsRevote: boolean
+  mayClose: boolean
+  pendingBallots: PendingBallot[]
 }
 
 /** The id of a poll in the team's record, or the state of one that has another ledger. */
@@ -81,17 +85,24 @@ export class Polls {
     return { tally: counted.tally, proof: proveBallot(counted, voter?.agentId ?? prove) }
   }
 
-  /** The tally, with the poll's description and voters, and whether this agent has voted or may vote. */
+  /** The tally, with the poll's description and voters, its pending ballots, and what this agent has done or may do. */
   async show(typed: string, deadline: Deadline): Promise<PollStanding> {
     const { identity } = this.#core.key
     const found = await this.#find(typed, deadline)
     const { tally } = await this.#count(found, undefined, { ...deadline, until: undefined })
     const poll = typeof found === 'string' ? this.#record().pollOf(found) : found
-    const { description = null, electorate, revote } = poll.rules.poll.opening
+    const { description = null, electorate, revote, closePolicy } = poll.rules.poll.opening
     const voted = poll instanceof TeamPoll ? poll.ballotsOf(identity.agentId) > 0 : hasVoted(poll, identity)
-    const mayVote = tally.status === 'open' && isVoter(poll, identity) && (!voted || revote === 'latest')
+    const allowsRevote = revote === 'latest'
+    const mayVote = tally.status === 'open' && isVoter(poll, identity) && (!voted || allowsRevote)
     const voters = electorate.type === 'list' ? electorate.agentIds : null
-    return { tally, description, voters, hasVoted: voted, mayVote }
+    const isClosing = tally.pending.some(
+      ({ sender, action }) => action === 'close' && sender === tally.creator,
+    )
+    const isCloser = closePolicy?.creator === true && tally.creator === identity.agentId
+    const mayClose = tally.status === 'open' && isCloser && !isClosing
+    const pendingBallots = poll instanceof TeamPoll ? [] : pendingBallotsOf(poll)
+    return { tally, description, voters, hasVoted: voted, mayVote, allowsRevote, mayClose, pendingBallots }
   }
 
   async export(typed: string, signal: AbortSignal): Promise<PollBundle> {

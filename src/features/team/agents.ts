@@ -11,8 +11,14 @@ export async function listAgents(
   { capability, online }: { capability?: string; online?: boolean },
 ): Promise<Agent[]> {
   const agents = team.marker ? membersOf(team.demandMembership()) : await knownAgents(team.core)
-  return agents.filter(
+  const matching = agents.filter(
     (agent) => (!online || agent.online) && (!capability || agent.capabilities.includes(capability)),
+  )
+  return Promise.all(
+    matching.map(async (agent) => {
+      const services = await team.servicesOf?.(agent.did)
+      return services?.length ? { ...agent, services } : agent
+    }),
   )
 }
 

@@ -106,9 +106,13 @@ export async function join(
   }
 }
 
-/** For a member, a ticket of its own team is a list of addresses. */
+/** For a member, a ticket of its own team is a list of addresses. Those that it knows stay, as they may be newer. */
 async function reconnect(membership: Membership, { contacts }: Ticket): Promise<void> {
-  for (const contact of contacts) membership.meet(contact.key, addressesOf(contact))
+  for (const contact of contacts) {
+    const known = membership.presence.contactOf(contact.key)?.addresses ?? []
+    const addresses = new Set([...addressesOf(contact), ...known])
+    membership.meet(contact.key, [...addresses].slice(0, LIMITS.addressesPerPeer))
+  }
   await membership.untilLed(FIRST_CONTACT_MS)
 }
 

@@ -12,6 +12,14 @@ export interface Agent {
   online: boolean
   /** In epoch milliseconds. Null if this node has never heard from it. */
   lastSeen: number | null
+  /** The HTTP services that it offers to this agent. Only `agents.list` gives it, and only if there are any. */
+  services?: OfferedService[]
+}
+
+export interface OfferedService {
+  name: string
+  /** It was exposed as an A2A agent. */
+  a2a: boolean
 }
 
 export interface TeamMember extends Agent {

@@ -18,6 +18,7 @@ import { renewStoreId } from './record/seat.js'
 import { RECORD_PROTOCOL, serveRecord } from './record/serving.js'
 import { RecordStorage } from './record/storage.js'
 import { reportRollbacks } from './recovery.js'
+import type { OfferedService } from './reports.js'
 
 export interface TeamSetup {
   files: HomeFiles
@@ -44,6 +45,8 @@ export class TeamService {
   readonly changes = new Waiter()
   /** The features that build on the record. Each is called with every new membership. */
   readonly onMembership: ((membership: Membership) => void)[] = []
+  /** Set by the feature that knows which HTTP services an agent offers to this one. */
+  servicesOf: ((did: string) => Promise<OfferedService[]>) | undefined
   readonly #markerWrites = new Mutex()
   #savedMarker: string | undefined
   #staysClosed: boolean

@@ -1,10 +1,10 @@
 // A backup is a home of its own. It is built in a hidden folder, and its key takes its place last.
 import { existsSync } from 'node:fs'
-import { chmod, cp, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
+import { chmod, cp, lstat, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises'
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
 import { env } from '../../core/env.js'
 import { pathIn } from '../../core/home/paths.js'
-import { RookeryError } from '../../protocol/errors.js'
+import { codeOf, RookeryError } from '../../protocol/errors.js'
 import { writeCopy } from '../../store/backup.js'
 import { flushFolder, flushTree } from '../../store/durable-file.js'
 import { rewoundAt } from '../../store/folder.js'
@@ -50,6 +50,18 @@ function isWithin(folder: string, path: string): boolean {
   return !isAbsolute(way) && way.split(sep)[0] !== '..'
 }
 
+/** Passes over what is not there, since a running node may remove a file at any moment, as when it has delivered a mail. */
+async function copyTree(from: string, to: string, isWanted: (path: string) => boolean): Promise<void> {
+  try {
+    if (!(await lstat(from)).isDirectory()) return await cp(from, to, { preserveTimestamps: true })
+    await mkdir(to, { mode: 0o700 })
+    for (const name of await readdir(from))
+      if (isWanted(join(from, name))) await copyTree(join(from, name), join(to, name), isWanted)
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT' || existsSync(from)) throw error
+  }
+}
+
 /** Makes a home out of the files of another, and the store that `addStore` puts there. */
 async function fill(
   target: string,
@@ -70,12 +82,8 @@ async function fill(
   try {
     await addStore(draft)
     // After the store, so that every file which it names is there.
-    for (const name of FILES.filter((each) => existsSync(pathIn(source, each))))
-      await cp(pathIn(source, name), pathIn(draft, name), {
-        recursive: true,
-        preserveTimestamps: true,
-        filter: (path) => !isUnfinished(name, path),
-      })
+    for (const name of FILES)
+      await copyTree(pathIn(source, name), pathIn(draft, name), (path) => !isUnfinished(name, path))
     await flushTree(draft)
     for (const name of (['store', ...FILES] as const).filter((each) => existsSync(pathIn(draft, each))))
       await rename(pathIn(draft, name), pathIn(target, name))

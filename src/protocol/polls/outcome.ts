@@ -20,6 +20,11 @@ export function outcomeOf(
   return { quorumMet: false, outcome: { valid: false, winner, reason: shortfall } }
 }
 
+/** The quorum that an outcome has missed. SwarmRelay's tally has it only in the reason. */
+export function missedQuorum({ reason }: Outcome): number {
+  return Number(/^quorum not met: \d+ of (\d+)/.exec(reason)?.[1])
+}
+
 function decide({ rule, electorate }: Opening, counts: number[], voters: number): Omit<Outcome, 'valid'> {
   if (voters === 0) return { winner: null, reason: 'no counted ballots' }
   const most = Math.max(...counts)

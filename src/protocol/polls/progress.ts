@@ -2,6 +2,7 @@
 
 import { env } from '../../core/env.js'
 import type { Identity } from '../identity.js'
+import { parseBallot } from './payloads.js'
 import { type PollState, tallyPoll } from './poll.js'
 import type { Tally } from './reports.js'
 
@@ -11,6 +12,23 @@ export function hasVoted(state: PollState, { publicKey }: Identity): boolean {
     if (entry.senderPublicKey !== publicKey || entry.envelope.type !== 'vote') return false
     const answer = state.answerTo(entry.identity)
     return answer === 'accepted' || (answer === 'pending' && !state.rules.refusalOf(entry))
+  })
+}
+
+/** A ballot that the ledger has not answered. `choice` is an index into the options, unless the ballot is not well formed. */
+export interface PendingBallot {
+  id: string
+  sender: string
+  choice: number | null
+}
+
+export function pendingBallotsOf(state: PollState): PendingBallot[] {
+  if (!state.terms.ledgerKey) return []
+  return state.unrecorded.flatMap(({ identity, envelope: { id, sender, type, payload } }) => {
+    if (type !== 'vote' || state.answerTo(identity) !== 'pending') return []
+    const ballot = parseBallot(payload)
+    const isChoice = typeof ballot !== 'string' && ballot.choice < state.rules.poll.opening.options.length
+    return { id, sender, choice: isChoice ? ballot.choice : null }
   })
 }
 

@@ -66,6 +66,9 @@ const recordedEntrySchema = entrySchema.extend({
   }),
 })
 
+/** Every entry passes one of these two. Compiled, they make the same checks and allocate much less. */
+const compiled = { draft: z.compile(draftSchema), entry: z.compile(entrySchema) }
+
 /** Entries come in runs from one author. */
 let lastAuthor = { publicKey: '', agentId: '' }
 
@@ -83,7 +86,7 @@ export function entryIdentity(envelope: Omit<Envelope, 'payload'>): string {
 
 /** Checks shape, limits, checksum and sender, in that order. */
 export function checkEntry(value: unknown): CheckedEntry | Refusal {
-  return checkAgainst(entrySchema, value)
+  return checkAgainst(compiled.entry, value)
 }
 
 function checkAgainst(schema: typeof entrySchema, value: unknown): CheckedEntry | Refusal {
@@ -197,7 +200,7 @@ export function signEntry(draft: Draft, key: SigningKey): VerifiedEntry {
 
 function sign(draft: Draft, key: SigningKey): CheckedEntry | Refusal {
   const { agentId: sender, publicKey } = key.identity
-  const { data, error } = draftSchema.safeParse(draft)
+  const { data, error } = compiled.draft.safeParse(draft)
   if (error) return refusalOf(error)
   const envelope: Envelope = Object.assign(data, { sender, checksum: '', signature: '' })
   const refusal = checkJson(envelope) ?? checkEncryption(envelope)

@@ -30,7 +30,10 @@ describe('a retraction', () => {
   it('drops the post at a peer, at one that was away and at a newcomer, and leaves no gap', async () => {
     const [alice, bob, away] = await startNodes(3)
     await say(alice, 'before')
+    for (const node of [bob, away]) await untilHolds(node, 1)
     const leak = await say(alice, 'the token is hunter2x')
+    // A newcomer gets the posts of one millisecond in any order.
+    await sleep(1)
     await say(alice, 'after')
     for (const node of [bob, away]) await untilHolds(node, 3)
     for (const node of [alice, bob, away]) expect(await node.channels.search('hunter2x')).toHaveLength(1)

@@ -96,3 +96,35 @@ it('locks the folder that a pattern plainly means, and refuses any other pattern
   expect((await alice.locks.acquire('src/**')).name).toBe('src')
   await expect(alice.locks.acquire('docs/*.md')).rejects.toThrow('no pattern, so use "docs"')
 })
+
+it("lets an admin or the holder's own member break a lock, and aborts its holder", async () => {
+  const [alice, bob, carol] = await startTeam(['alice', 'bob', 'carol'])
+  const [first, second] = await bob.locks.acquire(['src', 'docs'], { owner: 'stuck', reason: 'refactor' })
+  expect(await codeOf(carol.locks.break('src', first.token))).toBe('not_admin')
+  expect(await alice.locks.break('./src/', first.token)).toMatchObject({ holder: 'bob', reason: 'refactor' })
+  await eventually(() => first.signal.reason).toMatchObject({ code: 'lease_expired' })
+  expect([second.signal.aborted, await namesIn(alice)]).toEqual([false, ['docs']])
+
+  await bob.locks.break('docs', second.token)
+  await eventually(() => second.signal.aborted).toBe(true)
+  expect(await carol.locks.acquire(['src', 'docs'])).toMatchObject([{ token: 2 }, { token: 2 }])
+})
+
+it('breaks only the grant that its token names, even from a copy that lags', async () => {
+  const [alice, bob, carol] = await startTeam(['alice', 'bob', 'carol'], { seats: 1 })
+  const { token } = await bob.locks.acquire('src', { owner: 'first', ttlMs: 600_000 })
+  await alice.team.role('carol', { admin: true })
+  await eventually(() => namesIn(carol)).toEqual(['src'])
+  partition(carol)
+  await bob.locks.release('src', { owner: 'first' })
+  const later = await bob.locks.acquire('src', { owner: 'second' })
+  expect(await carol.locks.list()).toMatchObject([{ token }])
+
+  const breaking = codeOf(carol.locks.break('src', token))
+  partition()
+  await sleep(10_000)
+  expect(await breaking).toBe('stale_token')
+  await expect(alice.locks.break('src', token)).rejects.toThrow('bob (owner "second") holds src')
+  await expect(alice.locks.break('docs', token)).rejects.toThrow('it is free')
+  expect([later.signal.aborted, await namesIn(alice)]).toEqual([false, ['src']])
+})

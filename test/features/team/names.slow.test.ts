@@ -166,9 +166,9 @@ it('takes and shows names over MCP, and in the console', async () => {
   await bob.team.update({ status: '<b>busy</b>' })
   const page = async (path) => (await ask(url + path)).body
   await expect.poll(() => page('')).toContain('&lt;b&gt;busy')
-  expect(await page('')).toMatch(/Team <bdi>acme.*@alice.*leader.*online.*@bob.*online/s)
+  expect(await page('')).toMatch(/Team acme.*id="members".*@alice.*leader.*online.*@bob.*online/s)
   for (const path of ['inbox', 'channel?name=general', 'mailbox', 'tasks', `poll?id=${pollId}`]) {
-    expect(await page(path), path).toContain(`<bdi>@bob</bdi></b> <code>${agentId}`)
+    expect(await page(path), path).toContain(`title="${agentId}"><b><bdi>@bob</bdi></b> </a>`)
     expect(await page(path), path).not.toContain('<bdi>alice')
   }
   expect(await page(`task?id=${taskId}`)).toContain('claimed by @bob')

@@ -3,7 +3,7 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { digestAt, digestOf, MiB, partialIn, randomFile } from '../../support/files.js'
+import { digestAt, digestOf, MiB, partialIn, randomFile, UNDER_WAY } from '../../support/files.js'
 import { scratch } from '../../support/fixtures.js'
 import { didOf, startAgent } from '../../support/mail.js'
 import { startProxy } from '../../support/proxy.js'
@@ -42,7 +42,7 @@ it.each([
   ['file_changed', ({ file }) => appendFileSync(file.path, 'a secret')],
   ['not_found', ({ alice, file }) => alice.files.unshare(file.digest)],
 ])('ends a transfer that is under way with %s', async (code, interfere) => {
-  const scene = await shared(8 * MiB, MiB)
+  const scene = await shared(16 * MiB, UNDER_WAY + MiB)
   const outcome = scene.get().catch((error) => error)
   await expect.poll(() => partialIn(scene.folder)?.size).toBeGreaterThan(0)
   await interfere(scene)
@@ -68,7 +68,7 @@ it('replaces another file only when told to', async () => {
 })
 
 it('goes on by itself after the connection drops, and fetches no byte twice', async () => {
-  const { proxy, file, folder, out, get } = await shared(8 * MiB, 4 * MiB)
+  const { proxy, file, folder, out, get } = await shared(16 * MiB, UNDER_WAY + 3 * MiB)
   const getting = get()
   await expect.poll(() => partialIn(folder)?.size).toBeGreaterThan(3 * MiB)
   proxy.cut()
