@@ -1,10 +1,12 @@
-// Brings a checkout up to date: installs what the lock file names, and compiles if dist/ is stale.
+// Brings a checkout up to date: installs what the lock file names, and compiles and bundles if dist/ is stale.
 // It runs before anything is installed, so it is plain JavaScript. It writes only to stderr.
 import { execSync } from 'node:child_process'
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 
 const COMMAND = 'dist/cli/main.js'
+/** It is made last, so a build that failed is not taken for a fresh one. */
+const BUNDLE = 'dist/bundle'
 
 const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, process.stderr] })
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
@@ -28,7 +30,11 @@ if (!isInstalled) {
 }
 
 const sources = readdirSync('src', { recursive: true }).map((name) => join('src', name))
-if (['tsconfig.json', ...sources].some((path) => changedAt(path) > changedAt(COMMAND))) {
+if (
+  ['tsconfig.json', 'package-lock.json', 'scripts/bundle.mjs', ...sources].some(
+    (path) => changedAt(path) > changedAt(BUNDLE),
+  )
+) {
   rmSync('dist', { recursive: true, force: true })
   cpSync('src/console/browser', 'dist/console/browser', {
     recursive: true,
@@ -36,5 +42,6 @@ if (['tsconfig.json', ...sources].some((path) => changedAt(path) > changedAt(COM
   })
   for (const project of ['src/console/browser', '.'])
     run(`node node_modules/typescript/bin/tsc -p ${project}`)
+  run('node scripts/bundle.mjs')
   chmodSync(COMMAND, 0o755)
 }

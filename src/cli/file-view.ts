@@ -1,25 +1,11 @@
-// How files and their progress look to people.
-import type { FileInfo, FileProgress, FileShare } from '../features/transfer/files/reports.js'
+// How files look to people.
+import type { FileInfo, FileShare } from '../features/transfer/files/reports.js'
+import { sizeView } from '../prose/sizes.js'
 import { cut } from '../prose/text.js'
 import { names } from './names.js'
 import { fields, type Text, table } from './terminal.js'
 
-const UNITS = ['B', 'kB', 'MB', 'GB', 'TB']
 const SHORT_LENGTH = 22
-
-export function sizeView(bytes: number): string {
-  const rounded = Number(bytes.toPrecision(3))
-  const power = Math.max(
-    0,
-    UNITS.findLastIndex((_, index) => rounded >= 1000 ** index),
-  )
-  return `${rounded / 1000 ** power} ${UNITS[power]}`
-}
-
-export function progressView({ phase, bytes, size }: FileProgress): string {
-  const doing = phase === 'hashing' ? 'Hashing' : 'Receiving'
-  return `${doing} ${Math.floor((100 * bytes) / size)}%, ${sizeView(bytes)} of ${sizeView(size)}`
-}
 
 export function fileView({ digest, size, path }: FileInfo, ...more: [string, Text][]): Text[] {
   return fields([['file', path], ['size', sizeView(size)], ['digest', digest], ...more])

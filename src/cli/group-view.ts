@@ -1,5 +1,6 @@
 // How groups look to people.
 import type { Group, GroupMessage } from '../features/groups/reports.js'
+import { isUnderWay } from '../features/mail/reports.js'
 import { textOf } from '../prose/posts.js'
 import { counted, timeView } from '../prose/text.js'
 import { names } from './names.js'
@@ -29,6 +30,12 @@ export function groupView(group: Group): Text[] {
     ['roster', group.version > 0 ? `version ${group.version}` : undefined],
     ['members', group.members.map((did) => names.showWithId(did))],
     ['invited', group.invited.map((did) => names.showWithId(did))],
+    [
+      'bounced',
+      group.invitations
+        .filter(({ state }) => state === 'failed')
+        .map(({ to, message }) => `${names.showWithId(to)}: ${message}`),
+    ],
   ])
 }
 
@@ -41,6 +48,7 @@ export function groupMessageView({
   content,
   mail,
   retracted,
+  delivery,
 }: GroupMessage): Text[] {
   const heading = [
     styled('cyan', cursor),
@@ -48,6 +56,8 @@ export function groupMessageView({
     styled('bold', verified ? names.show(from) : names.claim(from)),
     styled('dim', timeView(Date.parse(sentAt))),
     ...(mail ? [styled('dim', `mail ${mail}`)] : []),
+    ...(delivery?.state === 'failed' ? [styled('red', `not sent: ${delivery.message}`)] : []),
+    ...(isUnderWay(delivery) ? [styled('yellow', 'not yet with the relay')] : []),
   ]
   return [
     joined(heading, '  '),

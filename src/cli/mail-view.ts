@@ -2,9 +2,9 @@
 
 import type { Attachment, Mail, Resolution, SentMail } from '../features/mail/reports.js'
 import { mailBodyOf, textOf } from '../prose/posts.js'
+import { sizeView } from '../prose/sizes.js'
 import { cut, timeView } from '../prose/text.js'
 import type { Inspected } from '../protocol/alf/attestation.js'
-import { sizeView } from './file-view.js'
 import { names } from './names.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
 import { quoted } from './views.js'
@@ -64,6 +64,8 @@ export function mailView(mail: Mail): Text[] {
   if (threadId !== id) rows.push(['thread', threadId])
   for (const hop of hops) rows.push(['via', authorView(hop.did, hop.verified)])
   for (const inner of wrapped) rows.push(['wraps', authorView(inner.from, inner.verified)])
+  if (wrapped[0]?.wrapper === 'fanout')
+    rows.push(['note', 'a reply goes to the relay and so to its whole group, unless it has --to-author'])
   for (const type of mail.brokenPromises)
     rows.push(['warning', styled('yellow', `the sender's card promises ${type}, and this mail lacks it`)])
   if (subject !== null) rows.push(['subject', styled('bold', subject)])
@@ -91,13 +93,14 @@ export function sentLine({ id, to, state, level, message }: SentMail): Text {
 }
 
 export function sentView(sent: SentMail): Text[] {
-  const { subject, content, sentAt } = sent
+  const { subject, content, sentAt, filenames = [] } = sent
   if (content === undefined) return [sentLine(sent)]
   const rows: Row[] = [
     ['sent', timeView(sentAt)],
     ...(subject === null ? [] : [['subject', styled('bold', subject)] as Row]),
   ]
-  return [sentLine(sent), ...fields(rows), ...quoted(textOf(content))]
+  const files = filenames.map((name): Row => ['file', name])
+  return [sentLine(sent), ...fields(rows), ...quoted(textOf(content)), ...fields(files)]
 }
 
 export function resolutionView(resolution: Resolution): Text[] {

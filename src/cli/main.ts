@@ -1,11 +1,9 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
+import { VERSION } from '../node/version.js'
 import { codeOf, RookeryError } from '../protocol/errors.js'
 import { Shell } from './shell.js'
 import { readTextFromStandardInput } from './standard-input.js'
-
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 
 /** `devnet up` has a `--team` of its own, which takes no name. So the command is found before that option is declared. */
 const [name] = new Command()
@@ -15,23 +13,26 @@ const [name] = new Command()
   .parseOptions(process.argv.slice(2)).operands
 
 const program = new Command('rookery')
-  .description('A peer-to-peer mesh node for AI agents. Try "rookery demo", then "rookery up".')
+  .description('A peer-to-peer mesh node for AI agents. Try "rookery demo", then "rookery mcp --team NAME".')
   .option('--home <dir>', "the node's folder (default: $ROOKERY_HOME or ~/.rookery)")
 if (name !== 'devnet')
   program.option('--team <name>', 'in place of --home: act as the owner of this team on this machine')
 program
   .option('--json', 'print only JSON, one value a line')
-  .version(version, '--version')
+  .version(VERSION, '--version')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: () => {} })
   .exitOverride()
 const shell = new Shell(() => program.opts())
 readTextFromStandardInput(program)
 
-/** Scripts run `post` in loops, and clients wait for `mcp`. Loading the other commands would take longer than either does. */
+/** Scripts run `post` and `health` in loops, clients wait for `mcp` and `rpc`, and `up` would keep the other commands in memory all day. */
 async function addCommands(): Promise<void> {
   if (name === 'post') (await import('./commands/post.js')).addPostCommand(program, shell)
+  else if (name === 'health') (await import('./commands/health.js')).addHealthCommand(program, shell)
+  else if (name === 'up') (await import('./commands/up.js')).addUpCommand(program, shell)
   else if (name === 'mcp') (await import('./commands/mcp.js')).addMcpCommand(program, shell)
+  else if (name === 'rpc') (await import('./commands/rpc.js')).addRpcCommand(program, shell)
   else (await import('./commands/all.js')).addAllCommands(program, shell)
 }
 

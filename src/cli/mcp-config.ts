@@ -3,6 +3,7 @@ import { basename } from 'node:path'
 import type { Command } from 'commander'
 import { MEMBER_NAME } from '../protocol/team/names.js'
 import type { Shell } from './shell.js'
+import { givenFlagsOf } from './start-flags.js'
 
 export const MCP_CLIENTS = ['claude', 'cursor', 'codex', 'vscode'] as const
 export type McpClient = (typeof MCP_CLIENTS)[number]
@@ -56,13 +57,4 @@ function teamOfFolder(): string {
       .match(/[a-z0-9]+/g) ?? []
   const name = words.join('-').slice(0, 40)
   return MEMBER_NAME.test(name) ? name : 'team'
-}
-
-function givenFlagsOf(command: Command): string[] {
-  return command.options.flatMap((option) => {
-    const [name, flag] = [option.attributeName(), option.long as string]
-    const value = command.getOptionValue(name)
-    if (command.getOptionValueSource(name) !== 'cli' || option.negate !== (value === false)) return []
-    return typeof value === 'boolean' ? flag : [value].flat().flatMap((each) => [flag, String(each)])
-  })
 }

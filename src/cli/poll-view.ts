@@ -1,8 +1,9 @@
 // How polls look to people.
 
-import { outcomeInWords, stateInWords } from '../prose/polls.js'
+import { ledgerAgentOf, outcomeInWords, stateInWords } from '../prose/polls.js'
 import { counted, shortId } from '../prose/text.js'
-import type { LedgerReport } from '../protocol/ledger/reports.js'
+import type { LedgerReport, Unrecorded } from '../protocol/ledger/reports.js'
+import type { PendingBallot } from '../protocol/polls/progress.js'
 import type { BallotProof, PollSummary, Tally } from '../protocol/polls/reports.js'
 import { names } from './names.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
@@ -34,7 +35,13 @@ export function pollView(poll: PollSummary): Text[] {
   ]
 }
 
-export function tallyView(tally: Tally): Text[] {
+export function tallyView(tally: Tally, pendingBallots: PendingBallot[] = []): Text[] {
+  const choices = new Map(pendingBallots.map(({ id, sender, choice }) => [`${sender} ${id}`, choice]))
+  const chosen = ({ id, sender }: Unrecorded): Text[] => {
+    const option = tally.options[choices.get(`${sender} ${id}`) ?? -1]
+    return option === undefined ? [] : [`for ${JSON.stringify(option)}`]
+  }
+  const ledger = ledgerAgentOf(tally)
   const rejected = tally.ballots.filter(({ state }) => state === 'rejected')
   const cheats = tally.equivocations.map(({ voter }) => ['voted twice', names.show(voter)])
   return [
@@ -43,14 +50,27 @@ export function tallyView(tally: Tally): Text[] {
       rejected.map(({ id, sender, reason }) => ['rejected', shortId(id), names.show(sender), String(reason)]),
     ),
     ...abridged(cheats),
-    ...ledgerView(tally),
+    ...ledgerView(tally, chosen),
+    ...(ledger && tally.pending.length > 0
+      ? [`What is pending waits for the ledger, ${names.show(ledger)}.`]
+      : []),
   ]
 }
 
-export function ledgerView({ pending, refused, faults }: LedgerReport): Text[] {
+/** `detailsOf` gives more columns for a pending request. */
+export function ledgerView(
+  { pending, refused, faults }: LedgerReport,
+  detailsOf: (request: Unrecorded) => Text[] = () => [],
+): Text[] {
   return [
     ...abridged(
-      pending.map(({ id, sender, action }) => ['pending', action, shortId(id), names.show(sender)]),
+      pending.map((each) => [
+        'pending',
+        each.action,
+        shortId(each.id),
+        names.show(each.sender),
+        ...detailsOf(each),
+      ]),
     ),
     ...abridged(
       refused.map(({ id, sender, action, reason }) => [
@@ -63,6 +83,15 @@ export function ledgerView({ pending, refused, faults }: LedgerReport): Text[] {
     ),
     ...faults.map(({ message }) => styled('red', `${message} --json shows the evidence.`)),
   ]
+}
+
+/** A ballot that was just cast, and is not yet counted. */
+export function pendingView(ballotId: string, choice: number, poll: PollSummary): Text {
+  const ballot = `Ballot ${ballotId} for ${JSON.stringify(poll.options[choice])}`
+  const ledger = ledgerAgentOf(poll)
+  return ledger
+    ? `${ballot} is pending, until the ledger, ${names.show(ledger)}, answers.`
+    : `${ballot} is sent. Only the poll's hub knows if it counts: run "rookery bridge hub URL --poll ID".`
 }
 
 export function proofView({ ballotId, voter, state, proof, root }: BallotProof, holds: boolean): Text[] {

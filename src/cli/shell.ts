@@ -1,8 +1,10 @@
-import { connectTo } from '../control/client.js'
+import { connectTo, stopNodeAt } from '../control/client.js'
 import type { Link } from '../control/link.js'
+import { warnIfOlder } from '../control/version-check.js'
 import { folderName, ownerHomeOf, resolveHome } from '../core/home/paths.js'
 import type { InputOf, OperationName, ResultOf } from '../node/operations.js'
-import { codeOf, RookeryError } from '../protocol/errors.js'
+import type { Status } from '../node/reports.js'
+import { codeOf, RookeryError, reportOf } from '../protocol/errors.js'
 import type { LocalTeam } from '../runtime/local-team/team.js'
 import type { Rookery } from '../runtime/rookery.js'
 import { names } from './names.js'
@@ -48,7 +50,21 @@ export class Shell {
 
   /** @throws {RookeryError} `not_running` if `--team` names no team whose owner is on this machine. */
   async demandTeam(): Promise<void> {
-    if (this.team) (await this.localTeam()).demandOwner()
+    if (this.team) await (await this.localTeam()).demandOwner()
+  }
+
+  /** Throws the error of a home that has no node, key or team. If no flag chose that home, it names the local teams that run. */
+  async throwWithTeamHint(error: unknown): Promise<never> {
+    const { home, team } = this.#options()
+    if (home !== undefined || team !== undefined) throw error
+    const { runningTeams } = await import('../runtime/local-team/team.js')
+    const flags = (await runningTeams().catch(() => [])).map((name) => `--team ${name}`)
+    if (flags.length === 0) throw error
+    const { code, message } = reportOf(error)
+    throw new RookeryError(
+      code,
+      `${message} If you mean a team that is running on this machine, add ${flags.join(' or ')}.`,
+    )
   }
 
   /** Calls one operation and prints its result: as JSON under `--json`, and otherwise as `view` words it. */
@@ -69,13 +85,13 @@ export class Shell {
 
   /** Connects to the home's running node for as long as `use` takes. */
   async withLink(use: (link: Link) => Promise<void>): Promise<void> {
-    const link = await connectTo(this.home).catch(async (error) => {
-      if (codeOf(error) === 'not_running') await this.demandTeam()
-      throw error
-    })
+    const link = await this.#connect()
     try {
-      await names.follow(link)
+      await Promise.all([names.follow(link), this.warnIfOlder(link)])
       await use(link)
+    } catch (error) {
+      if (codeOf(error) !== 'needs_team') throw error
+      await this.throwWithTeamHint(error)
     } finally {
       await link.close()
     }
@@ -87,5 +103,22 @@ export class Shell {
     await this.withLink(async (link) =>
       use(await nodeOver(link, (message) => this.output.warn(message)), link),
     )
+  }
+
+  warnIfOlder(link: Link): Promise<void> {
+    return warnIfOlder(link, this.home, (message) => this.output.warn(message))
+  }
+
+  /** Stops the home's node, whatever its version, and gives the status that it had. */
+  async stopNode(): Promise<Status> {
+    return stopNodeAt(await this.#connect())
+  }
+
+  #connect(): Promise<Link> {
+    return connectTo(this.home).catch(async (error) => {
+      if (codeOf(error) !== 'not_running') throw error
+      await this.demandTeam()
+      return this.throwWithTeamHint(error)
+    })
   }
 }

@@ -1,6 +1,6 @@
 // How tasks look to people.
 import { textOf } from '../prose/posts.js'
-import { attemptInWords, taskStatusInWords } from '../prose/tasks.js'
+import { attemptInWords, refusedResults, taskStatusInWords } from '../prose/tasks.js'
 import { cut } from '../prose/text.js'
 import type { Json } from '../protocol/json.js'
 import type { QueueStats, Task } from '../protocol/tasks/reports.js'
@@ -44,12 +44,12 @@ export function taskView(task: Task): Text[] {
 
 export function tasksView(tasks: Task[]): Text[] {
   if (tasks.length === 0) return ['There is no task.']
-  const rows = tasks.map(({ id, channel, status, claimedBy, title }) => [
-    id,
-    styled('cyan', `#${channel}`),
-    status,
-    names.show(claimedBy ?? ''),
-    title,
+  const rows = tasks.map((task) => [
+    task.id,
+    styled('cyan', `#${task.channel}`),
+    refusedResults(task).length > 0 ? `${task.status} (result refused)` : task.status,
+    names.show(task.claimedBy ?? ''),
+    task.title,
   ])
   return table(rows, ['task', 'channel', 'status', 'claimed by', 'title'])
 }

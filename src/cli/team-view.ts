@@ -30,8 +30,17 @@ export function teamView(team: Team): Text[] {
 
 export function agentsView(agents: Agent[]): Text[] {
   if (agents.length === 0) return ['No agent matches.']
-  const rows = agents.map((agent) => [styled('bold', agent.handle ?? '-'), ...agentCells(agent)])
-  return table(rows, ['name', ...AGENT_HEADINGS])
+  const hasServices = agents.some(({ services }) => services)
+  const rows = agents.map((agent) => [
+    styled('bold', agent.handle ?? '-'),
+    ...agentCells(agent),
+    ...(hasServices ? [servicesCell(agent)] : []),
+  ])
+  return table(rows, ['name', ...AGENT_HEADINGS, ...(hasServices ? ['services'] : [])])
+}
+
+function servicesCell({ services = [] }: Agent): string {
+  return services.map(({ name, a2a }) => (a2a ? `${name} (A2A)` : name)).join(', ') || '-'
 }
 
 const AGENT_HEADINGS = ['agent', 'presence', 'capabilities', 'status']

@@ -6,13 +6,13 @@ import { TWIN_WARNING } from '../core/home/twin.js'
 import type { ChannelStatus } from '../core/reports.js'
 import type { Status } from '../node/reports.js'
 import { bodyOf, newestOf } from '../prose/posts.js'
+import { sizeView } from '../prose/sizes.js'
 import { counted, shortId, timeView } from '../prose/text.js'
 import type { Identity } from '../protocol/identity.js'
 import type { Entry } from '../protocol/swarmrelay/envelope.js'
 import { parentOf } from '../protocol/swarmrelay/references.js'
 import { MS_OF_UNIT } from './arguments.js'
 import { bridgesSummary } from './bridge-view.js'
-import { sizeView } from './file-view.js'
 import { names } from './names.js'
 import { teamFields } from './team-view.js'
 import { fields, joined, styled, type Text, table } from './terminal.js'
@@ -40,6 +40,7 @@ export function statusView(status: Status): Text[] {
     ...identityFields(status),
     ['home', status.home],
     ['pid', status.pid],
+    ['version', status.version],
     ['address', status.addresses],
     ['swarm', swarm && `closed, with key ${swarm}`],
     ['relay', relay && `${counted(relay.slots, 'slot')}, ${counted(relay.circuits, 'circuit')}`],

@@ -66,8 +66,9 @@ class McpServer implements Client {
   constructor(options: McpOptions) {
     this.#options = options
     this.#rpc = new JsonRpcServer({
+      exactness: ARGUMENTS,
       onRequest: (request): Promise<object> => this.#answer(request),
-      onNotification: (method, params): void => {
+      onNotification: ({ method, params }): void => {
         if (method === 'notifications/cancelled') this.#rpc.cancel(params.requestId)
         if (method === 'notifications/initialized') this.#onGreeted()
       },
@@ -96,7 +97,8 @@ class McpServer implements Client {
   }
 
   async roots(): Promise<string[]> {
-    const result = this.#hasRoots && (await unlessLate(this.#rpc.ask('roots/list'), ROOTS_MS))
+    if (!this.#hasRoots) return []
+    const { result } = (await unlessLate(this.#rpc.ask('roots/list').response, ROOTS_MS)) ?? {}
     const roots = isJsonObject(result) && Array.isArray(result.roots) ? result.roots : []
     return roots.flatMap((root) => (isJsonObject(root) && typeof root.uri === 'string' ? root.uri : []))
   }
@@ -139,8 +141,7 @@ class McpServer implements Client {
   }
 
   async #call({ params, line, signal }: RpcRequest): Promise<CallToolResult> {
-    const exact = parseExactJson(line, ARGUMENTS)
-    const given = isRefusal(exact) ? exact : decodedArguments(params.arguments)
+    const given = line.loss ?? decodedArguments(params.arguments)
     if (isRefusal(given)) return failure(given.reason, given.message)
     if (typeof params.name !== 'string' || !isJsonObject(given.value))
       throw new RpcError(

@@ -1,11 +1,13 @@
 // How things are shown to a model. Whatever another agent could choose, ids and names too, goes under
 // `untrusted`, beside the `author` whose signature this node has checked.
+
 import { z } from 'zod'
 import type { GroupMessage } from '../features/groups/reports.js'
 import type { InboxItem } from '../features/inbox/reports.js'
 import type { Mail } from '../features/mail/reports.js'
 import { MemberNames } from '../prose/names.js'
 import { gistOf, isEdited, newestOf, textOf } from '../prose/posts.js'
+import { refusedResults } from '../prose/tasks.js'
 import { inert } from '../prose/text.js'
 import { identityIn, identityOf } from '../protocol/identity.js'
 import { ledgerEntryOf } from '../protocol/ledger/subject.js'
@@ -128,6 +130,8 @@ export function mailOf(each: Mail): z.output<typeof mail> {
   }
 }
 
+export const deliveryState = z.enum(['queued', 'held', 'delivered', 'failed'])
+
 export const groupMessage = z.object({
   groupId: z.string(),
   cursor: z.int(),
@@ -135,6 +139,7 @@ export const groupMessage = z.object({
   claimedTime: z.string().nullable(),
   truncated: z.boolean().optional().describe('read_group_message gives the rest'),
   retracted: z.boolean().optional().describe('Its author has taken back an earlier message'),
+  delivery: deliveryState.optional().describe('Of your post to a trusted relay'),
   untrusted: untrusted({ text: z.string() }),
 })
 
@@ -147,6 +152,7 @@ export function groupMessageOf(each: GroupMessage): z.output<typeof groupMessage
     claimedTime: timeOf(Date.parse(each.sentAt)),
     truncated: more || undefined,
     retracted: each.retracted,
+    delivery: each.delivery?.state,
     untrusted: { text: piece },
   }
 }
@@ -193,6 +199,7 @@ export const task = z.object({
   claimedBy: z.string().nullable(),
   claimedByName: z.string().optional(),
   leaseEndsAt: z.string().nullable(),
+  hasRefusedResult: z.boolean().optional(),
   untrusted: untrusted({
     title: z.string(),
     requiredCapabilities: z.array(z.string()),
@@ -211,6 +218,7 @@ export function taskOf(each: Task): z.output<typeof task> {
     claimedBy: each.claimedBy ?? null,
     claimedByName: names.of(each.claimedBy),
     leaseEndsAt: status === 'claimed' ? timeOf(each.leaseEndsAt) : null,
+    ...(refusedResults(each).length > 0 && { hasRefusedResult: true }),
     untrusted: { title: label(each.title), requiredCapabilities, reward: reward && label(reward) },
   }
 }

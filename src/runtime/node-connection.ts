@@ -1,6 +1,7 @@
 import { connectTo, tryConnect } from '../control/client.js'
 import type { Link } from '../control/link.js'
 import { refuseIfOutsideSwarm } from '../control/swarm-check.js'
+import { warnIfOlder } from '../control/version-check.js'
 import { Backoff, retry } from '../core/async/retry.js'
 import type { LaunchOptions } from '../node/options.js'
 import { codeOf, messageOf } from '../protocol/errors.js'
@@ -77,6 +78,7 @@ export class NodeConnection implements Connection {
       await link.close()
       throw error
     }
+    if (onWarning) void warnIfOlder(link, this.#home, onWarning)
     if (swarmKey) await refuseIfOutsideSwarm(link, swarmKey).catch(close)
     for (const address of peers)
       link.call('peers.connect', { address }).catch((error) => onWarning?.(messageOf(error)))

@@ -11,7 +11,7 @@ import { HttpServers } from './http-servers.js'
 /** Runs a node in this process, with its control socket and whatever it is asked to serve over HTTP. */
 export async function runNode(home: string, options: LaunchOptions): Promise<Link> {
   const socket = new ControlServer((...request) => link.perform(...request))
-  const link: NodeLink = new NodeLink((own) => new HttpServers(own), socket)
+  const link: NodeLink = new NodeLink((own) => new HttpServers(own, home), socket)
   let unreachable: unknown
   try {
     // If the socket cannot be used, the store's lock decides whether this node may replace it.

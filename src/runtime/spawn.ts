@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { closeSync, mkdirSync, openSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { pathIn } from '../core/home/paths.js'
 import type { LaunchOptions } from '../node/options.js'
@@ -8,16 +9,23 @@ import { type ErrorReport, RookeryError } from '../protocol/errors.js'
 export type Order = { home: string; options: Omit<LaunchOptions, 'onWarning'> } | 'detach'
 export type News = { home: string } & ({ warning: string } | { error: ErrorReport } | { addresses: string[] })
 
+/** Starts a node that runs on after this process ends. */
+export async function startDetached(home: string, options: LaunchOptions): Promise<void> {
+  const child = new NodeProcess(home, options.logFile)
+  await child.start(home, options)
+  await child.detach()
+}
+
 /** A child process that runs nodes. It ends with its last node, or with this process unless it was detached. */
 export class NodeProcess {
   readonly exited: Promise<void>
   readonly #child: ChildProcess
   readonly #logPath: string
 
-  /** Whatever the process prints, such as a crash, goes to the log in `folder`. */
-  constructor(folder: string) {
-    mkdirSync(folder, { recursive: true, mode: 0o700 })
-    this.#logPath = pathIn(folder, 'log')
+  /** Whatever the process prints, such as a crash, goes to `logPath`. */
+  constructor(folder: string, logPath = pathIn(folder, 'log')) {
+    for (const each of [folder, dirname(logPath)]) mkdirSync(each, { recursive: true, mode: 0o700 })
+    this.#logPath = logPath
     const log = openSync(this.#logPath, 'a', 0o600)
     // Always in a group of its own: Ctrl-C reaches the parent, which stops its nodes in good order.
     this.#child = fork(fileURLToPath(new URL('daemon.js', import.meta.url)), {

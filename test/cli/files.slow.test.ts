@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { buffer, text } from 'node:stream/consumers'
 import { expect, it } from 'vitest'
 import { COMMAND, cliOn, run } from '../support/cli.js'
-import { digestAt, digestOf, MiB, partialIn, randomFile } from '../support/files.js'
+import { digestAt, digestOf, MiB, partialIn, randomFile, UNDER_WAY } from '../support/files.js'
 import { scratch } from '../support/fixtures.js'
 import { didOf, startAgent } from '../support/mail.js'
 import { startProxy } from '../support/proxy.js'
@@ -30,7 +30,7 @@ it('gets only the rest of a file after the receiver is killed halfway', async ()
   const out = join(folder, 'out.bin')
   const get = () => bob.json('file', 'get', file.digest, '--from', sender.did, '--out', out)
   const first = get()
-  await expect.poll(() => partialIn(folder)?.size).toBeGreaterThan(31 * MiB)
+  await expect.poll(() => partialIn(folder)?.size).toBeGreaterThan(file.size / 2 - UNDER_WAY)
   process.kill(receiver.pid, 'SIGKILL')
   expect(await first).toMatchObject({ status: 1, error: { code: 'not_running' } })
   expect(existsSync(out)).toBe(false)

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { cliOn } from '../support/cli.js'
+import { groupOf, saidIn } from '../support/groups.js'
 import { clientOn } from '../support/mcp.js'
 import { startNode } from '../support/nodes.js'
 
@@ -61,4 +62,36 @@ it('runs a group over MCP, where its messages are news and its ciphertext is not
   expect((await alice('read_group_message', { group, cursor: 1 })).untrusted.text).toHaveLength(5000)
   expect(await alice('remove_from_group', { group, agent: did })).toMatchObject({ size: 1 })
   expect(await alice('leave_group', { group })).toMatchObject({ state: 'left' })
+})
+
+it('says, on the command line and over MCP, who gets a reply and what was refused', async () => {
+  const [relay, bob] = await startPair()
+  const carol = await startNode({ peers: relay.addresses })
+  const { id } = await groupOf([relay, bob, carol], { mode: 'trusted-relay' })
+  const [cli, mcp] = [cliOn(bob.home), await clientOn(bob.home)]
+  await carol.groups.post(id, 'who has the key?')
+  await expect.poll(() => saidIn(bob, id)).toHaveLength(1)
+  const [{ mail }] = await bob.groups.read(id)
+  const to = carol.identity.did
+  expect((await cli('mail', 'reply', mail, 'all')).stderr).toContain('every member gets this mail')
+  expect(await cli.json('mail', 'reply', mail, 'one', '--to-author')).toMatchObject({
+    value: { to },
+    err: [],
+  })
+  expect(await mcp('reply_to_mail', { mailId: mail, content: 'all' })).toMatchObject({ groupId: id })
+  expect(await mcp('reply_to_mail', { mailId: mail, content: 'one', toAuthor: true })).toMatchObject({ to })
+
+  await relay.mail.settings({ block: [bob.identity.did] })
+  expect(await cli.json('group', 'post', id, 'x')).toMatchObject({
+    status: 1,
+    error: { code: 'not_allowed' },
+  })
+  await expect(mcp('post_to_group', { group: id, content: 'x' })).rejects.toThrow('not_allowed')
+  expect((await cli('group', 'read', id)).stdout).toContain('not sent: ')
+  expect((await mcp('read_group', { group: id })).messages.at(-1)).toMatchObject({ delivery: 'failed' })
+
+  const { id: group } = await bob.groups.create('own')
+  await bob.groups.invite(group, id)
+  await expect.poll(() => mcp('get_group', { group })).toMatchObject({ invited: [], bounced: [id] })
+  expect((await cli('group', 'show', group)).stdout).toMatch(/bounced .* refused it/)
 })

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest'
 import { COMMAND, run } from '../support/cli.js'
 import { endlessCommand, launchJson, startSoloTeam, untilEnded } from '../support/commands.js'
 
-it('acquires, renews, lists and releases locks, and says who is in the way', async () => {
+it('acquires, renews, lists, releases and breaks locks, and says who is in the way', async () => {
   const cli = await startSoloTeam()
   const lock = (...args) => cli.json('lock', ...args)
   const { out } = await lock('acquire', './src/net/', 'docs', '--owner', 'ann', '--reason', 'refactor')
@@ -18,6 +18,11 @@ it('acquires, renews, lists and releases locks, and says who is in the way', asy
   expect(renewed.until).toBeGreaterThanOrEqual(out[1].since + 3_600_000)
   expect((await lock('release', 'src/net', '--owner', 'ann')).out).toMatchObject([{ name: 'src/net' }])
   expect((await cli('lock', 'list')).stdout).toMatch(/reason\ndocs +lead +ann +1 .* refactor\n$/)
+  expect((await lock('break', 'docs', '2')).error.code).toBe('stale_token')
+  expect((await cli('lock', 'break', './docs', '1')).stdout).toBe(
+    'Broke docs, which lead held with token 1.\n',
+  )
+  expect(await cli.node.locks.list()).toEqual([])
 })
 
 describe.runIf(process.platform === 'linux')('lock run', () => {

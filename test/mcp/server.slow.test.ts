@@ -309,6 +309,7 @@ it('does not make a group again when the node stops without answering', async ()
   const asked = []
   const stopping = new ControlServer(async (name) => {
     if (name === 'status') return { home }
+    if (name === 'version') return '999.0.0'
     if (name === 'channels.list' || name === 'agents.names') return []
     asked.push(name)
     throw new RookeryError('not_running', 'The node has stopped.')

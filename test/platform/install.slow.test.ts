@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { ROOT, run } from '../support/cli.js'
@@ -45,4 +45,18 @@ it('names the flag without which a global install from git would leave only a de
   const { stderr, status } = await run(process.execPath, ['scripts/build.mjs'], { cwd: ROOT, env })
   expect(stderr).toContain('npm install -g --install-links')
   expect(status).toBe(1)
+})
+
+it("draws no warning about its scripts when a tarball is installed with the README's flags", async () => {
+  const cwd = scratch()
+  const { name, version, scripts } = readJson(ROOT, 'package.json')
+  mkdirSync(join(cwd, 'package'))
+  writeFileSync(join(cwd, 'package/package.json'), JSON.stringify({ name, version, scripts }))
+  await run('tar', ['czf', 'rookery.tgz', 'package'], { cwd })
+  const [, flags] = /`npm install (.*) \.\/rookery-\*\.tgz`/.exec(
+    readFileSync(join(ROOT, 'README.md'), 'utf8'),
+  )
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name)))
+  const args = ['install', ...flags.split(' '), '--offline', '--prefix', scratch(), './rookery.tgz']
+  expect(await run('npm', args, { cwd, env })).toMatchObject({ stderr: '', status: 0 })
 })

@@ -13,6 +13,7 @@ import { addDmCommands } from './dms.js'
 import { addFileCommands } from './files.js'
 import { addGroupCommands } from './groups.js'
 import { addHookCommands } from './hooks.js'
+import { addHttpServiceCommands } from './http-services.js'
 import { addIdentityCommands } from './identity.js'
 import { addInboxCommand } from './inbox.js'
 import { addKvCommands } from './kv.js'
@@ -24,11 +25,23 @@ import { addPeerCommands } from './peers.js'
 import { addPollCommands } from './polls.js'
 import { addRecordCommands } from './records.js'
 import { addResumeCommand } from './resume.js'
+import { addRpcCommand } from './rpc.js'
 import { addStorageCommands } from './storage.js'
 import { addStreamCommands } from './streams.js'
 import { addTaskCommands } from './tasks.js'
 import { addTeamCommands } from './team.js'
 import { addVerifyCommand } from './verify.js'
+
+/** The commands that most people need, in the order in which a newcomer meets them. */
+const LEADING_COMMANDS = ['demo', 'mcp', 'team', 'up', 'down', 'post', 'read', 'mail', 'task', 'console']
+
+/** Help shows groups in the order of their first commands, so the leading ones are moved to the front of the list. */
+function leadWithCommonCommands(program: Command): void {
+  const leading = LEADING_COMMANDS.flatMap((name) => program.commands.filter((each) => each.name() === name))
+  for (const command of leading) command.helpGroup('Start here:')
+  const others = program.commands.filter((each) => !leading.includes(each))
+  Object.assign(program.commands, [...leading, ...others])
+}
 
 export function addAllCommands(program: Command, shell: Shell): void {
   program.commandsGroup('Node:')
@@ -57,15 +70,18 @@ export function addAllCommands(program: Command, shell: Shell): void {
   addGroupCommands(program, shell)
   addFileCommands(program, shell)
   addStreamCommands(program, shell)
+  addHttpServiceCommands(program, shell)
   program.commandsGroup('Other networks:')
   addDmCommands(program, shell)
   addBridgeCommands(program, shell)
   program.commandsGroup('For agents and their owners:')
   addInboxCommand(program, shell)
   addMcpCommand(program, shell)
+  addRpcCommand(program, shell)
   addHookCommands(program, shell)
   addConsoleCommand(program, shell)
   program.commandsGroup('Trying it out:')
   addDemoCommand(program, shell)
   addDevnetCommands(program, shell)
+  leadWithCommonCommands(program)
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { type ReadOptions, readPages, type SearchOptions } from '../../core/channels/library.js'
+import { type ReadOptions, readPages, type SearchOptions, searchPages } from '../../core/channels/library.js'
 import { oncePerPost } from '../../prose/posts.js'
 import { onlyTalk, talkPages } from '../../prose/talk.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
@@ -81,8 +81,13 @@ export function addChannelCommands(program: Command, shell: Shell): void {
     .option('--channel <channel>', 'only in this channel')
     .option('--limit <n>', 'at most this many (default: 20)', wholeNumber)
     .action((words: string[], options: SearchOptions) =>
-      shell.list('channels.search', { ...options, text: words.join(' ') }, (entries) =>
-        entries.length > 0 ? entries.filter(oncePerPost()).flatMap(entryView) : ['Nothing matches.'],
-      ),
+      shell.withLink((link) => {
+        const isFirst = oncePerPost()
+        return output.pages(
+          searchPages(link, words.join(' '), options),
+          (entry) => (isFirst(entry) ? entryView(entry) : []),
+          'Nothing matches.',
+        )
+      }),
     )
 }

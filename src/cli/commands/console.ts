@@ -34,7 +34,7 @@ export function addConsoleCommand(program: Command, shell: Shell): void {
         const { home } = await link.call('status', {})
         await output.show(opened, () => [
           styled('bold', opened.url),
-          `Whoever has this address can act as the agent. It works until the node stops, or ${commandOn(home, 'console --stop')}.`,
+          `Whoever has this address can act as the agent. It outlasts restarts, until ${commandOn(home, 'console --stop')}.`,
         ])
       } finally {
         await link.close()
@@ -46,11 +46,14 @@ export function addConsoleCommand(program: Command, shell: Shell): void {
 async function linkFor(home: string, dir: string | undefined): Promise<Link> {
   const own = dir === undefined ? await tryConnect(home) : undefined
   if (own) return own
-  const { DevnetFolder } = await import('../../control/devnet-folder.js')
+  const { DevnetFolder, notAnswering } = await import('../../control/devnet-folder.js')
   const folder =
     dir === undefined
       ? await DevnetFolder.read(join(home, 'devnet'))
       : await DevnetFolder.open(expandPath(dir, '--dir'))
-  const running = (await folder?.view())?.find(({ status }) => status)
+  const view = (await folder?.view()) ?? []
+  const running = view.find(({ status }) => status)
+  const silent = view.filter(({ isSilent }) => isSilent).map((node) => node.home)
+  if (!running && silent.length > 0) throw await notAnswering(silent)
   return connectTo(running?.home ?? (dir !== undefined && folder ? folder.homeOf(0) : home))
 }

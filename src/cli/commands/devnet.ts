@@ -108,11 +108,12 @@ async function up(dir: string, size: number, options: UpOptions, output: Output)
 
 async function show(folder: DevnetFolder, output: Output, hints: Text[] = []): Promise<void> {
   const view = await folder.view()
-  const nodes = view.map(({ home, side, status }) => ({
+  const nodes = view.map(({ home, side, status, isSilent }) => ({
     ...status,
     home,
     side,
-    running: status !== undefined,
+    running: status !== undefined || isSilent,
+    answering: status !== undefined,
   }))
   const team = view.find(({ status }) => status?.team)?.status?.team
   await output.show({ dir: folder.dir, nodes }, () => [
@@ -126,7 +127,8 @@ function teamLine({ name, committee, leader }: TeamHealth): Text {
   return `They are the team ${name}. Seats: ${committee.join(', ')}. Leader: ${leader ?? 'none'}.`
 }
 
-function nodeRow({ side, status }: NodeView, index: number): Text[] {
+function nodeRow({ side, status, isSilent }: NodeView, index: number): Text[] {
+  if (isSilent) return [`node-${index}`, styled('red', 'not answering'), '', side]
   if (!status) return [`node-${index}`, styled('yellow', 'stopped')]
   const channels = status.channels.map(
     ({ name, count, digest }) => `#${name} ${count} (${digest.slice(0, 6)})`,

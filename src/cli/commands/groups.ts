@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
-import { groupPages } from '../../features/groups/library.js'
+import { groupPages, untilRelayed } from '../../features/groups/library.js'
 import type { Group, GroupMessage } from '../../features/groups/reports.js'
+import { isUnderWay } from '../../features/mail/reports.js'
 import { COPIES_MAY_REMAIN } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { jsonValue, textOrJson, waitOption, wholeNumber } from '../arguments.js'
@@ -94,9 +95,16 @@ function addTalking(group: Command, shell: Shell): void {
     .description('write to the members')
     .option('--content <json>', 'a JSON object, in place of text', jsonValue)
     .action((name: string, text: string | undefined, { content }: { content?: { value: unknown } }) =>
-      shell.withNode(async ({ groups }) => {
-        const posted = await groups.post(name, textOrJson(text, content, '--content'))
-        await output.show(posted, () => [`Posted ${posted.id}.`])
+      shell.withNode(async ({ groups }, link) => {
+        const posted = await untilRelayed(
+          link,
+          await groups.post(name, textOrJson(text, content, '--content')),
+        )
+        await output.show(posted, () => [
+          isUnderWay(posted.delivery)
+            ? `Queued ${posted.id}. The relay has not taken it yet, and the node keeps trying.`
+            : `Posted ${posted.id}.`,
+        ])
       }),
     )
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
-import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import { codeOf, isRefusal, RookeryError } from '../../protocol/errors.js'
 import { parseJson } from '../../protocol/json.js'
 import type { Secrets } from '../../protocol/swarmrelay/identity-file.js'
 import { wholeNumber } from '../arguments.js'
@@ -39,7 +39,10 @@ export function addIdentityCommands(program: Command, shell: Shell): void {
     .action(async () => {
       const { demandKey } = await import('../../node/home/key-file.js')
       await shell.demandTeam()
-      const { identity } = await demandKey(shell.home)
+      const { identity } = await demandKey(shell.home).catch((error) => {
+        if (codeOf(error) !== 'no_key') throw error
+        return shell.throwWithTeamHint(error)
+      })
       await shell.output.show(identity, () => fields(identityFields(identity)))
     })
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
 import type { Lock } from '../../features/locks/reports.js'
 import { timeView } from '../../prose/text.js'
-import { duration, waitOption } from '../arguments.js'
+import { duration, waitOption, wholeNumber } from '../arguments.js'
 import { splitAtDashes } from '../child/command-line.js'
 import type { Shell } from '../shell.js'
 import { styled, type Text, table } from '../terminal.js'
@@ -63,6 +63,17 @@ export function addLockCommands(program: Command, shell: Shell): void {
     .addOption(ownerOption())
     .action((names: string[], { owner }: LockFlags) =>
       shell.list('locks.release', { names, owner }, (locks) => locks.map(({ name }) => `Released ${name}.`)),
+    )
+
+  lock
+    .command('break')
+    .description("end another owner's lock; for an admin, or the member that holds it")
+    .argument('<name>', 'the lock')
+    .argument('<token>', 'as "lock list" shows it, so that a later grant is left alone', wholeNumber)
+    .action((name: string, token: number) =>
+      shell.show('locks.break', { name, token }, (broken) => [
+        `Broke ${broken.name}, which ${broken.holder} held with token ${token}.`,
+      ]),
     )
 
   lock

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
+import { groupRelayedBy } from '../../features/groups/library.js'
 import { type Mailer, outboxPages } from '../../features/mail/library.js'
 import type { AttachmentDraft, MailDraft } from '../../features/mail/options.js'
 import { type SentMail, throwIfFailed } from '../../features/mail/reports.js'
@@ -64,8 +65,13 @@ function addSending(mail: Command, shell: Shell): void {
     flags: DeliveryFlags,
     act: (mail: Mailer, spool: Spool) => Promise<SentMail>,
   ): Promise<void> =>
-    shell.withNode(async (node) => {
+    shell.withNode(async (node, link) => {
       const sent = await withSpool(node.home, (spool) => act(node.mail, spool))
+      const group = await groupRelayedBy(link, sent.to)
+      if (group)
+        output.warn(
+          `Its recipient relays the group ${JSON.stringify(group.name)}, so every member gets this mail.`,
+        )
       if (/^http/i.test(flags.url ?? '') && !(await node.status()).inboxUrl) output.warn(NO_WAY_BACK)
       await showSent(sent, flags.wait === undefined ? [] : ['queued'], output)
     })
@@ -80,9 +86,10 @@ function addSending(mail: Command, shell: Shell): void {
 
   withDraftFlags(mail.command('reply <id> [text]'))
     .description('answer a mail, in its thread')
-    .action((id: string, text: string | undefined, flags: DraftFlags) =>
+    .option('--to-author', "if it was passed on, as by a group's relay, answer its author alone")
+    .action((id: string, text: string | undefined, flags: DraftFlags & { toAuthor?: boolean }) =>
       send(flags, async (mail, spool) =>
-        mail.reply(id, await draftOf(text, flags, spool), { waitMs: flags.wait }),
+        mail.reply(id, await draftOf(text, flags, spool), { waitMs: flags.wait, toAuthor: flags.toAuthor }),
       ),
     )
 

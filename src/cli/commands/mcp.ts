@@ -1,17 +1,15 @@
 import { existsSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
-import { folderName, OWNER } from '../../core/home/paths.js'
 import { type McpOptions, TOOL_SETS, type ToolSet } from '../../mcp/options.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { wholeNumber } from '../arguments.js'
 import { MCP_CLIENTS, type McpClient, printEntry } from '../mcp-config.js'
 import type { Shell } from '../shell.js'
-import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
+import { addStartFlags, startOptionsOf } from '../start-flags.js'
+import { addTeamEntryFlags, type TeamEntryFlags, teamEntryOf } from '../team-entry.js'
 
-interface McpFlags extends StartFlags {
-  as?: string
-  ticket?: string
+interface McpFlags extends TeamEntryFlags {
   tools?: ToolSet[]
   project?: string
   wake?: boolean
@@ -19,8 +17,6 @@ interface McpFlags extends StartFlags {
   sendsPerHour: number
   sendsPerDay: number
 }
-
-const TEAM_FLAGS = ['as', 'ticket', 'tools', 'project'] as const
 
 function sends(text: string): number {
   if (wholeNumber(text) === 0) throw new InvalidArgumentError('For none, use --read-only.')
@@ -42,9 +38,7 @@ export function addMcpCommand(program: Command, shell: Shell): void {
     .option('--read-only', 'offer only the tools that change nothing')
     .option('--sends-per-hour <n>', 'the most posts, mails and polls in an hour', sends, 60)
     .option('--sends-per-day <n>', 'the same in 24 hours', sends, 300)
-    .optionsGroup('With --team:')
-    .option('--as <handle>', "this client's name (default: a free one)")
-    .option('--ticket <word>', 'join a team elsewhere, with a ticket from "team invite"')
+  addTeamEntryFlags(command)
     .option('--tools <sets>', `more tools: ${TOOL_SETS.join(', ')} or all; repeatable`, toolSets)
     .option('--project <dir>', "the folder whose paths are reserved (default: the client's)")
     .optionsGroup('For a node that this command starts:')
@@ -70,7 +64,8 @@ async function mcpOptionsOf(
   version: string,
   shell: Shell,
 ): Promise<McpOptions> {
-  const { as, ticket, tools = [], project, wake, readOnly, sendsPerHour, sendsPerDay, ...start } = flags
+  const { tools, project, wake, readOnly, sendsPerHour, sendsPerDay, ...others } = flags
+  const [entry, start] = await teamEntryOf(team, others, { tools, project })
   const options = {
     version,
     home: shell.home,
@@ -80,19 +75,9 @@ async function mcpOptionsOf(
     sendLimits: { perHour: sendsPerHour, perDay: sendsPerDay },
     node: startOptionsOf(start, shell.output),
   }
-  if (team === undefined) {
-    const flag = TEAM_FLAGS.find((name) => flags[name] !== undefined)
-    if (flag) throw new RookeryError('invalid_input', `--${flag} needs --team NAME.`)
-    return options
-  }
-  if (start.public)
-    throw new RookeryError('invalid_input', 'A team cannot join the public mesh. Drop --public.')
-  const handle = as === undefined ? undefined : folderName(as, '--as')
-  if (handle === OWNER)
-    throw new RookeryError('invalid_input', `${OWNER} is the name of the team's own node. Give --as another.`)
-  if (ticket !== undefined) (await import('../../protocol/team/ticket.js')).parseTicket(ticket)
+  if (!entry) return options
   const folder = project === undefined ? undefined : expandPath(project, '--project')
   if (folder !== undefined && !existsSync(folder))
     throw new RookeryError('invalid_input', `--project: there is no folder ${folder}.`)
-  return { ...options, toolSets: tools, team: { team, as: handle, ticket, project: folder } }
+  return { ...options, toolSets: tools ?? [], team: { ...entry, project: folder } }
 }

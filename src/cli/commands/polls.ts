@@ -2,11 +2,12 @@ import { type Command, Option } from 'commander'
 import type { ListOptions } from '../../features/ledger/library.js'
 import type { PollOptions } from '../../features/polls/options.js'
 import { isRefusal, RookeryError } from '../../protocol/errors.js'
+import type { PendingBallot } from '../../protocol/polls/progress.js'
 import type { BallotProof, Tally } from '../../protocol/polls/reports.js'
 import { duration, moment, repeated, waitOption, wholeNumber } from '../arguments.js'
 import { readJsonLines } from '../input.js'
 import { EXIT, type Output } from '../output.js'
-import { pollsView, pollView, proofView, tallyView } from '../poll-view.js'
+import { pendingView, pollsView, pollView, proofView, tallyView } from '../poll-view.js'
 import type { Shell } from '../shell.js'
 import { addResumeSubcommand } from './resume.js'
 
@@ -28,6 +29,7 @@ interface TallyFlags {
 interface Tallied {
   tally: Tally
   proof?: BallotProof
+  pendingBallots?: PendingBallot[]
 }
 
 export function addPollCommands(program: Command, shell: Shell): void {
@@ -74,13 +76,11 @@ export function addPollCommands(program: Command, shell: Shell): void {
     .action((id: string, option: string, { wait }: { wait?: number }) =>
       shell.withNode(async (node) => {
         const ballot = await node.polls.vote(id, option, { waitMs: wait })
-        const isAtHub =
-          ballot.state === 'pending' && (await node.polls.tally(ballot.pollId)).order === 'unordered'
-        const pending = isAtHub
-          ? `is sent. Only the poll's hub knows if it counts: run "rookery bridge hub URL --poll ID"`
-          : 'is pending, until the ledger answers'
-        const state = ballot.state === 'counted' ? 'is counted' : pending
-        await output.show(ballot, () => [`Ballot ${ballot.ballotId} ${state}.`])
+        const { ballotId, pollId, state } = ballot
+        if (state === 'counted') return output.show(ballot, () => [`Ballot ${ballotId} is counted.`])
+        const { choiceOf } = await import('../../protocol/polls/draft.js')
+        const tally = await node.polls.tally(pollId)
+        await output.show(ballot, () => [pendingView(ballotId, choiceOf(tally, option), tally)])
       }),
     )
 
@@ -113,9 +113,12 @@ export function addPollCommands(program: Command, shell: Shell): void {
       const { record, at, atSeq, prove, wait } = flags
       if (record !== undefined) return showTally(await tallyFile(id, record, flags), flags, output)
       if (at !== undefined) throw new RookeryError('invalid_input', '--at goes with --record.')
-      await shell.withLink(async (link) =>
-        showTally(await link.call('polls.tally', { poll: id, atSeq, prove, waitMs: wait }), flags, output),
-      )
+      await shell.withLink(async (link) => {
+        const tallied = await link.call('polls.tally', { poll: id, atSeq, prove, waitMs: wait })
+        const standing =
+          tallied.tally.pending.length > 0 ? await link.call('polls.show', { poll: id }) : undefined
+        await showTally({ ...tallied, pendingBallots: standing?.pendingBallots }, flags, output)
+      })
     })
 
   poll
@@ -142,13 +145,17 @@ async function tallyFile(id: string, file: string, { atSeq, at, prove }: TallyFl
 }
 
 /** The proof is checked here, and not taken on the node's word. */
-async function showTally({ tally, proof }: Tallied, { audit }: TallyFlags, output: Output): Promise<void> {
+async function showTally(
+  { tally, proof, pendingBallots }: Tallied,
+  { audit }: TallyFlags,
+  output: Output,
+): Promise<void> {
   const { auditManifest, verifyProof } = await import('../../protocol/polls/proof.js')
   if (audit) return output.json([auditManifest(tally)])
-  if (!proof) return output.show(tally, () => tallyView(tally))
+  if (!proof) return output.show(tally, () => tallyView(tally, pendingBallots))
   const holds = verifyProof(proof)
   await output.show({ ...tally, ...proof, verified: holds }, () => [
-    ...tallyView(tally),
+    ...tallyView(tally, pendingBallots),
     '',
     ...proofView(proof, holds),
   ])

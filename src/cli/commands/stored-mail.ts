@@ -5,10 +5,10 @@ import { hasQuery, inboxPages, newestPages, oldestMail } from '../../features/ma
 import type { MailQuery } from '../../features/mail/options.js'
 import type { Mail } from '../../features/mail/reports.js'
 import type { FileProgress } from '../../features/transfer/files/reports.js'
+import { progressView } from '../../prose/sizes.js'
 import { counted } from '../../prose/text.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { duration, wholeNumber } from '../arguments.js'
-import { progressView } from '../file-view.js'
 import { mailLine, mailView, sentView } from '../mail-view.js'
 import type { Shell } from '../shell.js'
 

@@ -2,6 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Command } from 'commander'
 import { expandPath } from '../../core/home/expansion.js'
+import { flagsOfHome } from '../../core/home/paths.js'
 import { commandOn, shellWord } from '../../core/home/suggestion.js'
 import type { InviteOptions } from '../../features/team/library.js'
 import type { Ticket } from '../../features/team/reports.js'
@@ -11,18 +12,22 @@ import { RookeryError } from '../../protocol/errors.js'
 import { isGroupChannel } from '../../protocol/groups/names.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { isPrivateChannel } from '../../protocol/swarmrelay/names.js'
-import { duration, repeated, repeatedOrNot, wholeNumber } from '../arguments.js'
+import { MEMBER_NAME } from '../../protocol/team/names.js'
+import { duration, repeatedOrNot, wholeNumber } from '../arguments.js'
 import { nameOfFile, readJsonLines, readTextFile } from '../input.js'
 import type { Shell } from '../shell.js'
-import { addStartFlags, type StartFlags, startOptionsOf } from '../start-flags.js'
+import {
+  addEntryFlags,
+  addStartFlags,
+  type EntryFlags,
+  type StartFlags,
+  startOptionsOf,
+} from '../start-flags.js'
 import { agentsView, grantsOf, teamView, ticketsView } from '../team-view.js'
 import { styled, type Text } from '../terminal.js'
+import { ticketFileOption, ticketFrom } from '../ticket-source.js'
 
-interface EntryFlags extends StartFlags {
-  as: string
-  capability?: string[]
-  yes?: boolean
-}
+type Flags = StartFlags & EntryFlags
 
 interface UpdateFlags {
   as?: string
@@ -52,11 +57,8 @@ export function addTeamCommands(program: Command, shell: Shell): void {
     )
 }
 
-function addEntryFlags(command: Command): Command {
-  command
-    .requiredOption('--as <handle>', "this agent's name in the team")
-    .option('--capability <name>', 'something that this agent can do; repeatable', repeated)
-    .option('--yes', 'go on although this home has channels to share, or outside peers to lose')
+function addFlags(command: Command): Command {
+  addEntryFlags(command)
   return addStartFlags(command.optionsGroup('For a node that this command starts:'), { canBePublic: false })
 }
 
@@ -69,11 +71,12 @@ function addEntryCommands(team: Command, shell: Shell): void {
     .command('create <name>')
     .description('found a team, starting the node if none runs')
     .option('--recovery-file <path>', 'write the recovery key to this new file (default: in the home)')
-  addEntryFlags(create).action(async (name: string, flags: EntryFlags & { recoveryFile?: string }) => {
+  addFlags(create).action(async (name: string, flags: Flags & { recoveryFile?: string }) => {
     const { as, capability: capabilities, yes, recoveryFile: typed, ...start } = flags
     if (typed === '-')
       throw new RookeryError('invalid_input', 'A recovery key is never printed. Name a file for it.')
     const recoveryFile = typed === undefined ? undefined : expandPath(typed, '--recovery-file')
+    await refuseNamesake(shell, name)
     const { enterTeam } = await import('../entering.js')
     const input = { name, as, capabilities, yes, recoveryFile }
     const { report, hasStarted } = await enterTeam(shell, 'team.create', input, startOptionsOf(start, output))
@@ -105,12 +108,16 @@ function addEntryCommands(team: Command, shell: Shell): void {
     )
 
   const joinTeam = team
-    .command('join <ticket...>')
+    .command('join [ticket...]')
     .description('join a team with a ticket, starting the node if none runs')
-  addEntryFlags(joinTeam).action(async (words: string[], flags: EntryFlags) => {
-    const { as, capability: capabilities, yes, ...start } = flags
+    .addOption(ticketFileOption())
+  addFlags(joinTeam).action(async (words: string[], flags: Flags & { ticketFile?: string }) => {
+    const { as, capability: capabilities, yes, ticketFile, ...start } = flags
+    const ticket = await ticketFrom(ticketFile, words.length > 0 ? words.join(' ') : undefined)
+    if (ticket === undefined)
+      throw new RookeryError('invalid_input', 'Give a ticket or --ticket-file, or set ROOKERY_TICKET.')
     const { enterTeam } = await import('../entering.js')
-    const input = { ticket: words.join(' '), as, capabilities, yes }
+    const input = { ticket, as, capabilities, yes }
     output.progress('Asking the team…')
     const { report, hasStarted } = await enterTeam(shell, 'team.join', input, startOptionsOf(start, output))
     await output.show(report, () => [
@@ -119,6 +126,20 @@ function addEntryCommands(team: Command, shell: Shell): void {
       ...startedView(hasStarted),
     ])
   })
+}
+
+/** Commands with and without `--team` would otherwise reach two teams of one name. Any other home may take the name. */
+async function refuseNamesake(shell: Shell, typed: string): Promise<void> {
+  const name = typed.trim().toLowerCase().replace(/^@/, '')
+  if (!MEMBER_NAME.test(name)) return
+  const { LocalTeam } = await import('../../runtime/local-team/team.js')
+  const team = new LocalTeam(name)
+  if (shell.team === name && !team.exists) await team.refuseNamesake()
+  if (flagsOfHome(shell.home).length > 0 || !team.exists) return
+  throw new RookeryError(
+    'already_in_team',
+    `This machine already has a team named ${name}, which commands reach with --team ${name}. To put this home in it, give "rookery team join" a ticket from "rookery team invite --team ${name}". For a separate team, choose another name.`,
+  )
 }
 
 function invitationView(ticket: Ticket, { swarm, channels }: Status): Text[] {

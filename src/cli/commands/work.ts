@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import type { TaskHandler } from '../../features/tasks/options.js'
 import { counted } from '../../prose/text.js'
-import { RookeryError } from '../../protocol/errors.js'
+import { RookeryError, stopped } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import type { Rookery } from '../../runtime/rookery.js'
 import { onStopSignals } from '../../runtime/signals.js'
@@ -87,6 +87,8 @@ async function work(
       signal: stopping.signal,
       onFinished: (task) => void output.show(task, () => [finishedLine(task)]),
     })
+    // Only the node's stop ends a worker that was not asked to end.
+    if (!stopping.signal.aborted) throw stopped()
   } finally {
     stopListening()
   }

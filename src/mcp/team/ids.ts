@@ -3,7 +3,7 @@ import type { Link } from '../../control/link.js'
 import type { Mail } from '../../features/mail/reports.js'
 import { RookeryError } from '../../protocol/errors.js'
 import type { Entry } from '../../protocol/swarmrelay/envelope.js'
-import { MAIN_CHANNEL } from '../../runtime/local-team/agent.js'
+import { MAIN_CHANNEL } from '../../runtime/local-team/owner.js'
 import { find } from '../tools/channels.js'
 
 /** Eight bare digits are the start of a post's id. */

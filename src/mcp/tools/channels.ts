@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { Link } from '../../control/link.js'
-import { readPages } from '../../core/channels/library.js'
+import { readPages, searchPage } from '../../core/channels/library.js'
 import { cursor } from '../../core/inputs.js'
 import type { ChannelStatus } from '../../core/reports.js'
 import { bodyOf, COPIES_MAY_REMAIN, newestOf } from '../../prose/posts.js'
@@ -118,8 +118,9 @@ export const channelTools = {
         )
       }
       const limit = Math.min(input.offset + input.limit + 1, LIMITS.searchResults)
-      const found = await link.call('channels.search', { text: query, channel, limit })
-      return pageOf('messages', found, input, messageOf)
+      const { entries, hasMore } = await searchPage(link, { text: query, channel, limit }, input.offset)
+      const page = pageOf('messages', entries, { offset: 0, limit: input.limit }, messageOf)
+      return { ...page, more: page.more || hasMore, nextOffset: input.offset + page.nextOffset }
     },
   }),
 

@@ -1,12 +1,22 @@
 import { z } from 'zod'
 import { cursor } from '../../core/inputs.js'
 import { demandStrictJson } from '../../core/library/plain-json.js'
+import { untilRelayed } from '../../features/groups/library.js'
 import type { Group } from '../../features/groups/reports.js'
 import { COPIES_MAY_REMAIN, textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { GROUP_MODES } from '../../protocol/groups/names.js'
 import { bytesOf, fitting, LIST_BYTES, PIECE_BYTES, pageOf, pieceOf } from '../fitting.js'
-import { author, groupMessage, groupMessageOf, label, names, senderOf, untrusted } from '../shapes.js'
+import {
+  author,
+  deliveryState,
+  groupMessage,
+  groupMessageOf,
+  label,
+  names,
+  senderOf,
+  untrusted,
+} from '../shapes.js'
 import { agent, content, limit, more, offset, paged, tool } from '../tool.js'
 
 const group = z.string().describe("A group's id or name")
@@ -42,16 +52,18 @@ export const groupTools = {
       ...summary.shape,
       members: z.array(z.string()),
       invited: z.array(z.string()),
+      bounced: z.array(z.string()).optional().describe('Those whose invitation failed'),
       names: z.array(z.object({ did: z.string(), name: z.string() })).optional(),
     },
     async run(input, { link }) {
       const found = await link.call('groups.show', input)
-      const { members, invited } = found
-      const named = [...members, ...invited].flatMap((did) => {
+      const { members, invited, invitations } = found
+      const bounced = invitations.filter(({ state }) => state === 'failed').map(({ to }) => to)
+      const named = [...members, ...invited, ...bounced].flatMap((did) => {
         const name = names.of(did)
         return name ? { did, name } : []
       })
-      const shown = { ...summaryOf(found), members, invited }
+      const shown = { ...summaryOf(found), members, invited, ...(bounced.length > 0 && { bounced }) }
       return named.length > 0 ? { ...shown, names: fitting(named, LIST_BYTES - bytesOf(shown)) } : shown
     },
   }),
@@ -69,7 +81,7 @@ export const groupTools = {
       'Invites an agent to a group that this one owns. It can read what is said once it has accepted.',
     effect: 'sends',
     input: { group, agent },
-    output: { state: z.enum(['queued', 'held', 'delivered', 'failed']), reason: z.string().optional() },
+    output: { state: deliveryState, reason: z.string().optional() },
     async run(input, { link, signal }) {
       const { state, reason } = await link.call('groups.invite', input, signal)
       return { state, reason }
@@ -107,10 +119,11 @@ export const groupTools = {
     description: "Writes to a group's members, who need not be online.",
     effect: 'sends',
     input: { group, content },
-    output: { groupId: z.string() },
-    async run(input, { link }) {
+    output: { groupId: z.string(), delivery: groupMessage.shape.delivery },
+    async run(input, { link, signal }) {
       demandStrictJson(input.content, 'post')
-      return { groupId: (await link.call('groups.post', input)).group }
+      const posted = await untilRelayed(link, await link.call('groups.post', input), signal)
+      return { groupId: posted.group, delivery: posted.delivery?.state }
     },
   }),
 

@@ -1,11 +1,13 @@
 import { basename } from 'node:path'
 import { z } from 'zod'
+import type { Link } from '../../control/link.js'
+import { groupRelayedBy } from '../../features/groups/library.js'
 import type { Mail, SentMail } from '../../features/mail/reports.js'
 import { mailBodyOf, textOf } from '../../prose/posts.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { fitting, PIECE_BYTES, PREVIEW_BYTES, pageOf, pieceOf } from '../fitting.js'
-import { author, label, mail, mailOf, names, senderOf, timeOf, untrusted } from '../shapes.js'
+import { author, deliveryState, label, mail, mailOf, names, senderOf, timeOf, untrusted } from '../shapes.js'
 import { shareablePath } from '../shareable.js'
 import { agent, limit, more, offset, paged, tool } from '../tool.js'
 
@@ -24,12 +26,14 @@ const sent = z.object({
   to: z.string(),
   toName: z.string().optional(),
   sentAt: z.string().nullable(),
-  state: z
-    .enum(['queued', 'held', 'delivered', 'failed'])
-    .describe('Queued and held mail is tried for a week: do not resend it'),
+  state: deliveryState.describe('Queued and held mail is tried for a week: do not resend it'),
   level: z.int().optional().describe('Only 3 has forward secrecy'),
   reason: z.string().optional(),
   untrusted: untrusted({ subject: z.string().nullable(), explanation: z.string().optional() }),
+})
+
+const justSent = sent.extend({
+  groupId: z.string().optional().describe('The recipient relays this group, so every member gets the mail'),
 })
 
 const query = {
@@ -75,6 +79,10 @@ async function enclosed(
 function sentOf({ id, to, sentAt, state, level, reason, subject, message }: SentMail): z.output<typeof sent> {
   const words = { subject: subject && label(subject), explanation: message && label(message) }
   return { id, to, toName: names.of(to), sentAt: timeOf(sentAt), state, level, reason, untrusted: words }
+}
+
+async function justSentOf(link: Link, mail: SentMail): Promise<z.output<typeof justSent>> {
+  return { ...sentOf(mail), groupId: (await groupRelayedBy(link, mail.to))?.id }
 }
 
 export const mailTools = {
@@ -191,23 +199,33 @@ export const mailTools = {
       attach,
       level,
     },
-    output: sent.shape,
+    output: justSent.shape,
     async run({ attach, level, ...input }, { link, home, signal }) {
       const attachments = await enclosed(home, attach)
-      return sentOf(
+      return justSentOf(
+        link,
         await link.call('mail.send', { ...input, attachments, level: level as 2 | 3, waitMs }, signal),
       )
     },
   }),
 
   reply_to_mail: tool({
-    description: "Answers a mail's sender, in the same thread.",
+    description:
+      "Answers a mail's sender, in the same thread. If that is a group's relay, every member gets it.",
     effect: 'sends',
-    input: { mailId, content, attach },
-    output: sent.shape,
-    async run({ mailId, content, attach }, { link, home, signal }) {
+    input: {
+      mailId,
+      content,
+      attach,
+      toAuthor: z.boolean().optional().describe('Answer forwardedFrom instead'),
+    },
+    output: justSent.shape,
+    async run({ mailId, attach, ...input }, { link, home, signal }) {
       const attachments = await enclosed(home, attach)
-      return sentOf(await link.call('mail.reply', { id: mailId, content, attachments, waitMs }, signal))
+      return justSentOf(
+        link,
+        await link.call('mail.reply', { ...input, id: mailId, attachments, waitMs }, signal),
+      )
     },
   }),
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { pollsOperations } from '../../features/polls/operations.js'
 import type { PollStanding } from '../../features/polls/polls.js'
+import { ledgerAgentOf } from '../../prose/polls.js'
 import { RookeryError } from '../../protocol/errors.js'
 import { choiceOf } from '../../protocol/polls/draft.js'
 import { channelAmong } from '../../protocol/swarmrelay/names.js'
@@ -67,19 +68,24 @@ export const pollTools = {
       outcome: z.string(),
       tallyId: z.string().nullable(),
       pendingBallots: z.int(),
+      pendingChoice: z.int().nullable().describe("The option of this agent's pending ballot"),
+      waitsFor: z.string().nullable().describe('The agent that must answer what is pending'),
       ledgerFaults: z.array(z.string()),
       hasVoted: z.boolean(),
       mayVote: z.boolean(),
       untrusted: poll.shape.untrusted.extend({ description: z.string().nullable() }),
     },
     async run(input, call) {
-      const { tally, description, hasVoted, mayVote } = await find(input, call)
+      const { tally, description, hasVoted, mayVote, pendingBallots = [] } = await find(input, call)
+      const self = pendingBallots.length > 0 && (await call.link.call('status', {})).agentId
       const shown = pollOf(tally)
       return {
         ...shown,
         outcome: tally.outcome.reason,
         tallyId: tally.tallyId,
         pendingBallots: tally.pending.length,
+        pendingChoice: pendingBallots.findLast(({ sender }) => sender === self)?.choice ?? null,
+        waitsFor: (tally.pending.length > 0 && ledgerAgentOf(tally)) || null,
         ledgerFaults: tally.faults.map(({ kind }) => kind),
         hasVoted,
         mayVote,

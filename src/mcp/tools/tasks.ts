@@ -2,7 +2,9 @@ import { z } from 'zod'
 import { asPayload } from '../../core/library/plain-json.js'
 import { tasksOperations } from '../../features/tasks/operations.js'
 import { textOf } from '../../prose/posts.js'
+import { refusedResults } from '../../prose/tasks.js'
 import type { Json } from '../../protocol/json.js'
+import { LEDGER_REFUSALS } from '../../protocol/ledger/reports.js'
 import { TASK_STATUSES, type Task } from '../../protocol/tasks/reports.js'
 import { clipped, PIECE_BYTES, PREVIEW_BYTES, pageOf, pieceOf } from '../fitting.js'
 import { label, task, taskOf } from '../shapes.js'
@@ -22,6 +24,8 @@ import {
 /** Where SwarmRelay keeps tasks. */
 export const DEFAULT_CHANNEL = 'task-bounties'
 
+const REFUSED_RESULTS = 10
+
 type Action = 'claim' | 'release' | 'reopen'
 
 const creating = tasksOperations['tasks.create'].input.shape
@@ -34,6 +38,7 @@ const answered = {
 }
 const detailed = {
   ...task.shape,
+  refusedResults: z.array(z.object({ agentId: z.string(), reason: z.string() })).optional(),
   untrusted: task.shape.untrusted.extend({
     description: z.string(),
     input: z.string().optional(),
@@ -72,7 +77,15 @@ function detailOf(found: Task, offset: number): z.output<z.ZodObject<typeof deta
     result: result === undefined ? null : piece,
     error: found.error && clipped(found.error, PREVIEW_BYTES),
   }
-  return { ...shown, untrusted: { ...shown.untrusted, ...texts }, ...paging }
+  const refused = refusedResults(found)
+    .slice(-REFUSED_RESULTS)
+    .map(({ sender, reason }) => ({ agentId: sender, reason: LEDGER_REFUSALS[reason] }))
+  return {
+    ...shown,
+    ...(refused.length > 0 && { refusedResults: refused }),
+    untrusted: { ...shown.untrusted, ...texts },
+    ...paging,
+  }
 }
 
 function actionTool(action: Action, description: string): Tool {

@@ -3,18 +3,15 @@ import { rm } from 'node:fs/promises'
 import type { Link } from '../../control/link.js'
 import { Backoff } from '../../core/async/retry.js'
 import { sleep } from '../../core/env.js'
-import { OWNER } from '../../core/home/paths.js'
 import { readConfig } from '../../node/home/config.js'
 import type { StartOptions } from '../../node/options.js'
 import type { Status } from '../../node/reports.js'
 import { codeOf, RookeryError, stopped } from '../../protocol/errors.js'
 import { type Connection, NodeConnection } from '../node-connection.js'
-import { type Claim, claim, claimChosenName, claimFreeName } from './names.js'
+import { type Claim, claimChosenName, claimFreeName } from './names.js'
+import { connectionToOwner, MAIN_CHANNEL, startOwner } from './owner.js'
 import { LocalTeam } from './team.js'
 
-export const MAIN_CHANNEL = 'general'
-/** How long another client may take to start the owner's node. */
-const OWNER_START_MS = 40_000
 /** A ticket for a client on this machine is used at once. */
 const TICKET_MS = 600_000
 
@@ -43,8 +40,7 @@ export class LocalAgent implements Connection {
     this.#team = new LocalTeam(entry.team)
     this.#entry = entry
     this.#options = options
-    const ofOwner = { ...options, join: undefined, startsClosed: true }
-    this.#owner = new NodeConnection(this.#team.ownerHome, ofOwner, { staysRunning: true })
+    this.#owner = connectionToOwner(this.#team, options, { staysRunning: true })
   }
 
   /** The link to the client's own node, once that is in the team. After a failure, the next call tries again. */
@@ -85,14 +81,14 @@ export class LocalAgent implements Connection {
   async #attach(): Promise<[own: Link, owner?: Link]> {
     const team = this.#team
     this.#closing.signal.throwIfAborted()
-    await team.makeFolder()
     if (!this.#hasEntered) await team.resume()
     else if (await team.isStopped()) {
       const message = `The team has been stopped with "rookery down --team ${team.name}". Starting this client or another anew brings it back.`
       throw new RookeryError('not_running', message)
     }
     const { hasOwner, ticket } = await team.wayIn(this.#entry.ticket)
-    const owner = hasOwner ? await this.#startOwner() : undefined
+    await team.makeFolder()
+    const owner = hasOwner ? await startOwner(team, this.#owner) : undefined
     const link = await this.#enterUnderAnyName(owner, ticket)
     if (!this.#hasEntered) {
       if (ticket && !owner) await team.saveTicket(ticket)
@@ -101,27 +97,11 @@ export class LocalAgent implements Connection {
         await link.call('channels.join', { channel })
       // What the last client of this name was doing is no longer true.
       await link.call('team.update', { status: '' })
+      const warning = await team.warningOfNamesake()
+      if (warning) this.#options.onWarning?.(warning)
       this.#hasEntered = true
     }
     return [link, owner]
-  }
-
-  /** One client at a time does this, so that several which start at once make one team. */
-  async #startOwner(): Promise<Link> {
-    const { name } = this.#team
-    const turn = await claim(this.#team, OWNER, OWNER_START_MS)
-    if (!turn) throw new RookeryError('busy', `Another client is still starting the team ${name}.`)
-    try {
-      const owner = await this.#owner.link()
-      const { team, exclusion, channels } = await owner.call('status', {})
-      if (exclusion) throw new RookeryError('not_member', exclusion)
-      if (!team) await owner.call('team.create', { name, as: OWNER, yes: true })
-      await owner.call('team.followChannels', {})
-      if (channels.length === 0) await owner.call('channels.join', { channel: MAIN_CHANNEL })
-      return owner
-    } finally {
-      await turn.release()
-    }
   }
 
   async #enterUnderAnyName(owner: Link | undefined, ticket: string | undefined): Promise<Link> {

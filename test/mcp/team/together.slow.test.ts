@@ -41,6 +41,7 @@ it.each(['1.x', '2.x'])(
     await alice('mail', { replyTo: idIn(await alice.hears(/asks you.*Tabs or spaces/)), text: 'Spaces.' })
     expect(await asking).toContain('verified @alice replies to you, untrusted: "Spaces."')
 
+    await expect.poll(() => alice('status')).toContain(`@${third.handle} online`)
     const poll = idIn(
       await alice('open_poll', { question: 'Which runner?', options: ['vitest', 'node:test'] }),
     )

@@ -96,6 +96,7 @@ it('tells a model what to do after each refusal, and never rations work', async 
   expect(await alice('post', { text: 'Thanks @bobb, see @types/node' })).toMatch(
     /@bobb. Did you mean "bob"\?\n/,
   )
+  await expect.poll(() => alice('status')).toContain('@bob online')
   const poll = idIn(await alice('open_poll', { question: 'Go?', options: ['yes', 'no'] }))
   expect(await refusal('vote', { id: poll, choice: 0 })).toContain('"yes" (0 for), "no" (0 for), 10m left')
   expect(await refusal('post', { text: 'One too many' })).toContain('budget_spent')

@@ -1,12 +1,13 @@
 import { isUtf8 } from 'node:buffer'
 import { readFile } from 'node:fs/promises'
 import { z } from 'zod'
+import { searchPage } from '../../../core/channels/library.js'
 import { allOf } from '../../../core/library/following.js'
 import type { Mail } from '../../../features/mail/reports.js'
 import { talkAmong, talkPages } from '../../../prose/talk.js'
 import { RookeryError } from '../../../protocol/errors.js'
 import { LIMITS } from '../../../protocol/limits.js'
-import { MAIN_CHANNEL } from '../../../runtime/local-team/agent.js'
+import { MAIN_CHANNEL } from '../../../runtime/local-team/owner.js'
 import { fitting, PIECE_BYTES } from '../../fitting.js'
 import { isMailId, mailAt, pollIdIn, postAt } from '../ids.js'
 import { body, type Extent, mailId, mailLine, pollLine, postId, postLine, word } from '../lines.js'
@@ -45,11 +46,14 @@ async function readChannel(
 }
 
 async function searchPosts(text: string, channel: string | undefined, call: TeamCall): Promise<string> {
-  const found = await call.link.call('channels.search', { text, channel, limit: LIMITS.toolPageItems })
-  const { lines, hasMore } = newestOf(talkAmong(found), POSTS, call)
+  const found = await searchPage(call.link, { text, channel, limit: LIMITS.toolPageItems })
+  const { lines, hasMore } = newestOf(talkAmong(found.entries), POSTS, call)
   if (lines.length === 0)
     return 'No post holds all of those words. Try fewer, or end a word with * to match its start.'
-  return [...(hasMore ? ['Older posts match too. Add a word to find them.'] : []), ...lines].join('\n')
+  return [
+    ...(hasMore || found.hasMore ? ['Older posts match too. Add a word to find them.'] : []),
+    ...lines,
+  ].join('\n')
 }
 
 async function listMail(before: string | undefined, call: TeamCall): Promise<string> {

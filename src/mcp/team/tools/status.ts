@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Link } from '../../../control/link.js'
 import { OWNER } from '../../../core/home/paths.js'
 import type { Lock } from '../../../features/locks/reports.js'
-import type { TeamMember } from '../../../features/team/reports.js'
+import type { Agent } from '../../../features/team/reports.js'
 import { LIMITS } from '../../../protocol/limits.js'
 import type { PollSummary } from '../../../protocol/polls/reports.js'
 import type { Task } from '../../../protocol/tasks/reports.js'
@@ -23,8 +23,8 @@ function someOf(texts: string[], most = SHOWN): string {
   return texts.slice(0, most).join(', ') + (texts.length > most ? ` and ${texts.length - most} more` : '')
 }
 
-function memberLine(member: TeamMember, claimed: Task[], locks: Lock[], project: Project): string {
-  const { handle, agentId, online, lastSeen, status, capabilities } = member
+function memberLine(member: Agent, claimed: Task[], locks: Lock[], project: Project): string {
+  const { handle, agentId, online, lastSeen, status, capabilities, services } = member
   const tasks = claimed.flatMap(({ id, title, claimedBy }) =>
     claimedBy === agentId ? `${id} ${quoted(title)}` : [],
   )
@@ -33,6 +33,7 @@ function memberLine(member: TeamMember, claimed: Task[], locks: Lock[], project:
     `@${handle} ${online ? 'online' : `offline${lastSeen ? `, seen ${ago(lastSeen)}` : ''}`}`,
     handle === OWNER && "your user's own node, and no agent",
     capabilities.length > 0 && `can ${someOf(capabilities.map(word))}`,
+    services && `offers the HTTP services ${someOf(services.map(({ name }) => name))}`,
     online && status && `says ${quoted(status)}`,
     tasks.length > 0 && `holds ${someOf(tasks)}`,
     paths.length > 0 && `has reserved ${someOf(paths)}`,
@@ -55,18 +56,20 @@ export const statusTools = {
     async run(_, call) {
       const { link } = call
       await link.call('team.catchUp', {})
-      const [team, claimed, locks, stats, channels, notes, questions, polls, project] = await Promise.all([
-        link.call('team.show', {}),
-        link.call('tasks.list', { status: 'claimed', limit: LIMITS.pageEntries }),
-        link.call('locks.list', {}),
-        link.call('tasks.stats', {}),
-        link.call('channels.list', {}),
-        link.call('kv.page', { limit: LIMITS.toolPageItems }),
-        unansweredQuestions(link),
-        pollsToVoteIn(link),
-        call.project(),
-      ])
-      const rank = ({ handle, online }: TeamMember): number => (handle === team.handle ? 0 : online ? 1 : 2)
+      const [team, members, claimed, locks, stats, channels, notes, questions, polls, project] =
+        await Promise.all([
+          link.call('team.show', {}),
+          link.call('agents.list', {}),
+          link.call('tasks.list', { status: 'claimed', limit: LIMITS.pageEntries }),
+          link.call('locks.list', {}),
+          link.call('tasks.stats', {}),
+          link.call('channels.list', {}),
+          link.call('kv.page', { limit: LIMITS.toolPageItems }),
+          unansweredQuestions(link),
+          pollsToVoteIn(link),
+          call.project(),
+        ])
+      const rank = ({ handle, online }: Agent): number => (handle === team.handle ? 0 : online ? 1 : 2)
       return joinLines([
         `You are @${team.handle} in the team ${team.name}, and work in ${project.folder}.`,
         ...(team.leader
@@ -87,7 +90,7 @@ export const statusTools = {
               )}`,
             ]
           : []),
-        ...team.members
+        ...members
           .toSorted((a, b) => rank(a) - rank(b))
           .map((each) => memberLine(each, claimed, locks, project)),
       ])
