@@ -94,6 +94,32 @@ const orders = {
   bytes: async (): Promise<number> =>
     sockets.reduce((sum, each) => sum + each.bytesRead + (each.bytesWritten ?? 0), 0),
 
+  /** Of all its threads. */
+  async cpuMs(): Promise<number> {
+    const { user, system } = process.cpuUsage()
+    return (user + system) / 1000
+  },
+
+  /** Joins the channels `quiet-0` and on, and makes `posts` posts in each. */
+  async joinQuiet(count: number, posts: number): Promise<void> {
+    const { channels } = rookery as Rookery
+    const each = Array.from({ length: count }, async (_, index) => {
+      const { name } = await channels.join(`quiet-${index}`)
+      await Promise.all(Array.from({ length: posts }, () => channels.post(name, { message: 'Hello.' })))
+    })
+    await Promise.all(each)
+  },
+
+  leave: async (): Promise<void> => void (await (rookery as Rookery).channels.leave(CHANNEL)),
+
+  /** Gives the time at which it held so many entries in all. */
+  async untilHolding(count: number): Promise<number> {
+    const held = async (): Promise<number> =>
+      (await (rookery as Rookery).channels.list()).reduce((sum, each) => sum + each.count, 0)
+    while ((await held()) < count) await delay(20)
+    return now()
+  },
+
   async dial(...addresses: string[]): Promise<number> {
     const startedAt = now()
     await Promise.all(addresses.map((address) => side.dial(address)))

@@ -101,7 +101,7 @@ export const catchUp = withHistory(async (history) => {
       value,
       against: 'libsodium on one core',
       baseline: median(ceilings),
-      target: { atLeast: 0.6 },
+      target: { atLeast: 0.8 },
     },
   ]
 })

@@ -6,18 +6,17 @@ import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type FileProgress, type ReceivedFile, Rookery } from '../../dist/index.js'
 import { alternate, type Figure, median, repeated } from './figures.js'
-import { type Adopt, answerOf, inScratch, withChildren } from './stage.js'
+import { type Adopt, answerOf, inScratch, peakOf, withChildren } from './stage.js'
 
 const MB = 1_000_000
 const SMALL = 100 * MB
 const LARGE = 1000 * MB
 
-/** Plain JavaScript, so that no TypeScript loader counts toward its memory. It answers any message with its peak. */
+/** Plain JavaScript, so that no TypeScript loader counts toward its memory. */
 const NODE_PROGRAM = `
   const { Rookery } = await import(${JSON.stringify(new URL('../../dist/index.js', import.meta.url).href)})
   await Rookery.start({ home: process.argv[1] })
   process.on('disconnect', () => process.exit())
-  process.on('message', () => process.send(process.resourceUsage().maxRSS * 1024))
   process.send('ready')`
 
 type Station = { node: Rookery; child: ChildProcess }
@@ -36,11 +35,6 @@ async function startStation(home: string, adopt: Adopt): Promise<Station> {
   const child = adopt(spawn(process.execPath, argv, { stdio: ['ignore', 'inherit', 'inherit', 'ipc'] }))
   await answerOf(child)
   return { child, node: await Rookery.connect({ home }) }
-}
-
-async function peakOf({ child }: Station): Promise<number> {
-  child.send('peak')
-  return (await answerOf<number>(child)) / MB
 }
 
 async function digestAt(path: string): Promise<string> {
@@ -80,7 +74,8 @@ function transfer(sample: Sample): Promise<Run> {
     const startedAt = performance.now()
     const { size } = await get(receiver)
     const rate = rateOf(size, performance.now() - startedAt)
-    return { rate, sender: await peakOf(sender), receiver: await peakOf(receiver) }
+    const peak = ({ child }: Station): Promise<number> => peakOf(child.pid as number)
+    return { rate, sender: await peak(sender), receiver: await peak(receiver) }
   })
 }
 

@@ -1,10 +1,15 @@
 // Live posts, against the stock baseline.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { closeSync, fdatasyncSync, openSync, writeSync } from 'node:fs'
+import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { Kind } from './actor.js'
 import { alternate, type Figure, median, now, percentile, spelt } from './figures.js'
+import { BARE_ENVIRONMENT, COMMAND, withDaemon } from './history.js'
 import { type Actor, inScratch, withActors } from './stage.js'
+import { CHANNEL, someText } from './text.js'
 
 const BURST = 20_000
 const MESH = 6
@@ -36,25 +41,64 @@ function burstRate(kind: Kind, size: number): Promise<number> {
   })
 }
 
-async function bursting(measure: string, size: number, atLeast: number): Promise<Figure[]> {
-  const [ours, theirs] = await alternate(
-    () => burstRate('rookery', size),
-    () => burstRate('stock', size),
+/** The sender is `rookery up`, and the time runs from the start of the command. */
+function commandRate(): Promise<number> {
+  return inScratch((home) =>
+    withDaemon(home, (sender) =>
+      withActors(['rookery'], async (receiver) => {
+        const file = join(home, 'posts.jsonl')
+        const postFrom = async (count: number): Promise<number> => {
+          const lines = Array.from({ length: count }, () => ({ message: someText(), sentAt: String(now()) }))
+          await writeFile(file, lines.map((line) => JSON.stringify(line)).join('\n'))
+          const startedAt = now()
+          const argv = [COMMAND, '--home', home, 'post', CHANNEL, '--from', file]
+          const [{ at }] = await Promise.all([
+            receiver.do('untilHeard', count),
+            once(spawn(process.execPath, argv, { env: BARE_ENVIRONMENT, stdio: 'ignore' }), 'exit'),
+          ])
+          return (count * 1000) / (at - startedAt)
+        }
+        await sender.channels.join(CHANNEL)
+        await receiver.do('dial', sender.addresses[0] as string)
+        await receiver.do('untilMeshed', 1)
+        await receiver.do('listen')
+        await postFrom(WARM_UP)
+        return postFrom(BURST)
+      }),
+    ),
   )
+}
+
+function againstStock(measure: string, ours: number[], theirs: number[], atLeast: number): Figure {
+  return {
+    measure,
+    unit: '/s',
+    value: median(ours),
+    against: 'stock',
+    baseline: median(theirs),
+    target: { atLeast },
+  }
+}
+
+export async function burst(): Promise<Figure[]> {
+  const [ours, theirs] = await alternate(
+    async () => ({ library: await burstRate('rookery', 2), command: await commandRate() }),
+    () => burstRate('stock', 2),
+  )
+  const [library, command] = [ours.map((run) => run.library), ours.map((run) => run.command)]
   return [
-    {
-      measure,
-      unit: '/s',
-      value: median(ours),
-      against: 'stock',
-      baseline: median(theirs),
-      target: { atLeast },
-    },
+    againstStock(`A burst of ${spelt(BURST)} posts`, library, theirs, 5),
+    againstStock('The same through `post --from`', command, theirs, 3.75),
   ]
 }
 
-export const burst = (): Promise<Figure[]> => bursting(`A burst of ${spelt(BURST)} posts`, 2, 4)
-export const mesh = (): Promise<Figure[]> => bursting(`The same into a mesh of ${MESH}`, MESH, 3)
+export async function mesh(): Promise<Figure[]> {
+  const [ours, theirs] = await alternate(
+    () => burstRate('rookery', MESH),
+    () => burstRate('stock', MESH),
+  )
+  return [againstStock(`The same into a mesh of ${MESH}`, ours, theirs, 3)]
+}
 
 function latencies(kind: Kind): Promise<number[]> {
   return withActors([kind, kind], async (sender, receiver) => {

@@ -1,18 +1,23 @@
 // `npm run bench` runs every measure, and `npm run bench -- NAME…` some. docs/benchmarks.md has the method.
 import { availableParallelism, cpus } from 'node:os'
 import { catchUp, holders, meanwhile } from './catch-up.js'
+import { consolePages } from './console.js'
 import { crowd } from './crowd.js'
 import { failover } from './failover.js'
 import { type Figure, HEADING, lineOf, RUNS } from './figures.js'
 import { files } from './files.js'
 import { besideStock, burst, latency, mesh } from './gossip.js'
+import { idle, newcomer } from './idle.js'
 import { join } from './join.js'
+import { attachment, largeSearch } from './large-messages.js'
 import { mail, resolution } from './mail.js'
 import { mailScale } from './mail-scale.js'
 import { mcp } from './mcp.js'
 import { tally } from './polls.js'
-import { queue, queueScale, workers } from './queue/measures.js'
+import { python, queue, queueScale, workers } from './queue/measures.js'
 import { command, scale } from './scale.js'
+import { start } from './start.js'
+import { openTasks, tasksBesideChannels } from './task-lists.js'
 
 const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['burst', burst],
@@ -35,7 +40,16 @@ const MEASURES = new Map<string, () => Promise<Figure[]>>([
   ['queue', queue],
   ['queue-scale', queueScale],
   ['workers', workers],
+  ['python', python],
+  ['console', consolePages],
   ['join', join],
+  ['idle', idle],
+  ['newcomer', newcomer],
+  ['tasks-beside-channels', tasksBesideChannels],
+  ['open-tasks', openTasks],
+  ['large-search', largeSearch],
+  ['attachment', attachment],
+  ['start', start],
 ])
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...MEASURES.keys()]
@@ -49,5 +63,12 @@ console.log(
 )
 console.log(HEADING)
 for (const [name, measure] of MEASURES) {
-  if (chosen.includes(name)) for (const figure of await measure()) console.log(lineOf(figure))
+  if (!chosen.includes(name)) continue
+  try {
+    for (const figure of await measure()) console.log(lineOf(figure))
+  } catch (error) {
+    // A whole run is long, so the other measures go on.
+    console.error(`The measure ${name} failed.`, error)
+    process.exitCode = 1
+  }
 }

@@ -1,7 +1,7 @@
 // Starts actors, gives them orders, and clears up after them.
 import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtemp, rm } from 'node:fs/promises'
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Kind, Orders } from './actor.js'
@@ -27,6 +27,12 @@ export async function withChildren<Result>(use: (adopt: Adopt) => Promise<Result
 
 export async function answerOf<Answer>(child: ChildProcess): Promise<Answer> {
   return (await once(child, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) }))[0]
+}
+
+/** In MB, the most memory that a process has held. Its own `maxRSS` would start at the size of its parent. */
+export async function peakOf(pid: number): Promise<number> {
+  const [, kibibytes] = /VmHWM:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, 'utf8')) ?? []
+  return (Number(kibibytes) * 1024) / 1e6
 }
 
 export class Actor<Known extends Record<string, (...args: never[]) => unknown> = Orders> {
