@@ -15,6 +15,7 @@ export interface Env {
   now(): number
   /** Milliseconds since an arbitrary moment. Use it to measure a duration, since it never jumps. */
   monotonic(): number
+  /** If `ms` is negative, as for a deadline that has passed, it calls back at once. */
   setTimeout(callback: () => void, ms: number): Timer
   setInterval(callback: () => void, ms: number): Timer
   clearTimer(timer: Timer | undefined): void
@@ -32,7 +33,8 @@ export interface Env {
 const SYSTEM: Env = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  setTimeout: (callback, ms) => setTimeout(callback, ms),
+  // Node 22 and later print a warning for a negative time.
+  setTimeout: (callback, ms) => setTimeout(callback, Math.max(0, ms)),
   setInterval: (callback, ms) => setInterval(callback, ms),
   clearTimer: (timer) => clearTimeout(timer as NodeJS.Timeout | undefined),
   setImmediate: (callback) => void setImmediate(callback),
