@@ -73,6 +73,13 @@ it('founds a team in the foreground, and warns its clients if the default home g
   })
 })
 
+it('says only once that it founded a team, when two commands start it together', async () => {
+  const { cli } = machine()
+  const results = await Promise.all([1, 2].map(() => cli('up', '--detach', '--team', 'acme')))
+  expect(results.filter(({ stderr }) => stderr.includes('Founded the team acme.'))).toHaveLength(1)
+  expect((await cli('agents', '--team', 'acme')).stdout).toContain('owner')
+})
+
 it('lets a JavaScript worker return at down, and ends "task work" with one line', async () => {
   const { cli, owner } = machine()
   const [{ home, pid }] = await owner('up', '--detach')

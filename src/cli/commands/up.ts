@@ -65,8 +65,8 @@ async function foundIfNew(shell: Shell, { logFile, ...flags }: StartFlags): Prom
   refusePublic(flags)
   const { foundTeam } = await import('../../runtime/local-team/owner.js')
   // The node is started again with these flags, and gives its warnings then.
-  await foundTeam(team, { ...startOptionsOf(flags, shell.output), onWarning: undefined })
-  if (!shell.output.isJson) shell.output.tell({}, `Founded the team ${team.name}.`)
+  const hasFounded = await foundTeam(team, { ...startOptionsOf(flags, shell.output), onWarning: undefined })
+  if (hasFounded && !shell.output.isJson) shell.output.tell({}, `Founded the team ${team.name}.`)
 }
 
 /** A home that has joined needs no ticket any more, so the same flags still work once that has been taken away. */

@@ -88,7 +88,7 @@ export class LocalAgent implements Connection {
     }
     const { hasOwner, ticket } = await team.wayIn(this.#entry.ticket)
     await team.makeFolder()
-    const owner = hasOwner ? await startOwner(team, this.#owner) : undefined
+    const owner = hasOwner ? (await startOwner(team, this.#owner)).owner : undefined
     const link = await this.#enterUnderAnyName(owner, ticket)
     if (!this.#hasEntered) {
       if (ticket && !owner) await team.saveTicket(ticket)

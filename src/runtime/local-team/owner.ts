@@ -24,7 +24,10 @@ export function connectionToOwner(
 }
 
 /** One client at a time does this, so that several which start at once make one team. */
-export async function startOwner(localTeam: LocalTeam, connection: NodeConnection): Promise<Link> {
+export async function startOwner(
+  localTeam: LocalTeam,
+  connection: NodeConnection,
+): Promise<{ owner: Link; hasFounded: boolean }> {
   const { name } = localTeam
   const turn = await claim(localTeam, OWNER, OWNER_START_MS)
   if (!turn) throw new RookeryError('busy', `Another client is still starting the team ${name}.`)
@@ -35,7 +38,7 @@ export async function startOwner(localTeam: LocalTeam, connection: NodeConnectio
     if (!team) await owner.call('team.create', { name, as: OWNER, yes: true })
     await owner.call('team.followChannels', {})
     if (channels.length === 0) await owner.call('channels.join', { channel: MAIN_CHANNEL })
-    return owner
+    return { owner, hasFounded: !team }
   } finally {
     await turn.release()
   }
@@ -43,11 +46,12 @@ export async function startOwner(localTeam: LocalTeam, connection: NodeConnectio
 
 /**
  * Founds the team on a node that then stops, so that the caller can run the owner's node in its own way.
+ * Resolves to false if another process was first.
  * @throws {RookeryError} `already_in_team` if the default home is in a team of this name.
  */
-export async function foundTeam(team: LocalTeam, options: StartOptions): Promise<void> {
+export async function foundTeam(team: LocalTeam, options: StartOptions): Promise<boolean> {
   await team.refuseNamesake()
   await team.makeFolder()
   const connection = connectionToOwner(team, options, { staysRunning: false })
-  await startOwner(team, connection).finally(() => connection.close())
+  return (await startOwner(team, connection).finally(() => connection.close())).hasFounded
 }
