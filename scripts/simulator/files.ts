@@ -4,6 +4,7 @@ import { RookeryError } from '../../dist/protocol/errors.js'
 
 export function filesIn(texts: Map<string, string>): HomeFiles {
   return {
+    isOnDisk: false,
     read: async (path) => (texts.has(path) ? Buffer.from(texts.get(path) as string) : undefined),
     async create(path, text): Promise<void> {
       if (texts.has(path)) throw new RookeryError('file_exists', `${path} exists.`)

@@ -25,6 +25,8 @@ export interface NodeParts {
 
 /** Plain files, which only their owner can read. Each is written whole or not at all. */
 export interface HomeFiles {
+  /** False in the simulator, whose homes have no folder. */
+  readonly isOnDisk: boolean
   /** Undefined if there is none. */
   read(path: string): Promise<Buffer | undefined>
   /** Rejects with `file_exists` if there is one. */

@@ -38,6 +38,7 @@ export interface Platform {
 }
 
 const SYSTEM_FILES: HomeFiles = {
+  isOnDisk: true,
   read: readIfPresent,
   create: (path, text) =>
     createFile(path, text).catch((error) => {

@@ -8,13 +8,12 @@ import { RookeryError } from '../../protocol/errors.js'
 import { LIMITS } from '../../protocol/limits.js'
 import { onlyMatch } from '../../protocol/prefix.js'
 import type { Eraser } from '../../store/eraser.js'
-import type { Quota } from '../../store/quota.js'
 import { type Change, numberKey, type Records } from '../../store/records.js'
 import type { Store } from '../../store/store.js'
 import { Queue, type Waiting } from './queue.js'
 import type { MailboxQuota } from './quota.js'
 import type { SentMail } from './reports.js'
-import { WireFiles } from './wire-files.js'
+import type { WireFiles } from './wire-files.js'
 
 /** Of a mail that has level 3, or may yet get it. */
 export interface Secrecy {
@@ -78,24 +77,25 @@ export class Outbox {
   readonly #serials: Records<number>
   /** Of the mail that was queued with a `secrecy` that has no `messageKey`. Nothing is added to it. */
   readonly #payloads: Records<string>
-  readonly #quota: Quota
+  readonly #files: WireFiles | undefined
   /** Why each mail was not delivered at the last try. This is kept only in memory. */
   readonly #obstacles = new Map<string, Cause>()
   /** It is notified with a mail's id when its new state is on disk. */
   readonly #changes = new Waiter()
   #lastSerial = 0
 
-  constructor(store: Store, home: string, quota: MailboxQuota) {
+  /** With no `files`, large messages are kept in the store too. */
+  constructor(store: Store, quota: MailboxQuota, files?: WireFiles) {
     const count = ({ depositor, stop, bytes }: Outgoing, sign: 1 | -1): void => {
       if (depositor) quota.count({ depositor, stop, bytes }, sign)
     }
-    this.queue = new Queue(store, 'outgoing', count, new WireFiles(home, store.quota))
+    this.queue = new Queue(store, 'outgoing', count, files)
     this.queue.onLost = (item): Promise<void> =>
       this.finish(item, {
         reason: 'expired',
         message: 'Its file in the outbox is missing or damaged. It may have arrived.',
       })
-    this.#quota = store.quota
+    this.#files = files
     this.#sent = store.records('sent')
     this.#serials = store.records('sentIds')
     this.#payloads = store.texts('outgoingPayloads')
@@ -125,9 +125,7 @@ export class Outbox {
       throw new RookeryError('busy', 'The outbox is full. Wait for earlier mail to be delivered.')
     const { id, to, expiresAt } = sent
     const { hasOwner, route, secrecy, ...label } = fields
-    // A file is written before the commit, which is where the store checks for room.
-    const shortage = bytes > LIMITS.mailBatchBytes && this.#quota.shortage(bytes)
-    if (shortage) throw shortage
+    this.#files?.demandRoom(bytes)
     await this.queue.storing({ key: id, stop: label.stop }, wire, async (stored) => {
       // It is numbered only now, so that mails reach the disk in the order of their numbers.
       const serial = ++this.#lastSerial

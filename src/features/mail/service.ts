@@ -38,6 +38,7 @@ import { ProtocolHandler } from './protocol-handler.js'
 import { MailboxQuota } from './quota.js'
 import { SentTexts } from './sent-texts.js'
 import { changed, LiveSettings } from './settings.js'
+import { WireFiles } from './wire-files.js'
 
 const EXPIRY_MS = 1000
 const REPUBLISH_CHECK_MS = 600_000
@@ -86,7 +87,11 @@ export class MailService {
 
     // What mail keeps in the store.
     const inbox = new MailInbox(base)
-    const outbox = new Outbox(store, core.home, quota)
+    const outbox = new Outbox(
+      store,
+      quota,
+      homeFiles.isOnDisk ? new WireFiles(core.home, store.quota) : undefined,
+    )
     const attestations = new Attestations(core)
     const addresses = new WebAddresses(base)
     const sentTexts = new SentTexts(store, outbox)

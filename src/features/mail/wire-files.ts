@@ -44,9 +44,18 @@ export class WireFiles {
       if (!names.has(name)) rmSync(join(this.#folder, name), { recursive: true })
   }
 
-  /** Whether a message of this size belongs in a file. A simulated node has no folder, so its store keeps them all. */
+  /** Whether a message of this size belongs in a file. */
   takes(bytes: number): boolean {
-    return bytes > LIMITS.mailBatchBytes && existsSync(this.#home)
+    return bytes > LIMITS.mailBatchBytes
+  }
+
+  /**
+   * The store checks for room at a commit, which comes after the file is written. So call this first.
+   * @throws {RookeryError} `disk_full` or `quota_exceeded`.
+   */
+  demandRoom(bytes: number): void {
+    const shortage = this.takes(bytes) && this.#quota.shortage(bytes)
+    if (shortage) throw shortage
   }
 
   /** Resolves once it is on disk. */

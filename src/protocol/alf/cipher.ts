@@ -14,17 +14,17 @@ export function encryptText(
   context = '',
   iv: Uint8Array = env.randomBytes(IV_BYTES),
 ): string {
-  const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
-  return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
+  return Buffer.concat([...encryptPieces([text], key, iv, context)]).toString('base64')
 }
 
 /** The bytes of which `encryptText` gives the base64, for a text that comes in pieces. */
 export function* encryptPieces(
-  pieces: Iterable<Uint8Array>,
+  pieces: Iterable<Uint8Array | string>,
   key: Uint8Array,
   iv: Uint8Array,
+  context = '',
 ): Generator<Uint8Array> {
-  const cipher = createCipheriv('aes-256-gcm', key, iv)
+  const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
   yield iv
   for (const piece of pieces) yield cipher.update(piece)
   yield cipher.final()
