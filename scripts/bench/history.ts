@@ -39,6 +39,10 @@ export async function writeHistory(home: string, count: number): Promise<History
 /** The same store under a key of its own. */
 export async function copyHistory({ home }: History, copy: string): Promise<string> {
   await cp(join(home, 'store'), join(copy, 'store'), { recursive: true })
+  // Otherwise each start would warn that the home is a copy.
+  const node = await Rookery.start({ home: copy, onWarning: () => {} })
+  await node.resumeAll()
+  await node.close()
   return copy
 }
 

@@ -1,5 +1,5 @@
 // A node that a test can weigh. It answers each message with its memory, after collecting garbage, and its handles.
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { setTimeout as delay } from 'node:timers/promises'
 import { Rookery } from '../../dist/index.js'
 
@@ -11,7 +11,8 @@ process.on('message', async () => {
   const { heapUsed, arrayBuffers } = process.memoryUsage()
   process.send({
     bytes: heapUsed + arrayBuffers,
-    peakBytes: process.resourceUsage().maxRSS * 1024,
+    // `maxRSS` would start at the size of the parent process.
+    peakBytes: /VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1] * 1024,
     sockets: process.getActiveResourcesInfo().filter((kind) => kind === 'TCPSocketWrap').length,
     timers: process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length,
     files: readdirSync('/dev/fd').length,
