@@ -24,7 +24,7 @@ const headerSchema = z.object({
   records: z.array(z.string()).max(LIMITS.mailBatchRecords).optional(),
   /** The agent whose record is asked for, or for whom the messages are. */
   to: z.string().optional(),
-  /** The version of the recipient's record for which the messages were made. */
+  /** The version of that agent's record which the caller has, and for which any messages were made. */
   version: z.int().optional(),
   digests: z.array(z.string()).max(LIMITS.mailBatchMessages).optional(),
   /** In the answer to `records`: the time by the answering node's clock. */

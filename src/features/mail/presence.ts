@@ -210,7 +210,13 @@ export class Presence {
   async checkRecord(): Promise<void> {
     const { peers } = this
     const peer = this.record.mailboxes.find(({ did }) => peers.includes(did))?.did ?? peers[0]
-    if (peer) await unlessLate(this.#parts.client.ask(peer, { op: 'records', to: this.#did }), DEADLINE_MS)
+    if (!peer) return
+    const asking = this.#parts.client.ask(peer, {
+      op: 'records',
+      to: this.#did,
+      version: this.record.version,
+    })
+    await unlessLate(asking, DEADLINE_MS)
   }
 
   /**

@@ -63,13 +63,15 @@ export class ProtocolHandler {
     const { op, to = '', version = Infinity, digests = [] } = request.header
     const only = (header: Header): Batch => ({ header, messages: [] })
     const records = recordsOf(directory, [to])
-    if (op === 'records') return only({ records, now: env.now() })
+    const isStale = version < (directory.get(to)?.record.version ?? 0)
+    if (op === 'records')
+      return only({ records: isStale || version === Infinity ? records : [], now: env.now() })
     if (op === 'lodge') {
       // The peer needs our record for its addresses. If its home was rebuilt, we may also have a newer one of its own.
       const both = recordsOf(directory, [key.identity.did, peer])
       return only({ records: both, refusal: mailbox.refusalFor(peer) })
     }
-    if (version < (directory.get(to)?.record.version ?? 0)) return only({ stale: true, records })
+    if (isStale) return only({ stale: true, records })
     if (op === 'deliver') return this.#take(peer, request.messages)
     if (op !== 'hold') throw new Error('no such request')
 

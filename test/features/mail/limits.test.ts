@@ -88,6 +88,15 @@ it("keeps so many records, and drops the longest unseen stranger's", async () =>
   expect(await inTurn(['client', 'ann', 'ben', 'cat'], isKept)).toEqual([true, true, false, true])
 })
 
+it('sends a record that is asked for only if the caller does not have that version', async () => {
+  const [hub, caller] = [await startAgent('hub'), await startCaller('alice')]
+  const ann = recordOf('ann', [], 5)
+  await caller.talk(hub, [{ op: 'records', records: [ann] }])
+  const ask = async (version) =>
+    (await caller.talk(hub, [{ op: 'records', to: didOf('ann'), version }])).header.records
+  expect(await inTurn([undefined, 4, 5, 6], ask)).toEqual([[ann], [ann], [], []])
+})
+
 it('ends a stream that brings more than may be arriving, and then has that room again', async () => {
   const [bob, alice] = [await startAgent('bob'), await startCaller('alice')]
   lower({ inboundMailBytes: 10_000 })
