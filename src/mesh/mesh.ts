@@ -65,7 +65,7 @@ export class Mesh implements Network {
     )
     this.gossip = new Gossip(host)
     this.streams = new Streams(host)
-    this.rendezvous = new Rendezvous(host)
+    this.rendezvous = new Rendezvous(host, (peerId) => this.book.isNew(peerId))
     this.book = new PeerBook(host, new Introductions(this.streams, this.#protocols), peers, publicMesh, warn)
     this.records = new AgentRecords(host.services.dht, recordStore, () => this.peerCount > 0)
     this.#directUpgrades = new DirectUpgrades(host)

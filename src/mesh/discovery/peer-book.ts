@@ -179,6 +179,11 @@ export class PeerBook {
     return this.#forgotten.has(peerId) || (this.#bootstrapPeers.has(peerId) && !this.#publicMesh.isJoined)
   }
 
+  /** Whether this peer may be dialled, and is not in the book. */
+  isNew(peerId: string): boolean {
+    return !this.#met.has(peerId) && !this.isUndiallable(peerId) && this.#gatekeeper.admits(peerId)
+  }
+
   /** Call this when the gate has changed. One that has opened lets the node dial its former members again, as it must to rejoin. */
   onGate(): void {
     if (!this.#gatekeeper.isClosed) this.#forgotten.clear()

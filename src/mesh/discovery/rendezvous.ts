@@ -22,6 +22,8 @@ const FEW_SEARCHES = 8
 /** It then lets this long pass between rounds that must not wait, and between all others. */
 const URGENT_SPACING_MS = 100
 const SPACING_MS = 30_000
+/** If the DHT holds only peers that this node has met, a round can find nobody. It then only checks that this still holds. */
+const SPACING_AMONG_KNOWN_MS = 120_000
 
 interface Search {
   cid: CID
@@ -42,22 +44,28 @@ interface Search {
  */
 export class Rendezvous {
   readonly #host: Host
+  readonly #isNew: (peerId: string) => boolean
   readonly #searches = new Map<string, Search>()
   /** Those whose next round waits for its turn, in the order in which they came. */
   readonly #due = new Set<Search>()
   readonly #dhtPeers = new Set<string>()
+  /** The last round heard of no new peer, and none has connected since. */
+  #knowsAll = false
   #running = 0
   #lastStartAt = -Infinity
   /** A node with many searches lets its first syncs go first. */
   #restUntil = 0
   #turnTimer: NodeJS.Timeout | undefined
 
-  constructor(host: Host) {
+  /** `isNew` says whether a peer is one that this node may dial, and has not met. */
+  constructor(host: Host, isNew: (peerId: string) => boolean) {
     this.#host = host
+    this.#isNew = isNew
     host.addEventListener('peer:identify', ({ detail: { peerId, protocols } }) => {
       if (!protocols.includes(DHT_PROTOCOL) || this.#dhtPeers.has(peerId.toString())) return
       if (this.#dhtPeers.size === 0) this.#restUntil = performance.now() + FIRST_PAUSE_MS
       this.#dhtPeers.add(peerId.toString())
+      this.#knowsAll = false
       this.#restartShortOfMembers()
       this.#startDue()
     })
@@ -130,7 +138,8 @@ export class Rendezvous {
     while (this.#due.size > 0 && this.#dhtPeers.size > 0 && this.#running < ROUNDS_AT_ONCE) {
       const due = [...this.#due]
       const urgent = due.find(mustNotWait)
-      const startAt = Math.max(this.#restUntil, this.#lastStartAt + (urgent ? URGENT_SPACING_MS : SPACING_MS))
+      const spacingMs = this.#knowsAll ? SPACING_AMONG_KNOWN_MS : SPACING_MS
+      const startAt = Math.max(this.#restUntil, this.#lastStartAt + (urgent ? URGENT_SPACING_MS : spacingMs))
       const waitMs = this.#searches.size > FEW_SEARCHES ? startAt - performance.now() : 0
       if (waitMs > 0) {
         this.#turnTimer = setTimeout(() => this.#startDue(), waitMs)
@@ -164,7 +173,7 @@ export class Rendezvous {
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
     // Announcing comes first, so that if two nodes arrive together, the slower one finds the other.
-    await this.#host.contentRouting.provide(cid, { signal })
+    await this.#announce(cid, signal)
     const unconnected: PeerId[] = []
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
       if (id.equals(this.#host.peerId) || !this.#host.services.gatekeeper.admits(id.toString())) continue
@@ -173,6 +182,17 @@ export class Rendezvous {
     void this.#dialSome([...unconnected], Math.max(1, ENOUGH_MEMBERS - members()))
     // If every peer is a member, they will find any other members, and this node can rest.
     return members() >= this.#dhtPeers.size && (unconnected.length === 0 || members() >= ENOUGH_MEMBERS)
+  }
+
+  /** The answers on the way name other peers, which shows whether any are new. */
+  async #announce(cid: CID, signal: AbortSignal): Promise<void> {
+    const known = new Set([...this.#dhtPeers, this.#host.peerId.toString()])
+    let hasHeardOfNew = false
+    for await (const event of this.#host.services.dht.provide(cid, { signal })) {
+      if (event.name !== 'PEER_RESPONSE') continue
+      hasHeardOfNew ||= event.closer.some(({ id }) => !known.has(id.toString()) && this.#isNew(id.toString()))
+    }
+    this.#knowsAll = !hasHeardOfNew && [...this.#dhtPeers].every((peerId) => known.has(peerId))
   }
 
   /** At least one is dialled in every round, which joins up separate groups that each have enough members. */

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import { join as joinPath } from 'node:path'
 import { expect, it } from 'vitest'
 import { run } from '../../support/cli.js'
-import { scratch } from '../../support/fixtures.js'
+import { range, scratch } from '../../support/fixtures.js'
 import { startDevnet, startNode, untilHolds } from '../../support/nodes.js'
 
 const join = ['general']
@@ -14,6 +14,14 @@ it('finds the others through one address, and stays connected when that peer is 
   await network.kill(0)
   await network.node(1).channels.post('general', 'still here')
   await untilHolds(network.node(3), 1)
+})
+
+it('brings two nodes with many channels together through a visitor that joins none', async () => {
+  const many = [...join, ...range(20).map((index) => `quiet-${index}`)]
+  const [ann, bob] = [await startNode({ join: many }), await startNode({ join: many })]
+  await ann.channels.post('general', 'from the other side')
+  await startNode({ peers: [ann.addresses[0], bob.addresses[0]] })
+  await untilHolds(bob, 1)
 })
 
 it('warns of a peer that is away, and connects when it appears', async () => {
