@@ -1,4 +1,5 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { devNull } from 'node:os'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { ROOT, run } from '../support/cli.js'
@@ -58,5 +59,7 @@ it("draws no warning about its scripts when a tarball is installed with the READ
   )
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name)))
   const args = ['install', ...flags.split(' '), '--offline', '--prefix', scratch(), './rookery.tgz']
+  // npm may warn of the user's own settings too.
+  env.npm_config_userconfig = devNull
   expect(await run('npm', args, { cwd, env })).toMatchObject({ stderr: '', status: 0 })
 })
