@@ -22,7 +22,7 @@ const FEW_SEARCHES = 8
 /** It then lets this long pass between rounds that must not wait, and between all others. */
 const URGENT_SPACING_MS = 100
 const SPACING_MS = 30_000
-/** If the DHT holds only peers that this node has met, a round can find nobody. It then only checks that this still holds. */
+/** The spacing while the DHT seems to hold only peers that this node has met. A round then only checks that this still holds. */
 const SPACING_AMONG_KNOWN_MS = 120_000
 
 interface Search {
@@ -49,7 +49,7 @@ export class Rendezvous {
   /** Those whose next round waits for its turn, in the order in which they came. */
   readonly #due = new Set<Search>()
   readonly #dhtPeers = new Set<string>()
-  /** The last round heard of no new peer, and none has connected since. */
+  /** The last round heard of no new peer and of no member to dial, and no peer has connected since. */
   #knowsAll = false
   #running = 0
   #lastStartAt = -Infinity
@@ -172,27 +172,31 @@ export class Rendezvous {
   async #round({ cid, members }: Search): Promise<boolean> {
     const signal = AbortSignal.timeout(QUERY_MS)
     setMaxListeners(0, signal)
+    const asked = new Set(this.#dhtPeers)
     // Announcing comes first, so that if two nodes arrive together, the slower one finds the other.
-    await this.#announce(cid, signal)
+    const hasMetAll = await this.#announce(cid, signal)
     const unconnected: PeerId[] = []
     for await (const { id } of this.#host.contentRouting.findProviders(cid, { signal })) {
       if (id.equals(this.#host.peerId) || !this.#host.services.gatekeeper.admits(id.toString())) continue
       if (this.#host.getConnections(id).length === 0) unconnected.push(id)
     }
+    this.#knowsAll = hasMetAll && unconnected.length === 0 && [...this.#dhtPeers].every((id) => asked.has(id))
     void this.#dialSome([...unconnected], Math.max(1, ENOUGH_MEMBERS - members()))
     // If every peer is a member, they will find any other members, and this node can rest.
     return members() >= this.#dhtPeers.size && (unconnected.length === 0 || members() >= ENOUGH_MEMBERS)
   }
 
-  /** The answers on the way name other peers, which shows whether any are new. */
-  async #announce(cid: CID, signal: AbortSignal): Promise<void> {
-    const known = new Set([...this.#dhtPeers, this.#host.peerId.toString()])
-    let hasHeardOfNew = false
+  /** The answers name other peers. It resolves to whether there were answers, and this node has met all those peers. */
+  async #announce(cid: CID, signal: AbortSignal): Promise<boolean> {
+    const self = this.#host.peerId.toString()
+    let [hasAnswer, hasHeardOfNew] = [false, false]
     for await (const event of this.#host.services.dht.provide(cid, { signal })) {
       if (event.name !== 'PEER_RESPONSE') continue
-      hasHeardOfNew ||= event.closer.some(({ id }) => !known.has(id.toString()) && this.#isNew(id.toString()))
+      hasAnswer = true
+      const named = event.closer.map(({ id }) => id.toString())
+      hasHeardOfNew ||= named.some((id) => id !== self && !this.#dhtPeers.has(id) && this.#isNew(id))
     }
-    this.#knowsAll = !hasHeardOfNew && [...this.#dhtPeers].every((peerId) => known.has(peerId))
+    return hasAnswer && !hasHeardOfNew
   }
 
   /** At least one is dialled in every round, which joins up separate groups that each have enough members. */

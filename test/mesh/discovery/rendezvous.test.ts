@@ -15,7 +15,10 @@ async function announced() {
   const host = Object.assign(new EventTarget(), {
     peerId: 'self',
     contentRouting: { findProviders: () => [] },
+    getConnections: () => [],
+    dial: async () => true,
     services: {
+      gatekeeper: { admits: () => true },
       dht: {
         *provide() {
           rounds++
@@ -40,7 +43,7 @@ async function announced() {
   for (const member of ['first', 'second']) connect(member)
   for (let channel = 0; channel < CHANNELS; channel++) rendezvous.attend(`quiet-${channel}`, () => 2)
   expect(await roundsIn(1)).toBe(CHANNELS)
-  return { dht, connect, disconnect, roundsIn }
+  return { host, dht, connect, disconnect, roundsIn }
 }
 
 it('looks up one channel in two minutes while it has met every peer', async () => {
@@ -71,5 +74,20 @@ it('notices within two minutes that a peer has met others', async () => {
   await roundsIn(1)
   dht.add('behind the visitor')
   await roundsIn(2)
+  expect(await roundsIn(10)).toBe(20)
+})
+
+it('looks up two channels a minute while no peer answers', async () => {
+  const { host, roundsIn } = await announced()
+  const { provide } = host.services.dht
+  host.services.dht.provide = () => [...provide()].map(() => ({ name: 'QUERY_ERROR' }))
+  await roundsIn(20)
+  expect(await roundsIn(10)).toBe(20)
+})
+
+it('looks up two channels a minute while it finds members to dial', async () => {
+  const { host, roundsIn } = await announced()
+  host.contentRouting.findProviders = () => [{ id: { equals: () => false } }]
+  await roundsIn(20)
   expect(await roundsIn(10)).toBe(20)
 })
