@@ -19,7 +19,8 @@ it('installs from its tarball exactly the packages that were tested, and runs', 
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name)))
   const npm = (...args) => run('npm', [...args, ...flags], { cwd, env })
   writeFileSync(join(cwd, 'package.json'), '{}')
-  const tarball = (await npm('pack', ROOT, '--ignore-scripts')).stdout.trim()
+  // npm 10 runs `prepare` all the same, and says so before it names the tarball.
+  const tarball = (await npm('pack', ROOT, '--ignore-scripts')).stdout.trim().split('\n').at(-1)
   expect(await npm('install', `./${tarball}`)).toMatchObject({ stderr: '', status: 0 })
 
   const tested = Object.entries(readJson(ROOT, 'package-lock.json').packages)
