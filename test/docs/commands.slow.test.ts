@@ -77,6 +77,15 @@ it.skipIf(!canIsolate)('leads from nothing to a team on two machines, as the tut
   expect((await workers[0]).stdout).toMatch(/completed +Count a greeting +3/)
 })
 
+it.skipIf(!canIsolate)('runs the opening example of docs/teams.md', async () => {
+  const [create, invite, enter] = blocksOf('docs/teams.md')[0].split('\n')
+  const { printed } = await follow([
+    `# On the first machine\n${create}\n${invite}`,
+    `# On the second machine\n${enter}\nrookery agents`,
+  ])
+  for (const name of ['lead', 'bob']) expect(printed).toMatch(new RegExp(`^second: ${name} `, 'm'))
+})
+
 it.skipIf(!python)('brings up a Python worker and two MCP clients, as the README says', async () => {
   // The first block installs Rookery and runs these tests. `test/platform/install.slow.test.ts` tests the installation.
   const [, configure, startWorker, giveTask, stop, ...others] = blocksOf('README.md')

@@ -20,9 +20,10 @@ const RUN_ELSEWHERE = {
   python: 'rpc/python.slow',
   rpc: 'rpc/rpc',
   service: 'cli/service.slow',
+  teams: 'docs/commands.slow',
 }
-/** The first uses mDNS, as the tutorial does. The second needs an installed 0.1.0, and npm's registry. */
-const NOT_RUN = ['teams', 'upgrading']
+/** This page's example needs an installed 0.1.0, and npm's registry. */
+const NOT_RUN = ['upgrading']
 
 function exampleOf(page, filledIn = {}) {
   let [example] = blocksOf(`docs/${page}.md`)
