@@ -1,6 +1,8 @@
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { retractionOf } from '../../../dist/protocol/amendments.js'
 import { signEntry } from '../../../dist/protocol/swarmrelay/entry.js'
+import { AMENDMENT_TAG } from '../../../dist/protocol/tags.js'
+import { ChannelLog } from '../../../dist/store/channel-log.js'
 import { keyOf } from '../../support/fixtures.js'
 import { groupOf } from '../../support/groups.js'
 import {
@@ -76,6 +78,26 @@ describe('a retraction', () => {
     await carol.channels.import([retraction, leak])
     await eventually(() => textsOn(carol)).toEqual([`retracted ${leak.envelope.id}`])
     await converged([alice, carol])
+  })
+
+  it('is looked for at a start only in the channels that have grown since the last look', async () => {
+    let alice = await startNode()
+    const tagged = vi.spyOn(ChannelLog.prototype, 'tagged')
+    onTestFinished(() => tagged.mockRestore())
+    const searchedAtRestart = async () => {
+      await alice.close()
+      tagged.mockClear()
+      alice = await startNode({ home: alice.home })
+      await sleep(1000)
+      const { calls, contexts } = tagged.mock
+      return contexts.filter((_, index) => calls[index][0] === AMENDMENT_TAG).map(({ name }) => name)
+    }
+    await alice.channels.post('quiet', { message: 'hello' })
+    await say(alice, 'hello')
+    expect((await searchedAtRestart()).sort()).toEqual(['general', 'quiet'])
+    expect(await searchedAtRestart()).toEqual([])
+    await say(alice, 'again')
+    expect(await searchedAtRestart()).toEqual(['general'])
   })
 
   it('changes nothing if it is by another, or of a ballot', async () => {

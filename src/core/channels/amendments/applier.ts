@@ -68,9 +68,11 @@ export class Amendments {
     }
   }
 
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#isStopped = true
-    return this.#consumer.stop()
+    await this.#consumer.stop()
+    // A store that takes no writes must still close. The next start then reads those logs again.
+    await this.#saveCursors().catch(() => {})
   }
 
   /** For this agent's own entry, which should not wait behind those of peers. */
@@ -121,6 +123,16 @@ export class Amendments {
         changes.push({ bytes: 0, stage: (batch): void => log.tags.stage(batch, tag, storedSeq) })
     }
     return { upTo, changes: isUntagged || entries.length > 0 ? changes : undefined }
+  }
+
+  /** A step that finds nothing writes no checkpoint. Saving them all at once spares the next start a read of each quiet log. */
+  async #saveCursors(): Promise<void> {
+    const { store } = this.#parts
+    const changes = store.logs().flatMap(({ log: { name } }) => {
+      const cursor = this.#consumer.cursorOf(name)
+      return cursor > (this.#checkpoints.get(name) ?? 0) ? this.#checkpoints.putting(name, cursor) : []
+    })
+    if (changes.length > 0) await store.commit(changes)
   }
 
   async #retract(log: ChannelLog, entries: Entry[]): Promise<void> {
