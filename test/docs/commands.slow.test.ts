@@ -90,7 +90,7 @@ it.skipIf(!python)('brings up a Python worker and two MCP clients, as the README
   // The first block installs Rookery and runs these tests. `test/platform/install.slow.test.ts` tests the installation.
   const [, configure, startWorker, giveTask, stop, ...others] = blocksOf('README.md')
   expect(others.filter((block) => !MACHINE.test(block))).toEqual([])
-  const { home, enter } = machine()
+  const { home, enter, owner } = machine()
   const user = userAt(home)
   const shell = (block) => outputOf(run('bash', [...BASH, block], user))
   expect(JSON.parse(await shell(configure)).mcpServers.rookery.args).toEqual(['mcp', '--team', 'acme'])
@@ -105,6 +105,8 @@ it.skipIf(!python)('brings up a Python worker and two MCP clients, as the README
   await untilPrinted(worker, 'Waiting for tasks.')
 
   const [ann, ben] = [await enter('ann'), await enter('ben')]
+  // A member shows as online once its link is up, which can be just after it has joined.
+  await expect.poll(() => owner('agents', '--online')).toHaveLength(4)
   const printed = await shell(giveTask)
   expect(printed).toMatch(/completed/)
   for (const name of ['counter', 'ann', 'ben']) expect(printed).toMatch(new RegExp(`^${name} .* online`, 'm'))

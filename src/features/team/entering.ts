@@ -99,6 +99,8 @@ export async function join(
   team.setGate(ticket.contacts.map(({ key }) => identityOf(key).peerId))
   try {
     const replica = await throughAnyContact(team, ticket, application, signal)
+    // The members took this node for a stranger on these connections, and would end them only after a pause.
+    for (const { key } of ticket.contacts) core.network.hangUp(identityOf(key).peerId)
     await begin(team, replica, renewStoreId(storage, core.store.bornAt), ticket.contacts)
   } finally {
     core.agents.joiningAs = undefined

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2'
 import { identify } from '@libp2p/identify'
 import { lpStream } from '@libp2p/utils'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { LIMITS } from '../../../src/protocol/limits.js'
 import { framed, startStranger } from '../../hostile/stranger.js'
 import { randomFile } from '../../support/files.js'
@@ -33,6 +33,21 @@ async function ask(stranger, protocol, request) {
 }
 
 const openOf = (strangers) => strangers.filter(({ connection }) => connection.status === 'open')
+
+it('links a joiner whose gate is closed already, without waiting for the members to end its old connections', async () => {
+  const nodes = await startTeam(['alice', 'bob', 'carol', 'dave'])
+  const [alice, , , dave] = nodes
+  await alice.team.remove('dave')
+  await expect.poll(() => codeOf(dave.team.show())).toBe('not_member')
+  // A gatekeeper ends a connection only once time has passed by this clock.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now())
+  onTestFinished(() => clock.mockRestore())
+  await admit(alice, dave, 'dave')
+  for (const node of nodes) {
+    await expect.poll(async () => (await node.status()).peers).toBe(3)
+    await expect.poll(() => onlineAt(node)).toHaveLength(4)
+  }
+})
 
 describe('a removed member that is still running', () => {
   it('gets no later post, mail, file, stream or block, and can deliver none', async () => {
