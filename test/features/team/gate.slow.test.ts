@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { connect } from 'node:net'
 import { join } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
 import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2'
 import { identify } from '@libp2p/identify'
 import { lpStream } from '@libp2p/utils'
@@ -214,8 +215,11 @@ describe('many strangers', () => {
       while (!isOver) {
         const connection = await stranger.connect().catch(() => undefined)
         const caller = { open: (protocol) => connection.newStream(protocol) }
-        while (!isOver && connection?.status === 'open')
+        while (!isOver && connection?.status === 'open') {
           refusals.add((await ask(caller, HANDSHAKE, { team, application }))?.refusal?.code)
+          // A connection that is closing refuses at once, and needs a turn of the event loop to finish closing.
+          await setImmediate()
+        }
       }
     }
     const floods = (await Promise.all(range(8).map(() => startStranger(alice)))).map(flood)
